@@ -1,0 +1,41 @@
+import { z } from "zod";
+
+const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
+const guestPath = text.regex(/^\//, "must be an absolute path");
+
+export const SuiteName = z.enum(["boot", "run", "http"]);
+export type SuiteName = z.infer<typeof SuiteName>;
+
+export const TargetName = z.enum(["unikernel", "linux"]);
+export type TargetName = z.infer<typeof TargetName>;
+
+export const Environment = z.record(text.regex(/^[^=]+$/, "must not be empty or hold '='"), text);
+export type Environment = z.infer<typeof Environment>;
+
+/** What goes into an image besides its files. */
+export const BuildSettings = z.strictObject({
+  /** The arguments that follow the program's name. */
+  args: z.array(text).default([]),
+  env: Environment.default({}),
+  workdir: guestPath.default("/"),
+  cpus: z.literal(1, "only one vCPU is supported").default(1),
+  /** `false` picks the kernel variant that has no network stack. */
+  network: z.boolean().default(true),
+});
+export type BuildSettings = z.infer<typeof BuildSettings>;
+
+/** How an image is benchmarked. What is left out is found by a trial boot, or takes the standard value. */
+export const RunSettings = z.strictObject({
+  suite: SuiteName.optional(),
+  targets: z.array(TargetName).min(1).default(["unikernel", "linux"]),
+  pairs: z.int().min(6).max(100).multipleOf(2, "must be even").default(8),
+  port: z.int().min(1).max(65535).optional(),
+  path: z
+    .string()
+    .regex(/^\/[!-~]*$/, "must start with '/' and hold no spaces")
+    .default("/"),
+  memoryMib: z.int().min(2).max(65536).optional(),
+  /** How long a program may take to end (`run`) or to answer (`http`, `boot`). */
+  timeoutSeconds: z.number().min(1).max(3600).optional(),
+});
+export type RunSettings = z.infer<typeof RunSettings>;

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { SuiteName } from "./config.ts";
+
+export const Verdict = z.enum(["better", "worse", "equivalent", "inconclusive"]);
+export type Verdict = z.infer<typeof Verdict>;
+
+/** The first target against one baseline. A speed-up above 1 always means that the first target wins. */
+export const Comparison = z.object({
+  baseline: z.string(),
+  speedup: z.number(),
+  low: z.number(),
+  high: z.number(),
+  verdict: Verdict,
+});
+export type Comparison = z.infer<typeof Comparison>;
+
+export const Metric = z.object({
+  name: z.string(),
+  /** The name as words that fit in a sentence, such as "requests per second". */
+  label: z.string(),
+  unit: z.string(),
+  better: z.enum(["higher", "lower"]),
+  /** Values by target, in the order taken: equal indices form a pair. */
+  samples: z.record(z.string(), z.array(z.number())),
+  /** Empty for sizes, which have no interval, and where `note` says why there is none. */
+  comparisons: z.array(Comparison),
+  note: z.string().optional(),
+});
+export type Metric = z.infer<typeof Metric>;
+
+export const RunEnvironment = z.object({
+  accelerator: z.enum(["kvm", "tcg"]),
+  hypervisor: z.string(),
+  machine: z.string(),
+  hostCpu: z.string(),
+  cpus: z.int(),
+  memoryMib: z.int(),
+  /** Versions by part: unikiln, qemu, linux, wrk. */
+  versions: z.record(z.string(), z.string()),
+});
+export type RunEnvironment = z.infer<typeof RunEnvironment>;
+
+/** The evidence behind one sample. */
+export const RawSample = z.object({
+  pair: z.int(),
+  target: z.string(),
+  commands: z.array(z.array(z.string())),
+  console: z.string(),
+  output: z.string(),
+});
+export type RawSample = z.infer<typeof RawSample>;
+
+export const Result = z.object({
+  suite: SuiteName,
+  targets: z.array(z.string()),
+  environment: RunEnvironment,
+  /** The suite's headline metric comes first. */
+  metrics: z.array(Metric).min(1),
+  port: z.int().optional(),
+  /** What a reader must know to trust the figures, such as a saturated generator. */
+  warnings: z.array(z.string()),
+  raw: z.array(RawSample),
+});
+export type Result = z.infer<typeof Result>;
+
+/** Where a run stands. `samples` holds the headline metric so far. */
+export const Progress = z.object({
+  stage: z.enum(["preparing", "discovering", "sampling"]),
+  suite: SuiteName.optional(),
+  done: z.int(),
+  total: z.int(),
+  headline: Metric.pick({ name: true, label: true, unit: true, better: true, samples: true }).optional(),
+});
+export type Progress = z.infer<typeof Progress>;

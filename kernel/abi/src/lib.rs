@@ -1,0 +1,7 @@
+//! The formats that a guest shares with the host, as `docs/image-format.md` gives them.
+//! The kernel and the Linux baseline's init both use this crate.
+#![cfg_attr(not(test), no_std)]
+
+pub mod manifest;
+pub mod payload;
+pub mod record;
