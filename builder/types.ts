@@ -1,0 +1,43 @@
+import type { BuildSettings, RunSettings } from "../core/config.ts";
+import type { Manifest } from "../core/image.ts";
+
+/** What an image is made from. `name` is what the user calls the file, where that differs from its path. */
+export type Input = { path: string; name?: string } | { catalog: string };
+
+/** A file or folder on this machine, and its absolute path in the image. */
+export interface ExtraFile {
+  host: string;
+  guest: string;
+}
+
+export interface BuildRequest {
+  input: Input;
+  /** Replaced in one step, and only by a whole image. */
+  output: string;
+  /** A `unikiln.yaml`. It may name any file on this machine, so it must never be an upload. */
+  configPath?: string;
+  files?: ExtraFile[];
+  /** Only what the user chose: each key overrides the input's `unikiln.yaml`, and `env` is merged by name. */
+  settings?: Partial<BuildSettings>;
+  signal?: AbortSignal;
+  log?: (line: string) => void;
+}
+
+/** What a `unikiln.yaml` says about benchmarking. Keys that it leaves out are absent. */
+export type RunDefaults = Partial<Pick<RunSettings, "port" | "path">>;
+
+export interface BuiltImage {
+  path: string;
+  sha256: string;
+  bytes: number;
+  kernelBytes: number;
+  rootBytes: number;
+  manifest: Manifest;
+  run: RunDefaults;
+}
+
+export interface CatalogEntry {
+  name: string;
+  description: string;
+  run: RunDefaults;
+}

@@ -1,0 +1,64 @@
+// The flags that describe an image, shared by every command that builds one.
+
+import { type Command, InvalidArgumentError } from "commander";
+import { type BuildRequest, type ExtraFile, parseInput } from "../builder/index.ts";
+import type { Environment } from "../core/config.ts";
+
+export interface BuildOptions {
+  config?: string;
+  file?: ExtraFile[];
+  env?: Environment;
+  cpus?: number;
+  workdir?: string;
+  network: boolean;
+}
+
+/** A commander parser for a repeated `--env NAME=VALUE`. */
+export function collectEnv(text: string, previous: Environment = {}): Environment {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
+  return { ...previous, [text.slice(0, equals)]: text.slice(equals + 1) };
+}
+
+export function parseWholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
+  const [, host, guest] = /^(.+?):(\/.*)$/s.exec(text) ?? [];
+  if (!host || !guest) throw new InvalidArgumentError("Write it as HOST:GUEST, where GUEST starts with '/'.");
+  return [...previous, { host, guest }];
+}
+
+/** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
+export function addBuildOptions(command: Command): Command {
+  return command
+    .argument("<input>", "a static x86-64 Linux program, a folder with a unikiln.yaml, or catalog:NAME")
+    .argument("[args...]", "the program's arguments, after --")
+    .option("--config <file>", "a unikiln.yaml; flags override it")
+    .option("--file <host:guest>", "add a file or folder to the image (repeatable)", collectFile)
+    .option("--env <name=value>", "set an environment variable (repeatable)", collectEnv)
+    .option("--workdir <folder>", "the program's working folder")
+    .option("--cpus <n>", "the number of vCPUs", parseWholeNumber)
+    .option("--no-network", "use the smaller kernel that has no network stack");
+}
+
+export function toBuildRequest(
+  input: string,
+  args: string[],
+  options: BuildOptions,
+): Omit<BuildRequest, "output"> {
+  return {
+    input: parseInput(input),
+    configPath: options.config,
+    files: options.file,
+    settings: {
+      args: args.length > 0 ? args : undefined,
+      env: options.env,
+      workdir: options.workdir,
+      cpus: options.cpus as 1 | undefined,
+      network: options.network ? undefined : false,
+    },
+  };
+}

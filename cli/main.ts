@@ -1,0 +1,37 @@
+// The `unikiln` command. A command throws to fail, or sets `process.exitCode`; only this file prints errors.
+
+import { Command } from "commander";
+import { UnikilnError } from "../core/errors.ts";
+import { packageVersion } from "../host/paths.ts";
+import { note, safeText } from "./terminal.ts";
+
+/** Loaded on demand, so that `build` does not wait for the service's libraries. */
+const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
+  build: () => import("./build.ts"),
+};
+
+function report(error: unknown): void {
+  if (error instanceof UnikilnError) {
+    if (error.console) note(`The guest's console:\n${error.console.trimEnd()}\n`);
+    note(`unikiln: ${error.message}`);
+  } else {
+    note(`unikiln: unexpected error: ${error instanceof Error ? error.message : String(error)}`);
+    if (!process.env.UNIKILN_DEBUG) note("Set UNIKILN_DEBUG=1 to see where it arose.");
+  }
+  if (process.env.UNIKILN_DEBUG) console.error(error);
+}
+
+const program = new Command("unikiln")
+  .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
+  .version(packageVersion)
+  .configureOutput({ outputError: (text, write) => write(safeText(text.replace(/^error:/, "unikiln:"))) });
+
+try {
+  const entries = Object.entries(COMMANDS);
+  const named = entries.filter(([name]) => name === process.argv[2]);
+  for (const [, load] of named.length > 0 ? named : entries) (await load()).register(program);
+  await program.parseAsync();
+} catch (error) {
+  report(error);
+  process.exitCode ||= 1;
+}

@@ -1,0 +1,86 @@
+// The parts of a 64-bit little-endian ELF file that a loader reads (System V ABI, chapters 4 and 5).
+
+export const ELF_HEADER_BYTES = 64;
+export const SEGMENT_HEADER_BYTES = 56;
+export const PT_LOAD = 1;
+export const PT_DYNAMIC = 2;
+export const PT_INTERP = 3;
+export const PT_NOTE = 4;
+
+/** Reads from a file. It returns fewer bytes than asked for only where the file ends. */
+export type ReadAt = (offset: number, length: number) => Promise<Uint8Array>;
+
+export interface ElfHeader {
+  type: number;
+  machine: number;
+  entry: bigint;
+  segmentTableOffset: number;
+  segmentHeaderBytes: number;
+  segmentCount: number;
+}
+
+export interface Segment {
+  type: number;
+  flags: number;
+  offset: number;
+  virtualAddress: bigint;
+  physicalAddress: bigint;
+  fileBytes: number;
+  memoryBytes: bigint;
+  alignment: bigint;
+}
+
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}
+
+/** `undefined` unless the bytes start with a whole 64-bit little-endian header. */
+export function decodeElfHeader(bytes: Uint8Array): ElfHeader | undefined {
+  const view = viewOf(bytes);
+  if (bytes.length < ELF_HEADER_BYTES || view.getUint32(0) !== 0x7f454c46) return undefined;
+  if (bytes[4] !== 2 || bytes[5] !== 1) return undefined;
+  return {
+    type: view.getUint16(16, true),
+    machine: view.getUint16(18, true),
+    entry: view.getBigUint64(24, true),
+    segmentTableOffset: Number(view.getBigUint64(32, true)),
+    segmentHeaderBytes: view.getUint16(54, true),
+    segmentCount: view.getUint16(56, true),
+  };
+}
+
+/** `undefined` if the file ends before the table does. */
+export async function readSegments(read: ReadAt, header: ElfHeader): Promise<Segment[] | undefined> {
+  const tableBytes = header.segmentCount * SEGMENT_HEADER_BYTES;
+  const table = await read(header.segmentTableOffset, tableBytes);
+  if (table.length < tableBytes) return undefined;
+  return Array.from({ length: header.segmentCount }, (_, index) => {
+    const view = viewOf(table.subarray(index * SEGMENT_HEADER_BYTES));
+    return {
+      type: view.getUint32(0, true),
+      flags: view.getUint32(4, true),
+      offset: Number(view.getBigUint64(8, true)),
+      virtualAddress: view.getBigUint64(16, true),
+      physicalAddress: view.getBigUint64(24, true),
+      fileBytes: Number(view.getBigUint64(32, true)),
+      memoryBytes: view.getBigUint64(40, true),
+      alignment: view.getBigUint64(48, true),
+    };
+  });
+}
+
+export function encodeSegments(segments: Segment[]): Uint8Array {
+  const table = new Uint8Array(segments.length * SEGMENT_HEADER_BYTES);
+  segments.forEach((segment, index) => {
+    const view = viewOf(table.subarray(index * SEGMENT_HEADER_BYTES));
+    view.setUint32(0, segment.type, true);
+    view.setUint32(4, segment.flags, true);
+    view.setBigUint64(8, BigInt(segment.offset), true);
+    view.setBigUint64(16, segment.virtualAddress, true);
+    view.setBigUint64(24, segment.physicalAddress, true);
+    view.setBigUint64(32, BigInt(segment.fileBytes), true);
+    view.setBigUint64(40, segment.memoryBytes, true);
+    view.setBigUint64(48, segment.alignment, true);
+  });
+  return table;
+}

@@ -1,0 +1,131 @@
+// The payload and manifest of docs/image-format.md. kernel/abi is the other reader of these bytes.
+
+import { z } from "zod";
+import { Environment } from "./config.ts";
+import { decodeElfHeader, ELF_HEADER_BYTES, PT_LOAD, type ReadAt, readSegments, viewOf } from "./elf.ts";
+import { UnikilnError } from "./errors.ts";
+
+export const PAGE_BYTES = 4096;
+export const MAX_IMAGE_BYTES = 1536 * 1024 * 1024;
+
+const FORMAT_VERSION = 1;
+const MAGIC = "UNIKILN\0";
+const PAYLOAD_HEADER_BYTES = 32;
+const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
+
+/** Smallest first. */
+export const KernelVariant = z.enum(["minimal", "network"]);
+export type KernelVariant = z.infer<typeof KernelVariant>;
+
+const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
+
+export const Manifest = z.object({
+  program: text.startsWith("/"),
+  /** The whole argument vector, the program's name included. */
+  args: z.array(text),
+  env: Environment,
+  workdir: text.startsWith("/"),
+  uid: z.int().min(0),
+  gid: z.int().min(0),
+  cpus: z.int().min(1),
+  variant: KernelVariant,
+});
+export type Manifest = z.infer<typeof Manifest>;
+
+export interface ImageLayout {
+  manifest: Manifest;
+  /** Where the root filesystem lies in the image file. Both are multiples of 4096. */
+  root: { offset: number; bytes: number };
+  /** The physical address at which the loaded image ends. A guest needs more memory than this. */
+  loadedEnd: number;
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+export function encodeManifest(manifest: Manifest): Uint8Array {
+  const { program, args, env, workdir, uid, gid, cpus, variant } = Manifest.parse(manifest);
+  const entries = [
+    FIRST_ENTRY,
+    `program=${program}`,
+    ...args.map((arg) => `arg=${arg}`),
+    ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
+    ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
+  ];
+  return new TextEncoder().encode(`${entries.join("\0")}\0`);
+}
+
+function invalid(cause: string): UnikilnError {
+  return new UnikilnError("invalid_image", `${cause}. Make an image with \`unikiln build\`.`);
+}
+
+function splitAtEquals(entry: string): [string, string] {
+  const [key = "", ...rest] = entry.split("=");
+  return [key, rest.join("=")];
+}
+
+export function decodeManifest(bytes: Uint8Array): Manifest {
+  const [first, ...rest] = new TextDecoder().decode(bytes).split("\0");
+  if (first !== FIRST_ENTRY) throw invalid("The image's manifest is of an unknown version");
+  const entries = rest.map(splitAtEquals);
+  const all = (key: string): string[] => entries.filter(([name]) => name === key).map(([, value]) => value);
+  const parsed = Manifest.safeParse({
+    program: all("program")[0],
+    args: all("arg"),
+    env: Object.fromEntries(all("env").map(splitAtEquals)),
+    workdir: all("workdir")[0] ?? "/",
+    uid: Number(all("uid")[0] ?? 0),
+    gid: Number(all("gid")[0] ?? 0),
+    cpus: Number(all("cpus")[0] ?? 1),
+    variant: all("variant")[0],
+  });
+  if (!parsed.success)
+    throw invalid(`The image's manifest has a bad ${String(parsed.error.issues[0]?.path[0])}`);
+  return parsed.data;
+}
+
+/** Everything in the payload before the root filesystem: the header, the manifest and padding. */
+export function encodePayloadHead(manifest: Manifest, rootBytes: number): Uint8Array {
+  const entries = encodeManifest(manifest);
+  const head = new Uint8Array(roundUp(PAYLOAD_HEADER_BYTES + entries.length, PAGE_BYTES));
+  const view = viewOf(head);
+  head.set(new TextEncoder().encode(MAGIC));
+  view.setUint32(8, FORMAT_VERSION, true);
+  view.setUint32(12, entries.length, true);
+  view.setBigUint64(16, BigInt(head.length), true);
+  view.setBigUint64(24, BigInt(rootBytes), true);
+  head.set(entries, PAYLOAD_HEADER_BYTES);
+  return head;
+}
+
+/** Finds the parts of an image. Throws `invalid_image` if the file is not a whole one. */
+export async function readImageLayout(read: ReadAt): Promise<ImageLayout> {
+  const notAnImage = invalid("This file is not a Unikiln image");
+  const truncated = invalid("This image is cut short");
+  const elf = decodeElfHeader(await read(0, ELF_HEADER_BYTES));
+  if (!elf) throw notAnImage;
+  const segments = await readSegments(read, elf);
+  if (!segments) throw truncated;
+  const payload = segments.findLast((segment) => segment.type === PT_LOAD);
+  if (!payload || payload.fileBytes < PAYLOAD_HEADER_BYTES) throw notAnImage;
+  if ((await read(payload.offset + payload.fileBytes - 1, 1)).length === 0) throw truncated;
+
+  const header = await read(payload.offset, PAYLOAD_HEADER_BYTES);
+  if (new TextDecoder().decode(header.subarray(0, MAGIC.length)) !== MAGIC) throw notAnImage;
+  const view = viewOf(header);
+  const version = view.getUint32(8, true);
+  if (version !== FORMAT_VERSION)
+    throw invalid(`This image has format ${version}, which this Unikiln cannot read`);
+  const manifestBytes = view.getUint32(12, true);
+  const rootOffset = Number(view.getBigUint64(16, true));
+  const rootBytes = Number(view.getBigUint64(24, true));
+  if (PAYLOAD_HEADER_BYTES + manifestBytes > rootOffset || rootOffset + rootBytes > payload.fileBytes) {
+    throw invalid("This image is damaged");
+  }
+  return {
+    manifest: decodeManifest(await read(payload.offset + PAYLOAD_HEADER_BYTES, manifestBytes)),
+    root: { offset: payload.offset + rootOffset, bytes: rootBytes },
+    loadedEnd: Number(payload.physicalAddress + payload.memoryBytes),
+  };
+}

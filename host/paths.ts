@@ -1,0 +1,51 @@
+// Where things are. Every path is the same whether this module runs from source or from dist/js.
+
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { KernelVariant } from "../core/image.ts";
+
+function findPackageRoot(folder: string): string {
+  if (existsSync(join(folder, "package.json"))) return folder;
+  if (dirname(folder) === folder) throw new Error("Unikiln's package.json is missing.");
+  return findPackageRoot(dirname(folder));
+}
+
+export const packageRoot: string = findPackageRoot(dirname(fileURLToPath(import.meta.url)));
+
+export const packageVersion: string = JSON.parse(
+  readFileSync(join(packageRoot, "package.json"), "utf8"),
+).version;
+
+/** False in an installed package, which carries what was built but no sources. */
+export const isCheckout: boolean = existsSync(join(packageRoot, "kernel", "Cargo.toml"));
+
+/** The command that installs whatever is missing, for use in remedies. */
+export const setupCommand: string = isCheckout ? "npm run setup" : "unikiln doctor --fix";
+
+export const cliPath: string = join(packageRoot, "bin", "unikiln");
+
+/** The Next.js project, with its built pages in `.next`. */
+export const webDir: string = join(packageRoot, "web");
+
+/** One folder for each entry, holding its program and its `unikiln.yaml`. */
+export const catalogDir: string = join(packageRoot, "dist", "catalog");
+
+/** The static program that is process 1 in the Linux baseline. */
+export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
+
+/** Debian's kernel and modules. A package does not carry them, and its own folder may be read-only. */
+export const linuxDir: string = isCheckout
+  ? join(packageRoot, "dist", "linux")
+  : join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "linux");
+
+export function kernelPath(variant: KernelVariant): string {
+  return join(packageRoot, "dist", "kernel", `${variant}.elf`);
+}
+
+/** The service's state. The folder may not exist yet. */
+export function unikilnHome(): string {
+  const { UNIKILN_HOME, XDG_DATA_HOME } = process.env;
+  return resolve(UNIKILN_HOME || join(XDG_DATA_HOME || join(homedir(), ".local", "share"), "unikiln"));
+}

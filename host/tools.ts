@@ -1,0 +1,67 @@
+// Finds the machine's programs. Nothing here runs them.
+
+import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { UnikilnError } from "../core/errors.ts";
+import { setupCommand } from "./paths.ts";
+
+/** Each tool, with the Debian and Ubuntu package that holds it. */
+export const TOOLS = {
+  "qemu-system-x86_64": "qemu-system-x86",
+  wrk: "wrk",
+  ip: "iproute2",
+  unshare: "util-linux",
+  nsenter: "util-linux",
+  setpriv: "util-linux",
+  taskset: "util-linux",
+  prlimit: "util-linux",
+  flock: "util-linux",
+  postgres: "postgresql",
+  initdb: "postgresql",
+  "redis-server": "redis-server",
+} as const;
+
+export type Tool = keyof typeof TOOLS;
+
+const POSTGRESQL_ROOT = "/usr/lib/postgresql";
+
+/** Debian keeps PostgreSQL's server programs off the PATH, in a folder for each major version. Newest first. */
+export function postgresqlDirs(): string[] {
+  if (!existsSync(POSTGRESQL_ROOT)) return [];
+  return readdirSync(POSTGRESQL_ROOT)
+    .sort((a, b) => Number(b) - Number(a))
+    .map((version) => join(POSTGRESQL_ROOT, version, "bin"));
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The program's absolute path, or `undefined`. */
+export function findTool(name: Tool | (string & {})): string | undefined {
+  const onPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  return [...onPath, "/usr/sbin", "/sbin", ...postgresqlDirs()]
+    .map((folder) => join(folder, name))
+    .find(isExecutable);
+}
+
+/** The program's absolute path. Throws `missing_tool` with the remedy. */
+export function requireTool(name: Tool): string {
+  const path = findTool(name);
+  if (path) return path;
+  throw new UnikilnError(
+    "missing_tool",
+    `${name} is not installed. Run \`${setupCommand}\`, or install the package ${TOOLS[name]}.`,
+  );
+}
+
+/** Returns `path`, which set-up builds or fetches. Throws `missing_tool` if `what` is not there. */
+export function requireBuilt(path: string, what: string): string {
+  if (existsSync(path)) return path;
+  throw new UnikilnError("missing_tool", `${what} is missing from ${path}. Run \`${setupCommand}\`.`);
+}
