@@ -1,0 +1,109 @@
+/** The typed client of the public API. It runs in browsers and in Node, so it imports nothing of either. */
+import type {
+  Build,
+  BuildQuery,
+  CatalogEntry,
+  JobEvent,
+  NewBuild,
+  NewRun,
+  Page,
+  Run,
+  RunQuery,
+  Upload,
+} from "../core/api.ts";
+import type { Result } from "../core/result.ts";
+import { type WatchOptions, watch } from "./events.ts";
+import { type CallOptions, Http } from "./http.ts";
+import { type UploadOptions, upload } from "./upload.ts";
+
+export type { CallOptions, UploadOptions, WatchOptions };
+
+const buildPath = (id: string): string => `/builds/${encodeURIComponent(id)}`;
+const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
+
+/** A refusal, or a service out of reach, is thrown as a `UnikilnError`. */
+export class Client {
+  readonly #http: Http;
+
+  /** `url` is the service's origin. In one of its own pages, leave it out. */
+  constructor(url = "") {
+    this.#http = new Http(url);
+  }
+
+  async listCatalog(options?: CallOptions): Promise<CatalogEntry[]> {
+    return (await this.#http.json<Page<CatalogEntry>>("GET", "/catalog", options)).items;
+  }
+
+  /** Streams a file to the service. In Node, `fs.openAsBlob` makes a blob without reading the file. */
+  upload(file: Blob, options: UploadOptions): Promise<Upload> {
+    return upload(this.#http, file, options);
+  }
+
+  createBuild(build: NewBuild, options?: CallOptions): Promise<Build> {
+    return this.#http.json("POST", "/builds", { ...options, json: build });
+  }
+
+  getBuild(id: string, options?: CallOptions): Promise<Build> {
+    return this.#http.json("GET", buildPath(id), options);
+  }
+
+  listBuilds(query: Partial<BuildQuery> = {}, options?: CallOptions): Promise<Page<Build>> {
+    return this.#http.json("GET", "/builds", { ...options, query });
+  }
+
+  cancelBuild(id: string, options?: CallOptions): Promise<Build> {
+    return this.#http.json("POST", `${buildPath(id)}/cancel`, options);
+  }
+
+  /** Yields the build at once and after each change, and its whole log. Returns when the build has ended. */
+  watchBuild(id: string, options: WatchOptions = {}): AsyncGenerator<JobEvent<Build>, void> {
+    return watch(this.#http, `${buildPath(id)}/events`, options);
+  }
+
+  imageUrl(buildId: string): string {
+    return this.#http.url(`${buildPath(buildId)}/image`);
+  }
+
+  /** Benchmarks a build. Given a new build in place of an id, the service makes that first. */
+  createRun(run: NewRun, options?: CallOptions): Promise<Run> {
+    return this.#http.json("POST", "/runs", { ...options, json: run });
+  }
+
+  getRun(id: string, options?: CallOptions): Promise<Run> {
+    return this.#http.json("GET", runPath(id), options);
+  }
+
+  listRuns(query: Partial<RunQuery> = {}, options?: CallOptions): Promise<Page<Run>> {
+    return this.#http.json("GET", "/runs", { ...options, query });
+  }
+
+  cancelRun(id: string, options?: CallOptions): Promise<Run> {
+    return this.#http.json("POST", `${runPath(id)}/cancel`, options);
+  }
+
+  /** Yields the run at once and after each change, its build's log and its own. Returns when it has ended. */
+  watchRun(id: string, options: WatchOptions = {}): AsyncGenerator<JobEvent<Run>, void> {
+    return watch(this.#http, `${runPath(id)}/events`, options);
+  }
+
+  /** The run once it has ended, in whichever way. */
+  async waitForRun(id: string, options: WatchOptions = {}): Promise<Run> {
+    let run: Run | undefined;
+    for await (const { event, data } of this.watchRun(id, options)) if (event === "state") run = data;
+    return run ?? this.getRun(id, options);
+  }
+
+  /** The whole result, with the evidence behind each sample. */
+  getResult(runId: string, options?: CallOptions): Promise<Result> {
+    return this.#http.json("GET", `${runPath(runId)}/result`, options);
+  }
+
+  resultUrl(runId: string): string {
+    return this.#http.url(`${runPath(runId)}/result`);
+  }
+
+  /** The log of a run and its build, as plain text. */
+  logUrl(runId: string): string {
+    return this.#http.url(`${runPath(runId)}/log`);
+  }
+}

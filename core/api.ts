@@ -1,0 +1,163 @@
+/** The public API's bodies. Outside scripts read them: add fields, never rename one. */
+import { z } from "zod";
+import { BuildSettings, RunSettings } from "./config.ts";
+import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
+import { Progress, Result } from "./result.ts";
+
+export const API_PREFIX = "/api/v1";
+
+export const Id = z.uuid("must be an id that this service gave out");
+export const Sha256 = z.string().regex(/^[0-9a-f]{64}$/);
+const Time = z.iso.datetime();
+export const Name = z.string().min(1).max(255);
+
+export const Code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]);
+
+/** An error reply, by RFC 9457. */
+export const Problem = z.object({ title: z.string(), status: z.int(), code: Code, detail: z.string() });
+export type Problem = z.infer<typeof Problem>;
+
+/** Why a build or a run failed. `console` is what the guest printed. */
+export const Failure = z.object({ code: Code, message: z.string(), console: z.string().optional() });
+export type Failure = z.infer<typeof Failure>;
+
+/** A run is `waiting` until its build ends. A job is `cancelling` until its worker has stopped it. */
+export const State = z.enum([
+  "waiting",
+  "queued",
+  "running",
+  "cancelling",
+  "succeeded",
+  "failed",
+  "cancelled",
+]);
+export type State = z.infer<typeof State>;
+
+export function hasEnded(state: State): boolean {
+  return state === "succeeded" || state === "failed" || state === "cancelled";
+}
+
+type Overrides<Shape extends z.ZodRawShape> = {
+  [Key in keyof Shape]: Shape[Key] extends z.ZodDefault<infer Inner> ? z.ZodOptional<Inner> : Shape[Key];
+};
+
+/** The same settings with no defaults filled in, so that what is left out can come from the input. */
+function overrides<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>) {
+  const fields = Object.entries(schema.shape).map(([key, field]) => [
+    key,
+    field instanceof z.ZodDefault ? z.optional(field.unwrap()) : field,
+  ]);
+  return z.strictObject(Object.fromEntries(fields) as Overrides<Shape>);
+}
+
+export const BuildOverrides = overrides(BuildSettings);
+export type BuildOverrides = z.infer<typeof BuildOverrides>;
+export const RunOverrides = overrides(RunSettings);
+export type RunOverrides = z.infer<typeof RunOverrides>;
+
+export const Upload = z.object({ id: Id, name: z.string(), size: z.int(), sha256: Sha256, createdAt: Time });
+export type Upload = z.infer<typeof Upload>;
+
+export const CatalogEntry = z.object({ name: z.string(), description: z.string() });
+export type CatalogEntry = z.infer<typeof CatalogEntry>;
+
+export const BuildInput = z.union(
+  [z.strictObject({ upload: Id }), z.strictObject({ catalog: Name })],
+  'must be {"upload": ID} or {"catalog": NAME}',
+);
+export type BuildInput = z.infer<typeof BuildInput>;
+
+/** An upload, and the path that it gets in the guest. */
+export const ExtraFile = z.strictObject({
+  upload: Id,
+  path: z
+    .string()
+    .max(4095)
+    .regex(/^\/[^\0]*[^\0/]$/, "must be the absolute path of a file"),
+});
+export type ExtraFile = z.infer<typeof ExtraFile>;
+
+export const NewBuild = z.strictObject({
+  input: BuildInput,
+  /** What lists call it. The upload's or the catalog entry's name, unless given. */
+  name: Name.optional(),
+  files: z.array(ExtraFile).max(1000).optional(),
+  settings: BuildOverrides.optional(),
+});
+export type NewBuild = z.infer<typeof NewBuild>;
+
+export const NewRun = z.strictObject({
+  /** The id of a build, or a new build to make first. */
+  build: z.union([Id, NewBuild], 'must be the id of a build, or a new build such as {"input": {...}}'),
+  settings: RunOverrides.optional(),
+});
+export type NewRun = z.infer<typeof NewRun>;
+
+/** What builds and runs share. */
+const Job = z.object({
+  id: Id,
+  state: State,
+  /** How many times a worker has started it. */
+  attempt: z.int(),
+  error: Failure.nullable(),
+  createdAt: Time,
+  startedAt: Time.nullable(),
+  finishedAt: Time.nullable(),
+});
+
+export const Build = Job.extend({
+  project: z.string(),
+  name: z.string(),
+  input: BuildInput,
+  files: z.array(ExtraFile),
+  /** As asked for. */
+  settings: BuildOverrides,
+  image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),
+});
+export type Build = z.infer<typeof Build>;
+
+/** A result without the evidence behind each sample. */
+export const ResultSummary = Result.omit({ raw: true });
+export type ResultSummary = z.infer<typeof ResultSummary>;
+
+export const Run = Job.extend({
+  build: Build,
+  /** As asked for. */
+  settings: RunOverrides,
+  progress: Progress.nullable(),
+  result: ResultSummary.nullable(),
+});
+export type Run = z.infer<typeof Run>;
+
+/** One line of a log. Its text is a user's, and must stay text. */
+export const LogLine = z.object({
+  id: z.int(),
+  source: z.enum(["build", "run"]),
+  at: Time,
+  text: z.string(),
+});
+export type LogLine = z.infer<typeof LogLine>;
+
+/** Lists are newest first. `next` is the `cursor` of the following page, or null on the last. */
+export function pageOf<Item extends z.ZodType>(item: Item) {
+  return z.object({ items: z.array(item), next: z.string().nullable() });
+}
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+export const Cursor = z.string().regex(/^\d{1,15}$/, "must be a value that this service gave out");
+
+export const BuildQuery = z.strictObject({
+  limit: z.coerce.number().int().min(1).max(100).default(20),
+  cursor: Cursor.optional(),
+  state: State.optional(),
+});
+export type BuildQuery = z.infer<typeof BuildQuery>;
+
+export const RunQuery = BuildQuery.extend({ build: Id.optional() });
+export type RunQuery = z.infer<typeof RunQuery>;
+
+/** An event stream's item: a new log line, or the whole build or run after a change. */
+export type JobEvent<Job> = { event: "log"; data: LogLine } | { event: "state"; data: Job };
