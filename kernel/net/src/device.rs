@@ -1,0 +1,79 @@
+//! What the stack needs from an Ethernet device. The stack never notifies the hardware: the kernel does.
+
+use alloc::{boxed::Box, sync::Arc};
+use core::ops::Range;
+
+pub use crate::tcp::send_queue::Payload;
+
+/// The stack uses no larger IP packets than this, segmentation offload aside.
+pub const MAX_MTU: usize = 1500;
+/// The most slices in the payload of one frame.
+pub const MAX_SLICES: usize = 8;
+
+pub trait Device {
+    /// Read once, when the stack is made.
+    fn capabilities(&self) -> Capabilities;
+
+    /// The next frame that has arrived.
+    fn receive(&mut self) -> Option<Incoming>;
+
+    /// Gives back the buffer of an [`Incoming`]. That may be long after, since received data waits in its
+    /// buffer until the program reads it: the device must be able to refill its ring with new buffers, and
+    /// should free those that it has no use for.
+    fn recycle(&mut self, buffer: Box<[u8]>);
+
+    /// Queues one frame, or nothing at all.
+    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    pub mac: [u8; 6],
+    pub mtu: u16,
+    /// The device completes TCP checksums (`VIRTIO_NET_F_CSUM`).
+    pub checksum_offload: bool,
+    /// The device splits TCP over IPv4 (`VIRTIO_NET_F_HOST_TSO4`). Unused without `checksum_offload`.
+    pub segmentation_offload: bool,
+}
+
+pub struct Incoming {
+    pub buffer: Box<[u8]>,
+    /// Where the Ethernet frame lies in `buffer`.
+    pub frame: Range<usize>,
+    /// The TCP or UDP checksum needs no check (virtio's `DATA_VALID` or `NEEDS_CSUM`).
+    pub checksum_valid: bool,
+}
+
+/// A frame to send: `header`, then each slice of `payload`.
+pub struct Outgoing<'a> {
+    /// Lives only for this call, so the device copies it. At most 14 + [`MAX_MTU`] bytes.
+    pub header: &'a [u8],
+    pub payload: Payload<'a>,
+    pub checksum: Option<PartialChecksum>,
+    /// Set when the device must split the frame: the payload bytes in each segment.
+    pub segment_size: Option<u16>,
+}
+
+/// The device sums the frame from `start` on, and stores the result at `start + offset`.
+#[derive(Clone, Copy, Debug)]
+pub struct PartialChecksum {
+    pub start: u16,
+    pub offset: u16,
+}
+
+/// Part of a send buffer. A device either copies it or keeps a clone of `chunk` until the hardware is done:
+/// the stack never writes to a chunk that has a clone.
+pub struct Slice<'a> {
+    pub chunk: &'a Arc<[u8]>,
+    pub range: Range<usize>,
+}
+
+impl<'a> Slice<'a> {
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.chunk[self.range.clone()]
+    }
+}
+
+/// The device has no room now. The stack offers the frame's data again later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingFull;
