@@ -1,8 +1,17 @@
 // The flags that describe an image, shared by every command that builds one.
 
+import { existsSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { type BuildRequest, type ExtraFile, parseInput } from "../builder/index.ts";
+import {
+  type BuildRequest,
+  CONFIG_NAME,
+  type ExtraFile,
+  parseExtraFile,
+  parseInput,
+} from "../builder/index.ts";
 import type { Environment } from "../core/config.ts";
+import { note } from "./terminal.ts";
 
 export interface BuildOptions {
   config?: string;
@@ -26,9 +35,9 @@ export function parseWholeNumber(text: string): number {
 }
 
 function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
-  const [, host, guest] = /^(.+?):(\/.*)$/s.exec(text) ?? [];
-  if (!host || !guest) throw new InvalidArgumentError("Write it as HOST:GUEST, where GUEST starts with '/'.");
-  return [...previous, { host, guest }];
+  const file = parseExtraFile(text);
+  if (!file) throw new InvalidArgumentError("Write it as HOST:GUEST, where GUEST starts with '/'.");
+  return [...previous, file];
 }
 
 /** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
@@ -44,11 +53,20 @@ export function addBuildOptions(command: Command): Command {
     .option("--no-network", "use the smaller kernel that has no network stack");
 }
 
+/** Settings are read only when asked for, so that a stray file cannot put this machine's files in an image. */
+function mentionUnreadConfig(input: string): void {
+  const beside = join(dirname(input), CONFIG_NAME);
+  if (beside !== input && existsSync(beside) && existsSync(input) && statSync(input).isFile()) {
+    note(`${beside} is not being used. To use it, add --config ${beside}`);
+  }
+}
+
 export function toBuildRequest(
   input: string,
   args: string[],
   options: BuildOptions,
 ): Omit<BuildRequest, "output"> {
+  if (options.config === undefined) mentionUnreadConfig(input);
   return {
     input: parseInput(input),
     configPath: options.config,

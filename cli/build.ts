@@ -8,17 +8,23 @@ interface Options extends BuildOptions {
   json?: boolean;
 }
 
+/** Lets an interrupted build remove its partial file before the process ends. */
+function abortOnSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => controller.abort());
+  return controller.signal;
+}
+
+async function build(input: string, args: string[], options: Options): Promise<void> {
+  const request = toBuildRequest(input, args, options);
+  const image = await buildImage({ ...request, output: options.output, signal: abortOnSignal(), log: note });
+  if (options.json) printJson(image);
+  else print(image.path);
+}
+
 export function register(program: Command): void {
   addBuildOptions(program.command("build").description("turn a program into a bootable image"))
     .requiredOption("-o, --output <image>", "where to write the image")
     .option("--json", "describe the image as JSON")
-    .action(async (input: string, args: string[], options: Options) => {
-      const image = await buildImage({
-        ...toBuildRequest(input, args, options),
-        output: options.output,
-        log: note,
-      });
-      if (options.json) printJson(image);
-      else print(image.path);
-    });
+    .action(build);
 }

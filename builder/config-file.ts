@@ -1,0 +1,130 @@
+// Reads unikiln.yaml. Every scalar is read as the text that was typed, so `1.10` and `0755` reach the program intact.
+
+import { readFileSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { parseDocument } from "yaml";
+import { z } from "zod";
+import { BuildSettings, RunSettings } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { reading } from "./file-error.ts";
+import type { ExtraFile, RunDefaults } from "./types.ts";
+
+export const CONFIG_NAME = "unikiln.yaml";
+const MAX_CONFIG_BYTES = 1024 * 1024;
+
+export interface Config {
+  path: string;
+  description?: string;
+  /** Paths on this machine are absolute. */
+  program?: string;
+  files: ExtraFile[];
+  settings: Partial<BuildSettings>;
+  run: RunDefaults;
+}
+
+/** Reads `HOST:GUEST`. Either side may hold a colon, since only the guest's side must start with a slash. */
+export function parseExtraFile(text: string): ExtraFile | undefined {
+  const [, host, guest] = /^(.+?):(\/.*)$/s.exec(text) ?? [];
+  return host && guest ? { host, guest } : undefined;
+}
+
+const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
+const whole = text.regex(/^\d+$/, "must be a whole number").transform(Number);
+const FILE_FORM = "must be HOST:GUEST with no space after the colon, where GUEST starts with '/'";
+
+const Schema = z.strictObject(
+  {
+    description: text.optional(),
+    program: text.optional(),
+    args: z.array(text, 'must be a list, such as ["--port", "8080"]').optional(),
+    env: z.record(z.string(), text, "must be a mapping, such as {PORT: 8080}").optional(),
+    files: z
+      .array(
+        z.string(FILE_FORM).transform(parseExtraFile).pipe(z.custom<ExtraFile>(Boolean, FILE_FORM)),
+        'must be a list, such as ["static:/srv/static"]',
+      )
+      .default([]),
+    workdir: text.optional(),
+    cpus: whole.optional(),
+    network: z.stringbool("must be true or false").optional(),
+    port: whole.pipe(RunSettings.shape.port.unwrap()).optional(),
+    path: text.pipe(RunSettings.shape.path.unwrap()).optional(),
+  },
+  "must be a mapping, with lines such as 'port: 8080'",
+);
+
+/** The first thing wrong, as words that follow the name of where it was found. */
+export function describeIssue({ issues: [issue] }: z.ZodError): string {
+  if (issue?.code === "unrecognized_keys") {
+    return `"${issue.keys[0]}" is not a known key. The keys are ${Object.keys(Schema.shape).join(", ")}`;
+  }
+  const where = issue?.path.map((key) => (typeof key === "number" ? `item ${key + 1}` : `"${String(key)}"`));
+  const message = issue?.code === "invalid_key" ? issue.issues[0]?.message : issue?.message;
+  return `${where?.join(" ") || "the file"}${message?.startsWith("must") ? "" : ":"} ${message}`;
+}
+
+function decode(bytes: Buffer): string {
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+}
+
+function parseYaml(bytes: Buffer, refuse: (reason: string) => UnikilnError): unknown {
+  let source: string;
+  try {
+    source = decode(bytes);
+  } catch {
+    throw refuse("the text is not UTF-8. Save it as UTF-8");
+  }
+  const document = parseDocument(source.replace(/\r\n?/g, "\n"), {
+    schema: "failsafe",
+    merge: true,
+    logLevel: "error",
+  });
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem?.code === "MULTIPLE_DOCS")
+    throw refuse("there is more than one document. Remove the second '---'");
+  if (problem) throw refuse(`${problem.message.split(":\n")[0]}. Correct the YAML there`);
+  try {
+    return document.toJS() || {};
+  } catch (error) {
+    throw refuse(`${(error as Error).message}. Put a value that starts with '*' in quotes`);
+  }
+}
+
+/** A key with nothing after it, as when its items are commented out, counts as absent. */
+function withoutEmptyKeys(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).filter(([key, item]) => !(key in Schema.shape) || (item ?? "") !== ""),
+  );
+}
+
+export function readConfig(path: string): Config {
+  const refuse = (reason: string): UnikilnError =>
+    new UnikilnError("invalid_config", `In ${path}, ${reason}.`);
+  if (reading(path, () => statSync(path)).size > MAX_CONFIG_BYTES) {
+    throw refuse(`there is over 1 MiB of data. Name a ${CONFIG_NAME}`);
+  }
+  const parsed = Schema.safeParse(
+    withoutEmptyKeys(
+      parseYaml(
+        reading(path, () => readFileSync(path)),
+        refuse,
+      ),
+    ),
+  );
+  if (!parsed.success) throw refuse(describeIssue(parsed.error));
+  const { description, program, files, port, path: urlPath, ...settings } = parsed.data;
+  const checked = BuildSettings.safeParse(settings);
+  if (!checked.success) throw refuse(describeIssue(checked.error));
+
+  const folder = dirname(path);
+  return {
+    path,
+    description,
+    program: program && resolve(folder, program),
+    files: files.map(({ host, guest }) => ({ host: resolve(folder, host), guest })),
+    settings: settings as Partial<BuildSettings>,
+    run: { ...(port && { port }), ...(urlPath && { path: urlPath }) },
+  };
+}

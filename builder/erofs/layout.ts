@@ -1,0 +1,90 @@
+// Decides where everything lies, from metadata alone: the superblock, all inodes, then data in the same order.
+// A regular file starts on a block of its own, so that the kernel can map it in place.
+
+import { constants } from "node:fs";
+import { roundUp } from "../../core/image.ts";
+import type { Folder, Node } from "../tree.ts";
+import {
+  BLOCK_BYTES,
+  DIRENT_BYTES,
+  type Dirent,
+  INODE_BYTES,
+  type Inode,
+  SLOT_BYTES,
+  SUPERBLOCK_BYTES,
+  SUPERBLOCK_OFFSET,
+} from "./format.ts";
+
+export interface Layout {
+  rootNid: number;
+  inodes: Inode[];
+  bytes: number;
+}
+
+function byName([a]: [string, unknown], [b]: [string, unknown]): number {
+  return a < b ? -1 : 1;
+}
+
+function newInode(node: Node): Inode {
+  const { content } = node;
+  const bytes = content instanceof Uint8Array ? content.length : (content?.bytes ?? 0);
+  return { node, nid: 0, links: 0, bytes, inline: false, block: 0 };
+}
+
+function setListing(folder: Inode, entries: [string, Inode][]): void {
+  let block: Dirent[] = [];
+  let used = 0;
+  folder.listing = [block];
+  for (const [name, inode] of entries.sort(byName)) {
+    if (used + DIRENT_BYTES + name.length > BLOCK_BYTES) {
+      block = [];
+      used = 0;
+      folder.listing.push(block);
+    }
+    block.push({ name, inode });
+    used += DIRENT_BYTES + name.length;
+    inode.links += 1;
+  }
+  folder.bytes = (folder.listing.length - 1) * BLOCK_BYTES + used;
+}
+
+/** Breadth first and by name, so that the order depends on the tree alone. The root comes first. */
+function collectInodes(root: Folder): Inode[] {
+  const top = newInode(root);
+  const inodes = new Map<Node, Inode>([[root, top]]);
+  const folders = [{ folder: top, parent: top }];
+  for (const { folder, parent } of folders) {
+    const entries: [string, Inode][] = [
+      [".", folder],
+      ["..", parent],
+    ];
+    for (const [name, node] of [...(folder.node.entries ?? [])].sort(byName)) {
+      const inode = inodes.get(node) ?? newInode(node);
+      inodes.set(node, inode);
+      entries.push([name, inode]);
+      if (node.entries) folders.push({ folder: inode, parent: folder });
+    }
+    setListing(folder, entries);
+  }
+  return [...inodes.values()];
+}
+
+export function layOut(root: Folder): Layout {
+  const inodes = collectInodes(root);
+  let offset = SUPERBLOCK_OFFSET + SUPERBLOCK_BYTES;
+  for (const inode of inodes) {
+    const isRegular = (inode.node.mode & constants.S_IFMT) === constants.S_IFREG;
+    inode.inline = !isRegular && inode.bytes > 0 && INODE_BYTES + inode.bytes <= BLOCK_BYTES;
+    const span = INODE_BYTES + (inode.inline ? inode.bytes : 0);
+    // Inline data may not cross into the next block.
+    if ((offset % BLOCK_BYTES) + span > BLOCK_BYTES) offset = roundUp(offset, BLOCK_BYTES);
+    inode.nid = offset / SLOT_BYTES;
+    offset += roundUp(span, SLOT_BYTES);
+  }
+  offset = roundUp(offset, BLOCK_BYTES);
+  for (const inode of inodes.filter(({ inline, bytes }) => !inline && bytes > 0)) {
+    inode.block = offset / BLOCK_BYTES;
+    offset += roundUp(inode.bytes, BLOCK_BYTES);
+  }
+  return { rootNid: inodes[0]?.nid ?? 0, inodes, bytes: offset };
+}

@@ -1,0 +1,69 @@
+// The output path holds its old contents or a whole image, never a part of one.
+
+import { createHash, randomBytes } from "node:crypto";
+import { open, realpath, rename, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { UnikilnError } from "../core/errors.ts";
+import { fileError } from "./file-error.ts";
+import { fileIdentity } from "./scan.ts";
+
+const BATCH_BYTES = 1024 * 1024;
+
+/** Refuses an output that is not an ordinary file, or that is one of the build's own `sources`. */
+export async function checkOutput(path: string, sources: string[]): Promise<void> {
+  const existing = await stat(path).catch(() => undefined);
+  if (path === "" || path.endsWith("/") || (existing && !existing.isFile())) {
+    throw new UnikilnError(
+      "invalid_request",
+      `The output "${path}" is not an ordinary file. Name one, such as app.img.`,
+    );
+  }
+  if (existing && sources.map(fileIdentity).includes(fileIdentity(path))) {
+    throw new UnikilnError(
+      "invalid_request",
+      `The image would overwrite ${path}, which it is built from. Choose another output.`,
+    );
+  }
+}
+
+function* inBatches(pieces: Iterable<Uint8Array>): Generator<Buffer> {
+  let batch: Uint8Array[] = [];
+  let bytes = 0;
+  for (const piece of pieces) {
+    batch.push(piece);
+    bytes += piece.length;
+    if (bytes < BATCH_BYTES) continue;
+    yield Buffer.concat(batch);
+    batch = [];
+    bytes = 0;
+  }
+  yield Buffer.concat(batch);
+}
+
+/** Returns the SHA-256 of what was written. */
+export async function writeAtomically(
+  path: string,
+  pieces: Iterable<Uint8Array>,
+  signal?: AbortSignal,
+): Promise<string> {
+  const target = await realpath(path).catch(() => path);
+  const partial = join(dirname(target), `.unikiln-${randomBytes(8).toString("hex")}.partial`);
+  const hash = createHash("sha256");
+  try {
+    const file = await open(partial, "wx");
+    try {
+      for (const batch of inBatches(pieces)) {
+        if (signal?.aborted) throw new UnikilnError("cancelled", "The build was cancelled.");
+        hash.update(batch);
+        await file.appendFile(batch);
+      }
+    } finally {
+      await file.close();
+    }
+    await rename(partial, target);
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => undefined);
+    throw fileError(error, "write", path);
+  }
+  return hash.digest("hex");
+}
