@@ -67,6 +67,7 @@ export type Result = z.infer<typeof Result>;
 export const Progress = z.object({
   stage: z.enum(["preparing", "discovering", "sampling"]),
   suite: SuiteName.optional(),
+  accelerator: RunEnvironment.shape.accelerator.optional(),
   done: z.int(),
   total: z.int(),
   headline: Metric.pick({ name: true, label: true, unit: true, better: true, samples: true }).optional(),
