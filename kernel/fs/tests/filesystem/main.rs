@@ -1,0 +1,9 @@
+//! The filesystem over images from `mkfs.erofs`, with the host's own filesystem as the oracle.
+
+mod corrupt;
+mod image;
+mod layer;
+mod names;
+mod operation;
+mod oracle;
+mod support;
