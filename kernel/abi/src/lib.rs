@@ -2,6 +2,7 @@
 //! The kernel and the Linux baseline's init both use this crate.
 #![cfg_attr(not(test), no_std)]
 
+pub mod command_line;
 pub mod manifest;
 pub mod payload;
 pub mod record;

@@ -1,0 +1,19 @@
+//! The hardware layer: every `unsafe` block of the kernel, behind an interface that safe code cannot misuse.
+//!
+//! Kernel code runs on one stack with interrupts off, so it is never preempted. On bare metal the interface
+//! drives the machine. On a host it is simulated, so that the crates above can be tested there.
+#![cfg_attr(target_os = "none", no_std)]
+
+extern crate alloc;
+
+#[cfg(target_os = "none")]
+mod metal;
+#[cfg(not(target_os = "none"))]
+mod simulated;
+mod types;
+
+#[cfg(target_os = "none")]
+pub use metal::*;
+#[cfg(not(target_os = "none"))]
+pub use simulated::*;
+pub use types::*;

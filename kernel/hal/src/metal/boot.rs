@@ -1,0 +1,66 @@
+//! From the PVH entry point to the kernel's `main`.
+
+use super::memory::{self, kernel_map};
+use super::platform::{acpi::Tables, apic, power, start_info::StartInfo};
+use super::virtio::discovery;
+use super::{console, cpu, start_failed, time};
+use crate::Boot;
+use core::ops::Range;
+use unikiln_abi::command_line::CommandLine;
+use unikiln_abi::manifest::Manifest;
+use unikiln_abi::payload::{HEADER_BYTES, Layout};
+
+core::arch::global_asm!(include_str!("boot.s"), start = sym start, options(att_syntax));
+
+unsafe extern "Rust" {
+    safe fn unikiln_main(boot: Boot) -> !;
+}
+
+const EROFS_MAGIC: [u8; 4] = 0xe0f5_e1e2_u32.to_le_bytes();
+
+extern "C" fn start(start_info: usize) -> ! {
+    cpu::init();
+    // SAFETY: the boot loader passed this address, and no memory has been handed out yet.
+    let info = unsafe { StartInfo::read(start_info) };
+    let payload_start = kernel_map::kernel_range().end;
+    // SAFETY: the boot tables map the first GiB, and nothing writes to the payload.
+    let layout = Layout::parse(unsafe { memory::bytes(payload_start..payload_start + HEADER_BYTES) });
+    let payload_bytes = layout.as_ref().map_or(0, |layout| layout.root.end);
+    let image = kernel_map::kernel_range().start..payload_start.saturating_add(payload_bytes);
+    memory::init(info.ram(), &[image.clone(), info.module.clone(), info.command_line.clone()]);
+
+    let command_line = reserved(info.command_line.clone());
+    let tables = Tables::find(info.rsdp);
+    power::init(&tables);
+    apic::init(&tables);
+    time::init(CommandLine::new(command_line).number(b"tsc_early_khz"));
+    discovery::init(&tables, CommandLine::new(command_line));
+    console::init();
+
+    let overlaps = info.module.start < image.end && image.start < info.module.end;
+    if overlaps || !info.ram().iter().any(|ram| ram.start <= image.start && image.end <= ram.end) {
+        start_failed(format_args!(
+            "The image takes {} MiB, which does not fit in the guest's memory. Give the guest more.",
+            image.end.div_ceil(1 << 20)
+        ));
+    }
+    let payload = reserved(payload_start..image.end);
+    let (mut manifest, mut root) =
+        layout.map_or((&[][..], &[][..]), |layout| (&payload[layout.manifest], &payload[layout.root]));
+    let module = reserved(info.module.clone());
+    if Manifest::parse(module).is_some() {
+        manifest = module;
+    } else if module.get(1024..1028) == Some(&EROFS_MAGIC) && info.module.start.is_multiple_of(4096) {
+        root = module;
+    } else if !module.is_empty() {
+        start_failed(format_args!("The boot module is neither a manifest nor an EROFS filesystem."));
+    }
+    unikiln_main(Boot { command_line, manifest, root })
+}
+
+/// One of the ranges that `start` keeps from the frame allocator.
+fn reserved(range: Range<usize>) -> &'static [u8] {
+    kernel_map::map_direct(range.clone());
+    // SAFETY: the range is mapped, and is never allocated or written.
+    unsafe { memory::bytes(range) }
+}

@@ -1,0 +1,54 @@
+//! The processor: its tables, its traps and its registers.
+
+mod descriptors;
+pub mod instructions;
+pub mod random;
+pub mod trap;
+pub mod vectors;
+
+use crate::USER_END;
+use core::arch::asm;
+use core::arch::x86_64::{__cpuid, __cpuid_count};
+use instructions::write_msr;
+
+const CR4_PGE: usize = 1 << 7;
+const CR4_OSXSAVE: usize = 1 << 18;
+const CR4_SMEP: usize = 1 << 20;
+const MSR_FS_BASE: u32 = 0xc000_0100;
+const MSR_GS_BASE: u32 = 0xc000_0101;
+
+pub(super) fn init() {
+    descriptors::init();
+    let extended = if __cpuid(0).eax >= 7 { __cpuid_count(7, 0).ebx } else { 0 };
+    let has_xsave = __cpuid(1).ecx & 1 << 26 != 0;
+    let bits = CR4_PGE | (usize::from(has_xsave) * CR4_OSXSAVE) | (usize::from(extended & 1 << 7 != 0) * CR4_SMEP);
+    // SAFETY: the processor has each of these features, and none changes what the kernel can reach.
+    unsafe { asm!("mov {0}, cr4", "or {0}, {1}", "mov cr4, {0}", out(reg) _, in(reg) bits) };
+    if has_xsave {
+        vectors::enable_xsave();
+    }
+    if extended & 1 << 9 != 0 {
+        super::memory::copy::use_fast_strings();
+    }
+}
+
+/// The feature bits that Linux passes as `AT_HWCAP`.
+pub fn capabilities() -> u32 {
+    __cpuid(1).edx
+}
+
+pub(super) fn hypervisor_is(signature: &[u8; 12]) -> bool {
+    let leaf = __cpuid(0x4000_0000);
+    [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).as_flattened() == signature
+}
+
+/// Moves from one thread's FS and GS bases to another's.
+#[inline]
+pub fn set_segment_bases(from: [usize; 2], to: [usize; 2]) {
+    for (index, msr) in [MSR_FS_BASE, MSR_GS_BASE].into_iter().enumerate() {
+        if from[index] != to[index] && to[index] < USER_END {
+            // SAFETY: the address is canonical, and the kernel uses neither segment.
+            unsafe { write_msr(msr, to[index] as u64) };
+        }
+    }
+}

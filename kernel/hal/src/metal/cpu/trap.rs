@@ -1,0 +1,113 @@
+//! Running a program until it traps. Interrupts are on only in a program and in `idle`, and only set flags.
+
+use super::descriptors::{TSS, USER_CODE, USER_DATA};
+use crate::metal::platform::apic;
+use crate::{Access, Interrupts, Registers, Trap, USER_END};
+use core::arch::{asm, global_asm};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub const TIMER_VECTOR: u32 = 32;
+pub const NETWORK_VECTOR: u32 = 33;
+pub const SPURIOUS_VECTOR: u32 = 47;
+pub const VECTORS: usize = 48;
+
+const SYSCALL: u32 = u32::MAX;
+const GENERAL_PROTECTION: usize = 13;
+const PAGE_FAULT: u32 = 14;
+/// The flags that a program may set, those that are always set, and those that `sysret` cannot restore.
+const USER_FLAGS: usize = 0x25_0dd5;
+const FIXED_FLAGS: usize = 0x202;
+const IRET_FLAGS: usize = 0x1_0100;
+
+global_asm!(
+    include_str!("trap.s"),
+    tss = sym TSS,
+    fatal = sym fatal,
+    vectors = const VECTORS,
+    registers_bytes = const size_of::<Registers>(),
+);
+
+unsafe extern "C" {
+    pub fn syscall_entry();
+    pub fn trap_stubs();
+}
+
+static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
+static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
+
+macro_rules! enter {
+    ($routine:literal, $registers:expr) => {{
+        let vector: u32;
+        // SAFETY: the program gets ring 3 selectors, safe flags and a canonical address, and can reach only user pages.
+        // The routine keeps rbx and rbp, and writes only to the registers that it is given.
+        unsafe {
+            asm!(
+                concat!("call ", $routine),
+                inout("rdi") core::ptr::from_mut($registers) => _, out("eax") vector,
+                out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
+            )
+        };
+        vector
+    }};
+}
+
+#[inline(always)]
+pub fn run_user(registers: &mut Registers) -> Trap {
+    registers.rflags = registers.rflags & USER_FLAGS | FIXED_FLAGS;
+    if registers.rip >= USER_END {
+        (registers.vector, registers.error) = (GENERAL_PROTECTION, 0);
+        return Trap::Exception;
+    }
+    let vector = if (registers.rcx ^ registers.rip) | (registers.r11 ^ registers.rflags) | (registers.r11 & IRET_FLAGS) == 0 {
+        enter!("enter_user_by_sysret", registers)
+    } else {
+        (registers.cs, registers.ss) = (USER_CODE, USER_DATA);
+        enter!("enter_user_by_iret", registers)
+    };
+    match vector {
+        SYSCALL => Trap::Syscall,
+        PAGE_FAULT => page_fault(registers.error),
+        0..32 => Trap::Exception,
+        _ => {
+            note_interrupt(vector);
+            Trap::Interrupt
+        }
+    }
+}
+
+fn page_fault(error: usize) -> Trap {
+    let address;
+    // SAFETY: reads the address of the fault that has just happened.
+    unsafe { asm!("mov {}, cr2", out(reg) address, options(nomem, nostack)) };
+    let access = match (error & 2 != 0, error & 16 != 0) {
+        (true, _) => Access::Write,
+        (_, true) => Access::Execute,
+        _ => Access::Read,
+    };
+    Trap::PageFault { address, access }
+}
+
+/// Sleeps until an interrupt arrives.
+pub fn idle() {
+    let mut vector = 0u32;
+    // SAFETY: the handler changes only rax, and returns with interrupts off.
+    unsafe { asm!("sti", "hlt", "cli", inout("eax") vector) };
+    note_interrupt(vector);
+}
+
+fn note_interrupt(vector: u32) {
+    match vector {
+        TIMER_VECTOR => TIMER_FIRED.store(true, Relaxed),
+        NETWORK_VECTOR => NETWORK_FIRED.store(true, Relaxed),
+        _ => return,
+    }
+    apic::end_of_interrupt();
+}
+
+pub fn take_interrupts() -> Interrupts {
+    Interrupts { timer: TIMER_FIRED.swap(false, Relaxed), network: NETWORK_FIRED.swap(false, Relaxed) }
+}
+
+extern "C" fn fatal(vector: usize, ip: usize, address: usize) -> ! {
+    panic!("exception {vector} at {ip:#x}, address {address:#x}")
+}

@@ -1,0 +1,131 @@
+// Copies rdx bytes from rsi to rdi, lowest first, and keeps rax. Long runs use `rep movsb` where that is fast.
+.macro copy_forward
+    cmp rdx, 32
+    jb 3f
+    cmp rdx, [rip + {fast_strings_from}]
+    jae 8f
+    cmp rdx, 128
+    jb 2f
+1:  .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
+    mov rcx, [rsi + \at]
+    mov [rdi + \at], rcx
+    .endr
+    add rsi, 128
+    add rdi, 128
+    sub rdx, 128
+    cmp rdx, 128
+    jae 1b
+    cmp rdx, 32
+    jb 3f
+2:  .irp at, 0, 8, 16, 24
+    mov rcx, [rsi + \at]
+    mov [rdi + \at], rcx
+    .endr
+    add rsi, 32
+    add rdi, 32
+    sub rdx, 32
+    cmp rdx, 32
+    jae 2b
+3:  cmp edx, 16                         // The tail: both ends are loaded before either is stored.
+    jb 4f
+    mov rcx, [rsi]
+    mov r8, [rsi + 8]
+    mov r9, [rsi + rdx - 16]
+    mov rsi, [rsi + rdx - 8]
+    mov [rdi], rcx
+    mov [rdi + 8], r8
+    mov [rdi + rdx - 16], r9
+    mov [rdi + rdx - 8], rsi
+    ret
+4:  cmp edx, 8
+    jb 5f
+    mov rcx, [rsi]
+    mov rsi, [rsi + rdx - 8]
+    mov [rdi], rcx
+    mov [rdi + rdx - 8], rsi
+    ret
+5:  cmp edx, 4
+    jb 6f
+    mov ecx, [rsi]
+    mov esi, [rsi + rdx - 4]
+    mov [rdi], ecx
+    mov [rdi + rdx - 4], esi
+    ret
+6:  test edx, edx
+    jz 7f
+    mov cl, [rsi]
+    mov [rdi], cl
+    inc rsi
+    inc rdi
+    dec edx
+    jmp 6b
+7:  ret
+8:  mov rcx, rdx
+    rep movsb
+    ret
+.endm
+
+.pushsection .text.hot, "ax"
+.global memcpy, memmove, memset, user_copy, user_copy_failed
+
+// Returns -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`.
+user_copy:
+    mov rax, -1
+    copy_forward
+user_copy_failed:
+    mov rax, cr2
+    ret
+
+memmove:
+    mov rax, rdi
+    sub rax, rsi
+    cmp rax, rdx
+    jb move_backward
+memcpy:
+    mov rax, rdi
+    copy_forward
+
+move_backward:
+    mov rax, rdi
+2:  cmp rdx, 8
+    jb 3f
+    sub rdx, 8
+    mov rcx, [rsi + rdx]
+    mov [rdi + rdx], rcx
+    jmp 2b
+3:  sub rdx, 1
+    jb 4f
+    mov cl, [rsi + rdx]
+    mov [rdi + rdx], cl
+    jmp 3b
+4:  ret
+
+memset:
+    mov r8, rdi
+    movzx eax, sil
+    cmp rdx, [rip + {fast_strings_from}]
+    jae 6f
+    movabs rcx, 0x0101010101010101
+    imul rax, rcx
+2:  cmp rdx, 128
+    jb 3f
+    .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
+    mov [rdi + \at], rax
+    .endr
+    add rdi, 128
+    sub rdx, 128
+    jmp 2b
+3:  cmp rdx, 8
+    jb 4f
+    sub rdx, 8
+    mov [rdi + rdx], rax
+    jmp 3b
+4:  sub rdx, 1
+    jb 5f
+    mov [rdi + rdx], al
+    jmp 4b
+6:  mov rcx, rdx
+    rep stosb
+5:  mov rax, r8
+    ret
+.popsection

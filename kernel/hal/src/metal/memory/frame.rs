@@ -1,0 +1,177 @@
+//! Physical pages. Freed ones are reused first, so the host backs no more memory than the guest has needed at once.
+
+use super::pointer;
+use crate::metal::lock::Lock;
+use crate::metal::platform::start_info::MAX_RAM_RANGES;
+use crate::{MemoryUse, OutOfMemory, PAGE_BYTES};
+use core::ops::Range;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Low memory that firmware still uses: its data area, and everything from its extended one up to 1 MiB.
+const FIRMWARE: [Range<usize>; 2] = [0..PAGE_BYTES, 0x9_f000..0x10_0000];
+/// Set in a page's count while its bytes are lent.
+const LENT: u32 = 1 << 31;
+const MAX_RANGES: usize = MAX_RAM_RANGES + 8;
+
+struct Allocator {
+    /// Memory that has never been handed out.
+    fresh: [Range<usize>; MAX_RANGES],
+    /// The first freed page, which holds the address of the next. Zero ends the list.
+    freed: usize,
+    usage: MemoryUse,
+}
+
+static ALLOCATOR: Lock<Allocator> = Lock::new(Allocator {
+    fresh: [const { 0..0 }; MAX_RANGES],
+    freed: 0,
+    usage: MemoryUse { total_pages: 0, free_pages: 0 },
+});
+/// Physical address of the table of reference counts: one `u32` a page, valid while the page is a `Frame`.
+static COUNTS: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
+    ALLOCATOR.with(|allocator| {
+        let mut count = 0;
+        for range in ram {
+            let (mut start, end) = (range.start.next_multiple_of(PAGE_BYTES), range.end & !(PAGE_BYTES - 1));
+            while start < end && count < MAX_RANGES {
+                let holes = reserved.iter().chain(&FIRMWARE).filter(|hole| hole.end > start && !hole.is_empty());
+                let hole = holes.min_by_key(|hole| hole.start).cloned().unwrap_or(end..end);
+                let free = start..(hole.start & !(PAGE_BYTES - 1)).min(end);
+                if !free.is_empty() {
+                    allocator.usage.total_pages += free.len() / PAGE_BYTES;
+                    allocator.fresh[count] = free;
+                    count += 1;
+                }
+                start = hole.end.min(end).next_multiple_of(PAGE_BYTES);
+            }
+        }
+        allocator.usage.free_pages = allocator.usage.total_pages;
+    });
+    let pages = ram.iter().map(|range| range.end).max().unwrap_or(0) / PAGE_BYTES;
+    COUNTS.store(allocate_run((pages * size_of::<u32>()).div_ceil(PAGE_BYTES)).expect("no memory to boot"), Relaxed);
+}
+
+pub fn memory_use() -> MemoryUse {
+    ALLOCATOR.with(|allocator| allocator.usage)
+}
+
+/// Neighbouring pages with any contents.
+pub fn allocate_run(pages: usize) -> Result<usize, OutOfMemory> {
+    ALLOCATOR.with(|allocator| {
+        let range = allocator.fresh.iter_mut().find(|range| range.len() >= pages * PAGE_BYTES).ok_or(OutOfMemory)?;
+        range.start += pages * PAGE_BYTES;
+        allocator.usage.free_pages -= pages;
+        Ok(range.start - pages * PAGE_BYTES)
+    })
+}
+
+pub fn allocate() -> Result<usize, OutOfMemory> {
+    let reused = ALLOCATOR.with(|allocator| {
+        let page = allocator.freed;
+        if page != 0 {
+            // SAFETY: a freed page belongs to the allocator, and starts with the link.
+            allocator.freed = unsafe { *pointer(page) };
+            allocator.usage.free_pages -= 1;
+        }
+        page
+    });
+    if reused == 0 { allocate_run(1) } else { Ok(reused) }
+}
+
+pub fn allocate_zeroed() -> Result<usize, OutOfMemory> {
+    let page = allocate()?;
+    // SAFETY: the page is ours alone.
+    unsafe { pointer::<u8>(page).write_bytes(0, PAGE_BYTES) };
+    Ok(page)
+}
+
+/// # Safety
+/// The page must come from [`allocate`], and nothing may use it afterwards.
+pub(super) unsafe fn free(page: usize) {
+    ALLOCATOR.with(|allocator| {
+        // SAFETY: the page now belongs to the allocator.
+        unsafe { *pointer(page) = allocator.freed };
+        allocator.freed = page;
+        allocator.usage.free_pages += 1;
+    });
+}
+
+/// A counted reference to a page, which programs and files may share.
+pub struct Frame(usize);
+
+impl Frame {
+    pub fn zeroed() -> Result<Self, OutOfMemory> {
+        let frame = Self(allocate_zeroed()?);
+        // SAFETY: see `count`.
+        unsafe { *frame.count() = 1 };
+        Ok(frame)
+    }
+
+    pub fn duplicate(&self) -> Result<Self, OutOfMemory> {
+        let frame = Self(allocate()?);
+        // SAFETY: see `count`.
+        unsafe { *frame.count() = 1 };
+        self.with(|bytes| frame.write(0, bytes));
+        Ok(frame)
+    }
+
+    /// Lends the bytes. Lending a page that is already lent is a bug, and panics.
+    pub fn with<R>(&self, action: impl FnOnce(&mut [u8; PAGE_BYTES]) -> R) -> R {
+        // SAFETY: see `count`. The flag keeps a second reference from being made. No program runs meanwhile, and
+        // its mapping of the page is touched only by `user_copy`, which is opaque to the compiler.
+        unsafe {
+            assert!(*self.count() & LENT == 0);
+            *self.count() |= LENT;
+            let result = action(&mut *pointer(self.0));
+            *self.count() &= !LENT;
+            result
+        }
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        self.with(|page| page[offset..][..bytes.len()].copy_from_slice(bytes));
+    }
+
+    /// How many references to the page exist, mappings included.
+    pub fn references(&self) -> u32 {
+        // SAFETY: see `count`.
+        unsafe { *self.count() & !LENT }
+    }
+
+    /// The table covers all memory, and with one CPU nothing else touches it meanwhile.
+    fn count(&self) -> *mut u32 {
+        pointer::<u32>(COUNTS.load(Relaxed)).wrapping_add(self.0 / PAGE_BYTES)
+    }
+
+    pub(super) fn into_raw(self) -> usize {
+        core::mem::ManuallyDrop::new(self).0
+    }
+
+    /// # Safety
+    /// `page` must come from `into_raw`, and the result may be dropped only once for it.
+    pub(super) unsafe fn from_raw(page: usize) -> Self {
+        Self(page)
+    }
+}
+
+impl Clone for Frame {
+    fn clone(&self) -> Self {
+        assert!(self.references() < LENT - 1);
+        // SAFETY: see `count`.
+        unsafe { *self.count() += 1 };
+        Self(self.0)
+    }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        // SAFETY: see `count`. With the last reference goes the last use.
+        unsafe {
+            *self.count() -= 1;
+            if self.references() == 0 {
+                free(self.0);
+            }
+        }
+    }
+}

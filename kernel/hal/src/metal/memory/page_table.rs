@@ -1,0 +1,182 @@
+//! A program's page table. Each entry that holds a frame owns one reference to it.
+//! An entry may hold a page without being present: that is how a page with no access keeps its contents.
+
+use super::entry::{self, ADDRESS, ENTRIES, NO_EXECUTE, PRESENT, ROOT_LEVEL, TOUCHED, USER, WRITABLE};
+use super::frame::{self, Frame};
+use super::{DIRECT_MAP, HEAP_BASE, kernel_map, pointer};
+use crate::metal::cpu::instructions::invalidate_page;
+use crate::{Access, Backing, OutOfMemory, PAGE_BYTES, Protection, USER_END};
+use core::mem::ManuallyDrop;
+use core::ops::Range;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Set, among the bits that the processor ignores, where the page is a `Frame` and not part of the image.
+const COUNTED: usize = 1 << 9;
+/// From this many changed pages on, one flush of everything is cheaper than one for each.
+const FLUSH_ALL_FROM: usize = 32;
+
+static ACTIVE: AtomicUsize = AtomicUsize::new(0);
+
+pub struct PageTable {
+    root: usize,
+}
+
+impl PageTable {
+    pub fn new() -> Result<Self, OutOfMemory> {
+        let root = frame::allocate_zeroed()?;
+        for index in kernel_map::ROOT_ENTRIES {
+            // SAFETY: both are root tables.
+            unsafe { *pointer::<usize>(root).add(index) = *pointer::<usize>(kernel_map::root()).add(index) };
+        }
+        Ok(Self { root })
+    }
+
+    /// Makes this the table that programs run in, and that copies go through.
+    pub fn activate(&self) {
+        if ACTIVE.swap(self.root, Relaxed) != self.root {
+            // SAFETY: the table has the upper half, and `drop` unloads it.
+            unsafe { kernel_map::load_root(self.root) };
+        }
+    }
+
+    pub fn get(&self, address: usize) -> Option<Backing> {
+        // SAFETY: the lower half has no large pages, and the entry keeps its own reference.
+        unsafe {
+            let value = *entry::find(self.root, user_page(address))?;
+            (value != 0).then(|| (*ManuallyDrop::new(backing(value))).clone())
+        }
+    }
+
+    pub fn holds(&self, address: usize) -> bool {
+        // SAFETY: as in `get`.
+        unsafe { entry::find(self.root, user_page(address)).is_some_and(|slot| *slot != 0) }
+    }
+
+    /// Replaces whatever was at `address`.
+    pub fn map(&mut self, address: usize, page: Backing, protection: Protection) -> Result<(), OutOfMemory> {
+        // SAFETY: as in `get`.
+        let slot = unsafe { entry::make(self.root, user_page(address), 0)? };
+        let value = match page {
+            Backing::Frame(frame) => frame.into_raw() | COUNTED | flags(protection),
+            Backing::Image(bytes) => {
+                let start = bytes.as_ptr() as usize;
+                assert!(bytes.len() == PAGE_BYTES && start.is_multiple_of(PAGE_BYTES) && start < HEAP_BASE);
+                (start - DIRECT_MAP) | flags(protection.without_write())
+            }
+        };
+        // SAFETY: the old entry's reference is dropped once, and no program runs before the flush.
+        unsafe {
+            let old = slot.replace(value);
+            if old != 0 {
+                invalidate_page(address);
+                drop(backing(old));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unmap(&mut self, range: Range<usize>) {
+        self.drain(range, &mut |_, _| {});
+    }
+
+    /// Unmaps the range, and hands over each page with its address.
+    pub fn drain(&mut self, range: Range<usize>, take: &mut dyn FnMut(usize, Backing)) {
+        self.update(range, &mut |address, value| {
+            // SAFETY: the entry is cleared, so its reference moves out.
+            take(address, unsafe { backing(value) });
+            0
+        });
+    }
+
+    /// Never makes a page writable, since it may be shared: the next write faults, and decides.
+    pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
+        let allowed = flags(protection);
+        self.update(range, &mut |_, value| value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE));
+    }
+
+    fn update(&mut self, range: Range<usize>, change: &mut dyn FnMut(usize, usize) -> usize) {
+        assert!(range.end <= USER_END);
+        let mut changed = 0;
+        let mut apply = |address, value| {
+            let new = change(address, value);
+            if new != value && value & PRESENT != 0 {
+                changed += 1;
+                if changed < FLUSH_ALL_FROM {
+                    invalidate_page(address);
+                }
+            }
+            new
+        };
+        // SAFETY: the range is in the lower half, and no program runs before the flush.
+        unsafe {
+            let freed_tables = visit(self.root, ROOT_LEVEL, range, &mut apply);
+            if (freed_tables || changed >= FLUSH_ALL_FROM) && ACTIVE.load(Relaxed) == self.root {
+                kernel_map::load_root(self.root);
+            }
+        }
+    }
+}
+
+impl Drop for PageTable {
+    fn drop(&mut self) {
+        // SAFETY: the table is unloaded before its pages are freed.
+        unsafe {
+            if ACTIVE.compare_exchange(self.root, 0, Relaxed, Relaxed).is_ok() {
+                kernel_map::load_root(kernel_map::root());
+            }
+            visit(self.root, ROOT_LEVEL, 0..1 << 47, &mut |_, value| {
+                drop(backing(value));
+                0
+            });
+            frame::free(self.root);
+        }
+    }
+}
+
+/// Rewrites each used entry in `range`. Tables that the range covers and leaves empty are freed: returns whether any was.
+///
+/// # Safety
+/// `table` must be a program's table of that level, and the caller must flush what changes.
+unsafe fn visit(table: usize, level: usize, range: Range<usize>, change: &mut dyn FnMut(usize, usize) -> usize) -> bool {
+    let (mut address, mut freed) = (range.start, false);
+    while address < range.end {
+        let end = ((address | (entry::span(level) - 1)) + 1).min(range.end);
+        // SAFETY: above level 0, a used entry names a table that only this one points to.
+        unsafe {
+            let slot = entry::slot(table, address, level);
+            let below = *slot & ADDRESS;
+            if *slot != 0 && level == 0 {
+                *slot = change(address, *slot);
+            } else if *slot != 0 {
+                freed |= visit(below, level - 1, address..end, change);
+                if end - address == entry::span(level) && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0) {
+                    *slot = 0;
+                    frame::free(below);
+                    freed = true;
+                }
+            }
+        }
+        address = end;
+    }
+    freed
+}
+
+fn user_page(address: usize) -> usize {
+    assert!(address < USER_END);
+    address
+}
+
+fn flags(protection: Protection) -> usize {
+    let bit = |access, flag| usize::from(protection.allows(access)) * flag;
+    USER | TOUCHED | bit(Access::Read, PRESENT) | bit(Access::Write, WRITABLE) | bit(Access::Execute, NO_EXECUTE) ^ NO_EXECUTE
+}
+
+/// # Safety
+/// `value` must be a used entry, whose reference the result takes over.
+unsafe fn backing(value: usize) -> Backing {
+    let page = value & ADDRESS;
+    // SAFETY: `map` made the entry from just such a value.
+    unsafe {
+        if value & COUNTED == 0 { Backing::Image(super::bytes(page..page + PAGE_BYTES)) } else { Backing::Frame(Frame::from_raw(page)) }
+    }
+}

@@ -1,0 +1,33 @@
+//! The interface on an x86-64 virtual machine.
+
+mod boot;
+pub mod console;
+mod cpu;
+mod lock;
+mod memory;
+mod platform;
+mod stop;
+pub mod time;
+mod virtio;
+
+pub use cpu::random::entropy;
+pub use cpu::trap::{idle, run_user, take_interrupts};
+pub use cpu::vectors::VectorState;
+pub use cpu::{capabilities, set_segment_bases};
+pub use memory::frame::{Frame, memory_use};
+pub use memory::page_table::PageTable;
+pub use memory::user::{copy_from_user, copy_to_user};
+pub use stop::{exit, out_of_memory, start_failed};
+#[cfg(feature = "network")]
+pub use virtio::net::Nic;
+
+/// Names the function that the kernel starts in.
+#[macro_export]
+macro_rules! entry {
+    ($main:path) => {
+        #[unsafe(no_mangle)]
+        fn unikiln_main(boot: $crate::Boot) -> ! {
+            $main(boot)
+        }
+    };
+}

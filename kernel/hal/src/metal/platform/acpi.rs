@@ -1,0 +1,88 @@
+//! The few facts that the kernel takes from ACPI. It runs no AML: it looks for the plain objects that hypervisors emit.
+
+use super::field;
+use crate::metal::memory::{self, kernel_map};
+
+const HEADER_BYTES: usize = 36;
+
+/// A table that is absent is empty.
+#[derive(Default)]
+pub struct Tables {
+    fadt: &'static [u8],
+    madt: &'static [u8],
+    dsdt: &'static [u8],
+}
+
+/// The write that powers the machine off.
+#[derive(Clone, Copy)]
+pub enum PowerSwitch {
+    Memory { address: usize, value: u8 },
+    Port { number: u16, value: u16 },
+}
+
+impl Tables {
+    pub fn find(rsdp: usize) -> Self {
+        let mut tables = Self::default();
+        let candidates = [rsdp].into_iter().chain((0xe_0000..0x10_0000).step_by(16));
+        let Some(rsdp) = candidates.map(|at| firmware(at, 36)).find(|bytes| bytes.starts_with(b"RSD PTR ")) else {
+            return tables;
+        };
+        let (root, width) = if rsdp[15] >= 2 { (field(rsdp, 24, 8), 8) } else { (field(rsdp, 16, 4), 4) };
+        for entry in table(root).get(HEADER_BYTES..).unwrap_or_default().chunks(width) {
+            match table(field(entry, 0, width)) {
+                bytes @ [b'F', b'A', b'C', b'P', ..] => tables.fadt = bytes,
+                bytes @ [b'A', b'P', b'I', b'C', ..] => tables.madt = bytes,
+                _ => {}
+            }
+        }
+        tables.dsdt = table(match field(tables.fadt, 140, 8) {
+            0 => field(tables.fadt, 40, 4),
+            address => address,
+        });
+        tables
+    }
+
+    /// Each I/O APIC's address and first interrupt line.
+    pub fn io_apics(&self) -> impl Iterator<Item = (usize, usize)> {
+        let entries = core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..));
+        entries.filter(|entry| entry.first() == Some(&1)).map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
+    }
+
+    /// Each virtio-mmio device's address and interrupt line: the first such resources after its hardware id.
+    pub fn virtio_devices(&self) -> impl Iterator<Item = (usize, usize)> {
+        let devices = core::iter::successors(after(self.dsdt, b"LNRO0005"), |rest| after(rest, b"LNRO0005"));
+        devices.filter_map(|device| {
+            Some((field(after(device, &[0x86, 9, 0])?, 1, 4), field(after(device, &[0x89, 6, 0])?, 2, 4)))
+        })
+    }
+
+    /// A machine with reduced hardware, such as `microvm`, has no PCI bus behind the legacy ports.
+    pub fn is_reduced(&self) -> bool {
+        field(self.fadt, 112, 4) & 1 << 20 != 0
+    }
+
+    /// The sleep types are those of QEMU, Firecracker and Cloud Hypervisor, which saves searching for `_S5_`.
+    pub fn power_switch(&self) -> Option<PowerSwitch> {
+        match (field(self.fadt, 244, 1), field(self.fadt, 248, 8), field(self.fadt, 64, 4)) {
+            (_, 0, 0) => None,
+            (_, 0, control) => Some(PowerSwitch::Port { number: control as u16, value: 1 << 13 }),
+            (0, address, _) => Some(PowerSwitch::Memory { address, value: 5 << 2 | 1 << 5 }),
+            (_, number, _) => Some(PowerSwitch::Port { number: number as u16, value: 5 << 2 | 1 << 5 }),
+        }
+    }
+}
+
+fn after(bytes: &'static [u8], pattern: &[u8]) -> Option<&'static [u8]> {
+    let at = (0..bytes.len()).find(|&at| bytes[at] == pattern[0] && bytes[at..].starts_with(pattern))?;
+    Some(&bytes[at + pattern.len()..])
+}
+
+fn table(address: usize) -> &'static [u8] {
+    if address == 0 { &[] } else { firmware(address, field(firmware(address, HEADER_BYTES), 4, 4)) }
+}
+
+fn firmware(address: usize, bytes: usize) -> &'static [u8] {
+    kernel_map::map_direct(address..address + bytes);
+    // SAFETY: firmware keeps its tables out of the RAM in the memory map, so nothing writes to them.
+    unsafe { memory::bytes(address..address + bytes) }
+}

@@ -1,0 +1,82 @@
+//! The interrupt controllers, and the local APIC's timer.
+
+use super::acpi::Tables;
+use crate::metal::cpu::instructions::{IoPort, write_msr};
+use crate::metal::cpu::trap::{SPURIOUS_VECTOR, TIMER_VECTOR};
+use crate::metal::lock::Lock;
+use crate::metal::memory::mmio::Mmio;
+use alloc::vec::Vec;
+use core::arch::x86_64::__cpuid;
+
+pub const LOCAL_ADDRESS: usize = 0xfee0_0000;
+#[cfg(feature = "network")]
+const DEFAULT_IO_APIC: (usize, usize) = (0xfec0_0000, 0);
+const MSR_TSC_DEADLINE: u32 = 0x6e0;
+
+const END_OF_INTERRUPT: usize = 0xb0;
+const SPURIOUS: usize = 0xf0;
+const TIMER: usize = 0x320;
+const LINT0: usize = 0x350;
+const TIMER_START: usize = 0x380;
+const TIMER_COUNT: usize = 0x390;
+const TIMER_DIVIDER: usize = 0x3e0;
+const MASKED: u32 = 1 << 16;
+
+struct Apics {
+    local: Mmio,
+    has_deadline_mode: bool,
+    io: Vec<(usize, usize)>,
+}
+
+static APICS: Lock<Apics> = Lock::new(Apics { local: Mmio::EMPTY, has_deadline_mode: false, io: Vec::new() });
+
+pub fn init(tables: &Tables) {
+    // SAFETY: these are the local APIC and the mask registers of the legacy controllers.
+    let (local, legacy) = unsafe { (Mmio::registers(LOCAL_ADDRESS, 0x400), [IoPort::new(0x21), IoPort::new(0xa1)]) };
+    legacy.into_iter().for_each(|port| port.write_u8(0xff));
+    local.write(SPURIOUS, 1 << 8 | SPURIOUS_VECTOR);
+    local.write(LINT0, MASKED);
+    local.write(TIMER_DIVIDER, 0b1011_u32);
+    local.write(TIMER, TIMER_VECTOR);
+    APICS.with(|apics| (apics.local, apics.io) = (local, tables.io_apics().collect()));
+}
+
+pub fn end_of_interrupt() {
+    APICS.with(|apics| apics.local.write(END_OF_INTERRUPT, 0_u32));
+}
+
+/// Call this once the countdown is no longer needed for calibration.
+pub fn prefer_deadline_mode() {
+    if __cpuid(1).ecx & 1 << 24 != 0 {
+        APICS.with(|apics| {
+            apics.local.write(TIMER, 2 << 17 | TIMER_VECTOR);
+            apics.has_deadline_mode = true;
+        });
+    }
+}
+
+/// Interrupts once, after `nanoseconds`, which is when the TSC reads `tsc`. QEMU and KVM count down at 1 GHz.
+pub fn start_timer(nanoseconds: u64, tsc: u64) {
+    APICS.with(|apics| match apics.has_deadline_mode {
+        // SAFETY: the processor has the register, and it only arms the timer.
+        true => unsafe { write_msr(MSR_TSC_DEADLINE, tsc) },
+        false => apics.local.write(TIMER_START, nanoseconds.clamp(1, u32::MAX.into()) as u32),
+    });
+}
+
+pub fn nanoseconds_left() -> u32 {
+    APICS.with(|apics| apics.local.read(TIMER_COUNT))
+}
+
+/// Sends the rising edges of an interrupt line to `vector`.
+#[cfg(feature = "network")]
+pub fn route(line: usize, vector: u32) {
+    let owner = APICS.with(|apics| apics.io.iter().copied().filter(|io| io.1 <= line).max_by_key(|io| io.1));
+    let (address, first_line) = owner.unwrap_or(DEFAULT_IO_APIC);
+    // SAFETY: firmware lists this address as an I/O APIC.
+    let io = unsafe { Mmio::registers(address, 0x20) };
+    for (register, value) in [(0x11, 0), (0x10, vector)] {
+        io.write(0, register + 2 * (line - first_line) as u32);
+        io.write(0x10, value);
+    }
+}

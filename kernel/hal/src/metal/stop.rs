@@ -1,0 +1,37 @@
+//! Every way in which the machine stops. None of them allocates.
+
+use super::{console, platform::power};
+use core::fmt::Arguments;
+use core::panic::PanicInfo;
+use unikiln_abi::record::Kind;
+
+const SIGKILL: u8 = 9;
+
+/// Sends the exit record and powers off.
+pub fn exit(code: u8, signal: u8) -> ! {
+    console::send(Kind::Exit, &[code, signal]);
+    console::drain();
+    power::off()
+}
+
+pub fn out_of_memory() -> ! {
+    console::send(Kind::Report, br#"{"event":"out_of_memory"}"#);
+    console::log(format_args!("The program was killed: the guest is out of memory."));
+    exit(0, SIGKILL)
+}
+
+/// `reason` must need no escaping in JSON.
+pub fn start_failed(reason: Arguments) -> ! {
+    console::report(format_args!(r#"{{"event":"start_failed","reason":"{reason}"}}"#));
+    console::log(reason);
+    exit(127, 0)
+}
+
+/// Sends no exit record, which is how the host knows a crash.
+#[panic_handler]
+fn panic(info: &PanicInfo) -> ! {
+    let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
+    console::log(format_args!("Kernel panic at {file}:{line}: {}", info.message()));
+    console::drain();
+    power::off()
+}

@@ -1,0 +1,87 @@
+//! The clocks and the one timer. Monotonic time is the TSC, in nanoseconds since the vCPU's reset.
+
+mod kvm;
+mod rtc;
+mod vdso;
+
+use super::cpu::instructions::read_tsc;
+use super::cpu::{hypervisor_is, trap::idle};
+use super::platform::apic;
+use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+pub use vdso::vdso;
+
+const CALIBRATION_NANOSECONDS: u32 = 4_000_000;
+
+static TSC_KHZ: AtomicU64 = AtomicU64::new(0);
+/// Nanoseconds a tick, times 2³².
+static SCALE: AtomicU64 = AtomicU64::new(0);
+static EPOCH_OFFSET: AtomicI64 = AtomicI64::new(0);
+
+pub(super) fn init(given_khz: Option<u64>) {
+    let kvm = kvm::read();
+    let khz = given_khz.filter(|&khz| khz >= 1000).or(kvm.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
+    TSC_KHZ.store(khz, Relaxed);
+    SCALE.store((1_000_000 << 32) / khz, Relaxed);
+    apic::prefer_deadline_mode();
+    let (epoch, tsc) = kvm.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
+    EPOCH_OFFSET.store(epoch - to_nanoseconds(tsc) as i64, Relaxed);
+}
+
+/// Times the TSC against the APIC's countdown. Each end is the tightest of several readings, as the host may pause any one.
+fn calibrate() -> u64 {
+    let reading = || {
+        let samples = (0..16).map(|_| (read_tsc(), apic::nanoseconds_left(), read_tsc()));
+        let (before, left, after) = samples.min_by_key(|(before, _, after)| after - before).unwrap_or_default();
+        (before.midpoint(after), left)
+    };
+    loop {
+        apic::start_timer(u64::MAX, 0);
+        let first = reading();
+        while apic::nanoseconds_left() > first.1.saturating_sub(CALIBRATION_NANOSECONDS) {}
+        let last = reading();
+        if last.1 != 0 {
+            return (last.0 - first.0) * 1_000_000 / u64::from(first.1 - last.1);
+        }
+    }
+}
+
+#[inline(always)]
+fn to_nanoseconds(ticks: u64) -> u64 {
+    ((u128::from(ticks) * u128::from(SCALE.load(Relaxed))) >> 32) as u64
+}
+
+#[inline(always)]
+pub fn now() -> u64 {
+    to_nanoseconds(read_tsc())
+}
+
+/// What to add to `now` for the time since 1970.
+pub fn epoch_offset() -> i64 {
+    EPOCH_OFFSET.load(Relaxed)
+}
+
+/// Replaces the timer's deadline. One that is over a second away interrupts early.
+pub fn set_timer(deadline: u64) {
+    let tsc = read_tsc();
+    let wait = deadline.saturating_sub(to_nanoseconds(tsc)).min(1_000_000_000);
+    apic::start_timer(wait, tsc + 1 + wait * TSC_KHZ.load(Relaxed) / 1_000_000);
+}
+
+/// Whether instructions are emulated, which makes everything but the devices some ten times slower.
+pub fn is_emulated() -> bool {
+    hypervisor_is(b"TCGTCGTCGTCG")
+}
+
+/// Waits for a device without spinning, since the host may serve it from the same core.
+/// If it has to wait, it leaves the timer firing at once, so the kernel sets its own deadline again.
+pub(super) fn wait_until(mut done: impl FnMut() -> bool) {
+    if done() {
+        return;
+    }
+    while {
+        set_timer(now() + 100_000);
+        idle();
+        !done()
+    } {}
+    set_timer(0);
+}

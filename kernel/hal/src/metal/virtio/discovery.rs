@@ -1,0 +1,40 @@
+//! Finding virtio devices: in ACPI, on the command line, and on the PCI bus.
+
+use super::{Transport, mmio::MmioTransport, pci::PciTransport};
+use crate::metal::lock::Lock;
+use crate::metal::platform::{acpi::Tables, pci};
+use alloc::{boxed::Box, vec::Vec};
+use unikiln_abi::command_line::CommandLine;
+
+/// Each unclaimed device, with its virtio device id.
+static DEVICES: Lock<Vec<(u32, Location)>> = Lock::new(Vec::new());
+
+enum Location {
+    Mmio(MmioTransport),
+    Pci(pci::Function),
+}
+
+pub fn init(tables: &Tables, command_line: CommandLine) {
+    let mut devices = Vec::new();
+    for (address, line) in tables.virtio_devices().chain(command_line.virtio_devices()) {
+        // SAFETY: the hypervisor says that a virtio device is there.
+        let found = unsafe { MmioTransport::probe(address, line) };
+        devices.extend(found.map(|(kind, transport)| (kind, Location::Mmio(transport))));
+    }
+    if !tables.is_reduced() {
+        let mut functions = Vec::new();
+        pci::scan(0, &mut functions);
+        for function in functions {
+            devices.extend(PciTransport::kind(function).map(|kind| (kind, Location::Pci(function))));
+        }
+    }
+    DEVICES.with(|slot| *slot = devices);
+}
+
+pub(super) fn take(kind: u32) -> Option<Box<dyn Transport>> {
+    let (_, location) = DEVICES.with(|all| all.iter().position(|device| device.0 == kind).map(|at| all.remove(at)))?;
+    Some(match location {
+        Location::Mmio(transport) => Box::new(transport),
+        Location::Pci(function) => Box::new(PciTransport::open(function)?),
+    })
+}

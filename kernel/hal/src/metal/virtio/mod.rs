@@ -1,0 +1,84 @@
+//! Virtio 1.2 over MMIO (modern and legacy) and PCI (modern), with split rings.
+
+pub mod console;
+pub mod discovery;
+mod mmio;
+#[cfg(feature = "network")]
+pub mod net;
+mod pci;
+mod queue;
+
+use super::memory::mmio::Mmio;
+use alloc::boxed::Box;
+use queue::Queue;
+
+const F_EVENT_IDX: u64 = 1 << 29;
+const F_VERSION_1: u64 = 1 << 32;
+
+const ACKNOWLEDGE_AND_DRIVER: u8 = 1 | 2;
+const DRIVER_OK: u8 = 4;
+const FEATURES_OK: u8 = 8;
+
+/// Where a queue's three parts lie in physical memory.
+struct Rings {
+    descriptors: usize,
+    available: usize,
+    used: usize,
+}
+
+/// The register whose write tells the device that a queue has new buffers.
+#[derive(Clone, Copy)]
+enum Doorbell {
+    Mmio(Mmio),
+    Pci(Mmio, usize),
+}
+
+trait Transport {
+    fn set_status(&self, status: u8);
+    /// Half 0 holds the low 32 feature bits.
+    fn offered_features(&self, half: u32) -> u32;
+    fn accept_features(&self, half: u32, features: u32);
+    /// Selects the queue, and returns the most entries that it can have.
+    fn select_queue(&self, index: u16) -> u16;
+    fn start_selected_queue(&self, size: u16, rings: &Rings) -> Doorbell;
+    #[cfg(feature = "network")]
+    fn config(&self, offset: usize) -> u8;
+    /// Call this before the queue is started.
+    #[cfg(feature = "network")]
+    fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()>;
+    #[cfg(feature = "network")]
+    fn acknowledge_interrupt(&self);
+}
+
+/// A device between its reset and the end of its set-up (section 3.1.1), and after.
+struct Device {
+    transport: Box<dyn Transport>,
+    features: u64,
+}
+
+impl Device {
+    fn claim(kind: u32, wanted_features: u64) -> Option<Self> {
+        let transport = discovery::take(kind)?;
+        transport.set_status(0);
+        transport.set_status(ACKNOWLEDGE_AND_DRIVER);
+        let offered = u64::from(transport.offered_features(1)) << 32 | u64::from(transport.offered_features(0));
+        let features = offered & (wanted_features | F_EVENT_IDX | F_VERSION_1);
+        transport.accept_features(1, (features >> 32) as u32);
+        transport.accept_features(0, features as u32);
+        transport.set_status(ACKNOWLEDGE_AND_DRIVER | FEATURES_OK);
+        Some(Self { transport, features })
+    }
+
+    fn has(&self, feature: u64) -> bool {
+        self.features & feature != 0
+    }
+
+    fn queue(&self, index: u16, wanted_size: u16) -> Option<Queue> {
+        let size = self.transport.select_queue(index).min(wanted_size);
+        size.is_power_of_two().then(|| Queue::start(self, index, size))
+    }
+
+    fn finish(&self) {
+        self.transport.set_status(ACKNOWLEDGE_AND_DRIVER | FEATURES_OK | DRIVER_OK);
+    }
+}

@@ -1,0 +1,197 @@
+//! virtio-net (section 5.1). Frames pile up in the transmit queue until `kick`, so that one exit sends many.
+
+use super::queue::{Direction, Queue};
+use super::{Device, F_VERSION_1};
+use crate::metal::cpu::trap::NETWORK_VECTOR;
+use alloc::{boxed::Box, sync::Arc, vec, vec::Vec};
+use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
+
+const DEVICE_ID: u32 = 1;
+const F_CSUM: u64 = 1 << 0;
+const F_GUEST_CSUM: u64 = 1 << 1;
+const F_MAC: u64 = 1 << 5;
+const F_HOST_TSO4: u64 = 1 << 11;
+const F_ANY_LAYOUT: u64 = 1 << 27;
+
+const NEEDS_CSUM: u8 = 1;
+const DATA_VALID: u8 = 2;
+const GSO_TCPV4: u8 = 1;
+
+const QUEUE_SIZE: u16 = 256;
+const BUFFER_BYTES: usize = 1600;
+const FIRST_RECEIVE_BUFFERS: u16 = 16;
+const MAX_SPARE_BUFFERS: usize = 128;
+/// For a device that has no address of its own.
+const FALLBACK_MAC: [u8; 6] = [0x52, 0x54, 0, 0x12, 0x34, 0x56];
+
+/// What one transmitted chain points to.
+#[derive(Default)]
+struct Sent {
+    buffer: Box<[u8]>,
+    chunks: Vec<Arc<[u8]>>,
+}
+
+/// The device goes on using the buffers, so dropping this frees nothing.
+pub struct Nic(core::mem::ManuallyDrop<State>);
+
+struct State {
+    device: Device,
+    header_bytes: usize,
+    receive: Queue,
+    transmit: Queue,
+    /// By chain id.
+    posted: Vec<Box<[u8]>>,
+    sent: Vec<Sent>,
+    spare: Vec<Box<[u8]>>,
+    /// Doubles when a burst uses every buffer, so that a quiet guest spends little memory.
+    wanted_buffers: u16,
+    burst: u16,
+}
+
+impl Nic {
+    pub fn open() -> Option<Self> {
+        let device = Device::claim(DEVICE_ID, F_CSUM | F_GUEST_CSUM | F_MAC | F_HOST_TSO4 | F_ANY_LAYOUT)?;
+        device.transport.route_interrupts(0, NETWORK_VECTOR)?;
+        let (receive, transmit) = (device.queue(0, QUEUE_SIZE)?, device.queue(1, QUEUE_SIZE)?);
+        device.finish();
+        let mut nic = Self(core::mem::ManuallyDrop::new(State {
+            header_bytes: if device.has(F_VERSION_1) { 12 } else { 10 },
+            device,
+            receive,
+            transmit,
+            posted: Vec::new(),
+            sent: Vec::new(),
+            spare: Vec::new(),
+            wanted_buffers: FIRST_RECEIVE_BUFFERS,
+            burst: 0,
+        }));
+        nic.kick();
+        Some(nic)
+    }
+
+    /// Refills the receive queue, and tells the device of all that is new.
+    pub fn kick(&mut self) {
+        let state = &mut *self.0;
+        state.reclaim();
+        if core::mem::take(&mut state.burst) >= state.wanted_buffers {
+            state.wanted_buffers = (state.wanted_buffers * 2).min(QUEUE_SIZE);
+        }
+        state.refill();
+        state.transmit.kick();
+        state.receive.kick();
+    }
+
+    #[inline]
+    pub fn has_frames(&self) -> bool {
+        self.0.receive.has_used()
+    }
+
+    /// Asks for one interrupt, on the next frame. Frames that came before it raise none: check `has_frames` after.
+    pub fn request_interrupt(&mut self) {
+        self.0.receive.request_interrupt();
+    }
+
+    pub fn acknowledge_interrupt(&mut self) {
+        self.0.device.transport.acknowledge_interrupt();
+    }
+}
+
+impl State {
+    fn take_buffer(&mut self) -> Box<[u8]> {
+        self.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES].into())
+    }
+
+    fn give_back(&mut self, buffer: Box<[u8]>) {
+        if self.spare.len() < MAX_SPARE_BUFFERS && buffer.len() == BUFFER_BYTES {
+            self.spare.push(buffer);
+        }
+    }
+
+    fn refill(&mut self) {
+        while self.receive.outstanding() < self.wanted_buffers {
+            let buffer = self.take_buffer();
+            // SAFETY: `posted` keeps the buffer, untouched, until the chain comes back.
+            match unsafe { self.receive.push([&*buffer].into_iter(), Direction::FromDevice) } {
+                Some(chain) => *place(&mut self.posted, chain) = buffer,
+                None => return self.give_back(buffer),
+            }
+        }
+    }
+
+    fn reclaim(&mut self) {
+        while let Some((chain, _)) = self.transmit.pop() {
+            let Sent { buffer, .. } = core::mem::take(&mut self.sent[usize::from(chain)]);
+            self.give_back(buffer);
+        }
+    }
+}
+
+fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
+    if by_chain.len() <= usize::from(chain) {
+        by_chain.resize_with(usize::from(chain) + 1, T::default);
+    }
+    &mut by_chain[usize::from(chain)]
+}
+
+fn virtio_header(frame: &Outgoing<'_>) -> [u8; 12] {
+    let (flags, start, offset) = frame.checksum.map_or((0, 0, 0), |sum| (NEEDS_CSUM, sum.start, sum.offset));
+    let (kind, headers, segment) = frame.segment_size.map_or((0, 0, 0), |size| (GSO_TCPV4, frame.header.len() as u16, size));
+    let mut header = [0; 12];
+    let fields = [u16::from_le_bytes([flags, kind]), headers, segment, start, offset, 0];
+    header.copy_from_slice(fields.map(u16::to_le_bytes).as_flattened());
+    header
+}
+
+impl unikiln_net::Device for Nic {
+    fn capabilities(&self) -> Capabilities {
+        let device = &self.0.device;
+        Capabilities {
+            mac: if device.has(F_MAC) { core::array::from_fn(|at| device.transport.config(at)) } else { FALLBACK_MAC },
+            mtu: 1500,
+            checksum_offload: device.has(F_CSUM),
+            segmentation_offload: device.has(F_HOST_TSO4),
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self) -> Option<Incoming> {
+        let state = &mut *self.0;
+        let (chain, bytes) = state.receive.pop()?;
+        state.burst = state.burst.saturating_add(1);
+        let buffer = core::mem::take(&mut state.posted[usize::from(chain)]);
+        let checksum_valid = buffer[0] & (NEEDS_CSUM | DATA_VALID) != 0;
+        Some(Incoming { buffer, frame: state.header_bytes..bytes.clamp(state.header_bytes, BUFFER_BYTES), checksum_valid })
+    }
+
+    #[inline]
+    fn recycle(&mut self, buffer: Box<[u8]>) {
+        self.0.give_back(buffer);
+    }
+
+    /// A payload that fits behind the headers is copied. A larger one is sent from where it lies.
+    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
+        let state = &mut *self.0;
+        state.reclaim();
+        let mut buffer = state.take_buffer();
+        buffer[..12].copy_from_slice(&virtio_header(&frame));
+        let mut len = state.header_bytes + frame.header.len();
+        buffer[state.header_bytes..len].copy_from_slice(frame.header);
+        let (mut rest, mut chunks) = (frame.payload.clone(), Vec::new());
+        if len + frame.payload.byte_len() <= BUFFER_BYTES {
+            for slice in rest.by_ref() {
+                buffer[len..][..slice.range.len()].copy_from_slice(slice.bytes());
+                len += slice.range.len();
+            }
+        } else {
+            chunks.extend(frame.payload.map(|slice| slice.chunk.clone()));
+        }
+        let parts = [&buffer[..len]].into_iter().chain(rest.map(|slice| slice.bytes()));
+        // SAFETY: `sent` keeps the buffer and the chunks until the chain comes back, and a shared chunk cannot change.
+        let Some(chain) = (unsafe { state.transmit.push(parts, Direction::ToDevice) }) else {
+            state.give_back(buffer);
+            return Err(RingFull);
+        };
+        *place(&mut state.sent, chain) = Sent { buffer, chunks };
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! A split virtqueue (section 2.7). Free descriptors are chained by their own `next` fields, and reused newest first.
+
+use super::{Device, Doorbell, F_EVENT_IDX, Rings, mmio::QUEUE_NOTIFY};
+use crate::PAGE_BYTES;
+use crate::metal::memory::{kernel_map::physical_address, mmio::Mmio};
+use core::sync::atomic::{Ordering, fence};
+
+pub const USED_ALIGNMENT: usize = 64;
+const DESCRIPTOR_BYTES: usize = 16;
+const F_NEXT: u16 = 1;
+/// In a ring's flags: the other side need not be told of new entries.
+const F_QUIET: u16 = 1;
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    ToDevice = 0,
+    FromDevice = 2,
+}
+
+pub struct Queue {
+    memory: Mmio,
+    doorbell: Doorbell,
+    available_at: usize,
+    used_at: usize,
+    index: u16,
+    size: u16,
+    has_event_index: bool,
+    first_free: u16,
+    free: u16,
+    /// How many chains have been offered, announced by `kick`, and taken back. All wrap.
+    offered: u16,
+    announced: u16,
+    taken: u16,
+}
+
+impl Queue {
+    pub(super) fn start(device: &Device, index: u16, size: u16) -> Self {
+        let entries = usize::from(size);
+        let available_at = entries * DESCRIPTOR_BYTES;
+        let used_at = (available_at + 6 + 2 * entries).next_multiple_of(USED_ALIGNMENT);
+        let (memory, physical) = Mmio::shared(used_at + 6 + 8 * entries);
+        (0..size).for_each(|id| memory.write(usize::from(id) * DESCRIPTOR_BYTES + 14, id + 1));
+        let rings = Rings { descriptors: physical, available: physical + available_at, used: physical + used_at };
+        let doorbell = device.transport.start_selected_queue(size, &rings);
+        let has_event_index = device.has(F_EVENT_IDX);
+        memory.write(available_at, if has_event_index { 0 } else { F_QUIET });
+        Self { memory, doorbell, available_at, used_at, index, size, has_event_index, first_free: 0, free: size, offered: 0, announced: 0, taken: 0 }
+    }
+
+    /// Offers the buffers as one chain, split at page ends, and returns the chain's id. `None` if it does not fit.
+    ///
+    /// # Safety
+    /// The buffers must stay in place until `pop` returns the id, unchanged and (if the device writes them) unread.
+    #[inline]
+    pub unsafe fn push<'a>(&mut self, buffers: impl Iterator<Item = &'a [u8]>, direction: Direction) -> Option<u16> {
+        let (head, mut next, mut free, mut last_at) = (self.first_free, self.first_free, self.free, None);
+        for mut buffer in buffers {
+            while let Some(first) = buffer.first() {
+                free = free.checked_sub(1)?;
+                let address = physical_address(first);
+                let bytes = buffer.len().min(PAGE_BYTES - address % PAGE_BYTES);
+                let at = usize::from(next) * DESCRIPTOR_BYTES;
+                self.memory.write(at, address as u64);
+                self.memory.write(at + 8, bytes as u32);
+                self.memory.write(at + 12, direction as u16 | F_NEXT);
+                (next, last_at, buffer) = (self.memory.read(at + 14), Some(at), &buffer[bytes..]);
+            }
+        }
+        self.memory.write(last_at? + 12, direction as u16);
+        (self.first_free, self.free) = (next, free);
+        self.memory.write(self.available_at + 4 + 2 * self.slot(self.offered), head);
+        self.offered = self.offered.wrapping_add(1);
+        fence(Ordering::Release);
+        self.memory.write(self.available_at + 2, self.offered);
+        Some(head)
+    }
+
+    /// The id of a chain that the device is done with, and how many bytes it wrote.
+    #[inline]
+    pub fn pop(&mut self) -> Option<(u16, usize)> {
+        if !self.has_used() {
+            return None;
+        }
+        fence(Ordering::Acquire);
+        let entry_at = self.used_at + 4 + 8 * self.slot(self.taken);
+        self.taken = self.taken.wrapping_add(1);
+        let head = self.memory.read::<u32>(entry_at) as u16;
+        let mut at = usize::from(head) * DESCRIPTOR_BYTES;
+        self.free += 1;
+        while self.memory.read::<u16>(at + 12) & F_NEXT != 0 {
+            at = usize::from(self.memory.read::<u16>(at + 14)) * DESCRIPTOR_BYTES;
+            self.free += 1;
+        }
+        self.memory.write(at + 14, core::mem::replace(&mut self.first_free, head));
+        Some((head, self.memory.read::<u32>(entry_at + 4) as usize))
+    }
+
+    #[inline]
+    pub fn has_used(&self) -> bool {
+        self.memory.read::<u16>(self.used_at + 2) != self.taken
+    }
+
+    /// How many chains are offered and not yet taken back.
+    pub fn outstanding(&self) -> u16 {
+        self.offered.wrapping_sub(self.taken)
+    }
+
+    /// Tells the device of new chains, unless it has said that it is still looking.
+    pub fn kick(&mut self) {
+        let added = self.offered.wrapping_sub(core::mem::replace(&mut self.announced, self.offered));
+        if added == 0 {
+            return;
+        }
+        fence(Ordering::SeqCst);
+        let wanted = if self.has_event_index {
+            let event: u16 = self.memory.read(self.used_at + 4 + 8 * usize::from(self.size));
+            self.offered.wrapping_sub(event).wrapping_sub(1) < added
+        } else {
+            self.memory.read::<u16>(self.used_at) & F_QUIET == 0
+        };
+        match self.doorbell {
+            Doorbell::Mmio(registers) if wanted => registers.write(QUEUE_NOTIFY, u32::from(self.index)),
+            Doorbell::Pci(registers, at) if wanted => registers.write(at, self.index),
+            _ => {}
+        }
+    }
+
+    /// Asks for one interrupt, when the next chain is used. Check `has_used` afterwards.
+    #[cfg(feature = "network")]
+    pub fn request_interrupt(&mut self) {
+        self.memory.write(self.available_at, 0_u16);
+        self.memory.write(self.available_at + 4 + 2 * usize::from(self.size), self.taken);
+        fence(Ordering::SeqCst);
+    }
+
+    fn slot(&self, count: u16) -> usize {
+        usize::from(count & (self.size - 1))
+    }
+}

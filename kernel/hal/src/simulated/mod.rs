@@ -1,0 +1,166 @@
+//! The interface on a host, for tests. Each test thread has a machine of its own.
+//! No program runs on it: a test makes the system calls itself, and the clock moves only when the kernel idles.
+
+mod memory;
+
+use crate::{Interrupts, Registers, Trap};
+use core::fmt::Arguments;
+pub use memory::{Frame, PageTable, copy_from_user, copy_to_user, memory_use};
+
+pub mod console {
+    use core::fmt::Arguments;
+    use std::cell::RefCell;
+    use unikiln_abi::record::Kind;
+
+    thread_local!(static RECORDS: RefCell<Vec<(Kind, Vec<u8>)>> = const { RefCell::new(Vec::new()) });
+
+    pub fn send(kind: Kind, body: &[u8]) {
+        RECORDS.with_borrow_mut(|records| records.push((kind, body.to_vec())));
+    }
+
+    pub fn log(line: Arguments) {
+        send(Kind::Log, line.to_string().as_bytes());
+    }
+
+    pub fn report(json: Arguments) {
+        send(Kind::Report, json.to_string().as_bytes());
+    }
+
+    /// Everything sent since the last call.
+    pub fn take_records() -> Vec<(Kind, Vec<u8>)> {
+        RECORDS.take()
+    }
+}
+
+pub mod time {
+    use crate::{Frame, OutOfMemory};
+    use std::cell::Cell;
+
+    thread_local! {
+        pub(super) static NOW: Cell<u64> = const { Cell::new(1) };
+        pub(super) static TIMER: Cell<Option<u64>> = const { Cell::new(None) };
+    }
+
+    pub fn now() -> u64 {
+        NOW.get()
+    }
+
+    pub fn epoch_offset() -> i64 {
+        0
+    }
+
+    pub fn set_timer(deadline: u64) {
+        TIMER.set(Some(deadline));
+    }
+
+    pub fn is_emulated() -> bool {
+        false
+    }
+
+    pub fn vdso() -> Result<Frame, OutOfMemory> {
+        Frame::zeroed()
+    }
+}
+
+pub fn idle() {
+    time::NOW.set(time::TIMER.get().expect("the machine would sleep for ever").max(time::now()));
+}
+
+pub fn take_interrupts() -> Interrupts {
+    let timer = time::TIMER.get().is_some_and(|deadline| deadline <= time::now());
+    if timer {
+        time::TIMER.set(None);
+    }
+    Interrupts { timer, network: false }
+}
+
+pub fn run_user(_: &mut Registers) -> Trap {
+    panic!("the simulated machine runs no program")
+}
+
+pub fn set_segment_bases(_: [usize; 2], _: [usize; 2]) {}
+
+pub fn capabilities() -> u32 {
+    0
+}
+
+pub fn entropy() -> [u8; 32] {
+    [0; 32]
+}
+
+pub fn exit(code: u8, signal: u8) -> ! {
+    panic!("exit code {code}, signal {signal}")
+}
+
+pub fn out_of_memory() -> ! {
+    panic!("out of memory")
+}
+
+pub fn start_failed(reason: Arguments) -> ! {
+    panic!("{reason}")
+}
+
+#[derive(Clone)]
+pub struct VectorState(Vec<u8>);
+
+impl Default for VectorState {
+    fn default() -> Self {
+        Self(vec![0; 576])
+    }
+}
+
+impl VectorState {
+    pub fn features() -> u64 {
+        3
+    }
+
+    pub fn save(&mut self) {}
+
+    pub fn load(&self) {}
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn edit<R>(&mut self, edit: impl FnOnce(&mut [u8]) -> R) -> R {
+        edit(&mut self.0)
+    }
+}
+
+/// The simulated machine has no network device, so this has no values.
+#[cfg(feature = "network")]
+pub enum Nic {}
+
+#[cfg(feature = "network")]
+impl Nic {
+    pub fn open() -> Option<Self> {
+        None
+    }
+
+    pub fn kick(&mut self) {}
+
+    pub fn has_frames(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn request_interrupt(&mut self) {}
+
+    pub fn acknowledge_interrupt(&mut self) {}
+}
+
+#[cfg(feature = "network")]
+impl unikiln_net::Device for Nic {
+    fn capabilities(&self) -> unikiln_net::Capabilities {
+        match *self {}
+    }
+
+    fn receive(&mut self) -> Option<unikiln_net::Incoming> {
+        match *self {}
+    }
+
+    fn recycle(&mut self, _: Box<[u8]>) {}
+
+    fn transmit(&mut self, _: unikiln_net::Outgoing<'_>) -> Result<(), unikiln_net::RingFull> {
+        match *self {}
+    }
+}
