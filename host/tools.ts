@@ -15,6 +15,7 @@ export const TOOLS = {
   setpriv: "util-linux",
   taskset: "util-linux",
   prlimit: "util-linux",
+  mount: "mount",
   flock: "util-linux",
   postgres: "postgresql",
   initdb: "postgresql",
@@ -23,6 +24,8 @@ export const TOOLS = {
 
 export type Tool = keyof typeof TOOLS;
 
+/** Where AppArmor limits user namespaces, set-up puts an `unshare` here that is allowed them. */
+const OWN_TOOLS = "/usr/local/lib/unikiln";
 const POSTGRESQL_ROOT = "/usr/lib/postgresql";
 
 /** Debian keeps PostgreSQL's server programs off the PATH, in a folder for each major version. Newest first. */
@@ -45,7 +48,7 @@ function isExecutable(path: string): boolean {
 /** The program's absolute path, or `undefined`. */
 export function findTool(name: Tool | (string & {})): string | undefined {
   const onPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
-  return [...onPath, "/usr/sbin", "/sbin", ...postgresqlDirs()]
+  return [OWN_TOOLS, ...onPath, "/usr/sbin", "/sbin", ...postgresqlDirs()]
     .map((folder) => join(folder, name))
     .find(isExecutable);
 }

@@ -1,0 +1,55 @@
+// What is compiled from this checkout, apart from the catalog.
+
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { whenStale } from "../lib/stamp.mjs";
+import { root, run, say } from "../lib/system.mjs";
+import { rustVersion } from "./toolchains.mjs";
+
+export function buildKernel() {
+  const outputs = ["dist/kernel/minimal.elf", "dist/kernel/network.elf"];
+  whenStale({ stamp: "dist/stamps/kernel", inputs: ["kernel"], outputs, toolchain: rustVersion() }, () => {
+    say("Building the kernel.");
+    run([join(root, "kernel", "build")]);
+  });
+}
+
+export function buildLinuxInit() {
+  const inputs = ["runner/linux-init", "kernel/abi"];
+  whenStale(
+    { stamp: "dist/stamps/linux-init", inputs, outputs: ["dist/linux-init"], toolchain: rustVersion() },
+    () => {
+      say("Building the baseline's init.");
+      run([join(root, "runner", "linux-init", "build")]);
+    },
+  );
+}
+
+/** tsc leaves the output of a deleted source behind, where it would be packed. */
+function removeOrphans() {
+  const folder = join(root, "dist", "js");
+  for (const path of readdirSync(folder, { recursive: true, encoding: "utf8" })) {
+    if (path.endsWith(".js") && !existsSync(join(root, path.replace(/js$/, "ts"))))
+      rmSync(join(folder, path));
+  }
+}
+
+export function buildJs() {
+  const { include } = JSON.parse(readFileSync(join(root, "tsconfig.json"), "utf8"));
+  const inputs = [...include, "tsconfig.json", "package-lock.json"];
+  whenStale({ stamp: "dist/stamps/js", inputs, outputs: ["dist/js/cli/main.js"] }, () => {
+    say("Compiling the TypeScript.");
+    run([join(root, "node_modules", ".bin", "tsc"), "-p", "tsconfig.json"]);
+    removeOrphans();
+  });
+}
+
+export function buildWeb() {
+  const inputs = ["web", "core", "client", "package-lock.json"];
+  whenStale({ stamp: "dist/stamps/web", inputs, outputs: ["web/.next/BUILD_ID"] }, () => {
+    say("Building the pages.");
+    run([join(root, "node_modules", ".bin", "next"), "build", "web"], {
+      env: { NEXT_TELEMETRY_DISABLED: "1" },
+    });
+  });
+}

@@ -1,0 +1,65 @@
+// The baseline: Debian 12's cloud kernel, on any distribution. It is unpacked as plain files and never installed.
+
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { withScratch } from "../lib/download.mjs";
+import { cacheDir, isCheckout, root, run, SetupError, say } from "../lib/system.mjs";
+import { installPackages } from "./packages.mjs";
+
+/** The same folder as `linuxDir` in host/paths.ts. */
+export const linuxDir = isCheckout ? join(root, "dist", "linux") : join(cacheDir, "linux");
+
+/** mmdebstrap checks Debian's signatures with a private apt. `chrootless` needs no root and mounts nothing.
+ * Its warning to root is about packages' scripts, and `extract` runs none.
+ * @param {string} folder */
+function extractPackage(folder) {
+  const mirror = process.env.UNIKILN_DEBIAN_MIRROR;
+  run([
+    "mmdebstrap",
+    "--mode=chrootless",
+    "--skip=check/chrootless",
+    "--variant=extract",
+    "--architectures=amd64",
+    "--include=linux-image-cloud-amd64",
+    "bookworm",
+    folder,
+    ...(mirror ? [mirror] : []),
+  ]);
+}
+
+/** Reads a bzImage's setup header, as Linux's Documentation/x86/boot.rst lays it out.
+ * @param {Buffer} image @returns {{ payload: Buffer, version: string }} */
+function readBzImage(image) {
+  const start = (image.readUInt8(0x1f1) + 1) * 512 + image.readUInt32LE(0x248);
+  const bannerStart = image.readUInt16LE(0x20e) + 0x200;
+  const banner = image.toString("latin1", bannerStart, image.indexOf(0, bannerStart));
+  const [, release, packageVersion] = /^(\S+) .* Debian (\S+)/.exec(banner) ?? [];
+  if (!release) throw new SetupError(`The fetched kernel is not Debian's ("${banner}"). Check the mirror.`);
+  // The payload ends with its uncompressed length, which lz4 does not expect.
+  const payload = image.subarray(start, start + image.readUInt32LE(0x24c) - 4);
+  return { payload, version: `${release} (${packageVersion})` };
+}
+
+export function ensureLinux() {
+  if (["version", "vmlinux", "modules"].every((name) => existsSync(join(linuxDir, name)))) return;
+  installPackages({
+    mmdebstrap: ["mmdebstrap"],
+    "debian-archive-keyring": ["/usr/share/keyrings/debian-archive-keyring.gpg"],
+    gpg: ["gpg"],
+    lz4: ["lz4"],
+  });
+  say(`Fetching Debian's Linux kernel, the baseline, into ${linuxDir}.`);
+  withScratch(dirname(linuxDir), (scratch) => {
+    const [debian, fresh] = [join(scratch, "debian"), join(scratch, "linux")];
+    extractPackage(debian);
+    const imageName = readdirSync(join(debian, "boot")).find((name) => name.startsWith("vmlinuz-")) ?? "";
+    const { payload, version } = readBzImage(readFileSync(join(debian, "boot", imageName)));
+    mkdirSync(fresh);
+    run(["lz4", "-d", "-q", "-", join(fresh, "vmlinux")], { input: payload });
+    const modules = join("lib", "modules", imageName.slice("vmlinuz-".length), "kernel");
+    renameSync(join(debian, existsSync(join(debian, modules)) ? "" : "usr", modules), join(fresh, "modules"));
+    writeFileSync(join(fresh, "version"), `${version}\n`);
+    rmSync(linuxDir, { recursive: true, force: true });
+    renameSync(fresh, linuxDir);
+  });
+}

@@ -1,0 +1,99 @@
+// System packages. Each is installed only if what it provides is missing, wherever that may have come from.
+
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { withLock } from "../lib/stamp.mjs";
+import { asRoot, attempt, cacheDir, outputOf, run, SetupError, say, which } from "../lib/system.mjs";
+
+/** Each package, with the programs or absolute paths that show it is there.
+ * @typedef {Record<string, string[]>} Packages */
+
+/** @type {Packages} */
+export const RUN_PACKAGES = {
+  "qemu-system-x86": ["qemu-system-x86_64"],
+  postgresql: ["postgres", "initdb"],
+  "redis-server": ["redis-server"],
+  wrk: ["wrk"],
+  iproute2: ["ip"],
+  mount: ["mount"],
+  "util-linux": ["unshare", "nsenter", "setpriv", "taskset", "prlimit", "flock"],
+};
+
+/** @type {Packages} */
+export const BUILD_PACKAGES = { gcc: ["gcc", "cc"], "libc6-dev": ["/usr/include/stdio.h"] };
+
+/** @type {Packages} */
+export const TEST_PACKAGES = {
+  ...(process.env.CHROMIUM ? {} : { chromium: ["chromium"] }),
+  "fonts-dejavu-core": ["/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"],
+  "erofs-utils": ["mkfs.erofs", "fsck.erofs"],
+  "musl-tools": ["musl-gcc"],
+  "apache2-utils": ["ab"],
+  procps: ["ps"],
+  curl: ["curl"],
+};
+
+/** Packages that start a system service, with the file that shows the service was here before. */
+const SERVICES = { postgresql: "/usr/bin/pg_ctlcluster", "redis-server": "/usr/bin/redis-server" };
+
+/** @param {string} provided @returns {boolean} */
+function isPresent(provided) {
+  if (provided.startsWith("/")) return existsSync(provided);
+  const postgresql = "/usr/lib/postgresql";
+  const versions = existsSync(postgresql) ? readdirSync(postgresql) : [];
+  return (
+    which(
+      provided,
+      versions.map((version) => join(postgresql, version, "bin")),
+    ) !== undefined
+  );
+}
+
+/** @param {Packages} packages @returns {string[]} */
+function missingFrom(packages) {
+  return Object.entries(packages).flatMap(([name, provided]) => (provided.every(isPresent) ? [] : [name]));
+}
+
+/** @param {string} name */
+function turnOffService(name) {
+  say(`Turning off the system's new ${name} service: Unikiln starts a private server of its own.`);
+  const commands = existsSync("/run/systemd/system")
+    ? [["systemctl", "disable", "--now", name]]
+    : [
+        ["service", name, "stop"],
+        ["update-rc.d", name, "disable"],
+      ];
+  for (const command of commands) attempt(asRoot(command));
+}
+
+/** @param {string[]} names */
+function aptInstall(names) {
+  if (!which("apt-get")) {
+    throw new SetupError(
+      `This system has no apt-get. Install its equivalents of ${names.join(", ")}, and try again.`,
+    );
+  }
+  say(`Installing the packages ${names.join(", ")}.`);
+  const newServices = Object.entries(SERVICES).filter(
+    ([name, file]) => names.includes(name) && !existsSync(file),
+  );
+  const apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"];
+  // One unreachable third-party source fails the update, and need not fail the install.
+  attempt(asRoot([...apt, "update"]));
+  try {
+    run(asRoot([...apt, "install", "-y", "--no-install-recommends", ...names]));
+  } finally {
+    for (const [name] of newServices) {
+      if (outputOf(["dpkg-query", "-W", name]) !== undefined) turnOffService(name);
+    }
+  }
+}
+
+/** @param {Packages} packages */
+export function installPackages(packages) {
+  if (missingFrom(packages).length === 0) return;
+  withLock(join(cacheDir, "locks", "apt"), () => {
+    const missing = missingFrom(packages);
+    if (missing.length > 0) aptInstall(missing);
+  });
+}

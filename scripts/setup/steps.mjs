@@ -1,0 +1,69 @@
+// Every step looks before it acts, so running one that has nothing to do is quick and changes nothing.
+
+import { join } from "node:path";
+import { withLock } from "../lib/stamp.mjs";
+import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
+import { allowUserNamespaces, grantKvm } from "./access.mjs";
+import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
+import { buildCatalog } from "./catalog.mjs";
+import { ensureLinux } from "./linux.mjs";
+import { ensureNodeModules } from "./node-modules.mjs";
+import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
+import { ensureBareMetalTarget, ensureGo, ensureRust, ensureRustLinters } from "./toolchains.mjs";
+
+const NODE_MINIMUM = "20.19";
+
+/** `shared` steps change what every checkout uses, so their locks lie in the user's cache.
+ * @type {Record<string, { needs?: string[], shared?: boolean, run?: () => void }>} */
+const STEPS = {
+  packages: { run: () => installPackages({ ...RUN_PACKAGES, ...(isCheckout && BUILD_PACKAGES) }) },
+  kvm: { run: grantKvm },
+  namespaces: { needs: ["packages"], run: allowUserNamespaces },
+  linux: { run: ensureLinux },
+  npm: { run: ensureNodeModules },
+  rust: { needs: ["packages"], shared: true, run: ensureRust },
+  "rust-target": { needs: ["rust"], shared: true, run: ensureBareMetalTarget },
+  go: { shared: true, run: ensureGo },
+  kernel: { needs: ["rust-target"], run: buildKernel },
+  "linux-init": { needs: ["rust"], run: buildLinuxInit },
+  catalog: { needs: ["rust", "go"], run: buildCatalog },
+  js: { needs: ["npm"], run: buildJs },
+  web: { needs: ["npm"], run: buildWeb },
+  "test-tools": {
+    needs: ["rust"],
+    run() {
+      installPackages(TEST_PACKAGES);
+      ensureRustLinters();
+    },
+  },
+  machine: { needs: ["packages", "kvm", "namespaces", "linux"] },
+  build: { needs: ["kernel", "linux-init", "catalog", "js", "web"] },
+};
+
+/** An installed package carries what is built, and only its machine is left to prepare. */
+export const DEFAULT_STEPS = isCheckout ? ["machine", "build"] : ["machine"];
+
+/** @param {string} name @returns {string[]} */
+function withNeeds(name) {
+  if (!Object.hasOwn(STEPS, name)) {
+    throw new SetupError(`There is no step "${name}". The steps are ${Object.keys(STEPS).join(", ")}.`);
+  }
+  return [...(STEPS[name]?.needs ?? []).flatMap(withNeeds), name];
+}
+
+/** Runs the steps and what they need. Afterwards this process's environment finds the chosen toolchains.
+ * @param {string[]} names */
+export function runSteps(names) {
+  if (process.platform !== "linux" || process.arch !== "x64") {
+    throw new SetupError(
+      `Unikiln needs x86-64 Linux, not ${process.arch} ${process.platform}. Use such a machine or VM.`,
+    );
+  }
+  if (!isAtLeast(process.version, NODE_MINIMUM)) {
+    throw new SetupError(`Node ${process.version} is too old. Install Node ${NODE_MINIMUM} or later.`);
+  }
+  for (const name of new Set(names.flatMap(withNeeds))) {
+    const { shared, run } = STEPS[name] ?? {};
+    if (run) withLock(join(shared || !isCheckout ? cacheDir : join(root, "dist"), "locks", name), run);
+  }
+}

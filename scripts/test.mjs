@@ -1,0 +1,127 @@
+// npm test [-- WORD...]: set-up, then every check, or those whose names hold one of the words.
+// A failure does not stop the later checks. The last line is the total.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { root, SetupError, say } from "./lib/system.mjs";
+import { sum, tallyCargo, tallyCheck, tallyVitest } from "./lib/tally.mjs";
+import { DEFAULT_STEPS, runSteps } from "./setup/steps.mjs";
+
+/** @typedef {import("./lib/tally.mjs").Tally} Tally */
+
+/** Shows the command's output, and keeps its standard output.
+ * @param {string[]} command @param {string} [folder] @returns {Promise<{ output: string, succeeded: boolean }>} */
+async function execute([program = "", ...args], folder = ".") {
+  const child = spawn(program, args, { cwd: join(root, folder), stdio: ["ignore", "pipe", "inherit"] });
+  let output = "";
+  child.stdout.on("data", (chunk) => {
+    output += chunk;
+    process.stdout.write(chunk);
+  });
+  const [status] = await once(child, "close").catch((error) => [console.error(error.message)]);
+  return { output, succeeded: status === 0 };
+}
+
+/** @param {string[]} command @param {string} [folder] @returns {() => Promise<Tally>} */
+function check(command, folder) {
+  return async () => tallyCheck((await execute(command, folder)).succeeded);
+}
+
+/** @param {string} name @returns {string} */
+function npmTool(name) {
+  return join(root, "node_modules", ".bin", name);
+}
+
+/** Each folder with a Cargo.lock, so that a new crate is checked without being listed.
+ * @param {string} folder @returns {string[]} */
+function cargoWorkspaces(folder) {
+  return readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
+    if (entry.name === "Cargo.lock") return [folder];
+    const isSource = entry.isDirectory() && !/^(\.|(node_modules|target|dist)$)/.test(entry.name);
+    return isSource ? cargoWorkspaces(join(folder, entry.name)) : [];
+  });
+}
+
+/** @param {string} folder @returns {Promise<Tally>} */
+async function cargoTest(folder) {
+  const { output, succeeded } = await execute(
+    ["cargo", "test", "--workspace", "--locked", "--no-fail-fast"],
+    folder,
+  );
+  return tallyCargo(output, succeeded);
+}
+
+/** @returns {Promise<Tally>} */
+async function vitest() {
+  const report = join(root, "test-results", `vitest-${process.pid}.json`);
+  const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`];
+  const { succeeded } = await execute([npmTool("vitest"), "run", ...reporters]);
+  const text = existsSync(report) ? readFileSync(report, "utf8") : undefined;
+  rmSync(report, { force: true });
+  return tallyVitest(text, succeeded);
+}
+
+const workspaces = cargoWorkspaces(".");
+const clippy = ["cargo", "clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"];
+
+/** @param {string} name @param {string[]} folders @param {(folder: string) => () => Promise<Tally>} make */
+const each = (name, folders, make) =>
+  Object.fromEntries(folders.map((folder) => [`${name} ${folder}`, make(folder)]));
+
+/** @type {Record<string, () => Promise<Tally>>} */
+const CHECKS = {
+  biome: check([npmTool("biome"), "ci", "--error-on-warnings", "--reporter=default", "."]),
+  ...each("tsc", [".", "scripts", "web"], (folder) =>
+    check([npmTool("tsc"), "--noEmit", "--incremental", "false", "-p", folder]),
+  ),
+  ...each("rustfmt", workspaces, (folder) => check(["cargo", "fmt", "--all", "--check"], folder)),
+  ...each("clippy", workspaces, (folder) => check(clippy, folder)),
+  "clippy bare metal": check([join(root, "kernel", "build"), "--clippy"]),
+  ...each("cargo test", workspaces, (folder) => () => cargoTest(folder)),
+  vitest,
+};
+
+/** @returns {boolean} */
+function setUp() {
+  try {
+    runSteps(["test-tools", ...DEFAULT_STEPS]);
+    return true;
+  } catch (error) {
+    if (error instanceof SetupError) say(error.message);
+    else console.error(error);
+    return false;
+  }
+}
+
+/** @param {string[]} words @returns {Promise<[string, Tally][]>} */
+async function runChecks(words) {
+  const chosen = Object.entries(CHECKS).filter(
+    ([name]) => words.length === 0 || words.some((word) => name.includes(word)),
+  );
+  if (chosen.length === 0) {
+    console.error(`No check has such a name. The checks are: ${Object.keys(CHECKS).join(", ")}.`);
+    process.exit(1);
+  }
+  if (!setUp()) return [["set-up", tallyCheck(false)]];
+  /** @type {[string, Tally][]} */
+  const results = [];
+  for (const [name, run] of chosen) {
+    console.log(`\n=== ${name}`);
+    const started = Date.now();
+    const tally = await run();
+    results.push([`${name} (${Math.round((Date.now() - started) / 1000)} s)`, tally]);
+  }
+  return results;
+}
+
+const results = await runChecks(process.argv.slice(2));
+console.log("\n=== summary");
+for (const [name, { passed, failed, skipped }] of results) {
+  const counts = `passed ${passed}, failed ${failed}${skipped > 0 ? `, skipped ${skipped}` : ""}`;
+  console.log(`${failed > 0 ? "FAIL" : "ok  "}  ${name.padEnd(42)}${counts}`);
+}
+const total = sum(results.map(([, tally]) => tally));
+console.log(`${total.passed} passed, ${total.failed} failed`);
+process.exitCode = total.failed > 0 ? 1 : 0;
