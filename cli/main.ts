@@ -7,7 +7,10 @@ import { note, safeText } from "./terminal.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
 const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
+  doctor: () => import("./doctor.ts"),
   build: () => import("./build.ts"),
+  run: () => import("./run.ts"),
+  bench: () => import("./bench.ts"),
 };
 
 function report(error: unknown): void {

@@ -27,8 +27,17 @@ export type BuildSettings = z.infer<typeof BuildSettings>;
 /** How an image is benchmarked. What is left out is found by a trial boot, or takes the standard value. */
 export const RunSettings = z.strictObject({
   suite: SuiteName.optional(),
-  targets: z.array(TargetName).min(1).default(["unikernel", "linux"]),
-  pairs: z.int().min(6).max(100).multipleOf(2, "must be even").default(8),
+  targets: z
+    .array(TargetName)
+    .min(1)
+    .refine((names) => new Set(names).size === names.length, "must name each target once")
+    .default(["unikernel", "linux"]),
+  pairs: z
+    .int()
+    .min(6, "must be 6 or more, since fewer cannot reach 95% confidence")
+    .max(100)
+    .multipleOf(2, "must be even")
+    .default(8),
   port: z.int().min(1).max(65535).optional(),
   path: z
     .string()

@@ -89,7 +89,7 @@ export function describeComparison(metric: Metric, comparison: Comparison, targe
   return `${subject} is ${formatRatio(ratio)} ${word} than ${baseline} in ${metric.label}, ${range}.`;
 }
 
-/** The answer in a sentence: the headline metric's verdict, or its medians where there is no comparison. */
+/** The headline metric's verdict. Where it has none: its medians, why, and the first verdict that there is. */
 export function summarize(result: Pick<Result, "metrics" | "targets">): string {
   const [metric] = result.metrics;
   const [target] = result.targets;
@@ -98,7 +98,9 @@ export function summarize(result: Pick<Result, "metrics" | "targets">): string {
     return metric.comparisons.map((comparison) => describeComparison(metric, comparison, target)).join(" ");
   }
   const medians = result.targets.map((name) => `${formatMedian(metric, name)} on ${targetInSentence(name)}`);
-  return `${metricLabel(metric)}: ${medians.join(", ")}.${metric.note ? ` ${metric.note}` : ""}`;
+  const next = result.metrics.find(({ comparisons }) => comparisons.length > 0);
+  const instead = next && summarize({ ...result, metrics: [next] });
+  return [`${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, instead].filter(Boolean).join(" ");
 }
 
 /** To be shown wherever figures are. */

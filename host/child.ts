@@ -161,3 +161,13 @@ export function drain(stream: Readable, maxBytes = MAX_OUTPUT_BYTES): Promise<st
   stream.on("data", (chunk: Buffer) => tail.push(chunk));
   return new Promise((resolve) => stream.once("close", () => resolve(tail.bytes().toString())));
 }
+
+/**
+ * Waits for a child to say that it is ready, and discards what it said. If it ends first, or is silent for
+ * `timeoutMs`, it is killed and the answer is `false`.
+ */
+export async function firstOutput(child: Child, timeoutMs: number): Promise<boolean> {
+  const timer = setTimeout(() => child.kill(), timeoutMs);
+  const spoke = new Promise<boolean>((resolve) => child.stdout.once("data", () => resolve(true)));
+  return Promise.race([spoke, child.exited.then(() => false)]).finally(() => clearTimeout(timer));
+}

@@ -1,0 +1,64 @@
+/** What `run` and `bench` share: the machine's flags, and ending cleanly on a signal. */
+import { constants } from "node:os";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { z } from "zod";
+import { RunSettings } from "../core/config.ts";
+import { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "../runner/index.ts";
+
+export interface MachineOptions {
+  hypervisor: HypervisorName;
+  memory?: number;
+  timeout?: number;
+}
+
+/** A commander parser that holds a flag to the same rules as the API's field. */
+export function parseBy<T>(
+  schema: z.ZodType<T>,
+  read: (text: string) => unknown = String,
+): (text: string) => T {
+  return (text) => {
+    const parsed = schema.safeParse(read(text));
+    if (parsed.success) return parsed.data;
+    const message = parsed.error.issues[0]?.message ?? "";
+    throw new InvalidArgumentError(`${message.replace(/^must/, "It must")}.`);
+  };
+}
+
+export function readNumber(text: string): number {
+  if (!/^\d+(\.\d+)?$/.test(text)) throw new InvalidArgumentError("It must be a number, with no unit.");
+  return Number(text);
+}
+
+export function addMachineOptions(command: Command, timeoutHelp: string): Command {
+  const hypervisor = new Option("--hypervisor <name>", "the virtual machine").choices(
+    Object.keys(HYPERVISORS),
+  );
+  const { memoryMib, timeoutSeconds } = RunSettings.shape;
+  return command
+    .addOption(hypervisor.default(DEFAULT_HYPERVISOR))
+    .option(
+      "--memory <mib>",
+      "guest memory (default: 512, and more for a large image)",
+      parseBy(memoryMib, readNumber),
+    )
+    .option("--timeout <seconds>", timeoutHelp, parseBy(timeoutSeconds, readNumber));
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Runs `work` until it ends, a signal comes, or nobody reads the output. The status is then 128 + N. */
+export async function untilInterrupted(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const controller = new AbortController();
+  const stop = (name: NodeJS.Signals): void => controller.abort(name);
+  for (const name of STOP_SIGNALS) process.once(name, stop);
+  for (const output of [process.stdout, process.stderr]) output.on("error", () => stop("SIGPIPE"));
+  try {
+    await work(controller.signal);
+  } catch (error) {
+    if (!controller.signal.aborted) throw error;
+    // An output that nobody drains would otherwise keep the process alive.
+    process.exit(128 + constants.signals[controller.signal.reason as NodeJS.Signals]);
+  } finally {
+    for (const name of STOP_SIGNALS) process.off(name, stop);
+  }
+}

@@ -1,0 +1,64 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Environment, TargetName } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { describeMissingCalls, type Forward, runImage } from "../runner/index.ts";
+import { collectEnv } from "./build-options.ts";
+import { addMachineOptions, type MachineOptions, untilInterrupted } from "./run-options.ts";
+import { note } from "./terminal.ts";
+
+interface Options extends MachineOptions {
+  target: TargetName;
+  env?: Environment;
+  publish?: Forward[];
+}
+
+function collectForward(text: string, previous: Forward[] = []): Forward[] {
+  const [, host = 0, guest = 0] = /^(\d+):(\d+)$/.exec(text)?.map(Number) ?? [];
+  if ([host, guest].some((port) => port < 1 || port > 65535)) {
+    throw new InvalidArgumentError("Write it as HOST:GUEST, two ports from 1 to 65535.");
+  }
+  return [...previous, { host, guest }];
+}
+
+async function run(image: string, options: Options, signal: AbortSignal): Promise<void> {
+  const { status, reason, reports } = await runImage({
+    image,
+    target: options.target,
+    hypervisor: options.hypervisor,
+    memoryMib: options.memory,
+    timeoutSeconds: options.timeout,
+    env: options.env,
+    forwards: options.publish,
+    stdout: process.stdout,
+    stderr: process.stderr,
+    onLog: note,
+    signal,
+  }).catch((error) => {
+    // The console has been shown as it came, so the error need not carry it.
+    throw error instanceof UnikilnError
+      ? new UnikilnError(error.code, error.message, { cause: error })
+      : error;
+  });
+  const explanation = reason ?? (status === 0 ? undefined : describeMissingCalls(reports));
+  if (explanation) note(`unikiln: ${explanation}`);
+  process.exitCode = status;
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("run")
+    .description("boot an image, show its output and exit with its program's status")
+    .argument("<image>", "an image from `unikiln build`")
+    .addOption(
+      new Option("--target <name>", "what runs the program").choices(TargetName.options).default("unikernel"),
+    )
+    .option("--env <name=value>", "set a variable or secret for this boot alone (repeatable)", collectEnv)
+    .option(
+      "-p, --publish <host:guest>",
+      "forward a loopback port to the guest (repeatable)",
+      collectForward,
+    );
+  addMachineOptions(command, "how long the program may run (default: no limit)").action(
+    (image: string, options: Options) => untilInterrupted((signal) => run(image, options, signal)),
+  );
+}

@@ -1,0 +1,95 @@
+/**
+ * Confines a program that a guest might break into. It has no capabilities and can gain none, is never the
+ * machine's root, and does not see the folders where users and services keep data. It gets its files as
+ * open descriptors.
+ */
+import { createReadStream, existsSync, realpathSync } from "node:fs";
+import { type FileHandle, mkdtemp, open, rm, writeFile } from "node:fs/promises";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Command } from "./child.ts";
+import { unikilnHome } from "./paths.ts";
+import { requireTool } from "./tools.ts";
+
+export const isRoot: boolean = process.getuid?.() === 0;
+
+/** Debian reserves this id and gives it to nobody, unlike 65534, which daemons share. */
+const UNALLOCATED_ID = 65533;
+
+/** Who a confined program is inside its namespace. Without root that is 0, which maps to the user. */
+export const sandboxUid: number = isRoot ? UNALLOCATED_ID : 0;
+
+const DATA_FOLDERS = ["/home", "/root", "/tmp", "/var", "/run", "/srv", "/mnt", "/media"];
+
+// Arguments: devices, `--`, folders, `--`, the command. The mounts are private, so the machine's own device
+// files keep their owners.
+const CONFINE = `
+set -e
+mount -n -t tmpfs -o mode=755 none /dev/shm
+while [ "$1" != -- ]; do
+  cp -a "$1" /dev/shm/; chown ${UNALLOCATED_ID} "/dev/shm/\${1##*/}"; mount -n --bind "/dev/shm/\${1##*/}" "$1"
+  shift
+done
+shift
+while [ "$1" != -- ]; do [ ! -d "$1" ] || mount -n -t tmpfs -o ro none "$1"; shift; done
+shift
+exec "$@"`;
+
+export interface Confinement {
+  /** Device files that the program may open, if this user may. */
+  devices: string[];
+  /** A file that must stay visible: the program itself. */
+  keep: string;
+}
+
+/** The command that runs `command` confined. It must run inside a `Namespace`, with {@link SANDBOX_ENV}. */
+export function confine(command: Command, { devices, keep }: Confinement): Command {
+  const hidden = [...DATA_FOLDERS, homedir(), unikilnHome()]
+    .filter(existsSync)
+    .map((folder) => realpathSync(folder))
+    .filter((folder) => !keep.startsWith(join(folder, "/")));
+  const identity = isRoot
+    ? [`--reuid=${UNALLOCATED_ID}`, `--regid=${UNALLOCATED_ID}`, "--clear-groups"]
+    : ["--securebits=+noroot,+noroot_locked"];
+  return [
+    ...[requireTool("unshare"), "--mount", "--ipc", "--wd=/", "/bin/sh", "-c", CONFINE, "sh"],
+    ...(isRoot ? devices.filter(existsSync) : []),
+    ...["--", ...new Set(hidden), "--"],
+    ...[requireTool("setpriv"), "--no-new-privs", "--bounding-set=-all", "--inh-caps=-all", ...identity],
+    ...command,
+  ];
+}
+
+/** This process's own environment may hold keys. */
+export const SANDBOX_ENV: NodeJS.ProcessEnv = { PATH: "/usr/sbin:/usr/bin:/sbin:/bin" };
+
+/** The path by which a child opens the file that it was given as `fd`. */
+export function descriptorPath(fd: number): string {
+  return `/proc/self/fd/${fd}`;
+}
+
+/** Opens a file so that a confined program can open it again. One that only its owner may read is copied. */
+export async function shareFile(path: string): Promise<FileHandle> {
+  const file = await open(path);
+  if (!isRoot || (await file.stat()).mode & 0o004) return file;
+  await file.close();
+  return namelessFile(tmpdir(), createReadStream(path));
+}
+
+/** Holds bytes, which may be secret, in a file that has no name and is never on a disk. */
+export function shareBytes(bytes: Uint8Array | string): Promise<FileHandle> {
+  return namelessFile("/dev/shm", bytes);
+}
+
+async function namelessFile(parent: string, content: Parameters<typeof writeFile>[1]): Promise<FileHandle> {
+  const folder = await mkdtemp(join(parent, "unikiln-"));
+  const file = await open(join(folder, "file"), "wx+").finally(() => rm(folder, { recursive: true }));
+  try {
+    await writeFile(file, content);
+    await file.chmod(0o444);
+    return file;
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}

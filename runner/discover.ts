@@ -1,0 +1,81 @@
+/** Finds out, from one boot that is not measured, whether a program serves HTTP or runs to an end. */
+import { UnikilnError } from "../core/errors.ts";
+import { guestFailure, programEnded, reportsOf } from "./guest/failures.ts";
+import type { Guest } from "./guest/guest.ts";
+import { awaitAnswer, isLoopback, notListening } from "./http/probe.ts";
+
+const POLL_MS = 20;
+/** When every port has failed, a program gets this long to open another, or to end. */
+const GRACE_MS = 3000;
+const MAX_PORTS = 16;
+
+/** Asks on each port that the program opens, all at once, since any one might never reply. */
+class Survey {
+  answering: number | undefined;
+  readonly failures: unknown[] = [];
+  readonly #asked = new Set<number>();
+  #lastFailureAtMs = 0;
+
+  ask(guest: Guest, path: string, secondsLeft: number): void {
+    for (const { address, port } of reportsOf(guest.console.reports, "listen")) {
+      if (isLoopback(address) || this.#asked.has(port) || this.#asked.size >= MAX_PORTS) continue;
+      this.#asked.add(port);
+      awaitAnswer(guest, { port, path }, secondsLeft).then(
+        () => {
+          this.answering ??= port;
+        },
+        (error) => {
+          this.failures.push(error);
+          this.#lastFailureAtMs = performance.now();
+        },
+      );
+    }
+  }
+
+  get isWaiting(): boolean {
+    return this.failures.length < this.#asked.size;
+  }
+
+  get hasGivenUp(): boolean {
+    return (
+      this.failures.length > 0 && !this.isWaiting && performance.now() > this.#lastFailureAtMs + GRACE_MS
+    );
+  }
+}
+
+export interface Question {
+  path: string;
+  timeoutSeconds: number;
+  /** Whether a program that ends, with status 0, is an answer. */
+  mayEnd: boolean;
+}
+
+/** The port that serves `path`, or `undefined` if the program ended well. */
+export async function discoverPort(
+  guest: Guest,
+  { path, timeoutSeconds, mayEnd }: Question,
+): Promise<number | undefined> {
+  const deadline = (await guest.started()).atMs + timeoutSeconds * 1000;
+  const survey = new Survey();
+  while ((performance.now() < deadline || survey.isWaiting) && !survey.hasGivenUp) {
+    const secondsLeft = Math.ceil((deadline - performance.now()) / 1000);
+    if (guest.machine.networked && secondsLeft > 0) survey.ask(guest, path, secondsLeft);
+    const ending = await guest.until(() => guest.console.ending, POLL_MS);
+    if (ending && mayEnd && ending.exitCode === 0 && ending.signal === 0) return undefined;
+    if (ending) throw programEnded(guest, ending);
+    if (survey.answering !== undefined) return survey.answering;
+  }
+
+  const refusal = survey.failures.find(
+    (error) => error instanceof UnikilnError && error.code === "bad_response",
+  );
+  if (survey.failures.length > 0) throw refusal ?? survey.failures[0];
+  if (!mayEnd || reportsOf(guest.console.reports, "listen").length > 0)
+    throw notListening(guest, timeoutSeconds);
+  const remedy = "Check its arguments and environment, or raise the time limit.";
+  throw guestFailure(
+    guest,
+    "program_timed_out",
+    `The program neither ended nor listened on a port in ${timeoutSeconds} s. ${remedy}`,
+  );
+}

@@ -1,0 +1,127 @@
+/** Everything that one guest has said, in bounded memory, with the host's time on what is measured. */
+import { createHash } from "node:crypto";
+import { EventEmitter } from "node:events";
+import type { Readable, Writable } from "node:stream";
+import { Tail } from "../../host/tail.ts";
+import { type ConsoleRecord, KIND, parseReport, RecordDecoder, type Report } from "./records.ts";
+import type { Secrets } from "./secrets.ts";
+
+export const MAX_CONSOLE_BYTES = 16 * 1024;
+const MAX_REPORTS = 512;
+const MAX_LINE_LENGTH = 4096;
+
+export interface Outputs {
+  /** The program's outputs, byte for byte. A slow one holds the guest back. They are not ended. */
+  stdout?: Writable;
+  stderr?: Writable;
+  /** Lines from the kernel and the hypervisor. */
+  onLog?: (line: string) => void;
+}
+
+/** Times are on the clock of `performance.now()`. */
+export interface Start {
+  atMs: number;
+  /** By the guest's own clock, since its processor's reset. */
+  guestBootMs: number;
+}
+
+export interface Ending {
+  atMs: number;
+  exitCode: number;
+  /** 0 unless a signal killed the program. */
+  signal: number;
+}
+
+export class GuestConsole extends EventEmitter<{ change: [] }> {
+  start: Start | undefined;
+  ending: Ending | undefined;
+  readonly reports: Report[] = [];
+  readonly #tail = new Tail(MAX_CONSOLE_BYTES);
+  readonly #stdoutHash = createHash("sha256");
+  readonly #outputs: Outputs;
+  readonly #secrets: Secrets;
+
+  constructor(outputs: Outputs, secrets: Secrets) {
+    super();
+    this.#outputs = outputs;
+    this.#secrets = secrets;
+  }
+
+  /** The end of all output, without secrets. PostgreSQL stores no NUL, so there is none. */
+  text(): string {
+    const text = this.#tail.bytes().toString();
+    const dropped = this.#tail.droppedBytes;
+    const safe = dropped
+      ? `[${dropped} bytes left out]\n${this.#secrets.redactTail(text)}`
+      : this.redact(text);
+    return safe.replaceAll("\0", "\ufffd");
+  }
+
+  redact(text: string): string {
+    return this.#secrets.redact(text);
+  }
+
+  stdoutDigest(): string {
+    return this.#stdoutHash.copy().digest("hex");
+  }
+
+  /** Resolves when the stream ends, however it ends. */
+  async readRecords(stream: Readable): Promise<void> {
+    const decoder = new RecordDecoder();
+    for await (const chunk of chunksOf(stream)) {
+      const atMs = performance.now();
+      for (const record of decoder.push(chunk)) await this.#accept(record, atMs);
+    }
+  }
+
+  /** Reads plain text, such as the serial port's. */
+  async readLines(stream: Readable): Promise<void> {
+    let partial = "";
+    for await (const chunk of chunksOf(stream.setEncoding("utf8"))) {
+      const lines = `${partial}${chunk}`.split(/\r*\n/);
+      partial = (lines.pop() ?? "").slice(0, MAX_LINE_LENGTH);
+      for (const line of lines) this.#log(line);
+    }
+    this.#log(partial);
+  }
+
+  #log(line: string): void {
+    if (line === "") return;
+    this.#tail.push(Buffer.from(`${line}\n`));
+    this.#outputs.onLog?.(this.redact(line).slice(0, MAX_LINE_LENGTH));
+  }
+
+  async #accept({ kind, body }: ConsoleRecord, atMs: number): Promise<void> {
+    if (kind === KIND.stdout || kind === KIND.stderr) {
+      this.#tail.push(body);
+      if (kind === KIND.stdout) this.#stdoutHash.update(body);
+      return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
+    }
+    if (kind === KIND.log) {
+      this.#log(body.toString().trimEnd());
+    } else if (kind === KIND.started && body.length >= 8) {
+      this.start ??= { atMs, guestBootMs: Number(body.readBigUInt64LE()) / 1e6 };
+    } else if (kind === KIND.exit && body.length >= 2) {
+      this.ending ??= { atMs, exitCode: body.readUInt8(0), signal: body.readUInt8(1) };
+    } else if (kind === KIND.report) {
+      const report = parseReport(body);
+      // The last place goes to the newest, which is the one that says why a program ended.
+      if (report) this.reports[Math.min(this.reports.length, MAX_REPORTS - 1)] = report;
+    }
+    this.emit("change");
+  }
+}
+
+/** A hypervisor that is killed may reset its sockets. That is only the end of what it had to say. */
+async function* chunksOf(stream: Readable): AsyncGenerator<Buffer> {
+  try {
+    yield* stream;
+  } catch {}
+}
+
+/** Waits only while the output is full. One that has failed is its owner's concern. */
+function write(output: Writable | undefined, bytes: Buffer): Promise<void> {
+  return new Promise((resolve) => {
+    if (!output || output.write(bytes, () => resolve())) resolve();
+  });
+}

@@ -1,0 +1,100 @@
+/** Why a guest failed, as a sentence with the cause and the remedy, and with its console. */
+import { constants } from "node:os";
+import { type ErrorCode, UnikilnError } from "../../core/errors.ts";
+import type { Exit } from "../../host/child.ts";
+import type { Machine } from "../machine.ts";
+import type { Ending, GuestConsole } from "./console.ts";
+import type { Report } from "./records.ts";
+
+interface Subject {
+  console: GuestConsole;
+  machine: Machine;
+}
+
+const SEE_CONSOLE = "Its console output may say why.";
+const MAX_CALLS_NAMED = 8;
+
+export function throwIfCancelled(signal: AbortSignal | undefined): void {
+  if (signal?.aborted)
+    throw new UnikilnError("cancelled", "The run was cancelled.", { cause: signal.reason });
+}
+
+export function reportsOf<E extends Report["event"]>(
+  reports: Report[],
+  event: E,
+): Extract<Report, { event: E }>[] {
+  return reports.filter((report): report is Extract<Report, { event: E }> => report.event === event);
+}
+
+/** A sentence that names the system calls that the kernel lacked, if there were any. */
+export function describeMissingCalls(reports: Report[]): string | undefined {
+  const calls = [...new Set(reportsOf(reports, "unimplemented").map(({ call }) => call))];
+  if (calls.length === 0) return undefined;
+  const more = calls.length > MAX_CALLS_NAMED ? ` and ${calls.length - MAX_CALLS_NAMED} more` : "";
+  const named = calls.slice(0, MAX_CALLS_NAMED).join(", ");
+  return `The program made system calls that the unikernel lacks, and got ENOSYS: ${named}${more}.`;
+}
+
+export function guestFailure({ console }: Subject, code: ErrorCode, message: string): UnikilnError {
+  const whole = [message, describeMissingCalls(console.reports)].filter(Boolean).join(" ");
+  return new UnikilnError(code, console.redact(whole), { console: console.text() });
+}
+
+function outOfMemory(guest: Subject, who: string): UnikilnError {
+  const message = `${who} ran out of memory in a guest of ${guest.machine.memoryMib} MiB. Give it more memory.`;
+  return guestFailure(guest, "out_of_memory", message);
+}
+
+function signalName(signal: number): string {
+  return Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
+}
+
+/** For a program that should have gone on, or should have ended with status 0. */
+export function programEnded(guest: Subject, { exitCode, signal }: Ending): UnikilnError {
+  const { reports } = guest.console;
+  const [unstarted] = reportsOf(reports, "start_failed");
+  if (unstarted) {
+    const remedy = "Check the program, its files and its working folder.";
+    return guestFailure(
+      guest,
+      "program_failed",
+      `The program could not be started: ${unstarted.reason}. ${remedy}`,
+    );
+  }
+  if (reportsOf(reports, "out_of_memory").length > 0) return outOfMemory(guest, "The program");
+  if (signal !== 0) {
+    const fault = reportsOf(reports, "fault").at(-1);
+    const where = fault ? ` at instruction ${fault.ip}, address ${fault.address}` : "";
+    return guestFailure(
+      guest,
+      "program_crashed",
+      `The program was killed by ${signalName(signal)}${where}. ${SEE_CONSOLE}`,
+    );
+  }
+  if (exitCode !== 0) {
+    return guestFailure(
+      guest,
+      "program_failed",
+      `The program exited with status ${exitCode}. ${SEE_CONSOLE}`,
+    );
+  }
+  const remedy =
+    "A server must stay in the foreground. For a program that runs to an end, use the run suite.";
+  return guestFailure(
+    guest,
+    "program_not_listening",
+    `The program ended when it should have been serving. ${remedy}`,
+  );
+}
+
+/** For a hypervisor that has gone with no exit record. */
+export function guestCrashed(guest: Subject, { exitCode, signal }: Exit): UnikilnError {
+  if (/Kernel panic.*(deadlocked on memory|out of memory)/i.test(guest.console.text())) {
+    return outOfMemory(guest, "The kernel");
+  }
+  const what =
+    exitCode === 0
+      ? "The guest's kernel stopped"
+      : `The hypervisor failed with ${signal ?? `status ${exitCode}`}`;
+  return guestFailure(guest, "guest_crashed", `${what} before the program ended. ${SEE_CONSOLE}`);
+}

@@ -1,0 +1,170 @@
+/** A running guest. Every wait ends when the guest does, and all but `ended` have a deadline. */
+import type { Socket } from "node:net";
+import { UnikilnError } from "../../core/errors.ts";
+import {
+  type Child,
+  type Command,
+  type Exit,
+  type Finished,
+  type RunOptions,
+  runChild,
+} from "../../host/child.ts";
+import type { Dialer } from "../../host/dialer.ts";
+import type { Namespace } from "../../host/namespace.ts";
+import { processorMs, residentBytes } from "../../host/usage.ts";
+import { FD } from "../hypervisors/hypervisor.ts";
+import { type Machine, MIB, NETWORK } from "../machine.ts";
+import type { Ending, GuestConsole, Start } from "./console.ts";
+import { guestCrashed, guestFailure, programEnded, throwIfCancelled } from "./failures.ts";
+
+export interface GuestParts {
+  /** The hypervisor, waiting for a line on its standard input. */
+  child: Child;
+  command: Command;
+  console: GuestConsole;
+  namespace: Namespace;
+  dialer: Dialer | undefined;
+  machine: Machine;
+  signal: AbortSignal | undefined;
+}
+
+const BOOT_TIMEOUT_MS = 90_000;
+const CONNECT_TIMEOUT_MS = 10_000;
+
+export class Guest {
+  readonly address: string = NETWORK.guest;
+  readonly console: GuestConsole;
+  readonly machine: Machine;
+  /** The hypervisor's command, then each that was run beside it. */
+  readonly commands: Command[];
+  readonly launchedAtMs: number;
+  readonly #parts: GuestParts;
+  /** Aborts when the program has ended, the hypervisor has gone or the run is cancelled. */
+  readonly #stopped = new AbortController();
+  /** Set once the hypervisor has gone and all that it said has been read. */
+  #exit: Exit | undefined;
+
+  constructor(parts: GuestParts) {
+    const { child, console, signal } = parts;
+    this.#parts = parts;
+    this.console = console;
+    this.machine = parts.machine;
+    this.commands = [parts.command];
+
+    console.on("change", () => {
+      if (console.ending || this.#exit || signal?.aborted) this.#stopped.abort();
+    });
+    const reading = [
+      console.readRecords(child.pipe(FD.console)),
+      console.readLines(child.stdout),
+      console.readLines(child.stderr),
+    ];
+    void child.exited.then(async (exit) => {
+      // After a cancellation, an output that nobody reads must not hold up the end.
+      if (!signal?.aborted) await Promise.allSettled(reading);
+      this.#exit = exit;
+      console.emit("change");
+    });
+    this.launchedAtMs = performance.now();
+    child.stdin.end("\n");
+  }
+
+  get pid(): number {
+    return this.#parts.child.pid;
+  }
+
+  get stopped(): AbortSignal {
+    return this.#stopped.signal;
+  }
+
+  /** Waits until `find` has an answer, which is `undefined` if the time runs out. Throws if the guest stops first. */
+  async until<T>(find: () => T | undefined, timeoutMs: number): Promise<T | undefined> {
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      throwIfCancelled(this.#parts.signal);
+      const found = find();
+      if (found !== undefined) return found;
+      this.throwIfStopped();
+      if (performance.now() >= deadline) return undefined;
+      await this.#change(deadline - performance.now());
+    }
+  }
+
+  /** Waits for the program's start. */
+  async started(): Promise<Start> {
+    const start = await this.until(() => this.console.start, BOOT_TIMEOUT_MS);
+    if (start) return start;
+    const remedy = "If the machine is not overloaded, this is a fault in Unikiln: please report it.";
+    throw guestFailure(
+      this,
+      "guest_crashed",
+      `The guest did not boot in ${BOOT_TIMEOUT_MS / 1000} s. ${remedy}`,
+    );
+  }
+
+  /** Waits for the program's end, whatever its status. The time counts from its start. */
+  async ended(timeoutSeconds = Number.POSITIVE_INFINITY): Promise<Ending> {
+    if (!this.console.ending)
+      await this.started().catch((error) => this.console.ending ?? Promise.reject(error));
+    const ending = await this.until(() => this.console.ending, timeoutSeconds * 1000);
+    if (ending) return ending;
+    const remedy = "If it needs longer, raise the time limit. If it is a server, use the http suite.";
+    throw guestFailure(
+      this,
+      "program_timed_out",
+      `The program did not end in ${timeoutSeconds} s. ${remedy}`,
+    );
+  }
+
+  /** For work that needs the program alive. */
+  throwIfStopped(): void {
+    throwIfCancelled(this.#parts.signal);
+    if (this.console.ending) throw programEnded(this, this.console.ending);
+    if (this.#exit) throw guestCrashed(this, this.#exit);
+  }
+
+  /** Rejects with a plain `Error` if the connection is refused or not made in time. */
+  connect(port: number, timeoutMs = CONNECT_TIMEOUT_MS): Promise<Socket> {
+    const { dialer } = this.#parts;
+    if (!dialer) throw new UnikilnError("internal", "This guest has no network.");
+    return dialer.connect(this.address, port, timeoutMs);
+  }
+
+  /** Runs a host command in the guest's namespace. Throws, with the reason, if the guest stops meanwhile. */
+  async run(
+    command: Command,
+    options: Omit<RunOptions, "signal"> & { timeoutMs: number },
+  ): Promise<Finished> {
+    this.commands.push(command);
+    const running = runChild(this.#parts.namespace.enter(command), { ...options, signal: this.stopped });
+    return running.finally(() => this.throwIfStopped());
+  }
+
+  /** The guest's memory that it has ever touched, as the host sees it. */
+  touchedMemoryBytes(): number {
+    return residentBytes(this.pid, this.machine.memoryMib * MIB);
+  }
+
+  processorMs(): number {
+    return processorMs(this.pid);
+  }
+
+  async close(): Promise<void> {
+    this.#stopped.abort();
+    await this.#parts.child.kill();
+  }
+
+  #change(timeoutMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.console.off("change", wake);
+        this.#parts.signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(timeoutMs, BOOT_TIMEOUT_MS));
+      this.console.on("change", wake);
+      this.#parts.signal?.addEventListener("abort", wake);
+    });
+  }
+}

@@ -1,0 +1,65 @@
+/** What QEMU's machine types share. */
+import { realpathSync } from "node:fs";
+import { type Command, runChecked } from "../../host/child.ts";
+import { descriptorPath } from "../../host/sandbox.ts";
+import { requireTool } from "../../host/tools.ts";
+import { type Accelerator, NETWORK } from "../machine.ts";
+import { FD, type Hypervisor, type Launch } from "./hypervisor.ts";
+
+export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
+  args: string[];
+  /** The `-device` value for a virtio device, such as `virtio-net`. */
+  device(name: string): string;
+}
+
+const CPU_MODELS: Record<Accelerator, string> = {
+  kvm: "host,migratable=off",
+  // Emulated, `rep movsb` is slow and five-level paging costs more, so these would hold Linux back.
+  tcg: "max,erms=off,fsrm=off,la57=off",
+};
+
+const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
+
+function program(): string {
+  return realpathSync(requireTool("qemu-system-x86_64"));
+}
+
+function devices(type: MachineType, { machine: { disk, networked } }: Launch): string[][] {
+  const console = [
+    ["-chardev", `socket,id=console,fd=${FD.console}`],
+    ["-device", `${type.device("virtio-serial")},max_ports=2`],
+    ["-device", "virtserialport,nr=1,chardev=console"],
+  ];
+  const file = `file.driver=file,file.filename=${descriptorPath(FD.disk)},file.locking=off`;
+  const block = disk && [
+    ["-blockdev", `node-name=root,driver=raw,read-only=on,offset=${disk.offset},size=${disk.bytes},${file}`],
+    ["-device", `${type.device("virtio-blk")},drive=root`],
+  ];
+  const network = [
+    ["-netdev", `tap,id=net,ifname=${NETWORK.tap},script=no,downscript=no,vnet_hdr=on`],
+    ["-device", `${type.device("virtio-net")},netdev=net,mac=${NETWORK.mac}`],
+  ];
+  return [...console, ...(block ?? []), ...(networked ? network : [])];
+}
+
+function command(type: MachineType, launch: Launch): Command {
+  const { accelerator, cpus, memoryMib } = launch.machine;
+  return [
+    [program(), ...type.args],
+    ["-accel", accelerator, "-cpu", CPU_MODELS[accelerator], "-smp", `${cpus}`, "-m", `${memoryMib}M`],
+    ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"],
+    ["-sandbox", SECCOMP],
+    ...devices(type, launch),
+    ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
+    launch.hasModule ? ["-initrd", descriptorPath(FD.module)] : [],
+  ].flat();
+}
+
+async function version(): Promise<string> {
+  const [line = ""] = (await runChecked([program(), "--version"])).split("\n");
+  return line.replace(/^.*? version /, "");
+}
+
+export function qemu(type: MachineType): Hypervisor {
+  return { name: "qemu", machine: type.machine, bus: type.bus, command: (it) => command(type, it), version };
+}

@@ -1,0 +1,53 @@
+//! The settings that init takes from the kernel's command line.
+
+use std::{fs, net::Ipv4Addr};
+
+use anyhow::Result;
+
+pub struct CommandLine(String);
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ip {
+    pub address: Ipv4Addr,
+    pub gateway: Ipv4Addr,
+    pub prefix_bits: u8,
+}
+
+impl CommandLine {
+    pub fn read() -> Result<Self> {
+        Ok(Self(fs::read_to_string("/proc/cmdline")?))
+    }
+
+    /// `ip=ADDR::GATEWAY:MASK`. Debian's kernel is built without its own reader of this.
+    pub fn ip(&self) -> Option<Ip> {
+        let fields: Vec<_> = self.value("ip=")?.split(':').collect();
+        let field = |index: usize| fields.get(index)?.parse::<Ipv4Addr>().ok();
+        let prefix_bits = field(3)?.to_bits().leading_ones() as u8;
+        Some(Ip { address: field(0)?, gateway: field(2)?, prefix_bits })
+    }
+
+    pub fn tsc_khz(&self) -> Option<u64> {
+        self.value("tsc_early_khz=")?.parse().ok()
+    }
+
+    /// Watching takes time from the program, so the runner asks for it only when it measures nothing.
+    pub fn reports_listeners(&self) -> bool {
+        self.value("unikiln.report_listeners=") == Some("1")
+    }
+
+    fn value(&self, prefix: &str) -> Option<&str> {
+        self.0.split_whitespace().find_map(|word| word.strip_prefix(prefix))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_runners_settings() {
+        let line = CommandLine("quiet ip=10.0.2.15::10.0.2.2:255.255.255.0 tsc_early_khz=2400000\n".into());
+        let ip = Ip { address: [10, 0, 2, 15].into(), gateway: [10, 0, 2, 2].into(), prefix_bits: 24 };
+        assert_eq!((line.ip(), line.tsc_khz(), line.reports_listeners()), (Some(ip), Some(2_400_000), false));
+    }
+}

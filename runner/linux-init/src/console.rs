@@ -1,0 +1,47 @@
+//! The console records of `docs/image-format.md`. One lock keeps each record whole.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    sync::{Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result};
+use unikiln_abi::record::{self, Kind};
+
+use crate::{program::Ending, system};
+
+pub struct Console(Mutex<File>);
+
+impl Console {
+    pub fn open() -> Result<Self> {
+        // Port 1 is `vportNp1`, where N counts every virtio device that comes before it.
+        let find = || {
+            let mut ports = fs::read_dir("/sys/class/virtio-ports").ok()?.flatten();
+            let name =
+                ports.find_map(|port| port.file_name().into_string().ok().filter(|n| n.ends_with("p1")))?;
+            File::options().read(true).write(true).open(format!("/dev/{name}")).ok()
+        };
+        Ok(Self(Mutex::new(system::wait_for(find).context("there is no virtio-serial port 1")?)))
+    }
+
+    pub fn send(&self, kind: Kind, body: &[u8]) {
+        let bytes = [&record::header(kind, body.len()), body].concat();
+        // This fails only when the host has gone, and then nobody is left to tell.
+        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(&bytes);
+    }
+
+    pub fn started(&self, nanoseconds: u64) {
+        self.send(Kind::Started, &nanoseconds.to_le_bytes());
+    }
+
+    pub fn report(&self, report: &serde_json::Value) {
+        self.send(Kind::Report, report.to_string().as_bytes());
+    }
+
+    /// Returns when the host hangs up. A write only queues its bytes, so powering off sooner could lose them.
+    pub fn exit(&self, ending: Ending) {
+        self.send(Kind::Exit, &[ending.code, ending.signal]);
+        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).read(&mut [0]);
+    }
+}

@@ -1,0 +1,59 @@
+//! Process 1 of the Linux baseline. It gives the program what the unikernel gives it, and then sleeps.
+//!
+//! The runner's initramfs holds this program, `/modules` and `/manifest`. With no manifest, the boot is a
+//! trial of the machine itself, and ends as soon as the console works.
+
+mod command_line;
+mod console;
+mod listeners;
+mod network;
+mod program;
+mod root;
+mod system;
+
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use unikiln_abi::manifest::Manifest;
+
+use crate::{command_line::CommandLine, console::Console, program::Ending};
+
+const START_FAILED: Ending = Ending { code: 127, signal: 0 };
+
+/// An error here goes to the serial port, and Linux panics: the runner reports a crash with both.
+fn main() -> Result<()> {
+    system::mount_kernel_filesystems()?;
+    system::load_modules()?;
+    let console: &'static Console = Box::leak(Box::new(Console::open()?));
+    let ending = match fs::read("/manifest") {
+        Ok(bytes) => run(Manifest::parse(&bytes).context("the manifest is of an unknown version")?, console)?,
+        Err(_) => Ending { code: 0, signal: 0 },
+    };
+    console.exit(ending);
+    system::power_off()
+}
+
+fn run(manifest: Manifest, console: &'static Console) -> Result<Ending> {
+    let command_line = CommandLine::read()?;
+    root::enter()?;
+    system::raise_limits()?;
+    network::configure(command_line.ip())?;
+    if command_line.reports_listeners() {
+        thread::spawn(|| listeners::watch(console));
+    }
+
+    console.started(system::nanoseconds_since_reset(command_line.tsc_khz()));
+    let running = match program::start(manifest, console) {
+        Ok(running) => running,
+        Err(error) => {
+            console.report(&json!({ "event": "start_failed", "reason": format!("{error:#}") }));
+            return Ok(START_FAILED);
+        }
+    };
+    let ending = running.wait()?;
+    if ending.was_killed() && system::has_killed_for_memory() {
+        console.report(&json!({ "event": "out_of_memory" }));
+    }
+    Ok(ending)
+}

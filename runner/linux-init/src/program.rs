@@ -1,0 +1,96 @@
+//! Runs the manifest's program, and passes its output to the console.
+
+use std::{
+    ffi::OsStr,
+    io::{self, PipeWriter, Read},
+    os::unix::{ffi::OsStrExt, fs::fchown, process::CommandExt},
+    process::{Command, Stdio},
+    thread::{self, JoinHandle},
+};
+
+use anyhow::{Context, Result};
+use rustix::{
+    pipe::fcntl_setpipe_size,
+    process::{Pid, Signal, WaitOptions, kill_process_group, wait},
+};
+use unikiln_abi::{manifest::Manifest, record::Kind};
+
+use crate::console::Console;
+
+/// Roomy, so that a talkative program seldom waits for init.
+const PIPE_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Ending {
+    pub code: u8,
+    pub signal: u8,
+}
+
+impl Ending {
+    pub fn was_killed(self) -> bool {
+        i32::from(self.signal) == Signal::KILL.as_raw()
+    }
+}
+
+pub struct Running {
+    pid: Pid,
+    relays: [JoinHandle<()>; 2],
+}
+
+pub fn start(manifest: Manifest, console: &'static Console) -> Result<Running> {
+    let program = OsStr::from_bytes(manifest.program().context("the manifest names no program")?);
+    let workdir = OsStr::from_bytes(manifest.workdir());
+    std::env::set_current_dir(workdir).with_context(|| format!("cannot enter {}", workdir.display()))?;
+
+    let (stdout, stdout_relay) = relay(Kind::Stdout, manifest, console)?;
+    let (stderr, stderr_relay) = relay(Kind::Stderr, manifest, console)?;
+    let mut args = manifest.args().map(OsStr::from_bytes);
+    let mut command = Command::new(program);
+    command.arg0(args.next().unwrap_or(program)).args(args);
+    command.env_clear().envs(manifest.env().filter_map(split_variable));
+    command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
+    if (manifest.uid(), manifest.gid()) != (0, 0) {
+        command.uid(manifest.uid()).gid(manifest.gid());
+    }
+    let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    Ok(Running { pid: Pid::from_child(&child), relays: [stdout_relay, stderr_relay] })
+}
+
+impl Running {
+    /// Waits for the program, reaping orphans meanwhile. As in a container, the rest end with it.
+    pub fn wait(self) -> Result<Ending> {
+        let status = loop {
+            match wait(WaitOptions::empty())? {
+                Some((pid, status)) if pid == self.pid => break status,
+                _ => {}
+            }
+        };
+        // This is `kill(-1)`: every process but init. It fails when there is none.
+        let _ = kill_process_group(Pid::INIT, Signal::KILL);
+        for relay in self.relays {
+            let _ = relay.join();
+        }
+        let (code, signal) = (status.exit_status(), status.terminating_signal());
+        Ok(Ending { code: code.unwrap_or(0) as u8, signal: signal.unwrap_or(0) as u8 })
+    }
+}
+
+fn split_variable(entry: &[u8]) -> Option<(&OsStr, &OsStr)> {
+    let equals = entry.iter().position(|&byte| byte == b'=')?;
+    Some((OsStr::from_bytes(&entry[..equals]), OsStr::from_bytes(&entry[equals + 1..])))
+}
+
+/// A pipe whose bytes become records, until its last writer has gone.
+fn relay(kind: Kind, owner: Manifest, console: &'static Console) -> Result<(PipeWriter, JoinHandle<()>)> {
+    let (mut reader, writer) = io::pipe()?;
+    fcntl_setpipe_size(&writer, PIPE_BYTES)?;
+    // Opening `/dev/stdout` checks the pipe's owner.
+    fchown(&writer, Some(owner.uid()), Some(owner.gid()))?;
+    let thread = thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(count @ 1..) = reader.read(&mut buffer) {
+            console.send(kind, &buffer[..count]);
+        }
+    });
+    Ok((writer, thread))
+}

@@ -1,0 +1,94 @@
+//! The kernel's own set-up: its filesystems, modules, limits, clock and power.
+
+use std::{
+    ffi::CStr,
+    fs, thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use rustix::{
+    mount::MountFlags,
+    process::{Resource, Rlimit, setrlimit},
+    system::{RebootCommand, init_module, reboot},
+};
+
+const OPEN_FILES: u64 = 1 << 20;
+const DEVICE_DEADLINE: Duration = Duration::from_secs(20);
+
+/// What a server's operator would raise. Linux sizes these by memory, which is small here.
+const SYSCTLS: &[(&str, &str)] = &[
+    ("fs/file-max", "2097152"),
+    ("kernel/threads-max", "131072"),
+    ("kernel/pid_max", "131072"),
+    ("vm/max_map_count", "1048576"),
+    ("net/core/somaxconn", "65535"),
+    ("net/ipv4/tcp_max_syn_backlog", "65535"),
+    ("net/ipv4/ip_local_port_range", "1024 65535"),
+    ("net/ipv4/ip_unprivileged_port_start", "0"),
+    ("net/ipv4/tcp_slow_start_after_idle", "0"),
+    ("net/ipv4/tcp_tw_reuse", "1"),
+];
+
+pub fn mount(source: &str, target: &str, kind: &str, flags: MountFlags, options: &CStr) -> Result<()> {
+    fs::create_dir_all(target)?;
+    rustix::mount::mount(source, target, kind, flags, options)
+        .with_context(|| format!("cannot mount {kind} on {target}"))
+}
+
+pub fn mount_kernel_filesystems() -> Result<()> {
+    [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")]
+        .into_iter()
+        .try_for_each(|(kind, target)| mount(kind, target, kind, MountFlags::empty(), c""))
+}
+
+/// The runner names the files so that each sorts after those it depends on. Their memory is given back.
+pub fn load_modules() -> Result<()> {
+    let mut paths: Vec<_> = fs::read_dir("/modules")?.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    for path in paths {
+        init_module(&fs::read(&path)?, c"").with_context(|| format!("cannot load {}", path.display()))?;
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
+/// Drivers announce some devices only after their module has loaded.
+pub fn wait_for<T>(find: impl Fn() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    while start.elapsed() < DEVICE_DEADLINE {
+        if let Some(found) = find() {
+            return Some(found);
+        }
+        thread::sleep(Duration::from_micros(500));
+    }
+    None
+}
+
+pub fn raise_limits() -> Result<()> {
+    for (name, value) in SYSCTLS {
+        fs::write(format!("/proc/sys/{name}"), value).with_context(|| format!("cannot set {name}"))?;
+    }
+    setrlimit(Resource::Nofile, Rlimit { current: Some(OPEN_FILES), maximum: Some(OPEN_FILES) })?;
+    for resource in [Resource::Nproc, Resource::Memlock] {
+        setrlimit(resource, Rlimit { current: None, maximum: None })?;
+    }
+    Ok(())
+}
+
+/// Zero if the TSC's rate is not known.
+#[expect(unsafe_code)]
+pub fn nanoseconds_since_reset(tsc_khz: Option<u64>) -> u64 {
+    // SAFETY: every x86-64 processor has RDTSC, and it touches no memory.
+    let ticks = u128::from(unsafe { std::arch::x86_64::_rdtsc() });
+    (ticks * 1_000_000).checked_div(tsc_khz.unwrap_or(0).into()).unwrap_or(0) as u64
+}
+
+pub fn has_killed_for_memory() -> bool {
+    let counters = fs::read_to_string("/proc/vmstat").unwrap_or_default();
+    counters.lines().filter_map(|line| line.strip_prefix("oom_kill ")).any(|count| count != "0")
+}
+
+pub fn power_off() -> Result<()> {
+    Ok(reboot(RebootCommand::PowerOff)?)
+}

@@ -1,0 +1,35 @@
+/** The virtual machine. One value describes it for every target, so targets cannot differ in hardware. */
+import { tscKhz } from "../host/cpus.ts";
+
+export type Accelerator = "kvm" | "tcg";
+
+export interface Machine {
+  accelerator: Accelerator;
+  cpus: number;
+  memoryMib: number;
+  /** Whether it has a network device, on {@link NETWORK}. */
+  networked: boolean;
+  /** The part of the image that is its read-only disk. */
+  disk?: { offset: number; bytes: number };
+}
+
+export const MIB = 1 << 20;
+
+/** Every guest has a namespace to itself, so all can have the same addresses. */
+export const NETWORK = {
+  tap: "tap0",
+  mac: "52:54:00:12:34:56",
+  guest: "10.0.2.15",
+  host: "10.0.2.2",
+  mask: "255.255.255.0",
+  prefixBits: 24,
+} as const;
+
+/** The kernel parameters that every target gets. */
+export function sharedParameters(machine: Machine): string[] {
+  const khz = tscKhz();
+  return [
+    ...(machine.networked ? [`ip=${NETWORK.guest}::${NETWORK.host}:${NETWORK.mask}`] : []),
+    ...(khz ? [`tsc_early_khz=${khz}`] : []),
+  ];
+}

@@ -1,0 +1,42 @@
+/** How soon the program starts, and first answers. The other suites report these too, from their own boots. */
+import type { Guest } from "../guest/guest.ts";
+import { awaitAnswer } from "../http/probe.ts";
+import type { Reply } from "../http/request.ts";
+import type { Suite } from "./suite.ts";
+
+/** A record is timed when the host wakes to read it, which takes about this long. */
+export const CONSOLE_RESOLUTION_MS = 0.1;
+
+const TIME = { unit: "ms", better: "lower" } as const;
+
+export async function bootValues(guest: Guest, firstReply?: Reply): Promise<Record<string, number>> {
+  const { atMs, guestBootMs } = await guest.started();
+  return {
+    launch_to_start: atMs - guest.launchedAtMs,
+    guest_boot: guestBootMs,
+    ...(firstReply && { launch_to_answer: firstReply.atMs - guest.launchedAtMs }),
+  };
+}
+
+export const boot: Suite = {
+  server: "optional",
+  metrics: [
+    {
+      name: "launch_to_start",
+      label: "time from launch to program start",
+      ...TIME,
+      resolution: CONSOLE_RESOLUTION_MS,
+    },
+    {
+      name: "launch_to_answer",
+      label: "time from launch to first answer",
+      ...TIME,
+      resolution: CONSOLE_RESOLUTION_MS,
+    },
+    { name: "guest_boot", label: "boot time inside the guest", ...TIME },
+  ],
+  async measure(guest, { endpoint, timeoutSeconds }) {
+    const reply = endpoint && (await awaitAnswer(guest, endpoint, timeoutSeconds));
+    return { values: await bootValues(guest, reply) };
+  },
+};

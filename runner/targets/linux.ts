@@ -1,0 +1,49 @@
+/** The baseline: Debian's cloud kernel, with the program under runner/linux-init and nothing else running. */
+import { readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import type { Manifest } from "../../core/image.ts";
+import { linuxDir } from "../../host/paths.ts";
+import { requireBuilt } from "../../host/tools.ts";
+import { makeInitramfs } from "../baseline/initramfs.ts";
+import type { Hypervisor } from "../hypervisors/hypervisor.ts";
+import type { Machine } from "../machine.ts";
+import type { Boot, Target } from "./target.ts";
+
+/** docs/method.md gives the reason for each. */
+const PARAMETERS = [
+  "console=ttyS0 loglevel=3 panic=-1 reboot=t",
+  "mitigations=off init_on_alloc=0 randomize_kstack_offset=off audit=0 lsm= nowatchdog",
+  "tsc=reliable no_timer_check cryptomgr.notests noreplace-smp",
+  "8250.nr_uarts=1 i8042.nokbd i8042.noaux i8042.nomux",
+];
+
+function baselineFile(name: string): string {
+  return requireBuilt(join(linuxDir, name), "The Linux baseline");
+}
+
+/** With no manifest, init ends as soon as its console works. */
+export async function bootLinux(machine: Machine, { bus }: Hypervisor, manifest?: Manifest): Promise<Boot> {
+  const kernel = baselineFile("vmlinux");
+  const modules = [
+    `virtio_${bus}`,
+    "virtio_console",
+    ...(machine.disk ? ["virtio_blk", "erofs", "overlay"] : []),
+    ...(machine.networked ? ["virtio_net"] : []),
+  ];
+  const parameters = [...PARAMETERS, ...(bus === "pci" ? [] : ["pci=off"])];
+  return { kernel, module: await makeInitramfs(modules, manifest), parameters };
+}
+
+export const linux: Target = {
+  async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners }) {
+    const boot = await bootLinux(machine, hypervisor, manifest);
+    if (reportListeners) boot.parameters.push("unikiln.report_listeners=1");
+    return boot;
+  },
+  leastMemoryMib: () => 80,
+  async sizeBytes({ machine, hypervisor, image }) {
+    const { module = [] } = await bootLinux(machine, hypervisor, image.manifest);
+    return (await stat(baselineFile("vmlinux"))).size + module.length + image.root.bytes;
+  },
+  versions: async () => ({ linux: (await readFile(baselineFile("version"), "utf8")).trim() }),
+};

@@ -1,0 +1,11 @@
+import { encodeManifest } from "../../core/image.ts";
+import { MIB } from "../machine.ts";
+import type { Target } from "./target.ts";
+
+/** The image itself. It has its root filesystem in memory, and leaves the machine's disk unused. */
+export const unikernel: Target = {
+  boot: async ({ manifest }) => ({ module: manifest && encodeManifest(manifest), parameters: [] }),
+  leastMemoryMib: (image) => Math.ceil(image.loadedEnd / MIB) + 1,
+  sizeBytes: async ({ image }) => image.bytes,
+  versions: async () => ({}),
+};
