@@ -71,15 +71,15 @@ function decode(bytes: Buffer): string {
 function parseYaml(bytes: Buffer, refuse: (reason: string) => UnikilnError): unknown {
   let source: string;
   try {
-    source = decode(bytes);
+    source = decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw refuse("the text is not UTF-8. Save it as UTF-8");
   }
-  const document = parseDocument(source.replace(/\r\n?/g, "\n"), {
-    schema: "failsafe",
-    merge: true,
-    logLevel: "error",
-  });
+  // Text pasted from a web page has these, and they look like the spaces that YAML needs.
+  const pasted = source.split("\n").findIndex((line) => /^ *(-|\w+:)?\u00a0/.test(line));
+  if (pasted >= 0)
+    throw refuse(`line ${pasted + 1} has a no-break space. Type an ordinary space in its place`);
+  const document = parseDocument(source, { schema: "failsafe", merge: true, logLevel: "error" });
   const [problem] = [...document.errors, ...document.warnings];
   if (problem?.code === "MULTIPLE_DOCS")
     throw refuse("there is more than one document. Remove the second '---'");

@@ -33,8 +33,15 @@ export const TEST_PACKAGES = {
   curl: ["curl"],
 };
 
-/** Packages that start a system service, with the file that shows the service was here before. */
-const SERVICES = { postgresql: "/usr/bin/pg_ctlcluster", "redis-server": "/usr/bin/redis-server" };
+/** Packages that start a system service of the same name, with the package that holds the service. */
+const SERVICES = { postgresql: "postgresql-common", "redis-server": "redis-server" };
+
+/** @returns {string[]} */
+function installedServices() {
+  return Object.entries(SERVICES)
+    .filter(([, holder]) => /^Status: .* installed$/m.test(outputOf(["dpkg-query", "-s", holder]) ?? ""))
+    .map(([name]) => name);
+}
 
 /** @param {string} provided @returns {boolean} */
 function isPresent(provided) {
@@ -74,18 +81,14 @@ function aptInstall(names) {
     );
   }
   say(`Installing the packages ${names.join(", ")}.`);
-  const newServices = Object.entries(SERVICES).filter(
-    ([name, file]) => names.includes(name) && !existsSync(file),
-  );
+  const servicesBefore = installedServices();
   const apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"];
   // One unreachable third-party source fails the update, and need not fail the install.
   attempt(asRoot([...apt, "update"]));
   try {
     run(asRoot([...apt, "install", "-y", "--no-install-recommends", ...names]));
   } finally {
-    for (const [name] of newServices) {
-      if (outputOf(["dpkg-query", "-W", name]) !== undefined) turnOffService(name);
-    }
+    for (const name of installedServices()) if (!servicesBefore.includes(name)) turnOffService(name);
   }
 }
 
