@@ -7,6 +7,7 @@ import { note, safeText } from "./terminal.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
 const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
+  up: () => import("./up.ts"),
   doctor: () => import("./doctor.ts"),
   build: () => import("./build.ts"),
   run: () => import("./run.ts"),

@@ -116,6 +116,12 @@ export const Build = Job.extend({
 });
 export type Build = z.infer<typeof Build>;
 
+/** What a downloaded image is called: safe in a header, in a shell and on a disk, whatever the build's name. */
+export function imageFileName(build: Pick<Build, "name">): string {
+  const stem = build.name.replace(/[^\w.-]+/g, "_").replace(/^[._-]+/, "");
+  return `${stem.slice(0, 100) || "image"}.img`;
+}
+
 /** A result without the evidence behind each sample. */
 export const ResultSummary = Result.omit({ raw: true });
 export type ResultSummary = z.infer<typeof ResultSummary>;

@@ -20,6 +20,8 @@ export const ERROR_STATUS = {
   missing_tool: 500,
   internal: 500,
   unavailable: 503,
+  worker_lost: 500,
+  out_of_space: 507,
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_STATUS;

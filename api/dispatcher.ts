@@ -1,0 +1,92 @@
+/**
+ * Keeps Redis in step with PostgreSQL. A sweep offers the oldest queued jobs, and BullMQ ignores those that it
+ * has. First delivery and recovery are thus one path, and no request waits for Redis.
+ */
+import { Queue } from "bullmq";
+import { Redis } from "ioredis";
+import type { Logger } from "pino";
+import { type Delivery, JobKind } from "../core/jobs.ts";
+import type { Database } from "./database/tables.ts";
+import { recoverLostJobs } from "./store/leases.ts";
+
+const SWEEP_MS = 2000;
+/** Each finished job brings on a sweep, so a sweep's cost need not grow with the backlog. */
+const OFFERED_PER_KIND = 50;
+
+export class Dispatcher {
+  readonly #db: Database;
+  readonly #log: Logger;
+  readonly #redis: Redis;
+  readonly #queues = new Map<JobKind, Queue<Delivery>>();
+  readonly #timer = setInterval(() => this.wake(), SWEEP_MS);
+  #sweeps: Promise<void> = Promise.resolve();
+  #due = false;
+  #closed = false;
+
+  /** `redis` is a URL, or the path of a socket. */
+  constructor(db: Database, redis: string, log: Logger) {
+    this.#db = db;
+    this.#log = log;
+    this.#redis = new Redis(redis, { enableOfflineQueue: false, commandTimeout: 10_000 });
+    this.#redis.on("error", (error) => log.warn({ err: error }, "cannot reach Redis"));
+    this.#redis.on("ready", () => this.wake());
+  }
+
+  /** Asks for a sweep that begins after this call. */
+  wake(): void {
+    if (this.#due || this.#closed) return;
+    this.#due = true;
+    this.#sweeps = this.#sweeps
+      .then(() => this.#sweep())
+      .catch((error: unknown) => this.#log.warn({ err: error }, "a sweep failed"));
+  }
+
+  async ping(): Promise<void> {
+    await this.#redis.ping();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#timer);
+    await this.#sweeps;
+    await Promise.allSettled([...this.#queues.values()].map((queue) => queue.close()));
+    this.#redis.disconnect();
+  }
+
+  async #sweep(): Promise<void> {
+    this.#due = false;
+    await recoverLostJobs(this.#db);
+    for (const kind of JobKind.options) await this.#offer(kind);
+  }
+
+  async #offer(kind: JobKind): Promise<void> {
+    const jobs = await this.#db
+      .selectFrom("jobs")
+      .select(["id", "attempt"])
+      .where("state", "=", "queued")
+      .where("kind", "=", kind)
+      .orderBy("number")
+      .limit(OFFERED_PER_KIND)
+      .execute();
+    if (jobs.length === 0 || this.#redis.status !== "ready") return;
+    await this.#queue(kind).addBulk(
+      jobs.map(({ id, attempt }) => ({
+        name: kind,
+        data: { id },
+        // With the attempt in its id, a dead worker's delivery does not hold up the next one.
+        opts: { jobId: `${id}-${attempt}`, removeOnComplete: true, removeOnFail: true },
+      })),
+    );
+  }
+
+  /** A queue that is made while Redis is down, or has to ask for its version, may stay broken for good. */
+  #queue(kind: JobKind): Queue<Delivery> {
+    let queue = this.#queues.get(kind);
+    if (!queue) {
+      queue = new Queue<Delivery>(kind, { connection: this.#redis, skipVersionCheck: true });
+      queue.on("error", () => undefined);
+      this.#queues.set(kind, queue);
+    }
+    return queue;
+  }
+}

@@ -1,0 +1,23 @@
+/** Passes page requests on to Next.js. Nothing under /api goes there, and no request body. */
+import proxy from "@fastify/http-proxy";
+import { UnikilnError } from "../../core/errors.ts";
+import type { App } from "../context.ts";
+import { noSuchRoute } from "./problems.ts";
+
+export function pages(app: App, socketPath: string): void {
+  app.register(proxy, {
+    upstream: "http://localhost",
+    undici: { socketPath },
+    httpMethods: ["GET", "HEAD"],
+    preHandler: async (request) => {
+      if (/^\/api([/?]|$)/.test(request.url)) noSuchRoute(request);
+    },
+    replyOptions: {
+      rewriteRequestHeaders: (request, headers) => ({ ...headers, host: request.headers.host }),
+      onError: (reply, { error }) => {
+        const message = "The pages are not being served. Try again in a moment, or see logs/web.log.";
+        reply.send(new UnikilnError("unavailable", message, { cause: error }));
+      },
+    },
+  });
+}

@@ -1,0 +1,45 @@
+/** The routes about the service itself. */
+import { sql } from "kysely";
+import { z } from "zod";
+import { API_PREFIX } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import type { App, Context } from "../context.ts";
+import { PROBLEMS } from "../http/problems.ts";
+
+export function serviceRoutes(app: App, { db, dispatcher, version }: Context): void {
+  const tags = ["service"];
+
+  app.get(
+    "/healthz",
+    {
+      schema: {
+        tags,
+        operationId: "checkHealth",
+        summary: "Check that PostgreSQL and Redis answer",
+        response: { 200: z.object({ status: z.literal("ok"), version: z.string() }), ...PROBLEMS },
+      },
+    },
+    async () => {
+      await sql`select 1`.execute(db);
+      await dispatcher.ping().catch((cause: unknown) => {
+        throw new UnikilnError("unavailable", "Redis does not answer. Jobs wait until it is back.", {
+          cause,
+        });
+      });
+      return { status: "ok" as const, version };
+    },
+  );
+
+  app.get(
+    `${API_PREFIX}/openapi.json`,
+    {
+      schema: {
+        tags,
+        operationId: "getOpenApi",
+        summary: "This document",
+        response: { 200: z.record(z.string(), z.unknown()), ...PROBLEMS },
+      },
+    },
+    async () => ({ ...app.swagger() }),
+  );
+}

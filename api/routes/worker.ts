@@ -1,0 +1,130 @@
+/** The routes that workers call. Each checks the key before it reads a body. */
+import type { FastifyRequest } from "fastify";
+import { z } from "zod";
+import { Id, Sha256 } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { MAX_IMAGE_BYTES } from "../../core/image.ts";
+import { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
+import type { App, Context } from "../context.ts";
+import type { WorkerRow } from "../database/tables.ts";
+import { acceptFiles, FILE_BODY, fileReply, receiveFile, sendFile } from "../http/bodies.ts";
+import { PROBLEMS } from "../http/problems.ts";
+import { attachImage, claim, finish, holding, type Lease, renew } from "../store/leases.ts";
+import { needsBlob, taskOf } from "../store/tasks.ts";
+import { authenticateWorker } from "../store/workers.ts";
+
+const ATTEMPT = "/worker/jobs/:id/attempts/:attempt";
+const Attempt = z.object({ id: Id, attempt: z.coerce.number().int().min(1).max(1e9) });
+const Done = z.object({});
+const common = { tags: ["workers"], security: [{ workerKey: [] }], params: Attempt };
+/** A result holds the console of every sample. */
+const bodyLimit = 64 * 2 ** 20;
+
+const workerOf = (request: FastifyRequest): WorkerRow => request.getDecorator<WorkerRow>("worker");
+
+function leaseOf(request: FastifyRequest & { params: z.infer<typeof Attempt> }): Lease {
+  return { worker: workerOf(request), id: request.params.id, attempt: request.params.attempt };
+}
+
+function leaseRoutes(app: App, { db, dispatcher, leaseSeconds }: Context): void {
+  app.post(
+    "/worker/jobs/:id/claim",
+    {
+      schema: {
+        ...common,
+        operationId: "claimJob",
+        summary: "Take the lease on a queued job",
+        params: z.object({ id: Id }),
+        response: { 200: Claim, ...PROBLEMS },
+      },
+    },
+    (request) => claim(db, workerOf(request), request.params.id, leaseSeconds),
+  );
+
+  app.post(
+    `${ATTEMPT}/heartbeat`,
+    {
+      bodyLimit,
+      schema: {
+        ...common,
+        operationId: "renewLease",
+        summary: "Renew the lease, add to the log and learn of a cancellation",
+        body: Heartbeat,
+        response: { 200: HeartbeatReply, ...PROBLEMS },
+      },
+    },
+    (request) => holding(db, leaseOf(request), (tx, job) => renew(tx, job, request.body, leaseSeconds)),
+  );
+
+  app.post(
+    `${ATTEMPT}/report`,
+    {
+      bodyLimit,
+      schema: {
+        ...common,
+        operationId: "reportJob",
+        summary: "Say how the attempt ended, and give up the lease",
+        body: Report,
+        response: { 200: Done, ...PROBLEMS },
+      },
+    },
+    async (request) => {
+      await holding(db, leaseOf(request), (tx, job) => finish(tx, job, request.body));
+      dispatcher.wake();
+      return {};
+    },
+  );
+}
+
+function fileRoutes(app: App, { db, blobs }: Context): void {
+  acceptFiles(app);
+
+  app.get(
+    `${ATTEMPT}/files/:sha256`,
+    {
+      schema: {
+        ...common,
+        operationId: "getJobFile",
+        summary: "Fetch a file that the job names",
+        params: Attempt.extend({ sha256: Sha256 }),
+        response: { 200: fileReply("The file"), ...PROBLEMS },
+      },
+    },
+    async (request, reply) => {
+      const { sha256 } = request.params;
+      if (!needsBlob(await holding(db, leaseOf(request), taskOf), sha256)) {
+        throw new UnikilnError("not_found", "The job names no such file.");
+      }
+      return sendFile(reply, blobs, sha256);
+    },
+  );
+
+  app.put(
+    `${ATTEMPT}/image`,
+    {
+      schema: {
+        ...common,
+        operationId: "putImage",
+        summary: "Send a build's image",
+        ...FILE_BODY,
+        response: { 200: Done, ...PROBLEMS },
+      },
+    },
+    async (request) => {
+      const kind = await holding(db, leaseOf(request), async (_tx, job) => job.kind);
+      if (kind !== "build") throw new UnikilnError("invalid_request", "Only a build has an image.");
+      const image = await receiveFile(request, blobs, MAX_IMAGE_BYTES);
+      await holding(db, leaseOf(request), (tx, job) => attachImage(tx, job, image));
+      return {};
+    },
+  );
+}
+
+export function workerRoutes(app: App, context: Context): void {
+  app.decorateRequest("worker", null);
+  app.addHook("onRequest", async (request) => {
+    request.setDecorator("worker", await authenticateWorker(context.db, request.headers.authorization));
+  });
+  leaseRoutes(app, context);
+  app.register(async (scope: App) => fileRoutes(scope, context));
+}

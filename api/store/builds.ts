@@ -1,0 +1,93 @@
+import { jsonArrayFrom } from "kysely/helpers/postgres";
+import type { Build, BuildQuery, CatalogEntry, NewBuild, Page } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import type { Database, Tx } from "../database/tables.ts";
+import { storedJson, storedText } from "../database/text.ts";
+import { cancel, createJob, lockJob, noSuch } from "./jobs.ts";
+import type { Project } from "./projects.ts";
+import { uploadName } from "./uploads.ts";
+import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
+
+function catalogName(catalog: CatalogEntry[], name: string): string {
+  const names = catalog.map((entry) => entry.name);
+  if (names.includes(name)) return name;
+  throw new UnikilnError(
+    "not_found",
+    `The catalog has no entry ${JSON.stringify(name)}. Choose one of: ${names.join(", ")}.`,
+  );
+}
+
+export async function createBuild(
+  tx: Tx,
+  project: Project,
+  catalog: CatalogEntry[],
+  { input, name, files = [], settings = {} }: NewBuild,
+): Promise<string> {
+  const inputName =
+    "upload" in input ? await uploadName(tx, project, input.upload) : catalogName(catalog, input.catalog);
+  for (const file of files) await uploadName(tx, project, file.upload);
+
+  const id = await createJob(tx, project, "build", "queued");
+  const source = "upload" in input ? { upload_id: input.upload } : { catalog: input.catalog };
+  await tx
+    .insertInto("builds")
+    .values({ id, name: storedText(name ?? inputName), ...source, settings: storedJson(settings) })
+    .execute();
+  const rows = files.map(({ upload, path }, position) => ({
+    build_id: id,
+    position,
+    upload_id: upload,
+    path: storedText(path),
+  }));
+  if (rows.length > 0) await tx.insertInto("build_files").values(rows).execute();
+  return id;
+}
+
+async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbered<Build>[]> {
+  const rows = await jobs
+    .innerJoin("builds", "builds.id", "jobs.id")
+    .leftJoin("blobs", "blobs.sha256", "builds.image_sha256")
+    .select(["builds.name", "upload_id", "catalog", "settings", "blobs.sha256", "blobs.size"])
+    .select((build) =>
+      jsonArrayFrom(
+        build
+          .selectFrom("build_files")
+          .select(["build_files.upload_id as upload", "path"])
+          .whereRef("build_id", "=", "builds.id")
+          .orderBy("position"),
+      ).as("files"),
+    )
+    .execute();
+  return rows.map(({ sha256, size, ...row }) => ({
+    number: row.number,
+    item: {
+      ...jobFields(row),
+      project: project.name,
+      name: row.name,
+      input: row.upload_id ? { upload: row.upload_id } : { catalog: String(row.catalog) },
+      files: row.files,
+      settings: row.settings,
+      image: row.state === "succeeded" && sha256 && size !== null ? { size, sha256 } : null,
+    },
+  }));
+}
+
+export async function findBuilds(db: Database, project: Project, ids: string[]): Promise<Build[]> {
+  if (ids.length === 0) return [];
+  const rows = await readBuilds(project, jobsOf(db, project, "build").where("jobs.id", "in", ids));
+  return rows.map((row) => row.item);
+}
+
+export async function getBuild(db: Database, project: Project, id: string): Promise<Build> {
+  const [build] = await findBuilds(db, project, [id]);
+  if (!build) throw noSuch("build", id);
+  return build;
+}
+
+export async function listBuilds(db: Database, project: Project, query: BuildQuery): Promise<Page<Build>> {
+  return toPage(await readBuilds(project, paged(jobsOf(db, project, "build"), query)), query.limit);
+}
+
+export function cancelBuild(db: Database, project: Project, id: string): Promise<void> {
+  return db.transaction().execute(async (tx) => cancel(tx, await lockJob(tx, project, "build", id)));
+}

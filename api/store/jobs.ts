@@ -1,0 +1,117 @@
+/**
+ * A job's life. Every change of state is `move`, which is conditional on the state and attempt last read.
+ * A transaction that locks both a build and a run locks the build first.
+ *
+ *   waiting → queued ⇄ running → succeeded | failed
+ *                      running → cancelling → cancelled, as do waiting and queued
+ */
+import type { UpdateObject } from "kysely";
+import { type Failure, hasEnded, type State } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import type { JobKind } from "../../core/jobs.ts";
+import { announce } from "../database/changes.ts";
+import { NOW } from "../database/connect.ts";
+import type { JobRow, Tables, Tx } from "../database/tables.ts";
+import { storedJson } from "../database/text.ts";
+import type { Project } from "./projects.ts";
+
+export type Ending = { state: "succeeded" | "cancelled" } | { state: "failed"; error: Failure };
+
+export function noSuch(kind: JobKind, id: string): UnikilnError {
+  return new UnikilnError(
+    "not_found",
+    `There is no ${kind} ${id}. Check the id against the list of ${kind}s.`,
+  );
+}
+
+export async function createJob(
+  tx: Tx,
+  project: Project,
+  kind: JobKind,
+  state: "waiting" | "queued",
+): Promise<string> {
+  const { id } = await tx
+    .insertInto("jobs")
+    .values({ project_id: project.id, kind, state, queued_at: state === "queued" ? NOW : null })
+    .returning("id")
+    .executeTakeFirstOrThrow();
+  return id;
+}
+
+export function lockedJobs(tx: Tx) {
+  return tx.selectFrom("jobs").selectAll("jobs").forNoKeyUpdate("jobs");
+}
+
+export async function lockJob(tx: Tx, project: Project, kind: JobKind, id: string): Promise<JobRow> {
+  const job = await lockedJobs(tx)
+    .where("id", "=", id)
+    .where("kind", "=", kind)
+    .where("project_id", "=", project.id)
+    .executeTakeFirst();
+  if (!job) throw noSuch(kind, id);
+  return job;
+}
+
+export async function move(
+  tx: Tx,
+  job: JobRow,
+  state: State,
+  changes: UpdateObject<Tables, "jobs"> = {},
+): Promise<JobRow> {
+  const moved = await tx
+    .updateTable("jobs")
+    .set({ ...changes, state })
+    .where("id", "=", job.id)
+    .where("state", "=", job.state)
+    .where("attempt", "=", job.attempt)
+    .returningAll()
+    .executeTakeFirstOrThrow();
+  await announce(tx, job.id);
+  return moved;
+}
+
+/** Queues the job, with nothing left of an earlier attempt but its log. */
+export async function enqueue(tx: Tx, job: JobRow, attemptsLost = job.attempts_lost): Promise<void> {
+  await move(tx, job, "queued", {
+    attempts_lost: attemptsLost,
+    worker_id: null,
+    lease_expires_at: null,
+    queued_at: NOW,
+    started_at: null,
+  });
+  await tx.updateTable("builds").set({ image_sha256: null }).where("id", "=", job.id).execute();
+  await tx.updateTable("runs").set({ progress: null }).where("id", "=", job.id).execute();
+}
+
+export function runsWaitingFor(tx: Tx, buildId: string): Promise<JobRow[]> {
+  return lockedJobs(tx)
+    .innerJoin("runs", "runs.id", "jobs.id")
+    .where("runs.build_id", "=", buildId)
+    .where("jobs.state", "=", "waiting")
+    .execute();
+}
+
+/** Ends the job. The runs that wait for a build are queued if it succeeded, and otherwise share its end. */
+export async function end(tx: Tx, job: JobRow, ending: Ending): Promise<void> {
+  await move(tx, job, ending.state, {
+    error: ending.state === "failed" ? storedJson(ending.error) : null,
+    lease_expires_at: null,
+    finished_at: NOW,
+  });
+  if (job.kind !== "build") return;
+  for (const run of await runsWaitingFor(tx, job.id)) {
+    await (ending.state === "succeeded" ? enqueue(tx, run) : end(tx, run, ending));
+  }
+}
+
+/** Cancelling twice is no error. A running job keeps its lease, and its machine, until its worker has stopped. */
+export async function cancel(tx: Tx, job: JobRow): Promise<void> {
+  if (job.state === "cancelling" || job.state === "cancelled") return;
+  if (hasEnded(job.state)) {
+    throw new UnikilnError(
+      "conflict",
+      `This ${job.kind} has already ${job.state}, so there is nothing to cancel.`,
+    );
+  }
+  await (job.state === "running" ? move(tx, job, "cancelling") : end(tx, job, { state: "cancelled" }));
+}

@@ -1,0 +1,147 @@
+/** A job may run twice but counts once: only the worker that holds its latest attempt can change it. */
+import { UnikilnError } from "../../core/errors.ts";
+import type { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
+import type { StoredBlob } from "../blobs.ts";
+import { announce } from "../database/changes.ts";
+import { NOW, secondsFromNow } from "../database/connect.ts";
+import type { Database, JobRow, Tx, WorkerRow } from "../database/tables.ts";
+import { storedJson } from "../database/text.ts";
+import { end, enqueue, lockedJobs, move } from "./jobs.ts";
+import { appendLog } from "./logs.ts";
+import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
+import { saveResult } from "./runs.ts";
+import { taskOf } from "./tasks.ts";
+import { recordBlob } from "./uploads.ts";
+
+/** A job that has lost this many workers may be what kills them, and is not tried again. */
+export const MAX_ATTEMPTS_LOST = 3;
+
+export interface Lease {
+  worker: WorkerRow;
+  id: string;
+  attempt: number;
+}
+
+export function claim(db: Database, worker: WorkerRow, id: string, leaseSeconds: number): Promise<Claim> {
+  return db.transaction().execute(async (tx): Promise<Claim> => {
+    await lockMachine(tx, worker);
+    const queued = await lockedJobs(tx)
+      .where("id", "=", id)
+      .where("kind", "=", worker.kind)
+      .where("state", "=", "queued")
+      .executeTakeFirst();
+    const busy = queued !== undefined && !(await isMachineFree(tx, worker));
+    await notePlace(tx, worker, busy ? "waiting" : "served");
+    if (!queued) return { answer: "gone" };
+    if (busy) return { answer: "busy" };
+    const job = await move(tx, queued, "running", {
+      attempt: queued.attempt + 1,
+      attempt_lines: 0,
+      worker_id: worker.id,
+      lease_expires_at: secondsFromNow(leaseSeconds),
+      started_at: NOW,
+    });
+    return { answer: "granted", attempt: job.attempt, leaseSeconds, task: await taskOf(tx, job) };
+  });
+}
+
+/** Does `action` under the job's row lock, or throws `conflict` if the lease is no longer held. */
+export function holding<Value>(
+  db: Database,
+  { worker, id, attempt }: Lease,
+  action: (tx: Tx, job: JobRow) => Promise<Value>,
+): Promise<Value> {
+  return db.transaction().execute(async (tx) => {
+    const job = await lockedJobs(tx)
+      .where("id", "=", id)
+      .where("worker_id", "=", worker.id)
+      .where("attempt", "=", attempt)
+      .where("state", "in", ["running", "cancelling"])
+      .executeTakeFirst();
+    if (!job)
+      throw new UnikilnError("conflict", "This worker does not hold that attempt. Stop working on it.");
+    return action(tx, job);
+  });
+}
+
+export async function renew(
+  tx: Tx,
+  job: JobRow,
+  beat: Heartbeat,
+  leaseSeconds: number,
+): Promise<HeartbeatReply> {
+  await tx
+    .updateTable("jobs")
+    .set({
+      lease_expires_at: secondsFromNow(leaseSeconds),
+      attempt_lines: Math.max(job.attempt_lines, beat.linesBefore + beat.lines.length),
+    })
+    .where("id", "=", job.id)
+    .execute();
+  await appendLog(tx, job.id, beat.lines.slice(Math.max(0, job.attempt_lines - beat.linesBefore)));
+  if (beat.progress) {
+    await tx
+      .updateTable("runs")
+      .set({ progress: storedJson(beat.progress) })
+      .where("id", "=", job.id)
+      .execute();
+    await announce(tx, job.id);
+  }
+  return { cancel: job.state === "cancelling" };
+}
+
+export async function attachImage(tx: Tx, job: JobRow, image: StoredBlob): Promise<void> {
+  await recordBlob(tx, image);
+  await tx.updateTable("builds").set({ image_sha256: image.sha256 }).where("id", "=", job.id).execute();
+}
+
+export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void> {
+  if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
+  switch (report.outcome) {
+    case "failed":
+      return end(tx, job, { state: "failed", error: report.error });
+    case "stopped":
+      await appendLog(tx, job.id, [`The worker was shut down. The ${job.kind} will start again.`]);
+      return enqueue(tx, job);
+    case "built": {
+      const { numUpdatedRows } = await tx
+        .updateTable("builds")
+        .set({ run_defaults: storedJson(report.runDefaults) })
+        .where("id", "=", job.id)
+        .where("image_sha256", "is not", null)
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows === 0n) throw new UnikilnError("invalid_request", "Send the build's image first.");
+      return end(tx, job, { state: "succeeded" });
+    }
+    case "measured":
+      if (job.kind !== "run") throw new UnikilnError("invalid_request", "Only a run has a result.");
+      await saveResult(tx, job.id, report.result);
+      return end(tx, job, { state: "succeeded" });
+  }
+}
+
+async function recover(tx: Tx, job: JobRow): Promise<void> {
+  if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
+  const lost = job.attempts_lost + 1;
+  if (lost < MAX_ATTEMPTS_LOST) {
+    await appendLog(tx, job.id, [`The worker was lost. The ${job.kind} will start again.`]);
+    return enqueue(tx, job, lost);
+  }
+  const message =
+    `The ${job.kind} was started ${lost} times, and its worker died or fell silent each time. ` +
+    "Check the machine's free memory and the service's logs, then try again.";
+  return end(tx, job, { state: "failed", error: { code: "worker_lost", message } });
+}
+
+/** Takes back every job whose lease has run out, or whose worker's key is revoked. */
+export function recoverLostJobs(db: Database): Promise<void> {
+  return db.transaction().execute(async (tx) => {
+    const lost = await lockedJobs(tx)
+      .innerJoin("workers", "workers.id", "jobs.worker_id")
+      .where("lease_expires_at", "is not", null)
+      .where(({ or, eb }) => or([eb("lease_expires_at", "<", NOW), eb("revoked_at", "is not", null)]))
+      .skipLocked()
+      .execute();
+    for (const job of lost) await recover(tx, job);
+  });
+}

@@ -1,0 +1,49 @@
+/** What a worker is told about the job that it holds. */
+import type { BuildTask, JobFile, RunTask, Task } from "../../core/jobs.ts";
+import type { Database, JobRow } from "../database/tables.ts";
+
+function jobFile(blob: { sha256: string; created_at: Date }): JobFile {
+  return { sha256: blob.sha256, storedAt: blob.created_at.toISOString() };
+}
+
+async function buildTask(db: Database, id: string): Promise<BuildTask> {
+  const uploads = db
+    .selectFrom("uploads")
+    .innerJoin("blobs", "blobs.sha256", "uploads.sha256")
+    .select(["uploads.name", "blobs.sha256", "blobs.created_at"]);
+  const build = await db.selectFrom("builds").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+  const upload = await uploads.where("uploads.id", "=", build.upload_id).executeTakeFirst();
+  const files = await uploads
+    .innerJoin("build_files", "build_files.upload_id", "uploads.id")
+    .select("path")
+    .where("build_id", "=", id)
+    .orderBy("position")
+    .execute();
+  return {
+    kind: "build",
+    input: upload ? { file: jobFile(upload), name: upload.name } : { catalog: String(build.catalog) },
+    files: files.map((file) => ({ file: jobFile(file), path: file.path })),
+    settings: build.settings,
+  };
+}
+
+async function runTask(db: Database, id: string): Promise<RunTask> {
+  const run = await db
+    .selectFrom("runs")
+    .innerJoin("builds", "builds.id", "runs.build_id")
+    .innerJoin("blobs", "blobs.sha256", "builds.image_sha256")
+    .select(["runs.settings", "run_defaults", "sha256", "blobs.created_at"])
+    .where("runs.id", "=", id)
+    .executeTakeFirstOrThrow();
+  return { kind: "run", image: jobFile(run), settings: { ...run.run_defaults, ...run.settings } };
+}
+
+export function taskOf(db: Database, job: JobRow): Promise<Task> {
+  return job.kind === "build" ? buildTask(db, job.id) : runTask(db, job.id);
+}
+
+/** Whether the task names the blob. A worker may read no other. */
+export function needsBlob(task: Task, sha256: string): boolean {
+  if (task.kind === "run") return task.image.sha256 === sha256;
+  return [task.input, ...task.files].some((item) => "file" in item && item.file.sha256 === sha256);
+}

@@ -1,0 +1,52 @@
+/** Workers' keys. Only a key's hash is stored. */
+import { createHash, randomBytes } from "node:crypto";
+import { UnikilnError } from "../../core/errors.ts";
+import type { JobKind } from "../../core/jobs.ts";
+import { NOW } from "../database/connect.ts";
+import type { Database, WorkerRow } from "../database/tables.ts";
+
+export interface WorkerIdentity {
+  name: string;
+  kind: JobKind;
+  /** Workers that name the same machine share its processors. */
+  machine: string;
+}
+
+const hashOf = (key: string): string => createHash("sha256").update(key).digest("hex");
+
+/** Returns a new key. The worker's former key stops working, and the leases held with it expire. */
+export function enrolWorker(db: Database, identity: WorkerIdentity): Promise<string> {
+  return db.transaction().execute(async (tx) => {
+    await revokeWorker(tx, identity);
+    const key = `ukw_${randomBytes(32).toString("base64url")}`;
+    await tx
+      .insertInto("workers")
+      .values({ ...identity, key_sha256: hashOf(key) })
+      .execute();
+    return key;
+  });
+}
+
+export async function revokeWorker(db: Database, { name, machine }: WorkerIdentity): Promise<void> {
+  await db
+    .updateTable("workers")
+    .set({ revoked_at: NOW })
+    .where("name", "=", name)
+    .where("machine", "=", machine)
+    .where("revoked_at", "is", null)
+    .execute();
+}
+
+export async function authenticateWorker(db: Database, authorization = ""): Promise<WorkerRow> {
+  const worker = await db
+    .selectFrom("workers")
+    .selectAll()
+    .where("key_sha256", "=", hashOf(authorization.replace(/^Bearer /i, "")))
+    .where("revoked_at", "is", null)
+    .executeTakeFirst();
+  if (worker) return worker;
+  throw new UnikilnError(
+    "unauthorized",
+    "This route is for workers, and the key is missing, wrong or revoked. `unikiln up` gives its workers theirs.",
+  );
+}

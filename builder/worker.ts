@@ -1,0 +1,19 @@
+/** The builder's process: `buildImage` on each job's files. */
+import { join } from "node:path";
+import { runWorker } from "../client/worker/index.ts";
+import { buildImage, type ExtraFile } from "./index.ts";
+
+await runWorker("build", async ({ input, files, settings }, job) => {
+  const extra: ExtraFile[] = [];
+  for (const { file, path } of files) extra.push({ host: await job.fetch(file), guest: path });
+  const image = await buildImage({
+    input: "file" in input ? { path: await job.fetch(input.file), name: input.name } : input,
+    files: extra,
+    settings,
+    output: join(job.folder, "image"),
+    signal: job.signal,
+    log: job.log,
+  });
+  await job.sendImage(image.path);
+  return { outcome: "built", runDefaults: image.run };
+});

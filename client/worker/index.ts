@@ -1,0 +1,98 @@
+/** The loop that both workers share. Redis says only which job to ask about: the API decides everything. */
+import { Worker } from "bullmq";
+import { Redis } from "ioredis";
+import { z } from "zod";
+import { UnikilnError } from "../../core/errors.ts";
+import { Delivery, type JobKind, type Task } from "../../core/jobs.ts";
+import { pause } from "../http.ts";
+import { WorkerApi } from "./api.ts";
+import { attemptJob, type Work } from "./attempt.ts";
+
+export type { Job, Work } from "./attempt.ts";
+
+const BUSY_RETRY_MS = 1000;
+/** A delivery that a dead worker had not yet claimed comes back after one or two of these. */
+const STALL_MS = 10_000;
+
+/** How a worker's process is told where to work. */
+export const WorkerEnvironment = z.object({
+  UNIKILN_SERVER: z.url(),
+  UNIKILN_WORKER_KEY: z.string(),
+  /** A URL, or the path of a socket. */
+  UNIKILN_REDIS: z.string(),
+  /** A folder for the files of the job in hand. */
+  UNIKILN_SCRATCH: z.string(),
+});
+export type WorkerEnvironment = z.infer<typeof WorkerEnvironment>;
+
+type WorkOf<Kind extends JobKind> = Work<Extract<Task, { kind: Kind }>>;
+
+/** Takes jobs one at a time until `signal` aborts, then hands back the one in hand. Rejects if the key is revoked. */
+export async function serve<Kind extends JobKind>(
+  kind: Kind,
+  work: WorkOf<Kind>,
+  environment: WorkerEnvironment,
+  signal: AbortSignal,
+): Promise<void> {
+  const api = new WorkerApi(environment.UNIKILN_SERVER, environment.UNIKILN_WORKER_KEY);
+  const revoked = new AbortController();
+  const shutdown = AbortSignal.any([signal, revoked.signal]);
+
+  async function take({ id }: Delivery): Promise<void> {
+    while (!shutdown.aborted) {
+      const claim = await api.claim(id);
+      if (claim.answer === "gone") return;
+      if (claim.answer === "granted") {
+        const scratch = environment.UNIKILN_SCRATCH;
+        // The API grants a key only jobs of its own kind.
+        return attemptJob({
+          api: api.attempt(id, claim.attempt),
+          claim,
+          work: work as Work,
+          scratch,
+          shutdown,
+        });
+      }
+      await pause(BUSY_RETRY_MS, shutdown);
+    }
+  }
+
+  // A delivery that comes to nothing is dropped. If its job is still queued, the API offers it again.
+  let inHand = Promise.resolve();
+  async function deliver(data: unknown): Promise<void> {
+    try {
+      await take(Delivery.parse(data));
+    } catch (error) {
+      if (error instanceof UnikilnError && error.code === "unauthorized") revoked.abort(error);
+      else console.error(error);
+    }
+  }
+
+  const connection = new Redis(environment.UNIKILN_REDIS, { maxRetriesPerRequest: null });
+  const worker = new Worker(kind, ({ data }) => (inHand = deliver(data)), {
+    connection,
+    lockDuration: STALL_MS,
+    stalledInterval: STALL_MS,
+    runRetryDelay: 1000,
+  });
+  worker.on("error", (error) => console.error(`Redis: ${error.message}`));
+
+  if (!shutdown.aborted) await new Promise((resolve) => shutdown.addEventListener("abort", resolve));
+  // Forced, because a graceful close waits for a Redis that may be gone.
+  await Promise.all([inHand, worker.close(true)]);
+  connection.disconnect();
+  revoked.signal.throwIfAborted();
+}
+
+/** The whole of a worker's process. Its first line on standard output says that it has started. */
+export async function runWorker<Kind extends JobKind>(kind: Kind, work: WorkOf<Kind>): Promise<never> {
+  const environment = WorkerEnvironment.parse(process.env);
+  // The programs that a worker starts have no business with its key.
+  for (const name of Object.keys(environment)) delete process.env[name];
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stop.abort());
+  const serving = serve(kind, work, environment, stop.signal);
+  console.log(`Taking ${kind} jobs.`);
+  await serving;
+  process.exit(0);
+}

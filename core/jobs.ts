@@ -1,0 +1,62 @@
+/** What workers and the API say to each other. A delivery carries only an id: the rest takes a worker's key. */
+import { z } from "zod";
+import { BuildOverrides, Failure, Id, RunOverrides, Sha256 } from "./api.ts";
+import { Progress, Result } from "./result.ts";
+
+/** Each kind has a queue of the same name. */
+export const JobKind = z.enum(["build", "run"]);
+export type JobKind = z.infer<typeof JobKind>;
+
+export const Delivery = z.object({ id: Id });
+export type Delivery = z.infer<typeof Delivery>;
+
+/** A file that a job may fetch. `storedAt` is when the service first saw these bytes. */
+export const JobFile = z.object({ sha256: Sha256, storedAt: z.iso.datetime() });
+export type JobFile = z.infer<typeof JobFile>;
+
+export const BuildTask = z.object({
+  kind: z.literal("build"),
+  input: z.union([z.object({ file: JobFile, name: z.string() }), z.object({ catalog: z.string() })]),
+  files: z.array(z.object({ file: JobFile, path: z.string() })),
+  settings: BuildOverrides,
+});
+export type BuildTask = z.infer<typeof BuildTask>;
+
+export const RunTask = z.object({ kind: z.literal("run"), image: JobFile, settings: RunOverrides });
+export type RunTask = z.infer<typeof RunTask>;
+
+export const Task = z.discriminatedUnion("kind", [BuildTask, RunTask]);
+export type Task = z.infer<typeof Task>;
+
+export const Claim = z.discriminatedUnion("answer", [
+  z.object({ answer: z.literal("granted"), attempt: z.int(), leaseSeconds: z.number(), task: Task }),
+  /** Other work has the machine: ask again. */
+  z.object({ answer: z.literal("busy") }),
+  /** The job is not queued, so this delivery is stale, repeated or forged. */
+  z.object({ answer: z.literal("gone") }),
+]);
+export type Claim = z.infer<typeof Claim>;
+
+export const MAX_LINE_LENGTH = 4096;
+export const MAX_LINES_PER_HEARTBEAT = 200;
+
+/** Renews the lease. `linesBefore` counts the attempt's earlier lines, so that a repeat stores none twice. */
+export const Heartbeat = z.object({
+  linesBefore: z.int().min(0).max(1e9),
+  lines: z.array(z.string().max(MAX_LINE_LENGTH)).max(MAX_LINES_PER_HEARTBEAT),
+  progress: Progress.optional(),
+});
+export type Heartbeat = z.infer<typeof Heartbeat>;
+
+export const HeartbeatReply = z.object({ cancel: z.boolean() });
+export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
+
+export const Report = z.discriminatedUnion("outcome", [
+  /** The image was sent beforehand. `runDefaults` is what the input says about benchmarking it. */
+  z.object({ outcome: z.literal("built"), runDefaults: RunOverrides }),
+  z.object({ outcome: z.literal("measured"), result: Result }),
+  z.object({ outcome: z.literal("failed"), error: Failure }),
+  /** The work has stopped unfinished, because it was cancelled or the worker is shutting down. */
+  z.object({ outcome: z.literal("stopped") }),
+]);
+export type Report = z.infer<typeof Report>;
