@@ -1,0 +1,19 @@
+import type { ReactNode } from "react";
+import { RecentRuns } from "../history/recent-runs.tsx";
+import { EMPTY_DRAFT } from "../launch/draft.ts";
+import { Launcher } from "../launch/launcher.tsx";
+
+export default function Home(): ReactNode {
+  return (
+    <div className="stack loose">
+      <header className="stack tight">
+        <h1>Is your program faster as a unikernel?</h1>
+        <p className="muted">
+          Unikiln builds it into a bootable image, then measures it against the same program on Linux.
+        </p>
+      </header>
+      <Launcher initial={EMPTY_DRAFT} />
+      <RecentRuns />
+    </div>
+  );
+}

@@ -1,0 +1,38 @@
+import type { CSSProperties, ReactNode } from "react";
+import type { Comparison } from "../../core/result.ts";
+import { CONFIDENCE, MARGIN } from "../../core/statistics.ts";
+import { formatRatio, targetLabel } from "../../core/summary.ts";
+import { targetColour } from "../lib/targets.ts";
+import styles from "./charts.module.css";
+
+/** A speed-up and its interval, on a line from zero, against the baseline's 1× and the margin around that. */
+export function Interval({ comparison, target }: { comparison: Comparison; target: string }): ReactNode {
+  const { baseline, speedup, low, high } = comparison;
+  const end = Math.max(2, Math.ceil(high * 1.1));
+  const span = (from: number, to: number, of: string): CSSProperties => ({
+    left: `${(from / end) * 100}%`,
+    width: `${((to - from) / end) * 100}%`,
+    color: targetColour(of),
+  });
+  return (
+    <div className={styles.interval}>
+      <p className="small">
+        <strong>{formatRatio(speedup)}</strong> against {targetLabel(baseline)}{" "}
+        <span className="muted">
+          ({CONFIDENCE * 100}% interval: {formatRatio(low)} to {formatRatio(high)})
+        </span>
+      </p>
+      <div className={styles.track} aria-hidden="true">
+        <span className={styles.margin} style={span(1 / (1 + MARGIN), 1 + MARGIN, baseline)} />
+        <span className={styles.parity} style={span(1, 1, baseline)} />
+        <span className={styles.range} style={span(low, high, target)} />
+        <span className={styles.estimate} style={span(speedup, speedup, target)} />
+      </div>
+      <div className={styles.ticks} aria-hidden="true">
+        {end <= 10 && <span style={{ left: 0 }}>0</span>}
+        <span style={{ left: `${100 / end}%`, translate: "-50%" }}>1×</span>
+        <span style={{ right: 0 }}>{end}×</span>
+      </div>
+    </div>
+  );
+}

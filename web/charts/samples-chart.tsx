@@ -1,0 +1,47 @@
+import dynamic from "next/dynamic";
+import { type ReactNode, useMemo } from "react";
+import { formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { targetColour } from "../lib/targets.ts";
+import styles from "./charts.module.css";
+import { type Samples, samplesOption } from "./samples-option.ts";
+
+// The verdict does not wait for the chart library.
+const Chart = dynamic(() => import("./chart.tsx"), { ssr: false });
+
+export function countPairs(metric: Samples): number {
+  return Math.max(0, ...Object.values(metric.samples).map((samples) => samples.length));
+}
+
+/** The chart's legend, with each target's median. */
+export function Medians({ metric, targets }: { metric: Samples; targets: string[] }): ReactNode {
+  return (
+    <dl className={styles.medians}>
+      {targets.map((target) => (
+        <div key={target}>
+          <dt>
+            <span className={styles.swatch} style={{ background: targetColour(target) }} />
+            {targetLabel(target)}
+            {countPairs(metric) > 1 && ", median"}
+          </dt>
+          <dd>{formatMedian(metric, target)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+interface Props {
+  metric: Samples;
+  targets: string[];
+  /** How many pairs to leave room for, while samples are still arriving. */
+  pairs?: number;
+}
+
+export function SamplesChart({ metric, targets, pairs = countPairs(metric) }: Props): ReactNode {
+  const option = useMemo(() => samplesOption(metric, targets, pairs), [metric, targets, pairs]);
+  return (
+    <div className={styles.chart} role="img" aria-label={`${metricLabel(metric)}: a bar for each sample`}>
+      <Chart option={option} />
+    </div>
+  );
+}

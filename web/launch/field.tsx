@@ -1,0 +1,36 @@
+import { type ComponentProps, type ReactNode, useId } from "react";
+import styles from "./settings.module.css";
+
+/** What ties a control to its label and its hint, and keeps a phone's keyboard from correcting it. */
+export type ControlProps = Pick<
+  ComponentProps<"input">,
+  "id" | "aria-describedby" | "aria-invalid" | "autoCapitalize" | "autoComplete" | "spellCheck"
+>;
+
+interface Props {
+  label: string;
+  hint?: string;
+  /** Shown in place of the hint. */
+  problem: string | undefined;
+  children: (control: ControlProps) => ReactNode;
+}
+
+export function Field({ label, hint, problem, children }: Props): ReactNode {
+  const id = useId();
+  return (
+    <div className={styles.field}>
+      <label htmlFor={id}>{label}</label>
+      {children({
+        id,
+        "aria-describedby": `${id}-hint`,
+        "aria-invalid": Boolean(problem),
+        autoCapitalize: "off",
+        autoComplete: "off",
+        spellCheck: false,
+      })}
+      <p id={`${id}-hint`} className={problem ? styles.problem : styles.hint}>
+        {problem ?? hint}
+      </p>
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+import type { ExtraFile, Run } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { client } from "../lib/client.ts";
+import type { Plan } from "./read-draft.ts";
+
+export interface Transfer {
+  sentBytes: number;
+  totalBytes: number;
+}
+
+/** A browser reports a file that has changed since it was chosen as a network failure, so that is tried first. */
+async function checkReadable(file: File): Promise<void> {
+  try {
+    await file.slice(0, 1).arrayBuffer();
+  } catch (cause) {
+    const message = `${file.name} has changed or moved since it was chosen, or cannot be read. Choose it again.`;
+    throw new UnikilnError("invalid_request", message, { cause });
+  }
+}
+
+/** Uploads what the service lacks, then queues the build and its run in one request. */
+export async function submit(
+  { source, files, build, run }: Plan,
+  signal: AbortSignal,
+  onTransfer: (transfer: Transfer) => void,
+): Promise<Run> {
+  const contents = ["file" in source && source.file, ...files.map((file) => file.content)];
+  const local = contents.filter((content) => content instanceof File);
+  await Promise.all(local.map(checkReadable));
+
+  const totalBytes = local.reduce((sum, file) => sum + file.size, 0);
+  let doneBytes = 0;
+  const send = async (file: File): Promise<string> => {
+    const onProgress = (sent: number): void => onTransfer({ sentBytes: doneBytes + sent, totalBytes });
+    onProgress(0);
+    const { id } = await client.upload(file, { name: file.name, signal, onProgress });
+    doneBytes += file.size;
+    return id;
+  };
+
+  const input = "file" in source ? { upload: await send(source.file) } : source.input;
+  const extras: ExtraFile[] = [];
+  for (const { content, path } of files) {
+    extras.push({ upload: typeof content === "string" ? content : await send(content), path });
+  }
+  signal.throwIfAborted();
+  return client.createRun({
+    build: { input, name: source.name, files: extras, settings: build },
+    settings: run,
+  });
+}

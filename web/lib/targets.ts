@@ -1,0 +1,4 @@
+/** A target's colour, in charts and beside its name. The theme defines it for light and dark. */
+export function targetColour(target: string): string {
+  return `var(--target-${target === "unikernel" || target === "linux" ? target : "other"})`;
+}

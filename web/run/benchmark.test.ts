@@ -1,0 +1,158 @@
+/** The whole way through: a real browser, service, builder, runner and guests. No figure is held to a goal. */
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import { execa } from "execa";
+import type { Page } from "playwright-core";
+import { split } from "shlex";
+import { expect, test, vi } from "vitest";
+import { Result } from "../../core/result.ts";
+import { formatMedian, metricLabel, summarize } from "../../core/summary.ts";
+import {
+  barHeights,
+  dropFiles,
+  expectText,
+  openHome,
+  runId,
+  setUpDashboard,
+  startRun,
+  WAIT_MS,
+  waitForEnd,
+} from "../test/browser.ts";
+import { buildServer, SERVER_PORT } from "../test/programs.ts";
+import { review } from "../test/review.ts";
+import { HOST_PORT } from "./boot-commands.ts";
+
+const BENCHMARK_MS = 600_000;
+
+const dashboard = setUpDashboard();
+
+const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).digest("hex");
+
+async function download(page: Page, link: string) {
+  const [file] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: link }).click(),
+  ]);
+  const path = join(dashboard.scratch, file.suggestedFilename());
+  await file.saveAs(path);
+  return readFile(path);
+}
+
+/** Waits for the verdict, and checks the page against the result that it offers for download. */
+async function readReport(page: Page, id: string) {
+  const sentence = await waitForEnd(page, BENCHMARK_MS);
+  expect((await dashboard.service.client.getRun(id)).error).toBeNull();
+  const result = Result.parse(JSON.parse(String(await download(page, "Download JSON"))));
+  expect(sentence).toBe(summarize(result));
+  expect(sentence).toContain("Linux");
+  expect(result.metrics[0]?.comparisons).toMatchObject([{ baseline: "linux" }]);
+  for (const metric of result.metrics) {
+    const card = page.getByRole("region", { name: metricLabel(metric), exact: true });
+    for (const target of ["unikernel", "linux"]) {
+      await expectText(card, formatMedian(metric, target));
+      const bars = expect.poll(() => barHeights(card, target), { timeout: WAIT_MS });
+      await bars.toHaveLength(metric.samples[target]?.length ?? Number.NaN);
+    }
+  }
+  const emulated = await page.getByText("Measured under emulation").isVisible();
+  expect(emulated).toBe(result.environment.accelerator === "tcg");
+  return result;
+}
+
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** Runs the page's QEMU command where the image was saved, on a free port, and returns the first answer. */
+async function askImage(page: Page) {
+  const port = await freePort();
+  const shown = await page.getByRole("figure", { name: "plain QEMU" }).locator("code").innerText();
+  const [program = "", ...args] = split(shown.replace(`:${HOST_PORT}-`, `:${port}-`));
+  const qemu = execa(program, args, {
+    cwd: dashboard.scratch,
+    stdin: "ignore",
+    timeout: WAIT_MS,
+    reject: false,
+  });
+  const ask = async () =>
+    (await fetch(`http://127.0.0.1:${port}/`, { signal: AbortSignal.timeout(5000) })).text();
+  try {
+    return await vi.waitFor(ask, { timeout: WAIT_MS, interval: 250 });
+  } finally {
+    qemu.kill("SIGKILL");
+    await qemu;
+  }
+}
+
+test(
+  "a Go server of over 10 MiB, dropped and clicked once, is compared with Linux",
+  async () => {
+    const { page, scratch } = dashboard;
+    const server = await buildServer(scratch);
+    const program = await readFile(server.path);
+    expect(program.length).toBeGreaterThan(10 * 2 ** 20);
+
+    await openHome(page);
+    await dropFiles(page.getByText("Drop a Linux program here"), [server.path]);
+    const uploaded = page.waitForResponse(/\/uploads/).then((response) => response.json());
+    const id = await startRun(page);
+    expect(await uploaded).toMatchObject({ size: program.length, sha256: sha256(program) });
+
+    const live = page.getByRole("img", { name: "Requests per second" });
+    await expect
+      .poll(() => barHeights(live, "linux"), { timeout: BENCHMARK_MS, interval: 500 })
+      .not.toEqual([]);
+    await expectText(page.getByRole("status"), /^\d+ of 16 samples taken/);
+    await expectText(page.getByRole("region", { name: "Log" }), /\w/);
+    await review(page, "run-live");
+
+    const result = await readReport(page, id);
+    expect(result).toMatchObject({ suite: "http", port: SERVER_PORT });
+    expect(result.metrics[0]).toMatchObject({
+      name: "requests_per_second",
+      samples: { linux: { length: 8 } },
+    });
+    await review(page, "run-http");
+
+    const image = await download(page, "Download image");
+    await expectText(page.getByRole("main"), `SHA-256 ${sha256(image)}`);
+    expect(await askImage(page)).toBe(server.answer);
+  },
+  2 * BENCHMARK_MS,
+);
+
+test(
+  "a catalog entry, started from the keyboard, shows its raw data and enters the history",
+  async () => {
+    const { page } = dashboard;
+    await openHome(page);
+    await page.getByRole("radio", { name: /^hello/ }).press("Space");
+    await page.keyboard.press("Tab");
+    await page.keyboard.press("Tab");
+    await expectText(page.locator(":focus"), "Build and benchmark");
+    await page.keyboard.press("Enter");
+    await page.waitForURL(/\/runs\//);
+
+    const result = await readReport(page, runId(page));
+    expect(result.suite).toBe("run");
+    await page.getByText("Every sample").click();
+    await page.getByRole("rowheader", { name: "8 · Linux" }).waitFor();
+    await page.getByText("Commands and output").click();
+    await page.getByLabel("Sample", { exact: true }).selectOption({ label: "Pair 1 · Linux" });
+    await expectText(page.getByRole("region", { name: "Commands" }), "qemu-system-x86_64");
+    await expectText(page.getByRole("region", { name: "Console" }), /hello/i);
+    await review(page, "run-raw-data");
+
+    await page.getByRole("link", { name: "History" }).click();
+    await expectText(page.getByRole("listitem").filter({ hasText: "hello" }), summarize(result));
+    await review(page, "history");
+  },
+  BENCHMARK_MS,
+);

@@ -1,0 +1,26 @@
+/** The commands that boot a downloaded image on the reader's machine. */
+import { join } from "shlex";
+
+/** Needs no privilege, whichever port the program itself listens on. */
+export const HOST_PORT = 8080;
+
+const DEFAULT_MEMORY_MIB = 512;
+
+export interface Boot {
+  file: string;
+  port: number | undefined;
+  memoryMib: number | undefined;
+}
+
+export function unikilnCommand({ file, port }: Boot): string {
+  return join(["unikiln", "run", file, ...(port ? ["-p", `${HOST_PORT}:${port}`] : [])]);
+}
+
+export function qemuCommand({ file, port, memoryMib = DEFAULT_MEMORY_MIB }: Boot): string {
+  const machine = `qemu-system-x86_64 -M microvm -cpu max -m ${memoryMib} -nographic -no-reboot`;
+  const network = [
+    `-netdev user,id=net,hostfwd=tcp:127.0.0.1:${HOST_PORT}-:${port}`,
+    "-device virtio-net-device,netdev=net",
+  ].join(" ");
+  return [machine, ...(port ? [network] : []), join(["-kernel", file])].join(" \\\n  ");
+}

@@ -1,0 +1,42 @@
+import type { ReactNode } from "react";
+import { join } from "shlex";
+import type { ResultSummary, Run } from "../../core/api.ts";
+import styles from "./run.module.css";
+
+type Fact = [name: string, value: string | number | undefined];
+
+function factsOf({ build, settings }: Run, { environment, port }: ResultSummary): Fact[] {
+  const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
+  const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
+  return [
+    ["Accelerator", accelerator === "kvm" ? "KVM" : "None: the processor is emulated (TCG)"],
+    ["Hypervisor", `${hypervisor} (${machine})`],
+    ["Host processor", hostCpu],
+    ["Each guest", `${cpus} ${cpus === 1 ? "vCPU" : "vCPUs"}, ${memoryMib} MiB`],
+    ["Port", port],
+    ["Path", settings.path],
+    ["Arguments", join(build.settings.args ?? [])],
+    ["Variables", variables.join("\n")],
+    ["Extra files", build.files.map((file) => file.path).join("\n")],
+    ...Object.entries(versions).map(([part, version]): Fact => [`Version of ${part}`, version]),
+  ];
+}
+
+/** What the figures were measured on, and with which settings. */
+export function Conditions({ run, result }: { run: Run; result: ResultSummary }): ReactNode {
+  return (
+    <section className="card stack">
+      <h2>Environment</h2>
+      <dl className={styles.facts}>
+        {factsOf(run, result)
+          .filter(([, value]) => value)
+          .map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+      </dl>
+    </section>
+  );
+}

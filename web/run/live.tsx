@@ -1,0 +1,59 @@
+import type { ReactNode } from "react";
+import type { Run } from "../../core/api.ts";
+import { RunSettings } from "../../core/config.ts";
+import type { Progress } from "../../core/result.ts";
+import { describeAccelerator, metricLabel } from "../../core/summary.ts";
+import { Medians, SamplesChart } from "../charts/samples-chart.tsx";
+import { client } from "../lib/client.ts";
+import { useAction } from "../lib/use-action.ts";
+import { Failed } from "../ui/states.tsx";
+import { LogCard } from "./log.tsx";
+import styles from "./run.module.css";
+import { StageList } from "./stage-list.tsx";
+import { describeStage } from "./stages.ts";
+import type { Log } from "./use-run.ts";
+
+function SamplesSoFar({ run, progress }: { run: Run; progress: Progress }): ReactNode {
+  const { headline, total, accelerator } = progress;
+  if (!headline) return null;
+  const targets = RunSettings.shape.targets.parse(run.settings.targets);
+  return (
+    <section className={`card stack ${styles.headline}`}>
+      <h2>{metricLabel(headline)}, so far</h2>
+      <Medians metric={headline} targets={targets} />
+      <SamplesChart metric={headline} targets={targets} pairs={Math.ceil(total / targets.length)} />
+      <p className="muted small">
+        There is no verdict until the last sample. {accelerator && describeAccelerator(accelerator)}
+      </p>
+    </section>
+  );
+}
+
+/** A run that has not ended. */
+export function Live({ run, log }: { run: Run; log: Log }): ReactNode {
+  const cancel = useAction(() => client.cancelRun(run.id));
+  const stopping = cancel.busy || run.state === "cancelling";
+  const { progress } = run;
+  return (
+    <>
+      <section className="card stack" aria-label="Progress">
+        <StageList run={run} />
+        {progress?.stage === "sampling" && (
+          <progress aria-label="Samples taken" value={progress.done} max={progress.total} />
+        )}
+        <div className="row apart">
+          <div>
+            <p role="status">{describeStage(run)}</p>
+            <p className="muted small">The run goes on if you close this page.</p>
+          </div>
+          <button type="button" className="button" disabled={stopping} onClick={cancel.start}>
+            {stopping ? "Cancelling…" : "Cancel"}
+          </button>
+        </div>
+        {cancel.error !== undefined && <Failed error={cancel.error} />}
+      </section>
+      {progress && <SamplesSoFar run={run} progress={progress} />}
+      <LogCard run={run} log={log} />
+    </>
+  );
+}

@@ -1,0 +1,36 @@
+import type { ReactNode } from "react";
+import type { Metric } from "../../core/result.ts";
+import { metricLabel } from "../../core/summary.ts";
+import { Interval } from "../charts/interval.tsx";
+import { Medians, SamplesChart } from "../charts/samples-chart.tsx";
+import { Badge } from "../ui/badge.tsx";
+import styles from "./run.module.css";
+
+interface Props {
+  metric: Metric;
+  targets: string[];
+  headline: boolean;
+}
+
+export function MetricCard({ metric, targets, headline }: Props): ReactNode {
+  const [target = ""] = targets;
+  return (
+    <section className={`card stack ${headline ? styles.headline : ""}`} aria-label={metricLabel(metric)}>
+      <div className={styles.metricTitle}>
+        <div>
+          <h2>{metricLabel(metric)}</h2>
+          <p className="muted small">{metric.better === "higher" ? "Higher" : "Lower"} is better</p>
+        </div>
+        {metric.comparisons.map(({ baseline, verdict }) => (
+          <Badge key={baseline} of={verdict} />
+        ))}
+      </div>
+      <Medians metric={metric} targets={targets} />
+      <SamplesChart metric={metric} targets={targets} />
+      {metric.comparisons.map((comparison) => (
+        <Interval key={comparison.baseline} comparison={comparison} target={target} />
+      ))}
+      {metric.note && <p className="muted small">{metric.note}</p>}
+    </section>
+  );
+}

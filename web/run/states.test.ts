@@ -1,0 +1,140 @@
+/** States that a healthy service does not produce on demand. Here the browser stands in for the API's replies. */
+import { randomUUID } from "node:crypto";
+import type { Page } from "playwright-core";
+import { expect, test } from "vitest";
+import { Run } from "../../core/api.ts";
+import type { Comparison } from "../../core/result.ts";
+import { alert, barHeights, button, expectText, heading, setUpDashboard, WAIT_MS } from "../test/browser.ts";
+import { review } from "../test/review.ts";
+
+const dashboard = setUpDashboard();
+
+const MARKUP = "<img src=x>";
+
+function runWith(comparison: Omit<Comparison, "baseline">, baseline = "linux") {
+  const at = new Date().toISOString();
+  const job = { state: "succeeded", attempt: 1, error: null, createdAt: at, startedAt: at, finishedAt: at };
+  const build = {
+    project: "default",
+    name: "fixture",
+    input: { catalog: "fixture" },
+    files: [],
+    settings: {},
+  };
+  const samples = {
+    unikernel: [500, 550, 450, 500, 520, 480],
+    [baseline]: [1000, 900, 1100, 1000, 950, 1050],
+  };
+  const metric = { name: "rate", label: "requests per second", unit: "1/s", better: "higher", samples };
+  const guest = { hypervisor: "qemu", machine: "microvm", hostCpu: MARKUP, cpus: 1, memoryMib: 512 };
+  return Run.parse({
+    ...job,
+    id: randomUUID(),
+    build: { ...job, ...build, id: randomUUID(), image: { size: 4096, sha256: "0".repeat(64) } },
+    settings: {},
+    progress: null,
+    result: {
+      suite: "http",
+      targets: ["unikernel", baseline],
+      environment: { ...guest, accelerator: "kvm", versions: {} },
+      metrics: [{ ...metric, comparisons: [{ ...comparison, baseline }] }],
+      warnings: ["The load generator was saturated."],
+    },
+  });
+}
+
+async function serve(page: Page, run: Run) {
+  const body = `event: state\ndata: ${JSON.stringify(run)}\n\nevent: end\ndata: {}\n\n`;
+  await page.route(`**/runs/${run.id}/events`, (route) =>
+    route.fulfill({ contentType: "text/event-stream", body }),
+  );
+}
+
+async function show(page: Page, run: Run) {
+  await serve(page, run);
+  await page.goto(`/runs/${run.id}`);
+  const card = page.getByRole("region", { name: "Requests per second" });
+  await expect.poll(() => barHeights(card, "unikernel"), { timeout: WAIT_MS }).toHaveLength(6);
+  return card;
+}
+
+const LOSS = { verdict: "worse", speedup: 0.5, low: 0.45, high: 0.56 } as const;
+
+test("a loss leads the page, and its bars stand on zero", async () => {
+  const { page } = dashboard;
+  const card = await show(page, runWith(LOSS));
+  await expectText(heading(page), "only 0.50× the requests per second of Linux");
+  await expectText(card, /Worse.*0\.45× to 0\.56×/s);
+  expect(await page.getByRole("list", { name: "Warnings" }).innerText()).toBe(
+    "The load generator was saturated.",
+  );
+  const [[ours = 0], [theirs = 0]] = [await barHeights(card, "unikernel"), await barHeights(card, "linux")];
+  expect(ours / theirs).toBeCloseTo(500 / 1000, 2);
+  await review(page, "fixture-loss");
+});
+
+test("an inconclusive run says what it does not exclude", async () => {
+  const { page } = dashboard;
+  const card = await show(page, runWith({ verdict: "inconclusive", speedup: 1.02, low: 0.8, high: 1.3 }));
+  await expectText(heading(page), /No verdict.*20% lower to 30% higher/);
+  await expectText(card, "Inconclusive");
+  await review(page, "fixture-inconclusive");
+});
+
+test("names stay text, in a tooltip too", async () => {
+  const { page } = dashboard;
+  const card = await show(page, runWith(LOSS, MARKUP));
+  await card.locator('path[fill="var(--target-other)"]').first().hover();
+  await expectText(card.getByRole("img"), `${MARKUP}: 1,000/s`);
+  expect(await page.locator("img").count()).toBe(0);
+});
+
+test("a run's page waits out a service that is away", async () => {
+  const { page } = dashboard;
+  const run = runWith(LOSS);
+  await page.route("**/api/v1/**", (route) => route.abort());
+  await page.goto(`/runs/${run.id}`);
+  await expectText(alert(page), "this page keeps trying");
+  await review(page, "run-disconnected");
+  await serve(page, run);
+  await expectText(heading(page), "0.50×");
+  expect(await alert(page).count()).toBe(0);
+});
+
+test.each([
+  ["home", "/"],
+  ["history", "/runs"],
+])("the %s page says that it is loading, then that it failed, and recovers", async (name, path) => {
+  const { page } = dashboard;
+  let fail = () => {};
+  const failing = new Promise<void>((resolve) => {
+    fail = resolve;
+  });
+  await page.route("**/api/v1/**", (route) => failing.then(() => route.abort()));
+  await page.goto(path);
+  await page.getByText("Loading the runs").waitFor();
+  await review(page, `${name}-loading`);
+  fail();
+  await expectText(alert(page).last(), "Check that `unikiln up` is running");
+  await review(page, `${name}-failed`);
+
+  // The page also retries by itself, which may take the button away before it can be pressed.
+  const retry = await button(page, "Try again").last().elementHandle();
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await retry?.evaluate((element: HTMLElement) => element.click());
+  await expectText(page.getByRole("main"), "No runs yet");
+});
+
+test.each([
+  ["page", "/nowhere"],
+  ["run", `/runs/${randomUUID()}`],
+  ["run", "/runs/not-an-id"],
+  ["run", "/runs/not-an-id/edit"],
+])("an unknown %s leads back to the history", async (what, path) => {
+  const { page } = dashboard;
+  await page.goto(path);
+  await expectText(heading(page), `There is no such ${what}`);
+  if (!path.includes("not-an-id")) await review(page, `${what}-not-found`);
+  await page.getByRole("link", { name: "See the history" }).click();
+  await expectText(heading(page), "History");
+});

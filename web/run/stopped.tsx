@@ -1,0 +1,56 @@
+import Link from "next/link";
+import type { ReactNode } from "react";
+import type { Failure, Run } from "../../core/api.ts";
+import { Alert } from "../ui/states.tsx";
+import { Terminal } from "../ui/terminal.tsx";
+import { ImageCard } from "./image-card.tsx";
+import { LogCard } from "./log.tsx";
+import { Rerun } from "./rerun.tsx";
+import { StageList } from "./stage-list.tsx";
+import type { Log } from "./use-run.ts";
+
+function Console({ failure }: { failure: Failure }): ReactNode {
+  return (
+    <section className="card stack">
+      <h2>The guest's console</h2>
+      {failure.console ? (
+        <Terminal label="Console" text={failure.console} />
+      ) : (
+        <p className="muted small">The guest printed nothing.</p>
+      )}
+    </section>
+  );
+}
+
+/** A run that failed or was cancelled. A failure's message names its cause and its remedy. */
+export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
+  const { error } = run;
+  const failure = run.state === "failed" ? error : null;
+  return (
+    <>
+      {failure ? (
+        <Alert>
+          <p>{failure.message}</p>
+          <code className="muted">{failure.code}</code>
+        </Alert>
+      ) : (
+        <p className="muted">A run that is cut short gives no verdict. Run it again to get one.</p>
+      )}
+      {failure?.code === "unsupported_input" ? (
+        <div className="row">
+          <Link className="button primary" href={`/runs/${run.id}/edit`} prefetch={false}>
+            Choose another file
+          </Link>
+        </div>
+      ) : (
+        <Rerun run={run} />
+      )}
+      <div className="card">
+        <StageList run={run} />
+      </div>
+      {failure?.console !== undefined && <Console failure={failure} />}
+      <LogCard run={run} log={log} />
+      <ImageCard run={run} />
+    </>
+  );
+}

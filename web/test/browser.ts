@@ -1,0 +1,115 @@
+/** Chromium on the real service. Every test also fails on a script error, or on a request to another origin. */
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
+import { startService } from "../../cli/test/service.ts";
+import { findTool } from "../../host/tools.ts";
+
+export const WAIT_MS = 60_000;
+
+interface Dashboard {
+  service: Awaited<ReturnType<typeof startService>>;
+  page: Page;
+  /** A folder for the file's tests. */
+  scratch: string;
+}
+
+/** A service with no runs for the file, and a fresh page for each of its tests. */
+export function setUpDashboard() {
+  const dashboard = {} as Dashboard;
+  let browser: Browser;
+  let faults: string[];
+
+  beforeAll(async () => {
+    const executablePath = process.env.CHROMIUM ?? findTool("chromium");
+    if (!executablePath) throw new Error("Chromium is missing. Install it, or name it in $CHROMIUM.");
+    dashboard.scratch = await mkdtemp(join(tmpdir(), "unikiln-web-"));
+    dashboard.service = await startService();
+    browser = await chromium.launch({ executablePath });
+  });
+
+  afterAll(async () => {
+    await browser?.close();
+    await dashboard.service?.stop();
+    if (dashboard.scratch) await rm(dashboard.scratch, { recursive: true, force: true });
+  });
+
+  beforeEach(async () => {
+    const { url } = dashboard.service;
+    const context = await browser.newContext({ baseURL: url, viewport: { width: 1200, height: 800 } });
+    const page = await context.newPage();
+    page.setDefaultTimeout(WAIT_MS);
+    faults = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => {
+      if (message.text().includes("Content Security Policy")) faults.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (new URL(request.url()).origin !== new URL(url).origin) faults.push(`Requested ${request.url()}`);
+    });
+    dashboard.page = page;
+  });
+
+  afterEach(async () => {
+    await dashboard.page.context().close();
+    expect(faults).toEqual([]);
+  });
+
+  return dashboard;
+}
+
+/** Waits for an element's text to hold a string, or to match a pattern. */
+export async function expectText(locator: Locator, text: string | RegExp, timeout = WAIT_MS) {
+  await expect.poll(() => locator.innerText(), { timeout, interval: 200 }).toMatch(text);
+}
+
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+export const heading = (page: Page) => page.getByRole("heading", { level: 1 });
+export const alert = (page: Page) => page.getByRole("main").getByRole("alert");
+
+/** The heights of a target's bars in a chart, from left to right. */
+export function barHeights(chart: Locator, target: string) {
+  return chart
+    .locator(`svg path[fill="var(--target-${target})"]`)
+    .evaluateAll((bars) => bars.map((bar) => bar.getBoundingClientRect().height));
+}
+
+/** The one click. Returns the new run's id. */
+export async function startRun(page: Page) {
+  await button(page, "Build and benchmark").click();
+  await page.waitForURL(/\/runs\/[\da-f-]{36}$/);
+  return runId(page);
+}
+
+export const runId = (page: Page) => page.url().split("/").at(-1) ?? "";
+
+/** Waits for the run on the page to end, in whichever way, and returns the page's heading. */
+export async function waitForEnd(page: Page, timeout = WAIT_MS) {
+  await expectText(heading(page), /^(?!Benchmark in progress$|Run$)./, timeout);
+  return heading(page).innerText();
+}
+
+/** Picks a file through the browser's own dialog. */
+export async function chooseFile(page: Page, label: string, files: Parameters<Locator["setInputFiles"]>[0]) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.getByText(label).click()]);
+  await chooser.setFiles(files);
+}
+
+/** Opens the home page and waits until its scripts have run. */
+export async function openHome(page: Page) {
+  await page.goto("/");
+  await page.getByRole("radio").first().waitFor();
+}
+
+/** Drags files from the machine onto an element, as a file manager does. */
+export async function dropFiles(target: Locator, files: string[]) {
+  const box = await target.boundingBox();
+  if (!box) throw new Error("The drop's target is not on the page.");
+  const session = await target.page().context().newCDPSession(target.page());
+  for (const type of ["dragEnter", "dragOver", "drop"] as const) {
+    const data = { items: [], files, dragOperationsMask: 1 };
+    await session.send("Input.dispatchDragEvent", { type, x: box.x + 4, y: box.y + 4, data });
+  }
+}

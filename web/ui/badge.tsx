@@ -1,0 +1,34 @@
+import type { ReactNode } from "react";
+import type { Run, State } from "../../core/api.ts";
+import type { Verdict } from "../../core/result.ts";
+import styles from "./badge.module.css";
+
+type Tone = "good" | "bad" | "caution" | "plain" | "active";
+
+const BADGES: Record<State | Verdict, [label: string, tone: Tone]> = {
+  waiting: ["Building", "active"],
+  queued: ["Queued", "active"],
+  running: ["Running", "active"],
+  cancelling: ["Cancelling", "plain"],
+  succeeded: ["Measured", "plain"],
+  failed: ["Failed", "bad"],
+  cancelled: ["Cancelled", "plain"],
+  better: ["▲ Better", "good"],
+  worse: ["▼ Worse", "bad"],
+  equivalent: ["Equivalent", "plain"],
+  inconclusive: ["Inconclusive", "caution"],
+};
+
+export function Badge({ of }: { of: State | Verdict }): ReactNode {
+  const [label, tone] = BADGES[of];
+  return (
+    <span className={styles.badge} data-tone={tone}>
+      {label}
+    </span>
+  );
+}
+
+/** The headline verdict where there is one, else the state. */
+export function RunBadge({ run }: { run: Run }): ReactNode {
+  return <Badge of={run.result?.metrics[0]?.comparisons[0]?.verdict ?? run.state} />;
+}
