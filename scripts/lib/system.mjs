@@ -14,7 +14,8 @@ export const isRoot = process.getuid?.() === 0;
 /** A failure whose message names the cause and the remedy. */
 export class SetupError extends Error {}
 
-/** @typedef {{ cwd?: string, env?: NodeJS.ProcessEnv, input?: string | Buffer }} Options */
+/** A `quiet` command's output shows only if it fails.
+ * @typedef {{ cwd?: string, env?: NodeJS.ProcessEnv, input?: string | Buffer, quiet?: boolean }} Options */
 
 /** Everything goes to standard error, which leaves standard output to `npm pack --json` and its like.
  * @param {string} line */
@@ -46,15 +47,16 @@ export function putFirstOnPath(folder) {
 
 /** Runs a command with its output showing, and tells whether it succeeded.
  * @param {string[]} command @param {Options} [options] @returns {boolean} */
-export function attempt([program = "", ...args], { cwd = root, env, input } = {}) {
+export function attempt([program = "", ...args], { cwd = root, env, input, quiet } = {}) {
   const stdin = input === undefined ? "ignore" : "pipe";
-  const { status, error } = spawnSync(program, args, {
+  const { status, error, output } = spawnSync(program, args, {
     cwd,
     env: { ...process.env, ...env },
     input,
-    stdio: [stdin, 2, 2],
+    stdio: quiet ? [stdin, "pipe", "pipe"] : [stdin, 2, 2],
   });
   if (error) say(`Cannot run ${program}: ${error.message}`);
+  else if (quiet && status !== 0) process.stderr.write(output.join(""));
   return status === 0;
 }
 

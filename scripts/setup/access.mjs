@@ -47,7 +47,7 @@ export function allowUserNamespaces() {
     `AppArmor denies the user namespaces that guests run in. Allowing them to a copy of unshare, ${OWN_UNSHARE}.`,
   );
   run(asRoot(["install", "-D", "-m", "755", which("unshare") ?? "/usr/bin/unshare", OWN_UNSHARE]));
-  run(asRoot(["tee", PROFILE_PATH]), { input: PROFILE });
+  run(asRoot(["tee", PROFILE_PATH]), { input: PROFILE, quiet: true });
   if (!attempt(asRoot(["apparmor_parser", "--replace", PROFILE_PATH])) || !makesNamespaces(OWN_UNSHARE)) {
     say("User namespaces are still denied. `unikiln doctor` says what else to try.");
   }

@@ -14,7 +14,7 @@ export const linuxDir = isCheckout ? join(root, "dist", "linux") : join(cacheDir
  * @param {string} folder */
 function extractPackage(folder) {
   const mirror = process.env.UNIKILN_DEBIAN_MIRROR;
-  run([
+  const command = [
     "mmdebstrap",
     "--mode=chrootless",
     "--skip=check/chrootless",
@@ -24,7 +24,8 @@ function extractPackage(folder) {
     "bookworm",
     folder,
     ...(mirror ? [mirror] : []),
-  ]);
+  ];
+  run(command, { quiet: true });
 }
 
 /** Reads a bzImage's setup header, as Linux's Documentation/x86/boot.rst lays it out.
