@@ -1,0 +1,7 @@
+//! The socket calls. None blocks, touches the device's rings or reads the clock.
+
+mod bind;
+mod close;
+mod connect;
+mod status;
+mod transfer;

@@ -1,0 +1,96 @@
+//! The table of Ethernet addresses on the link. A stale entry stays in use while it is being confirmed.
+
+use alloc::vec::Vec;
+use core::net::Ipv4Addr;
+
+use smoltcp::wire::EthernetAddress;
+
+use crate::time::{NEVER, SECOND};
+
+const MAX_ENTRIES: usize = 512;
+const FRESH_FOR: u64 = 60 * SECOND;
+const PROBE_INTERVAL: u64 = SECOND;
+const MAX_PROBES: u8 = 3;
+
+struct Neighbour {
+    ip: Ipv4Addr,
+    mac: Option<EthernetAddress>,
+    /// Requests without an answer. While there are none, `due_at` is when the entry goes stale.
+    probes: u8,
+    due_at: u64,
+}
+
+pub enum Due {
+    Probe(Ipv4Addr),
+    Failed(Ipv4Addr),
+}
+
+pub struct Neighbours {
+    entries: Vec<Neighbour>,
+    /// Nearly every packet goes to the same neighbour as the last.
+    recent: usize,
+    pub deadline: u64,
+}
+
+impl Neighbours {
+    pub const fn new() -> Self {
+        Self { entries: Vec::new(), recent: 0, deadline: NEVER }
+    }
+
+    /// The address if it is known, and whether the caller should send a request.
+    pub fn resolve(&mut self, ip: Ipv4Addr, now: u64) -> (Option<EthernetAddress>, bool) {
+        let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return (None, false) };
+        self.recent = position;
+        let entry = &mut self.entries[position];
+        let must_probe = entry.probes == 0 && entry.due_at <= now;
+        if must_probe {
+            (entry.probes, entry.due_at) = (1, now + PROBE_INTERVAL);
+            self.deadline = self.deadline.min(entry.due_at);
+        }
+        (entry.mac, must_probe)
+    }
+
+    pub fn knows_of(&self, ip: Ipv4Addr) -> bool {
+        self.position(ip).is_some()
+    }
+
+    /// Returns whether the address is new.
+    pub fn learn(&mut self, ip: Ipv4Addr, mac: EthernetAddress, now: u64) -> bool {
+        let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return false };
+        let entry = &mut self.entries[position];
+        (entry.probes, entry.due_at) = (0, now + FRESH_FOR);
+        entry.mac.replace(mac).is_none()
+    }
+
+    /// Call it until it gives `None`.
+    pub fn next_due(&mut self, now: u64) -> Option<Due> {
+        let probing = self.entries.iter_mut().enumerate().filter(|(_, entry)| entry.probes > 0);
+        let first = probing.min_by_key(|(_, entry)| entry.due_at);
+        self.deadline = first.as_ref().map_or(NEVER, |(_, entry)| entry.due_at);
+        let (position, entry) = first.filter(|_| self.deadline <= now)?;
+        if entry.probes == MAX_PROBES {
+            return Some(Due::Failed(self.entries.swap_remove(position).ip));
+        }
+        (entry.probes, entry.due_at) = (entry.probes + 1, now + PROBE_INTERVAL);
+        Some(Due::Probe(entry.ip))
+    }
+
+    fn position(&self, ip: Ipv4Addr) -> Option<usize> {
+        if self.entries.get(self.recent).is_some_and(|entry| entry.ip == ip) {
+            return Some(self.recent);
+        }
+        self.entries.iter().position(|entry| entry.ip == ip)
+    }
+
+    /// A full table gives up its stalest entry, but none that packets are waiting for.
+    #[cold]
+    fn add(&mut self, ip: Ipv4Addr) -> Option<usize> {
+        if self.entries.len() == MAX_ENTRIES {
+            let resolved = self.entries.iter().enumerate().filter(|(_, entry)| entry.mac.is_some());
+            let (stalest, _) = resolved.min_by_key(|(_, entry)| entry.due_at)?;
+            self.entries.swap_remove(stalest);
+        }
+        self.entries.push(Neighbour { ip, mac: None, probes: 0, due_at: 0 });
+        Some(self.entries.len() - 1)
+    }
+}

@@ -1,0 +1,71 @@
+//! An owned buffer and the part of it that is still of interest. Each layer narrows that part, and a socket
+//! that wants the rest takes the whole buffer, so received data is copied only once: to the program.
+
+use alloc::{boxed::Box, vec};
+
+use crate::Incoming;
+
+#[derive(Default)]
+pub struct Packet {
+    buffer: Box<[u8]>,
+    start: u32,
+    end: u32,
+    from_device: bool,
+}
+
+impl Packet {
+    pub fn zeroed(len: usize) -> Self {
+        Self { buffer: vec![0; len].into(), start: 0, end: len as u32, from_device: false }
+    }
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { end: 0, ..Self::zeroed(capacity) }
+    }
+
+    pub fn from_device(Incoming { buffer, frame, .. }: Incoming) -> Self {
+        let end = frame.end.min(buffer.len());
+        Self { buffer, start: frame.start.min(end) as u32, end: end as u32, from_device: true }
+    }
+
+    /// The buffer, if the device wants it back.
+    pub fn into_device_buffer(self) -> Option<Box<[u8]>> {
+        self.from_device.then_some(self.buffer)
+    }
+
+    pub fn len(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.start == self.end
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start as usize..self.end as usize]
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.start as usize..self.end as usize]
+    }
+
+    /// Drops up to `count` bytes from the front.
+    pub fn advance(&mut self, count: usize) {
+        self.start += count.min(self.len()) as u32;
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.end = self.start + len.min(self.len()) as u32;
+    }
+
+    /// Adds all of `bytes` if they fit, or nothing.
+    pub fn append(&mut self, bytes: &[u8]) -> bool {
+        let Some(room) = self.buffer[self.end as usize..].get_mut(..bytes.len()) else { return false };
+        room.copy_from_slice(bytes);
+        self.end += bytes.len() as u32;
+        true
+    }
+}

@@ -1,0 +1,136 @@
+//! Every socket, by index. A slot's generation changes when it is freed, so an old handle never reaches a new socket.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::ops::{Index, IndexMut};
+
+use crate::{
+    Error, Family, Protocol, Ready, Result, Socket, SocketOption,
+    address::{Endpoint, Ip},
+    options::Options,
+    tcp::{Connection, Listener},
+    udp::Udp,
+};
+
+pub struct Entry {
+    pub family: Family,
+    pub owner: Owner,
+    /// What the socket is bound to. The port is 0 unless the socket is in the port table; a connection's
+    /// actual address is in its flow.
+    pub binding: Endpoint,
+    pub options: Options,
+    /// What the kernel has not yet been told.
+    pub events: Ready,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Program,
+    /// In the SYN queue of the listener with this index.
+    HalfOpen(u32),
+    AcceptQueue,
+    /// Closed by the program, and freed when the connection ends.
+    Nobody,
+}
+
+#[expect(clippy::large_enum_variant, reason = "most sockets are connections, and each takes one allocation")]
+pub enum Kind {
+    /// TCP, neither listening nor connected.
+    Idle,
+    Listener(Listener),
+    Connection(Connection),
+    Udp(Udp),
+}
+
+impl Entry {
+    pub fn new(family: Family, options: Options, owner: Owner, kind: Kind) -> Self {
+        let binding = Endpoint { ip: Ip::any(family), port: 0 };
+        Self { family, owner, binding, options, events: Ready::empty(), kind }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        if matches!(self.kind, Kind::Udp(_)) { Protocol::Udp } else { Protocol::Tcp }
+    }
+
+    /// Whether the socket's binding takes in packets for `ip`.
+    pub fn covers(&self, ip: Ip) -> bool {
+        match self.binding.ip {
+            Ip::ANY_V4 => ip.is_v4(),
+            Ip::ANY_V6 => !(ip.is_v4() && self.options.is_on(SocketOption::V6Only)),
+            bound => bound == ip,
+        }
+    }
+}
+
+struct Slot {
+    generation: u32,
+    entry: Option<Box<Entry>>,
+}
+
+#[derive(Default)]
+pub struct Table {
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+}
+
+impl Table {
+    pub fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
+    /// One more than the highest index ever used.
+    pub fn slot_count(&self) -> u32 {
+        self.slots.len() as u32
+    }
+
+    pub fn insert(&mut self, entry: Box<Entry>) -> u32 {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot { generation: 0, entry: None });
+            self.slot_count() - 1
+        });
+        self.slots[index as usize].entry = Some(entry);
+        index
+    }
+
+    pub fn remove(&mut self, index: u32) {
+        let slot = &mut self.slots[index as usize];
+        slot.entry = None;
+        slot.generation = slot.generation.wrapping_add(1);
+        self.free.push(index);
+    }
+
+    pub fn handle(&self, index: u32) -> Socket {
+        Socket { index, generation: self.slots[index as usize].generation }
+    }
+
+    pub fn at(&self, index: u32) -> Option<&Entry> {
+        self.slots[index as usize].entry.as_deref()
+    }
+
+    pub fn get(&self, socket: Socket) -> Result<&Entry> {
+        let slot = self.slots.get(socket.index()).filter(|slot| slot.generation == socket.generation);
+        let entry = slot.and_then(|slot| slot.entry.as_deref());
+        entry.filter(|entry| entry.owner == Owner::Program).ok_or(Error::BadSocket)
+    }
+
+    pub fn get_mut(&mut self, socket: Socket) -> Result<&mut Entry> {
+        let slot = self.slots.get_mut(socket.index()).filter(|slot| slot.generation == socket.generation);
+        let entry = slot.and_then(|slot| slot.entry.as_deref_mut());
+        entry.filter(|entry| entry.owner == Owner::Program).ok_or(Error::BadSocket)
+    }
+}
+
+/// For indices from the stack's own tables and lists, which a socket leaves before it is freed.
+impl Index<u32> for Table {
+    type Output = Entry;
+
+    fn index(&self, index: u32) -> &Entry {
+        self.at(index).expect("a listed socket is live")
+    }
+}
+
+impl IndexMut<u32> for Table {
+    fn index_mut(&mut self, index: u32) -> &mut Entry {
+        self.slots[index as usize].entry.as_mut().expect("a listed socket is live")
+    }
+}

@@ -1,0 +1,73 @@
+//! What a segment's acknowledgement, window and SACK blocks mean for our sending.
+
+use super::{Connection, Context, Header, Seq, State, recovery::Cause};
+use crate::{Ready, SocketOption, time::NEVER};
+
+impl Connection {
+    /// `header.ack` is within what is outstanding. `len` counts the segment's data and FIN.
+    pub(super) fn receive_ack(&mut self, header: &Header, len: u32, cx: &mut Context) {
+        let acked = header.ack - self.unacked;
+        let window = u32::from(header.window) << self.send_scale.unwrap_or(0);
+        let mut is_duplicate = acked == 0 && len == 0 && window == self.peer_window && window > 0;
+        if acked > 0 || header.seq >= self.peer_window_seq {
+            self.update_window(header.seq, window, cx.now);
+        }
+        if acked > 0 {
+            self.advance(acked, cx);
+        }
+        if self.flight() > 0 {
+            if self.has_sack && header.sack[0].is_some() {
+                is_duplicate = false;
+                for &(start, end) in header.sack.iter().flatten() {
+                    is_duplicate |= self.recovery.on_sack(Seq(start)..Seq(end), self.outstanding());
+                }
+            }
+            if is_duplicate {
+                self.recovery.on_duplicate();
+            }
+            if self.recovery.suspects_loss(self.mss) {
+                self.congestion.on_loss(self.flight(), self.mss);
+                self.recovery.begin(Cause::Duplicates, self.outstanding());
+            }
+        }
+        self.wants_output |= self.unsent() > 0 || self.recovery.cause().is_some();
+    }
+
+    fn update_window(&mut self, seq: Seq, window: u32, now: u64) {
+        if self.peer_window == 0 || window == 0 {
+            // A peer that answers our probes is alive, however long it keeps its window shut.
+            self.timeouts = 0;
+        }
+        if self.peer_window == 0 && window > 0 {
+            self.rtt.backoff = 0;
+            self.retransmit_at = if self.flight() == 0 { NEVER } else { now + self.rtt.timeout() };
+        }
+        (self.peer_window, self.peer_window_seq) = (window, seq);
+        self.max_peer_window = self.max_peer_window.max(window);
+    }
+
+    fn advance(&mut self, acked: u32, cx: &mut Context) {
+        let is_fin_acked = acked > self.sending.len();
+        if self.recovery.cause() != Some(Cause::Duplicates) {
+            self.congestion.on_ack(acked, self.flight(), self.mss);
+        }
+        self.sending.consume(acked, cx.memory);
+        self.unacked += acked;
+        self.short_end.take_if(|end| *end <= self.unacked);
+        self.recovery.on_advance(self.unacked, acked, self.mss);
+        self.rtt.on_ack(self.unacked, cx.now);
+        (self.timeouts, self.soft_error, self.waiting_since) = (0, None, cx.now);
+        self.retransmit_at = if self.flight() == 0 { NEVER } else { cx.now + self.rtt.timeout() };
+        if !is_fin_acked {
+            return;
+        }
+        match self.state {
+            State::FinWait1 => self.state = State::FinWait2,
+            State::Closing => self.state = State::TimeWait,
+            _ => self.end(None, cx.memory),
+        }
+        if cx.options.get(SocketOption::Linger) > 0 {
+            self.events |= Ready::OUT;
+        }
+    }
+}

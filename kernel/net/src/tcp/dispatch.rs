@@ -1,0 +1,151 @@
+//! Ties connections to the stack. Whatever changes a connection is followed by [`Stack::settle`], the one place
+//! that brings the flow table, the queues, the timer wheel and the events into line with it.
+
+use core::{mem, net::Ipv4Addr};
+
+use super::{Connection, Context, Header, Seq, State, Target, input::Verdict, time_wait::TimeWait};
+use crate::{
+    Device, FlushNeed, Ready, SocketOption, Stack,
+    address::Flow,
+    icmp::Problem,
+    input::Envelope,
+    link::{Blocked, Link},
+    packet::Packet,
+    stack::{FOR_FLUSH, FOR_NEIGHBOUR, FOR_RING},
+    table::{Entry, Kind, Owner},
+    time::SECOND,
+};
+
+/// With this much to send, waiting for more cannot save a frame.
+const FULL_FRAME: u32 = 64 << 10;
+
+impl<D: Device> Stack<D> {
+    /// Runs `action` on the socket if it is a connection, and settles it. That may free it.
+    pub(crate) fn with_connection<T>(
+        &mut self,
+        index: u32,
+        action: impl FnOnce(&mut Connection, &mut Link<D>, &mut Context) -> T,
+    ) -> Option<T> {
+        let Entry { kind: Kind::Connection(connection), options, .. } = &mut self.table[index] else {
+            return None;
+        };
+        let result = action(
+            connection,
+            &mut self.link,
+            &mut Context { now: self.now, memory: &mut self.memory, options },
+        );
+        self.settle(index);
+        Some(result)
+    }
+
+    pub(crate) fn receive_tcp(&mut self, envelope: &Envelope, packet: &mut Packet) {
+        let Some((mut header, header_len)) = Header::parse(packet.bytes()) else { return };
+        if !envelope.verifies(packet.bytes()) {
+            return;
+        }
+        packet.advance(header_len);
+        let payload_len = packet.len();
+        let flow =
+            Flow::new(envelope.destination, header.destination_port, envelope.source, header.source_port);
+        let hash = self.flows.hash(&flow);
+        match self.flows.find(hash, &flow, &self.table) {
+            Some(Target::Socket(index)) => {
+                let verdict = self
+                    .with_connection(index, |connection, _, cx| connection.receive(&mut header, packet, cx));
+                if verdict == Some(Verdict::Reset) {
+                    self.link.queue_segment(&flow, &header.reset(&flow, payload_len), &mut self.memory);
+                }
+            }
+            Some(Target::TimeWait(serial)) => self.receive_in_time_wait(serial, &header, payload_len),
+            None => self.receive_without_connection(&flow, hash, &header, payload_len, None),
+        }
+    }
+
+    /// Gives a connection its turn to send.
+    #[inline(never)]
+    pub(crate) fn transmit(&mut self, index: u32) {
+        let Entry { kind: Kind::Connection(connection), options, .. } = &mut self.table[index] else {
+            return;
+        };
+        let mut cx = Context { now: self.now, memory: &mut self.memory, options };
+        match connection.output(&mut self.link, &mut cx, &mut self.retransmissions) {
+            Ok(()) => {}
+            Err(Blocked::RingFull) => self.waiting.push(FOR_RING, index),
+            Err(Blocked::Unresolved) => self.waiting.push(FOR_NEIGHBOUR, index),
+        }
+        self.settle(index);
+    }
+
+    #[inline(never)]
+    pub(crate) fn run_connection_timers(&mut self, index: u32) {
+        self.with_connection(index, |connection, link, cx| connection.run_timers(link, cx));
+    }
+
+    pub(crate) fn report_to_tcp(&mut self, flow: &Flow, seq: Seq, problem: Problem) {
+        if let Some(Target::Socket(index)) = self.flows.find(self.flows.hash(flow), flow, &self.table) {
+            self.with_connection(index, |connection, _, cx| connection.on_problem(seq, problem, cx));
+        }
+    }
+
+    /// Those that wait for other neighbours go back to waiting at the next flush.
+    pub(crate) fn fail_connections_through(&mut self, neighbour: Ipv4Addr) {
+        while let Some(index) = self.waiting.pop(FOR_NEIGHBOUR) {
+            self.with_connection(index, |connection, link, cx| {
+                if link.next_hop(connection.flow.remote.ip) == Some(neighbour) {
+                    connection.on_neighbour_failed(cx);
+                }
+            });
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn settle(&mut self, index: u32) {
+        let Entry { kind: Kind::Connection(connection), options, owner, .. } = &mut self.table[index] else {
+            return;
+        };
+        let cx = Context { now: self.now, memory: &mut self.memory, options };
+        let enters_time_wait = connection.state == State::TimeWait && connection.acks_owed == 0;
+        if enters_time_wait || connection.state == State::Closed {
+            if let Some(hash) = connection.listing.take() {
+                self.flows.remove(hash, Target::Socket(index));
+                if enters_time_wait {
+                    self.flows.add_record(TimeWait::new(connection, hash, self.now));
+                }
+                self.waiting.remove(index);
+            }
+            (connection.state, connection.wants_output) = (State::Closed, false);
+            if let Owner::HalfOpen(_) | Owner::Nobody = owner {
+                connection.received.consume(connection.unread_bytes(), cx.memory);
+                if let Owner::HalfOpen(parent) = *owner {
+                    self.leave_syn_queue(index, parent, Owner::Nobody);
+                }
+                return self.free_socket(index);
+            }
+        }
+        if connection.wants_room && (!connection.may_write() || connection.has_room(&cx)) {
+            connection.wants_room = false;
+            connection.events |= Ready::OUT;
+        }
+        if connection.wants_output {
+            let is_urgent = connection.is_local || connection.unsent() >= FULL_FRAME;
+            self.need = self.need.max(if is_urgent { FlushNeed::Now } else { FlushNeed::Soon });
+            self.waiting.push(FOR_FLUSH, index);
+        }
+        let events = mem::take(&mut connection.events);
+        let mut deadline = connection.deadline(&cx);
+        match *owner {
+            Owner::HalfOpen(parent) if !connection.is_opening() => {
+                let deferral = u64::from(options.amount(SocketOption::DeferAcceptSeconds)) * SECOND;
+                let accept_at = connection.waiting_since + deferral;
+                if accept_at <= self.now || !connection.received.is_empty() || connection.is_at_end() {
+                    self.leave_syn_queue(index, parent, Owner::AcceptQueue);
+                } else {
+                    deadline = deadline.min(accept_at);
+                }
+            }
+            Owner::Program if !events.is_empty() => self.post(index, events),
+            _ => {}
+        }
+        self.timers.set(index, deadline);
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds the connection or TIME_WAIT record of a flow, by a keyed hash that a peer cannot make collide.
+//!
+//! All records live equally long, so they are a queue with the oldest in front and need no timers of their own.
+//! A record's serial number is its position plus the number that have left the queue.
+
+use alloc::collections::VecDeque;
+
+use hashbrown::HashTable;
+use siphasher::sip::SipHasher13;
+
+use super::time_wait::TimeWait;
+use crate::{
+    address::Flow,
+    memory,
+    table::{Kind, Table},
+    time::{NEVER, SECOND},
+};
+
+/// A record in a queue that grows by doubling, with its share of the hash table.
+const TIME_WAIT_BYTES: usize = 2 * size_of::<TimeWait>() + 48;
+const MAX_TIME_WAIT: usize = 1 << 15;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Socket(u32),
+    TimeWait(u32),
+}
+
+struct Listing {
+    hash: u32,
+    target: Target,
+}
+
+pub struct Flows {
+    key: SipHasher13,
+    listings: HashTable<Listing>,
+    records: VecDeque<TimeWait>,
+    first_serial: u32,
+    /// Records that are still listed. The others only wait for their turn to leave the queue.
+    live_records: usize,
+    max_records: usize,
+}
+
+/// The table takes its position from the low bits and its tag from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Flows {
+    pub fn new(key: SipHasher13, time_wait_bytes: usize) -> Self {
+        Self {
+            key,
+            listings: HashTable::new(),
+            records: VecDeque::new(),
+            first_serial: 0,
+            live_records: 0,
+            max_records: (time_wait_bytes / TIME_WAIT_BYTES).clamp(1, MAX_TIME_WAIT),
+        }
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.listings.len() - self.live_records
+    }
+
+    pub fn time_wait_count(&self) -> usize {
+        self.live_records
+    }
+
+    #[inline(never)]
+    pub fn hash(&self, flow: &Flow) -> u32 {
+        self.key.hash(&flow.key()) as u32
+    }
+
+    pub fn find(&self, hash: u32, flow: &Flow, table: &Table) -> Option<Target> {
+        let is_match = |listing: &Listing| {
+            listing.hash == hash
+                && match listing.target {
+                    Target::Socket(index) => {
+                        matches!(&table[index].kind, Kind::Connection(it) if it.flow == *flow)
+                    }
+                    Target::TimeWait(serial) => self.record(serial).flow == *flow,
+                }
+        };
+        self.listings.find(spread(hash), is_match).map(|listing| listing.target)
+    }
+
+    pub fn insert(&mut self, hash: u32, target: Target) {
+        self.listings.insert_unique(spread(hash), Listing { hash, target }, |listing| spread(listing.hash));
+    }
+
+    pub fn remove(&mut self, hash: u32, target: Target) {
+        if let Ok(found) = self.listings.find_entry(spread(hash), |listing| listing.target == target) {
+            found.remove();
+            self.live_records -= usize::from(matches!(target, Target::TimeWait(_)));
+        }
+    }
+
+    pub fn record(&self, serial: u32) -> &TimeWait {
+        &self.records[serial.wrapping_sub(self.first_serial) as usize]
+    }
+
+    /// When the queue is full, the oldest record goes early.
+    pub fn add_record(&mut self, record: TimeWait) {
+        if self.records.len() == self.max_records {
+            self.drop_oldest();
+        }
+        self.insert(record.hash, Target::TimeWait(self.first_serial.wrapping_add(self.records.len() as u32)));
+        self.records.push_back(record);
+        self.live_records += 1;
+    }
+
+    /// The flows in TIME_WAIT.
+    pub fn waiting_flows(&self) -> impl Iterator<Item = &Flow> {
+        self.listings.iter().filter_map(|listing| match listing.target {
+            Target::TimeWait(serial) => Some(&self.record(serial).flow),
+            Target::Socket(_) => None,
+        })
+    }
+
+    /// A second late, so that records expire in batches.
+    pub fn deadline(&self) -> u64 {
+        self.records.front().map_or(NEVER, |oldest| oldest.expires_at() + SECOND)
+    }
+
+    pub fn expire(&mut self, now: u64) {
+        while self.records.front().is_some_and(|oldest| oldest.expires_at() <= now) {
+            self.drop_oldest();
+        }
+        memory::trim(&mut self.records);
+        if self.listings.is_empty() {
+            self.listings = HashTable::new();
+        }
+    }
+
+    fn drop_oldest(&mut self) {
+        if let Some(oldest) = self.records.pop_front() {
+            self.remove(oldest.hash, Target::TimeWait(self.first_serial));
+            self.first_serial = self.first_serial.wrapping_add(1);
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! TCP (RFC 9293). A [`Connection`] is a state machine that knows nothing of other sockets; `dispatch` and
+//! `listener` tie connections to the stack's tables.
+
+mod acknowledge;
+mod congestion;
+mod connection;
+mod dispatch;
+mod flows;
+mod handshake;
+mod input;
+mod listener;
+mod output;
+mod receive_queue;
+mod recovery;
+mod rtt;
+mod segment;
+pub mod send_queue;
+mod seq;
+mod stream;
+mod time_wait;
+mod timers;
+mod window;
+
+pub use connection::{Connection, Context, State};
+pub use flows::{Flows, Target};
+pub use listener::Listener;
+pub use segment::{Header, MAX_HEADER_LEN};
+pub use seq::Seq;

@@ -1,0 +1,135 @@
+//! The bytes that the peer has not yet acknowledged, in chunks that a device can hold on to.
+//! No piece is empty, so an idle connection has no chunk.
+
+use alloc::{
+    collections::{VecDeque, vec_deque},
+    sync::Arc,
+};
+
+use crate::{
+    Fault, MAX_SLICES, Slice,
+    memory::{self, Claim, LARGE_CHUNK, Memory, SMALL_CHUNK},
+};
+
+struct Piece {
+    chunk: Arc<[u8]>,
+    start: u32,
+    end: u32,
+}
+
+impl Piece {
+    fn len(&self) -> u32 {
+        self.end - self.start
+    }
+}
+
+#[derive(Default)]
+pub struct SendQueue {
+    pieces: VecDeque<Piece>,
+    len: u32,
+}
+
+impl SendQueue {
+    pub fn len(&self) -> u32 {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn claim(&self) -> Claim {
+        if self.is_empty() { Claim::FirstSend } else { Claim::Bulk }
+    }
+
+    /// Appends up to `len` bytes, stopping early at a fault or when memory runs out.
+    pub fn push(
+        &mut self,
+        len: usize,
+        memory: &mut Memory,
+        mut copy: impl FnMut(usize, &mut [u8]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut done = 0;
+        while done < len
+            && let Some((room, end)) = self.room(len - done, memory)
+        {
+            let count = room.len().min(len - done);
+            if let Err(fault) = copy(done, &mut room[..count]) {
+                if let Some(unused) = self.pieces.pop_back_if(|piece| piece.len() == 0) {
+                    memory.release_chunk(unused.chunk);
+                }
+                return Err(fault);
+            }
+            *end += count as u32;
+            self.len += count as u32;
+            done += count;
+        }
+        Ok(())
+    }
+
+    /// The free part of the last piece, which may be new, and that piece's end.
+    fn room(&mut self, wanted: usize, memory: &mut Memory) -> Option<(&mut [u8], &mut u32)> {
+        let is_open =
+            |last: &Piece| (last.end as usize) < last.chunk.len() && Arc::strong_count(&last.chunk) == 1;
+        if !self.pieces.back().is_some_and(is_open) {
+            let is_bulk = wanted > SMALL_CHUNK || self.len as usize >= LARGE_CHUNK;
+            let large = if is_bulk { memory.take_chunk(LARGE_CHUNK, Claim::Bulk) } else { None };
+            let chunk = large.or_else(|| memory.take_chunk(SMALL_CHUNK, self.claim()))?;
+            self.pieces.push_back(Piece { chunk, start: 0, end: 0 });
+        }
+        let Piece { chunk, end, .. } = self.pieces.back_mut()?;
+        Some((&mut Arc::get_mut(chunk)?[*end as usize..], end))
+    }
+
+    /// Drops up to `count` bytes from the front.
+    pub fn consume(&mut self, count: u32, memory: &mut Memory) {
+        let mut count = count.min(self.len);
+        self.len -= count;
+        while let Some(piece) = self.pieces.pop_front_if(|piece| piece.len() <= count) {
+            count -= piece.len();
+            memory.release_chunk(piece.chunk);
+        }
+        match self.pieces.front_mut() {
+            Some(piece) => piece.start += count,
+            None => memory::trim(&mut self.pieces),
+        }
+    }
+
+    /// Up to `len` bytes from `offset` on: fewer if they lie in more than `MAX_SLICES` chunks.
+    pub fn payload(&self, mut offset: u32, len: u32) -> Payload<'_> {
+        let mut pieces = self.pieces.iter();
+        while let Some(piece) = pieces.clone().next().filter(|piece| piece.len() <= offset) {
+            offset -= piece.len();
+            pieces.next();
+        }
+        let reach = pieces.clone().take(MAX_SLICES).map(Piece::len).sum::<u32>().saturating_sub(offset);
+        Payload { pieces, skip: offset, len: len.min(reach) }
+    }
+}
+
+/// The data of one frame, as slices.
+#[derive(Clone, Default)]
+pub struct Payload<'a> {
+    pieces: vec_deque::Iter<'a, Piece>,
+    skip: u32,
+    len: u32,
+}
+
+impl Payload<'_> {
+    /// The bytes in the slices that are still to come.
+    pub fn byte_len(&self) -> usize {
+        self.len as usize
+    }
+}
+
+impl<'a> Iterator for Payload<'a> {
+    type Item = Slice<'a>;
+
+    fn next(&mut self) -> Option<Slice<'a>> {
+        let piece = self.pieces.next().filter(|_| self.len > 0)?;
+        let start = piece.start + core::mem::take(&mut self.skip);
+        let count = (piece.end - start).min(self.len);
+        self.len -= count;
+        Some(Slice { chunk: &piece.chunk, range: start as usize..(start + count) as usize })
+    }
+}

@@ -1,0 +1,143 @@
+//! A connection as the program sees it: reading, writing, closing and readiness, as on Linux.
+
+use super::{Connection, Context, State};
+use crate::{
+    Error, Fault, MessageFlags, Ready, Result, Shutdown, SocketOption, memory::SMALL_CHUNK, time::NEVER,
+};
+
+impl Connection {
+    pub fn send(
+        &mut self,
+        len: usize,
+        flags: MessageFlags,
+        cx: &mut Context,
+        copy: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), Fault>,
+    ) -> Result<usize> {
+        if !self.may_write() {
+            let otherwise = if self.is_opening() { Error::WouldBlock } else { Error::BrokenPipe };
+            return Err(self.error.take().unwrap_or(otherwise));
+        }
+        let before = self.sending.len();
+        let room = cx.options.amount(SocketOption::SendBuffer).saturating_sub(before);
+        let outcome = self.sending.push(len.min(room as usize), cx.memory, copy);
+        let count = (self.sending.len() - before) as usize;
+        self.wants_room |= count < len && outcome.is_ok();
+        if count == 0 && len > 0 {
+            return Err(outcome.map_or_else(Error::from, |()| Error::WouldBlock));
+        }
+        self.expects_more = flags.contains(MessageFlags::MORE);
+        self.wants_output = true;
+        Ok(count)
+    }
+
+    pub fn recv(
+        &mut self,
+        len: usize,
+        flags: MessageFlags,
+        cx: &mut Context,
+        copy: impl FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
+    ) -> Result<usize> {
+        if self.received.is_empty() {
+            return match self.error.take_if(|_| !self.has_peer_finished) {
+                Some(error) => Err(error),
+                None if self.is_at_end() => Ok(0),
+                None => Err(Error::WouldBlock),
+            };
+        }
+        let count = self.received.peek(len, copy)?;
+        if !flags.contains(MessageFlags::PEEK) {
+            self.received.consume(count, cx.memory);
+            self.announce_room(cx);
+        }
+        Ok(count)
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        self.received.len() as usize
+    }
+
+    pub fn unacknowledged_bytes(&self) -> usize {
+        self.sending.len() as usize + usize::from(self.has_fin())
+    }
+
+    /// No more data will come than is queued.
+    pub(super) fn is_at_end(&self) -> bool {
+        self.has_peer_finished || self.is_read_closed || self.state == State::Closed
+    }
+
+    /// A third of the buffer must be free, so that a woken writer has something worth doing.
+    pub(super) fn has_room(&self, cx: &Context) -> bool {
+        self.sending.len() <= cx.options.amount(SocketOption::SendBuffer) / 3 * 2
+            && cx.memory.allows(self.sending.claim(), SMALL_CHUNK)
+    }
+
+    /// Also notes that an unwritable socket is owed an event.
+    pub fn readiness(&mut self, cx: &Context) -> Ready {
+        let mut ready = Ready::empty();
+        if self.is_opening() {
+            return ready;
+        }
+        ready.set(Ready::IN, !self.received.is_empty() || self.is_at_end());
+        ready.set(Ready::OUT, !self.may_write() || self.has_room(cx));
+        ready.set(Ready::ERR, self.error.is_some());
+        ready.set(Ready::RDHUP, self.is_at_end());
+        ready.set(Ready::HUP, self.is_at_end() && !self.may_write());
+        self.wants_room |= !ready.contains(Ready::OUT);
+        ready
+    }
+
+    /// Lets what is queued go out, even as a short segment.
+    pub fn push(&mut self) {
+        if self.unsent() > 0 {
+            (self.must_push, self.wants_output) = (true, true);
+        }
+    }
+
+    pub fn stop_delaying_acks(&mut self) {
+        self.is_interactive = false;
+        if self.ack_at != NEVER {
+            self.ack_now();
+        }
+    }
+
+    pub fn shutdown(&mut self, how: Shutdown) {
+        if how != Shutdown::Write {
+            self.is_read_closed = true;
+            self.events |= Ready::IN | Ready::RDHUP;
+        }
+        if how != Shutdown::Read && self.may_write() {
+            self.state = if self.has_peer_finished { State::LastAck } else { State::FinWait1 };
+            self.wants_output = true;
+            self.events |= Ready::OUT;
+        }
+        if self.is_at_end() && !self.may_write() {
+            self.events |= Ready::HUP;
+        }
+    }
+
+    /// The program is done with the socket.
+    pub fn close(&mut self, cx: &mut Context) {
+        // Data that was never read is lost, and the peer must know (RFC 2525, 2.17).
+        if self.is_opening() || !self.received.is_empty() || cx.options.get(SocketOption::Linger) == 0 {
+            return self.abandon(cx);
+        }
+        (self.is_orphan, self.wants_room) = (true, false);
+        self.shutdown(Shutdown::Both);
+    }
+
+    /// Closes with a reset. What the program wrote before has its one chance to leave first, as it would have
+    /// had if writes were sent at once.
+    pub fn abandon(&mut self, cx: &mut Context) {
+        (self.is_orphan, self.is_read_closed, self.wants_room) = (true, true, false);
+        self.discard_unread(cx);
+        if self.state == State::SynSent {
+            self.end(None, cx.memory);
+        } else if !self.is_over() {
+            (self.owes_reset, self.wants_output, self.must_push) = (true, true, true);
+        }
+    }
+
+    pub fn discard_unread(&mut self, cx: &mut Context) {
+        self.received.consume(self.unread_bytes(), cx.memory);
+    }
+}
