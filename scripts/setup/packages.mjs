@@ -20,7 +20,11 @@ export const RUN_PACKAGES = {
 };
 
 /** @type {Packages} */
-export const BUILD_PACKAGES = { gcc: ["gcc", "cc"], "libc6-dev": ["/usr/include/stdio.h"] };
+export const BUILD_PACKAGES = {
+  gcc: ["gcc", "cc"],
+  binutils: ["objcopy", "readelf"],
+  "libc6-dev": ["/usr/include/stdio.h"],
+};
 
 /** @type {Packages} */
 export const TEST_PACKAGES = {
