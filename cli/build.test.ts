@@ -67,3 +67,16 @@ test("a user's text cannot command the terminal", async () => {
   expect(stdout).toMatch(/^[\n -~]*$/);
   expect(JSON.parse(stdout).manifest.args[1]).toBe(name);
 });
+
+test("a closed pipe ends the output quietly, and a full disk is a failure", async () => {
+  const shell = (line) =>
+    execa("bash", ["-o", "pipefail", "-c", `"$0" build catalog:hello -o out ${line}`, cliPath], {
+      cwd: scratch(),
+      reject: false,
+    });
+  expect((await shell("| true")).exitCode).toBe(0);
+  expect(await shell(">/dev/full")).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/unikiln: .*ENOSPC/),
+  });
+});

@@ -25,6 +25,13 @@ function report(error: unknown): void {
   if (process.env.UNIKILN_DEBUG) console.error(error);
 }
 
+// A reader that has gone, as `head` does, is no failure. Output that is lost otherwise is one.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code === "EPIPE") return;
+  note(`unikiln: Cannot write the output: ${error.message}.`);
+  process.exitCode = 1;
+});
+
 const program = new Command("unikiln")
   .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
   .version(packageVersion)
