@@ -17,7 +17,7 @@ export function Interval({ comparison, target }: { comparison: Comparison; targe
   return (
     <div className={styles.interval}>
       <p className="small">
-        <strong>{formatRatio(speedup)}</strong> against {targetLabel(baseline)}{" "}
+        Speed-up over {targetLabel(baseline)}: <strong>{formatRatio(speedup)}</strong>{" "}
         <span className="muted">
           ({CONFIDENCE * 100}% interval: {formatRatio(low)} to {formatRatio(high)})
         </span>

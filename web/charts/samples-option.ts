@@ -45,7 +45,7 @@ export function samplesOption(metric: Samples, targets: string[], pairs: number)
   return {
     animation: false,
     textStyle: { fontFamily: "system-ui, sans-serif" },
-    grid: { top: 30, right: 1, bottom: 1, left: 1, outerBoundsMode: "same" },
+    grid: { top: 4, right: 1, bottom: 1, left: 1, outerBoundsMode: "same" },
     tooltip: {
       trigger: "axis",
       confine: true,

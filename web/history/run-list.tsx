@@ -4,6 +4,7 @@ import type { Run } from "../../core/api.ts";
 import { summarize } from "../../core/summary.ts";
 import { describeStage, suiteOf } from "../run/stages.ts";
 import { RunBadge } from "../ui/badge.tsx";
+import { Prose } from "../ui/prose.tsx";
 import { Time } from "../ui/time.tsx";
 import styles from "./run-list.module.css";
 
@@ -27,7 +28,9 @@ function Row({ run }: { run: Run }): ReactNode {
       <span className={styles.badge}>
         <RunBadge run={run} />
       </span>
-      <p className={styles.outcome}>{outcome(run)}</p>
+      <p className={styles.outcome}>
+        <Prose text={outcome(run)} />
+      </p>
       <p className={styles.facts}>
         {facts.map((fact) => `${fact} · `)}
         <Time at={run.createdAt} />

@@ -48,7 +48,7 @@ async function readReport(page: Page, id: string) {
   const result = Result.parse(JSON.parse(String(await download(page, "Download JSON"))));
   expect(sentence).toBe(summarize(result));
   expect(sentence).toContain("Linux");
-  expect(result.metrics[0]?.comparisons).toMatchObject([{ baseline: "linux" }]);
+  expect(result.metrics.flatMap((metric) => metric.comparisons)[0]?.baseline).toBe("linux");
   for (const metric of result.metrics) {
     const card = page.getByRole("region", { name: metricLabel(metric), exact: true });
     for (const target of ["unikernel", "linux"]) {
@@ -117,7 +117,8 @@ test(
     expect(result).toMatchObject({ suite: "http", port: SERVER_PORT });
     expect(result.metrics[0]).toMatchObject({
       name: "requests_per_second",
-      samples: { linux: { length: 8 } },
+      samples: { linux: { length: 8 }, unikernel: { length: 8 } },
+      comparisons: [{ baseline: "linux" }],
     });
     await review(page, "run-http");
 

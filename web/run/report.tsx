@@ -5,6 +5,7 @@ import { CONFIDENCE, MARGIN } from "../../core/statistics.ts";
 import { describeAccelerator } from "../../core/summary.ts";
 import { client } from "../lib/client.ts";
 import { Fold } from "../ui/fold.tsx";
+import { Prose } from "../ui/prose.tsx";
 import { Caution } from "../ui/states.tsx";
 import { Conditions } from "./conditions.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
@@ -23,10 +24,22 @@ function Cautions({ result: { environment, warnings } }: { result: ResultSummary
     <Caution>
       <ul className={styles.cautions} aria-label="Warnings">
         {cautions.map((caution) => (
-          <li key={caution}>{caution}</li>
+          <li key={caution}>
+            <Prose text={caution} />
+          </li>
         ))}
       </ul>
     </Caution>
+  );
+}
+
+function Method(): ReactNode {
+  return (
+    <p className="muted small">
+      Each sample is one fresh boot, and the targets take turns. A speed-up above 1× always favours the first
+      target. It counts as better or worse only if its whole {CONFIDENCE * 100}% interval lies beyond the
+      shaded margin of {MARGIN * 100}% around 1×.
+    </p>
   );
 }
 
@@ -43,11 +56,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
           <MetricCard key={metric.name} metric={metric} targets={targets} headline={index === 0} />
         ))}
       </div>
-      <p className="muted small">
-        Each bar is one fresh boot, and the targets take turns. A ratio above 1× is always a win for the first
-        target. It counts as better or worse only if its whole {CONFIDENCE * 100}% interval lies more than{" "}
-        {MARGIN * 100}% from 1×.
-      </p>
+      {targets.length > 1 && <Method />}
       <ImageCard run={run} />
       <Conditions run={run} result={result} />
       <section className="card stack">

@@ -14,6 +14,9 @@ import { suiteOf } from "./stages.ts";
 import { Stopped } from "./stopped.tsx";
 import { type Log, useRun } from "./use-run.ts";
 
+/** An answer of more characters than this is set in smaller type. */
+const LONG_HEADLINE = 130;
+
 function headline(run: Run): string {
   if (run.result) return summarize(run.result);
   if (run.state === "cancelled") return "This run was cancelled";
@@ -23,6 +26,7 @@ function headline(run: Run): string {
 
 function Heading({ run }: { run: Run }): ReactNode {
   const suite = suiteOf(run);
+  const text = headline(run);
   return (
     <header className={styles.heading}>
       <p className="row">
@@ -33,7 +37,9 @@ function Heading({ run }: { run: Run }): ReactNode {
           <Time at={run.createdAt} />
         </span>
       </p>
-      <h1 aria-live="polite">{headline(run)}</h1>
+      <h1 aria-live="polite" data-long={text.length > LONG_HEADLINE}>
+        {text}
+      </h1>
     </header>
   );
 }

@@ -85,7 +85,7 @@ test("names stay text, in a tooltip too", async () => {
   const { page } = dashboard;
   const card = await show(page, runWith(LOSS, MARKUP));
   await card.locator('path[fill="var(--target-other)"]').first().hover();
-  await expectText(card.getByRole("img"), `${MARKUP}: 1,000/s`);
+  await expectText(card, `${MARKUP}: 1,000/s`);
   expect(await page.locator("img").count()).toBe(0);
 });
 
@@ -115,7 +115,7 @@ test.each([
   await page.getByText("Loading the runs").waitFor();
   await review(page, `${name}-loading`);
   fail();
-  await expectText(alert(page).last(), "Check that `unikiln up` is running");
+  await expectText(alert(page).last(), "Check that unikiln up is running");
   await review(page, `${name}-failed`);
 
   // The page also retries by itself, which may take the button away before it can be pressed.

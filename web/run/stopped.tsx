@@ -1,6 +1,8 @@
 import Link from "next/link";
 import type { ReactNode } from "react";
 import type { Failure, Run } from "../../core/api.ts";
+import type { ErrorCode } from "../../core/errors.ts";
+import { Prose } from "../ui/prose.tsx";
 import { Alert } from "../ui/states.tsx";
 import { Terminal } from "../ui/terminal.tsx";
 import { ImageCard } from "./image-card.tsx";
@@ -8,6 +10,16 @@ import { LogCard } from "./log.tsx";
 import { Rerun } from "./rerun.tsx";
 import { StageList } from "./stage-list.tsx";
 import type { Log } from "./use-run.ts";
+
+const FIX_PROGRAM =
+  "If it lacks an argument, a variable or a file, change the settings. If not, fix it and upload it again.";
+
+/** For the failures whose message can only point at the console. */
+const NEXT_STEPS: Partial<Record<ErrorCode, string>> = {
+  program_crashed: FIX_PROGRAM,
+  program_failed: FIX_PROGRAM,
+  guest_crashed: "Run it again. If it recurs, report it with the console and the image below.",
+};
 
 function Console({ failure }: { failure: Failure }): ReactNode {
   return (
@@ -22,7 +34,7 @@ function Console({ failure }: { failure: Failure }): ReactNode {
   );
 }
 
-/** A run that failed or was cancelled. A failure's message names its cause and its remedy. */
+/** A run that failed or was cancelled. */
 export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
   const { error } = run;
   const failure = run.state === "failed" ? error : null;
@@ -30,7 +42,10 @@ export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
     <>
       {failure ? (
         <Alert>
-          <p>{failure.message}</p>
+          <p>
+            <Prose text={failure.message} />
+          </p>
+          {NEXT_STEPS[failure.code] && <p>{NEXT_STEPS[failure.code]}</p>}
           <code className="muted">{failure.code}</code>
         </Alert>
       ) : (
@@ -45,11 +60,11 @@ export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
       ) : (
         <Rerun run={run} />
       )}
+      {failure?.console !== undefined && <Console failure={failure} />}
       <div className="card">
         <StageList run={run} />
       </div>
-      {failure?.console !== undefined && <Console failure={failure} />}
-      <LogCard run={run} log={log} />
+      {log.lines.length > 0 && <LogCard run={run} log={log} />}
       <ImageCard run={run} />
     </>
   );

@@ -2,6 +2,7 @@
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { explain } from "../lib/client.ts";
+import { Prose } from "./prose.tsx";
 import styles from "./states.module.css";
 
 export function Loading({ what }: { what: string }): ReactNode {
@@ -32,7 +33,9 @@ export function Failed({ error, onRetry }: { error: unknown; onRetry?: () => voi
   return (
     <Alert>
       <div className="row apart">
-        <p>{explain(error)}</p>
+        <p>
+          <Prose text={explain(error)} />
+        </p>
         {onRetry && (
           <button type="button" className="button compact" onClick={onRetry}>
             Try again
