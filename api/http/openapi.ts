@@ -1,6 +1,6 @@
 /** The OpenAPI document, which is generated from the routes' own schemas. */
 import swagger from "@fastify/swagger";
-import { createJsonSchemaTransform, createJsonSchemaTransformObject } from "fastify-type-provider-zod";
+import { createJsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { Build, Failure, NewBuild, NewRun, Problem, Run, Upload } from "../../core/api.ts";
 import { Metric, Progress, Result } from "../../core/result.ts";
@@ -8,10 +8,9 @@ import type { App } from "../context.ts";
 
 /** Schemas that the document names, so that generated clients share one type for each. */
 const NAMED = { Build, Failure, Metric, NewBuild, NewRun, Problem, Progress, Result, Run, Upload };
+for (const [id, schema] of Object.entries(NAMED)) z.globalRegistry.add(schema, { id });
 
 export async function describeRoutes(app: App, version: string): Promise<void> {
-  const schemaRegistry = z.registry<{ id?: string }>();
-  for (const [id, schema] of Object.entries(NAMED)) schemaRegistry.add(schema, { id });
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -22,7 +21,7 @@ export async function describeRoutes(app: App, version: string): Promise<void> {
       },
       components: { securitySchemes: { workerKey: { type: "http", scheme: "bearer" } } },
     },
-    transform: createJsonSchemaTransform({ schemaRegistry, skipList: ["/", "/*"] }),
-    transformObject: createJsonSchemaTransformObject({ schemaRegistry }),
+    transform: createJsonSchemaTransform({ skipList: ["/", "/*"] }),
+    transformObject: jsonSchemaTransformObject,
   });
 }

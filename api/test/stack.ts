@@ -1,0 +1,127 @@
+/** The real API on real PostgreSQL and Redis, with no pages and no workers but those that a test starts. */
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import pg from "pg";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { Home } from "../../cli/up/home.ts";
+import { postgres, postgresConnection } from "../../cli/up/postgres.ts";
+import { redis, redisSocket } from "../../cli/up/redis.ts";
+import { type Stoppable, supervise } from "../../cli/up/supervisor.ts";
+import { Client } from "../../client/index.ts";
+import { WorkerApi } from "../../client/worker/api.ts";
+import { serve } from "../../client/worker/index.ts";
+import type { JobKind } from "../../core/jobs.ts";
+import { type ApiOptions, startApi } from "../index.ts";
+
+const never = new AbortController().signal;
+const PARTS = { postgres, redis };
+const servers: Partial<Record<keyof typeof PARTS, Stoppable>> = {};
+let home: Home;
+let databases = 0;
+
+async function startServer(name: keyof typeof PARTS) {
+  servers[name] = await supervise(home, PARTS[name](home), never);
+}
+
+/** Call once in a test file. Its tests share the servers, and each has a database of its own. */
+export function shareServers() {
+  beforeAll(async () => {
+    home = await Home.open(await mkdtemp(join(tmpdir(), "unikiln-api-")));
+    await Promise.all([startServer("postgres"), startServer("redis")]);
+  });
+  afterAll(async () => {
+    await Promise.all(Object.values(servers).map((server) => server.stop()));
+    home.close();
+    await rm(home.path(), { recursive: true });
+  });
+}
+
+export async function whileDown(name: keyof typeof PARTS, action: () => Promise<unknown>) {
+  await servers[name]?.stop();
+  await action().finally(() => startServer(name));
+}
+
+async function query(database: string, text: string, values: unknown[] = []) {
+  const client = new pg.Client({ ...postgresConnection(home), database });
+  await client.connect();
+  return (await client.query(text, values).finally(() => client.end())).rows;
+}
+
+/** Everything that it starts is stopped when the test ends. */
+export async function startStack(overrides: Partial<ApiOptions> = {}) {
+  const database = `test_${++databases}`;
+  await query("unikiln", `create database ${database}`);
+  const redisClient = new Redis(redisSocket(home)).on("error", () => undefined);
+  await redisClient.flushall();
+  const options: ApiOptions = {
+    host: "127.0.0.1",
+    port: 0,
+    version: "0.0.0",
+    catalog: [{ name: "hello", description: "Prints a line." }],
+    maxUploadBytes: 64 * 2 ** 20,
+    leaseSeconds: 60,
+    postgres: { ...postgresConnection(home), database },
+    redis: redisSocket(home),
+    blobFolder: home.path("blobs", database),
+    logFile: home.path("logs", `${database}.log`),
+    ...overrides,
+  };
+  let api = await startApi(options);
+  const { url } = api;
+  const workers: Stoppable[] = [];
+  onTestFinished(async () => {
+    await Promise.allSettled(workers.map((worker) => worker.stop()));
+    await api.close();
+    redisClient.disconnect();
+  });
+
+  let enrolled = 0;
+  async function enrol(kind: JobKind, machine = "here") {
+    const identity = { name: `worker ${++enrolled}`, kind, machine };
+    const key = await api.enrolWorker(identity);
+    return { key, api: new WorkerApi(url, key), revoke: () => api.revokeWorker(identity) };
+  }
+
+  return {
+    url,
+    options,
+    client: new Client(url),
+    redis: redisClient,
+    scratch: home.path("scratch"),
+    sql: (text: string, values?: unknown[]) => query(database, text, values),
+    enrol,
+
+    /** The real loop around the test's own work. */
+    async startWorker<Kind extends JobKind>(kind: Kind, work: Parameters<typeof serve<Kind>>[1]) {
+      const { key, revoke } = await enrol(kind);
+      const stop = new AbortController();
+      const environment = {
+        UNIKILN_SERVER: url,
+        UNIKILN_WORKER_KEY: key,
+        UNIKILN_REDIS: redisSocket(home),
+        UNIKILN_SCRATCH: home.path("scratch"),
+      };
+      const serving = serve(kind, work, environment, stop.signal);
+      const worker = {
+        serving,
+        revoke,
+        stop() {
+          stop.abort();
+          return serving;
+        },
+      };
+      workers.push(worker);
+      return worker;
+    },
+
+    async restartApi(meanwhile: () => Promise<unknown> = async () => undefined) {
+      await api.close();
+      await meanwhile();
+      api = await startApi({ ...options, port: Number(new URL(url).port) });
+    },
+  };
+}
+
+export type Stack = Awaited<ReturnType<typeof startStack>>;
