@@ -35,6 +35,7 @@ export const TEST_PACKAGES = {
   "apache2-utils": ["ab"],
   procps: ["ps"],
   curl: ["curl"],
+  jq: ["jq"],
 };
 
 /** Packages that start a system service of the same name, with the package that holds the service. */
