@@ -35,7 +35,7 @@ export function ImageCard({ run: { build, result, settings } }: { run: Run }): R
           SHA-256 <code>{build.image.sha256}</code>
         </p>
       </div>
-      <Command label="Boot it with Unikiln" text={unikilnCommand(boot)} />
+      <Command label="Boot it with Unikiln (in a checkout, bin/unikiln)" text={unikilnCommand(boot)} />
       <Command label="Or with plain QEMU (Ctrl-A, then X, ends it)" text={qemuCommand(boot)} />
       {boot.port && (
         <p className="muted small">

@@ -62,7 +62,7 @@ function Sample({ sample }: { sample: RawSample }): ReactNode {
       text && (
         <div key={label} className="stack tight">
           <h3 className="small">{label}</h3>
-          <Terminal label={label} text={text} />
+          <Terminal label={label} text={text} openAt="start" />
         </div>
       ),
   );
@@ -88,7 +88,7 @@ export function Evidence({ runId }: { runId: string }): ReactNode {
           ))}
         </select>
       </div>
-      <Sample sample={sample} />
+      <Sample key={chosen} sample={sample} />
     </>
   );
 }

@@ -35,11 +35,14 @@ function Cautions({ result: { environment, warnings } }: { result: ResultSummary
 
 function Method(): ReactNode {
   return (
-    <p className="muted small">
-      Each sample is one fresh boot, and the targets take turns. A speed-up above 1× always favours the first
-      target. It counts as better or worse only if its whole {CONFIDENCE * 100}% interval lies beyond the
-      shaded margin of {MARGIN * 100}% around 1×.
-    </p>
+    <section className={`stack tight ${styles.method}`}>
+      <h2>How to read these</h2>
+      <p className="muted small">
+        Each sample is one fresh boot, and the targets take turns. A speed-up above 1× always favours the
+        first target. It counts as better or worse only if its whole {CONFIDENCE * 100}% interval lies beyond
+        the shaded margin of {MARGIN * 100}% around 1×.
+      </p>
+    </section>
   );
 }
 
@@ -55,8 +58,8 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
         {metrics.map((metric, index) => (
           <MetricCard key={metric.name} metric={metric} targets={targets} headline={index === 0} />
         ))}
+        {targets.length > 1 && <Method />}
       </div>
-      {targets.length > 1 && <Method />}
       <ImageCard run={run} />
       <Conditions run={run} result={result} />
       <section className="card stack">

@@ -6,10 +6,16 @@ import styles from "./terminal.module.css";
 const COLOUR_CODE = /\x1b\[[\d;]*m/g;
 const NEAR_END_PX = 24;
 
-/** It keeps the last line in view, unless the reader has scrolled away from it. */
-export function Terminal({ label, text }: { label: string; text: string }): ReactNode {
+interface TerminalProps {
+  label: string;
+  text: string;
+  /** At the end, it keeps the last line in view until the reader scrolls away. */
+  openAt?: "start" | "end";
+}
+
+export function Terminal({ label, text, openAt = "end" }: TerminalProps): ReactNode {
   const box = useRef<HTMLElement>(null);
-  const following = useRef(true);
+  const following = useRef(openAt === "end");
   useLayoutEffect(() => {
     if (following.current && text) box.current?.scrollTo(0, box.current.scrollHeight);
   }, [text]);
