@@ -134,11 +134,19 @@ class Run {
     this.#progress("discovering", suite);
     this.#log("Booting once to see what the program does.");
     const question = { path, timeoutSeconds: this.#timeoutSeconds, mayEnd: server === "optional" };
-    const found = await this.#boot(target, true, (guest) => discoverPort(guest, question));
-    this.#log(
-      found === undefined ? "The program runs to an end." : `The program serves HTTP on port ${found}.`,
-    );
-    return found;
+    try {
+      const found = await this.#boot(target, true, (guest) => discoverPort(guest, question));
+      this.#log(
+        found === undefined ? "The program runs to an end." : `The program serves HTTP on port ${found}.`,
+      );
+      return found;
+    } catch (error) {
+      // A chosen suite that can do without HTTP takes a server of any protocol.
+      const isOtherServer = error instanceof UnikilnError && error.code === "bad_response";
+      if (!isOtherServer || !suite || server === "required") throw error;
+      this.#log(`Its first answer is not measured. ${error.message}`);
+      return undefined;
+    }
   }
 
   /** A failure names its target, since the program may work on the other. */

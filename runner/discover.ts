@@ -7,7 +7,7 @@ import { awaitAnswer, isLoopback, notListening } from "./http/probe.ts";
 const POLL_MS = 20;
 /** When every port has failed, a program gets this long to open another, or to end. */
 const GRACE_MS = 3000;
-const MAX_PORTS = 16;
+const MAX_PORTS = 8;
 
 /** Asks on each port that the program opens, all at once, since any one might never reply. */
 class Survey {

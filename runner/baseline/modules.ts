@@ -36,6 +36,15 @@ function dependencies(module: Buffer): string[] {
   return module.toString("latin1", start, module.indexOf(0, start)).split(",").filter(Boolean);
 }
 
+/** Checking signatures is a twentieth of the boot, which a kernel with its drivers built in would not pay. */
+function withoutSignature(module: Buffer): Buffer {
+  const marker = "~Module signature appended~\n";
+  const markerAt = module.length - marker.length;
+  if (module.toString("latin1", markerAt) !== marker) return module;
+  // Before the marker lies a 12-byte `module_signature`, which ends with the signature's length.
+  return module.subarray(0, markerAt - 12 - module.readUInt32BE(markerAt - 4));
+}
+
 /** Those modules and all that they depend on, each after its dependencies. */
 export async function readModules(names: string[]): Promise<KernelModule[]> {
   const found = new Map<string, Buffer>();
@@ -43,7 +52,7 @@ export async function readModules(names: string[]): Promise<KernelModule[]> {
     if (found.has(name)) return;
     const bytes = await readFile(await pathOf(name));
     for (const dependency of dependencies(bytes)) await visit(canonical(dependency));
-    found.set(name, bytes);
+    found.set(name, withoutSignature(bytes));
   };
   for (const name of names) await visit(canonical(name));
   return [...found].map(([name, bytes]) => ({ name, bytes }));

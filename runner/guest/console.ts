@@ -47,18 +47,16 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     this.#secrets = secrets;
   }
 
-  /** The end of all output, without secrets. PostgreSQL stores no NUL, so there is none. */
+  /** The end of all output, fit to be stored. */
   text(): string {
     const text = this.#tail.bytes().toString();
     const dropped = this.#tail.droppedBytes;
-    const safe = dropped
-      ? `[${dropped} bytes left out]\n${this.#secrets.redactTail(text)}`
-      : this.redact(text);
-    return safe.replaceAll("\0", "\ufffd");
+    return this.redact(dropped ? `[${dropped} bytes left out]\n${this.#secrets.trimCutSecret(text)}` : text);
   }
 
+  /** Takes out secrets, and NULs, which PostgreSQL does not store. */
   redact(text: string): string {
-    return this.#secrets.redact(text);
+    return this.#secrets.redact(text).replaceAll("\0", "\ufffd");
   }
 
   stdoutDigest(): string {

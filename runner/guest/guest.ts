@@ -91,21 +91,13 @@ export class Guest {
   }
 
   /** Waits for the program's start. */
-  async started(): Promise<Start> {
-    const start = await this.until(() => this.console.start, BOOT_TIMEOUT_MS);
-    if (start) return start;
-    const remedy = "If the machine is not overloaded, this is a fault in Unikiln: please report it.";
-    throw guestFailure(
-      this,
-      "guest_crashed",
-      `The guest did not boot in ${BOOT_TIMEOUT_MS / 1000} s. ${remedy}`,
-    );
+  started(): Promise<Start> {
+    return this.#untilBooted(() => this.console.start);
   }
 
   /** Waits for the program's end, whatever its status. The time counts from its start. */
   async ended(timeoutSeconds = Number.POSITIVE_INFINITY): Promise<Ending> {
-    if (!this.console.ending)
-      await this.started().catch((error) => this.console.ending ?? Promise.reject(error));
+    await this.#untilBooted(() => this.console.start ?? this.console.ending);
     const ending = await this.until(() => this.console.ending, timeoutSeconds * 1000);
     if (ending) return ending;
     const remedy = "If it needs longer, raise the time limit. If it is a server, use the http suite.";
@@ -152,6 +144,17 @@ export class Guest {
   async close(): Promise<void> {
     this.#stopped.abort();
     await this.#parts.child.kill();
+  }
+
+  async #untilBooted<T>(find: () => T | undefined): Promise<T> {
+    const found = await this.until(find, BOOT_TIMEOUT_MS);
+    if (found) return found;
+    const remedy = "If the machine is not overloaded, this is a fault in Unikiln: please report it.";
+    throw guestFailure(
+      this,
+      "guest_crashed",
+      `The guest did not boot in ${BOOT_TIMEOUT_MS / 1000} s. ${remedy}`,
+    );
   }
 
   #change(timeoutMs: number): Promise<void> {

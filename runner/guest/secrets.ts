@@ -24,7 +24,7 @@ export class Secrets {
   }
 
   /** For text whose beginning was cut off, perhaps in the middle of a secret. */
-  redactTail(text: string): string {
+  trimCutSecret(text: string): string {
     const whole = text.replace(/^\ufffd+/, "");
     const overlaps = this.#values.map((value) => {
       for (let start = 0; start < value.length; start++) {
@@ -32,6 +32,6 @@ export class Secrets {
       }
       return 0;
     });
-    return this.redact(whole.slice(Math.max(0, ...overlaps)));
+    return whole.slice(Math.max(0, ...overlaps));
   }
 }

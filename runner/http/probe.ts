@@ -29,6 +29,7 @@ async function attempt(
   if (!socket) return undefined;
   const abandon = (): void => void socket.destroy();
   guest.stopped.addEventListener("abort", abandon);
+  if (guest.stopped.aborted) abandon();
   try {
     const reply = await get(socket, path, timeoutMs);
     if (reply.status >= 200 && reply.status < 400) return reply;

@@ -12,7 +12,7 @@ import type { Boot, Target } from "./target.ts";
 /** docs/method.md gives the reason for each. */
 const PARAMETERS = [
   "console=ttyS0 loglevel=3 panic=-1 reboot=t",
-  "mitigations=off init_on_alloc=0 randomize_kstack_offset=off audit=0 lsm= nowatchdog",
+  "mitigations=off init_on_alloc=0 randomize_kstack_offset=off audit=0 lsm= nowatchdog preempt=none",
   "tsc=reliable no_timer_check cryptomgr.notests noreplace-smp",
   "8250.nr_uarts=1 i8042.nokbd i8042.noaux i8042.nomux",
 ];

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { Result } from "../core/result.ts";
+import { runChild } from "../host/child.ts";
+import { cliPath } from "../host/paths.ts";
+import { program } from "../runner/test/fixtures.ts";
+import { formatResult } from "./result-text.ts";
+
+function bench(...args) {
+  return runChild([cliPath, "bench", ...args], { timeoutMs: 240_000 });
+}
+
+test("--json prints one result and nothing else, and no secret", { timeout: 300_000 }, async () => {
+  const flags = ["--suite", "run", "--pairs", "6", "--env", "TOKEN=hunter2", "--json"];
+  const { exitCode, stdout, stderr } = await bench(program("subject"), ...flags, "--", "secret");
+  expect(exitCode, stderr).toBe(0);
+  expect(stdout + stderr).not.toContain("hunter2");
+
+  const result = Result.parse(JSON.parse(stdout));
+  expect(result.metrics[0]).toMatchObject({ name: "wall_time", unit: "ms", better: "lower" });
+  expect(result.raw.filter(({ console }) => console.includes("token [secret]"))).toHaveLength(12);
+  expect(result.warnings.join()).not.toContain("output differs");
+
+  const text = formatResult(result);
+  expect(text).toMatch(/^Median +Unikernel +Linux +Speed-up +95% interval +Verdict$/m);
+  expect(text).toMatch(
+    /^Time from launch to program start( +[\d.,]+ m?s){2} +[\d.]+× +[\d.]+× to [\d.]+× +\w+$/m,
+  );
+  expect(text).toContain(result.environment.accelerator.toUpperCase());
+});
+
+test("a failure shows the console and the reason", async () => {
+  const { exitCode, stdout, stderr } = await bench(program("subject"), "--json", "--", "exit", "3");
+  expect([exitCode, stdout]).toEqual([1, ""]);
+  expect(stderr).toMatch(/mode exit\n.*exited with status 3/s);
+});
+
+test.each([
+  ["--pairs", "7", "must be even"],
+  ["--pairs", "4", "6 or more"],
+  ["--targets", "linux,linux", "each target once"],
+  ["--targets", "linux,bsd", "unikernel"],
+  ["--suite", "redis", "boot, run, http"],
+  ["--path", "index.html", "start with '/'"],
+])("%s %s is refused", async (flag, value, words) => {
+  const { exitCode, stderr } = await bench("catalog:hello", flag, value);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
+});

@@ -1,0 +1,104 @@
+import { once } from "node:events";
+import { chmodSync, mkdirSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { buffer, text } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { firstOutput, runChild, startChild } from "../host/child.ts";
+import { cliPath, packageRoot } from "../host/paths.ts";
+import { isRoot } from "../host/sandbox.ts";
+import { childrenOf, expectGone, folder, PORT, subject } from "../runner/test/fixtures.ts";
+
+const timeoutMs = 100_000;
+
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** Starts `unikiln run`, and waits for the program's first line. */
+async function serving(image, ...flags) {
+  const child = startChild([cliPath, "run", image, ...flags], { timeoutMs });
+  let errors = "";
+  child.stderr.on("data", (chunk) => {
+    errors += chunk;
+  });
+  await expect.poll(() => errors, { timeout: timeoutMs }).toContain("mode ");
+  return child;
+}
+
+test("standard output is the program's, byte for byte", async () => {
+  const child = startChild([cliPath, "run", await subject("flood", "300")], { timeoutMs });
+  const [stdout, stderr] = await Promise.all([buffer(child.stdout), text(child.stderr)]);
+  expect([...stdout]).toEqual(Array.from({ length: 300 }, (_, index) => index % 251));
+  expect([stderr, (await child.exited).exitCode]).toEqual([expect.stringContaining("mode flood\n"), 0]);
+});
+
+test.each([
+  [["exit", "200"], 200, "mode exit"],
+  [["crash"], 139, "killed by SIGSEGV"],
+])("the status of %j is %i", async (args, exitCode, words) => {
+  const finished = await runChild([cliPath, "run", await subject(...args)], { timeoutMs });
+  expect(finished).toMatchObject({ exitCode, stdout: "", stderr: expect.stringContaining(words) });
+});
+
+test("-p carries both directions, a greeting and a half-close; Ctrl-C ends everything", async () => {
+  const port = await freePort();
+  const child = await serving(await subject("serve-count"), "-p", `${port}:${PORT}`);
+  const exchange = () => text(connect(port, "127.0.0.1").end(Buffer.alloc(1_000_000))).catch(String);
+  await expect.poll(exchange, { timeout: 60_000 }).toBe("counting\n1000000\n");
+
+  const started = childrenOf(child.pid);
+  expect(await child.stop("SIGINT", timeoutMs)).toMatchObject({ exitCode: 130 });
+  await expectGone(started);
+});
+
+test("no QEMU outlives a runner that is killed", async () => {
+  const child = await serving(await subject("hang"));
+  const started = childrenOf(child.pid);
+  expect(started.map(({ command }) => command)).toContainEqual(expect.stringMatching(/^qemu/));
+  await child.kill();
+  await expectGone(started);
+});
+
+test("a reader that goes away ends the run, as it would a pipeline", async () => {
+  const child = startChild([cliPath, "run", await subject("flood", "999999999999")], { timeoutMs });
+  expect(await firstOutput(child, timeoutMs)).toBe(true);
+  child.stdout.destroy();
+  expect(await child.exited).toMatchObject({ exitCode: 141 });
+});
+
+test.each([
+  ["-p", "8080", "HOST:GUEST"],
+  ["-p", "0:99999", "1 to 65535"],
+  ["--memory", "1G", "no unit"],
+  ["--target", "bsd", "unikernel, linux"],
+])("%s %s is refused", async (flag, value, words) => {
+  const { exitCode, stderr } = await runChild([cliPath, "run", "image", flag, value], { timeoutMs });
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
+});
+
+// Any other user has just run the tests above without root.
+test.runIf(isRoot)("it needs no root", async () => {
+  const image = await subject("exit", "7");
+  chmodSync(folder, 0o755);
+  chmodSync(image, 0o644);
+  mkdirSync(join(folder, "view"));
+  // Private mounts give an ordinary user what one has on a usual machine: the package, Node and a usable tun.
+  const script = `
+    set -e; mount -t tmpfs -o mode=755 none "$1"; cd "$1"
+    mkdir package; mount --bind "$2" package
+    touch node; mount --bind "$3" node
+    cp -a /dev/net/tun tun; chmod 666 tun; mount --bind tun /dev/net/tun
+    exec setpriv --reuid=65532 --regid=65532 --clear-groups ./node package/dist/js/cli/main.js run "$4"`;
+  const args = [join(folder, "view"), packageRoot, process.execPath, image];
+  const env = { PATH: "/usr/bin:/bin", HOME: "/nonexistent", UNIKILN_ACCELERATOR: "tcg" };
+  const finished = await runChild(["unshare", "--mount", "sh", "-c", script, "sh", ...args], {
+    env,
+    timeoutMs,
+  });
+  expect(finished).toMatchObject({ exitCode: 7, stderr: expect.stringContaining("mode exit") });
+});
