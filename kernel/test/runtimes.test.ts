@@ -1,0 +1,54 @@
+// Language runtimes give the same output on both targets.
+
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { TargetName } from "../../core/config.ts";
+import { compileGo, compileRust, imageOf, sourceDir } from "./compile.ts";
+import { run } from "./run.ts";
+
+describe("Go", () => {
+  let image = "";
+  beforeAll(async () => {
+    image = await imageOf(await compileGo(join(sourceDir, "programs", "runtime.go")));
+  });
+
+  test.each(TargetName.options)("on %s", async (target) => {
+    const { stdout, status, console } = await run({ image, target });
+    expect(stdout.split("\n"), console).toEqual([
+      "processors: 1",
+      "preemption: true",
+      "memory: 240",
+      "fault: runtime error: invalid memory address or nil pointer dereference",
+      "signal: terminated",
+      "deadline: true",
+      "files: text",
+      "http: 8",
+      "profile: true",
+      "",
+    ]);
+    expect(status).toBe(0);
+  });
+});
+
+describe("Rust", () => {
+  let image = "";
+  beforeAll(async () => {
+    image = await imageOf(await compileRust(join(sourceDir, "programs", "runtime.rs")));
+  });
+
+  test.each(TargetName.options)("on %s", async (target) => {
+    const { stdout, status, console } = await run({ image, target });
+    expect(stdout.split("\n"), console).toEqual([
+      "processors: 1",
+      "threads: 80000",
+      "timeout: Err(Timeout)",
+      "panic: true",
+      "files: text",
+      "tcp: some text",
+      "udp: 3",
+      "",
+    ]);
+    expect(console).toContain("has overflowed its stack");
+    expect(status).toBe(128 + 6);
+  });
+});
