@@ -96,6 +96,8 @@ pub struct Connection {
     /// The furthest that any window of ours has reached.
     pub(super) window_end: Seq,
     pub(super) last_ack_sent: Seq,
+    /// Bytes read since we last sent a window.
+    pub(super) unannounced: u32,
     /// Acknowledgements due at the next flush: several, if a peer may be counting duplicates.
     pub(super) acks_owed: u8,
     /// The program answers quickly, so an acknowledgement is worth delaying.
@@ -162,6 +164,7 @@ impl Connection {
             received: ReceiveQueue::default(),
             window_end: Seq(0),
             last_ack_sent: Seq(0),
+            unannounced: 0,
             acks_owed: 0,
             is_interactive: true,
             peer_fin: None,

@@ -47,7 +47,7 @@ impl Connection {
         let count = self.received.peek(len, copy)?;
         if !flags.contains(MessageFlags::PEEK) {
             self.received.consume(count, cx.memory);
-            self.announce_room(cx);
+            self.announce_room(count as u32, cx);
         }
         Ok(count)
     }

@@ -42,14 +42,13 @@ impl Connection {
         if free < self.mss.min(limit / 2) { 0 } else { free }
     }
 
-    /// Tells the peer of the room that a read has made, if it may be waiting for that.
-    pub(super) fn announce_room(&mut self, cx: &Context) {
+    /// Tells the peer of the room that reading `count` bytes has made, if there is much or the peer has little.
+    pub(super) fn announce_room(&mut self, count: u32, cx: &Context) {
+        self.unannounced = self.unannounced.saturating_add(count);
         let window = self.window();
-        if window < AMPLE_WINDOW
-            && !self.has_peer_finished
-            && !self.is_over()
-            && self.free_space(cx) > 2 * window
-        {
+        let is_news =
+            self.unannounced >= 2 * AMPLE_WINDOW || window < AMPLE_WINDOW && self.free_space(cx) > 2 * window;
+        if is_news && !self.has_peer_finished && !self.is_over() {
             self.ack_now();
         }
     }
@@ -72,6 +71,7 @@ impl Connection {
     /// A segment with our acknowledgement and a window of this many bytes has left.
     pub(super) fn note_ack_sent(&mut self, window: u32) {
         self.window_end = self.window_end.max(self.received.next + window);
-        (self.last_ack_sent, self.acks_owed, self.ack_at) = (self.received.next, 0, NEVER);
+        (self.last_ack_sent, self.acks_owed, self.ack_at, self.unannounced) =
+            (self.received.next, 0, NEVER, 0);
     }
 }

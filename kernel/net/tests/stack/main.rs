@@ -1,0 +1,14 @@
+//! Tests of the whole stack through its public interface, on a simulated clock unless Linux is the peer.
+
+mod dhcp;
+mod fuzz;
+mod ip;
+mod linux_peer;
+mod resources;
+mod segments;
+mod semantics;
+mod smoltcp_peer;
+mod support;
+mod timers;
+mod transfers;
+mod wakeups;
