@@ -1,6 +1,6 @@
 // The tarball from `npm pack`, installed in a folder of its own as a user would.
 
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -37,8 +37,10 @@ test("it holds what was built, and no sources, tests, caches or Linux", () => {
   ).toEqual([]);
 });
 
-test("`up` serves the pages and builds from the catalog", async () => {
-  const { url, client, stop } = await startService({ cli, cwd: folder, env });
+test("`up` serves the pages and builds from the catalog, for an ordinary user", async () => {
+  chmodSync(folder, 0o755);
+  const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
+  const { url, client, stop } = await startService({ cli, cwd: folder, env, ...user });
   onTestFinished(() => stop());
   expect((await fetch(`${url}/healthz`)).status).toBe(200);
 
