@@ -1,0 +1,156 @@
+//! Bringing pages in. A page is mapped writable only if it is shared on purpose, or if nothing else refers to it.
+
+use super::regions::{FileView, Region};
+use super::{page_start, space::AddressSpace};
+use crate::file::path::FileSystem;
+use crate::signal::Info;
+use crate::{Errno, Kernel, Result};
+use linux_raw_sys::general::{BUS_ADRERR, RLIMIT_STACK, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGSEGV};
+use unikiln_fs::FilePage;
+use unikiln_hal::{self as hal, Access, Backing, Fault, Frame, OutOfMemory, PAGE_BYTES, Protection};
+
+/// A fault costs far more than mapping a page, so neighbours come in with it: this much of the image, which takes
+/// no memory, and up to this much anonymous memory while a program writes straight through it.
+const IMAGE_RUN_BYTES: usize = 32 * PAGE_BYTES;
+const ANONYMOUS_RUN_BYTES: usize = 32 * PAGE_BYTES;
+const STACK_GAP_BYTES: usize = 1 << 20;
+
+enum Refusal {
+    Unmapped,
+    Forbidden,
+    BeyondFile,
+    OutOfMemory,
+}
+
+impl From<OutOfMemory> for Refusal {
+    fn from(_: OutOfMemory) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+type Outcome<T = ()> = core::result::Result<T, Refusal>;
+
+impl Kernel {
+    #[inline(never)]
+    pub fn handle_page_fault(&mut self, address: usize, access: Access) {
+        let (signal, code) = match self.bring_in(address, access) {
+            Ok(()) => return,
+            Err(Refusal::Unmapped) => (SIGSEGV, SEGV_MAPERR),
+            Err(Refusal::Forbidden) => (SIGSEGV, SEGV_ACCERR),
+            Err(Refusal::BeyondFile) => (SIGBUS, BUS_ADRERR),
+            Err(Refusal::OutOfMemory) => hal::out_of_memory(),
+        };
+        self.raise_fault(Info::fault(signal, code, address));
+    }
+
+    /// Brings in the page at which a copy stopped, and as many as it can of those that the copy still needs.
+    #[cold]
+    pub fn resolve_copy_fault(&mut self, fault: Fault, access: Access) -> Result<()> {
+        match self.bring_in(fault.address, access) {
+            Ok(()) => {}
+            Err(Refusal::OutOfMemory) => hal::out_of_memory(),
+            Err(_) => return Err(Errno::EFAULT),
+        }
+        self.populate(page_start(fault.address) + PAGE_BYTES..fault.end, access);
+        Ok(())
+    }
+
+    /// Brings in the absent pages of `range`, up to the first that is refused. Returns whether none was.
+    pub fn populate(&mut self, range: core::ops::Range<usize>, access: Access) -> bool {
+        range.step_by(PAGE_BYTES).all(|page| self.process().memory.is_resident(page) || self.bring_in(page, access).is_ok())
+    }
+
+    fn bring_in(&mut self, address: usize, access: Access) -> Outcome {
+        let process = &mut self.processes[self.current_process];
+        let (page, stack_limit, memory) = (page_start(address), process.limit(RLIMIT_STACK), &mut process.memory);
+        let region = match memory.regions.find(page) {
+            Some(region) => region,
+            None => memory.grow_stack(page, stack_limit).ok_or(Refusal::Unmapped)?,
+        };
+        if !region.protection.allows(access) {
+            return Err(Refusal::Forbidden);
+        }
+        match (region.file, memory.table.get(page)) {
+            (Some(file), _) if file.is_shared => memory.map_shared(&mut self.fs, region, file, page),
+            (_, Some(present)) if access == Access::Write => memory.map_copy(page, present, region.protection),
+            (_, Some(present)) => Ok(memory.table.map(page, present, region.protection.without_write())?),
+            (Some(file), None) => memory.map_private(&self.fs, region, file, page, access),
+            (None, None) if access == Access::Write => memory.map_zeroed(region, page),
+            (None, None) => memory.map_frame(page, memory.zero_page.clone(), region.protection.without_write()),
+        }
+    }
+}
+
+impl AddressSpace {
+    fn map_frame(&mut self, page: usize, frame: Frame, protection: Protection) -> Outcome {
+        Ok(self.table.map(page, Backing::Frame(frame), protection)?)
+    }
+
+    fn grow_stack(&mut self, page: usize, limit: usize) -> Option<Region> {
+        let region = Region::anonymous(page..self.stack.start, Protection::READ_WRITE);
+        let fits = page < region.end && self.stack.end - page <= limit;
+        (fits && self.is_free(page.saturating_sub(STACK_GAP_BYTES)..region.end)).then(|| {
+            self.regions.insert(region);
+            self.stack.start = page;
+            region
+        })
+    }
+
+    fn map_zeroed(&mut self, region: Region, page: usize) -> Outcome {
+        let follows = page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 16 * ANONYMOUS_RUN_BYTES;
+        let bytes = if follows { (self.last_run.len() * 2).min(ANONYMOUS_RUN_BYTES) } else { PAGE_BYTES };
+        self.last_run = page..page;
+        while self.last_run.end < region.end.min(page + bytes) && !self.table.holds(self.last_run.end) {
+            self.map_frame(self.last_run.end, Frame::zeroed()?, region.protection)?;
+            self.last_run.end += PAGE_BYTES;
+        }
+        Ok(())
+    }
+
+    fn map_copy(&mut self, page: usize, source: Backing, protection: Protection) -> Outcome {
+        let frame = match source {
+            // One reference is the table's, and the other is `source`.
+            Backing::Frame(frame) if frame.references() == 2 && self.table.holds(page) => frame,
+            Backing::Frame(frame) => frame.duplicate()?,
+            Backing::Image(bytes) => filled(bytes)?,
+        };
+        self.map_frame(page, frame, protection)
+    }
+
+    fn map_shared(&mut self, fs: &mut FileSystem, region: Region, file: FileView, page: usize) -> Outcome {
+        match fs.shared_page(file.inode, page_index(region, file, page)).map_err(Errno::from) {
+            Ok(shared) => self.map_frame(page, shared.0, region.protection),
+            Err(Errno::ENOSPC) => Err(Refusal::OutOfMemory),
+            Err(_) => Err(Refusal::BeyondFile),
+        }
+    }
+
+    fn map_private(&mut self, fs: &FileSystem, region: Region, file: FileView, page: usize, access: Access) -> Outcome {
+        let source = match fs.page(file.inode, page_index(region, file, page)) {
+            Ok(FilePage::Image(bytes)) => Backing::Image(bytes),
+            Ok(FilePage::Memory(shared)) => Backing::Frame(shared.0),
+            Ok(FilePage::Partial(bytes)) => return self.map_frame(page, filled(bytes)?, region.protection),
+            Ok(FilePage::BeyondEnd) | Err(_) => return Err(Refusal::BeyondFile),
+        };
+        if access == Access::Write {
+            return self.map_copy(page, source, region.protection);
+        }
+        let protection = region.protection.without_write();
+        self.table.map(page, source, protection)?;
+        let start = page / IMAGE_RUN_BYTES * IMAGE_RUN_BYTES;
+        for near in (start.max(region.start)..region.end.min(start + IMAGE_RUN_BYTES)).step_by(PAGE_BYTES) {
+            if !self.table.holds(near) && let Ok(FilePage::Image(bytes)) = fs.page(file.inode, page_index(region, file, near)) {
+                self.table.map(near, Backing::Image(bytes), protection)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn page_index(region: Region, file: FileView, page: usize) -> u64 {
+    (file.offset + (page - region.start) as u64) / PAGE_BYTES as u64
+}
+
+fn filled(bytes: &[u8]) -> Outcome<Frame> {
+    Ok(Frame::zeroed().inspect(|frame| frame.write(0, bytes))?)
+}

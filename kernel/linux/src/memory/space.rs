@@ -1,0 +1,150 @@
+//! An address space. Every page in the table lies in a region, and every region of a file holds that file once.
+
+use super::regions::{Region, Regions};
+use crate::file::path::FileSystem;
+use crate::{Errno, Result, errno::ensure};
+use alloc::vec::Vec;
+use core::ops::Range;
+use unikiln_fs::Inode;
+use unikiln_hal::{Access, Backing, Frame, PAGE_BYTES, PageTable, Protection, USER_END};
+
+pub const LOWEST_ADDRESS: usize = 0x1_0000;
+const MAX_REGIONS: usize = 1 << 18;
+
+pub struct AddressSpace {
+    pub regions: Regions,
+    pub(super) table: PageTable,
+    /// Stands in for every anonymous page that has only been read.
+    pub(super) zero_page: Frame,
+    /// The run that the last write fault brought in. A fault just past it brings in a longer one.
+    pub(super) last_run: Range<usize>,
+    pub heap: Range<usize>,
+    /// How far the first thread's stack has grown.
+    pub stack: Range<usize>,
+    /// Mappings with no address of their own go below this.
+    pub(super) mappings_end: usize,
+    /// Where the search for a gap begins. It moves up again when a mapping above it goes.
+    pub(super) search_from: usize,
+}
+
+impl AddressSpace {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            regions: Regions::default(),
+            table: PageTable::new()?,
+            zero_page: Frame::zeroed()?,
+            last_run: 0..0,
+            heap: 0..0,
+            stack: 0..0,
+            mappings_end: USER_END,
+            search_from: USER_END,
+        })
+    }
+
+    pub fn activate(&self) {
+        self.table.activate();
+    }
+
+    pub fn is_free(&self, range: Range<usize>) -> bool {
+        range.start >= LOWEST_ADDRESS && range.end <= USER_END && self.regions.first_in(range).is_none()
+    }
+
+    pub fn is_mapped(&self, range: Range<usize>) -> bool {
+        let mut at = range.start;
+        while at < range.end && let Some(region) = self.regions.find(at) {
+            at = region.end;
+        }
+        at >= range.end
+    }
+
+    pub fn is_resident(&self, page: usize) -> bool {
+        self.table.holds(page)
+    }
+
+    pub fn find_gap(&mut self, bytes: usize) -> Result {
+        let below = |end| self.regions.highest_gap(bytes, LOWEST_ADDRESS..end);
+        self.search_from = below(self.search_from).or_else(|| below(self.mappings_end)).ok_or(Errno::ENOMEM)?;
+        Ok(self.search_from)
+    }
+
+    /// Replaces whatever the region covers.
+    pub fn map(&mut self, fs: &mut FileSystem, region: Region) -> Result<()> {
+        ensure(self.regions.len() < MAX_REGIONS, Errno::ENOMEM)?;
+        if let Some(file) = region.file {
+            fs.hold(file.inode)?;
+        }
+        self.unmap(fs, region.start..region.end);
+        self.insert(fs, region);
+        Ok(())
+    }
+
+    /// Gives a page of a region its contents beforehand.
+    pub fn place(&mut self, page: usize, frame: Frame, protection: Protection) -> Result<()> {
+        Ok(self.table.map(page, Backing::Frame(frame), protection)?)
+    }
+
+    pub fn unmap(&mut self, fs: &mut FileSystem, range: Range<usize>) {
+        while let Some(part) = self.cut_first(fs, range.clone()) {
+            self.table.unmap(part.start..part.end);
+            self.search_from = self.search_from.max(part.end.min(self.mappings_end));
+            if let Some(file) = part.file {
+                fs.release(file.inode);
+            }
+        }
+    }
+
+    /// Like Linux, it changes what comes before a hole, and then fails.
+    pub fn protect(&mut self, fs: &mut FileSystem, mut range: Range<usize>, protection: Protection) -> Result<()> {
+        while !range.is_empty() {
+            let region = self.regions.find(range.start).ok_or(Errno::ENOMEM)?;
+            ensure(!protection.allows(Access::Write) || region.file.is_none_or(|file| file.may_write), Errno::EACCES)?;
+            ensure(self.regions.len() < MAX_REGIONS, Errno::ENOMEM)?;
+            if region.protection != protection && let Some(part) = self.cut_first(fs, range.clone()) {
+                self.table.restrict(part.start..part.end, protection);
+                self.insert(fs, Region { protection, ..part });
+            }
+            range.start = region.end;
+        }
+        Ok(())
+    }
+
+    /// Drops the pages and keeps the regions.
+    pub fn discard(&mut self, range: Range<usize>) {
+        self.table.unmap(range);
+    }
+
+    /// Drops every mapped page of a file that lies wholly in the part that the file has lost.
+    pub fn discard_file(&mut self, inode: Inode, lost: Range<u64>) {
+        for region in self.regions.iter() {
+            if let Some(file) = region.file.filter(|file| file.inode == inode) {
+                let address = |at: u64| region.start.saturating_add(at.saturating_sub(file.offset) as usize).min(region.end);
+                self.table.unmap(address(lost.start).next_multiple_of(PAGE_BYTES)..super::page_start(address(lost.end)));
+            }
+        }
+    }
+
+    /// Moves the pages of `from`, which lies in one region, to the region at `to`.
+    pub fn move_pages(&mut self, from: Range<usize>, to: usize, protection: Protection) {
+        let (start, mut pages) = (from.start, Vec::new());
+        self.table.drain(from, &mut |address, page| pages.push((address - start + to, page)));
+        for (address, page) in pages {
+            let is_private = matches!(&page, Backing::Frame(frame) if frame.references() == 1);
+            let protection = if is_private { protection } else { protection.without_write() };
+            self.table.map(address, page, protection).unwrap_or_else(|_| unikiln_hal::out_of_memory());
+        }
+    }
+
+    /// Takes over the region's hold on its file.
+    fn insert(&mut self, fs: &mut FileSystem, region: Region) {
+        let merged = self.regions.insert(region);
+        region.file.iter().for_each(|file| (0..merged).for_each(|_| fs.release(file.inode)));
+    }
+
+    /// The part that is returned has a hold of its own.
+    fn cut_first(&mut self, fs: &mut FileSystem, range: Range<usize>) -> Option<Region> {
+        let (part, remaining) = self.regions.cut_first(range)?;
+        // Holding a file that is already held cannot fail.
+        part.file.iter().for_each(|file| (0..remaining).for_each(|_| drop(fs.hold(file.inode))));
+        Some(part)
+    }
+}

@@ -1,0 +1,128 @@
+//! When the network stack runs.
+//!
+//! Telling the device about frames costs as much as handling many, so both directions are batched. While frames
+//! come and go the kernel polls: whenever a program asks for events, before it idles, and at the latest after
+//! a short delay. Once a poll finds nothing, it asks for an interrupt and stops the timer.
+
+mod setup;
+mod socket;
+
+use crate::Kernel;
+use crate::file::FileId;
+use crate::task::scheduler::NEVER;
+use alloc::{boxed::Box, vec::Vec};
+use unikiln_hal::{Nic, time};
+use unikiln_net::FlushNeed;
+
+pub type Stack = unikiln_net::Stack<Nic>;
+
+pub struct Network {
+    /// `None` only until `start_network`.
+    stack: Option<Box<Stack>>,
+    /// The file of each open socket, by the socket's index.
+    files: Vec<FileId>,
+    /// The longest that a frame waits, in either direction.
+    batch_nanoseconds: u64,
+    /// When to poll next, or `NEVER` while an interrupt is asked for.
+    poll_at: u64,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        let batch_nanoseconds = if time::is_emulated() { 2_000_000 } else { 100_000 };
+        Self { stack: None, files: Vec::new(), batch_nanoseconds, poll_at: NEVER }
+    }
+}
+
+impl Network {
+    #[inline(always)]
+    pub fn stack(&mut self) -> &mut Stack {
+        self.stack.as_mut().expect("the network has not been started")
+    }
+
+    pub fn deadline(&self) -> u64 {
+        self.stack.as_ref().and_then(|stack| stack.next_deadline()).map_or(self.poll_at, |at| at.min(self.poll_at))
+    }
+
+    fn has_frames(&mut self) -> bool {
+        self.stack().device_mut().is_some_and(|nic| nic.has_frames())
+    }
+
+    /// Returns false if frames came before the request, and so will raise no interrupt.
+    fn stop_polling(&mut self) -> bool {
+        self.stack().device_mut().into_iter().for_each(Nic::request_interrupt);
+        let is_quiet = !self.has_frames() && self.stack().flush_need() == FlushNeed::None;
+        self.poll_at = if is_quiet { NEVER } else { 0 };
+        is_quiet
+    }
+}
+
+impl Kernel {
+    pub fn network_interrupt(&mut self, fired: bool, now: u64) {
+        if fired {
+            self.network.stack().device_mut().into_iter().for_each(Nic::acknowledge_interrupt);
+        }
+        if fired || self.network.deadline() <= now {
+            let is_busy = self.network.has_frames() || self.network.stack().flush_need() != FlushNeed::None;
+            self.run_stack(now);
+            if is_busy || !self.network.stop_polling() {
+                self.network.poll_at = now + self.network.batch_nanoseconds;
+            }
+        }
+    }
+
+    /// Takes in the frames that have arrived, if any.
+    #[inline]
+    pub fn poll_network(&mut self) {
+        if self.network.has_frames() {
+            self.run_stack(time::now());
+        }
+    }
+
+    /// For a program that has run out of work: sends what it has written, too.
+    #[inline]
+    pub fn flush_network(&mut self) {
+        if self.network.has_frames() || self.network.stack().flush_need() != FlushNeed::None {
+            self.run_stack(time::now());
+        }
+    }
+
+    /// Returns whether the processor may sleep.
+    pub fn quiet_network(&mut self) -> bool {
+        self.flush_network();
+        self.scheduler.queue.is_empty() && self.network.stop_polling()
+    }
+
+    /// Call this after any socket call that may have queued something to send.
+    #[inline]
+    pub fn note_socket_activity(&mut self) {
+        match self.network.stack().flush_need() {
+            FlushNeed::None => {}
+            FlushNeed::Soon if self.network.poll_at != NEVER => {}
+            FlushNeed::Soon => {
+                self.network.poll_at = time::now() + self.network.batch_nanoseconds;
+                self.needs_attention = true;
+            }
+            FlushNeed::Now => self.run_stack(time::now()),
+        }
+    }
+
+    pub fn pass_on_network_events(&mut self) {
+        while let Some(event) = self.network.stack().next_event() {
+            self.notify(self.network.files[event.socket.index()], socket::events(event.ready));
+        }
+    }
+
+    #[inline(never)]
+    fn run_stack(&mut self, now: u64) {
+        let stack = self.network.stack();
+        let has_more = stack.poll(now);
+        stack.device_mut().into_iter().for_each(Nic::kick);
+        if has_more {
+            self.network.poll_at = now;
+        }
+        self.pass_on_network_events();
+        // The stack's own deadline may have moved.
+        self.needs_attention = true;
+    }
+}

@@ -1,0 +1,100 @@
+//! Making a signal pending, and waking a thread that will take it.
+
+use super::{Info, Set, UNBLOCKABLE, bit};
+use crate::file::{Object, watch::IN};
+use crate::task::{ProcessId, State, ThreadId};
+use crate::{Errno, Kernel, Result};
+use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_TIMER, SIGRTMIN};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Process(ProcessId),
+    Thread(ThreadId),
+}
+
+impl Kernel {
+    pub fn send_signal(&mut self, target: Target, info: Info) -> Result<()> {
+        let (process, signal) = (self.process_of(target), bit(info.signal));
+        let taker = self.choose_taker(target, signal);
+        let is_blocked = taker.is_none_or(|thread| self.threads[thread].signals.blocked & signal != 0);
+        if !is_blocked && self.processes[process].signals.action(info.signal).ignores(info.signal) {
+            return Ok(());
+        }
+        let limit = self.processes[process].limit(RLIMIT_SIGPENDING);
+        let pending = match target {
+            Target::Process(id) => &mut self.processes[id].signals.pending,
+            Target::Thread(id) => &mut self.threads[id].signals.pending,
+        };
+        let same_timer = |old: &&mut Info| info.code == SI_TIMER && old.code == SI_TIMER && old.source[0] == info.source[0];
+        if let Some(old) = pending.queue.iter_mut().find(same_timer) {
+            old.source[1] = old.source[1].saturating_add(info.source[1] + 1).min(i32::MAX as u32);
+            return Ok(());
+        }
+        if info.signal < SIGRTMIN && pending.set & signal != 0 {
+            return Ok(());
+        }
+        if info.signal >= SIGRTMIN && pending.queue.len() >= limit {
+            return Err(Errno::EAGAIN);
+        }
+        pending.set |= signal;
+        pending.queue.push(info);
+        self.needs_attention = true;
+        taker.into_iter().for_each(|thread| self.wake(thread));
+        if is_blocked {
+            self.notify_signal_files();
+        }
+        Ok(())
+    }
+
+    /// A signal whose sender is the current process.
+    pub fn own_signal(&mut self, signal: u32, code: i32) -> Info {
+        Info::new(signal, code, [self.process().pid, self.process().credentials.real().uid])
+    }
+
+    pub fn set_signal_mask(&mut self, mask: Set) {
+        let old = core::mem::replace(&mut self.thread().signals.blocked, mask & !UNBLOCKABLE);
+        if self.pending_signals() & (old ^ mask) != 0 {
+            self.needs_attention = true;
+            self.hand_over_signals();
+        }
+    }
+
+    /// Finds other takers for the process's signals, after the current thread has blocked them or exited.
+    pub fn hand_over_signals(&mut self) {
+        let mut left = self.process().signals.pending.set;
+        while left != 0 {
+            let signal = 1 << left.trailing_zeros();
+            left &= !signal;
+            self.choose_taker(Target::Process(self.current_process), signal).into_iter().for_each(|thread| self.wake(thread));
+        }
+    }
+
+    fn process_of(&self, target: Target) -> ProcessId {
+        match target {
+            Target::Process(id) => id,
+            Target::Thread(id) => self.threads[id].process,
+        }
+    }
+
+    /// Like Linux, it prefers the first thread.
+    fn choose_taker(&self, target: Target, signal: Set) -> Option<ThreadId> {
+        let takes = |&id: &ThreadId| {
+            let thread = &self.threads[id];
+            thread.state != State::Exited && (!thread.signals.blocked | thread.signals.awaited) & signal != 0
+        };
+        match target {
+            Target::Thread(id) => Some(id).filter(takes),
+            Target::Process(process) => {
+                self.threads.iter().filter(|(_, thread)| thread.process == process).map(|(id, _)| id).find(takes)
+            }
+        }
+    }
+
+    fn notify_signal_files(&mut self) {
+        for file in 0..self.files.capacity() {
+            if self.files.get(file).is_some_and(|file| matches!(file.object, Object::Signals(_))) {
+                self.notify(file, IN);
+            }
+        }
+    }
+}

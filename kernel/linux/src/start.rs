@@ -1,0 +1,109 @@
+//! From what the boot loader handed over to the program's first instruction.
+
+use crate::file::{Object, device::Device, path};
+use crate::memory::{loader::Program, space::AddressSpace};
+use crate::network::Network;
+use crate::task::{Credentials, Process, Thread};
+use crate::{Errno, Kernel, Result};
+use alloc::{boxed::Box, vec::Vec};
+use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY};
+use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
+use slab::Slab;
+use unikiln_abi::command_line::{CommandLine, unquoted};
+use unikiln_abi::{manifest::Manifest, record::Kind};
+use unikiln_fs::At;
+use unikiln_hal::{self as hal, Boot, console};
+
+/// The program is not process 1, whose signals Linux treats specially.
+const FIRST_PID: u32 = 2;
+
+pub fn run(boot: Boot) -> ! {
+    let fail = |reason: &str| -> ! { hal::start_failed(format_args!("{reason}")) };
+    let Some(manifest) = Manifest::parse(boot.manifest) else {
+        fail("The image has no manifest that this kernel can read. Build it with unikiln build.")
+    };
+    let command_line = CommandLine::new(boot.command_line);
+    let mut kernel = match Kernel::new(boot.root, Credentials::new(manifest.uid(), manifest.gid())) {
+        Ok(kernel) => kernel,
+        Err(Errno::ENOMEM) => hal::out_of_memory(),
+        Err(_) => fail("The image's root filesystem is damaged. Build it again."),
+    };
+    kernel.start_network(command_line);
+    if kernel.enter_workdir(manifest.workdir()).is_err() {
+        fail("The working folder is not in the image. Add it, or name another.")
+    }
+    console::send(Kind::Started, &hal::time::now().to_le_bytes());
+    match kernel.load(&program(manifest, command_line)) {
+        Ok(()) => kernel.run(),
+        Err(Errno::ENOMEM) => hal::out_of_memory(),
+        Err(Errno::ENOENT) => fail("The program is not in the image."),
+        Err(Errno::EACCES) => fail("The program is not executable by the image's user."),
+        Err(Errno::E2BIG) => fail("The arguments and environment are too long."),
+        Err(_) => fail("The program is not a static x86-64 Linux executable."),
+    }
+}
+
+/// The manifest's program, with the command line's overrides.
+fn program(manifest: Manifest<'static>, command_line: CommandLine) -> Program<'static> {
+    let mut args: Vec<Vec<u8>> = manifest.args().map(Vec::from).collect();
+    if let Some(words) = command_line.arguments() {
+        args.truncate(1);
+        args.extend(words.map(|word| unquoted(word).collect()));
+    }
+    let mut env: Vec<Vec<u8>> = manifest.env().map(Vec::from).collect();
+    for setting in command_line.settings(b"env.") {
+        let variable: Vec<u8> = unquoted(setting).collect();
+        if let Some(equals) = variable.iter().position(|&byte| byte == b'=') {
+            env.retain(|old| !old.starts_with(&variable[..=equals]));
+            env.push(variable);
+        }
+    }
+    Program { path: manifest.program().unwrap_or_default(), args, env }
+}
+
+impl Kernel {
+    /// One process, with one thread, the standard streams and an empty address space.
+    pub fn new(root: &'static [u8], credentials: Credentials) -> Result<Box<Self>> {
+        let mut fs = path::mount(root)?;
+        fs.hold(fs.root())?;
+        let process = Process::new(FIRST_PID, AddressSpace::new()?, fs.root(), credentials);
+        let mut host_name = [0; 65];
+        host_name[..7].copy_from_slice(b"unikiln");
+        let mut kernel = Box::new(Self {
+            current: 0,
+            current_process: 0,
+            needs_attention: true,
+            threads: Slab::new(),
+            processes: Slab::new(),
+            last_tid: FIRST_PID,
+            scheduler: Default::default(),
+            futexes: Default::default(),
+            alarms: Default::default(),
+            timers: Slab::new(),
+            files: Slab::new(),
+            pipes: Slab::new(),
+            interests: Slab::new(),
+            fs,
+            has_special_files: false,
+            network: Network::default(),
+            random: ChaCha20Rng::from_seed(hal::entropy()),
+            host_name,
+            unimplemented: Default::default(),
+        });
+        process.memory.activate();
+        kernel.current_process = kernel.processes.insert(Box::new(process));
+        kernel.current = kernel.threads.insert(Box::new(Thread::new(FIRST_PID, kernel.current_process)));
+        for (device, flags) in [(Device::Stdin, O_RDONLY), (Device::Stdout, O_WRONLY), (Device::Stderr, O_WRONLY)] {
+            kernel.open_object(Object::Device(device), flags)?;
+        }
+        Ok(kernel)
+    }
+
+    fn enter_workdir(&mut self, path: &[u8]) -> Result<()> {
+        let at = At { user: unikiln_fs::User::ROOT, folder: self.fs.root(), path };
+        let folder = self.fs.open(at, O_PATH | O_DIRECTORY, 0)?;
+        let old = core::mem::replace(&mut self.process().workdir, folder);
+        self.fs.release(old);
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! User and group ids. They belong to the process, so one thread's change is every thread's.
+
+use crate::{Errno, Kernel, Result, errno::ensure};
+use linux_raw_sys::general::NGROUPS_MAX;
+use zerocopy::IntoBytes;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    User,
+    Group,
+}
+
+const UNCHANGED: u32 = u32::MAX;
+
+pub fn get_all(k: &mut Kernel, kind: Kind, addresses: [usize; 3]) -> Result {
+    let ids = k.process().credentials.ids[kind as usize];
+    addresses.into_iter().zip(ids).try_for_each(|(address, id)| k.write(address, id)).map(|()| 0)
+}
+
+pub fn set_all(k: &mut Kernel, kind: Kind, new: [u32; 3]) -> Result {
+    let credentials = &mut k.process().credentials;
+    let old = credentials.ids[kind as usize];
+    ensure(credentials.is_root() || new.iter().all(|id| *id == UNCHANGED || old.contains(id)), Errno::EPERM)?;
+    credentials.ids[kind as usize] = core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
+    Ok(0)
+}
+
+pub fn set(k: &mut Kernel, kind: Kind, id: u32) -> Result {
+    ensure(id != UNCHANGED, Errno::EINVAL)?;
+    let others = if k.process().credentials.is_root() { id } else { UNCHANGED };
+    set_all(k, kind, [others, id, others])
+}
+
+pub fn set_two(k: &mut Kernel, kind: Kind, real: u32, effective: u32) -> Result {
+    let [old_real, old_effective, _] = k.process().credentials.ids[kind as usize];
+    let saves = real != UNCHANGED || effective != UNCHANGED && effective != old_real;
+    let effective = if effective == UNCHANGED { old_effective } else { effective };
+    set_all(k, kind, [real, effective, if saves { effective } else { UNCHANGED }])
+}
+
+pub fn getgroups(k: &mut Kernel, room: i32, address: usize) -> Result {
+    let groups = k.process().credentials.groups.clone();
+    if room != 0 {
+        ensure(room >= groups.len() as i32, Errno::EINVAL)?;
+        k.write_bytes(address, groups.as_bytes())?;
+    }
+    Ok(groups.len())
+}
+
+pub fn setgroups(k: &mut Kernel, count: usize, address: usize) -> Result {
+    ensure(count <= NGROUPS_MAX as usize, Errno::EINVAL)?;
+    let groups = k.read_array(address, count)?;
+    let credentials = &mut k.process().credentials;
+    ensure(credentials.is_root(), Errno::EPERM)?;
+    credentials.groups = groups;
+    Ok(0)
+}

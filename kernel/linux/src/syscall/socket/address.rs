@@ -1,0 +1,61 @@
+//! Socket addresses, as programs write them.
+
+use super::{Kind, find};
+use crate::{Errno, Kernel, Result, errno::ensure};
+use core::net::{SocketAddr, SocketAddrV6};
+use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC};
+
+const MAX_BYTES: usize = 128;
+const V4_BYTES: usize = 16;
+const V6_BYTES: usize = 28;
+
+/// `None` for `AF_UNSPEC`.
+pub fn read(k: &mut Kernel, address: usize, len: u32) -> Result<Option<SocketAddr>> {
+    let (mut bytes, len) = ([0; MAX_BYTES], len as usize);
+    ensure((2..=MAX_BYTES).contains(&len), Errno::EINVAL)?;
+    k.read_bytes(address, &mut bytes[..len])?;
+    let port = u16::from_be_bytes([bytes[2], bytes[3]]);
+    match u16::from_le_bytes([bytes[0], bytes[1]]).into() {
+        AF_UNSPEC => Ok(None),
+        AF_INET if len >= V4_BYTES => Ok(Some((core::array::from_fn::<u8, 4, _>(|at| bytes[4 + at]), port).into())),
+        // The scope may be left out.
+        AF_INET6 if len >= V6_BYTES - 4 => {
+            Ok(Some(SocketAddrV6::new(core::array::from_fn::<u8, 16, _>(|at| bytes[8 + at]).into(), port, 0, 0).into()))
+        }
+        AF_INET | AF_INET6 => Err(Errno::EINVAL),
+        _ => Err(Errno::EAFNOSUPPORT),
+    }
+}
+
+/// `None` is a local socket with no name.
+pub fn write(k: &mut Kernel, value: Option<SocketAddr>, address: usize, len_at: usize) -> Result {
+    let mut bytes = [0; V6_BYTES];
+    let (family, len) = match value {
+        None => (AF_UNIX, 2),
+        Some(SocketAddr::V4(value)) => {
+            bytes[4..8].copy_from_slice(&value.ip().octets());
+            (AF_INET, V4_BYTES)
+        }
+        Some(SocketAddr::V6(value)) => {
+            bytes[8..24].copy_from_slice(&value.ip().octets());
+            (AF_INET6, V6_BYTES)
+        }
+    };
+    bytes[0] = family as u8;
+    bytes[2..4].copy_from_slice(&value.map_or(0, |value| value.port()).to_be_bytes());
+    let room = usize::try_from(k.read::<i32>(len_at)?).map_err(|_| Errno::EINVAL)?;
+    k.write_bytes(address, &bytes[..len.min(room)])?;
+    k.write(len_at, len as u32).map(|()| 0)
+}
+
+pub fn getsockname(k: &mut Kernel, descriptor: i32, address: usize, len_at: usize) -> Result {
+    let Kind::Internet(socket) = find(k, descriptor)?.1 else { return write(k, None, address, len_at) };
+    let local = k.network.stack().local_address(socket)?;
+    write(k, Some(local), address, len_at)
+}
+
+pub fn getpeername(k: &mut Kernel, descriptor: i32, address: usize, len_at: usize) -> Result {
+    let Kind::Internet(socket) = find(k, descriptor)?.1 else { return write(k, None, address, len_at) };
+    let peer = k.network.stack().peer_address(socket)?;
+    write(k, Some(peer), address, len_at)
+}
