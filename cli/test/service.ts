@@ -1,5 +1,5 @@
 /** The real `unikiln up`, for tests. It needs the compiled code and the built pages. */
-import { mkdtemp, rm } from "node:fs/promises";
+import { chown, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Client } from "../../client/index.ts";
@@ -31,6 +31,7 @@ export interface TestService {
 export async function startService(options: ServiceOptions = {}): Promise<TestService> {
   const { home: given, port = 0, cli = cliPath, env, ...rest } = options;
   const home = given ?? (await mkdtemp(join(tmpdir(), "unikiln-home-")));
+  if (rest.uid !== undefined) await chown(home, rest.uid, rest.gid ?? -1);
   const child = startChild([process.execPath, cli, "up", "--port", String(port)], {
     ...rest,
     env: { ...process.env, ...env, UNIKILN_HOME: home },
