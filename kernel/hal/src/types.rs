@@ -39,7 +39,10 @@ pub enum Trap {
     Syscall,
     /// See `take_interrupts`.
     Interrupt,
-    PageFault { address: usize, access: Access },
+    PageFault {
+        address: usize,
+        access: Access,
+    },
     /// Any other exception: its number is in the registers.
     Exception,
 }

@@ -85,7 +85,9 @@ impl<'a> Buffers<'a> {
                 break;
             }
             let bytes = span.saturating_sub(skip).min(len - done);
-            if bytes > 0 && let Err(fault) = copy(address + skip, done..done + bytes) {
+            if bytes > 0
+                && let Err(fault) = copy(address + skip, done..done + bytes)
+            {
                 self.fault = Some(fault);
                 return Err(Errno::EFAULT);
             }

@@ -93,7 +93,9 @@ impl Kernel {
         process.memory.activate();
         kernel.current_process = kernel.processes.insert(Box::new(process));
         kernel.current = kernel.threads.insert(Box::new(Thread::new(FIRST_PID, kernel.current_process)));
-        for (device, flags) in [(Device::Stdin, O_RDONLY), (Device::Stdout, O_WRONLY), (Device::Stderr, O_WRONLY)] {
+        for (device, flags) in
+            [(Device::Stdin, O_RDONLY), (Device::Stdout, O_WRONLY), (Device::Stderr, O_WRONLY)]
+        {
             kernel.open_object(Object::Device(device), flags)?;
         }
         Ok(kernel)

@@ -46,7 +46,11 @@ impl Kernel {
     }
 
     /// The caller bounds `count`.
-    pub fn read_array<T: FromBytes + IntoBytes + Clone>(&mut self, address: usize, count: usize) -> Result<Vec<T>> {
+    pub fn read_array<T: FromBytes + IntoBytes + Clone>(
+        &mut self,
+        address: usize,
+        count: usize,
+    ) -> Result<Vec<T>> {
         let mut items = alloc::vec![T::new_zeroed(); count];
         self.read_bytes(address, items.as_mut_bytes())?;
         Ok(items)

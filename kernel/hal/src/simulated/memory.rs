@@ -77,7 +77,8 @@ impl PageTable {
 
     pub fn map(&mut self, address: usize, page: Backing, protection: Protection) -> Result<(), OutOfMemory> {
         assert!(address < USER_END && address.is_multiple_of(PAGE_BYTES));
-        let protection = if matches!(page, Backing::Image(_)) { protection.without_write() } else { protection };
+        let protection =
+            if matches!(page, Backing::Image(_)) { protection.without_write() } else { protection };
         self.0.borrow_mut().insert(address, (page, protection));
         Ok(())
     }
@@ -88,7 +89,10 @@ impl PageTable {
 
     pub fn drain(&mut self, range: Range<usize>, take: &mut dyn FnMut(usize, Backing)) {
         assert!(range.end <= USER_END);
-        self.0.borrow_mut().extract_if(range, |_, _| true).for_each(|(address, entry)| take(address, entry.0));
+        self.0
+            .borrow_mut()
+            .extract_if(range, |_, _| true)
+            .for_each(|(address, entry)| take(address, entry.0));
     }
 
     pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
@@ -101,7 +105,9 @@ impl PageTable {
 
 pub fn copy_from_user(address: usize, to: &mut [u8]) -> Result<(), Fault> {
     each_page(address, to.len(), Access::Read, |page, offset, part| match page {
-        Backing::Frame(frame) => frame.with(|bytes| to[part.clone()].copy_from_slice(&bytes[offset..][..part.len()])),
+        Backing::Frame(frame) => {
+            frame.with(|bytes| to[part.clone()].copy_from_slice(&bytes[offset..][..part.len()]))
+        }
         Backing::Image(bytes) => to[part.clone()].copy_from_slice(&bytes[offset..][..part.len()]),
     })
 }
@@ -113,15 +119,25 @@ pub fn copy_to_user(address: usize, from: &[u8]) -> Result<(), Fault> {
     })
 }
 
-fn each_page(start: usize, len: usize, access: Access, mut copy: impl FnMut(&Backing, usize, Range<usize>)) -> Result<(), Fault> {
-    let end = start.checked_add(len).filter(|&end| end <= USER_END).ok_or(Fault { address: USER_END, end: USER_END })?;
+fn each_page(
+    start: usize,
+    len: usize,
+    access: Access,
+    mut copy: impl FnMut(&Backing, usize, Range<usize>),
+) -> Result<(), Fault> {
+    let end = start
+        .checked_add(len)
+        .filter(|&end| end <= USER_END)
+        .ok_or(Fault { address: USER_END, end: USER_END })?;
     let table = ACTIVE.with_borrow(Weak::upgrade).expect("no page table is active");
     let mut address = start;
     while address < end {
         let offset = address % PAGE_BYTES;
         let next = end.min(address - offset + PAGE_BYTES);
         match table.borrow().get(&(address - offset)) {
-            Some((page, protection)) if protection.allows(access) => copy(page, offset, address - start..next - start),
+            Some((page, protection)) if protection.allows(access) => {
+                copy(page, offset, address - start..next - start)
+            }
             _ => return Err(Fault { address, end }),
         }
         address = next;

@@ -59,7 +59,9 @@ impl Kernel {
     /// The number that the next file will get, for calls that must fail before they change anything.
     pub fn free_descriptor(&mut self, from: usize) -> Result {
         let process = self.process();
-        Some(process.descriptors.lowest_free(from)).filter(|&number| number < process.limit(RLIMIT_NOFILE)).ok_or(Errno::EMFILE)
+        Some(process.descriptors.lowest_free(from))
+            .filter(|&number| number < process.limit(RLIMIT_NOFILE))
+            .ok_or(Errno::EMFILE)
     }
 
     /// Moves the caller's hold on `file` to a new descriptor, or else releases it.
@@ -74,14 +76,15 @@ impl Kernel {
         let [first, second] = files.map(|file| self.install(file, flags, 0));
         let result = first.and_then(|first| self.write(address, [first as u32, second? as u32]));
         if result.is_err() {
-            [first, second].into_iter().flatten().for_each(|number| drop(self.close(number as i32)));
+            [first, second].into_iter().flatten().for_each(|number| _ = self.close(number as i32));
         }
         result.map(|()| 0)
     }
 
     pub fn close(&mut self, number: i32) -> Result {
         let descriptors = &mut self.process().descriptors;
-        let entry = descriptors.entries.get_mut(number as usize).and_then(Option::take).ok_or(Errno::EBADF)?;
+        let entry =
+            descriptors.entries.get_mut(number as usize).and_then(Option::take).ok_or(Errno::EBADF)?;
         descriptors.used_below = descriptors.used_below.min(number as usize);
         self.release_file(entry.file());
         Ok(0)

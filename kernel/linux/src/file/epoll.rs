@@ -32,10 +32,17 @@ pub struct Interest {
 
 impl Kernel {
     pub fn find_interest(&self, epoll: FileId, file: FileId, descriptor: i32) -> Option<InterestId> {
-        self.interests_in(file).find(|&id| self.interests[id].epoll == epoll && self.interests[id].descriptor == descriptor)
+        self.interests_in(file)
+            .find(|&id| self.interests[id].epoll == epoll && self.interests[id].descriptor == descriptor)
     }
 
-    pub fn add_interest(&mut self, epoll: FileId, file: FileId, descriptor: i32, wanted: Event) -> Result<()> {
+    pub fn add_interest(
+        &mut self,
+        epoll: FileId,
+        file: FileId,
+        descriptor: i32,
+        wanted: Event,
+    ) -> Result<()> {
         if matches!(self.files[file].object, Object::Epoll(_)) {
             let above = self.epolls_above(epoll, file).ok_or(Errno::ELOOP)?;
             ensure(above + self.epolls_below(file) <= MAX_NESTING, Errno::ELOOP)?;
@@ -56,7 +63,9 @@ impl Kernel {
         let interest = self.interests.remove(id);
         self.files[interest.file].watchers.retain(|&watcher| watcher != Watcher::Interest(id));
         let list = self.ready_list(interest.epoll);
-        if interest.is_listed && let Some(at) = list.iter().rposition(|&listed| listed == id) {
+        if interest.is_listed
+            && let Some(at) = list.iter().rposition(|&listed| listed == id)
+        {
             list.remove(at);
         }
     }
@@ -69,7 +78,8 @@ impl Kernel {
 
     pub(super) fn remove_interests_of(&mut self, epoll: FileId) {
         self.ready_list(epoll).clear();
-        let own: Vec<InterestId> = self.interests.iter().filter(|(_, interest)| interest.epoll == epoll).map(|(id, _)| id).collect();
+        let own: Vec<InterestId> =
+            self.interests.iter().filter(|(_, interest)| interest.epoll == epoll).map(|(id, _)| id).collect();
         own.into_iter().for_each(|id| self.remove_interest(id));
     }
 
@@ -91,7 +101,10 @@ impl Kernel {
     /// Writes up to `most` events to `address`. A level-triggered interest goes to the back of the list.
     pub fn collect_events(&mut self, epoll: FileId, address: usize, most: usize) -> Result {
         let (mut count, mut first_relisted) = (0, None);
-        while count < most && let Some((id, event)) = self.first_event(epoll) && first_relisted != Some(id) {
+        while count < most
+            && let Some((id, event)) = self.first_event(epoll)
+            && first_relisted != Some(id)
+        {
             if let Err(error) = self.write(address + count * size_of::<Event>(), event) {
                 return if count > 0 { Ok(count) } else { Err(error) };
             }
@@ -130,13 +143,18 @@ impl Kernel {
     }
 
     fn interests_in(&self, file: FileId) -> impl Iterator<Item = InterestId> + use<'_> {
-        self.files[file].watchers.iter().filter_map(|watcher| if let Watcher::Interest(id) = *watcher { Some(id) } else { None })
+        self.files[file]
+            .watchers
+            .iter()
+            .filter_map(|watcher| if let Watcher::Interest(id) = *watcher { Some(id) } else { None })
     }
 
     /// The longest chain of epolls that ends in `epoll`, or `None` if `avoided` is in one.
     fn epolls_above(&self, epoll: FileId, avoided: FileId) -> Option<usize> {
         let mut parents = self.interests_in(epoll).map(|id| self.interests[id].epoll);
-        parents.try_fold(1, |most: usize, parent| Some(most.max(1 + self.epolls_above(parent, avoided)?))).filter(|_| epoll != avoided)
+        parents
+            .try_fold(1, |most: usize, parent| Some(most.max(1 + self.epolls_above(parent, avoided)?)))
+            .filter(|_| epoll != avoided)
     }
 
     fn epolls_below(&self, file: FileId) -> usize {

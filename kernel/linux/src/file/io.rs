@@ -30,10 +30,13 @@ impl Kernel {
         let mut done = self.thread().call.progress;
         buffers.skip(done);
         let error = loop {
-            match self.transfer(buffers, Access::Write, |kernel, buffers, moved| kernel.read_once(file, buffers, message, moved)) {
+            match self.transfer(buffers, Access::Write, |kernel, buffers, moved| {
+                kernel.read_once(file, buffers, message, moved)
+            }) {
                 Ok(moved) => {
                     done += moved;
-                    let wants_more = message.flags & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL && message.datagram_bytes.is_none();
+                    let wants_more = message.flags & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL
+                        && message.datagram_bytes.is_none();
                     if !wants_more || moved == 0 || buffers.len() == 0 {
                         return Ok(done);
                     }
@@ -55,12 +58,19 @@ impl Kernel {
     }
 
     /// Moves `buffers` past what is written. Fails, with `EAGAIN` if the file is only full, unless that is all.
-    pub fn write_all_that_fits(&mut self, file: FileId, buffers: &mut Buffers, message: &Message) -> Result<()> {
+    pub fn write_all_that_fits(
+        &mut self,
+        file: FileId,
+        buffers: &mut Buffers,
+        message: &Message,
+    ) -> Result<()> {
         ensure(self.files[file].is_writable(), Errno::EBADF)?;
         let total = buffers.len();
         loop {
             let before = total - buffers.len();
-            let result = self.transfer(buffers, Access::Read, |kernel, buffers, moved| kernel.write_once(file, buffers, message, before + moved));
+            let result = self.transfer(buffers, Access::Read, |kernel, buffers, moved| {
+                kernel.write_once(file, buffers, message, before + moved)
+            });
             if result == Err(Errno::EPIPE) && message.flags & MSG_NOSIGNAL == 0 {
                 let info = self.own_signal(SIGPIPE, SI_USER as i32);
                 self.send_signal(Target::Thread(self.current), info)?;
@@ -74,12 +84,24 @@ impl Kernel {
     }
 
     /// Ends a transfer that stopped with `error` after `done` bytes, unless it can block and go on later.
-    pub fn wait_or_finish(&mut self, file: FileId, events: Events, flags: u32, done: usize, mut error: Errno) -> Result {
+    pub fn wait_or_finish(
+        &mut self,
+        file: FileId,
+        events: Events,
+        flags: u32,
+        done: usize,
+        mut error: Errno,
+    ) -> Result {
         if error == Errno::EAGAIN && self.files[file].flags & O_NONBLOCK == 0 && flags & MSG_DONTWAIT == 0 {
             let deadline = self.deadline_after(self.files[file].timeouts[usize::from(events == OUT)]);
             if !has_passed(deadline) {
                 self.thread().call.progress = done;
-                error = self.wait_on_file(file, events, deadline, if deadline == NEVER { Errno::RESTARTABLE } else { Errno::EINTR });
+                error = self.wait_on_file(
+                    file,
+                    events,
+                    deadline,
+                    if deadline == NEVER { Errno::RESTARTABLE } else { Errno::EINTR },
+                );
             }
         }
         if done > 0 && error != Errno::BLOCKED { Ok(done) } else { Err(error) }
@@ -107,7 +129,9 @@ impl Kernel {
             Object::Device(device) => device.write(from),
             Object::Pipe(ends) => self.write_pipe(file, ends, from),
             Object::Counter { .. } if done == 0 => self.write_counter(file, from),
-            Object::Counter { .. } | Object::Timer(_) | Object::Signals(_) | Object::Epoll(_) => Err(Errno::EINVAL),
+            Object::Counter { .. } | Object::Timer(_) | Object::Signals(_) | Object::Epoll(_) => {
+                Err(Errno::EINVAL)
+            }
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.send(socket, from, message),
         }

@@ -24,7 +24,10 @@ pub enum Object {
     Regular,
     Device(device::Device),
     Pipe(pipe::Ends),
-    Counter { value: u64, is_semaphore: bool },
+    Counter {
+        value: u64,
+        is_semaphore: bool,
+    },
     Timer(TimerId),
     Signals(signal::Set),
     /// Its interests that may be ready.
@@ -67,7 +70,16 @@ impl Kernel {
     /// The caller holds the new file, and the file takes over the hold on `inode`.
     pub fn create_file(&mut self, object: Object, flags: u32, inode: Option<Inode>) -> FileId {
         let flags = flags & !(O_CLOEXEC | O_CREAT | O_EXCL | O_TRUNC | O_NOCTTY);
-        self.files.insert(OpenFile { object, flags, inode, position: 0, lock: 0, timeouts: [None; 2], holders: 1, watchers: Vec::new() })
+        self.files.insert(OpenFile {
+            object,
+            flags,
+            inode,
+            position: 0,
+            lock: 0,
+            timeouts: [None; 2],
+            holders: 1,
+            watchers: Vec::new(),
+        })
     }
 
     /// Returns a descriptor for a new file that is not in the filesystem.

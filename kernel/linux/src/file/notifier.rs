@@ -19,7 +19,9 @@ fn store_count(to: &mut Buffers, count: u64) -> Result {
 impl Kernel {
     #[inline(never)]
     pub(super) fn read_counter(&mut self, file: FileId, to: &mut Buffers) -> Result {
-        let Object::Counter { value, is_semaphore } = &mut self.files[file].object else { return Err(Errno::EINVAL) };
+        let Object::Counter { value, is_semaphore } = &mut self.files[file].object else {
+            return Err(Errno::EINVAL);
+        };
         let taken = if *is_semaphore { 1.min(*value) } else { *value };
         store_count(to, taken)?;
         *value -= taken;
@@ -43,7 +45,8 @@ impl Kernel {
     #[inline(never)]
     pub(super) fn read_timer(&mut self, timer: TimerId, to: &mut Buffers) -> Result {
         self.expire_timer(timer);
-        store_count(to, self.timers[timer].unread_expiries).inspect(|_| self.timers[timer].unread_expiries = 0)
+        store_count(to, self.timers[timer].unread_expiries)
+            .inspect(|_| self.timers[timer].unread_expiries = 0)
     }
 
     #[inline(never)]
@@ -57,9 +60,25 @@ impl Kernel {
             && to.store(done, &[0; SIGNAL_RECORD_BYTES]).is_ok()
             && let Some(info) = self.take_signal(set)
         {
-            let ([pid, uid], [timer, overruns]) = if info.code == SI_TIMER { ([0; 2], info.source) } else { (info.source, [0; 2]) };
+            let ([pid, uid], [timer, overruns]) =
+                if info.code == SI_TIMER { ([0; 2], info.source) } else { (info.source, [0; 2]) };
             let (low, high) = (info.value as u32, (info.value >> 32) as u32);
-            let record = [info.signal, info.errno as u32, info.code as u32, pid, uid, 0, timer, 0, overruns, 0, 0, low, low, high];
+            let record = [
+                info.signal,
+                info.errno as u32,
+                info.code as u32,
+                pid,
+                uid,
+                0,
+                timer,
+                0,
+                overruns,
+                0,
+                0,
+                low,
+                low,
+                high,
+            ];
             to.store(done, record.as_bytes())?;
             done += SIGNAL_RECORD_BYTES;
         }

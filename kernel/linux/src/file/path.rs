@@ -70,7 +70,9 @@ impl Kernel {
         }
         let folder = match folder == AT_FDCWD || text.starts_with(b"/") {
             true => self.process().workdir,
-            false => self.file_or_path(folder).and_then(|file| self.files[file].inode.ok_or(Errno::ENOTDIR))?,
+            false => {
+                self.file_or_path(folder).and_then(|file| self.files[file].inode.ok_or(Errno::ENOTDIR))?
+            }
         };
         Ok(Path { user: self.process().credentials.effective(), folder, text })
     }

@@ -55,7 +55,9 @@ impl Pipe {
     }
 
     fn room(&self, ends: Ends) -> usize {
-        self.capacity.saturating_sub(self.bytes + usize::from(ends.keeps_boundaries()) * self.chunks.len() * DATAGRAM_OVERHEAD)
+        self.capacity.saturating_sub(
+            self.bytes + usize::from(ends.keeps_boundaries()) * self.chunks.len() * DATAGRAM_OVERHEAD,
+        )
     }
 
     fn is_ended(&self, reader: FileId, ends: Ends) -> bool {
@@ -69,7 +71,9 @@ impl Pipe {
     fn consume(&mut self, bytes: usize) {
         self.bytes -= bytes;
         self.consumed += bytes;
-        while let Some(first) = self.chunks.front() && self.consumed >= first.len() {
+        while let Some(first) = self.chunks.front()
+            && self.consumed >= first.len()
+        {
             self.consumed -= first.len();
             self.chunks.pop_front();
             if self.consumed == 0 {
@@ -92,7 +96,13 @@ impl Kernel {
     }
 
     #[inline(never)]
-    pub(super) fn read_pipe(&mut self, file: FileId, ends: Ends, to: &mut Buffers, message: &mut Message) -> Result {
+    pub(super) fn read_pipe(
+        &mut self,
+        file: FileId,
+        ends: Ends,
+        to: &mut Buffers,
+        message: &mut Message,
+    ) -> Result {
         let id = ends.incoming.ok_or(Errno::EBADF)?;
         let pipe = &mut self.pipes[id];
         let Some(first) = pipe.chunks.front() else {
@@ -146,7 +156,8 @@ impl Kernel {
     }
 
     pub(super) fn pipe_readiness(&self, file: FileId, ends: Ends) -> Events {
-        let (incoming, outgoing) = (ends.incoming.map(|id| &self.pipes[id]), ends.outgoing.map(|id| &self.pipes[id]));
+        let (incoming, outgoing) =
+            (ends.incoming.map(|id| &self.pipes[id]), ends.outgoing.map(|id| &self.pipes[id]));
         // A named pipe that has never had a writer has not ended yet.
         let ended = incoming.is_some_and(|pipe| pipe.is_ended(file, ends) && pipe.opened[1] > 0);
         let broken = outgoing.is_some_and(|pipe| pipe.is_broken(file));

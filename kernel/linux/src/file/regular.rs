@@ -11,11 +11,16 @@ impl Kernel {
     pub(super) fn read_regular(&mut self, id: FileId, to: &mut Buffers, position: Option<u64>) -> Result {
         let file = &mut self.files[id];
         let mut done = 0;
-        let read = self.fs.read_with(file.inode.ok_or(Errno::EBADF)?, position.unwrap_or(file.position), to.len(), &mut |piece| {
-            to.store(done, piece)?;
-            done += piece.len();
-            Ok(())
-        })?;
+        let read = self.fs.read_with(
+            file.inode.ok_or(Errno::EBADF)?,
+            position.unwrap_or(file.position),
+            to.len(),
+            &mut |piece| {
+                to.store(done, piece)?;
+                done += piece.len();
+                Ok(())
+            },
+        )?;
         if position.is_none() {
             file.position += read as u64;
         }
@@ -26,7 +31,11 @@ impl Kernel {
     pub(super) fn write_regular(&mut self, id: FileId, from: &mut Buffers, position: Option<u64>) -> Result {
         let file = &mut self.files[id];
         let inode = file.inode.ok_or(Errno::EBADF)?;
-        let start = if file.flags & O_APPEND == 0 { position.unwrap_or(file.position) } else { self.fs.stat(inode)?.size };
+        let start = if file.flags & O_APPEND == 0 {
+            position.unwrap_or(file.position)
+        } else {
+            self.fs.stat(inode)?.size
+        };
         let mut done = 0;
         let written = self.fs.write_with(inode, start, from.len(), &mut |piece| {
             from.fetch(done, piece)?;

@@ -72,10 +72,16 @@ impl Kernel {
 
     pub fn wake_next_waiter(&mut self, file: FileId, events: Events) {
         let next = self.files[file].watchers.iter().find_map(|watcher| match *watcher {
-            Watcher::Taking(thread, wanted) if wanted == events && self.threads[thread].state == State::Blocked => Some(thread),
+            Watcher::Taking(thread, wanted)
+                if wanted == events && self.threads[thread].state == State::Blocked =>
+            {
+                Some(thread)
+            }
             _ => None,
         });
-        if let Some(thread) = next && self.readiness(file) & (events | ALWAYS) != 0 {
+        if let Some(thread) = next
+            && self.readiness(file) & (events | ALWAYS) != 0
+        {
             self.wake(thread);
         }
     }

@@ -57,12 +57,15 @@ impl Kernel {
 
     /// Brings in the absent pages of `range`, up to the first that is refused. Returns whether none was.
     pub fn populate(&mut self, range: core::ops::Range<usize>, access: Access) -> bool {
-        range.step_by(PAGE_BYTES).all(|page| self.process().memory.is_resident(page) || self.bring_in(page, access).is_ok())
+        range
+            .step_by(PAGE_BYTES)
+            .all(|page| self.process().memory.is_resident(page) || self.bring_in(page, access).is_ok())
     }
 
     fn bring_in(&mut self, address: usize, access: Access) -> Outcome {
         let process = &mut self.processes[self.current_process];
-        let (page, stack_limit, memory) = (page_start(address), process.limit(RLIMIT_STACK), &mut process.memory);
+        let (page, stack_limit, memory) =
+            (page_start(address), process.limit(RLIMIT_STACK), &mut process.memory);
         let region = match memory.regions.find(page) {
             Some(region) => region,
             None => memory.grow_stack(page, stack_limit).ok_or(Refusal::Unmapped)?,
@@ -72,11 +75,15 @@ impl Kernel {
         }
         match (region.file, memory.table.get(page)) {
             (Some(file), _) if file.is_shared => memory.map_shared(&mut self.fs, region, file, page),
-            (_, Some(present)) if access == Access::Write => memory.map_copy(page, present, region.protection),
+            (_, Some(present)) if access == Access::Write => {
+                memory.map_copy(page, present, region.protection)
+            }
             (_, Some(present)) => Ok(memory.table.map(page, present, region.protection.without_write())?),
             (Some(file), None) => memory.map_private(&self.fs, region, file, page, access),
             (None, None) if access == Access::Write => memory.map_zeroed(region, page),
-            (None, None) => memory.map_frame(page, memory.zero_page.clone(), region.protection.without_write()),
+            (None, None) => {
+                memory.map_frame(page, memory.zero_page.clone(), region.protection.without_write())
+            }
         }
     }
 }
@@ -97,7 +104,8 @@ impl AddressSpace {
     }
 
     fn map_zeroed(&mut self, region: Region, page: usize) -> Outcome {
-        let follows = page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 16 * ANONYMOUS_RUN_BYTES;
+        let follows =
+            page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 16 * ANONYMOUS_RUN_BYTES;
         let bytes = if follows { (self.last_run.len() * 2).min(ANONYMOUS_RUN_BYTES) } else { PAGE_BYTES };
         self.last_run = page..page;
         while self.last_run.end < region.end.min(page + bytes) && !self.table.holds(self.last_run.end) {
@@ -125,7 +133,14 @@ impl AddressSpace {
         }
     }
 
-    fn map_private(&mut self, fs: &FileSystem, region: Region, file: FileView, page: usize, access: Access) -> Outcome {
+    fn map_private(
+        &mut self,
+        fs: &FileSystem,
+        region: Region,
+        file: FileView,
+        page: usize,
+        access: Access,
+    ) -> Outcome {
         let source = match fs.page(file.inode, page_index(region, file, page)) {
             Ok(FilePage::Image(bytes)) => Backing::Image(bytes),
             Ok(FilePage::Memory(shared)) => Backing::Frame(shared.0),
@@ -139,7 +154,9 @@ impl AddressSpace {
         self.table.map(page, source, protection)?;
         let start = page / IMAGE_RUN_BYTES * IMAGE_RUN_BYTES;
         for near in (start.max(region.start)..region.end.min(start + IMAGE_RUN_BYTES)).step_by(PAGE_BYTES) {
-            if !self.table.holds(near) && let Ok(FilePage::Image(bytes)) = fs.page(file.inode, page_index(region, file, near)) {
+            if !self.table.holds(near)
+                && let Ok(FilePage::Image(bytes)) = fs.page(file.inode, page_index(region, file, near))
+            {
                 self.table.map(near, Backing::Image(bytes), protection)?;
             }
         }

@@ -40,14 +40,23 @@ impl Kernel {
         ensure(header.is_little_endian() && header.e_machine(LE) == elf::EM_X86_64, Errno::ENOEXEC)?;
         ensure(is_movable || header.e_type(LE) == elf::ET_EXEC, Errno::ENOEXEC)?;
         ensure(usize::from(header.e_phentsize(LE)) == size_of::<Segment>(), Errno::ENOEXEC)?;
-        let table = self.read_exactly(inode, header.e_phoff(LE), usize::from(header.e_phnum(LE)) * size_of::<Segment>())?;
+        let table = self.read_exactly(
+            inode,
+            header.e_phoff(LE),
+            usize::from(header.e_phnum(LE)) * size_of::<Segment>(),
+        )?;
         let segments: &[Segment] = object::pod::slice_from_all_bytes(&table).map_err(|()| Errno::ENOEXEC)?;
         ensure(segments.iter().all(|segment| segment.p_type.get(LE) != elf::PT_INTERP), Errno::ENOEXEC)?;
 
         let loads = || segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
-        let alignment = loads().map(|segment| segment.p_align.get(LE) as usize).filter(|align| align.is_power_of_two());
+        let alignment =
+            loads().map(|segment| segment.p_align.get(LE) as usize).filter(|align| align.is_power_of_two());
         let alignment = alignment.fold(PAGE_BYTES, usize::max).min(1 << 30);
-        let bias = if is_movable { (MOVABLE_BASE + self.random_pages(MAPPING_RANDOM_BITS)) & !(alignment - 1) } else { 0 };
+        let bias = if is_movable {
+            (MOVABLE_BASE + self.random_pages(MAPPING_RANDOM_BITS)) & !(alignment - 1)
+        } else {
+            0
+        };
         let (mut end, mut headers_at) = (0, 0);
         for segment in loads().filter(|segment| segment.p_memsz.get(LE) != 0) {
             end = end.max(self.load_segment(inode, segment, bias)?);
@@ -60,9 +69,19 @@ impl Kernel {
 
         let entry = bias.wrapping_add(header.e_entry(LE) as usize);
         let vdso = self.lay_out(end)?;
-        let wants_code = |segment: &Segment| segment.p_type.get(LE) == elf::PT_GNU_STACK && protection(segment) & PROT_EXEC != 0;
-        let stack = Protection::from_bits(PROT_READ | PROT_WRITE | (u32::from(segments.iter().any(wants_code)) * PROT_EXEC));
-        let facts = [(AT_SYSINFO_EHDR, vdso), (AT_PHDR, headers_at), (AT_PHENT, size_of::<Segment>()), (AT_PHNUM, segments.len()), (AT_ENTRY, entry)];
+        let wants_code = |segment: &Segment| {
+            segment.p_type.get(LE) == elf::PT_GNU_STACK && protection(segment) & PROT_EXEC != 0
+        };
+        let stack = Protection::from_bits(
+            PROT_READ | PROT_WRITE | (u32::from(segments.iter().any(wants_code)) * PROT_EXEC),
+        );
+        let facts = [
+            (AT_SYSINFO_EHDR, vdso),
+            (AT_PHDR, headers_at),
+            (AT_PHENT, size_of::<Segment>()),
+            (AT_PHNUM, segments.len()),
+            (AT_ENTRY, entry),
+        ];
         self.thread().registers.rsp = self.build_stack(program, &facts, stack)?;
         self.thread().registers.rip = entry;
         let name = program.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
@@ -88,8 +107,12 @@ impl Kernel {
     /// Returns the end of the segment's last page.
     fn load_segment(&mut self, inode: Inode, segment: &Segment, bias: usize) -> Result {
         let [offset, address, file_bytes, bytes] =
-            [segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_memsz].map(|field| field.get(LE) as usize);
-        ensure([offset, address, bytes].iter().all(|&value| value < USER_END) && file_bytes <= bytes, Errno::ENOEXEC)?;
+            [segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_memsz]
+                .map(|field| field.get(LE) as usize);
+        ensure(
+            [offset, address, bytes].iter().all(|&value| value < USER_END) && file_bytes <= bytes,
+            Errno::ENOEXEC,
+        )?;
         let (start, file_end) = (page_start(bias + address), bias + address + file_bytes);
         let end = (bias + address + bytes).next_multiple_of(PAGE_BYTES);
         ensure(start >= LOWEST_ADDRESS && end <= MAPPINGS_END, Errno::ENOEXEC)?;
@@ -100,12 +123,22 @@ impl Kernel {
             return Ok(end);
         }
         ensure(offset % PAGE_BYTES == address % PAGE_BYTES, Errno::ENOEXEC)?;
-        let file = Some(FileView { inode, offset: page_start(offset) as u64, is_shared: false, may_write: true });
-        memory.map(&mut self.fs, Region { start, end: file_end.next_multiple_of(PAGE_BYTES), protection, file })?;
+        let file =
+            Some(FileView { inode, offset: page_start(offset) as u64, is_shared: false, may_write: true });
+        memory.map(
+            &mut self.fs,
+            Region { start, end: file_end.next_multiple_of(PAGE_BYTES), protection, file },
+        )?;
         if bytes > file_bytes && file_end % PAGE_BYTES != 0 {
             // The page in which the zeroed part begins.
             let frame = Frame::zeroed()?;
-            frame.with(|page| self.fs.read(inode, page_start(offset + file_bytes) as u64, &mut page[..file_end % PAGE_BYTES]))?;
+            frame.with(|page| {
+                self.fs.read(
+                    inode,
+                    page_start(offset + file_bytes) as u64,
+                    &mut page[..file_end % PAGE_BYTES],
+                )
+            })?;
             memory.place(page_start(file_end), frame, protection)?;
         }
         Ok(end)

@@ -32,7 +32,8 @@ impl Region {
     /// The part of the region that lies in `range`, which must overlap it.
     pub fn clipped(self, range: Range<usize>) -> Self {
         let (start, end) = (self.start.max(range.start), self.end.min(range.end));
-        let file = self.file.map(|file| FileView { offset: file.offset + (start - self.start) as u64, ..file });
+        let file =
+            self.file.map(|file| FileView { offset: file.offset + (start - self.start) as u64, ..file });
         Self { start, end, file, ..self }
     }
 
@@ -56,7 +57,10 @@ impl Regions {
 
     /// The lowest region that overlaps `range`, whole.
     pub fn first_in(&self, range: Range<usize>) -> Option<Region> {
-        self.0.get(self.index_from(range.start)).copied().filter(|region| region.start < range.end && !range.is_empty())
+        self.0
+            .get(self.index_from(range.start))
+            .copied()
+            .filter(|region| region.start < range.end && !range.is_empty())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Region> {

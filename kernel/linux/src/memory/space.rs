@@ -51,7 +51,9 @@ impl AddressSpace {
 
     pub fn is_mapped(&self, range: Range<usize>) -> bool {
         let mut at = range.start;
-        while at < range.end && let Some(region) = self.regions.find(at) {
+        while at < range.end
+            && let Some(region) = self.regions.find(at)
+        {
             at = region.end;
         }
         at >= range.end
@@ -63,7 +65,8 @@ impl AddressSpace {
 
     pub fn find_gap(&mut self, bytes: usize) -> Result {
         let below = |end| self.regions.highest_gap(bytes, LOWEST_ADDRESS..end);
-        self.search_from = below(self.search_from).or_else(|| below(self.mappings_end)).ok_or(Errno::ENOMEM)?;
+        self.search_from =
+            below(self.search_from).or_else(|| below(self.mappings_end)).ok_or(Errno::ENOMEM)?;
         Ok(self.search_from)
     }
 
@@ -94,12 +97,22 @@ impl AddressSpace {
     }
 
     /// Like Linux, it changes what comes before a hole, and then fails.
-    pub fn protect(&mut self, fs: &mut FileSystem, mut range: Range<usize>, protection: Protection) -> Result<()> {
+    pub fn protect(
+        &mut self,
+        fs: &mut FileSystem,
+        mut range: Range<usize>,
+        protection: Protection,
+    ) -> Result<()> {
         while !range.is_empty() {
             let region = self.regions.find(range.start).ok_or(Errno::ENOMEM)?;
-            ensure(!protection.allows(Access::Write) || region.file.is_none_or(|file| file.may_write), Errno::EACCES)?;
+            ensure(
+                !protection.allows(Access::Write) || region.file.is_none_or(|file| file.may_write),
+                Errno::EACCES,
+            )?;
             ensure(self.regions.len() < MAX_REGIONS, Errno::ENOMEM)?;
-            if region.protection != protection && let Some(part) = self.cut_first(fs, range.clone()) {
+            if region.protection != protection
+                && let Some(part) = self.cut_first(fs, range.clone())
+            {
                 self.table.restrict(part.start..part.end, protection);
                 self.insert(fs, Region { protection, ..part });
             }
@@ -117,8 +130,12 @@ impl AddressSpace {
     pub fn discard_file(&mut self, inode: Inode, lost: Range<u64>) {
         for region in self.regions.iter() {
             if let Some(file) = region.file.filter(|file| file.inode == inode) {
-                let address = |at: u64| region.start.saturating_add(at.saturating_sub(file.offset) as usize).min(region.end);
-                self.table.unmap(address(lost.start).next_multiple_of(PAGE_BYTES)..super::page_start(address(lost.end)));
+                let address = |at: u64| {
+                    region.start.saturating_add(at.saturating_sub(file.offset) as usize).min(region.end)
+                };
+                self.table.unmap(
+                    address(lost.start).next_multiple_of(PAGE_BYTES)..super::page_start(address(lost.end)),
+                );
             }
         }
     }
@@ -144,7 +161,7 @@ impl AddressSpace {
     fn cut_first(&mut self, fs: &mut FileSystem, range: Range<usize>) -> Option<Region> {
         let (part, remaining) = self.regions.cut_first(range)?;
         // Holding a file that is already held cannot fail.
-        part.file.iter().for_each(|file| (0..remaining).for_each(|_| drop(fs.hold(file.inode))));
+        part.file.iter().for_each(|file| (0..remaining).for_each(|_| _ = fs.hold(file.inode)));
         Some(part)
     }
 }

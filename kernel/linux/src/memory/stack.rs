@@ -12,7 +12,12 @@ const FIRST_STACK_BYTES: usize = 128 << 10;
 
 impl Kernel {
     /// Returns the stack pointer.
-    pub(super) fn build_stack(&mut self, program: &Program, facts: &[(u32, usize)], protection: Protection) -> Result {
+    pub(super) fn build_stack(
+        &mut self,
+        program: &Program,
+        facts: &[(u32, usize)],
+        protection: Protection,
+    ) -> Result {
         let mut strings = Vec::from(self.random_bytes::<16>());
         let mut add = |text: &[u8]| {
             let offset = strings.len();
@@ -33,7 +38,8 @@ impl Kernel {
             words.extend(list.iter().map(|offset| strings_at + offset));
             words.push(0);
         }
-        let [[uid, euid, _], [gid, egid, _]] = self.process().credentials.ids.map(|ids| ids.map(|id| id as usize));
+        let [[uid, euid, _], [gid, egid, _]] =
+            self.process().credentials.ids.map(|ids| ids.map(|id| id as usize));
         let more = [
             (AT_HWCAP, unikiln_hal::capabilities() as usize),
             (AT_PAGESZ, PAGE_BYTES),

@@ -41,7 +41,10 @@ impl Network {
     }
 
     pub fn deadline(&self) -> u64 {
-        self.stack.as_ref().and_then(|stack| stack.next_deadline()).map_or(self.poll_at, |at| at.min(self.poll_at))
+        self.stack
+            .as_ref()
+            .and_then(|stack| stack.next_deadline())
+            .map_or(self.poll_at, |at| at.min(self.poll_at))
     }
 
     fn has_frames(&mut self) -> bool {

@@ -21,11 +21,17 @@ impl Kernel {
         let setting = command_line.settings(b"ip=").last().unwrap_or(b"dhcp");
         let is_off = matches!(setting, b"off" | b"none");
         let Some(addressing) = addressing(setting).or(is_off.then_some(Addressing::Dhcp)) else {
-            hal::start_failed(format_args!("The ip= setting is not valid. Write ip=ADDRESS::GATEWAY:MASK or ip=dhcp."))
+            hal::start_failed(format_args!(
+                "The ip= setting is not valid. Write ip=ADDRESS::GATEWAY:MASK or ip=dhcp."
+            ))
         };
         let nic = if is_off { None } else { Nic::open() };
         let has_device = nic.is_some();
-        let config = Config { memory_budget_bytes: hal::memory_use().total_pages * PAGE_BYTES / 4, seed: self.random_bytes(), addressing };
+        let config = Config {
+            memory_budget_bytes: hal::memory_use().total_pages * PAGE_BYTES / 4,
+            seed: self.random_bytes(),
+            addressing,
+        };
         self.network.stack = Some(Box::new(Stack::new(config, nic)));
         self.network.poll_at = 0;
         if !has_device {
@@ -38,15 +44,20 @@ impl Kernel {
         }
         match self.network.stack().ipv4() {
             Some(config) => self.write_resolver_settings(config),
-            None => console::log(format_args!("No DHCP server has answered. The program starts without an address.")),
+            None => console::log(format_args!(
+                "No DHCP server has answered. The program starts without an address."
+            )),
         }
     }
 
     /// An image's own `/etc/resolv.conf` is kept.
     fn write_resolver_settings(&mut self, config: Ipv4Config) {
-        let text: String = config.dns_servers.iter().flatten().map(|server| format!("nameserver {server}\n")).collect();
+        let text: String =
+            config.dns_servers.iter().flatten().map(|server| format!("nameserver {server}\n")).collect();
         let at = At { user: User::ROOT, folder: self.fs.root(), path: b"/etc/resolv.conf" };
-        if !text.is_empty() && let Ok(inode) = self.fs.open(at, O_CREAT | O_EXCL | O_WRONLY, 0o644) {
+        if !text.is_empty()
+            && let Ok(inode) = self.fs.open(at, O_CREAT | O_EXCL | O_WRONLY, 0o644)
+        {
             let _ = self.fs.write(inode, 0, text.as_bytes());
             self.fs.release(inode);
         }
@@ -54,7 +65,9 @@ impl Kernel {
 
     /// Linux would go on sending after the program's end. Here the machine ends with it, so it waits while that gets on.
     pub fn close_network(&mut self) {
-        let sockets = self.files.iter().filter_map(|(_, file)| if let Object::Socket(socket) = file.object { Some(socket) } else { None });
+        let sockets = self.files.iter().filter_map(|(_, file)| {
+            if let Object::Socket(socket) = file.object { Some(socket) } else { None }
+        });
         for socket in sockets.collect::<Vec<_>>() {
             self.network.stack().close(socket);
         }
@@ -66,7 +79,8 @@ impl Kernel {
             let stats = self.network.stack().stats();
             let left = stats.buffer_bytes + stats.connections;
             if left < unsent {
-                let wait = if stats.buffer_bytes > 0 { DATA_WAIT_NANOSECONDS } else { CLOSE_WAIT_NANOSECONDS };
+                let wait =
+                    if stats.buffer_bytes > 0 { DATA_WAIT_NANOSECONDS } else { CLOSE_WAIT_NANOSECONDS };
                 (unsent, limit) = (left, time::now() + wait);
             }
             if left == 0 || self.idle(limit) >= limit {
@@ -83,7 +97,8 @@ fn addressing(setting: &[u8]) -> Option<Addressing> {
     if matches!(field(0), "dhcp" | "on" | "any") || field(0).is_empty() {
         return Some(Addressing::Dhcp);
     }
-    let optional = |at| if field(at).is_empty() { Some(None) } else { field(at).parse::<Ipv4Addr>().ok().map(Some) };
+    let optional =
+        |at| if field(at).is_empty() { Some(None) } else { field(at).parse::<Ipv4Addr>().ok().map(Some) };
     let address = optional(0)??;
     // Without a mask, Linux goes by the address's class.
     let class_bytes = 1 + address.octets()[0].leading_ones().min(2);

@@ -36,7 +36,10 @@ impl Kernel {
     #[inline]
     pub fn receive(&mut self, socket: Socket, to: &mut Buffers, message: &mut Message) -> Result {
         let flags = MessageFlags::from_bits_truncate(message.flags);
-        let received = self.network.stack().recv(socket, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
+        let received = self
+            .network
+            .stack()
+            .recv(socket, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
         if flags.contains(MessageFlags::PEEK) && to.has_faulted() {
             // Nothing was consumed, so the next try starts from the beginning.
             return Err(Errno::EFAULT);
@@ -49,7 +52,9 @@ impl Kernel {
     #[inline]
     pub fn send(&mut self, socket: Socket, from: &mut Buffers, message: &Message) -> Result {
         let flags = MessageFlags::from_bits_truncate(message.flags);
-        let sent = self.network.stack().send(socket, from.len(), message.address, flags, |offset, piece| from.fetch(offset, piece).map_err(|_| Fault));
+        let sent = self.network.stack().send(socket, from.len(), message.address, flags, |offset, piece| {
+            from.fetch(offset, piece).map_err(|_| Fault)
+        });
         self.note_socket_activity();
         Ok(sent?)
     }

@@ -20,8 +20,15 @@ impl Kernel {
     }
 
     pub fn take_signal(&mut self, wanted: Set) -> Option<Info> {
-        let info = self.thread().signals.pending.take(wanted).or_else(|| self.process().signals.pending.take(wanted))?;
-        if info.code == SI_TIMER && let Some(timer) = self.timers.get_mut(info.source[0] as usize) {
+        let info = self
+            .thread()
+            .signals
+            .pending
+            .take(wanted)
+            .or_else(|| self.process().signals.pending.take(wanted))?;
+        if info.code == SI_TIMER
+            && let Some(timer) = self.timers.get_mut(info.source[0] as usize)
+        {
             timer.overruns = info.source[1];
         }
         Some(info)
@@ -86,7 +93,9 @@ impl Kernel {
             self.process().signals.action(info.signal).handler = DEFAULT_HANDLER;
         }
         if self.push_signal_frame(info, action, old_mask).is_ok() {
-            self.set_signal_mask(blocked | action.mask | if action.has(SA_NODEFER) { 0 } else { bit(info.signal) });
+            self.set_signal_mask(
+                blocked | action.mask | if action.has(SA_NODEFER) { 0 } else { bit(info.signal) },
+            );
         } else if info.signal == SIGSEGV {
             self.die_of_fault(info);
         } else {
@@ -119,8 +128,12 @@ impl Kernel {
 
     fn die_of_fault(&mut self, info: Info) -> ! {
         let (signal, address, ip) = (info.signal, info.address(), self.thread().registers.rip);
-        console::report(format_args!(r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#));
-        console::log(format_args!("The program was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."));
+        console::report(format_args!(
+            r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#
+        ));
+        console::log(format_args!(
+            "The program was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
+        ));
         self.exit_program(0, signal as u8)
     }
 }

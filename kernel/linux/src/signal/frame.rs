@@ -43,7 +43,27 @@ struct Frame {
 
 /// In the order of `sigcontext`.
 fn general(registers: &mut Registers) -> [&mut usize; 18] {
-    let Registers { r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, rflags, .. } = registers;
+    let Registers {
+        r8,
+        r9,
+        r10,
+        r11,
+        r12,
+        r13,
+        r14,
+        r15,
+        rdi,
+        rsi,
+        rbp,
+        rbx,
+        rdx,
+        rax,
+        rcx,
+        rsp,
+        rip,
+        rflags,
+        ..
+    } = registers;
     [r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, rflags]
 }
 
@@ -57,14 +77,19 @@ impl Kernel {
         let mut vectors = core::mem::take(&mut self.thread().vectors);
         let (stack, pointer) = (self.thread().signals.stack, self.thread().registers.rsp);
         let switches = action.has(SA_ONSTACK) && stack.bytes != 0 && !stack.contains(pointer);
-        let top = if switches { stack.base.wrapping_add(stack.bytes) } else { pointer.wrapping_sub(RED_ZONE_BYTES) };
+        let top = if switches {
+            stack.base.wrapping_add(stack.bytes)
+        } else {
+            pointer.wrapping_sub(RED_ZONE_BYTES)
+        };
         let state_bytes = vectors.bytes().len();
         let vectors_at = top.wrapping_sub(state_bytes + 4) & !63;
         let frame_at = (vectors_at.wrapping_sub(size_of::<Frame>()) & !15).wrapping_sub(8);
         ensure(!(switches || stack.contains(pointer)) || frame_at > stack.base, Errno::EFAULT)?;
 
         let features = VectorState::features() as u32;
-        let description = [XSAVE_MARKERS[0] * features.min(1), state_bytes as u32 + 4, features, 0, state_bytes as u32];
+        let description =
+            [XSAVE_MARKERS[0] * features.min(1), state_bytes as u32 + 4, features, 0, state_bytes as u32];
         vectors.edit(|bytes| bytes[XSAVE_DESCRIPTION_AT..][..20].copy_from_slice(description.as_bytes()));
         self.write_bytes(vectors_at, vectors.bytes())?;
         self.write(vectors_at + state_bytes, XSAVE_MARKERS[1])?;

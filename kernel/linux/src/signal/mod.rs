@@ -72,7 +72,8 @@ impl Action {
     }
 
     pub fn ignores(&self, signal: u32) -> bool {
-        self.handler == IGNORE_HANDLER || self.handler == DEFAULT_HANDLER && IGNORED_BY_DEFAULT & bit(signal) != 0
+        self.handler == IGNORE_HANDLER
+            || self.handler == DEFAULT_HANDLER && IGNORED_BY_DEFAULT & bit(signal) != 0
     }
 }
 

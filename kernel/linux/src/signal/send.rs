@@ -25,7 +25,9 @@ impl Kernel {
             Target::Process(id) => &mut self.processes[id].signals.pending,
             Target::Thread(id) => &mut self.threads[id].signals.pending,
         };
-        let same_timer = |old: &&mut Info| info.code == SI_TIMER && old.code == SI_TIMER && old.source[0] == info.source[0];
+        let same_timer = |old: &&mut Info| {
+            info.code == SI_TIMER && old.code == SI_TIMER && old.source[0] == info.source[0]
+        };
         if let Some(old) = pending.queue.iter_mut().find(same_timer) {
             old.source[1] = old.source[1].saturating_add(info.source[1] + 1).min(i32::MAX as u32);
             return Ok(());
@@ -65,7 +67,9 @@ impl Kernel {
         while left != 0 {
             let signal = 1 << left.trailing_zeros();
             left &= !signal;
-            self.choose_taker(Target::Process(self.current_process), signal).into_iter().for_each(|thread| self.wake(thread));
+            self.choose_taker(Target::Process(self.current_process), signal)
+                .into_iter()
+                .for_each(|thread| self.wake(thread));
         }
     }
 
@@ -84,9 +88,12 @@ impl Kernel {
         };
         match target {
             Target::Thread(id) => Some(id).filter(takes),
-            Target::Process(process) => {
-                self.threads.iter().filter(|(_, thread)| thread.process == process).map(|(id, _)| id).find(takes)
-            }
+            Target::Process(process) => self
+                .threads
+                .iter()
+                .filter(|(_, thread)| thread.process == process)
+                .map(|(id, _)| id)
+                .find(takes),
         }
     }
 

@@ -28,9 +28,17 @@ pub fn chown(k: &mut Kernel, descriptor: i32, path: Option<usize>, uid: u32, gid
     Ok(0)
 }
 
-pub fn utimensat(k: &mut Kernel, descriptor: i32, path: usize, times: usize, flags: u32, unit: Unit) -> Result {
+pub fn utimensat(
+    k: &mut Kernel,
+    descriptor: i32,
+    path: usize,
+    times: usize,
+    flags: u32,
+    unit: Unit,
+) -> Result {
     let decode = |[seconds, fraction]: [i64; 2]| {
-        let is_special = matches!(unit, Unit::Nanoseconds) && [UTIME_NOW, UTIME_OMIT].map(i64::from).contains(&fraction);
+        let is_special =
+            matches!(unit, Unit::Nanoseconds) && [UTIME_NOW, UTIME_OMIT].map(i64::from).contains(&fraction);
         let nanoseconds = if is_special { fraction as u64 } else { unit.decode([0, fraction])? };
         Result::Ok(Time { seconds, nanoseconds: nanoseconds as u32 })
     };

@@ -29,7 +29,8 @@ pub fn clock_nanosleep(k: &mut Kernel, clock: i32, flags: u32, request_at: usize
         return Err(Errno::EOPNOTSUPP);
     }
     let (request, is_absolute) = (Unit::Nanoseconds.decode(k.read(request_at)?)?, flags & TIMER_ABSTIME != 0);
-    let deadline = if is_absolute { k.monotonic_deadline(clock, request) } else { k.deadline_after(Some(request)) };
+    let deadline =
+        if is_absolute { k.monotonic_deadline(clock, request) } else { k.deadline_after(Some(request)) };
     if has_passed(deadline) {
         return Ok(0);
     }

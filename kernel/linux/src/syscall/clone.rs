@@ -8,9 +8,25 @@ use unikiln_hal::{PAGE_BYTES, USER_END};
 use zerocopy::IntoBytes;
 
 const SHARED: u32 = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-const OPTIONAL: u32 = CSIGNAL | CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_DETACHED | CLONE_PARENT | CLONE_UNTRACED | CLONE_IO;
+const OPTIONAL: u32 = CSIGNAL
+    | CLONE_SYSVSEM
+    | CLONE_SETTLS
+    | CLONE_PARENT_SETTID
+    | CLONE_CHILD_SETTID
+    | CLONE_CHILD_CLEARTID
+    | CLONE_DETACHED
+    | CLONE_PARENT
+    | CLONE_UNTRACED
+    | CLONE_IO;
 
-pub fn clone(k: &mut Kernel, flags: u64, stack: usize, parent_tid_at: usize, child_tid_at: usize, tls: usize) -> Result {
+pub fn clone(
+    k: &mut Kernel,
+    flags: u64,
+    stack: usize,
+    parent_tid_at: usize,
+    child_tid_at: usize,
+    tls: usize,
+) -> Result {
     let has = |flag: u32| flags & u64::from(flag) != 0;
     if !has(CLONE_THREAD) {
         return k.not_implemented("fork");
@@ -22,7 +38,8 @@ pub fn clone(k: &mut Kernel, flags: u64, stack: usize, parent_tid_at: usize, chi
     k.unload_vectors();
     let parent = k.thread();
     (child.registers, child.vectors) = (parent.registers.clone(), parent.vectors.clone());
-    (child.segment_bases, child.name, child.signals.blocked) = (parent.segment_bases, parent.name, parent.signals.blocked);
+    (child.segment_bases, child.name, child.signals.blocked) =
+        (parent.segment_bases, parent.name, parent.signals.blocked);
     child.registers.rax = 0;
     if stack != 0 {
         child.registers.rsp = stack;

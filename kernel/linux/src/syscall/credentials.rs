@@ -21,7 +21,8 @@ pub fn set_all(k: &mut Kernel, kind: Kind, new: [u32; 3]) -> Result {
     let credentials = &mut k.process().credentials;
     let old = credentials.ids[kind as usize];
     ensure(credentials.is_root() || new.iter().all(|id| *id == UNCHANGED || old.contains(id)), Errno::EPERM)?;
-    credentials.ids[kind as usize] = core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
+    credentials.ids[kind as usize] =
+        core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
     Ok(0)
 }
 

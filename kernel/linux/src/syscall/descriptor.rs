@@ -36,7 +36,11 @@ pub fn dup3(k: &mut Kernel, old: i32, new: i32, flags: u32) -> Result {
 pub fn close_range(k: &mut Kernel, first: u32, last: u32, flags: u32) -> Result {
     ensure(first <= last && flags & !(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) == 0, Errno::EINVAL)?;
     for number in first as usize..k.process().descriptors.end().min(last as usize + 1) {
-        let _ = if flags & CLOSE_RANGE_CLOEXEC == 0 { k.close(number as i32) } else { set_flags(k, number as i32, FD_CLOEXEC) };
+        let _ = if flags & CLOSE_RANGE_CLOEXEC == 0 {
+            k.close(number as i32)
+        } else {
+            set_flags(k, number as i32, FD_CLOEXEC)
+        };
     }
     Ok(0)
 }
@@ -58,7 +62,8 @@ pub fn fcntl(k: &mut Kernel, descriptor: i32, command: u32, argument: usize) -> 
     let file = k.file(descriptor)?;
     match (command, &k.files[file].object) {
         (F_SETFL, _) => {
-            k.files[file].flags = k.files[file].flags & !CHANGEABLE_FLAGS | argument as u32 & CHANGEABLE_FLAGS;
+            k.files[file].flags =
+                k.files[file].flags & !CHANGEABLE_FLAGS | argument as u32 & CHANGEABLE_FLAGS;
             Ok(0)
         }
         (F_GETLK | F_SETLK | F_SETLKW, _) => super::lock::record_lock(k, file, command, argument),

@@ -27,7 +27,9 @@ pub fn control(k: &mut Kernel, epoll: i32, operation: u32, descriptor: i32, even
     match (operation, k.find_interest(epoll, file, descriptor), event) {
         (EPOLL_CTL_ADD, None, Some(event)) => k.add_interest(epoll, file, descriptor, event)?,
         (EPOLL_CTL_ADD, ..) => return Err(Errno::EEXIST),
-        (EPOLL_CTL_MOD, Some(id), Some(event)) if event.events & EPOLLEXCLUSIVE == 0 => k.change_interest(id, event),
+        (EPOLL_CTL_MOD, Some(id), Some(event)) if event.events & EPOLLEXCLUSIVE == 0 => {
+            k.change_interest(id, event)
+        }
         (EPOLL_CTL_DEL, Some(id), _) => k.remove_interest(id),
         (EPOLL_CTL_MOD | EPOLL_CTL_DEL, None, _) => return Err(Errno::ENOENT),
         _ => return Err(Errno::EINVAL),
@@ -35,7 +37,14 @@ pub fn control(k: &mut Kernel, epoll: i32, operation: u32, descriptor: i32, even
     Ok(0)
 }
 
-pub fn wait(k: &mut Kernel, descriptor: i32, address: usize, most: i32, timeout: Option<u64>, [mask, mask_bytes]: [usize; 2]) -> Result {
+pub fn wait(
+    k: &mut Kernel,
+    descriptor: i32,
+    address: usize,
+    most: i32,
+    timeout: Option<u64>,
+    [mask, mask_bytes]: [usize; 2],
+) -> Result {
     let epoll = k.file_to_wait_on(descriptor)?;
     ensure(most > 0 && is_epoll(k, epoll), Errno::EINVAL)?;
     k.use_mask_for_call(mask, mask_bytes)?;

@@ -19,7 +19,13 @@ pub fn getdents64(k: &mut Kernel, descriptor: i32, address: usize, size: u32) ->
             ensure(!listing.is_empty(), Errno::EINVAL)?;
             break;
         }
-        for field in [&entry.inode.0.to_le_bytes()[..], &entry.next.to_le_bytes(), &(bytes as u16).to_le_bytes(), &[entry.kind], entry.name] {
+        for field in [
+            &entry.inode.0.to_le_bytes()[..],
+            &entry.next.to_le_bytes(),
+            &(bytes as u16).to_le_bytes(),
+            &[entry.kind],
+            entry.name,
+        ] {
             listing.extend_from_slice(field);
         }
         listing.resize(end, 0);
@@ -72,15 +78,33 @@ pub fn unlinkat(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result 
     Ok(0)
 }
 
-pub fn renameat(k: &mut Kernel, from_folder: i32, from: usize, to_folder: i32, to: usize, flags: u32) -> Result {
+pub fn renameat(
+    k: &mut Kernel,
+    from_folder: i32,
+    from: usize,
+    to_folder: i32,
+    to: usize,
+    flags: u32,
+) -> Result {
     let (from, to) = (k.path(from_folder, from)?, k.path(to_folder, to)?);
     k.fs.rename(from.at(), to.at(), flags)?;
     Ok(0)
 }
 
-pub fn linkat(k: &mut Kernel, from_folder: i32, from: usize, to_folder: i32, to: usize, flags: u32) -> Result {
+pub fn linkat(
+    k: &mut Kernel,
+    from_folder: i32,
+    from: usize,
+    to_folder: i32,
+    to: usize,
+    flags: u32,
+) -> Result {
     ensure(flags & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) == 0, Errno::EINVAL)?;
-    let inode = k.lookup(from_folder, from, flags | if flags & AT_SYMLINK_FOLLOW == 0 { AT_SYMLINK_NOFOLLOW } else { 0 })?;
+    let inode = k.lookup(
+        from_folder,
+        from,
+        flags | if flags & AT_SYMLINK_FOLLOW == 0 { AT_SYMLINK_NOFOLLOW } else { 0 },
+    )?;
     let to = k.path(to_folder, to)?;
     k.fs.link(inode, to.at())?;
     Ok(0)

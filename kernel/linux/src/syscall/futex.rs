@@ -8,7 +8,15 @@ use linux_raw_sys::general::*;
 const ROBUST_HEAD_BYTES: usize = 24;
 
 /// `argument` is a timeout's address or a second count, by the operation.
-pub fn futex(k: &mut Kernel, address: usize, operation: u32, value: u32, argument: usize, other: usize, third: u32) -> Result {
+pub fn futex(
+    k: &mut Kernel,
+    address: usize,
+    operation: u32,
+    value: u32,
+    argument: usize,
+    other: usize,
+    third: u32,
+) -> Result {
     let scope = if operation & FUTEX_PRIVATE_FLAG == 0 { Scope::Shared } else { Scope::Private };
     let clock = if operation & FUTEX_CLOCK_REALTIME == 0 { Clock::Monotonic } else { Clock::Realtime };
     let (key, count) = (k.futex_key(address, scope)?, (value as i32).max(1) as usize);
@@ -22,7 +30,12 @@ pub fn futex(k: &mut Kernel, address: usize, operation: u32, value: u32, argumen
             };
             // After a first run, only the timeout or a signal leads here: a wake-up ends the call itself.
             let is_due = has_passed(deadline);
-            ensure(is_due && k.thread().call.is_waiting || k.read::<u32>(address)? == value || k.has_signal_to_handle(), Errno::EAGAIN)?;
+            ensure(
+                is_due && k.thread().call.is_waiting
+                    || k.read::<u32>(address)? == value
+                    || k.has_signal_to_handle(),
+                Errno::EAGAIN,
+            )?;
             ensure(!is_due, Errno::ETIMEDOUT)?;
             k.enqueue_on_futex(key, k.current, bits);
             Err(k.block(deadline, if timeout.is_some() { Errno::EINTR } else { Errno::RESTARTABLE }))
@@ -33,7 +46,8 @@ pub fn futex(k: &mut Kernel, address: usize, operation: u32, value: u32, argumen
             ensure(value as i32 >= 0 && argument as i32 >= 0, Errno::EINVAL)?;
             let to = k.futex_key(other, scope)?;
             ensure(command == FUTEX_REQUEUE || k.read::<u32>(address)? == third, Errno::EAGAIN)?;
-            Ok(k.wake_futex(key, value as usize, u32::MAX) + k.requeue_futex(key, to, argument as u32 as usize))
+            Ok(k.wake_futex(key, value as usize, u32::MAX)
+                + k.requeue_futex(key, to, argument as u32 as usize))
         }
         FUTEX_WAKE_OP => {
             let second = k.futex_key(other, scope)?;
@@ -53,7 +67,14 @@ fn operate(k: &mut Kernel, address: usize, encoded: u32) -> Result<bool> {
     let old: i32 = k.read(address)?;
     let results = [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand];
     k.write(address, *results.get(encoded as usize >> 28 & 7).ok_or(Errno::ENOSYS)?)?;
-    let tests = [old == comparand, old != comparand, old < comparand, old <= comparand, old > comparand, old >= comparand];
+    let tests = [
+        old == comparand,
+        old != comparand,
+        old < comparand,
+        old <= comparand,
+        old > comparand,
+        old >= comparand,
+    ];
     tests.get(encoded as usize >> 24 & 15).copied().ok_or(Errno::ENOSYS)
 }
 

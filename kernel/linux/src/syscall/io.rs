@@ -37,7 +37,15 @@ fn is_seekable(k: &Kernel, file: FileId) -> bool {
 
 type Transfer = fn(&mut Kernel, i32, &[Span], Option<i64>) -> Result;
 
-pub fn vectored(k: &mut Kernel, transfer: Transfer, descriptor: i32, address: usize, count: usize, position: Option<i64>, flags: u32) -> Result {
+pub fn vectored(
+    k: &mut Kernel,
+    transfer: Transfer,
+    descriptor: i32,
+    address: usize,
+    count: usize,
+    position: Option<i64>,
+    flags: u32,
+) -> Result {
     ensure(flags & !(RWF_HIPRI | RWF_DSYNC | RWF_SYNC) == 0, Errno::EOPNOTSUPP)?;
     let spans = k.read_spans(address, count)?;
     transfer(k, descriptor, &spans, position)

@@ -13,7 +13,9 @@ pub fn flock(k: &mut Kernel, descriptor: i32, operation: u32) -> Result {
         k.notify(file, UNLOCKED);
     }
     let Some(inode) = k.files[file].inode.filter(|_| wanted != LOCK_UN) else { return Ok(0) };
-    let holder = k.files.iter().find(|(_, other)| other.inode == Some(inode) && other.lock != 0 && (other.lock | wanted) & LOCK_EX != 0);
+    let holder = k.files.iter().find(|(_, other)| {
+        other.inode == Some(inode) && other.lock != 0 && (other.lock | wanted) & LOCK_EX != 0
+    });
     match holder {
         None => k.files[file].lock = wanted,
         Some(_) if operation & LOCK_NB != 0 => return Err(Errno::EAGAIN),

@@ -20,14 +20,27 @@ pub(super) fn may_commit(bytes: usize) -> bool {
     bytes <= (memory_use().total_pages * PAGE_BYTES).max(1 << 30)
 }
 
-pub fn mmap(k: &mut Kernel, address: usize, bytes: usize, access: u32, flags: u32, descriptor: i32, offset: u64) -> Result {
+pub fn mmap(
+    k: &mut Kernel,
+    address: usize,
+    bytes: usize,
+    access: u32,
+    flags: u32,
+    descriptor: i32,
+    offset: u64,
+) -> Result {
     let (protection, is_shared) = (Protection::from_bits(access), flags & MAP_TYPE != MAP_PRIVATE);
     ensure(offset.is_multiple_of(PAGE_BYTES as u64), Errno::EINVAL)?;
-    let file = if flags & MAP_ANONYMOUS == 0 { file_view(k, descriptor, offset, is_shared, protection)? } else { None };
+    let file = if flags & MAP_ANONYMOUS == 0 {
+        file_view(k, descriptor, offset, is_shared, protection)?
+    } else {
+        None
+    };
     ensure(bytes > 0 && (MAP_SHARED..=MAP_SHARED_VALIDATE).contains(&(flags & MAP_TYPE)), Errno::EINVAL)?;
     let bytes = pages(0, bytes, Errno::ENOMEM)?.len();
     ensure(file.is_none() || offset <= i64::MAX as u64 - bytes as u64, Errno::EOVERFLOW)?;
-    let needs_memory = protection.allows(Access::Write) && flags & MAP_NORESERVE == 0 && !(is_shared && file.is_some());
+    let needs_memory =
+        protection.allows(Access::Write) && flags & MAP_NORESERVE == 0 && !(is_shared && file.is_some());
     ensure(flags & MAP_HUGETLB == 0 && (!needs_memory || may_commit(bytes)), Errno::ENOMEM)?;
     let start = place(k, address, bytes, flags)?;
 
@@ -52,19 +65,29 @@ fn place(k: &mut Kernel, address: usize, bytes: usize, flags: u32) -> Result {
     }
     match pages(crate::memory::page_start(address), bytes, Errno::ENOMEM) {
         Ok(hint) if memory.is_free(hint.clone()) => Ok(hint.start),
-        _ if flags & MAP_32BIT != 0 => memory.regions.highest_gap(bytes, 1 << 30..2 << 30).ok_or(Errno::ENOMEM),
+        _ if flags & MAP_32BIT != 0 => {
+            memory.regions.highest_gap(bytes, 1 << 30..2 << 30).ok_or(Errno::ENOMEM)
+        }
         _ => memory.find_gap(bytes),
     }
 }
 
 /// `None` for `/dev/zero`, which maps as anonymous memory.
-fn file_view(k: &mut Kernel, descriptor: i32, offset: u64, is_shared: bool, protection: Protection) -> Result<Option<FileView>> {
+fn file_view(
+    k: &mut Kernel,
+    descriptor: i32,
+    offset: u64,
+    is_shared: bool,
+    protection: Protection,
+) -> Result<Option<FileView>> {
     let file = k.file(descriptor)?;
     let file = &k.files[file];
     let may_write = !is_shared || file.is_writable();
     ensure(file.is_readable() && (may_write || !protection.allows(Access::Write)), Errno::EACCES)?;
     match file.regular() {
-        Some(inode) if !k.fs.stat(inode)?.is_folder() => Ok(Some(FileView { inode, offset, is_shared, may_write })),
+        Some(inode) if !k.fs.stat(inode)?.is_folder() => {
+            Ok(Some(FileView { inode, offset, is_shared, may_write }))
+        }
         _ if matches!(file.object, Object::Device(Device::Zero)) => Ok(None),
         _ => Err(Errno::ENODEV),
     }

@@ -48,7 +48,8 @@ impl Kernel {
             Ok(value) => thread.registers.rax = value,
             Err(Errno::BLOCKED) => return,
             Err(Errno::RESTARTABLE) => {
-                (thread.registers.rax, thread.signals.interrupted_call) = (Errno::EINTR.0.wrapping_neg(), Some(number));
+                (thread.registers.rax, thread.signals.interrupted_call) =
+                    (Errno::EINTR.0.wrapping_neg(), Some(number));
                 self.needs_attention = true;
             }
             Err(error) => thread.registers.rax = error.0.wrapping_neg(),

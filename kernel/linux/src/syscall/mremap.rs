@@ -5,7 +5,14 @@ use crate::memory::{regions::Region, space::LOWEST_ADDRESS};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::{MREMAP_FIXED, MREMAP_MAYMOVE};
 
-pub fn mremap(k: &mut Kernel, address: usize, old_bytes: usize, new_bytes: usize, flags: u32, target: usize) -> Result {
+pub fn mremap(
+    k: &mut Kernel,
+    address: usize,
+    old_bytes: usize,
+    new_bytes: usize,
+    flags: u32,
+    target: usize,
+) -> Result {
     ensure(flags & !(MREMAP_MAYMOVE | MREMAP_FIXED) == 0 && flags != MREMAP_FIXED, Errno::EINVAL)?;
     let (old, bytes) = (pages(address, old_bytes, Errno::EINVAL)?, pages(0, new_bytes, Errno::ENOMEM)?.len());
     ensure(bytes > 0 && !old.is_empty(), Errno::EINVAL)?;

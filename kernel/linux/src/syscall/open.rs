@@ -40,16 +40,23 @@ pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u3
 fn open_named_pipe(k: &mut Kernel, inode: Inode, flags: u32) -> Result {
     let existing = k.pipes.iter().find(|(_, pipe)| pipe.inode == Some(inode)).map(|(id, _)| id);
     let mode = flags & O_ACCMODE;
-    if mode == O_WRONLY && flags & O_NONBLOCK != 0 && existing.is_none_or(|id| k.pipes[id].readers.is_empty()) {
+    if mode == O_WRONLY && flags & O_NONBLOCK != 0 && existing.is_none_or(|id| k.pipes[id].readers.is_empty())
+    {
         k.fs.release(inode);
         return Err(Errno::ENXIO);
     }
     let id = existing.unwrap_or_else(|| k.pipes.insert(Pipe::new(PIPE_CAPACITY, Some(inode))));
-    let ends = Ends { incoming: (mode != O_WRONLY).then_some(id), outgoing: (mode != O_RDONLY).then_some(id), socket_type: None };
+    let ends = Ends {
+        incoming: (mode != O_WRONLY).then_some(id),
+        outgoing: (mode != O_RDONLY).then_some(id),
+        socket_type: None,
+    };
     let file = k.create_pipe_file(ends, flags, Some(inode));
     let pipe = &k.pipes[id];
-    let (partners, opened) = if mode == O_RDONLY { (&pipe.writers, pipe.opened[1]) } else { (&pipe.readers, pipe.opened[0]) };
-    let (must_wait, others) = (partners.is_empty() && flags & O_NONBLOCK == 0, [&pipe.readers[..], &pipe.writers].concat());
+    let (partners, opened) =
+        if mode == O_RDONLY { (&pipe.writers, pipe.opened[1]) } else { (&pipe.readers, pipe.opened[0]) };
+    let (must_wait, others) =
+        (partners.is_empty() && flags & O_NONBLOCK == 0, [&pipe.readers[..], &pipe.writers].concat());
     k.notify_each(others, PARTNER);
     if !must_wait {
         return k.install(file, flags, 0);
@@ -74,7 +81,10 @@ fn await_partner(k: &mut Kernel, file: FileId, flags: u32) -> Result {
 }
 
 pub fn memfd_create(k: &mut Kernel, name: usize, flags: u32) -> Result {
-    ensure(flags & !(MFD_CLOEXEC | MFD_ALLOW_SEALING) == 0 && k.read_string(name, 250)?.len() < 250, Errno::EINVAL)?;
+    ensure(
+        flags & !(MFD_CLOEXEC | MFD_ALLOW_SEALING) == 0 && k.read_string(name, 250)?.len() < 250,
+        Errno::EINVAL,
+    )?;
     let user = k.process().credentials.effective();
     let inode = k.fs.anonymous(user, 0o777)?;
     let file = k.create_file(Object::Regular, O_RDWR | O_LARGEFILE, Some(inode));
@@ -84,7 +94,15 @@ pub fn memfd_create(k: &mut Kernel, name: usize, flags: u32) -> Result {
 pub fn pipe2(k: &mut Kernel, address: usize, flags: u32) -> Result {
     ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
     let pipe = Some(k.pipes.insert(Pipe::new(PIPE_CAPACITY, None)));
-    let reader = k.create_pipe_file(Ends { incoming: pipe, outgoing: None, socket_type: None }, O_RDONLY | flags, None);
-    let writer = k.create_pipe_file(Ends { incoming: None, outgoing: pipe, socket_type: None }, O_WRONLY | flags, None);
+    let reader = k.create_pipe_file(
+        Ends { incoming: pipe, outgoing: None, socket_type: None },
+        O_RDONLY | flags,
+        None,
+    );
+    let writer = k.create_pipe_file(
+        Ends { incoming: None, outgoing: pipe, socket_type: None },
+        O_WRONLY | flags,
+        None,
+    );
     k.install_pair([reader, writer], flags, address)
 }

@@ -48,19 +48,33 @@ pub fn poll(k: &mut Kernel, address: usize, count: u32, timeout: Option<u64>) ->
 fn poll_until(k: &mut Kernel, address: usize, count: u32, deadline: u64) -> Result {
     ensure(count as usize <= k.process().limit(RLIMIT_NOFILE), Errno::EINVAL)?;
     let mut given: Vec<Request> = k.read_array(address, count as usize)?;
-    let mut requests: Vec<Request> = given.iter().map(|&it| Request { wanted: it.wanted | ALWAYS as u16, ..it }).collect();
+    let mut requests: Vec<Request> =
+        given.iter().map(|&it| Request { wanted: it.wanted | ALWAYS as u16, ..it }).collect();
     await_any(k, &mut requests, deadline)?;
     given.iter_mut().zip(requests).for_each(|(given, request)| given.ready = request.ready);
     k.write_bytes(address, given.as_bytes())?;
     Ok(given.iter().filter(|request| request.ready != 0).count())
 }
 
-pub fn ppoll(k: &mut Kernel, address: usize, count: u32, timeout_at: usize, [mask, mask_bytes]: [usize; 2]) -> Result {
+pub fn ppoll(
+    k: &mut Kernel,
+    address: usize,
+    count: u32,
+    timeout_at: usize,
+    [mask, mask_bytes]: [usize; 2],
+) -> Result {
     k.use_mask_for_call(mask, mask_bytes)?;
     with_timeout(k, timeout_at, Unit::Nanoseconds, &mut |k, deadline| poll_until(k, address, count, deadline))
 }
 
-pub fn select(k: &mut Kernel, count: i32, sets_at: [usize; 3], timeout_at: usize, unit: Unit, mask_at: usize) -> Result {
+pub fn select(
+    k: &mut Kernel,
+    count: i32,
+    sets_at: [usize; 3],
+    timeout_at: usize,
+    unit: Unit,
+    mask_at: usize,
+) -> Result {
     ensure(count >= 0, Errno::EINVAL)?;
     let [mask, mask_bytes] = k.read_optional(mask_at)?.unwrap_or([0; 2]);
     k.use_mask_for_call(mask, mask_bytes)?;
@@ -70,7 +84,8 @@ pub fn select(k: &mut Kernel, count: i32, sets_at: [usize; 3], timeout_at: usize
 
 fn select_until(k: &mut Kernel, count: usize, sets_at: [usize; 3], deadline: u64) -> Result {
     const WANTED: [Events; 3] = [IN | ALWAYS, OUT | POLLERR, POLLPRI];
-    let sets = || sets_at.into_iter().zip(WANTED.map(|events| events as u16)).filter(|&(address, _)| address != 0);
+    let sets =
+        || sets_at.into_iter().zip(WANTED.map(|events| events as u16)).filter(|&(address, _)| address != 0);
     let mut requests = Vec::new();
     for (address, wanted) in sets() {
         let set: Vec<u8> = k.read_array(address, count.div_ceil(8))?;
@@ -92,7 +107,12 @@ fn select_until(k: &mut Kernel, count: usize, sets_at: [usize; 3], deadline: u64
 }
 
 /// These calls write back how much of their timeout is left.
-fn with_timeout(k: &mut Kernel, address: usize, unit: Unit, wait: &mut dyn FnMut(&mut Kernel, u64) -> Result) -> Result {
+fn with_timeout(
+    k: &mut Kernel,
+    address: usize,
+    unit: Unit,
+    wait: &mut dyn FnMut(&mut Kernel, u64) -> Result,
+) -> Result {
     let timeout = k.read_timeout(address, unit)?;
     let deadline = k.deadline_after(timeout);
     let result = wait(k, deadline);

@@ -54,10 +54,17 @@ pub fn pause(k: &mut Kernel) -> Result {
     Err(k.block(NEVER, Errno::EINTR))
 }
 
-pub fn sigtimedwait(k: &mut Kernel, set_at: usize, info_at: usize, timeout_at: usize, set_bytes: usize) -> Result {
+pub fn sigtimedwait(
+    k: &mut Kernel,
+    set_at: usize,
+    info_at: usize,
+    timeout_at: usize,
+    set_bytes: usize,
+) -> Result {
     k.thread().signals.awaited = 0;
     check_size(set_bytes)?;
-    let (set, timeout) = (k.read::<Set>(set_at)? & !UNBLOCKABLE, k.read_timeout(timeout_at, Unit::Nanoseconds)?);
+    let (set, timeout) =
+        (k.read::<Set>(set_at)? & !UNBLOCKABLE, k.read_timeout(timeout_at, Unit::Nanoseconds)?);
     if let Some(info) = k.take_signal(set) {
         return k.write_optional(info_at, info.padded()).map(|()| info.signal as usize);
     }

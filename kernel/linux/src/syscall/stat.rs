@@ -13,7 +13,9 @@ fn of_file(k: &mut Kernel, id: FileId) -> Result<(Stat, u64)> {
     let (kind, number) = match (&k.files[id].object, k.files[id].inode) {
         (Object::Device(device), _) if device.is_stream() => (S_IFIFO, *device as usize),
         (_, Some(inode)) => return Ok((k.fs.stat(inode)?, ROOT_DEVICE)),
-        (Object::Pipe(ends), _) if ends.socket_type.is_none() => (S_IFIFO, 1 << 32 | ends.incoming.or(ends.outgoing).unwrap_or(0)),
+        (Object::Pipe(ends), _) if ends.socket_type.is_none() => {
+            (S_IFIFO, 1 << 32 | ends.incoming.or(ends.outgoing).unwrap_or(0))
+        }
         (Object::Pipe(_), _) => (S_IFSOCK, 2 << 32 | id),
         #[cfg(feature = "network")]
         (Object::Socket(_), _) => (S_IFSOCK, 2 << 32 | id),
@@ -21,12 +23,27 @@ fn of_file(k: &mut Kernel, id: FileId) -> Result<(Stat, u64)> {
     };
     let (user, time) = (k.process().credentials.effective(), Time { seconds: 0, nanoseconds: 0 });
     let mode = kind | if kind == S_IFSOCK { 0o777 } else { 0o600 };
-    let stat = Stat { inode: Inode(number as u64), mode, links: 1, uid: user.uid, gid: user.gid, rdev: 0, size: 0, blocks: 0, atime: time, mtime: time, ctime: time };
+    let stat = Stat {
+        inode: Inode(number as u64),
+        mode,
+        links: 1,
+        uid: user.uid,
+        gid: user.gid,
+        rdev: 0,
+        size: 0,
+        blocks: 0,
+        atime: time,
+        mtime: time,
+        ctime: time,
+    };
     Ok((stat, ROOT_DEVICE + 1))
 }
 
 fn of_path(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result<(Stat, u64)> {
-    ensure(flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE) == 0, Errno::EINVAL)?;
+    ensure(
+        flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE) == 0,
+        Errno::EINVAL,
+    )?;
     if flags & AT_EMPTY_PATH != 0 && folder != AT_FDCWD && k.read::<u8>(path)? == 0 {
         return k.file_or_path(folder).and_then(|file| of_file(k, file));
     }
@@ -78,7 +95,10 @@ pub fn statx(k: &mut Kernel, folder: i32, path: usize, flags: u32, address: usiz
         [0, 0],
         time(stat.ctime),
         time(stat.mtime),
-        [halves(stat.rdev >> 8 & 0xfff, stat.rdev & 0xff | stat.rdev >> 12 & !0xff), halves(0, device as u32)],
+        [
+            halves(stat.rdev >> 8 & 0xfff, stat.rdev & 0xff | stat.rdev >> 12 & !0xff),
+            halves(0, device as u32),
+        ],
     ]);
     k.write(address, words).map(|()| 0)
 }
@@ -87,12 +107,32 @@ pub fn statfs(k: &mut Kernel, address: usize) -> Result {
     const FLAGS_ARE_VALID: u64 = 0x20;
     let (usage, block) = (k.fs.usage(), PAGE_BYTES as u64);
     let free = usage.free_pages.min(unikiln_hal::memory_use().free_pages as u64);
-    let words = [OVERLAYFS_SUPER_MAGIC.into(), block, usage.pages, free, free, usage.inodes, usage.free_inodes, 0, NAME_MAX as u64, block, FLAGS_ARE_VALID, 0, 0, 0, 0];
+    let words = [
+        OVERLAYFS_SUPER_MAGIC.into(),
+        block,
+        usage.pages,
+        free,
+        free,
+        usage.inodes,
+        usage.free_inodes,
+        0,
+        NAME_MAX as u64,
+        block,
+        FLAGS_ARE_VALID,
+        0,
+        0,
+        0,
+        0,
+    ];
     k.write(address, words).map(|()| 0)
 }
 
 pub fn faccessat(k: &mut Kernel, folder: i32, path: usize, wanted: u32, flags: u32) -> Result {
-    ensure(wanted & !(R_OK | W_OK | X_OK) == 0 && flags & !(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0, Errno::EINVAL)?;
+    ensure(
+        wanted & !(R_OK | W_OK | X_OK) == 0
+            && flags & !(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0,
+        Errno::EINVAL,
+    )?;
     let mut path = k.path(folder, path)?;
     if flags & AT_EACCESS == 0 {
         path.user = k.process().credentials.real();
@@ -103,7 +143,8 @@ pub fn faccessat(k: &mut Kernel, folder: i32, path: usize, wanted: u32, flags: u
 
 pub fn readlinkat(k: &mut Kernel, folder: i32, path: usize, address: usize, size: i32) -> Result {
     ensure(size > 0, Errno::EINVAL)?;
-    let inode = k.lookup(folder, path, AT_SYMLINK_NOFOLLOW | if folder == AT_FDCWD { 0 } else { AT_EMPTY_PATH })?;
+    let inode =
+        k.lookup(folder, path, AT_SYMLINK_NOFOLLOW | if folder == AT_FDCWD { 0 } else { AT_EMPTY_PATH })?;
     let mut target = k.fs.readlink(inode)?.to_vec();
     target.truncate(size as usize);
     k.write_bytes(address, &target).map(|()| target.len())

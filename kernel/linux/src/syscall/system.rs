@@ -8,11 +8,15 @@ use linux_raw_sys::general::{GRND_INSECURE, GRND_NONBLOCK, GRND_RANDOM};
 use unikiln_hal::{Access, PAGE_BYTES, memory_use, time};
 
 /// Programs decide what to use by the release, so it is that of the Linux which the kernel is tested against.
-const NAMES: [&str; 6] = ["Linux", "", "6.1.0-unikiln", concat!("#1 Unikiln ", env!("CARGO_PKG_VERSION")), "x86_64", "(none)"];
+const NAMES: [&str; 6] =
+    ["Linux", "", "6.1.0-unikiln", concat!("#1 Unikiln ", env!("CARGO_PKG_VERSION")), "x86_64", "(none)"];
 
 pub fn uname(k: &mut Kernel, address: usize) -> Result {
     let mut fields = [[0; 65]; 6];
-    fields.iter_mut().zip(NAMES).for_each(|(field, name)| field[..name.len()].copy_from_slice(name.as_bytes()));
+    fields
+        .iter_mut()
+        .zip(NAMES)
+        .for_each(|(field, name)| field[..name.len()].copy_from_slice(name.as_bytes()));
     fields[1] = k.host_name;
     k.write(address, fields).map(|()| 0)
 }
@@ -28,10 +32,13 @@ pub fn sethostname(k: &mut Kernel, address: usize, bytes: usize) -> Result {
 pub fn sysinfo(k: &mut Kernel, address: usize) -> Result {
     let (memory, uptime) = (memory_use(), time::now().div_ceil(SECOND) as usize);
     let (total, free) = (memory.total_pages * PAGE_BYTES, memory.free_pages * PAGE_BYTES);
-    k.write(address, [uptime, 0, 0, 0, total, free, 0, 0, 0, 0, k.threads.len() & 0xffff, 0, 0, 1]).map(|()| 0)
+    k.write(address, [uptime, 0, 0, 0, total, free, 0, 0, 0, 0, k.threads.len() & 0xffff, 0, 0, 1])
+        .map(|()| 0)
 }
 
 pub fn getrandom(k: &mut Kernel, address: usize, bytes: usize, flags: u32) -> Result {
     ensure(flags & !(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE) == 0, Errno::EINVAL)?;
-    k.transfer(&mut Buffers::user(&[[address, bytes]])?, Access::Write, |k, to, _| k.read_device(Device::Random, to))
+    k.transfer(&mut Buffers::user(&[[address, bytes]])?, Access::Write, |k, to, _| {
+        k.read_device(Device::Random, to)
+    })
 }

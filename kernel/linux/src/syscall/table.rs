@@ -1,6 +1,6 @@
 //! Every call that the kernel has. `a` to `f` are the six argument registers, cast to what each handler takes.
 
-use super::*;
+use super::{stat, *};
 use crate::time::Unit::{Microseconds, Nanoseconds};
 use credentials::Kind::{Group, User};
 use linux_raw_sys::general::*;

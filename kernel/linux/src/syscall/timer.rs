@@ -23,7 +23,8 @@ pub fn interval(k: &mut Kernel, which: u32) -> Result<TimerId> {
     let signal = *[SIGALRM, SIGVTALRM, SIGPROF].get(which as usize).ok_or(Errno::EINVAL)?;
     let clock = if which == ITIMER_REAL { Clock::Monotonic } else { Clock::Process(process.pid) };
     let effect = Effect::SignalProcess(process.pid, Info::new(signal, SI_KERNEL as i32, [0; 2]));
-    Ok(*process.interval_timers[which as usize].get_or_insert_with(|| k.timers.insert(IntervalTimer::new(clock, effect))))
+    Ok(*process.interval_timers[which as usize]
+        .get_or_insert_with(|| k.timers.insert(IntervalTimer::new(clock, effect))))
 }
 
 pub fn alarm(k: &mut Kernel, seconds: u32) -> Result {
@@ -38,7 +39,8 @@ pub fn posix(k: &mut Kernel, id: i32) -> Result<TimerId> {
 
 pub fn create(k: &mut Kernel, clock: i32, event_at: usize, id_at: usize) -> Result {
     let (clock, id) = (k.clock(clock)?, k.timers.vacant_key() as u32);
-    let [low, high, signal, kind, tid] = k.read_optional(event_at)?.unwrap_or([id, 0, SIGALRM, SIGEV_SIGNAL, 0]);
+    let [low, high, signal, kind, tid] =
+        k.read_optional(event_at)?.unwrap_or([id, 0, SIGALRM, SIGEV_SIGNAL, 0]);
     ensure(kind == SIGEV_NONE || (1..=MAX_SIGNAL).contains(&signal), Errno::EINVAL)?;
     let info = Info { value: (high as usize) << 32 | low as usize, ..Info::new(signal, SI_TIMER, [0; 2]) };
     let effect = match kind {

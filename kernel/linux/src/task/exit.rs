@@ -34,7 +34,9 @@ impl Kernel {
     /// Marks the locks that the thread still holds, so that their next owners learn of its death.
     fn release_robust_futexes(&mut self) -> Result<()> {
         let head = self.thread().robust_list;
-        let Some([mut entry, offset, pending]) = self.read_optional::<[usize; 3]>(head)? else { return Ok(()) };
+        let Some([mut entry, offset, pending]) = self.read_optional::<[usize; 3]>(head)? else {
+            return Ok(());
+        };
         for _ in 0..ROBUST_LIST_LIMIT {
             if entry & !1 == head {
                 break;

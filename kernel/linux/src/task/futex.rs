@@ -64,7 +64,9 @@ impl Kernel {
     /// Each woken thread's call returns 0 without running again.
     pub fn wake_futex(&mut self, key: Key, most: usize, bits: u32) -> usize {
         let mut woken = 0;
-        while woken < most && let Some(waiter) = self.futexes.take(key, &|waiter| waiter.bits & bits != 0) {
+        while woken < most
+            && let Some(waiter) = self.futexes.take(key, &|waiter| waiter.bits & bits != 0)
+        {
             debug_assert!(self.threads[waiter.thread].state != State::Exited);
             self.wake(waiter.thread);
             let thread = &mut self.threads[waiter.thread];
@@ -76,7 +78,8 @@ impl Kernel {
     }
 
     pub fn requeue_futex(&mut self, from: Key, to: Key, most: usize) -> usize {
-        let waiters: Vec<Waiter> = core::iter::from_fn(|| self.futexes.take(from, &|_| true)).take(most).collect();
+        let waiters: Vec<Waiter> =
+            core::iter::from_fn(|| self.futexes.take(from, &|_| true)).take(most).collect();
         for waiter in &waiters {
             self.enqueue_on_futex(to, waiter.thread, waiter.bits);
         }

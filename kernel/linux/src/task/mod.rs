@@ -153,7 +153,8 @@ impl Kernel {
         if tid == 0 {
             return Ok(self.current);
         }
-        let found = self.threads.iter().find(|(_, thread)| thread.tid == tid as u32 && thread.state != State::Exited);
+        let found =
+            self.threads.iter().find(|(_, thread)| thread.tid == tid as u32 && thread.state != State::Exited);
         found.map(|(id, _)| id).ok_or(Errno::ESRCH)
     }
 

@@ -26,7 +26,15 @@ pub struct Scheduler {
 impl Default for Scheduler {
     fn default() -> Self {
         let now = time::now();
-        Self { queue: VecDeque::new(), loaded: None, loaded_bases: [0; 2], slice_start: now, counted_until: now, must_yield: false, timer_at: NEVER }
+        Self {
+            queue: VecDeque::new(),
+            loaded: None,
+            loaded_bases: [0; 2],
+            slice_start: now,
+            counted_until: now,
+            must_yield: false,
+            timer_at: NEVER,
+        }
     }
 }
 
@@ -62,7 +70,8 @@ impl Kernel {
     #[inline(never)]
     pub fn handle_interrupts(&mut self) {
         let now = self.take_interrupts();
-        self.scheduler.must_yield = !self.scheduler.queue.is_empty() && now >= self.scheduler.slice_start + SLICE_NANOSECONDS;
+        self.scheduler.must_yield =
+            !self.scheduler.queue.is_empty() && now >= self.scheduler.slice_start + SLICE_NANOSECONDS;
         self.needs_attention = true;
     }
 

@@ -22,7 +22,9 @@ impl Alarms {
 
     pub fn remove(&mut self, at: u64, alarm: Alarm) {
         let first = self.0.partition_point(|entry| entry.0 < at);
-        if let Some(offset) = self.0.range(first..).take_while(|entry| entry.0 == at).position(|entry| entry.1 == alarm) {
+        if let Some(offset) =
+            self.0.range(first..).take_while(|entry| entry.0 == at).position(|entry| entry.1 == alarm)
+        {
             self.0.remove(first + offset);
         }
     }
@@ -47,7 +49,9 @@ impl Alarms {
 impl Kernel {
     #[inline]
     pub fn ring_alarms(&mut self, now: u64) {
-        while self.alarms.next() <= now && let Some((_, alarm)) = self.alarms.0.pop_front() {
+        while self.alarms.next() <= now
+            && let Some((_, alarm)) = self.alarms.0.pop_front()
+        {
             match alarm {
                 Alarm::Thread(thread) => self.wake(thread),
                 Alarm::Timer(timer) => self.expire_timer(timer),

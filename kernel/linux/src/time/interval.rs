@@ -48,7 +48,16 @@ pub struct IntervalTimer {
 
 impl IntervalTimer {
     pub fn new(clock: Clock, effect: Effect) -> Self {
-        Self { clock, effect, is_posix: false, unread_expiries: 0, overruns: 0, due: None, interval: 0, alarm_at: 0 }
+        Self {
+            clock,
+            effect,
+            is_posix: false,
+            unread_expiries: 0,
+            overruns: 0,
+            due: None,
+            interval: 0,
+            alarm_at: 0,
+        }
     }
 }
 

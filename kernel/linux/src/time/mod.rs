@@ -19,7 +19,10 @@ pub enum Unit {
 impl Unit {
     pub fn decode(self, [seconds, fraction]: [i64; 2]) -> Result<u64> {
         ensure(seconds >= 0 && (fraction as u64) < SECOND / self as u64, Errno::EINVAL)?;
-        Ok((seconds as u64).saturating_mul(SECOND).saturating_add(fraction as u64 * self as u64).min(i64::MAX as u64))
+        Ok((seconds as u64)
+            .saturating_mul(SECOND)
+            .saturating_add(fraction as u64 * self as u64)
+            .min(i64::MAX as u64))
     }
 
     pub fn encode(self, nanoseconds: u64) -> [u64; 2] {
@@ -44,7 +47,9 @@ impl Kernel {
     pub fn clock(&mut self, id: i32) -> Result<Clock> {
         // A negative id names a thread (bit 2) or a process, by the complement of its id.
         let (task, is_thread) = match id as u32 {
-            CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_REALTIME_ALARM | CLOCK_TAI => return Ok(Clock::Realtime),
+            CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_REALTIME_ALARM | CLOCK_TAI => {
+                return Ok(Clock::Realtime);
+            }
             CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE => return Ok(Clock::Monotonic),
             CLOCK_BOOTTIME | CLOCK_BOOTTIME_ALARM => return Ok(Clock::Monotonic),
             CLOCK_PROCESS_CPUTIME_ID => (0, false),

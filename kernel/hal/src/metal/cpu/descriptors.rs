@@ -12,8 +12,17 @@ const STUB_BYTES: usize = 16;
 
 /// The task state segment, as 32-bit words. `trap.s` points its ring 0 stack at the running thread's registers.
 pub static mut TSS: [u32; 26] = [0; 26];
-static mut GDT: [u64; 9] =
-    [0, 0, 0x00af_9b00_0000_ffff, 0x00cf_9300_0000_ffff, 0, 0x00cf_f300_0000_ffff, 0x00af_fb00_0000_ffff, 0, 0];
+static mut GDT: [u64; 9] = [
+    0,
+    0,
+    0x00af_9b00_0000_ffff,
+    0x00cf_9300_0000_ffff,
+    0,
+    0x00cf_f300_0000_ffff,
+    0x00af_fb00_0000_ffff,
+    0,
+    0,
+];
 static mut IDT: [[u64; 2]; VECTORS] = [[0; 2]; VECTORS];
 /// For the traps that can arrive on any stack: NMI, double fault and machine check.
 static mut EMERGENCY_STACK: [u128; 512] = [0; 512];
@@ -50,5 +59,8 @@ fn gate(vector: usize) -> [u64; 2] {
     let stack = u64::from(matches!(vector, 2 | 8 | 18));
     // A program may raise the breakpoint and overflow exceptions itself.
     let kind = if matches!(vector, 3 | 4) { 0xee } else { 0x8e };
-    [handler & 0xffff | KERNEL_CODE << 16 | stack << 32 | kind << 40 | (handler >> 16 & 0xffff) << 48, handler >> 32]
+    [
+        handler & 0xffff | KERNEL_CODE << 16 | stack << 32 | kind << 40 | (handler >> 16 & 0xffff) << 48,
+        handler >> 32,
+    ]
 }

@@ -6,7 +6,9 @@ use core::arch::asm;
 /// The register must exist, and the value must keep the kernel's assumptions true.
 pub unsafe fn write_msr(msr: u32, value: u64) {
     // SAFETY: passed on to the caller.
-    unsafe { asm!("wrmsr", in("ecx") msr, in("eax") value as u32, in("edx") (value >> 32) as u32, options(nostack)) };
+    unsafe {
+        asm!("wrmsr", in("ecx") msr, in("eax") value as u32, in("edx") (value >> 32) as u32, options(nostack))
+    };
 }
 
 pub fn read_tsc() -> u64 {

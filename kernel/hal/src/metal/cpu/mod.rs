@@ -21,7 +21,8 @@ pub(super) fn init() {
     descriptors::init();
     let extended = if __cpuid(0).eax >= 7 { __cpuid_count(7, 0).ebx } else { 0 };
     let has_xsave = __cpuid(1).ecx & 1 << 26 != 0;
-    let bits = CR4_PGE | (usize::from(has_xsave) * CR4_OSXSAVE) | (usize::from(extended & 1 << 7 != 0) * CR4_SMEP);
+    let bits =
+        CR4_PGE | (usize::from(has_xsave) * CR4_OSXSAVE) | (usize::from(extended & 1 << 7 != 0) * CR4_SMEP);
     // SAFETY: the processor has each of these features, and none changes what the kernel can reach.
     unsafe { asm!("mov {0}, cr4", "or {0}, {1}", "mov cr4, {0}", out(reg) _, in(reg) bits) };
     if has_xsave {

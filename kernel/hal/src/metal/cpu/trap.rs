@@ -58,7 +58,11 @@ pub fn run_user(registers: &mut Registers) -> Trap {
         (registers.vector, registers.error) = (GENERAL_PROTECTION, 0);
         return Trap::Exception;
     }
-    let vector = if (registers.rcx ^ registers.rip) | (registers.r11 ^ registers.rflags) | (registers.r11 & IRET_FLAGS) == 0 {
+    let vector = if (registers.rcx ^ registers.rip)
+        | (registers.r11 ^ registers.rflags)
+        | (registers.r11 & IRET_FLAGS)
+        == 0
+    {
         enter!("enter_user_by_sysret", registers)
     } else {
         (registers.cs, registers.ss) = (USER_CODE, USER_DATA);

@@ -55,7 +55,9 @@ impl VectorState {
         unsafe {
             match FEATURES.load(Relaxed) {
                 0 => asm!("fxsave64 [{}]", in(reg) area, options(nostack)),
-                features => asm!("xsave64 [{}]", in(reg) area, in("eax") features, in("edx") 0, options(nostack)),
+                features => {
+                    asm!("xsave64 [{}]", in(reg) area, in("eax") features, in("edx") 0, options(nostack))
+                }
             }
         }
     }
@@ -66,7 +68,9 @@ impl VectorState {
         unsafe {
             match FEATURES.load(Relaxed) {
                 0 => asm!("fxrstor64 [{}]", in(reg) area, options(nostack)),
-                features => asm!("xrstor64 [{}]", in(reg) area, in("eax") features, in("edx") 0, options(nostack)),
+                features => {
+                    asm!("xrstor64 [{}]", in(reg) area, in("eax") features, in("edx") 0, options(nostack))
+                }
             }
         }
     }

@@ -35,7 +35,8 @@ pub(super) fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
         for range in ram {
             let (mut start, end) = (range.start.next_multiple_of(PAGE_BYTES), range.end & !(PAGE_BYTES - 1));
             while start < end && count < MAX_RANGES {
-                let holes = reserved.iter().chain(&FIRMWARE).filter(|hole| hole.end > start && !hole.is_empty());
+                let holes =
+                    reserved.iter().chain(&FIRMWARE).filter(|hole| hole.end > start && !hole.is_empty());
                 let hole = holes.min_by_key(|hole| hole.start).cloned().unwrap_or(end..end);
                 let free = start..(hole.start & !(PAGE_BYTES - 1)).min(end);
                 if !free.is_empty() {
@@ -49,7 +50,10 @@ pub(super) fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
         allocator.usage.free_pages = allocator.usage.total_pages;
     });
     let pages = ram.iter().map(|range| range.end).max().unwrap_or(0) / PAGE_BYTES;
-    COUNTS.store(allocate_run((pages * size_of::<u32>()).div_ceil(PAGE_BYTES)).expect("no memory to boot"), Relaxed);
+    COUNTS.store(
+        allocate_run((pages * size_of::<u32>()).div_ceil(PAGE_BYTES)).expect("no memory to boot"),
+        Relaxed,
+    );
 }
 
 pub fn memory_use() -> MemoryUse {
@@ -59,7 +63,8 @@ pub fn memory_use() -> MemoryUse {
 /// Neighbouring pages with any contents.
 pub fn allocate_run(pages: usize) -> Result<usize, OutOfMemory> {
     ALLOCATOR.with(|allocator| {
-        let range = allocator.fresh.iter_mut().find(|range| range.len() >= pages * PAGE_BYTES).ok_or(OutOfMemory)?;
+        let range =
+            allocator.fresh.iter_mut().find(|range| range.len() >= pages * PAGE_BYTES).ok_or(OutOfMemory)?;
         range.start += pages * PAGE_BYTES;
         allocator.usage.free_pages -= pages;
         Ok(range.start - pages * PAGE_BYTES)

@@ -38,7 +38,9 @@ pub fn map_direct(range: Range<usize>) {
     let step = entry::span(1);
     for address in (range.start.max(entry::span(2)) / step * step..range.end).step_by(step) {
         // SAFETY: the direct map holds large pages only, and each gets the one value that it can have.
-        unsafe { *entry::make(root(), DIRECT_MAP + address, 1).expect("no memory to boot") = address | DATA | LARGE };
+        unsafe {
+            *entry::make(root(), DIRECT_MAP + address, 1).expect("no memory to boot") = address | DATA | LARGE
+        };
     }
 }
 

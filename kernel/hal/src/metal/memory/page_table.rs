@@ -137,7 +137,12 @@ impl Drop for PageTable {
 ///
 /// # Safety
 /// `table` must be a program's table of that level, and the caller must flush what changes.
-unsafe fn visit(table: usize, level: usize, range: Range<usize>, change: &mut dyn FnMut(usize, usize) -> usize) -> bool {
+unsafe fn visit(
+    table: usize,
+    level: usize,
+    range: Range<usize>,
+    change: &mut dyn FnMut(usize, usize) -> usize,
+) -> bool {
     let (mut address, mut freed) = (range.start, false);
     while address < range.end {
         let end = ((address | (entry::span(level) - 1)) + 1).min(range.end);
@@ -149,7 +154,9 @@ unsafe fn visit(table: usize, level: usize, range: Range<usize>, change: &mut dy
                 *slot = change(address, *slot);
             } else if *slot != 0 {
                 freed |= visit(below, level - 1, address..end, change);
-                if end - address == entry::span(level) && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0) {
+                if end - address == entry::span(level)
+                    && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0)
+                {
                     *slot = 0;
                     frame::free(below);
                     freed = true;
@@ -168,7 +175,10 @@ fn user_page(address: usize) -> usize {
 
 fn flags(protection: Protection) -> usize {
     let bit = |access, flag| usize::from(protection.allows(access)) * flag;
-    USER | TOUCHED | bit(Access::Read, PRESENT) | bit(Access::Write, WRITABLE) | bit(Access::Execute, NO_EXECUTE) ^ NO_EXECUTE
+    USER | TOUCHED
+        | bit(Access::Read, PRESENT)
+        | bit(Access::Write, WRITABLE)
+        | bit(Access::Execute, NO_EXECUTE) ^ NO_EXECUTE
 }
 
 /// # Safety
@@ -177,6 +187,10 @@ unsafe fn backing(value: usize) -> Backing {
     let page = value & ADDRESS;
     // SAFETY: `map` made the entry from just such a value.
     unsafe {
-        if value & COUNTED == 0 { Backing::Image(super::bytes(page..page + PAGE_BYTES)) } else { Backing::Frame(Frame::from_raw(page)) }
+        if value & COUNTED == 0 {
+            Backing::Image(super::bytes(page..page + PAGE_BYTES))
+        } else {
+            Backing::Frame(Frame::from_raw(page))
+        }
     }
 }

@@ -24,7 +24,8 @@ impl Tables {
     pub fn find(rsdp: usize) -> Self {
         let mut tables = Self::default();
         let candidates = [rsdp].into_iter().chain((0xe_0000..0x10_0000).step_by(16));
-        let Some(rsdp) = candidates.map(|at| firmware(at, 36)).find(|bytes| bytes.starts_with(b"RSD PTR ")) else {
+        let Some(rsdp) = candidates.map(|at| firmware(at, 36)).find(|bytes| bytes.starts_with(b"RSD PTR "))
+        else {
             return tables;
         };
         let (root, width) = if rsdp[15] >= 2 { (field(rsdp, 24, 8), 8) } else { (field(rsdp, 16, 4), 4) };
@@ -44,8 +45,11 @@ impl Tables {
 
     /// Each I/O APIC's address and first interrupt line.
     pub fn io_apics(&self) -> impl Iterator<Item = (usize, usize)> {
-        let entries = core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..));
-        entries.filter(|entry| entry.first() == Some(&1)).map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
+        let entries =
+            core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..));
+        entries
+            .filter(|entry| entry.first() == Some(&1))
+            .map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
     }
 
     /// Each virtio-mmio device's address and interrupt line: the first such resources after its hardware id.

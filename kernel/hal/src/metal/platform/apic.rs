@@ -32,7 +32,8 @@ static APICS: Lock<Apics> = Lock::new(Apics { local: Mmio::EMPTY, has_deadline_m
 
 pub fn init(tables: &Tables) {
     // SAFETY: these are the local APIC and the mask registers of the legacy controllers.
-    let (local, legacy) = unsafe { (Mmio::registers(LOCAL_ADDRESS, 0x400), [IoPort::new(0x21), IoPort::new(0xa1)]) };
+    let (local, legacy) =
+        unsafe { (Mmio::registers(LOCAL_ADDRESS, 0x400), [IoPort::new(0x21), IoPort::new(0xa1)]) };
     legacy.into_iter().for_each(|port| port.write_u8(0xff));
     local.write(SPURIOUS, 1 << 8 | SPURIOUS_VECTOR);
     local.write(LINT0, MASKED);

@@ -48,7 +48,8 @@ impl Function {
 
     /// The offsets of the capabilities with this id.
     pub fn capabilities(self, id: u32) -> impl Iterator<Item = u32> {
-        let all = core::iter::successors(Some(self.read(0x34) & 0xfc), move |&at| Some(self.read(at) >> 8 & 0xfc));
+        let all =
+            core::iter::successors(Some(self.read(0x34) & 0xfc), move |&at| Some(self.read(at) >> 8 & 0xfc));
         all.take_while(|&at| at != 0).take(48).filter(move |&at| self.read(at) & 0xff == id)
     }
 

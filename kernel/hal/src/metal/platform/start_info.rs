@@ -28,7 +28,8 @@ impl StartInfo {
         assert!(field(info, 0, 4) == MAGIC && field(info, 4, 4) >= 1, "the boot loader gave no memory map");
 
         let line = field(info, 24, 8);
-        let line_bytes = at(line, MAX_COMMAND_LINE_BYTES).iter().take_while(|&&byte| line != 0 && byte != 0).count();
+        let line_bytes =
+            at(line, MAX_COMMAND_LINE_BYTES).iter().take_while(|&&byte| line != 0 && byte != 0).count();
         let module = at(field(info, 16, 8), if field(info, 12, 4) == 0 { 0 } else { 16 });
         let mut ram = [const { 0..0 }; MAX_RAM_RANGES];
         let entries = at(field(info, 40, 8), field(info, 48, 4) * 24).chunks(24);

@@ -19,11 +19,13 @@ static EPOCH_OFFSET: AtomicI64 = AtomicI64::new(0);
 
 pub(super) fn init(given_khz: Option<u64>) {
     let kvm = kvm::read();
-    let khz = given_khz.filter(|&khz| khz >= 1000).or(kvm.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
+    let khz =
+        given_khz.filter(|&khz| khz >= 1000).or(kvm.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
     TSC_KHZ.store(khz, Relaxed);
     SCALE.store((1_000_000 << 32) / khz, Relaxed);
     apic::prefer_deadline_mode();
-    let (epoch, tsc) = kvm.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
+    let (epoch, tsc) =
+        kvm.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
     EPOCH_OFFSET.store(epoch - to_nanoseconds(tsc) as i64, Relaxed);
 }
 
@@ -31,7 +33,8 @@ pub(super) fn init(given_khz: Option<u64>) {
 fn calibrate() -> u64 {
     let reading = || {
         let samples = (0..16).map(|_| (read_tsc(), apic::nanoseconds_left(), read_tsc()));
-        let (before, left, after) = samples.min_by_key(|(before, _, after)| after - before).unwrap_or_default();
+        let (before, left, after) =
+            samples.min_by_key(|(before, _, after)| after - before).unwrap_or_default();
         (before.midpoint(after), left)
     };
     loop {

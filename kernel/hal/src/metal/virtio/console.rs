@@ -30,8 +30,15 @@ struct Channel {
 
 impl Channel {
     fn new(device: &Device, index: u16, buffer_bytes: usize) -> Option<Self> {
-        let buffers = frame::allocate_run((buffer_bytes * usize::from(QUEUE_SIZE)).div_ceil(PAGE_BYTES)).ok()?;
-        Some(Self { queue: device.queue(index, QUEUE_SIZE)?, buffers, buffer_bytes, busy: 0, by_chain: [0; _] })
+        let buffers =
+            frame::allocate_run((buffer_bytes * usize::from(QUEUE_SIZE)).div_ceil(PAGE_BYTES)).ok()?;
+        Some(Self {
+            queue: device.queue(index, QUEUE_SIZE)?,
+            buffers,
+            buffer_bytes,
+            busy: 0,
+            by_chain: [0; _],
+        })
     }
 
     fn buffer(&mut self, number: u8) -> &mut [u8] {
@@ -81,7 +88,8 @@ pub struct Port(Channel);
 impl Port {
     pub fn open() -> Option<Self> {
         let device = Device::claim(DEVICE_ID, F_MULTIPORT).filter(|device| device.has(F_MULTIPORT))?;
-        let (mut events, mut control) = (Channel::new(&device, 2, 128)?, Channel::new(&device, 3, CONTROL_BYTES)?);
+        let (mut events, mut control) =
+            (Channel::new(&device, 2, 128)?, Channel::new(&device, 3, CONTROL_BYTES)?);
         let output = Channel::new(&device, 5, PAGE_BYTES)?;
         device.finish();
         (0..QUEUE_SIZE).for_each(|_| events.offer(&[], &[0; 128], Direction::FromDevice));

@@ -32,7 +32,8 @@ pub fn init(tables: &Tables, command_line: CommandLine) {
 }
 
 pub(super) fn take(kind: u32) -> Option<Box<dyn Transport>> {
-    let (_, location) = DEVICES.with(|all| all.iter().position(|device| device.0 == kind).map(|at| all.remove(at)))?;
+    let (_, location) =
+        DEVICES.with(|all| all.iter().position(|device| device.0 == kind).map(|at| all.remove(at)))?;
     Some(match location {
         Location::Mmio(transport) => Box::new(transport),
         Location::Pci(function) => Box::new(PciTransport::open(function)?),

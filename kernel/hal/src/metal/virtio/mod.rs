@@ -61,7 +61,8 @@ impl Device {
         let transport = discovery::take(kind)?;
         transport.set_status(0);
         transport.set_status(ACKNOWLEDGE_AND_DRIVER);
-        let offered = u64::from(transport.offered_features(1)) << 32 | u64::from(transport.offered_features(0));
+        let offered =
+            u64::from(transport.offered_features(1)) << 32 | u64::from(transport.offered_features(0));
         let features = offered & (wanted_features | F_EVENT_IDX | F_VERSION_1);
         transport.accept_features(1, (features >> 32) as u32);
         transport.accept_features(0, features as u32);

@@ -135,7 +135,8 @@ fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
 
 fn virtio_header(frame: &Outgoing<'_>) -> [u8; 12] {
     let (flags, start, offset) = frame.checksum.map_or((0, 0, 0), |sum| (NEEDS_CSUM, sum.start, sum.offset));
-    let (kind, headers, segment) = frame.segment_size.map_or((0, 0, 0), |size| (GSO_TCPV4, frame.header.len() as u16, size));
+    let (kind, headers, segment) =
+        frame.segment_size.map_or((0, 0, 0), |size| (GSO_TCPV4, frame.header.len() as u16, size));
     let mut header = [0; 12];
     let fields = [u16::from_le_bytes([flags, kind]), headers, segment, start, offset, 0];
     header.copy_from_slice(fields.map(u16::to_le_bytes).as_flattened());
@@ -146,7 +147,11 @@ impl unikiln_net::Device for Nic {
     fn capabilities(&self) -> Capabilities {
         let device = &self.0.device;
         Capabilities {
-            mac: if device.has(F_MAC) { core::array::from_fn(|at| device.transport.config(at)) } else { FALLBACK_MAC },
+            mac: if device.has(F_MAC) {
+                core::array::from_fn(|at| device.transport.config(at))
+            } else {
+                FALLBACK_MAC
+            },
             mtu: 1500,
             checksum_offload: device.has(F_CSUM),
             segmentation_offload: device.has(F_HOST_TSO4),
@@ -160,7 +165,11 @@ impl unikiln_net::Device for Nic {
         state.burst = state.burst.saturating_add(1);
         let buffer = core::mem::take(&mut state.posted[usize::from(chain)]);
         let checksum_valid = buffer[0] & (NEEDS_CSUM | DATA_VALID) != 0;
-        Some(Incoming { buffer, frame: state.header_bytes..bytes.clamp(state.header_bytes, BUFFER_BYTES), checksum_valid })
+        Some(Incoming {
+            buffer,
+            frame: state.header_bytes..bytes.clamp(state.header_bytes, BUFFER_BYTES),
+            checksum_valid,
+        })
     }
 
     #[inline]

@@ -40,11 +40,25 @@ impl Queue {
         let used_at = (available_at + 6 + 2 * entries).next_multiple_of(USED_ALIGNMENT);
         let (memory, physical) = Mmio::shared(used_at + 6 + 8 * entries);
         (0..size).for_each(|id| memory.write(usize::from(id) * DESCRIPTOR_BYTES + 14, id + 1));
-        let rings = Rings { descriptors: physical, available: physical + available_at, used: physical + used_at };
+        let rings =
+            Rings { descriptors: physical, available: physical + available_at, used: physical + used_at };
         let doorbell = device.transport.start_selected_queue(size, &rings);
         let has_event_index = device.has(F_EVENT_IDX);
         memory.write(available_at, if has_event_index { 0 } else { F_QUIET });
-        Self { memory, doorbell, available_at, used_at, index, size, has_event_index, first_free: 0, free: size, offered: 0, announced: 0, taken: 0 }
+        Self {
+            memory,
+            doorbell,
+            available_at,
+            used_at,
+            index,
+            size,
+            has_event_index,
+            first_free: 0,
+            free: size,
+            offered: 0,
+            announced: 0,
+            taken: 0,
+        }
     }
 
     /// Offers the buffers as one chain, split at page ends, and returns the chain's id. `None` if it does not fit.
@@ -52,7 +66,11 @@ impl Queue {
     /// # Safety
     /// The buffers must stay in place until `pop` returns the id, unchanged and (if the device writes them) unread.
     #[inline]
-    pub unsafe fn push<'a>(&mut self, buffers: impl Iterator<Item = &'a [u8]>, direction: Direction) -> Option<u16> {
+    pub unsafe fn push<'a>(
+        &mut self,
+        buffers: impl Iterator<Item = &'a [u8]>,
+        direction: Direction,
+    ) -> Option<u16> {
         let (head, mut next, mut free, mut last_at) = (self.first_free, self.first_free, self.free, None);
         for mut buffer in buffers {
             while let Some(first) = buffer.first() {

@@ -17,11 +17,14 @@ pub fn read(k: &mut Kernel, address: usize, len: u32) -> Result<Option<SocketAdd
     let port = u16::from_be_bytes([bytes[2], bytes[3]]);
     match u16::from_le_bytes([bytes[0], bytes[1]]).into() {
         AF_UNSPEC => Ok(None),
-        AF_INET if len >= V4_BYTES => Ok(Some((core::array::from_fn::<u8, 4, _>(|at| bytes[4 + at]), port).into())),
-        // The scope may be left out.
-        AF_INET6 if len >= V6_BYTES - 4 => {
-            Ok(Some(SocketAddrV6::new(core::array::from_fn::<u8, 16, _>(|at| bytes[8 + at]).into(), port, 0, 0).into()))
+        AF_INET if len >= V4_BYTES => {
+            Ok(Some((core::array::from_fn::<u8, 4, _>(|at| bytes[4 + at]), port).into()))
         }
+        // The scope may be left out.
+        AF_INET6 if len >= V6_BYTES - 4 => Ok(Some(
+            SocketAddrV6::new(core::array::from_fn::<u8, 16, _>(|at| bytes[8 + at]).into(), port, 0, 0)
+                .into(),
+        )),
         AF_INET | AF_INET6 => Err(Errno::EINVAL),
         _ => Err(Errno::EAFNOSUPPORT),
     }

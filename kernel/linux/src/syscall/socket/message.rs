@@ -9,7 +9,14 @@ use linux_raw_sys::net::{MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr
 
 const MAX_MESSAGES: u32 = 1024;
 
-pub fn sendto(k: &mut Kernel, descriptor: i32, spans: &[Span], flags: u32, to: usize, to_bytes: u32) -> Result {
+pub fn sendto(
+    k: &mut Kernel,
+    descriptor: i32,
+    spans: &[Span],
+    flags: u32,
+    to: usize,
+    to_bytes: u32,
+) -> Result {
     let (file, _) = find(k, descriptor)?;
     ensure(flags & MSG_OOB == 0, Errno::EOPNOTSUPP)?;
     let address = if to == 0 || to_bytes == 0 { None } else { address::read(k, to, to_bytes)? };
@@ -17,7 +24,14 @@ pub fn sendto(k: &mut Kernel, descriptor: i32, spans: &[Span], flags: u32, to: u
 }
 
 /// Returns the call's result, and whether a datagram was cut short.
-fn receive(k: &mut Kernel, descriptor: i32, spans: &[Span], flags: u32, from: usize, from_bytes_at: usize) -> Result<(usize, bool)> {
+fn receive(
+    k: &mut Kernel,
+    descriptor: i32,
+    spans: &[Span],
+    flags: u32,
+    from: usize,
+    from_bytes_at: usize,
+) -> Result<(usize, bool)> {
     let (file, _) = find(k, descriptor)?;
     ensure(flags & MSG_OOB == 0, Errno::EINVAL)?;
     ensure(flags & MSG_ERRQUEUE == 0, Errno::EAGAIN)?;
@@ -32,7 +46,14 @@ fn receive(k: &mut Kernel, descriptor: i32, spans: &[Span], flags: u32, from: us
     Ok((if flags & MSG_TRUNC == 0 { bytes } else { whole }, whole > bytes))
 }
 
-pub fn recvfrom(k: &mut Kernel, descriptor: i32, span: Span, flags: u32, from: usize, from_bytes_at: usize) -> Result {
+pub fn recvfrom(
+    k: &mut Kernel,
+    descriptor: i32,
+    span: Span,
+    flags: u32,
+    from: usize,
+    from_bytes_at: usize,
+) -> Result {
     receive(k, descriptor, &[span], flags, from, from_bytes_at).map(|(bytes, _)| bytes)
 }
 
@@ -48,13 +69,21 @@ pub fn sendmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Re
 pub fn recvmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Result {
     let [from, _, spans, count, ..]: [usize; 7] = k.read(header)?;
     let spans = k.read_spans(spans, count)?;
-    let (bytes, was_cut) = receive(k, descriptor, &spans, flags, from, header + offset_of!(msghdr, msg_namelen))?;
+    let (bytes, was_cut) =
+        receive(k, descriptor, &spans, flags, from, header + offset_of!(msghdr, msg_namelen))?;
     k.write(header + offset_of!(msghdr, msg_controllen), [0, 0, u32::from(was_cut) * MSG_TRUNC])?;
     Ok(bytes)
 }
 
 /// Only the first message is waited for, as with `MSG_WAITFORONE`.
-pub fn many(k: &mut Kernel, one: fn(&mut Kernel, i32, usize, u32) -> Result, descriptor: i32, headers: usize, count: u32, flags: u32) -> Result {
+pub fn many(
+    k: &mut Kernel,
+    one: fn(&mut Kernel, i32, usize, u32) -> Result,
+    descriptor: i32,
+    headers: usize,
+    count: u32,
+    flags: u32,
+) -> Result {
     let count = count.min(MAX_MESSAGES) as usize;
     for index in 0..count {
         let header = headers.wrapping_add(index * size_of::<mmsghdr>());

@@ -68,8 +68,9 @@ pub fn socketpair(k: &mut Kernel, family: u32, kind: u32, protocol: u32, address
     ensure(protocol <= AF_UNIX, Errno::EPROTONOSUPPORT)?;
     ensure(matches!(kind, SOCK_STREAM | SOCK_DGRAM | SOCK_SEQPACKET), Errno::ESOCKTNOSUPPORT)?;
     let [one, other] = [(); 2].map(|()| Some(k.pipes.insert(Pipe::new(PAIR_CAPACITY, None))));
-    let files = [(one, other), (other, one)]
-        .map(|(incoming, outgoing)| k.create_pipe_file(Ends { incoming, outgoing, socket_type: Some(kind) }, O_RDWR | flags, None));
+    let files = [(one, other), (other, one)].map(|(incoming, outgoing)| {
+        k.create_pipe_file(Ends { incoming, outgoing, socket_type: Some(kind) }, O_RDWR | flags, None)
+    });
     k.install_pair(files, flags, address)
 }
 
@@ -84,7 +85,11 @@ pub fn listen(k: &mut Kernel, descriptor: i32, backlog: i32) -> Result {
     let (_, socket) = internet(k, descriptor, Errno::EINVAL)?;
     k.network.stack().listen(socket, backlog)?;
     let local = k.network.stack().local_address(socket)?;
-    console::report(format_args!(r#"{{"event":"listen","address":"{}","port":{}}}"#, local.ip(), local.port()));
+    console::report(format_args!(
+        r#"{{"event":"listen","address":"{}","port":{}}}"#,
+        local.ip(),
+        local.port()
+    ));
     Ok(0)
 }
 
@@ -111,10 +116,14 @@ pub fn connect(k: &mut Kernel, descriptor: i32, address: usize, bytes: u32) -> R
         None => k.network.stack().disconnect(socket),
     };
     let result = match result.map_err(Errno::from) {
-        Err(error @ (Errno::EINPROGRESS | Errno::EALREADY)) => match k.wait_or_finish(file, OUT, 0, 0, Errno::EAGAIN) {
-            Err(Errno::EAGAIN) => Err(if k.thread().call.is_waiting { Errno::EINPROGRESS } else { error }),
-            waited => waited,
-        },
+        Err(error @ (Errno::EINPROGRESS | Errno::EALREADY)) => {
+            match k.wait_or_finish(file, OUT, 0, 0, Errno::EAGAIN) {
+                Err(Errno::EAGAIN) => {
+                    Err(if k.thread().call.is_waiting { Errno::EINPROGRESS } else { error })
+                }
+                waited => waited,
+            }
+        }
         other => other.map(|()| 0),
     };
     // Only now, since on loopback the answer comes at once and must find the thread waiting.
@@ -127,7 +136,11 @@ pub fn shutdown(k: &mut Kernel, descriptor: i32, how: u32) -> Result {
     let how = *[Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how as usize).ok_or(Errno::EINVAL)?;
     match kind {
         Kind::Pair(ends, _) => {
-            k.leave_pipes(file, ends.incoming.filter(|_| how != Shutdown::Write), ends.outgoing.filter(|_| how != Shutdown::Read));
+            k.leave_pipes(
+                file,
+                ends.incoming.filter(|_| how != Shutdown::Write),
+                ends.outgoing.filter(|_| how != Shutdown::Read),
+            );
         }
         Kind::Internet(socket) => {
             let result = k.network.stack().shutdown(socket, how);

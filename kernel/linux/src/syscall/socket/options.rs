@@ -18,19 +18,24 @@ pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usiz
         ensure(bytes >= 16, Errno::EINVAL)?;
         let [seconds, fraction]: [i64; 2] = k.read(address)?;
         let nanoseconds = Unit::Microseconds.decode([seconds.max(0), fraction]).map_err(|_| Errno::EDOM)?;
-        k.files[file].timeouts[index] = if seconds < 0 { Some(0) } else { Some(nanoseconds).filter(|&time| time != 0) };
+        k.files[file].timeouts[index] =
+            if seconds < 0 { Some(0) } else { Some(nanoseconds).filter(|&time| time != 0) };
         return Ok(0);
     }
     let option = SocketOption::from_linux(level, name).ok_or(Errno::ENOPROTOOPT)?;
     ensure(bytes >= if option == SocketOption::Linger { 8 } else { 4 }, Errno::EINVAL)?;
     let value = match option {
-        SocketOption::Linger => k.read(address).map(|[on, seconds]: [i32; 2]| if on == 0 { -1 } else { seconds.max(0) })?,
+        SocketOption::Linger => {
+            k.read(address).map(|[on, seconds]: [i32; 2]| if on == 0 { -1 } else { seconds.max(0) })?
+        }
         _ => k.read(address)?,
     };
     match (kind, option) {
         (Kind::Internet(socket), _) => k.network.stack().set_option(socket, option, value)?,
         (Kind::Pair(ends, _), SocketOption::SendBuffer) => {
-            ends.outgoing.into_iter().for_each(|pipe| k.pipes[pipe].capacity = 2 * value.clamp(4096, 1 << 20) as usize);
+            ends.outgoing
+                .into_iter()
+                .for_each(|pipe| k.pipes[pipe].capacity = 2 * value.clamp(4096, 1 << 20) as usize);
         }
         // As on Linux, the other general options make no difference to a local socket.
         (Kind::Pair(..), _) => ensure(level == SOL_SOCKET, Errno::EOPNOTSUPP)?,
@@ -39,7 +44,14 @@ pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usiz
     Ok(0)
 }
 
-pub fn get(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usize, bytes_at: usize) -> Result {
+pub fn get(
+    k: &mut Kernel,
+    descriptor: i32,
+    level: u32,
+    name: u32,
+    address: usize,
+    bytes_at: usize,
+) -> Result {
     let (file, kind) = find(k, descriptor)?;
     let room = usize::try_from(k.read::<i32>(bytes_at)?).map_err(|_| Errno::EINVAL)?;
     let (value, bytes) = match (timeout(level, name), SocketOption::from_linux(level, name)) {
