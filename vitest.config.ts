@@ -1,9 +1,13 @@
 import { defineConfig } from "vitest/config";
 
+/** `npm run test:long` runs the `*.long.test.ts` files, which `npm test` has no time for. */
+const LONG = "**/*.long.test.ts";
+const isLong = process.env.UNIKILN_TESTS === "long";
+
 export default defineConfig({
   test: {
-    include: ["**/*.test.ts"],
-    exclude: ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**"],
+    include: [isLong ? LONG : "**/*.test.ts"],
+    exclude: ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**", ...(isLong ? [] : [LONG])],
     // Guests are emulated and servers are real, so files take turns and deadlines are generous.
     fileParallelism: false,
     testTimeout: 120_000,
