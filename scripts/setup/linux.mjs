@@ -11,8 +11,13 @@ export const linuxDir = isCheckout ? join(root, "dist", "linux") : join(cacheDir
 
 /** mmdebstrap checks Debian's signatures with a private apt. `chrootless` needs no root and mounts nothing.
  * Its warning to root is about packages' scripts, and `extract` runs none.
- * @param {string} folder */
-function extractPackage(folder) {
+ * @param {string[]} packages @param {string} folder */
+export function extractPackages(packages, folder) {
+  installPackages({
+    mmdebstrap: ["mmdebstrap"],
+    "debian-archive-keyring": ["/usr/share/keyrings/debian-archive-keyring.gpg"],
+    gpg: ["gpg"],
+  });
   const mirror = process.env.UNIKILN_DEBIAN_MIRROR;
   const command = [
     "mmdebstrap",
@@ -20,7 +25,7 @@ function extractPackage(folder) {
     "--skip=check/chrootless",
     "--variant=extract",
     "--architectures=amd64",
-    "--include=linux-image-cloud-amd64",
+    `--include=${packages.join(",")}`,
     "bookworm",
     folder,
     ...(mirror ? [mirror] : []),
@@ -43,16 +48,11 @@ function readBzImage(image) {
 
 export function ensureLinux() {
   if (["version", "vmlinux", "modules"].every((name) => existsSync(join(linuxDir, name)))) return;
-  installPackages({
-    mmdebstrap: ["mmdebstrap"],
-    "debian-archive-keyring": ["/usr/share/keyrings/debian-archive-keyring.gpg"],
-    gpg: ["gpg"],
-    lz4: ["lz4"],
-  });
+  installPackages({ lz4: ["lz4"] });
   say(`Fetching Debian's Linux kernel, the baseline, into ${linuxDir}.`);
   withScratch(dirname(linuxDir), (scratch) => {
     const [debian, fresh] = [join(scratch, "debian"), join(scratch, "linux")];
-    extractPackage(debian);
+    extractPackages(["linux-image-cloud-amd64"], debian);
     const imageName = readdirSync(join(debian, "boot")).find((name) => name.startsWith("vmlinuz-")) ?? "";
     const { payload, version } = readBzImage(readFileSync(join(debian, "boot", imageName)));
     mkdirSync(fresh);

@@ -6,6 +6,7 @@ import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
 import { buildCatalog } from "./catalog.mjs";
+import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
 import { ensureNodeModules } from "./node-modules.mjs";
 import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
@@ -36,6 +37,8 @@ const STEPS = {
       ensureRustLinters();
     },
   },
+  "debian-base": { run: () => ensureDebianRoot("base") },
+  "debian-servers": { run: () => ensureDebianRoot("servers") },
   machine: { needs: ["packages", "kvm", "namespaces", "linux"] },
   build: { needs: ["kernel", "linux-init", "catalog", "js", "web"] },
 };
