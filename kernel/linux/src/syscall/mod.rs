@@ -65,10 +65,7 @@ impl Kernel {
         if !self.unimplemented.0.contains(&name) {
             self.unimplemented.0.push(name);
             console::report(format_args!(r#"{{"event":"unimplemented","call":"{name}"}}"#));
-            // C libraries try this call at every start, and do without it.
-            if name != "rseq" {
-                console::log(format_args!("The program called {name}, which is not implemented."));
-            }
+            console::log(format_args!("The program called {name}, which is not implemented."));
         }
         Err(Errno::ENOSYS)
     }

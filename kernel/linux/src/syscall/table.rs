@@ -130,6 +130,8 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_mlock | __NR_mlock2 | __NR_munlock => pages::mlock(k, a, b),
     // With no swap, every page is locked.
     __NR_mlockall | __NR_munlockall => Ok(0),
+    // Partial: always `ENOSYS`, and never reported. C libraries try it at every start, and do without it.
+    __NR_rseq => Err(Errno::ENOSYS),
     __NR_membarrier => pages::membarrier(a as _),
 
     __NR_clone => clone::clone(k, a as u32 as _, b, c, d, e),

@@ -1,4 +1,4 @@
-// A whole shared object in under a page: one segment, a hash table with one chain, and no symbol versions.
+// A whole shared object in under a page: one segment, a hash table with one chain, and one symbol version.
 .pushsection .rodata.vdso, "a"
 .balign 16
 .global vdso_start, vdso_clock, vdso_end
@@ -13,7 +13,7 @@ vdso_start:
     .long 1, 5                          // PT_LOAD, readable and executable
     .quad 0, 0, 0, 4096, 4096, 4096
     .long 2, 4                          // PT_DYNAMIC
-    .quad .Ldynamic - vdso_start, .Ldynamic - vdso_start, .Ldynamic - vdso_start, 112, 112, 8
+    .quad .Ldynamic - vdso_start, .Ldynamic - vdso_start, .Ldynamic - vdso_start, 160, 160, 8
 .Ldynamic:
     .quad 4, .Lhash - vdso_start
     .quad 5, .Lnames - vdso_start
@@ -21,6 +21,9 @@ vdso_start:
     .quad 10, .Lnames_end - .Lnames
     .quad 11, 24
     .quad 14, .Lsoname - .Lnames
+    .quad 0x6ffffff0, .Lsymbol_versions - vdso_start
+    .quad 0x6ffffffc, .Lversions - vdso_start
+    .quad 0x6ffffffd, 2
     .quad 0, 0
 .Lsymbols:
     .quad 0, 0, 0
@@ -32,8 +35,17 @@ vdso_start:
     .endr
 .Lhash:
     .long 1, 5, 1, 0, 2, 3, 4, 0
+.Lversions:
+    .word 1, 1, 1, 1                    // The object's own name, with its ELF hash,
+    .long 0x0deebfa1, 20, 28, .Lsoname - .Lnames, 0
+    .word 1, 0, 2, 1                    // and the version that every function has.
+    .long 0x03ae75f6, 20, 0, .Lversion - .Lnames, 0
+.Lsymbol_versions:
+    .word 0, 2, 2, 2, 2
 .Lnames:
     .byte 0
+.Lversion:
+    .asciz "LINUX_2.6"
 .Lsoname:
     .asciz "linux-vdso.so.1"
     .irp function, clock_gettime, gettimeofday, time, getcpu
