@@ -51,7 +51,7 @@ test.each([
   ["files:\n  - static: /srv", /"files" item 1 must be HOST:GUEST/],
   ["files: [static]", /"files" item 1 must be HOST:GUEST/],
   ["workdir: app", /"workdir" must be an absolute path/],
-  ["cpus: 2", /"cpus": only one vCPU/],
+  ["cpus: 17", /"cpus" must be from 1 to 16/],
   ["network: maybe", /"network" must be true or false/],
   ["port: 1\nport: 2", /unique at line 2/],
   ["env:\n\tA: 1", /Tabs are not allowed.*line 2/],

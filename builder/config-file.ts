@@ -22,10 +22,14 @@ export interface Config {
   run: RunDefaults;
 }
 
-/** Reads `HOST:GUEST`. Either side may hold a colon, since only the guest's side must start with a slash. */
+/**
+ * Reads `HOST:GUEST`, or one absolute path that stands for both. Either side may hold a colon, since only the
+ * guest's side must start with a slash.
+ */
 export function parseExtraFile(text: string): ExtraFile | undefined {
   const [, host, guest] = /^(.+?):(\/.*)$/s.exec(text) ?? [];
-  return host && guest ? { host, guest } : undefined;
+  if (host && guest) return { host, guest };
+  return /^\/[^:]+$/.test(text) ? { host: text, guest: text } : undefined;
 }
 
 const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
@@ -45,6 +49,8 @@ const Schema = z.strictObject(
       )
       .default([]),
     workdir: text.optional(),
+    user: text.optional(),
+    programPath: text.optional(),
     cpus: whole.optional(),
     network: z.stringbool("must be true or false").optional(),
     port: whole.pipe(RunSettings.shape.port.unwrap()).optional(),

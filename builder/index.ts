@@ -7,8 +7,9 @@ import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { loadInput } from "./inputs/index.ts";
 import { chooseVariant, kernelHead } from "./kernel.ts";
+import { statedSet, wholeMachine } from "./libraries/supply.ts";
 import { checkOutput, writeAtomically } from "./output.ts";
-import { assembleRoot, guestPathOf } from "./root.ts";
+import { assembleRoot } from "./root.ts";
 import { mergeSettings } from "./settings.ts";
 import type { BuildRequest, BuiltImage, Input } from "./types.ts";
 
@@ -31,9 +32,8 @@ function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
 
 /** Throws a `UnikilnError` for anything that the user can put right. It never runs the input. */
 export async function buildImage(request: BuildRequest): Promise<BuiltImage> {
-  const { output, configPath, signal, log } = request;
+  const { output, configPath, signal, log = () => {} } = request;
   const { program, config } = await loadInput(request.input);
-  log?.(`${program.name} is a static x86-64 Linux program of ${sizeText(program.bytes)}.`);
 
   const configs = [config, configPath === undefined ? undefined : readConfig(configPath)].filter(
     (layer) => !!layer,
@@ -46,20 +46,23 @@ export async function buildImage(request: BuildRequest): Promise<BuiltImage> {
     ...files.map(({ host }) => host),
   ]);
 
+  const supply = request.untrusted ? statedSet : wholeMachine;
+  const assembled = await assembleRoot({ program, files, settings, supply, output, log });
+  const { path, linking, user } = assembled;
   const { args, env, workdir, cpus } = settings;
-  const path = guestPathOf(program);
-  const variant = chooseVariant(settings);
+  const variant = chooseVariant(settings, linking);
   const manifest: Manifest = {
     program: path,
     args: [path, ...args],
-    env,
+    env: { ...env, HOME: env.HOME ?? user.home },
     workdir,
-    uid: 0,
-    gid: 0,
+    uid: user.uid,
+    gid: user.gid,
+    ...(user.groups.length > 0 && { groups: user.groups }),
     cpus,
     variant,
   };
-  const root = layOut(assembleRoot({ program, files, workdir, output }));
+  const root = layOut(assembled.root);
   const payloadHead = encodePayloadHead(manifest, root.bytes);
   const kernel = await kernelHead(variant, payloadHead.length + root.bytes);
   const bytes = kernel.length + payloadHead.length + root.bytes;
@@ -71,7 +74,7 @@ export async function buildImage(request: BuildRequest): Promise<BuiltImage> {
   }
 
   const sha256 = await writeAtomically(output, concatenate([kernel, payloadHead], erofsPieces(root)), signal);
-  log?.(
+  log(
     `Built an image of ${sizeText(bytes)}: the ${variant} kernel (${sizeText(kernel.length)}) and ${sizeText(root.bytes)} of files.`,
   );
   const run = Object.assign({}, ...configs.map((layer) => layer.run));

@@ -19,8 +19,9 @@ import { requireBuilt } from "../host/tools.ts";
 const PF_READ = 4;
 
 /** The smallest variant that serves. */
-export function chooseVariant(settings: BuildSettings): KernelVariant {
-  return settings.network ? "network" : "minimal";
+export function chooseVariant(settings: BuildSettings, linking: "static" | "dynamic"): KernelVariant {
+  if (settings.cpus > 1) return "full";
+  return settings.network || linking === "dynamic" ? "network" : "minimal";
 }
 
 function physicalEnd(segment: Segment): number {

@@ -1,54 +1,76 @@
 // Assembles an image's root filesystem: the user's files, the program, then whatever is still missing.
 
-import { basename, posix } from "node:path";
+import { basename, posix, resolve as resolveOnHost } from "node:path";
+import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { packageRoot } from "../host/paths.ts";
 import type { Program } from "./inputs/index.ts";
+import { complete } from "./libraries/index.ts";
+import { readNeeds } from "./libraries/needs.ts";
+import { mirror, type Supply } from "./libraries/supply.ts";
 import { fileIdentity, scan } from "./scan.ts";
-import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place } from "./tree.ts";
+import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place, resolve } from "./tree.ts";
 import type { ExtraFile } from "./types.ts";
+import { addUserTables, findUser, type User } from "./users.ts";
 
 /** The kernel supplies these, and would hide anything put there. */
 const MOUNT_POINTS = ["/dev", "/proc", "/sys"];
+/** An installed program looks for its files from where it lies. */
+const INSTALLED = /^\/(usr|bin|sbin|opt)\//;
 
 const DEFAULT_FILES = {
-  "/etc/passwd":
-    "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
-  "/etc/group": "root:x:0:\nnogroup:x:65534:\n",
   "/etc/hosts": "127.0.0.1\tlocalhost\n::1\tlocalhost\n",
+  // The resolver of QEMU's user network.
+  "/etc/resolv.conf": "nameserver 10.0.2.3\n",
 };
 
 export interface RootRequest {
   program: Program;
   files: ExtraFile[];
-  workdir: string;
+  settings: BuildSettings;
+  supply: Supply;
   /** An earlier image at this path is left out of any folder that holds it. */
   output: string;
+  log: (line: string) => void;
 }
 
-export function guestPathOf(program: Program): string {
-  return `/app/${program.name}`;
+export interface Assembled {
+  root: Folder;
+  path: string;
+  linking: "static" | "dynamic";
+  user: User;
 }
 
-function addFile(root: Folder, { host, guest }: ExtraFile, output: string): void {
+function checkGuestPath(path: string, what: string): void {
+  const hiddenBy = MOUNT_POINTS.find((folder) => path.startsWith(`${folder}/`) || path === folder);
+  if (hiddenBy) {
+    throw new UnikilnError(
+      "invalid_config",
+      `The kernel supplies ${hiddenBy}, so ${what} cannot go there. Choose another path.`,
+    );
+  }
+}
+
+/** Returns its path in the image. */
+function addFile(root: Folder, { host, guest }: ExtraFile, { output, supply }: RootRequest): string {
   if (!guest.startsWith("/") || guest.includes("\0")) {
     throw new UnikilnError("invalid_config", `${guest} is not an absolute path. Start it with "/".`);
   }
   const node = scan(host, fileIdentity(output));
   const path = posix.join(guest, guest.endsWith("/") && !isFolder(node) ? basename(host) : "");
-  const hiddenBy = MOUNT_POINTS.find((folder) => path.startsWith(`${folder}/`) || path === folder);
-  if (hiddenBy) {
-    throw new UnikilnError(
-      "invalid_config",
-      `The kernel supplies ${hiddenBy}, so ${host} cannot go there. Choose another path.`,
-    );
-  }
-  place(root, path, node);
+  checkGuestPath(path, host);
+  if (resolveOnHost(host) === posix.resolve(path) && supply.offers(path)) mirror(root, path, node);
+  else place(root, path, node);
+  return path;
 }
 
 /** The program gets a fixed mode and time, so that it makes the same image whether uploaded or local. */
-function addProgram(root: Folder, program: Program): void {
-  const path = guestPathOf(program);
-  const taken = lookUp(root, path);
+function addProgram(root: Folder, { program, settings, supply }: RootRequest): string {
+  const own = resolveOnHost(program.path);
+  const installed = INSTALLED.test(own) && !own.startsWith(`${packageRoot}/`) && supply.offers(own);
+  const path = posix.normalize(settings.programPath ?? (installed ? own : `/app/${program.name}`));
+  checkGuestPath(path, program.name);
+  const taken = resolve(root, path).node;
   const source = taken?.content && "path" in taken.content ? fileIdentity(taken.content.path) : undefined;
   if (taken && source !== fileIdentity(program.path)) {
     throw new UnikilnError(
@@ -56,19 +78,29 @@ function addProgram(root: Folder, program: Program): void {
       `${path} is the program's own path in the image. Put the extra file elsewhere.`,
     );
   }
-  place(root, path, newFile({ path: Buffer.from(program.path), bytes: program.bytes }, 0o755));
+  const node = newFile(program.content, 0o755);
+  if (path === own && supply.offers(own)) mirror(root, path, node);
+  else place(root, path, node);
+  return path;
 }
 
-export function assembleRoot({ program, files, workdir, output }: RootRequest): Folder {
+export async function assembleRoot(request: RootRequest): Promise<Assembled> {
+  const { files, settings } = request;
   const root = newFolder();
   for (const folder of MOUNT_POINTS) makeFolder(root, folder);
   makeFolder(root, "/tmp", 0o1777);
-  for (const file of files) addFile(root, file, output);
-  addProgram(root, program);
-  for (const [path, text] of Object.entries(DEFAULT_FILES)) {
-    if (!lookUp(root, path)) place(root, path, newFile(Buffer.from(text)));
+  const extras = files.map((file) => addFile(root, file, request));
+  const path = addProgram(root, request);
+  await complete({ ...request, root, program: path, extras });
+
+  addUserTables(root, settings.user);
+  for (const [name, text] of Object.entries(DEFAULT_FILES)) {
+    if (!lookUp(root, name)) place(root, name, newFile(Buffer.from(text)));
   }
   if (!lookUp(root, "/root")) makeFolder(root, "/root", 0o700);
-  makeFolder(root, workdir);
-  return root;
+  const user = findUser(root, settings.user);
+  const owner = resolve(root, settings.workdir).node ? {} : { uid: user.uid, gid: user.gid };
+  Object.assign(makeFolder(root, settings.workdir), owner);
+  const needs = await readNeeds(resolve(root, path).node);
+  return { root, path, user, linking: needs && needs.interpreter === undefined ? "static" : "dynamic" };
 }

@@ -3,7 +3,7 @@ import { UnikilnError } from "../core/errors.ts";
 import { describeIssue } from "./config-file.ts";
 
 /** What a container would get. */
-const DEFAULT_ENV = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", HOME: "/root" };
+const DEFAULT_ENV = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" };
 
 /** A later layer overrides an earlier one, key by key and variable by variable. */
 export function mergeSettings(layers: Partial<BuildSettings>[]): BuildSettings {

@@ -2,10 +2,10 @@
 // Names are byte strings (one character for each byte), since Linux names need not be UTF-8.
 
 import { constants } from "node:fs";
-import { posix } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
 
-const { S_IFDIR, S_IFREG } = constants;
+const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG } = constants;
+const MAX_LINKS = 40;
 const MAX_NAME_BYTES = 255;
 
 /** A node that appears under several names is one file with hard links. */
@@ -26,6 +26,8 @@ export interface Node {
 export interface HostContent {
   path: Buffer;
   bytes: number;
+  /** Where the bytes start, if the file at `path` is an archive that holds them. */
+  offset?: number;
 }
 
 export type Folder = Node & { entries: Map<string, Node> };
@@ -42,8 +44,28 @@ export function newFile(content: Uint8Array | HostContent, permissions: number =
   return { mode: S_IFREG | permissions, uid: 0, gid: 0, mtimeNs: 0n, content };
 }
 
-function namesIn(path: string): string[] {
-  const names = Buffer.from(posix.normalize(path)).toString("latin1").split("/").filter(Boolean);
+export function newLink(target: string): Node {
+  return { mode: S_IFLNK | 0o777, uid: 0, gid: 0, mtimeNs: 0n, content: Buffer.from(target) };
+}
+
+export function isFile(node: Node | undefined): node is Node & { content: Uint8Array | HostContent } {
+  return node !== undefined && (node.mode & S_IFMT) === S_IFREG;
+}
+
+export function isLink(node: Node | undefined): node is Node & { content: Uint8Array } {
+  return node !== undefined && (node.mode & S_IFMT) === S_IFLNK;
+}
+
+export function sizeOf({ content }: Node): number {
+  return content instanceof Uint8Array ? content.length : (content?.bytes ?? 0);
+}
+
+export function pathOf(names: string[]): string {
+  return Buffer.from(`/${names.join("/")}`, "latin1").toString();
+}
+
+export function namesIn(path: string): string[] {
+  const names = Buffer.from(path).toString("latin1").split("/").filter(Boolean);
   if (names.some((name) => name.length > MAX_NAME_BYTES)) {
     throw new UnikilnError(
       "invalid_config",
@@ -54,28 +76,58 @@ function namesIn(path: string): string[] {
 }
 
 function clash(names: string[]): UnikilnError {
-  const path = Buffer.from(`/${names.join("/")}`, "latin1").toString();
   return new UnikilnError(
     "invalid_config",
-    `${path} would be both a file and a folder in the image. Choose another path, or end it with "/" to put a file inside a folder.`,
+    `${pathOf(names)} would be both a file and a folder in the image. Choose another path, or end it with "/" to put a file inside a folder.`,
   );
 }
 
-/** Links are not followed. */
-export function lookUp(root: Folder, path: string): Node | undefined {
-  return namesIn(path).reduce<Node | undefined>((node, name) => node?.entries?.get(name), root);
+export interface Resolved {
+  /** The path with no links in it. */
+  names: string[];
+  node: Node | undefined;
+  /** The names of each link that was followed. */
+  links: string[][];
+}
+
+/** Like `realpath -m`, inside the tree: neither ".." nor a link can leave it. A loop leads to no node. */
+export function resolve(root: Folder, path: string | string[]): Resolved {
+  const pending = (typeof path === "string" ? namesIn(path) : path).toReversed();
+  const names: string[] = [];
+  const nodes: (Node | undefined)[] = [root];
+  const links: string[][] = [];
+  for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
+    if (name === "" || name === ".") continue;
+    const node = nodes.at(-1)?.entries?.get(name);
+    if (name === "..") {
+      if (names.pop() !== undefined) nodes.pop();
+    } else if (isLink(node)) {
+      if (links.push([...names, name]) > MAX_LINKS)
+        return { names: [...names, name], node: undefined, links };
+      const target = Buffer.from(node.content).toString("latin1");
+      if (target.startsWith("/")) [names.length, nodes.length] = [0, 1];
+      pending.push(...target.split("/").reverse());
+    } else {
+      names.push(name);
+      nodes.push(node);
+    }
+  }
+  return { names, node: nodes.at(-1), links };
+}
+
+/** Like `lstat`: a link is followed unless it is the last name. */
+export function lookUp(root: Folder, path: string | string[]): Node | undefined {
+  const names = typeof path === "string" ? namesIn(path) : path;
+  const name = names.at(-1);
+  return name === undefined ? root : resolve(root, names.slice(0, -1)).node?.entries?.get(name);
 }
 
 /** Like `mkdir -p`: a folder that exists is left as it is. */
-export function makeFolder(root: Folder, path: string, permissions?: number): Folder {
-  return descend(root, namesIn(path), permissions);
-}
-
-function descend(root: Folder, names: string[], lastPermissions?: number): Folder {
+export function makeFolder(root: Folder, path: string | string[], permissions?: number): Folder {
+  const { names } = resolve(root, path);
   let folder = root;
   for (const [depth, name] of names.entries()) {
-    const child =
-      folder.entries.get(name) ?? newFolder(depth === names.length - 1 ? lastPermissions : undefined);
+    const child = folder.entries.get(name) ?? newFolder(depth === names.length - 1 ? permissions : undefined);
     if (!isFolder(child)) throw clash(names.slice(0, depth + 1));
     folder.entries.set(name, child);
     folder = child;
@@ -83,23 +135,28 @@ function descend(root: Folder, names: string[], lastPermissions?: number): Folde
   return folder;
 }
 
-function merge(old: Node | undefined, added: Node, names: string[]): Node {
-  if (old && isFolder(old) !== isFolder(added)) throw clash(names);
-  if (!old?.entries || !added.entries) return added;
-  for (const [name, child] of added.entries) {
-    old.entries.set(name, merge(old.entries.get(name), child, [...names, name]));
+/** Puts `node` at `path`. A file replaces a file or a link, and a folder is merged into a folder. */
+export function place(root: Folder, path: string | string[], node: Node): void {
+  const names = typeof path === "string" ? namesIn(path) : path;
+  const old = resolve(root, names).node;
+  if (old && isFolder(old) !== isFolder(node)) {
+    if (isLink(node) && isLink(lookUp(root, names))) return;
+    throw clash(names);
   }
-  return Object.assign(old, added, { entries: old.entries });
+  if (old?.entries && node.entries) {
+    for (const [name, child] of node.entries) place(root, [...names, name], child);
+    Object.assign(old, node, { entries: old.entries });
+  } else {
+    makeFolder(root, names.slice(0, -1)).entries.set(names.at(-1) ?? "", node);
+  }
 }
 
-/** Puts `node` at `path`. A file replaces a file, and a folder is merged into a folder. */
-export function place(root: Folder, path: string, node: Node): void {
-  const names = namesIn(path);
-  const name = names.at(-1);
-  if (name === undefined) {
-    merge(root, node, []);
-    return;
+/** Every node under `top` with its names, each folder before what it holds. */
+export function* walk(top: Node, topNames: string[] = []): Generator<[string[], Node]> {
+  const pending: [string[], Node][] = [[topNames, top]];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    yield next;
+    const children = [...(next[1].entries ?? [])].sort(([a], [b]) => (a < b ? 1 : -1));
+    for (const [name, child] of children) pending.push([[...next[0], name], child]);
   }
-  const parent = descend(root, names.slice(0, -1));
-  parent.entries.set(name, merge(parent.entries.get(name), node, names));
 }

@@ -19,6 +19,8 @@ export interface BuildRequest {
   files?: ExtraFile[];
   /** Only what the user chose: each key overrides the input's `unikiln.yaml`, and `env` is merged by name. */
   settings?: Partial<BuildSettings>;
+  /** The input is someone else's: it gets only the stated set of this machine's files. */
+  untrusted?: boolean;
   signal?: AbortSignal;
   log?: (line: string) => void;
 }

@@ -10,6 +10,7 @@ await runWorker("build", async ({ input, files, settings }, job) => {
     input: "file" in input ? { path: await job.fetch(input.file), name: input.name } : input,
     files: extra,
     settings,
+    untrusted: true,
     output: join(job.folder, "image"),
     signal: job.signal,
     log: job.log,

@@ -19,6 +19,8 @@ export interface BuildOptions {
   env?: Environment;
   cpus?: number;
   workdir?: string;
+  user?: string;
+  programPath?: string;
   network: boolean;
 }
 
@@ -36,19 +38,24 @@ export function parseWholeNumber(text: string): number {
 
 function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
   const file = parseExtraFile(text);
-  if (!file) throw new InvalidArgumentError("Write it as HOST:GUEST, where GUEST starts with '/'.");
+  if (!file)
+    throw new InvalidArgumentError(
+      "Write it as HOST:GUEST, where GUEST starts with '/', or as one absolute path.",
+    );
   return [...previous, file];
 }
 
 /** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
 export function addBuildOptions(command: Command): Command {
   return command
-    .argument("<input>", "a static x86-64 Linux program, a folder with a unikiln.yaml, or catalog:NAME")
+    .argument("<input>", "an x86-64 Linux program, a script, a folder with a unikiln.yaml, or catalog:NAME")
     .argument("[args...]", "the program's arguments, after --")
     .option("--config <file>", "a unikiln.yaml; flags override it")
     .option("--file <host:guest>", "add a file or folder to the image (repeatable)", collectFile)
     .option("--env <name=value>", "set an environment variable (repeatable)", collectEnv)
     .option("--workdir <folder>", "the program's working folder")
+    .option("--user <user[:group]>", "who the program runs as")
+    .option("--program-path <path>", "where the program goes in the image")
     .option("--cpus <n>", "the number of vCPUs", parseWholeNumber)
     .option("--no-network", "use the smaller kernel that has no network stack");
 }
@@ -75,7 +82,9 @@ export function toBuildRequest(
       args: args.length > 0 ? args : undefined,
       env: options.env,
       workdir: options.workdir,
-      cpus: options.cpus as 1 | undefined,
+      cpus: options.cpus,
+      user: options.user,
+      programPath: options.programPath,
       network: options.network ? undefined : false,
     },
   };

@@ -47,7 +47,7 @@ test.each([
   ["build catalog:hello", /^unikiln: required option '-o/],
   ["build catalog:hello -o out --env A", /NAME=VALUE\.$/],
   ["build catalog:hello -o out --file a", /HOST:GUEST/],
-  ["build catalog:hello -o out --cpus 2", /only one vCPU/],
+  ["build catalog:hello -o out --cpus 17", /from 1 to 16/],
   ["build catalog:hello -o out --config .", /Cannot read \.: it is a folder/],
 ])("`%s` fails with one line", async (line, message) => {
   const { exitCode, stdout, stderr } = await unikiln(scratch({ empty: "" }), ...line.split(" "));

@@ -18,7 +18,11 @@ export const BuildSettings = z.strictObject({
   args: z.array(text).default([]),
   env: Environment.default({}),
   workdir: guestPath.default("/"),
-  cpus: z.literal(1, "only one vCPU is supported").default(1),
+  /** As in a Dockerfile's `USER`. */
+  user: text.regex(/^[\w.$-]+(:[\w.$-]+)?$/, "must be USER or USER:GROUP, as names or numbers").optional(),
+  /** Where a bare program goes in the image. */
+  programPath: guestPath.regex(/[^/]$/, "must be the path of a file").optional(),
+  cpus: z.int().min(1, "must be from 1 to 16").max(16, "must be from 1 to 16").default(1),
   /** `false` picks the kernel variant that has no network stack. */
   network: z.boolean().default(true),
 });

@@ -14,7 +14,7 @@ const PAYLOAD_HEADER_BYTES = 32;
 const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
 
 /** Smallest first. */
-export const KernelVariant = z.enum(["minimal", "network"]);
+export const KernelVariant = z.enum(["minimal", "network", "full"]);
 export type KernelVariant = z.infer<typeof KernelVariant>;
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -27,6 +27,8 @@ export const Manifest = z.object({
   workdir: text.startsWith("/"),
   uid: z.int().min(0),
   gid: z.int().min(0),
+  /** Supplementary groups. */
+  groups: z.array(z.int().min(0)).optional(),
   cpus: z.int().min(1),
   variant: KernelVariant,
 });
@@ -52,6 +54,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...args.map((arg) => `arg=${arg}`),
     ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
     ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
+    ...(manifest.groups ?? []).map((group) => `group=${group}`),
   ];
   return new TextEncoder().encode(`${entries.join("\0")}\0`);
 }
@@ -77,6 +80,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     workdir: all("workdir")[0] ?? "/",
     uid: Number(all("uid")[0] ?? 0),
     gid: Number(all("gid")[0] ?? 0),
+    ...(all("group").length > 0 && { groups: all("group").map(Number) }),
     cpus: Number(all("cpus")[0] ?? 1),
     variant: all("variant")[0],
   });

@@ -3,7 +3,7 @@
 
 import { constants } from "node:fs";
 import { roundUp } from "../../core/image.ts";
-import type { Folder, Node } from "../tree.ts";
+import { type Folder, type Node, sizeOf } from "../tree.ts";
 import {
   BLOCK_BYTES,
   DIRENT_BYTES,
@@ -26,9 +26,7 @@ function byName([a]: [string, unknown], [b]: [string, unknown]): number {
 }
 
 function newInode(node: Node): Inode {
-  const { content } = node;
-  const bytes = content instanceof Uint8Array ? content.length : (content?.bytes ?? 0);
-  return { node, nid: 0, links: 0, bytes, inline: false, block: 0 };
+  return { node, nid: 0, links: 0, bytes: sizeOf(node), inline: false, block: 0 };
 }
 
 function setListing(folder: Inode, entries: [string, Inode][]): void {

@@ -41,10 +41,7 @@ const SYSTEMS: Record<number, string> = { 2: "NetBSD", 6: "Solaris", 9: "FreeBSD
 const TRUNCATED =
   "is truncated: it ends before its own headers say it should. Copy, download or build it again.";
 const DAMAGED = "is a damaged ELF file, or holds no code to run. Build it again.";
-const DYNAMIC =
-  "is dynamically linked, and an image has no shared libraries. Link it statically (Go: CGO_ENABLED=0 go build, without -buildmode=pie; Rust: --target x86_64-unknown-linux-musl; C: cc -static).";
-const LIBRARY =
-  "is a shared library, not a program. Use a statically linked executable that has a main function.";
+const LIBRARY = "is a shared library, not a program. Use an executable that has a main function.";
 
 /** These fields lie at the same place in every class of ELF file. */
 function platformFault(start: Uint8Array): string | undefined {
@@ -87,8 +84,7 @@ function linkingFault(header: ElfHeader, segments: Segment[], tags: Map<bigint, 
   const markedAsProgram = header.type === ET_EXEC || ((tags.get(DT_FLAGS_1) ?? 0n) & DF_1_PIE) !== 0n;
   const looksLikeLibrary =
     tags.has(DT_SONAME) || header.entry === 0n || (tags.has(DT_NEEDED) && !hasInterpreter);
-  if (!markedAsProgram && looksLikeLibrary) return LIBRARY;
-  return hasInterpreter || tags.has(DT_NEEDED) ? DYNAMIC : undefined;
+  return !markedAsProgram && looksLikeLibrary ? LIBRARY : undefined;
 }
 
 function loadingFault({ entry }: ElfHeader, segments: Segment[]): string | undefined {
@@ -110,7 +106,7 @@ export async function findFault(read: ReadAt, fileBytes: number): Promise<string
   if (foreign) return foreign;
   const header = decodeElfHeader(start);
   if (header?.type === ET_REL)
-    return "is an object file, not a program. Link it first (cc -static FILE.o -o PROGRAM).";
+    return "is an object file, not a program. Link it first (cc FILE.o -o PROGRAM).";
   if (header?.type === ET_CORE) return "is a core dump. Use the program that made it.";
   if (
     !header ||

@@ -1,4 +1,4 @@
-// A static x86-64 Linux program, position-independent or not. It is parsed and never run.
+// An x86-64 Linux program, static or dynamic. It is parsed and never run.
 
 import { open } from "node:fs/promises";
 import { readerOf } from "../../host/read-at.ts";
@@ -9,7 +9,7 @@ import { refusal } from "./refusals.ts";
 const MAGIC = "\x7fELF";
 
 /** An upload's name is anyone's text, so only a plain last part of it becomes the file's name. */
-function fileNameFrom(name: string): string {
+export function fileNameFrom(name: string): string {
   const plain = name.replace(/^.*[/\\]/s, "").replace(/\p{Cc}/gu, "");
   return /^\.{0,2}$/.test(plain) || Buffer.byteLength(plain) > 255 ? "program" : plain;
 }
@@ -23,7 +23,9 @@ export const elf: InputKind = {
       const { size } = await file.stat();
       const fault = await findFault(readerOf(file), size);
       if (fault) throw refusal(name, fault);
-      return { program: { path, name: fileNameFrom(name), bytes: size } };
+      return {
+        program: { path, name: fileNameFrom(name), content: { path: Buffer.from(path), bytes: size } },
+      };
     } finally {
       await file.close();
     }

@@ -8,6 +8,7 @@ import { examine } from "./candidate.ts";
 import { elf } from "./elf.ts";
 import type { InputKind } from "./kind.ts";
 import { refuseUnknown } from "./refusals.ts";
+import { script } from "./script.ts";
 
 export const folder: InputKind = {
   matches: ({ path, start }) => !start && existsSync(join(path, CONFIG_NAME)),
@@ -22,7 +23,8 @@ export const folder: InputKind = {
       );
     }
     const candidate = examine(config.program);
-    if (!elf.matches(candidate)) throw refuseUnknown(candidate);
-    return { ...(await elf.load(candidate)), config };
+    const kind = [elf, script].find(({ matches }) => matches(candidate));
+    if (!kind) throw refuseUnknown(candidate);
+    return { ...(await kind.load(candidate)), config };
   },
 };

@@ -8,10 +8,11 @@ import { elf } from "./elf.ts";
 import { folder } from "./folder.ts";
 import type { InputKind, Source } from "./kind.ts";
 import { refuseUnknown } from "./refusals.ts";
+import { script } from "./script.ts";
 
 export type { Program, Source } from "./kind.ts";
 
-const KINDS: InputKind[] = [elf, folder, dockerfile];
+const KINDS: InputKind[] = [elf, script, folder, dockerfile];
 
 export async function loadInput(input: Input): Promise<Source> {
   const candidate =

@@ -34,7 +34,10 @@ test.each([
   ["no section table", () => patched({ 40: new Uint8Array(8), 60: [0, 0, 0, 0] })],
 ])("accepts a static program: %s", async (_, make) => {
   const path = make();
-  expect((await loadInput({ path })).program).toMatchObject({ path, bytes: readFileSync(path).length });
+  expect((await loadInput({ path })).program).toMatchObject({
+    path,
+    content: { bytes: readFileSync(path).length },
+  });
 });
 
 test.each([
@@ -49,7 +52,6 @@ test.each([
   ["universal Mach-O", () => file(Buffer.from("cafebabe00000002", "hex")), /macOS \(Mach-O\).*GOOS=linux/],
   ["Java", () => file(Buffer.from("cafebabe0000003d", "hex")), /Java class.*Use a compiled/],
   ["Windows", () => file("MZ\x90\0\x03\0"), /Windows program.*GOOS=linux/],
-  ["script", () => file("#!/bin/sh\necho hi\n"), /is a script.*Use a compiled/],
   ["source", () => file(MAIN), /is a text file.*Use a compiled/],
   ["Python", () => file("from os import path\n"), /is a text file/],
   ["data", () => file(Buffer.alloc(100)), /not a Linux \(ELF\) program.*Use a compiled/],
@@ -68,8 +70,6 @@ test.each([
     () => compile("void f(void) {}", ["-shared", "-nostdlib"]),
     /shared library/,
   ],
-  ["dynamic", () => compile(MAIN, ["-no-pie"]), /dynamically linked.*CGO_ENABLED=0.*cc -static/],
-  ["dynamic, position-independent", () => compile(MAIN, ["-pie", "-fPIE"]), /dynamically linked/],
   ["no code at the entry point", () => patched({ 24: [0, 0, 0, 0x70] }), /damaged.*Build it again/],
   ["kernel", () => kernelPath("minimal"), /kernel or a finished image.*unikiln run/],
   [

@@ -1,10 +1,11 @@
 import type { Config } from "../config-file.ts";
+import type { HostContent } from "../tree.ts";
 
 /** A checked program on this machine. `name` is safe to use as a file name. */
 export interface Program {
   path: string;
   name: string;
-  bytes: number;
+  content: Uint8Array | HostContent;
 }
 
 /** What an input contributes to an image. */

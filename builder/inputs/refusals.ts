@@ -6,7 +6,7 @@ import type { Candidate } from "./kind.ts";
 
 export const REBUILD =
   "Rebuild it for x86-64 Linux (Go: CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build; Rust: --target x86_64-unknown-linux-musl).";
-const USE_COMPILED = "Use a compiled, statically linked x86-64 Linux program.";
+const USE_COMPILED = "Use a compiled x86-64 Linux program, or a script that starts with #!.";
 
 /** Matched against the file's first bytes, one character for each byte. */
 const SIGNATURES: [magics: string[], reason: string][] = [
@@ -27,15 +27,11 @@ const SIGNATURES: [magics: string[], reason: string][] = [
   [["\xca\xfe\xba\xbe"], `is a Java class, which needs a Java runtime. ${USE_COMPILED}`],
   [["MZ"], `is a Windows program. ${REBUILD}`],
   [["\0asm"], `is a WebAssembly module. ${REBUILD}`],
-  [["#!", "\xef\xbb\xbf#!"], `is a script, and an image has no interpreter to run it. ${USE_COMPILED}`],
   [
     ["!<arch>\ndebian-binary", "\xed\xab\xee\xdb"],
     "is a package archive. Unpack it and use the program inside.",
   ],
-  [
-    ["!<arch>\n"],
-    "is a static library archive, not a program. Link it into a static executable and use that.",
-  ],
+  [["!<arch>\n"], "is a static library archive, not a program. Link it into an executable and use that."],
   [
     ["PK\x03\x04", "\x1f\x8b", "BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd", "7z\xbc\xaf", "Rar!"],
     "is an archive. Unpack it and use the program inside.",

@@ -1,0 +1,40 @@
+// Reads the bytes of a tree's files, wherever they lie.
+
+import { closeSync, openSync, readSync } from "node:fs";
+import { reading } from "./file-error.ts";
+import { type Folder, isFile, type Node, resolve, sizeOf } from "./tree.ts";
+
+const PIECE_BYTES = 4 * 1024 * 1024;
+const MAX_TEXT_BYTES = 4 * 1024 * 1024;
+
+/** Offsets and lengths may come from the file itself, so both are clamped. */
+export function readPart(node: Node, start: number, length: number): Buffer {
+  const { content } = node;
+  const wanted = Math.min(length, sizeOf(node) - start);
+  if (!content || start < 0 || wanted <= 0) return Buffer.alloc(0);
+  if (content instanceof Uint8Array) return Buffer.from(content.subarray(start, start + wanted));
+  const descriptor = reading(content.path, () => openSync(content.path, "r"));
+  try {
+    const buffer = Buffer.allocUnsafe(wanted);
+    return buffer.subarray(0, readSync(descriptor, buffer, 0, wanted, (content.offset ?? 0) + start));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The text of a small file such as /etc/passwd, or "" if there is none. */
+export function readText(root: Folder, path: string): string {
+  const { node } = resolve(root, path);
+  return isFile(node) ? readPart(node, 0, MAX_TEXT_BYTES).toString() : "";
+}
+
+/** Which of `words` the file holds. */
+export function wordsIn(node: Node, words: string[]): string[] {
+  const overlap = Math.max(...words.map((word) => word.length));
+  const found = new Set<string>();
+  for (let start = 0; start < sizeOf(node) && found.size < words.length; start += PIECE_BYTES) {
+    const piece = readPart(node, start, PIECE_BYTES + overlap);
+    for (const word of words) if (!found.has(word) && piece.includes(word)) found.add(word);
+  }
+  return [...found];
+}
