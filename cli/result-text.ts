@@ -1,4 +1,5 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
+import { describeMissing } from "../core/compatibility.ts";
 import type { Metric, Result } from "../core/result.ts";
 import {
   describeAccelerator,
@@ -39,6 +40,7 @@ export function formatResult(result: Result): string {
     ...notes,
     `Suite ${result.suite}, ${result.raw.length} boots: ${hypervisor} ${machine}, ${cpus} vCPU, ${memoryMib} MiB, on ${hostCpu}.`,
     describeAccelerator(accelerator),
+    ...(result.compatibility ? describeMissing(result.compatibility) : []),
     ...warnings.map((warning) => `Warning: ${warning}`),
   ];
   return [answer, table([heading, ...metrics.map((metric) => row(metric, targets))]), footer.join("\n")].join(

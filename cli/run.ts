@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type Environment, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { describeMissingCalls, type Forward, runImage } from "../runner/index.ts";
+import { describeCompatibility, type Forward, type Report, runImage } from "../runner/index.ts";
 import { collectEnv } from "./build-options.ts";
 import { addMachineOptions, type MachineOptions, untilInterrupted } from "./run-options.ts";
 import { note } from "./terminal.ts";
@@ -10,6 +10,7 @@ interface Options extends MachineOptions {
   target: TargetName;
   env?: Environment;
   publish?: Forward[];
+  trace?: true;
 }
 
 function collectForward(text: string, previous: Forward[] = []): Forward[] {
@@ -20,8 +21,15 @@ function collectForward(text: string, previous: Forward[] = []): Forward[] {
   return [...previous, { host, guest }];
 }
 
+const MAX_GAPS = 1024;
+
+function explain(sentences: string[]): void {
+  for (const sentence of sentences) note(`unikiln: ${sentence}`);
+}
+
 async function run(image: string, options: Options, signal: AbortSignal): Promise<void> {
-  const { status, reason, reports } = await runImage({
+  const gaps: Report[] = [];
+  const { status, reason } = await runImage({
     image,
     target: options.target,
     hypervisor: options.hypervisor,
@@ -31,16 +39,19 @@ async function run(image: string, options: Options, signal: AbortSignal): Promis
     forwards: options.publish,
     stdout: process.stdout,
     stderr: process.stderr,
+    trace: options.trace && "calls",
     onLog: note,
+    onReport: (report) => gaps.length < MAX_GAPS && report.event !== "listen" && gaps.push(report),
     signal,
   }).catch((error) => {
+    // A server ends this way.
+    if (signal.aborted) explain(describeCompatibility(gaps));
     // The console has been shown as it came, so the error need not carry it.
     throw error instanceof UnikilnError
       ? new UnikilnError(error.code, error.message, { cause: error })
       : error;
   });
-  const explanation = reason ?? (status === 0 ? undefined : describeMissingCalls(reports));
-  if (explanation) note(`unikiln: ${explanation}`);
+  explain(reason ? [reason] : describeCompatibility(gaps));
   process.exitCode = status;
 }
 
@@ -53,6 +64,7 @@ export function register(program: Command): void {
       new Option("--target <name>", "what runs the program").choices(TargetName.options).default("unikernel"),
     )
     .option("--env <name=value>", "set a variable or secret for this boot alone (repeatable)", collectEnv)
+    .option("--trace", "print each system call to standard error, as strace would")
     .option(
       "-p, --publish <host:guest>",
       "forward a loopback port to the guest (repeatable)",

@@ -31,6 +31,8 @@ export const Manifest = z.object({
   groups: z.array(z.int().min(0)).optional(),
   cpus: z.int().min(1),
   variant: KernelVariant,
+  /** Set for one boot, and never in an image. */
+  trace: z.enum(["calls", "paths"]).optional(),
 });
 export type Manifest = z.infer<typeof Manifest>;
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Compatibility } from "./compatibility.ts";
 import { SuiteName } from "./config.ts";
 
 export const Verdict = z.enum(["better", "worse", "equivalent", "inconclusive"]);
@@ -59,6 +60,8 @@ export const Result = z.object({
   port: z.int().optional(),
   /** What a reader must know to trust the figures, such as a saturated generator. */
   warnings: z.array(z.string()),
+  /** Of all the unikernel's samples. Absent if it was no target. */
+  compatibility: Compatibility.optional(),
   raw: z.array(RawSample),
 });
 export type Result = z.infer<typeof Result>;

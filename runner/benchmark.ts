@@ -2,6 +2,7 @@
  * A run, by the method of docs/method.md. What is measured and how often is fixed before the first sample,
  * and a sample that fails ends the run: nothing is retried.
  */
+import { describeUnimplemented } from "../core/compatibility.ts";
 import type { RunSettings, SuiteName, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Progress, Result } from "../core/result.ts";
@@ -10,7 +11,7 @@ import { busyMs, type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
 import { boot, type Rig, type RigOptions, requireMemory, withRig } from "./boot.ts";
 import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
-import { describeMissingCalls } from "./guest/failures.ts";
+import { compatibilityOf, mergeCompatibility } from "./guest/compatibility.ts";
 import type { Guest } from "./guest/guest.ts";
 import { metricsOf, type Sample, schedule, series, warningsOf } from "./samples.ts";
 import { SUITES } from "./suites/index.ts";
@@ -97,6 +98,9 @@ class Run {
           ? ["This machine has one processor, which the guest shared with the runner and its load."]
           : []),
       ],
+      compatibility: targets.includes("unikernel")
+        ? mergeCompatibility(this.#samples.map(({ compatibility }) => compatibility))
+        : undefined,
       raw: this.#samples.map(({ raw }) => raw),
     };
   }
@@ -175,10 +179,11 @@ class Run {
     const foreignSoFar = (): number => busyMs(this.cpus.guest) - guest.processorMs();
     const foreignBefore = foreignSoFar();
     const measurement = await suite.measure(guest, workload);
-    const missing = describeMissingCalls(guest.console.reports);
+    const compatibility = compatibilityOf(guest.console.reports, (text) => guest.console.redact(text));
     return {
       ...measurement,
-      warnings: [...(measurement.warnings ?? []), ...(missing ? [guest.console.redact(missing)] : [])],
+      warnings: [...(measurement.warnings ?? []), ...describeUnimplemented(compatibility)],
+      compatibility,
       elapsedMs: (performance.now() - guest.launchedAtMs) * this.cpus.guest.length,
       foreignMs: foreignSoFar() - foreignBefore,
       raw: {

@@ -1,6 +1,7 @@
 /** Boots an image on a target. */
 import type { Environment, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import type { Manifest } from "../core/image.ts";
 import { chooseAccelerator } from "./accelerator.ts";
 import type { Outputs } from "./guest/console.ts";
 import type { Guest } from "./guest/guest.ts";
@@ -38,6 +39,8 @@ export interface BootOptions extends Outputs {
   /** The host's processors to keep the guest on. */
   cpus?: number[];
   reportListeners?: boolean;
+  /** What the unikernel is to tell of the program: each system call, or each path that it uses. */
+  trace?: Manifest["trace"];
 }
 
 export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>): Promise<T> {
@@ -64,17 +67,36 @@ export function requireMemory({ image, machine }: Rig, target: TargetName): void
   throw new UnikilnError("out_of_memory", `${cause}. Give it ${least} MiB at the very least.`);
 }
 
+function requireTracing({ image }: Rig, target: TargetName): void {
+  if (target !== "unikernel") {
+    throw new UnikilnError(
+      "invalid_config",
+      `Only the unikernel can trace a program, not the ${target} target.`,
+    );
+  }
+  if (image.manifest.variant === "minimal") {
+    const remedy = "Build it with the network to trace it.";
+    throw new UnikilnError(
+      "invalid_config",
+      `This image has the minimal kernel, which cannot trace. ${remedy}`,
+    );
+  }
+}
+
 /** Boots a fresh guest for `work`. However that ends, nothing of the guest is left. */
 export async function boot<T>(
   rig: Rig,
   target: TargetName,
-  { reportListeners = false, ...options }: BootOptions,
+  { reportListeners = false, trace, ...options }: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
   requireMemory(rig, target);
   const { image, hypervisor, machine, env, signal } = rig;
-  const hasSecrets = Object.keys(env).length > 0;
-  const manifest = hasSecrets ? { ...image.manifest, env: { ...image.manifest.env, ...env } } : undefined;
+  if (trace) requireTracing(rig, target);
+  const isChanged = trace || Object.keys(env).length > 0;
+  const manifest = isChanged
+    ? { ...image.manifest, env: { ...image.manifest.env, ...env }, trace }
+    : undefined;
   const files = await TARGETS[target].boot({ machine, hypervisor, image, manifest, reportListeners });
   const secrets = new Secrets(env);
   return launch({ ...options, hypervisor, machine, boot: files, image: image.file, secrets, signal }, work);
@@ -87,6 +109,8 @@ export interface GuestOptions extends RigOptions, BootOptions {
 
 /** Boots an image once, for `work`, which can wait for it, connect to it and run host commands beside it. */
 export function withGuest<T>(options: GuestOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
-  const { target = "unikernel", stdout, stderr, onLog, cpus, reportListeners } = options;
-  return withRig(options, (rig) => boot(rig, target, { stdout, stderr, onLog, cpus, reportListeners }, work));
+  const { target = "unikernel", stdout, stderr, onLog, cpus, reportListeners, trace } = options;
+  return withRig(options, (rig) =>
+    boot(rig, target, { stdout, stderr, onLog, cpus, reportListeners, trace }, work),
+  );
 }

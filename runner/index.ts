@@ -3,7 +3,7 @@ export { type AcceleratorChoice, chooseAccelerator } from "./accelerator.ts";
 export { type BenchmarkOptions, benchmark } from "./benchmark.ts";
 export { type GuestOptions, withGuest } from "./boot.ts";
 export type { Forward } from "./forward.ts";
-export { describeMissingCalls } from "./guest/failures.ts";
+export { describeCompatibility } from "./guest/compatibility.ts";
 export type { Guest } from "./guest/guest.ts";
 export type { Report } from "./guest/records.ts";
 export { awaitAnswer } from "./http/probe.ts";

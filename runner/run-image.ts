@@ -2,13 +2,13 @@
 
 import type { TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { boot, type RigOptions, withRig } from "./boot.ts";
+import { type BootOptions, boot, type RigOptions, withRig } from "./boot.ts";
 import { type Forward, Forwarder } from "./forward.ts";
 import type { Outputs } from "./guest/console.ts";
 import { programEnded, reportsOf } from "./guest/failures.ts";
 import type { Report } from "./guest/records.ts";
 
-export interface RunImageOptions extends RigOptions, Outputs {
+export interface RunImageOptions extends RigOptions, Outputs, Pick<BootOptions, "trace"> {
   /** By default, `unikernel`. */
   target?: TargetName;
   /** Ports on the host's loopback that lead to the guest. */
@@ -29,7 +29,7 @@ export interface RunOutcome {
 
 /** Resolves whatever the program's status. Rejects if the guest crashes or the time runs out. */
 export function runImage(options: RunImageOptions): Promise<RunOutcome> {
-  const { target = "unikernel", forwards = [], stdout, stderr, onLog } = options;
+  const { target = "unikernel", forwards = [], stdout, stderr, onLog, onReport, trace } = options;
   return withRig(options, async (rig) => {
     if (forwards.length > 0 && !rig.machine.networked) {
       const remedy = "Build it with the network, or forward no port.";
@@ -38,7 +38,7 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
     const forwarder = new Forwarder();
     try {
       for (const forward of forwards) await forwarder.listen(forward);
-      return await boot(rig, target, { stdout, stderr, onLog }, async (guest) => {
+      return await boot(rig, target, { stdout, stderr, onLog, onReport, trace }, async (guest) => {
         guest.console.on("change", () => guest.console.start && forwarder.attach(guest));
         const ending = await guest.ended(options.timeoutSeconds);
         const { reports } = guest.console;

@@ -1,4 +1,5 @@
 /** Samples into metrics and warnings. Nothing here drops or alters a sample. */
+import type { Compatibility } from "../core/compatibility.ts";
 import type { TargetName } from "../core/config.ts";
 import type { Metric, RawSample } from "../core/result.ts";
 import { compare, median } from "../core/statistics.ts";
@@ -7,6 +8,7 @@ import type { Measurement, MetricSpec } from "./suites/suite.ts";
 
 export interface Sample extends Measurement {
   raw: RawSample;
+  compatibility: Compatibility;
   /** From launch to the sample's end, and how much of that the guest's processors gave to other processes. */
   elapsedMs: number;
   foreignMs: number;

@@ -14,8 +14,10 @@ export interface Outputs {
   /** The program's outputs, byte for byte. A slow one holds the guest back. They are not ended. */
   stdout?: Writable;
   stderr?: Writable;
-  /** Lines from the kernel and the hypervisor. */
+  /** Lines from the kernel, traced calls among them, and from the hypervisor. */
   onLog?: (line: string) => void;
+  /** Each report as it comes, even when there are too many to keep. */
+  onReport?: (report: Report) => void;
 }
 
 /** Times are on the clock of `performance.now()`. */
@@ -95,7 +97,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
       if (kind === KIND.stdout) this.#stdoutHash.update(body);
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
-    if (kind === KIND.log) {
+    if (kind === KIND.log || kind === KIND.trace) {
       this.#log(body.toString().trimEnd());
     } else if (kind === KIND.started && body.length >= 8) {
       this.start ??= { atMs, guestBootMs: Number(body.readBigUInt64LE()) / 1e6 };
@@ -105,6 +107,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
       const report = parseReport(body);
       // The last place goes to the newest, which is the one that says why a program ended.
       if (report) this.reports[Math.min(this.reports.length, MAX_REPORTS - 1)] = report;
+      if (report) this.#outputs.onReport?.(report);
     }
     this.emit("change");
   }

@@ -3,6 +3,7 @@ import { constants } from "node:os";
 import { type ErrorCode, UnikilnError } from "../../core/errors.ts";
 import type { Exit } from "../../host/child.ts";
 import type { Machine } from "../machine.ts";
+import { describeCompatibility } from "./compatibility.ts";
 import type { Ending, GuestConsole } from "./console.ts";
 import type { Report } from "./records.ts";
 
@@ -12,7 +13,6 @@ interface Subject {
 }
 
 const SEE_CONSOLE = "Its console output may say why.";
-const MAX_CALLS_NAMED = 8;
 
 export function throwIfCancelled(signal: AbortSignal | undefined): void {
   if (signal?.aborted)
@@ -26,17 +26,8 @@ export function reportsOf<E extends Report["event"]>(
   return reports.filter((report): report is Extract<Report, { event: E }> => report.event === event);
 }
 
-/** A sentence that names the system calls that the kernel lacked, if there were any. */
-export function describeMissingCalls(reports: Report[]): string | undefined {
-  const calls = [...new Set(reportsOf(reports, "unimplemented").map(({ call }) => call))];
-  if (calls.length === 0) return undefined;
-  const more = calls.length > MAX_CALLS_NAMED ? ` and ${calls.length - MAX_CALLS_NAMED} more` : "";
-  const named = calls.slice(0, MAX_CALLS_NAMED).join(", ");
-  return `The program made system calls that the unikernel lacks, and got ENOSYS: ${named}${more}.`;
-}
-
 export function guestFailure({ console }: Subject, code: ErrorCode, message: string): UnikilnError {
-  const whole = [message, describeMissingCalls(console.reports)].filter(Boolean).join(" ");
+  const whole = [message, ...describeCompatibility(console.reports)].join(" ");
   return new UnikilnError(code, console.redact(whole), { console: console.text() });
 }
 

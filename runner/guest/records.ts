@@ -1,7 +1,7 @@
 /** The console records of docs/image-format.md. A guest is untrusted, so any bytes at all must be harmless. */
 import { z } from "zod";
 
-export const KIND = { stdout: 1, stderr: 2, started: 3, exit: 4, report: 5, log: 6 } as const;
+export const KIND = { stdout: 1, stderr: 2, started: 3, exit: 4, report: 5, log: 6, trace: 7 } as const;
 
 export interface ConsoleRecord {
   kind: number;
@@ -14,6 +14,7 @@ const MAX_REPORT_BYTES = 8192;
 export const Report = z.discriminatedUnion("event", [
   z.object({ event: z.literal("listen"), address: z.string(), port: z.int().min(1).max(65535) }),
   z.object({ event: z.literal("unimplemented"), call: z.string() }),
+  z.object({ event: z.literal("missing"), path: z.string() }),
   z.object({ event: z.literal("fault"), signal: z.int(), address: z.string(), ip: z.string() }),
   z.object({ event: z.literal("out_of_memory") }),
   z.object({ event: z.literal("start_failed"), reason: z.string() }),

@@ -7,6 +7,7 @@ import { client } from "../lib/client.ts";
 import { Fold } from "../ui/fold.tsx";
 import { Prose } from "../ui/prose.tsx";
 import { Caution } from "../ui/states.tsx";
+import { CompatibilityCard } from "./compatibility.tsx";
 import { Conditions } from "./conditions.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
@@ -60,6 +61,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
         ))}
         {targets.length > 1 && <Method />}
       </div>
+      {result.compatibility && <CompatibilityCard report={result.compatibility} />}
       <ImageCard run={run} />
       <Conditions run={run} result={result} />
       <section className="card stack">
