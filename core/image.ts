@@ -57,6 +57,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
     ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
     ...(manifest.groups ?? []).map((group) => `group=${group}`),
+    ...(manifest.trace ? [`trace=${manifest.trace}`] : []),
   ];
   return new TextEncoder().encode(`${entries.join("\0")}\0`);
 }
