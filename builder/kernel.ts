@@ -21,7 +21,7 @@ const PF_READ = 4;
 /** The smallest variant that serves. */
 export function chooseVariant(settings: BuildSettings, linking: "static" | "dynamic"): KernelVariant {
   if (settings.cpus > 1) return "full";
-  return settings.network || linking === "dynamic" ? "network" : "minimal";
+  return settings.network !== false || linking === "dynamic" ? "network" : "minimal";
 }
 
 function physicalEnd(segment: Segment): number {

@@ -12,6 +12,13 @@ export type TargetName = z.infer<typeof TargetName>;
 export const Environment = z.record(text.regex(/^[^=]+$/, "must not be empty or hold '='"), text);
 export type Environment = z.infer<typeof Environment>;
 
+/** Reads `512`, `512M`, `512MiB`, `512 MB` or `1.5G` as MiB. Units are binary, as in Docker. */
+export function parseMib(size: string): number | undefined {
+  const [, amount, unit = "m"] = /^(\d+(?:\.\d+)?) ?(?:([mg])i?b?)?$/i.exec(size.trim()) ?? [];
+  const mib = Number(amount) * (unit.toLowerCase() === "g" ? 1024 : 1);
+  return Number.isInteger(mib) ? mib : undefined;
+}
+
 /** What goes into an image besides its files. */
 export const BuildSettings = z.strictObject({
   /** The arguments that follow the program's name. */
@@ -23,8 +30,20 @@ export const BuildSettings = z.strictObject({
   /** Where a bare program goes in the image. */
   programPath: guestPath.regex(/[^/]$/, "must be the path of a file").optional(),
   cpus: z.int().min(1, "must be from 1 to 16").max(16, "must be from 1 to 16").default(1),
-  /** `false` picks the kernel variant that has no network stack. */
-  network: z.boolean().default(true),
+  /** `false` picks the kernel variant that has no network stack. By default the program's code decides. */
+  network: z.boolean().optional(),
+  /** The Dockerfile's path in its context. */
+  dockerfile: text.min(1).optional(),
+  /** The stage to build. */
+  target: text.regex(/^\w[\w.-]*$/, "must be the name of a stage").optional(),
+  buildArgs: Environment.optional(),
+  /** Replaces a container image's ENTRYPOINT, and so drops its CMD. */
+  entrypoint: z.array(text).optional(),
+  /** Keeps only the files that a traced run uses, and those that `keep` names. */
+  slim: z.boolean().optional(),
+  keep: z.array(guestPath).optional(),
+  /** `false` pulls base images and runs every step again. */
+  cache: z.boolean().optional(),
 });
 export type BuildSettings = z.infer<typeof BuildSettings>;
 

@@ -9,6 +9,8 @@ export const ERROR_STATUS = {
   cancelled: 409,
   too_large: 413,
   unsupported_input: 422,
+  build_failed: 422,
+  build_limit: 422,
   invalid_image: 422,
   program_crashed: 422,
   program_failed: 422,

@@ -16,6 +16,11 @@ export const RUN_PACKAGES = {
   wrk: ["wrk"],
   iproute2: ["ip"],
   mount: ["mount"],
+  buildah: ["buildah"],
+  runc: ["runc"],
+  slirp4netns: ["slirp4netns"],
+  nftables: ["nft"],
+  uidmap: ["newuidmap", "newgidmap"],
   "util-linux": ["unshare", "nsenter", "setpriv", "taskset", "prlimit", "flock"],
 };
 
