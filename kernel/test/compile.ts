@@ -21,11 +21,14 @@ const COMPILERS = {
   musl: ["musl-gcc", ...C_FLAGS, "-idirafter", "/usr/include", "-idirafter", "/usr/include/x86_64-linux-gnu"],
 } as const;
 
-/** Each way to link a static C program. */
+/** Each way to link a C program. */
 export const FLAVOURS = {
   glibc: { libc: "glibc", link: ["-static", "-no-pie"] },
   "glibc-pie": { libc: "glibc", link: ["-static-pie"] },
+  "glibc-dynamic": { libc: "glibc", link: ["-pie"] },
+  "glibc-dynamic-no-pie": { libc: "glibc", link: ["-no-pie"] },
   musl: { libc: "musl", link: ["-static", "-no-pie"] },
+  "musl-dynamic": { libc: "musl", link: ["-pie"] },
   // musl-gcc has no -static-pie, so its start files are named.
   "musl-pie": {
     libc: "musl",
@@ -57,7 +60,7 @@ async function objectOf(source: string, libc: keyof typeof COMPILERS): Promise<s
   return object;
 }
 
-function newPath(name: string): string {
+export function newPath(name: string): string {
   return join(mkdtempSync(join(scratchDir, `${name}-`)), name);
 }
 
@@ -70,10 +73,27 @@ export async function compileC(name: string, sources: string[], flavour: Flavour
   return output;
 }
 
-export async function compileGo(source: string): Promise<string> {
+export async function compileLibrary(source: string, flavour: Flavour): Promise<string> {
+  const output = newPath("library");
+  await runChecked([COMPILERS[FLAVOURS[flavour].libc][0], "-shared", "-fPIC", source, "-o", output]);
+  return output;
+}
+
+/** With cgo, which is Go's default, a program that uses the network is dynamic. */
+export async function compileGo(source: string, cgo: "0" | "1" = "0"): Promise<string> {
   const output = newPath("go");
   // With -trimpath, as for the catalog, Go finds its standard library already compiled.
-  await runChecked(["env", "CGO_ENABLED=0", "GOWORK=off", "go", "build", "-trimpath", "-o", output, source]);
+  await runChecked([
+    "env",
+    `CGO_ENABLED=${cgo}`,
+    "GOWORK=off",
+    "go",
+    "build",
+    "-trimpath",
+    "-o",
+    output,
+    source,
+  ]);
   return output;
 }
 

@@ -7,7 +7,7 @@ import { type RunImageOptions, type RunOutcome, runImage } from "../../runner/in
 const MEMORY_MIB = 160;
 const SILENCE_MS = 40_000;
 /** Each failure costs a boot, so a kernel that fails everything is given up on. */
-const MAX_BOOTS = 12;
+const MAX_BOOTS = 30;
 
 /** Gives up on a guest that has long printed nothing. */
 async function runWatched(options: RunImageOptions, onOutput: (text: string) => void): Promise<RunOutcome> {

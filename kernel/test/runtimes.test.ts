@@ -6,13 +6,16 @@ import { TargetName } from "../../core/config.ts";
 import { compileGo, compileRust, imageOf, sourceDir } from "./compile.ts";
 import { run } from "./run.ts";
 
-describe("Go", () => {
+describe.each([
+  ["static Go", "0", TargetName.options],
+  ["Go as it builds by default", "1", ["unikernel"]],
+])("%s", (_name, cgo, targets) => {
   let image = "";
   beforeAll(async () => {
-    image = await imageOf(await compileGo(join(sourceDir, "programs", "runtime.go")));
+    image = await imageOf(await compileGo(join(sourceDir, "programs", "runtime.go"), cgo));
   });
 
-  test.each(TargetName.options)("on %s", async (target) => {
+  test.each(targets)("on %s", async (target) => {
     const { stdout, status, console } = await run({ image, target });
     expect(stdout.split("\n"), console).toEqual([
       "processors: 1",

@@ -15,7 +15,7 @@ CHECK(the_auxiliary_vector_describes_the_program) {
   EQ(getauxval(AT_PHDR), (char *)&__ehdr_start + __ehdr_start.e_phoff);
   EQ(getauxval(AT_PHNUM), __ehdr_start.e_phnum);
   EQ(getauxval(AT_PHENT), sizeof(Elf64_Phdr));
-  EQ(getauxval(AT_BASE), 0);
+  EQ(getauxval(AT_BASE) != 0, getenv("IS_DYNAMIC") != NULL);
   EQ(getauxval(AT_SECURE), 0);
   EQ(getauxval(AT_CLKTCK), 100);
   SAME((char *)getauxval(AT_EXECFN), "/app/checks");

@@ -3,11 +3,15 @@
 #include "fuzzer.h"
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 _Thread_local uint64_t random_state;
 
@@ -48,8 +52,29 @@ long any_value(void) {
 }
 
 static long path(void) {
-  static const char *paths[] = {"a", "b", "a/b",       "a/",        "b/..",        ".",
-                                "",  "/", "/dev/zero", "/dev/null", "/etc/passwd", "/app"};
+  static const char *paths[] = {"a",
+                                "b",
+                                "a/b",
+                                "a/",
+                                "b/..",
+                                ".",
+                                "",
+                                "/",
+                                "/dev/zero",
+                                "/dev/null",
+                                "/etc/passwd",
+                                "/app",
+                                "/proc",
+                                "/proc/self/exe",
+                                "/proc/self/fd",
+                                "/dev/fd/3",
+                                "/proc/self/maps",
+                                "/proc/self/task",
+                                "/proc/self/cwd/a",
+                                "/dev/ptmx",
+                                "/dev/pts/0",
+                                "/dev/tty",
+                                "user.a"};
   return (long)strcpy((char *)ARENA + PAGE + 32 * below(16), paths[below(COUNT(paths))]);
 }
 
@@ -58,6 +83,22 @@ static long loopback(void) {
   address = (struct sockaddr_in6){PICK(AF_INET, AF_INET, AF_INET, AF_INET6, AF_UNSPEC),
                                   htons(7000 + below(3)), htonl(INADDR_LOOPBACK), IN6ADDR_LOOPBACK_INIT};
   return (long)&address;
+}
+
+static long address(void) {
+  static _Thread_local struct sockaddr_un name = {AF_UNIX};
+  name.sun_path[0] = PICK(0, 'a', 'b');
+  return below(3) ? loopback() : (long)&name;
+}
+
+// Descriptors or credentials, often with a wrong length.
+static long control(void) {
+  static _Thread_local int words[16];
+  return (long)memcpy(words,
+                      (int[16]){PICK(20, 24, 28, 0, 15, 999), 0, SOL_SOCKET,
+                                PICK(SCM_RIGHTS, SCM_RIGHTS, SCM_CREDENTIALS), descriptor(), descriptor(),
+                                descriptor()},
+                      sizeof words);
 }
 
 static long vectors(void) {
@@ -69,14 +110,15 @@ static long vectors(void) {
 
 static long message(void) {
   static _Thread_local long words[8];
-  return (long)memcpy(
-      words, (long[8]){below(2) ? loopback() : 0, 16, vectors(), small(5), buffer(), below(2) * any_value()},
-      sizeof words);
+  return (long)memcpy(words,
+                      (long[8]){below(2) ? address() : 0, 16, vectors(), small(5),
+                                below(2) ? control() : buffer(), PICK(0, 24, 32, any_value())},
+                      sizeof words);
 }
 
 static long argument(char kind) {
   switch (kind) {
-  case 'a': return loopback();
+  case 'a': return address();
   case 'b': return buffer();
   case 'c': return AT_FDCWD;
   case 'd': return descriptor();
@@ -84,6 +126,8 @@ static long argument(char kind) {
   case 'f': return PICK(AF_INET, AF_INET, AF_INET6, AF_UNIX);
   case 'g': return PICK(SOCK_STREAM, SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET) | below(2) * SOCK_NONBLOCK;
   case 'h': return message();
+  case 'i': return PICK(0, -1, getpid(), getpid() + 1, getpid() - 1, -getpid());
+  case 'j': return below(2) ? PICK(SIGKILL, SIGSTOP, SIGCONT, SIGCHLD) : below(66);
   case 'k': return PICK(1, PAGE, 5 * PAGE, -PAGE);
   case 'l': return pages();
   case 'm': return mapping();
@@ -97,6 +141,10 @@ static long argument(char kind) {
   case 't': return PICK(SIGKILL, SIGSTOP, 65, -1);
   case 'u': return below(2) * (MREMAP_MAYMOVE | MREMAP_FIXED);
   case 'v': return vectors();
+  case 'w':
+    return PICK(0, SIGCHLD, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD) | 1L << below(32) |
+           below(2) << below(32);
+  case 'x': return PICK(IPC_CREAT | 0666, IPC_NOWAIT, 0);
   case '0' ... '9': return kind - '0';
   default: return any_value();
   }
@@ -111,6 +159,7 @@ static const char *confined[512] = {
     [SYS_exit] = NEVER,         [SYS_exit_group] = NEVER, [SYS_clone] = NEVER,     [SYS_clone3] = NEVER,
     [SYS_fork] = NEVER,         [SYS_vfork] = NEVER,      [SYS_execve] = NEVER,    [SYS_execveat] = NEVER,
     [SYS_rt_sigreturn] = NEVER, [SYS_arch_prctl] = NEVER, [SYS_reboot] = NEVER,    [SYS_brk] = NEVER,
+    [SYS_shmat] = "sm",
 };
 static const char *likely[512] = {
     [SYS_read] = "db",
@@ -166,22 +215,68 @@ static const char *likely[512] = {
     [SYS_getsockopt] = "dddbb",
     [SYS_rt_sigprocmask] = "sbb8",
     [SYS_rt_sigtimedwait] = "bbb8",
+    [SYS_shmget] = "slx",
+    [SYS_shmctl] = "sdb",
+    [SYS_shmdt] = "m",
+    [SYS_semget] = "ssx",
+    [SYS_semop] = "sbs",
+    [SYS_semctl] = "ssdb",
+    [SYS_pidfd_open] = "i0",
+    [SYS_splice] = "d0d0?s",
+    [SYS_copy_file_range] = "d0d0?0",
+    [SYS_setxattr] = "ppbds",
+    [SYS_getxattr] = "ppb",
+    [SYS_inotify_init1] = "0",
+    [SYS_inotify_add_watch] = "dp",
+};
+
+static const struct {
+  long number;
+  const char *shape;
+} deadly[] = {
+    {SYS_fork, ""},
+    {SYS_fork, ""},
+    {SYS_vfork, ""},
+    {SYS_clone, "w0bbb"},
+    {SYS_clone3, "b"},
+    {SYS_execve, "p00"},
+    {SYS_execve, "pvv"},
+    {SYS_execveat, "dp00"},
+    {SYS_wait4, "ib?b"},
+    {SYS_waitid, "sib?b"},
+    {SYS_kill, "ij"},
+    {SYS_tgkill, "iij"},
+    {SYS_pidfd_send_signal, "dj00"},
+    {SYS_setpgid, "ii"},
+    {SYS_setsid, ""},
+    {SYS_rt_sigaction, "jbb8"},
+    {SYS_prlimit64, "idbb"},
+    {SYS_prctl, "dj"},
+    {SYS_brk, ""},
+    {SYS_exit, ""},
 };
 
 void retire(long number) { confined[number] = NEVER; }
 
-Call random_call(void) {
+static Call shaped(long number, const char *shape) {
   // The words that the call may read as structures: wide or narrow.
   for (long *word = (long *)ARENA; word < (long *)ARENA + 48; word++) {
     *word = below(4) ? any_value() : (long)((uint64_t)any_value() << 32 | (uint32_t)any_value());
   }
-  Call call;
-  bool wants_shape = below(3);
-  const char *shape;
-  do {
-    call.number = below(COUNT(confined));
-    shape = confined[call.number] ?: wants_shape ? likely[call.number] : "";
-  } while (!shape || *shape == *NEVER);
+  Call call = {number};
   for (int at = 0; at < 6; at++) call.arguments[at] = argument(*shape ? *shape++ : '?');
   return call;
+}
+
+Call random_call(void) {
+  for (bool wants_shape = below(3);;) {
+    long number = below(COUNT(confined));
+    const char *shape = confined[number] ?: wants_shape ? likely[number] : "";
+    if (shape && *shape != *NEVER) return shaped(number, shape);
+  }
+}
+
+Call random_process_call(void) {
+  long index = below(COUNT(deadly));
+  return shaped(deadly[index].number, deadly[index].shape);
 }

@@ -21,6 +21,9 @@ extern _Thread_local uint64_t random_state;
 uint64_t below(uint64_t limit);
 long any_value(void);
 Call random_call(void);
+// One of the calls that `random_call` confines or leaves out, since they could end the caller.
+Call random_process_call(void);
+void unleash_processes(long calls);
 // Marks a call as one that the kernel lacks, so that no more time goes to it.
 void retire(long number);
 void return_through_damaged_frames(int count);

@@ -81,6 +81,8 @@ int main(int argc, char **argv) {
   mmap((void *)ARENA, ARENA_PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
        0);
   mprotect((void *)(PLAYGROUND - PAGE), PAGE, PROT_NONE);
+  if (chdir("/tmp")) return 1;
+  unleash_processes(atol(argv[2]) / 4);
   return_through_damaged_frames(300);
 
   for (int signal = 1; signal <= SIGRTMAX; signal++) {
@@ -88,7 +90,6 @@ int main(int argc, char **argv) {
     syscall(SYS_rt_sigaction, signal, (long[4]){(long)SIG_IGN}, NULL, 8);
   }
   sigaction(SIGRTMAX, &(struct sigaction){.sa_handler = interrupt}, NULL);
-  if (chdir("/tmp")) return 1;
   supervise(atol(argv[2]));
   _exit(0);
 }

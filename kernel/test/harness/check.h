@@ -41,6 +41,7 @@
 #define SAME(actual, expected) assert_same(HERE(#actual), actual, expected)
 
 void add_check(const char *file, const char *name, void (*run)(void));
+void add_role(const char *name, int (*play)(int argc, char **argv));
 long assert_ok(const char *file, int line, const char *text, long result);
 void assert_fails(const char *file, int line, const char *text, long result, int error);
 void assert_equal(const char *file, int line, const char *text, long actual, long expected);
@@ -101,6 +102,10 @@ void put(int fd, const char *text);
 // The result of one read, valid until the thread's next.
 const char *got(int fd);
 const char *contents_of(const char *path);
+// All of a file, valid until the next call.
+char *whole_file(const char *path);
+// Like `sprintf`, into one of a few buffers that are used in turn.
+char *text_of(const char *format, ...);
 struct stat stat_of(int fd);
 // Writes to a non-blocking descriptor until it is full, and gives the count.
 long fill(int fd);

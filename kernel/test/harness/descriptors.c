@@ -1,5 +1,6 @@
 // Helpers for memory, files and streams.
 #include "check.h"
+#include <stdarg.h>
 
 void *volatile BAD = (void *)8;
 
@@ -35,6 +36,27 @@ const char *contents_of(const char *path) {
   int fd = OK(open(path, O_RDONLY));
   const char *text = got(fd);
   close(fd);
+  return text;
+}
+
+char *whole_file(const char *path) {
+  static char text[1 << 18];
+  int fd = assert_ok(HERE(path), open(path, O_RDONLY));
+  long length = 0;
+  for (long count; (count = OK(read(fd, text + length, sizeof text - 1 - length)));) length += count;
+  text[length] = 0;
+  close(fd);
+  return text;
+}
+
+char *text_of(const char *format, ...) {
+  static _Thread_local char buffers[4][256];
+  static _Thread_local int turn;
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = buffers[turn++ % COUNT(buffers)];
+  vsnprintf(text, sizeof *buffers, format, arguments);
+  va_end(arguments);
   return text;
 }
 

@@ -17,6 +17,18 @@ void add_check(const char *file, const char *name, void (*run)(void)) {
   checks[check_count++].run = run;
 }
 
+static struct {
+  const char *name;
+  int (*play)(int argc, char **argv);
+} roles[32];
+static int role_count;
+
+void add_role(const char *name, int (*play)(int argc, char **argv)) {
+  if (role_count == COUNT(roles)) abort();
+  roles[role_count].name = name;
+  roles[role_count++].play = play;
+}
+
 #define FAIL(format, ...)                                                                  \
   do {                                                                                     \
     dprintf(1, "%s:%d: %s " format "\n", strrchr(file, '/') + 1, line, text, __VA_ARGS__); \
@@ -61,6 +73,12 @@ static void reset(int index) {
 }
 
 int main(int argc, char **argv) {
+  if (argc > 1 && argv[1][0] == '+') {
+    for (int at = 0; at < role_count; at++) {
+      if (!strcmp(argv[1] + 1, roles[at].name)) return roles[at].play(argc, argv);
+    }
+    return 126;
+  }
   const char *resume_after = getenv("RESUME_AFTER");
   for (int index = 0; index < check_count; index++) {
     char title[200];

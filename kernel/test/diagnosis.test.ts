@@ -1,0 +1,56 @@
+// What a user is told of a program that lacks something.
+
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { runChild } from "../../host/child.ts";
+import { cliPath } from "../../host/paths.ts";
+import { compileC, imageOf, sourceDir } from "./compile.ts";
+
+let program = "";
+let image = "";
+
+beforeAll(async () => {
+  program = await compileC("wanting", [join(sourceDir, "programs", "wanting.c")], "glibc-dynamic");
+  image = await imageOf(program);
+});
+
+function unikiln(...args: string[]) {
+  return runChild([cliPath, ...args], { timeoutMs: 100_000 });
+}
+
+test("the report names a missing library, file and call, and nothing routine", async () => {
+  const { exitCode, stdout, stderr } = await unikiln("run", image, "--env", "TOKEN=sesame");
+  expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "done\n" });
+  expect(stderr.split("\n")).toEqual([
+    "unikiln: The program made system calls that the unikernel lacks, and got ENOSYS: kexec_load.",
+    expect.stringMatching(
+      /^unikiln: The program looked for files that are not in the image: \/plugins\/absent.so, \S+\/libabsent.so.1 \(and in \d+ other folders\), \/keys\/\S+\.$/,
+    ),
+    "",
+  ]);
+});
+
+test("--trace prints each call, and leaves standard output alone", async () => {
+  const { stdout, stderr } = await unikiln("run", image, "--trace");
+  expect(stdout).toBe("done\n");
+  expect(stderr).toMatch(/openat\(AT_FDCWD, "\/plugins\/absent.so", .*\) += -1 ENOENT/);
+  expect(stderr).toMatch(/write\(1, "done\\n", 5\) += 5\n/);
+  expect(stderr).toMatch(/exit_group\(0\)/);
+});
+
+test("--trace is refused where it cannot work", async () => {
+  const { exitCode, stderr } = await unikiln("run", image, "--trace", "--target", "linux");
+  expect({ exitCode, stderr }).toEqual({
+    exitCode: 1,
+    stderr: expect.stringContaining("Only the unikernel can trace"),
+  });
+});
+
+test("a benchmark's result carries the report, without secrets", async () => {
+  const flags = "--suite run --targets unikernel --pairs 6 --env TOKEN=sesame --json".split(" ");
+  const { compatibility } = JSON.parse((await unikiln("bench", program, ...flags)).stdout);
+  expect(compatibility).toEqual({
+    unimplemented: ["kexec_load"],
+    missing: expect.arrayContaining(["/plugins/absent.so", "/keys/[secret]"]),
+  });
+});

@@ -1,0 +1,16 @@
+// Asks for things that are not there, and goes on without them.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int main(void) {
+  char path[100];
+  dlopen("/plugins/absent.so", RTLD_NOW);
+  dlopen("libabsent.so.1", RTLD_NOW);
+  snprintf(path, sizeof path, "/keys/%s", getenv("TOKEN") ?: "none");
+  access(path, R_OK);
+  syscall(SYS_kexec_load, 0, 0, 0, -1);
+  puts("done");
+}
