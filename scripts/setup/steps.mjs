@@ -8,6 +8,7 @@ import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
 import { buildCatalog } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
+import { buildTunedLinux } from "./linux-tuned.mjs";
 import { ensureNodeModules } from "./node-modules.mjs";
 import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
 import { ensureBareMetalTarget, ensureGo, ensureRust, ensureRustLinters } from "./toolchains.mjs";
@@ -21,6 +22,7 @@ const STEPS = {
   kvm: { run: grantKvm },
   namespaces: { needs: ["packages"], run: allowUserNamespaces },
   linux: { run: ensureLinux },
+  "linux-tuned": { shared: true, run: buildTunedLinux },
   npm: { run: ensureNodeModules },
   rust: { needs: ["packages"], shared: true, run: ensureRust },
   "rust-target": { needs: ["rust"], shared: true, run: ensureBareMetalTarget },
