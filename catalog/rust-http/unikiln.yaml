@@ -1,3 +1,4 @@
-description: An HTTP server in Rust, on axum and Tokio.
+description: An HTTP server on Rust's standard library, with a thread for each connection.
 program: rust-http
 port: 8080
+expect: Hello, world!

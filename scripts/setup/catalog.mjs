@@ -1,67 +1,117 @@
-// Builds catalog/NAME into dist/catalog/NAME: a static program called NAME, beside its unikiln.yaml.
+// Builds catalog/NAME into dist/catalog/NAME: its program, beside its unikiln.yaml and the files that it names.
 
-import { copyFileSync, mkdirSync, renameSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { withScratch } from "../lib/download.mjs";
 import { whenStale } from "../lib/stamp.mjs";
-import { root, run, say } from "../lib/system.mjs";
+import { attempt, outputOf, root, run, say, which } from "../lib/system.mjs";
+import { extractPackages } from "./linux.mjs";
+import { installPackages } from "./packages.mjs";
 import { goVersion, rustVersion } from "./toolchains.mjs";
 
 const RUST_TARGET = "x86_64-unknown-linux-gnu";
+const PYTHON = "/usr/bin/python3";
+const BARE = ["-nostdlib", "-no-pie", "-fno-stack-protector", "-fno-asynchronous-unwind-tables"];
 
-/** @type {Record<string, { toolchain?: () => string, compile: (cwd: string, output: string) => void }>} */
+/**
+ * @typedef {object} Entry
+ * @property {(cwd: string, folder: string, name: string) => void} [make] Puts the program in `folder`.
+ * @property {string[]} [files] Copied as they are.
+ * @property {() => string | undefined} [toolchain]
+ */
+
+/** @param {string[]} flags @returns {Entry["make"]} */
+function gcc(...flags) {
+  return (cwd, folder, name) => {
+    const sources = readdirSync(cwd).filter((file) => file.endsWith(".c"));
+    run(["gcc", "-O2", "-s", "-Wall", "-o", join(folder, name), ...sources, ...flags], { cwd });
+  };
+}
+
+/** @param {string} cwd @param {string} output */
+export function goBuild(cwd, output) {
+  const env = { CGO_ENABLED: "0", GOOS: "linux", GOARCH: "amd64", GOWORK: "off" };
+  run(["go", "build", "-trimpath", "-buildvcs=false", "-o", output], { cwd, env });
+}
+
+/** Unpacked and never installed, since installing it would start a server. @param {string} output */
+function fetchNginx(output) {
+  withScratch(join(root, "dist"), (cwd) => {
+    const program = join("usr", "sbin", "nginx");
+    if (which("apt-get") && attempt(["apt-get", "download", "nginx"], { cwd, quiet: true })) {
+      run(["dpkg-deb", "--extract", ...readdirSync(cwd), "own"], { cwd });
+    }
+    const source = existsSync(join(cwd, "own", program)) ? "own" : "debian";
+    if (source === "debian") extractPackages(["nginx"], join(cwd, source));
+    copyFileSync(join(cwd, source, program), output);
+  });
+}
+
+/** @type {Record<string, Entry>} */
 const ENTRIES = {
-  hello: {
-    compile(cwd, output) {
-      const bare = [
-        "-static",
-        "-nostdlib",
-        "-no-pie",
-        "-fno-stack-protector",
-        "-fno-asynchronous-unwind-tables",
-      ];
-      run(["gcc", "-Os", "-s", ...bare, "-Wl,--build-id=none,-z,noseparate-code", "-o", output, "hello.c"], {
-        cwd,
-      });
+  hello: { make: gcc("-Os", "-static", ...BARE, "-Wl,--build-id=none,-z,noseparate-code") },
+  micro: { make: gcc("-static") },
+  stream: { make: gcc("-static", "-fno-tree-loop-distribute-patterns", "-lm") },
+  sqlite: {
+    make(...paths) {
+      installPackages({ "libsqlite3-dev": ["/usr/include/sqlite3.h"] });
+      // The linker warns of `dlopen`, which only SQLite's extensions use.
+      gcc("-static", "-lsqlite3", "-lm")?.(...paths);
     },
   },
-  "go-http": {
-    toolchain: goVersion,
-    compile(cwd, output) {
-      const env = { CGO_ENABLED: "0", GOOS: "linux", GOARCH: "amd64", GOWORK: "off" };
-      run(["go", "build", "-trimpath", "-buildvcs=false", "-o", output], { cwd, env });
-    },
-  },
+  guestbook: { make: gcc("-pthread"), files: ["template.html", "seed.redis"] },
+  "go-http": { toolchain: goVersion, make: (cwd, folder, name) => goBuild(cwd, join(folder, name)) },
   "rust-http": {
     toolchain: rustVersion,
-    compile(cwd, output) {
+    make(cwd, folder, name) {
       const env = { RUSTFLAGS: "-C target-feature=+crt-static" };
       run(["cargo", "build", "--release", "--locked", "--target", RUST_TARGET], { cwd, env });
-      copyFileSync(
-        resolve(cwd, process.env.CARGO_TARGET_DIR || "target", RUST_TARGET, "release", "rust-http"),
-        output,
-      );
+      const built = resolve(cwd, process.env.CARGO_TARGET_DIR || "target", RUST_TARGET, "release", name);
+      copyFileSync(built, join(folder, name));
+    },
+  },
+  nginx: {
+    files: ["nginx.conf", "www", "passwd", "group"],
+    make(_, folder) {
+      fetchNginx(join(folder, "nginx"));
+      const lines = Array.from({ length: 2 ** 17 - 1 }, (_, line) => `${String(line).padStart(7, "0")}\n`);
+      writeFileSync(join(folder, "www", "bulk"), `${lines.join("")}</html>\n`);
+    },
+  },
+  redis: {
+    toolchain: () => outputOf(["redis-server", "--version"]),
+    make: (_, folder) => copyFileSync(which("redis-server") ?? "", join(folder, "redis-server")),
+  },
+  "node-http": { files: ["server.cjs"] },
+  "python-http": {
+    files: ["server.py"],
+    make(cwd, folder) {
+      installPackages({ python3: [PYTHON] });
+      run([PYTHON, "-B", "-E", "-S", "collect.py", folder], { cwd });
     },
   },
 };
 
 export function buildCatalog() {
-  for (const [name, { toolchain, compile }] of Object.entries(ENTRIES)) {
+  for (const [name, { toolchain, make, files = [] }] of Object.entries(ENTRIES)) {
     const [source, built] = [join("catalog", name), join(root, "dist", "catalog", name)];
-    const files = [name, "unikiln.yaml"];
     const recipe = {
       stamp: `dist/stamps/catalog-${name}`,
       inputs: [source, "scripts/setup/catalog.mjs"],
-      outputs: files.map((file) => join(built, file)),
+      outputs: [join(built, "unikiln.yaml")],
       toolchain: toolchain?.(),
     };
     whenStale(recipe, () => {
       say(`Building ${name} for the catalog.`);
       withScratch(join(root, "dist"), (scratch) => {
-        compile(join(root, source), join(scratch, name));
-        copyFileSync(join(root, source, "unikiln.yaml"), join(scratch, "unikiln.yaml"));
-        mkdirSync(built, { recursive: true });
-        for (const file of files) renameSync(join(scratch, file), join(built, file));
+        const folder = join(scratch, name);
+        for (const file of ["unikiln.yaml", ...files]) {
+          cpSync(join(root, source, file), join(folder, file), { recursive: true });
+        }
+        make?.(join(root, source), folder, name);
+        mkdirSync(join(built, ".."), { recursive: true });
+        rmSync(built, { recursive: true, force: true });
+        renameSync(folder, built);
       });
     });
   }

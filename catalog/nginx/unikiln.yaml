@@ -1,0 +1,10 @@
+description: The distribution's nginx with one worker, serving a page of 612 bytes and a file of 1 MiB.
+program: nginx
+args: [-e, stderr, -c, /etc/nginx/nginx.conf]
+files:
+  - nginx.conf:/etc/nginx/nginx.conf
+  - www:/srv/www
+  - passwd:/etc/passwd
+  - group:/etc/group
+port: 8080
+expect: </html>

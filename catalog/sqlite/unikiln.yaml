@@ -1,0 +1,4 @@
+description: 60,000 inserts into a file, by the distribution's SQLite.
+program: sqlite
+network: false
+suite: sqlite
