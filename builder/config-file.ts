@@ -4,9 +4,10 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { BuildSettings, RunSettings } from "../core/config.ts";
+import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { reading } from "./file-error.ts";
+import { RUN_KEYS, splitRunKeys } from "./run-config.ts";
 import type { ExtraFile, RunDefaults } from "./types.ts";
 
 export const CONFIG_NAME = "unikiln.yaml";
@@ -53,8 +54,7 @@ const Schema = z.strictObject(
     programPath: text.optional(),
     cpus: whole.optional(),
     network: z.stringbool("must be true or false").optional(),
-    port: whole.pipe(RunSettings.shape.port.unwrap()).optional(),
-    path: text.pipe(RunSettings.shape.path.unwrap()).optional(),
+    ...RUN_KEYS,
   },
   "must be a mapping, with lines such as 'port: 8080'",
 );
@@ -120,7 +120,8 @@ export function readConfig(path: string): Config {
     ),
   );
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
-  const { description, program, files, port, path: urlPath, ...settings } = parsed.data;
+  const { run, rest } = splitRunKeys(parsed.data, dirname(path));
+  const { description, program, files, ...settings } = rest;
   const checked = BuildSettings.safeParse(settings);
   if (!checked.success) throw refuse(describeIssue(checked.error));
 
@@ -131,6 +132,6 @@ export function readConfig(path: string): Config {
     program: program && resolve(folder, program),
     files: files.map(({ host, guest }) => ({ host: resolve(folder, host), guest })),
     settings: settings as Partial<BuildSettings>,
-    run: { ...(port && { port }), ...(urlPath && { path: urlPath }) },
+    run,
   };
 }

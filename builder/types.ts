@@ -26,7 +26,7 @@ export interface BuildRequest {
 }
 
 /** What a `unikiln.yaml` says about benchmarking. Keys that it leaves out are absent. */
-export type RunDefaults = Partial<Pick<RunSettings, "port" | "path">>;
+export type RunDefaults = Partial<RunSettings>;
 
 export interface BuiltImage {
   path: string;

@@ -39,7 +39,7 @@ test.each([
   ["--pairs", "4", "6 or more"],
   ["--targets", "linux,linux", "each target once"],
   ["--targets", "linux,bsd", "unikernel"],
-  ["--suite", "redis", "boot, run, http"],
+  ["--suite", "ftp", "boot, run, http"],
   ["--path", "index.html", "start with '/'"],
 ])("%s %s is refused", async (flag, value, words) => {
   const { exitCode, stderr } = await bench("catalog:hello", flag, value);

@@ -3,11 +3,27 @@ import { z } from "zod";
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 const guestPath = text.regex(/^\//, "must be an absolute path");
 
-export const SuiteName = z.enum(["boot", "run", "http"]);
+export const SuiteName = z.enum([
+  "boot",
+  "run",
+  "http",
+  "http-churn",
+  "http-bulk",
+  "redis",
+  "sqlite",
+  "memory",
+  "micro",
+  "stream",
+  "concurrency",
+]);
 export type SuiteName = z.infer<typeof SuiteName>;
 
-export const TargetName = z.enum(["unikernel", "linux"]);
+/** `linux-twin` is `linux` again: against that, it shows a runner's own noise. */
+export const TargetName = z.enum(["unikernel", "linux", "linux-tuned", "linux-twin", "native", "container"]);
 export type TargetName = z.infer<typeof TargetName>;
+
+/** What a result calls a second image that the first is compared with. */
+export const BASE_TARGET = "base";
 
 export const Environment = z.record(text.regex(/^[^=]+$/, "must not be empty or hold '='"), text);
 export type Environment = z.infer<typeof Environment>;
@@ -47,6 +63,39 @@ export const BuildSettings = z.strictObject({
 });
 export type BuildSettings = z.infer<typeof BuildSettings>;
 
+const urlPath = z.string().regex(/^\/[!-~]*$/, "must start with '/' and hold no spaces");
+const connections = z.int().min(1, "must be from 1 to 19000").max(19_000, "must be from 1 to 19000");
+const word = z
+  .string()
+  .regex(/^[a-z][a-z0-9-]{0,31}$/, "must be a short name of lower-case letters, digits and '-'");
+
+/** `seed` is what is run first: SQL, or one Redis command a line. */
+const Companion = z.strictObject({ seed: text.max(256 * 1024, "must be at most 256 KiB").optional() });
+
+/** The keys are also the host names by which the program reaches them. */
+export const Companions = z.strictObject({ postgres: Companion.optional(), redis: Companion.optional() });
+export type Companions = z.infer<typeof Companions>;
+
+/** Another system's bootable image, as a further target. In the API, its files are the ids of uploads. */
+export const Foreign = z
+  .strictObject({
+    name: word.refine(
+      (name) => name !== BASE_TARGET && !TargetName.safeParse(name).success,
+      "must not be the name of one of Unikiln's own targets",
+    ),
+    kernel: z.string().min(1).optional(),
+    initrd: z.string().min(1).optional(),
+    disk: z.string().min(1).optional(),
+    /** The kernel's command line. */
+    parameters: text.max(2000).optional(),
+  })
+  .refine(({ kernel, disk }) => kernel ?? disk, "must have a kernel or a disk")
+  .refine(
+    ({ kernel, initrd, parameters }) => kernel ?? !(initrd ?? parameters),
+    "must have a kernel to take an initrd or parameters",
+  );
+export type Foreign = z.infer<typeof Foreign>;
+
 /** How an image is benchmarked. What is left out is found by a trial boot, or takes the standard value. */
 export const RunSettings = z.strictObject({
   suite: SuiteName.optional(),
@@ -62,10 +111,53 @@ export const RunSettings = z.strictObject({
     .multipleOf(2, "must be even")
     .default(8),
   port: z.int().min(1).max(65535).optional(),
-  path: z
-    .string()
-    .regex(/^\/[!-~]*$/, "must start with '/' and hold no spaces")
-    .default("/"),
+  /** What the program speaks on its port. By default, HTTP. */
+  protocol: z.enum(["http", "redis"], "must be http or redis").optional(),
+  /** Asked with GET until it answers, before the first request. */
+  readyPath: urlPath.optional(),
+  path: urlPath.default("/"),
+  /** By default GET, or POST with a body. */
+  method: z
+    .enum(
+      ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
+      "must be GET, POST, PUT, PATCH, DELETE or OPTIONS",
+    )
+    .optional(),
+  headers: z
+    .record(
+      z
+        .string()
+        .regex(
+          /^(?!(connection|content-length|transfer-encoding)$)[\w!#$%&'*+.^`|~-]+$/i,
+          "must be a header's name, and not one that frames the request",
+        ),
+      z
+        .string()
+        .max(8192)
+        .regex(/^[\t -~]*$/, "must be one line of ASCII"),
+    )
+    .optional(),
+  body: text.max(128 * 1024, "must be at most 128 KiB").optional(),
+  /** The only good status. By default, any of 2xx and 3xx. */
+  status: z.int().min(200, "must be from 200 to 499").max(499, "must be from 200 to 499").optional(),
+  /** Text that every reply's body must hold. */
+  expect: text.min(1, "must not be empty").max(4096).optional(),
+  connections: connections.optional(),
+  durationSeconds: z.int().min(1, "must be from 1 to 600").max(600, "must be from 1 to 600").optional(),
+  /** Requests a second, whatever the server's speed. The `http` suite then compares latencies. */
+  rate: z.int().min(1, "must be from 1 to 100000").max(100_000, "must be from 1 to 100000").optional(),
+  /** For the `concurrency` suite: its numbers of connections, and whether to sweep only with or without keep-alive. */
+  levels: z.array(connections).min(1).max(20).optional(),
+  keepAlive: z.boolean().optional(),
+  /** Values for the program's variable FORM. A sweep has a curve for each, and all else takes the first. */
+  forms: z
+    .array(word)
+    .min(1)
+    .max(10)
+    .refine((names) => new Set(names).size === names.length, "must name each form once")
+    .optional(),
+  companions: Companions.optional(),
+  foreign: Foreign.optional(),
   memoryMib: z.int().min(2).max(65536).optional(),
   /** How long a program may take to end (`run`) or to answer (`http`, `boot`). */
   timeoutSeconds: z.number().min(1).max(3600).optional(),

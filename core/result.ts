@@ -26,6 +26,8 @@ export const Metric = z.object({
   /** Empty for sizes, which have no interval, and where `note` says why there is none. */
   comparisons: z.array(Comparison),
   note: z.string().optional(),
+  /** It only fills out another metric, so it belongs in tables and needs no chart. */
+  detail: z.boolean().optional(),
 });
 export type Metric = z.infer<typeof Metric>;
 
@@ -45,19 +47,41 @@ export type RunEnvironment = z.infer<typeof RunEnvironment>;
 export const RawSample = z.object({
   pair: z.int(),
   target: z.string(),
+  /** What it is called, if it is in no pair. */
+  label: z.string().optional(),
   commands: z.array(z.array(z.string())),
   console: z.string(),
   output: z.string(),
 });
 export type RawSample = z.infer<typeof RawSample>;
 
+/** Requests a second against connections, from one boot. It has no interval. */
+export const Curve = z.object({
+  target: z.string(),
+  form: z.string().optional(),
+  keepAlive: z.boolean(),
+  points: z.array(z.object({ connections: z.int(), rate: z.number() })),
+  /** Where it ended early, and why. */
+  failure: z.object({ connections: z.int(), reason: z.string() }).optional(),
+});
+export type Curve = z.infer<typeof Curve>;
+
 export const Result = z.object({
   suite: SuiteName,
+  /** Figures of different versions are not to be compared. */
+  suiteVersion: z.int().optional(),
+  /** Whether the load and the guest's memory were the suite's own. Only such runs are ranked. */
+  standard: z.boolean().optional(),
   targets: z.array(z.string()),
+  /** Which of them is another system's image. */
+  foreign: z.string().optional(),
   environment: RunEnvironment,
   /** The suite's headline metric comes first. */
   metrics: z.array(Metric).min(1),
+  sweep: z.array(Curve).optional(),
   port: z.int().optional(),
+  /** Its method and path. */
+  request: z.string().optional(),
   /** What a reader must know to trust the figures, such as a saturated generator. */
   warnings: z.array(z.string()),
   /** Of all the unikernel's samples. Absent if it was no target. */
@@ -66,13 +90,15 @@ export const Result = z.object({
 });
 export type Result = z.infer<typeof Result>;
 
-/** Where a run stands. `samples` holds the headline metric so far. */
+/** Where a run stands. It counts samples, and the steps of a sweep or a bisection. */
 export const Progress = z.object({
   stage: z.enum(["preparing", "discovering", "sampling"]),
   suite: SuiteName.optional(),
   accelerator: RunEnvironment.shape.accelerator.optional(),
   done: z.int(),
   total: z.int(),
+  pairs: z.int().optional(),
+  secondsLeft: z.int().optional(),
   headline: Metric.pick({ name: true, label: true, unit: true, better: true, samples: true }).optional(),
 });
 export type Progress = z.infer<typeof Progress>;

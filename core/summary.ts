@@ -1,16 +1,58 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import type { Comparison, Metric, Result, RunEnvironment } from "./result.ts";
+import type { Comparison, Curve, Metric, Result, RunEnvironment } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 
-const TARGET_LABELS: Record<string, string> = { unikernel: "Unikernel", linux: "Linux" };
+const TARGET_LABELS: Record<string, string> = {
+  unikernel: "Unikernel",
+  linux: "Linux",
+  "linux-tuned": "Tuned Linux",
+  "linux-twin": "Linux again",
+  native: "Native",
+  container: "Container",
+  base: "Base",
+};
+
+const IN_SENTENCES: Record<string, string> = {
+  unikernel: "the unikernel",
+  "linux-tuned": "tuned Linux",
+  "linux-twin": "its twin",
+  native: "the host",
+  container: "the container",
+  base: "the base build",
+};
 
 /** A target's name as a heading. */
 export function targetLabel(target: string): string {
-  return TARGET_LABELS[target] ?? target;
+  return Object.hasOwn(TARGET_LABELS, target) ? String(TARGET_LABELS[target]) : capitalise(target);
 }
 
 function targetInSentence(target: string): string {
-  return target === "unikernel" ? "the unikernel" : targetLabel(target);
+  return Object.hasOwn(IN_SENTENCES, target) ? String(IN_SENTENCES[target]) : targetLabel(target);
+}
+
+export function curveLabel({
+  target,
+  form,
+  keepAlive,
+}: Pick<Curve, "target" | "form" | "keepAlive">): string {
+  return [targetLabel(target), form, keepAlive ? "keep-alive" : "no keep-alive"].filter(Boolean).join(", ");
+}
+
+/** A curve's rate at that level, "failed" where it ended, and a dash beyond. */
+export function formatPoint({ points, failure }: Curve, connections: number): string {
+  const point = points.find((it) => it.connections === connections);
+  if (point) return formatValue(point.rate, "1/s");
+  return failure?.connections === connections ? "failed" : "–";
+}
+
+/** Every number of connections that some curve reached or failed at, in order. */
+export function sweepLevels(sweep: Curve[]): number[] {
+  const all = sweep.flatMap(({ points, failure }) => [...points, ...(failure ? [failure] : [])]);
+  return [...new Set(all.map(({ connections }) => connections))].sort((a, b) => a - b);
+}
+
+export function describeTimeLeft(seconds: number): string {
+  return `about ${seconds < 90 ? `${Math.ceil(seconds / 5) * 5} s` : `${Math.round(seconds / 60)} min`} left`;
 }
 
 function capitalise(text: string): string {
@@ -34,10 +76,12 @@ export function formatBytes(bytes: number): string {
   return `${formatNumber(bytes / 1024 ** power)} ${units[power]}`;
 }
 
-/** A value in a metric's unit (`1/s`, `ms` or `B`), scaled to be read: "2,410/s", "1.56 s", "5.2 MiB". */
+/** A value in a metric's unit (such as `1/s`, `ms` or `B`), scaled to be read: "2,410/s", "1.56 s", "5.2 MiB". */
 export function formatValue(value: number, unit: string): string {
   if (unit === "1/s") return `${formatNumber(value)}/s`;
   if (unit === "B") return formatBytes(value);
+  if (unit === "B/s") return `${formatBytes(value)}/s`;
+  if (unit === "ns" && value >= 1000) return formatValue(value / 1e6, "ms");
   if (unit === "ms" && value >= 1000) return `${formatNumber(value / 1000)} s`;
   if (unit === "ms" && value > 0 && value < 1) return `${formatNumber(value * 1000)} µs`;
   return `${formatNumber(value)} ${unit}`;

@@ -36,14 +36,20 @@ function coreOf(cpu: number): string {
 }
 
 /**
- * Uses one thread of each core, since siblings slow each other. From four cores up, the guest gets a second
- * one for the hypervisor's device thread. It takes the last cores, because the first serves most interrupts.
+ * Uses one thread of each core, since siblings slow each other. The guest gets one for each vCPU and, if two
+ * are then left, one for the hypervisor's device thread. It takes the last cores,
+ * because the first serves most interrupts.
  */
-export function planCpus(cpus: number[] = allowedCpus, core: (cpu: number) => string = coreOf): CpuPlan {
+export function planCpus(
+  cpus: number[] = allowedCpus,
+  core: (cpu: number) => string = coreOf,
+  vcpus = 1,
+): CpuPlan {
   const names = cpus.map(core);
   const cores = cpus.filter((_, index) => names.indexOf(names[index] ?? "") === index);
   const usable = cores.length > 1 ? cores : cpus;
-  const guest = usable.slice(usable.length >= 4 ? -2 : -1);
+  const wanted = vcpus + (usable.length >= vcpus + 3 ? 1 : 0);
+  const guest = usable.slice(-Math.max(1, Math.min(wanted, usable.length - 1)));
   const generator = usable.slice(0, -guest.length).slice(-MAX_GENERATOR_CORES);
   return { guest, generator: generator.length > 0 ? generator : guest };
 }

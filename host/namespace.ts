@@ -50,12 +50,17 @@ export class Namespace {
     this.#holder = holder;
   }
 
-  static async create(tap?: Tap): Promise<Namespace> {
+  /** One made `within` another can be joined to it by any user. */
+  static async create(tap?: Tap, within?: Namespace): Promise<Namespace> {
     if (tap) requireTunDevice();
-    const unshare = [requireTool("unshare"), "--net", ...(isRoot ? [] : ["--user", "--map-root-user"])];
+    const unshare = [
+      requireTool("unshare"),
+      "--net",
+      ...(isRoot || within ? [] : ["--user", "--map-root-user"]),
+    ];
     const batch = ["link set lo up", ...(tap ? tapCommands(tap) : [])].join("\n");
     const command = [...unshare, "/bin/sh", "-c", HOLDER, "sh", requireTool("ip"), batch];
-    const holder = startChild(command, { stdin: "pipe", env: {} });
+    const holder = startChild(within?.enter(command) ?? command, { stdin: "pipe", env: {} });
     const errors = drain(holder.stderr);
     if (await firstOutput(holder, SETUP_TIMEOUT_MS)) return new Namespace(holder);
     const remedy = isRoot
@@ -63,6 +68,11 @@ export class Namespace {
       : `Run \`${setupCommand}\` to allow unprivileged user namespaces.`;
     const cause = (await errors).trim();
     throw new UnikilnError("missing_tool", `A network namespace cannot be made (${cause}). ${remedy}`);
+  }
+
+  /** Of a process inside. */
+  get pid(): number {
+    return this.#holder.pid;
   }
 
   /** The command that runs `command` inside. */

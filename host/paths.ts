@@ -35,6 +35,16 @@ export const catalogDir: string = join(packageRoot, "dist", "catalog");
 /** The static program that is process 1 in the Linux baseline. */
 export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
 
+/** The HTTP load generator of runner/load. */
+export const loadPath: string = join(packageRoot, "dist", "load");
+
+/** The `linux-tuned` target's kernel. It is slow to build, so every checkout shares it. */
+export const tunedLinuxDir: string = join(
+  process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),
+  "unikiln",
+  "linux-tuned",
+);
+
 /** Debian's kernel and modules. A package does not carry them, and its own folder may be read-only. */
 export const linuxDir: string = isCheckout
   ? join(packageRoot, "dist", "linux")

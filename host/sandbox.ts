@@ -35,15 +35,25 @@ while [ "$1" != -- ]; do [ ! -d "$1" ] || mount -n -t tmpfs -o ro none "$1"; shi
 shift
 exec "$@"`;
 
+// The servers that this is for refuse to be root, and look their user up.
+const FURNISH = `
+set -e
+chmod 1777 /dev/shm; mount -n -o remount,size=4g /dev/shm
+echo unikiln:x:${UNALLOCATED_ID}:${UNALLOCATED_ID}::/:/bin/false >/dev/shm/.passwd; chmod 444 /dev/shm/.passwd
+mount -n --bind /dev/shm/.passwd /etc/passwd
+exec "$@"`;
+
 export interface Confinement {
   /** Device files that the program may open, if this user may. */
   devices: string[];
   /** A file that must stay visible: the program itself. */
   keep: string;
+  /** Makes it a named user that is not root even in its namespace, who may write in /dev/shm. All that it starts ends with it. */
+  ordinary?: boolean;
 }
 
 /** The command that runs `command` confined. It must run inside a `Namespace`, with {@link SANDBOX_ENV}. */
-export function confine(command: Command, { devices, keep }: Confinement): Command {
+export function confine(command: Command, { devices, keep, ordinary }: Confinement): Command {
   const hidden = [...DATA_FOLDERS, homedir(), unikilnHome()]
     .filter(existsSync)
     .map((folder) => realpathSync(folder))
@@ -51,10 +61,13 @@ export function confine(command: Command, { devices, keep }: Confinement): Comma
   const identity = isRoot
     ? [`--reuid=${UNALLOCATED_ID}`, `--regid=${UNALLOCATED_ID}`, "--clear-groups"]
     : ["--securebits=+noroot,+noroot_locked"];
+  const ids = isRoot ? [] : [`--map-user=${UNALLOCATED_ID}`, `--map-group=${UNALLOCATED_ID}`, "--keep-caps"];
+  const furnished = ["/bin/sh", "-c", FURNISH, "sh", requireTool("unshare"), "--pid", "--fork", ...ids];
   return [
     ...[requireTool("unshare"), "--mount", "--ipc", "--wd=/", "/bin/sh", "-c", CONFINE, "sh"],
     ...(isRoot ? devices.filter(existsSync) : []),
     ...["--", ...new Set(hidden), "--"],
+    ...(ordinary ? furnished : []),
     ...[requireTool("setpriv"), "--no-new-privs", "--bounding-set=-all", "--inh-caps=-all", ...identity],
     ...command,
   ];
@@ -79,6 +92,13 @@ export async function shareFile(path: string): Promise<FileHandle> {
 /** Holds bytes, which may be secret, in a file that has no name and is never on a disk. */
 export function shareBytes(bytes: Uint8Array | string): Promise<FileHandle> {
   return namelessFile("/dev/shm", bytes);
+}
+
+/** A nameless copy of a file, or of a part of it. A confined program may write to it. */
+export async function shareCopy(content: AsyncIterable<Uint8Array>): Promise<FileHandle> {
+  const file = await namelessFile(tmpdir(), content);
+  await file.chmod(0o666);
+  return file;
 }
 
 async function namelessFile(parent: string, content: Parameters<typeof writeFile>[1]): Promise<FileHandle> {

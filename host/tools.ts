@@ -9,6 +9,10 @@ import { setupCommand } from "./paths.ts";
 export const TOOLS = {
   "qemu-system-x86_64": "qemu-system-x86",
   wrk: "wrk",
+  ab: "apache2-utils",
+  "redis-benchmark": "redis-tools",
+  dnsmasq: "dnsmasq-base",
+  "fsck.erofs": "erofs-utils",
   ip: "iproute2",
   unshare: "util-linux",
   nsenter: "util-linux",

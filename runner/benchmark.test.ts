@@ -20,7 +20,7 @@ test("with no configuration, a server is found and compared with Linux", { timeo
   const result = Result.parse(await benchmark({ image: await subject("serve"), settings, load, onProgress }));
 
   expect(result).toMatchObject({ suite: "http", port: PORT, targets: ["unikernel", "linux"] });
-  expect(Object.keys(result.environment.versions)).toEqual(["unikiln", "qemu", "linux", "wrk"]);
+  expect(Object.keys(result.environment.versions)).toEqual(["unikiln", "kernel", "qemu", "linux", "wrk"]);
   expect(result.raw.map(({ target }) => target[0]).join("")).toBe("ulluulluullu");
   const shapes = result.metrics.map(({ name, samples, comparisons }) => [
     name,
@@ -30,6 +30,7 @@ test("with no configuration, a server is found and compared with Linux", { timeo
   expect(shapes).toEqual([
     ["requests_per_second", 6, 1],
     ["latency_p50", 6, 0],
+    ["latency_p90", 6, 0],
     ["latency_p99", 6, 0],
     ["memory_in_use", 6, 1],
     ["launch_to_start", 6, 1],

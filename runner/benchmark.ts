@@ -1,213 +1,287 @@
 /**
  * A run, by the method of docs/method.md. What is measured and how often is fixed before the first sample,
- * and a sample that fails ends the run: nothing is retried.
+ * and nothing is retried.
  */
-import { describeUnimplemented } from "../core/compatibility.ts";
-import type { RunSettings, SuiteName, TargetName } from "../core/config.ts";
+import type { RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Progress, Result } from "../core/result.ts";
-import { formatValue, targetLabel } from "../core/summary.ts";
-import { busyMs, type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
-import { boot, type Rig, type RigOptions, requireMemory, withRig } from "./boot.ts";
+import { describeTimeLeft, formatValue, targetLabel } from "../core/summary.ts";
+import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
+import { type Rig, type RigOptions, withRig } from "./boot.ts";
 import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
-import { compatibilityOf, mergeCompatibility } from "./guest/compatibility.ts";
+import { mergeCompatibility } from "./guest/compatibility.ts";
+import { isGuestFailure } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
-import { metricsOf, type Sample, schedule, series, warningsOf } from "./samples.ts";
+import { withImage } from "./image.ts";
+import { type Entrant, lineUp } from "./lineup.ts";
+import { Sampler } from "./sampler.ts";
+import { metricsOf, schedule, series, warningsOf } from "./samples.ts";
 import { SUITES } from "./suites/index.ts";
-import type { LoadTimes, Suite, Workload } from "./suites/suite.ts";
+import type { Lab, LoadTimes, Measurement, Suite, Workload } from "./suites/suite.ts";
+import type { ForeignFiles } from "./targets/foreign.ts";
+import { Tracker } from "./tracker.ts";
+import {
+  checkProtocol,
+  describeRequest,
+  isStandard,
+  loadTimesOf,
+  requestOf,
+  timeoutOf,
+  unusedSettings,
+} from "./workload.ts";
 
-export interface BenchmarkOptions extends Omit<RigOptions, "memoryMib"> {
+export interface BenchmarkOptions extends Omit<RigOptions, "memoryMib" | "companions" | "secrets"> {
   settings: RunSettings;
-  /** Whole seconds. By default, the standard ones. */
+  /** The path of a second image. The targets are then `unikernel` and `base`, whatever the settings say. */
+  base?: string;
+  /** A further target. `settings.foreign` names uploads, and is not read here. */
+  foreign?: ForeignFiles;
+  /** Added to every HTTP request. These are secrets, like `env`. */
+  headers?: Record<string, string>;
+  /** Whole seconds. By default, those of the settings or the suite. */
   load?: LoadTimes;
   /** One line at a time, with no newline. */
   onLog?: (line: string) => void;
   onProgress?: (progress: Progress) => void;
 }
 
-const DEFAULT_TIMEOUT_SECONDS = 30;
-const STANDARD_LOAD: LoadTimes = { warmUpSeconds: 1, measureSeconds: 3 };
-
 export function benchmark(options: BenchmarkOptions): Promise<Result> {
-  const { settings, onProgress } = options;
-  onProgress?.({
-    stage: "preparing",
-    suite: settings.suite,
-    done: 0,
-    total: settings.pairs * settings.targets.length,
-  });
-  return withRig({ ...options, memoryMib: settings.memoryMib }, (rig) => {
-    const cpus = planCpus();
+  const { base, foreign, headers = {} } = options;
+  const settings = { ...options.settings, headers: { ...options.settings.headers, ...headers } };
+  const { suite, pairs, targets, memoryMib, companions } = settings;
+  options.onProgress?.({ stage: "preparing", suite, done: 0, total: pairs * targets.length });
+  // A server may print the token of `Bearer TOKEN` alone.
+  const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, "")]);
+  // Only a PC has the firmware to boot a disk.
+  const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : options.hypervisor;
+
+  return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (rig) => {
+    const cpus = planCpus(undefined, undefined, rig.machine.cpus);
     // This process times the console and makes the first request, so it keeps off the guest's processors.
-    return whilePinned(cpus.generator, () => new Run(rig, cpus, options).perform());
+    const perform = (entrants: Entrant[]): Promise<Result> =>
+      whilePinned(cpus.generator, () => new Run(rig, entrants, cpus, { ...options, settings }).perform());
+    if (base === undefined) return lineUp(rig, targets, { foreign }).then(perform);
+    return withImage(base, (image) => lineUp(rig, targets, { foreign, base: image }).then(perform));
   });
 }
 
+function suiteFor(name: SuiteName, settings: RunSettings): Suite {
+  return SUITES[name].adapt?.(settings) ?? SUITES[name];
+}
+
 class Run {
-  readonly #samples: Sample[] = [];
+  readonly #targets: string[];
+  readonly #sampler: Sampler;
+  readonly #settings: RunSettings;
+  readonly #failures: UnikilnError[] = [];
+  #suiteName: SuiteName | undefined;
+  #tracker: Tracker;
+
   constructor(
     private readonly rig: Rig,
+    private readonly entrants: Entrant[],
     private readonly cpus: CpuPlan,
     private readonly options: BenchmarkOptions,
-  ) {}
+  ) {
+    const { suite, protocol, pairs, forms: [form] = [] } = options.settings;
+    this.#settings = options.settings;
+    this.#targets = entrants.map(({ name }) => name);
+    this.#sampler = new Sampler(entrants, cpus, form === undefined ? {} : { FORM: form });
+    this.#suiteName = suite ?? (protocol === "redis" ? "redis" : undefined);
+    this.#tracker = new Tracker(pairs * entrants.length);
+  }
 
   async perform(): Promise<Result> {
-    const { targets, pairs, path } = this.options.settings;
-    this.#check();
+    const settings = this.#settings;
+    this.#checkNetwork();
     const { accelerator, memoryMib } = this.rig.machine;
     this.#log(
       `Using ${accelerator.toUpperCase()} and ${memoryMib} MiB a guest. ${this.rig.acceleratorReason}`,
     );
 
     const port = await this.#findPort();
-    const name = this.options.settings.suite ?? (port === undefined ? "run" : "http");
-    const suite = SUITES[name];
-    const environment = await environmentOf(this.rig, suite, targets);
+    this.#suiteName ??= port === undefined ? "run" : "http";
+    const suite = suiteFor(this.#suiteName, settings);
     const workload: Workload = {
-      endpoint: port === undefined ? undefined : { port, path },
-      timeoutSeconds: this.#timeoutSeconds,
-      load: this.options.load ?? STANDARD_LOAD,
+      endpoint: port === undefined ? undefined : { port, ...requestOf(suite, settings) },
+      timeoutSeconds: timeoutOf(settings),
+      load: this.options.load ?? loadTimesOf(suite, settings),
       generatorCpus: this.cpus.generator,
+      settings,
     };
+    this.#checkForeign(suite, workload);
+    const environment = await environmentOf(this.rig, suite, this.entrants);
 
-    this.#log(`Taking ${pairs} samples of the ${name} suite on each target, each from a fresh boot.`);
-    this.#progress("sampling", name);
-    for (const { pair, target } of schedule(targets, pairs)) {
-      const sample = await this.#boot(target, false, (guest) =>
-        this.#sample(guest, suite, workload, { pair, target }),
-      );
-      this.#samples.push(sample);
-      const [{ name: headline, label, unit }] = suite.metrics;
-      this.#log(
-        `Pair ${pair + 1} of ${pairs}, ${targetLabel(target)}, ${label}: ${formatValue(sample.values[headline] ?? 0, unit)}`,
-      );
-      this.#progress("sampling", name);
-    }
-
-    const sharesCore = this.cpus.guest.some((cpu) => this.cpus.generator.includes(cpu));
-    return {
-      suite: name,
-      targets,
-      environment,
-      metrics: [...metricsOf(suite.metrics, targets, this.#samples), await imageSize(this.rig, targets)],
-      port,
-      warnings: [
-        ...warningsOf(targets, this.#samples),
-        ...(sharesCore
-          ? ["This machine has one processor, which the guest shared with the runner and its load."]
-          : []),
-      ],
-      compatibility: targets.includes("unikernel")
-        ? mergeCompatibility(this.#samples.map(({ compatibility }) => compatibility))
-        : undefined,
-      raw: this.#samples.map(({ raw }) => raw),
-    };
-  }
-
-  get #timeoutSeconds(): number {
-    return this.options.settings.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
-  }
-
-  #check(): void {
-    const { targets, suite, port } = this.options.settings;
-    for (const target of targets) requireMemory(this.rig, target);
-    const server = suite ? SUITES[suite].server : "optional";
+    const steps = (suite.measure ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0);
+    this.#tracker = new Tracker(steps * this.#targets.length);
+    this.#progress("sampling");
+    const { measure, exploration } = suite;
+    if (measure) await this.#takePairs(suite, (guest) => measure(guest, workload));
+    const found = await exploration?.explore(this.#lab(), workload);
     if (
-      !this.rig.machine.networked &&
-      (server === "required" || (server === "optional" && port !== undefined))
-    ) {
-      const remedy = "Build it with the network, or use the run or boot suite with no port.";
-      throw new UnikilnError(
-        "invalid_config",
-        `This image has no network, so it cannot serve HTTP. ${remedy}`,
-      );
+      this.#failures.length === this.#targets.length &&
+      !found?.sweep?.some(({ points }) => points.length > 0)
+    )
+      throw this.#failures[0];
+    if (exploration) {
+      this.#tracker.finish();
+      this.#progress("sampling");
     }
+
+    const { samples } = this.#sampler;
+    const hosted = this.entrants.filter(({ target }) => target.kind === "hosted").map(({ name }) => name);
+    const paired = measure
+      ? metricsOf(suite.metrics, this.#targets, samples, accelerator === "tcg" ? hosted : [])
+      : [];
+    return {
+      suite: this.#suiteName,
+      suiteVersion: suite.version ?? 1,
+      standard: !this.options.load && isStandard(suite, settings, workload.endpoint),
+      targets: this.#targets,
+      foreign: this.options.foreign?.name,
+      environment,
+      metrics: [...paired, ...(found?.metrics ?? []), await imageSize(this.entrants)],
+      sweep: found?.sweep,
+      port,
+      request: workload.endpoint && describeRequest(workload.endpoint),
+      warnings: this.#warnings(suite),
+      compatibility: this.#targets.includes("unikernel")
+        ? mergeCompatibility(
+            samples.filter(({ raw }) => raw.target === "unikernel").map((it) => it.compatibility),
+          )
+        : undefined,
+      raw: samples.map(({ raw }) => raw),
+    };
+  }
+
+  async #takePairs(suite: Suite, measure: (guest: Guest) => Promise<Measurement>): Promise<void> {
+    const { pairs } = this.#settings;
+    const [{ name, label, unit }] = suite.metrics;
+    const failed = new Set<string>();
+    this.#log(
+      `Taking ${pairs} samples of the ${this.#suiteName} suite on each target, each from a fresh boot.`,
+    );
+    for (const { pair, target } of schedule(this.#targets, pairs)) {
+      if (failed.has(target)) {
+        this.#tracker.skip(1);
+        continue;
+      }
+      try {
+        const value = (await this.#sampler.sample(pair, target, measure)).values[name];
+        const figure = value === undefined ? "not measured" : formatValue(value, unit);
+        this.#step(`Pair ${pair + 1} of ${pairs}, ${targetLabel(target)}, ${label}: ${figure}`);
+      } catch (error) {
+        if (!suite.outlivesFailures || !isGuestFailure(error)) throw error;
+        failed.add(target);
+        this.#failures.push(error);
+        this.#step(error.message);
+      }
+    }
+  }
+
+  #lab(): Lab {
+    return {
+      targets: this.#targets,
+      memoryMib: this.rig.machine.memoryMib,
+      isHosted: (name) => this.#sampler.entrant(name).target.kind === "hosted",
+      tooLittleMib: async (name) => {
+        const { target, rig } = this.#sampler.entrant(name);
+        return (await target.tooLittleMib?.(rig.image)) ?? target.leastMemoryMib(rig.image) - 1;
+      },
+      trial: (target, trial, work) => this.#sampler.trial(target, trial, work),
+      step: (line) => this.#step(line),
+      skip: (steps) => this.#tracker.skip(steps),
+    };
+  }
+
+  #warnings(suite: Suite): string[] {
+    const { guest, generator } = this.cpus;
+    const { cpus } = this.rig.machine;
+    const unused = unusedSettings(suite, this.#settings);
+    return [
+      ...this.#failures.map(({ message }) => message),
+      ...warningsOf(this.#targets, this.#sampler.samples),
+      guest.some((cpu) => generator.includes(cpu)) &&
+        "This machine has too few processors: the guest shared one with the runner and its load.",
+      guest.length < cpus && `The guest's ${cpus} vCPUs took turns on ${guest.length} of this machine's.`,
+      unused.length > 0 &&
+        `The ${this.#suiteName} suite has no use for these settings: ${unused.join(", ")}.`,
+    ].filter((warning) => warning !== false);
+  }
+
+  get #server(): Suite["server"] {
+    return this.#suiteName ? SUITES[this.#suiteName].server : "optional";
+  }
+
+  #checkNetwork(): void {
+    if (this.#suiteName) checkProtocol(this.#suiteName, SUITES[this.#suiteName], this.#settings);
+    const mustServe =
+      this.#server === "required" || (this.#server === "optional" && this.#settings.port !== undefined);
+    if (this.rig.machine.networked || !mustServe) return;
+    const remedy = "Build it with the network, or use the run or boot suite with no port.";
+    throw new UnikilnError("invalid_config", `This image has no network, so it cannot serve. ${remedy}`);
+  }
+
+  #checkForeign(suite: Suite, { endpoint }: Workload): void {
+    if (!this.options.foreign || endpoint || suite.isSelfTimed) return;
+    const cause = "Another system's image does not say when its program starts or how it ends";
+    throw new UnikilnError(
+      "invalid_config",
+      `${cause}. Use it with a server, or with the micro, sqlite or stream suite.`,
+    );
   }
 
   async #findPort(): Promise<number | undefined> {
-    const {
-      suite,
-      port,
-      path,
-      targets: [target = "unikernel"],
-    } = this.options.settings;
-    const server = suite ? SUITES[suite].server : "optional";
+    const [settings, server, name] = [this.#settings, this.#server, this.#suiteName];
     if (server === "unused") return undefined;
-    if (port !== undefined) return port;
-    this.#progress("discovering", suite);
+    if (settings.port !== undefined) return settings.port;
+    this.#progress("discovering");
     this.#log("Booting once to see what the program does.");
-    const question = { path, timeoutSeconds: this.#timeoutSeconds, mayEnd: server === "optional" };
+    const request = requestOf(name && SUITES[name], settings);
+    const question = { request, timeoutSeconds: timeoutOf(settings), mayEnd: server === "optional" };
     try {
-      const found = await this.#boot(target, true, (guest) => discoverPort(guest, question));
+      const first = this.#sampler.entrant(this.#targets[0] ?? "");
+      const found = await this.#sampler.boot(first, { reportListeners: true }, (guest) =>
+        discoverPort(guest, question),
+      );
+      const protocol = request.protocol === "redis" ? "Redis's protocol" : "HTTP";
       this.#log(
-        found === undefined ? "The program runs to an end." : `The program serves HTTP on port ${found}.`,
+        found === undefined
+          ? "The program runs to an end."
+          : `The program serves ${protocol} on port ${found}.`,
       );
       return found;
     } catch (error) {
-      // A chosen suite that can do without HTTP takes a server of any protocol.
-      const isOtherServer = error instanceof UnikilnError && error.code === "bad_response";
-      if (!isOtherServer || !suite || server === "required") throw error;
+      // The boot suite takes a server of any protocol.
+      if (name !== "boot" || !(error instanceof UnikilnError) || error.code !== "bad_response") throw error;
       this.#log(`Its first answer is not measured. ${error.message}`);
       return undefined;
     }
-  }
-
-  /** A failure names its target, since the program may work on the other. */
-  async #boot<T>(
-    target: TargetName,
-    reportListeners: boolean,
-    work: (guest: Guest) => Promise<T>,
-  ): Promise<T> {
-    try {
-      return await boot(this.rig, target, { cpus: this.cpus.guest, reportListeners }, work);
-    } catch (error) {
-      if (!(error instanceof UnikilnError) || error.console === undefined) throw error;
-      throw new UnikilnError(error.code, `${targetLabel(target)}: ${error.message}`, {
-        console: error.console,
-        cause: error,
-      });
-    }
-  }
-
-  async #sample(
-    guest: Guest,
-    suite: Suite,
-    workload: Workload,
-    slot: { pair: number; target: string },
-  ): Promise<Sample> {
-    const foreignSoFar = (): number => busyMs(this.cpus.guest) - guest.processorMs();
-    const foreignBefore = foreignSoFar();
-    const measurement = await suite.measure(guest, workload);
-    const compatibility = compatibilityOf(guest.console.reports, (text) => guest.console.redact(text));
-    return {
-      ...measurement,
-      warnings: [...(measurement.warnings ?? []), ...describeUnimplemented(compatibility)],
-      compatibility,
-      elapsedMs: (performance.now() - guest.launchedAtMs) * this.cpus.guest.length,
-      foreignMs: foreignSoFar() - foreignBefore,
-      raw: {
-        ...slot,
-        commands: guest.commands.map((it) => [...it]),
-        console: guest.console.text(),
-        output: measurement.output ?? "",
-      },
-    };
   }
 
   #log(line: string): void {
     this.options.onLog?.(line);
   }
 
-  #progress(stage: Progress["stage"], suite: SuiteName | undefined): void {
-    const { targets, pairs } = this.options.settings;
+  #step(line: string): void {
+    this.#tracker.advance();
+    const left = this.#tracker.secondsLeft(this.#targets.length);
+    this.#log(left ? `${line} (${describeTimeLeft(left)})` : line);
+    this.#progress("sampling");
+  }
+
+  #progress(stage: Progress["stage"]): void {
+    const suite = this.#suiteName && suiteFor(this.#suiteName, this.#settings);
     this.options.onProgress?.({
       stage,
-      suite,
+      suite: this.#suiteName,
       accelerator: this.rig.machine.accelerator,
-      done: this.#samples.length,
-      total: pairs * targets.length,
-      headline: suite && series(SUITES[suite].metrics[0], targets, this.#samples),
+      done: this.#tracker.done,
+      total: this.#tracker.total,
+      pairs: this.#settings.pairs,
+      secondsLeft: this.#tracker.secondsLeft(this.#targets.length),
+      headline: suite?.measure && series(suite.metrics[0], this.#targets, this.#sampler.samples),
     });
   }
 }

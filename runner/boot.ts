@@ -1,8 +1,10 @@
 /** Boots an image on a target. */
-import type { Environment, TargetName } from "../core/config.ts";
+import type { Companions, Environment, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
 import { chooseAccelerator } from "./accelerator.ts";
+import { withCompanions } from "./companions/index.ts";
+import type { Service } from "./companions/service.ts";
 import type { Outputs } from "./guest/console.ts";
 import type { Guest } from "./guest/guest.ts";
 import { launch } from "./guest/launch.ts";
@@ -12,6 +14,7 @@ import { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "./hypervis
 import { type Image, machineFor, withImage } from "./image.ts";
 import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
+import type { Target } from "./targets/target.ts";
 
 export interface RigOptions {
   /** Path of the image. */
@@ -20,6 +23,9 @@ export interface RigOptions {
   memoryMib?: number;
   /** Added to the image's environment at boot. These are secrets: no log or result holds their values. */
   env?: Environment;
+  /** Other values to keep out of logs and results. */
+  secrets?: string[];
+  companions?: Companions;
   /** On abort, every process is ended and the call rejects with the code `cancelled`. */
   signal?: AbortSignal;
 }
@@ -32,12 +38,19 @@ export interface Rig {
   /** Why the machine has its accelerator, as a sentence. */
   acceleratorReason: string;
   env: Environment;
+  secrets: Secrets;
+  /** By host name. */
+  companions: Record<string, Service>;
   signal: AbortSignal | undefined;
 }
 
 export interface BootOptions extends Outputs {
   /** The host's processors to keep the guest on. */
   cpus?: number[];
+  /** Those for its companions. */
+  serviceCpus?: number[];
+  /** Added to the environment, and no secret. */
+  variables?: Environment;
   reportListeners?: boolean;
   /** What the unikernel is to tell of the program: each system call, or each path that it uses. */
   trace?: Manifest["trace"];
@@ -48,22 +61,32 @@ export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>):
   return withImage(options.image, async (image) => {
     const { accelerator, reason } = await chooseAccelerator({ signal });
     const machine = machineFor(image, accelerator, memoryMib);
-    return work({
+    if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
+      const remedy = "Build it with the network, or give it no companions.";
+      throw new UnikilnError(
+        "invalid_config",
+        `This image has no network, so it cannot reach a database. ${remedy}`,
+      );
+    }
+    const secrets = new Secrets([...Object.values(env), ...(options.secrets ?? [])]);
+    const rig = {
       image,
       hypervisor: HYPERVISORS[hypervisor],
       machine,
       acceleratorReason: reason,
       env,
+      secrets,
       signal,
-    });
+    };
+    return withCompanions(options.companions ?? {}, signal, (companions) => work({ ...rig, companions }));
   });
 }
 
 /** QEMU loads a kernel that overflows the guest's memory without a word. */
-export function requireMemory({ image, machine }: Rig, target: TargetName): void {
-  const least = TARGETS[target].leastMemoryMib(image);
+export function requireMemory({ image, machine }: Rig, target: Target, name: string): void {
+  const least = target.leastMemoryMib(image);
   if (machine.memoryMib >= least) return;
-  const cause = `${machine.memoryMib} MiB is too little memory to boot this image on the ${target} target`;
+  const cause = `${machine.memoryMib} MiB is too little memory to boot this image on the ${name} target`;
   throw new UnikilnError("out_of_memory", `${cause}. Give it ${least} MiB at the very least.`);
 }
 
@@ -87,19 +110,34 @@ function requireTracing({ image }: Rig, target: TargetName): void {
 export async function boot<T>(
   rig: Rig,
   target: TargetName,
-  { reportListeners = false, trace, ...options }: BootOptions,
+  options: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
-  requireMemory(rig, target);
-  const { image, hypervisor, machine, env, signal } = rig;
-  if (trace) requireTracing(rig, target);
+  TARGETS[target].check?.();
+  requireMemory(rig, TARGETS[target], target);
+  if (options.trace) requireTracing(rig, target);
+  return bootTarget(rig, TARGETS[target], options, work);
+}
+
+/** As `boot`, for a target that has been checked. */
+export async function bootTarget<T>(
+  rig: Rig,
+  target: Target,
+  { reportListeners = false, trace, variables, ...options }: BootOptions,
+  work: (guest: Guest) => Promise<T>,
+): Promise<T> {
+  const { image, hypervisor, machine, secrets, companions, signal } = rig;
+  const env = { ...variables, ...rig.env };
   const isChanged = trace || Object.keys(env).length > 0;
   const manifest = isChanged
     ? { ...image.manifest, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
-  const files = await TARGETS[target].boot({ machine, hypervisor, image, manifest, reportListeners });
-  const secrets = new Secrets(env);
-  return launch({ ...options, hypervisor, machine, boot: files, image: image.file, secrets, signal }, work);
+  const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners });
+  const { kind } = target;
+  return launch(
+    { ...options, hypervisor, machine, kind, boot: files, image: image.file, secrets, companions, signal },
+    work,
+  );
 }
 
 export interface GuestOptions extends RigOptions, BootOptions {

@@ -2,7 +2,7 @@
 import { UnikilnError } from "../core/errors.ts";
 import { guestFailure, programEnded, reportsOf } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
-import { awaitAnswer, isLoopback, notListening } from "./http/probe.ts";
+import { awaitAnswer, type Endpoint, isLoopback, notListening } from "./http/probe.ts";
 
 const POLL_MS = 20;
 /** When every port has failed, a program gets this long to open another, or to end. */
@@ -16,11 +16,11 @@ class Survey {
   readonly #asked = new Set<number>();
   #lastFailureAtMs = 0;
 
-  ask(guest: Guest, path: string, secondsLeft: number): void {
+  ask(guest: Guest, request: Question["request"], secondsLeft: number): void {
     for (const { address, port } of reportsOf(guest.console.reports, "listen")) {
       if (isLoopback(address) || this.#asked.has(port) || this.#asked.size >= MAX_PORTS) continue;
       this.#asked.add(port);
-      awaitAnswer(guest, { port, path }, secondsLeft).then(
+      awaitAnswer(guest, { ...request, port }, secondsLeft).then(
         () => {
           this.answering ??= port;
         },
@@ -44,22 +44,22 @@ class Survey {
 }
 
 export interface Question {
-  path: string;
+  request: Omit<Endpoint, "port">;
   timeoutSeconds: number;
   /** Whether a program that ends, with status 0, is an answer. */
   mayEnd: boolean;
 }
 
-/** The port that serves `path`, or `undefined` if the program ended well. */
+/** The port that answers `request`, or `undefined` if the program ended well. */
 export async function discoverPort(
   guest: Guest,
-  { path, timeoutSeconds, mayEnd }: Question,
+  { request, timeoutSeconds, mayEnd }: Question,
 ): Promise<number | undefined> {
   const deadline = (await guest.started()).atMs + timeoutSeconds * 1000;
   const survey = new Survey();
   while ((performance.now() < deadline || survey.isWaiting) && !survey.hasGivenUp) {
     const secondsLeft = Math.ceil((deadline - performance.now()) / 1000);
-    if (guest.machine.networked && secondsLeft > 0) survey.ask(guest, path, secondsLeft);
+    if (guest.machine.networked && secondsLeft > 0) survey.ask(guest, request, secondsLeft);
     const ending = await guest.until(() => guest.console.ending, POLL_MS);
     if (ending && mayEnd && ending.exitCode === 0 && ending.signal === 0) return undefined;
     if (ending) throw programEnded(guest, ending);

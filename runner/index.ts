@@ -10,3 +10,4 @@ export { awaitAnswer } from "./http/probe.ts";
 export { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "./hypervisors/index.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
+export { BUILD_TUNED_LINUX } from "./targets/linux-tuned.ts";

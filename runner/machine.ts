@@ -13,6 +13,8 @@ export interface Machine {
   disk?: { offset: number; bytes: number };
 }
 
+export type DiskFormat = "raw" | "qcow2";
+
 export const MIB = 1 << 20;
 
 /** Every guest has a namespace to itself, so all can have the same addresses. */
@@ -21,6 +23,8 @@ export const NETWORK = {
   mac: "52:54:00:12:34:56",
   guest: "10.0.2.15",
   host: "10.0.2.2",
+  /** What images' /etc/resolv.conf names. */
+  resolver: "10.0.2.3",
   mask: "255.255.255.0",
   prefixBits: 24,
 } as const;

@@ -1,8 +1,7 @@
 /** Samples into metrics and warnings. Nothing here drops or alters a sample. */
 import type { Compatibility } from "../core/compatibility.ts";
-import type { TargetName } from "../core/config.ts";
 import type { Metric, RawSample } from "../core/result.ts";
-import { compare, median } from "../core/statistics.ts";
+import { compare, MIN_PAIRS, median } from "../core/statistics.ts";
 import { formatValue, targetLabel } from "../core/summary.ts";
 import type { Measurement, MetricSpec } from "./suites/suite.ts";
 
@@ -19,7 +18,7 @@ const TICKS_NEEDED = 100;
 const BUSY_SHARE = 0.1;
 
 /** The order of the targets in each pair. It alternates, so that drift favours neither. */
-export function schedule(targets: TargetName[], pairs: number): { pair: number; target: TargetName }[] {
+export function schedule(targets: string[], pairs: number): { pair: number; target: string }[] {
   return Array.from({ length: pairs }, (_, pair) =>
     (pair % 2 === 0 ? targets : targets.toReversed()).map((target) => ({ pair, target })),
   ).flat();
@@ -50,24 +49,41 @@ function whyNotCompared({ note, resolution = 0, unit }: MetricSpec, lists: numbe
   return hasZero ? "This could not be measured in every sample, so there is no verdict." : undefined;
 }
 
-/** The first target against each other one. Metrics that no sample has are left out. */
-export function metricsOf(specs: MetricSpec[], targets: string[], samples: Sample[]): Metric[] {
-  const present = specs.filter(({ name }) => samples.some(({ values }) => name in values));
+const NATIVE_SPEED =
+  "The host runs at its own speed while the guests are emulated, so it gets no verdict against them.";
+const INCOMPLETE = "A target that lacks samples of this has no verdict.";
+
+/**
+ * The first target against each other one. Metrics that no sample has are left out, but for the headline.
+ * `unemulated` targets are compared only with each other.
+ */
+export function metricsOf(
+  specs: MetricSpec[],
+  targets: string[],
+  samples: Sample[],
+  unemulated: string[] = [],
+): Metric[] {
+  const present = specs.filter(
+    ({ name }, index) => index === 0 || samples.some(({ values }) => name in values),
+  );
+  const [target = "", ...baselines] = targets;
   return present.map((spec) => {
-    const metric = series(spec, targets, samples);
-    const [first = [], ...rest] = targets.map((target) => metric.samples[target] ?? []);
-    const note = rest.length > 0 ? whyNotCompared(spec, [first, ...rest]) : undefined;
-    if (note) return { ...metric, comparisons: [], note };
-    const comparisons = targets
-      .slice(1)
-      .map((baseline, index) => ({ baseline, ...compare(first, rest[index] ?? [], spec.better) }));
-    return { ...metric, comparisons };
+    const metric = { ...series(spec, targets, samples), ...(spec.detail && { detail: true }) };
+    const first = metric.samples[target] ?? [];
+    const outcomes = baselines.map((baseline) => {
+      const second = metric.samples[baseline] ?? [];
+      if (first.length < MIN_PAIRS || second.length !== first.length) return INCOMPLETE;
+      if (unemulated.includes(target) !== unemulated.includes(baseline)) return NATIVE_SPEED;
+      return whyNotCompared(spec, [first, second]) ?? { baseline, ...compare(first, second, spec.better) };
+    });
+    const note = [...new Set(outcomes.filter((it) => typeof it === "string"))].join(" ");
+    return { ...metric, comparisons: outcomes.filter((it) => typeof it !== "string"), ...(note && { note }) };
   });
 }
 
 /** A program that gives one answer every time on each target, but not the same one, does different work. */
 function answersDiffer(targets: string[], samples: Sample[]): boolean {
-  const distinct = (some: Sample[]): number => new Set(some.map(({ answer }) => answer)).size;
+  const distinct = (some: Sample[]): number => new Set(some.flatMap(({ answer }) => answer ?? [])).size;
   return distinct(samples) > 1 && targets.some((target) => distinct(samplesOf(samples, target)) === 1);
 }
 

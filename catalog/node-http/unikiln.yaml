@@ -1,5 +1,6 @@
-description: An HTTP server on node:http, run by this machine's Node.
-program: node
+description: An HTTP server on node:http, run by the Node that runs Unikiln.
+program: /proc/self/exe
+programPath: /usr/local/bin/node
 args: [/srv/server.cjs]
 files: ["server.cjs:/srv/server.cjs"]
 port: 8080

@@ -35,17 +35,22 @@ int main(void) {
   unlink(PATH);
   check(sqlite3_open(PATH, &database));
   execute("create table entries (id integer primary key, text text)");
+  sqlite3_stmt *insert;
+  check(sqlite3_prepare_v2(database, "insert into entries (text) values (?)", -1, &insert, NULL));
 
   const double start = milliseconds();
   for (int row = 1; row <= ROWS; row++) {
-    char sql[96];
+    char text[32];
     if (row % ROWS_PER_TRANSACTION == 1) execute("begin");
-    snprintf(sql, sizeof sql, "insert into entries values (%d, 'This is entry %d.')", row, row);
-    execute(sql);
+    snprintf(text, sizeof text, "This is entry %d.", row);
+    check(sqlite3_bind_text(insert, 1, text, -1, SQLITE_STATIC));
+    sqlite3_step(insert);
+    check(sqlite3_reset(insert));
     if (row % ROWS_PER_TRANSACTION == 0) execute("commit");
   }
   const double elapsed = milliseconds() - start;
 
+  check(sqlite3_finalize(insert));
   check(sqlite3_close(database));
   check(sqlite3_open(PATH, &database));
   if (number("select count(*) from entries where text = 'This is entry ' || id || '.'") != ROWS)

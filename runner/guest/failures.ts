@@ -19,6 +19,11 @@ export function throwIfCancelled(signal: AbortSignal | undefined): void {
     throw new UnikilnError("cancelled", "The run was cancelled.", { cause: signal.reason });
 }
 
+/** Whether the guest or its program is to blame, and not the runner or a cancellation. */
+export function isGuestFailure(error: unknown): error is UnikilnError {
+  return error instanceof UnikilnError && error.console !== undefined;
+}
+
 export function reportsOf<E extends Report["event"]>(
   reports: Report[],
   event: E,

@@ -14,6 +14,7 @@ import type { Namespace } from "../../host/namespace.ts";
 import { processorMs, residentBytes } from "../../host/usage.ts";
 import { FD } from "../hypervisors/hypervisor.ts";
 import { type Machine, MIB, NETWORK } from "../machine.ts";
+import type { TargetKind } from "../targets/target.ts";
 import type { Ending, GuestConsole, Start } from "./console.ts";
 import { guestCrashed, guestFailure, programEnded, throwIfCancelled } from "./failures.ts";
 
@@ -25,6 +26,7 @@ export interface GuestParts {
   namespace: Namespace;
   dialer: Dialer | undefined;
   machine: Machine;
+  kind?: TargetKind;
   signal: AbortSignal | undefined;
 }
 
@@ -35,6 +37,7 @@ export class Guest {
   readonly address: string = NETWORK.guest;
   readonly console: GuestConsole;
   readonly machine: Machine;
+  readonly kind: TargetKind;
   /** The hypervisor's command, then each that was run beside it. */
   readonly commands: Command[];
   readonly launchedAtMs: number;
@@ -49,6 +52,7 @@ export class Guest {
     this.#parts = parts;
     this.console = console;
     this.machine = parts.machine;
+    this.kind = parts.kind ?? "guest";
     this.commands = [parts.command];
 
     console.on("change", () => {
@@ -62,10 +66,14 @@ export class Guest {
     void child.exited.then(async (exit) => {
       // After a cancellation, an output that nobody reads must not hold up the end.
       if (!signal?.aborted) await Promise.allSettled(reading);
+      if (this.kind === "foreign" && exit.exitCode === 0)
+        console.ending ??= { atMs: performance.now(), exitCode: 0, signal: 0 };
       this.#exit = exit;
       console.emit("change");
     });
     this.launchedAtMs = performance.now();
+    // A foreign guest sends no records. All that is seen of it is its hypervisor's start and end.
+    if (this.kind === "foreign") console.start = { atMs: this.launchedAtMs, guestBootMs: 0 };
     child.stdin.end("\n");
   }
 
@@ -135,6 +143,11 @@ export class Guest {
   /** The guest's memory that it has ever touched, as the host sees it. */
   touchedMemoryBytes(): number {
     return residentBytes(this.pid, this.machine.memoryMib * MIB);
+  }
+
+  /** The metric of that, which a program on the host does not have. */
+  memoryValues(): Record<string, number> {
+    return this.kind === "hosted" ? {} : { memory_in_use: this.touchedMemoryBytes() };
   }
 
   processorMs(): number {

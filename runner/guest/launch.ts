@@ -1,27 +1,44 @@
 /** Starts a hypervisor, confined, in a namespace of its own, and ends all that it started. */
+import { createReadStream } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { UnikilnError } from "../../core/errors.ts";
-import { drain, firstOutput, startChild } from "../../host/child.ts";
+import { type Command, drain, firstOutput, startChild } from "../../host/child.ts";
 import { pinned } from "../../host/cpus.ts";
 import { Dialer } from "../../host/dialer.ts";
 import { Namespace } from "../../host/namespace.ts";
-import { confine, SANDBOX_ENV, shareBytes, shareFile } from "../../host/sandbox.ts";
+import { linuxInitPath } from "../../host/paths.ts";
+import {
+  confine,
+  descriptorPath,
+  SANDBOX_ENV,
+  shareBytes,
+  shareCopy,
+  shareFile,
+} from "../../host/sandbox.ts";
+import { requireBuilt } from "../../host/tools.ts";
+import { nameService } from "../companions/names.ts";
+import { type Closable, type Service, startService } from "../companions/service.ts";
 import type { Hypervisor } from "../hypervisors/hypervisor.ts";
 import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
-import type { Boot } from "../targets/target.ts";
+import type { Boot, TargetKind } from "../targets/target.ts";
 import { GuestConsole, type Outputs } from "./console.ts";
 import { throwIfCancelled } from "./failures.ts";
 import { Guest } from "./guest.ts";
+import { hostedCommand, hostedNetwork } from "./hosted.ts";
 import { Secrets } from "./secrets.ts";
 
 export interface LaunchOptions extends Outputs {
   hypervisor: Hypervisor;
   machine: Machine;
+  kind?: TargetKind;
   boot: Boot;
   /** The disk, and the kernel unless `boot` names one. */
   image?: FileHandle;
   /** The host's processors to keep the hypervisor on. */
   cpus?: number[];
+  /** By host name, and the processors for them. */
+  companions?: Record<string, Service>;
+  serviceCpus?: number[];
   secrets?: Secrets;
   signal?: AbortSignal;
 }
@@ -32,9 +49,7 @@ const TAP = { name: NETWORK.tap, address: `${NETWORK.host}/${NETWORK.prefixBits}
 /** Holds the hypervisor back until its sandbox is ready, so that making the sandbox is not timed. */
 const GATE = ["/bin/sh", "-c", 'echo && read -r _ && exec "$@" </dev/null', "sh"];
 
-interface Closable {
-  close(): Promise<unknown>;
-}
+type Own = <R extends Closable>(resource: R) => R;
 
 export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
   const opened: Closable[] = [];
@@ -49,27 +64,73 @@ export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => 
   }
 }
 
-async function start(options: LaunchOptions, own: <R extends Closable>(resource: R) => R): Promise<Guest> {
-  const { hypervisor, machine, boot, image, signal } = options;
-  throwIfCancelled(signal);
+/** What a guest's child process is, and its descriptors in the order of `FD`. */
+interface Plan {
+  command: Command;
+  confined: Command;
+  files: FileHandle[];
+}
+
+async function planHypervisor(
+  { hypervisor, machine, boot, image, kind }: LaunchOptions,
+  own: Own,
+): Promise<Plan> {
   const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : image;
   if (!kernel) throw new UnikilnError("internal", "A guest needs a kernel or an image.");
-  const module = boot.module && own(await shareBytes(boot.module));
-  const namespace = own(await Namespace.create(machine.networked ? TAP : undefined));
-  const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
-
-  const parameters = [...sharedParameters(machine), ...boot.parameters];
-  const command = hypervisor.command({ machine, parameters, hasModule: module !== undefined });
+  const module = boot.initrd
+    ? own(await shareFile(boot.initrd))
+    : boot.module && own(await shareBytes(boot.module));
+  const disk = boot.ownDisk ? own(await shareCopy(createReadStream(boot.ownDisk.path))) : (image ?? kernel);
+  const command = hypervisor.command({
+    machine,
+    parameters: [...(kind === "foreign" ? [] : sharedParameters(machine)), ...boot.parameters],
+    hasModule: module !== undefined,
+    bootsDisk: boot.ownDisk && !boot.kernel,
+    ownDisk: boot.ownDisk?.format,
+  });
   const devices = [
     ...(machine.networked ? ["/dev/net/tun"] : []),
     ...(machine.accelerator === "kvm" ? ["/dev/kvm"] : []),
   ];
   const confined = confine([...GATE, ...command], { devices, keep: command[0] ?? "" });
-  const child = startChild(pinned(namespace.enter(confined), options.cpus), {
+  return { command, confined, files: [kernel, disk, ...(module ? [module] : [])] };
+}
+
+async function planHosted({ machine: { disk }, boot, image }: LaunchOptions, own: Own): Promise<Plan> {
+  if (!image || !disk || !boot.module) throw new UnikilnError("internal", "A hosted program needs an image.");
+  const range = { start: disk.offset, end: disk.offset + disk.bytes - 1 };
+  const files = [
+    own(await shareFile(requireBuilt(linuxInitPath, "The Linux baseline's init"))),
+    own(await shareCopy(createReadStream(descriptorPath(image.fd), range))),
+    own(await shareBytes(boot.module)),
+  ];
+  const command = hostedCommand(GATE, boot.parameters);
+  return { command, confined: confine(command, { devices: [], keep: "", ordinary: true }), files };
+}
+
+async function startServices(options: LaunchOptions, namespace: Namespace, own: Own): Promise<void> {
+  const { companions = {}, kind, machine, serviceCpus: cpus, signal } = options;
+  const services = Object.values(companions);
+  if (services.length > 0 || (kind === "foreign" && machine.networked))
+    services.push(
+      await nameService(namespace, Object.keys(companions), kind === "foreign" ? "dhcp" : "static"),
+    );
+  for (const service of services) own(await startService(service, namespace, { cpus, signal }));
+}
+
+async function start(options: LaunchOptions, own: Own): Promise<Guest> {
+  const { machine, boot, kind, signal } = options;
+  throwIfCancelled(signal);
+  const { command, confined, files } = await (kind === "hosted" ? planHosted : planHypervisor)(options, own);
+  const namespace = own(await Namespace.create(machine.networked && kind !== "hosted" ? TAP : undefined));
+  const place = boot.network ? await hostedNetwork(namespace, boot.network, own) : namespace;
+  const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
+  await startServices(options, namespace, own);
+
+  const child = startChild(pinned(place.enter(confined), options.cpus), {
     env: SANDBOX_ENV,
     stdin: "pipe",
-    // In the order of `FD`.
-    extra: ["pipe", kernel.fd, (image ?? kernel).fd, ...(module ? [module.fd] : [])],
+    extra: ["pipe", ...files.map(({ fd }) => fd)],
     signal,
   });
   own({ close: () => child.kill() });
@@ -84,5 +145,5 @@ async function start(options: LaunchOptions, own: <R extends Closable>(resource:
     );
   }
   const console = new GuestConsole(options, options.secrets ?? new Secrets());
-  return own(new Guest({ child, command, console, namespace, dialer, machine, signal }));
+  return own(new Guest({ child, command, console, namespace, dialer, machine, kind, signal }));
 }

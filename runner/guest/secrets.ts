@@ -1,5 +1,4 @@
 /** Keeps the values given at boot out of text that is logged or stored, even when the program prints them. */
-import type { Environment } from "../../core/config.ts";
 
 /** A shorter value is no secret, and hiding every "1" or "on" would ruin the text. */
 const MIN_SECRET_LENGTH = 4;
@@ -9,9 +8,9 @@ export class Secrets {
   readonly #values: string[];
   readonly #pattern: RegExp | undefined;
 
-  constructor(env: Environment = {}) {
+  constructor(values: string[] = []) {
     // Logs go line by line, so each line of a key is a secret too. The longest must match first.
-    this.#values = Object.values(env)
+    this.#values = values
       .flatMap((value) => [value, ...value.split(/\r?\n/)])
       .filter((value) => value.length >= MIN_SECRET_LENGTH)
       .sort((a, b) => b.length - a.length);

@@ -1,13 +1,14 @@
 /** Waits for a guest's first good HTTP answer, and explains its absence. */
 import { setTimeout as sleep } from "node:timers/promises";
+import type { RunSettings } from "../../core/config.ts";
 import type { UnikilnError } from "../../core/errors.ts";
 import { guestFailure, reportsOf } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
-import { get, type Reply } from "./request.ts";
+import { ping } from "../redis/ping.ts";
+import { goodStatuses, type HttpRequest, methodOf, type Reply, send } from "./request.ts";
 
-export interface Endpoint {
+export interface Endpoint extends HttpRequest, Pick<RunSettings, "protocol" | "readyPath"> {
   port: number;
-  path: string;
 }
 
 /** Short, so that one lost SYN does not cost the second that TCP would wait. */
@@ -20,21 +21,34 @@ interface Fault {
   isFinal: boolean;
 }
 
+/** A foreign guest is asked while it still boots, when packets are lost, so its tries must be shorter still. */
+function connectTimeoutMs(guest: Guest): number {
+  if (guest.kind !== "foreign") return CONNECT_TIMEOUT_MS;
+  return Math.min(CONNECT_TIMEOUT_MS, Math.ceil(10 + (performance.now() - guest.launchedAtMs) / 50));
+}
+
+function judge(reply: Reply, endpoint: Endpoint): Reply | Fault {
+  const [least, greatest] = goodStatuses(endpoint);
+  // A server that is still starting may well say 503.
+  if (reply.status < least || reply.status > greatest)
+    return { text: `the status was ${reply.status}`, isFinal: reply.status < 500 };
+  if (reply.body.includes(endpoint.expect ?? "")) return reply;
+  return { text: `the body lacked the expected text ${JSON.stringify(endpoint.expect)}`, isFinal: true };
+}
+
 async function attempt(
   guest: Guest,
-  { port, path }: Endpoint,
+  endpoint: Endpoint,
   timeoutMs: number,
 ): Promise<Reply | Fault | undefined> {
-  const socket = await guest.connect(port, CONNECT_TIMEOUT_MS).catch(() => undefined);
+  const socket = await guest.connect(endpoint.port, connectTimeoutMs(guest)).catch(() => undefined);
   if (!socket) return undefined;
   const abandon = (): void => void socket.destroy();
   guest.stopped.addEventListener("abort", abandon);
   if (guest.stopped.aborted) abandon();
   try {
-    const reply = await get(socket, path, timeoutMs);
-    if (reply.status >= 200 && reply.status < 400) return reply;
-    // A server that is still starting may well say 503.
-    return { text: `the status was ${reply.status}`, isFinal: reply.status < 500 };
+    if (endpoint.protocol === "redis") return await ping(socket, timeoutMs);
+    return judge(await send(socket, endpoint, timeoutMs), endpoint);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     const isGarbled = code?.startsWith("HPE_") ?? false;
@@ -44,8 +58,10 @@ async function attempt(
   }
 }
 
-/** Asks until a reply has a status of 2xx or 3xx. The time counts from the program's start, or from now if later. */
+/** Asks until a reply is good, first of the readiness path if there is one. The time counts from the program's start, or from now if later. */
 export async function awaitAnswer(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<Reply> {
+  const { port, headers, readyPath } = endpoint;
+  if (readyPath) await awaitAnswer(guest, { port, headers, path: readyPath }, timeoutSeconds);
   await guest.started();
   const deadline = performance.now() + timeoutSeconds * 1000;
   let fault: Fault | undefined;
@@ -58,8 +74,17 @@ export async function awaitAnswer(guest: Guest, endpoint: Endpoint, timeoutSecon
     await sleep((performance.now() - guest.launchedAtMs) / 100);
   }
   if (!fault) throw notListening(guest, timeoutSeconds, endpoint.port);
-  const cause = `GET ${endpoint.path} on port ${endpoint.port} failed: ${fault.text}`;
-  const remedy = "Set the port and path to a page that the program serves over plain HTTP.";
+  const [asked, remedy] =
+    endpoint.protocol === "redis"
+      ? [
+          "SET and GET",
+          "Set the port to one where it speaks Redis's protocol, with no password or protected mode.",
+        ]
+      : [
+          `${methodOf(endpoint)} ${endpoint.path}`,
+          "Set the port, path and request to ones that the program serves over plain HTTP.",
+        ];
+  const cause = `${asked} on port ${port} failed: ${fault.text}`;
   throw guestFailure(guest, "bad_response", `${cause}. ${remedy}`);
 }
 

@@ -1,44 +1,53 @@
-/** Load from wrk. Its text and exit status mislead, so every figure comes from its `done` hook. */
-import { z } from "zod";
-import { UnikilnError } from "../../core/errors.ts";
+/** Load from wrk. Its text and exit status mislead, so every figure comes from its hooks. */
 import { FIRST_EXTRA_FD, runChild } from "../../host/child.ts";
 import { pinned } from "../../host/cpus.ts";
 import { descriptorPath, shareBytes } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
-import type { Guest } from "../guest/guest.ts";
-import type { Endpoint } from "./probe.ts";
+import { type Generator, type LoadPlan, parseTotals } from "./load.ts";
+import { encodeRequest, goodStatuses } from "./request.ts";
 
-/** wrk rounds this down to a multiple of its threads, of which there are one to three. */
-export const CONNECTIONS = 30;
 const GRACE_SECONDS = 30;
 
-// `os.clock` is the processor time of all wrk's threads. `errors.status` counts statuses of 400 and above.
-const SCRIPT = `
+// Each thread counts in globals of its own. `os.clock` is the processor time of them all.
+const HOOKS = `
+local threads = {}
+badStatuses, wrongBodies, otherBodies = 0, 0, 0
+function setup(thread) table.insert(threads, thread) end
+wrk.format = function() return REQUEST end
+function response(status, _, body)
+  if status < LEAST or status > GREATEST then badStatuses = badStatuses + 1
+  elseif EXPECT and not body:find(EXPECT, 1, true) then wrongBodies = wrongBodies + 1
+  elseif USUAL and body ~= USUAL then otherBodies = otherBodies + 1 end
+end
 function done(summary, latency)
+  local function total(name)
+    local sum = 0
+    for _, thread in ipairs(threads) do sum = sum + thread:get(name) end
+    return sum
+  end
   local e = summary.errors
   io.write(string.format(
-    '{"microseconds":%d,"replies":%d,"bytes":%d,"badStatuses":%d,"socketErrors":%d,"p50":%d,"p99":%d,"cpuSeconds":%f}\\n',
-    summary.duration, summary.requests, summary.bytes, e.status, e.connect + e.read + e.write + e.timeout,
-    latency:percentile(50), latency:percentile(99), os.clock()))
+    '{"microseconds":%d,"replies":%d,"bytes":%d,"badStatuses":%d,"wrongBodies":%d,"otherBodies":%d,' ..
+    '"socketErrors":%d,"p50":%d,"p90":%d,"p99":%d,"cpuSeconds":%f}\\n',
+    summary.duration, summary.requests, summary.bytes, total("badStatuses"), total("wrongBodies"), total("otherBodies"),
+    e.connect + e.read + e.write + e.timeout,
+    latency:percentile(50), latency:percentile(90), latency:percentile(99), os.clock()))
 end`;
 
-const Totals = z.object({
-  microseconds: z.number().positive(),
-  /** Whole replies, good or bad. */
-  replies: z.number(),
-  bytes: z.number(),
-  badStatuses: z.number(),
-  socketErrors: z.number(),
-  /** Latencies, in microseconds. */
-  p50: z.number(),
-  p99: z.number(),
-  cpuSeconds: z.number(),
-});
+/** Users' bytes as a Lua value. All but letters and digits are escaped, so none can be code. */
+function literal(value: Buffer | string | undefined): string {
+  if (value === undefined) return "nil";
+  const escaped = (character: string): string => `\\${String(character.charCodeAt(0)).padStart(3, "0")}`;
+  return `"${Buffer.from(value).toString("latin1").replace(/\W/g, escaped)}"`;
+}
 
-export interface Load extends z.infer<typeof Totals> {
-  /** The share of its processors that wrk used. */
-  utilisation: number;
-  output: string;
+function scriptOf({ endpoint, usual }: LoadPlan, host: string): string {
+  return [
+    `local REQUEST = ${literal(encodeRequest(endpoint, host, "keep-alive"))}`,
+    `local EXPECT, USUAL = ${literal(endpoint.expect)}, ${literal(usual)}`,
+    `local LEAST, GREATEST = ${goodStatuses(endpoint).join(", ")}`,
+    HOOKS,
+  ].join("\n");
 }
 
 export async function wrkVersion(): Promise<string> {
@@ -46,31 +55,24 @@ export async function wrkVersion(): Promise<string> {
   return stdout.split(" ")[1] ?? "unknown";
 }
 
-/** One thread on each of `cpus`. */
-export async function applyLoad(
-  guest: Guest,
-  { port, path }: Endpoint,
-  seconds: number,
-  cpus: number[],
-): Promise<Load> {
-  const limitSeconds = seconds + GRACE_SECONDS;
+export const wrk: Generator = async (guest, plan) => {
+  const { endpoint, connections, seconds, cpus } = plan;
+  // wrk rounds its connections down to a multiple of its threads.
+  const threads = cpus.findLastIndex((_, index) => connections % (index + 1) === 0) + 1;
+  const host = `${guest.address}:${endpoint.port}`;
   const command = [
-    [requireTool("wrk"), "--threads", `${cpus.length}`, "--connections", `${CONNECTIONS}`],
+    [requireTool("prlimit"), `--nofile=${connections + 64}:`],
+    [requireTool("wrk"), "--threads", `${threads}`, "--connections", `${connections}`],
     ["--duration", `${seconds}s`, "--timeout", `${seconds + 1}s`, "--script", descriptorPath(FIRST_EXTRA_FD)],
-    [`http://${guest.address}:${port}${path}`],
+    [`http://${host}${endpoint.path}`],
   ].flat();
-  const script = await shareBytes(SCRIPT);
+  const script = await shareBytes(scriptOf(plan, host));
   const { stdout, stderr, timedOut } = await guest
-    .run(pinned(command, cpus), { extra: [script.fd], timeoutMs: limitSeconds * 1000 })
+    .run(pinned(command, cpus), { extra: [script.fd], timeoutMs: (seconds + GRACE_SECONDS) * 1000 })
     .finally(() => script.close());
 
-  const line = stdout.split("\n").findLast((text) => text.startsWith("{"));
-  if (!line) {
-    const why = timedOut ? `it did not end in ${limitSeconds} s` : stderr.trim();
-    const message = `The server stopped taking connections, so wrk could not run (${why}). Its console output may say why.`;
-    throw new UnikilnError("bad_response", message, { console: guest.console.text() });
-  }
-  const totals = Totals.parse(JSON.parse(line));
-  const utilisation = (totals.cpuSeconds * 1e6) / totals.microseconds / cpus.length;
+  const totals = parseTotals(stdout);
+  if (!totals) return `wrk could not run (${timedOut ? "it did not end" : stderr.trim()})`;
+  const utilisation = (totals.cpuSeconds * 1e6) / totals.microseconds / threads;
   return { ...totals, utilisation, output: stdout + stderr };
-}
+};

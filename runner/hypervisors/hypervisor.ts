@@ -1,5 +1,5 @@
 import { type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
-import type { Machine } from "../machine.ts";
+import type { DiskFormat, Machine } from "../machine.ts";
 
 /** What a hypervisor is started with, besides the serial port on its standard output. */
 export const FD = {
@@ -15,6 +15,10 @@ export interface Launch {
   machine: Machine;
   parameters: string[];
   hasModule: boolean;
+  /** Whether the firmware is to boot the disk, with no kernel given. */
+  bootsDisk?: boolean;
+  /** The format of a whole, writable disk that stands in for the machine's. */
+  ownDisk?: DiskFormat;
 }
 
 export interface Hypervisor {

@@ -24,22 +24,27 @@ function program(): string {
   return realpathSync(requireTool("qemu-system-x86_64"));
 }
 
-function devices(type: MachineType, { machine: { disk, networked } }: Launch): string[][] {
+function devices(type: MachineType, { machine: { disk, networked }, ownDisk }: Launch): string[][] {
   const console = [
     ["-chardev", `socket,id=console,fd=${FD.console}`],
     ["-device", `${type.device("virtio-serial")},max_ports=2`],
     ["-device", "virtserialport,nr=1,chardev=console"],
   ];
   const file = `file.driver=file,file.filename=${descriptorPath(FD.disk)},file.locking=off`;
-  const block = disk && [
-    ["-blockdev", `node-name=root,driver=raw,read-only=on,offset=${disk.offset},size=${disk.bytes},${file}`],
-    ["-device", `${type.device("virtio-blk")},drive=root`],
-  ];
+  const part = disk && `raw,read-only=on,offset=${disk.offset},size=${disk.bytes}`;
+  const driver = ownDisk ?? part;
+  const block =
+    driver === undefined
+      ? []
+      : [
+          ["-blockdev", `node-name=root,driver=${driver},${file}`],
+          ["-device", `${type.device("virtio-blk")},drive=root`],
+        ];
   const network = [
     ["-netdev", `tap,id=net,ifname=${NETWORK.tap},script=no,downscript=no,vnet_hdr=on`],
     ["-device", `${type.device("virtio-net")},netdev=net,mac=${NETWORK.mac}`],
   ];
-  return [...console, ...(block ?? []), ...(networked ? network : [])];
+  return [...console, ...block, ...(networked ? network : [])];
 }
 
 function command(type: MachineType, launch: Launch): Command {
@@ -50,7 +55,7 @@ function command(type: MachineType, launch: Launch): Command {
     ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"],
     ["-sandbox", SECCOMP],
     ...devices(type, launch),
-    ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
+    launch.bootsDisk ? [] : ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
     launch.hasModule ? ["-initrd", descriptorPath(FD.module)] : [],
   ].flat();
 }

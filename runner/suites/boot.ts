@@ -11,9 +11,10 @@ const TIME = { unit: "ms", better: "lower" } as const;
 
 export async function bootValues(guest: Guest, firstReply?: Reply): Promise<Record<string, number>> {
   const { atMs, guestBootMs } = await guest.started();
+  // A program on the host has no boot, and a foreign guest does not say when its program starts.
+  if (guest.kind === "hosted") return {};
   return {
-    launch_to_start: atMs - guest.launchedAtMs,
-    guest_boot: guestBootMs,
+    ...(guest.kind === "guest" && { launch_to_start: atMs - guest.launchedAtMs, guest_boot: guestBootMs }),
     ...(firstReply && { launch_to_answer: firstReply.atMs - guest.launchedAtMs }),
   };
 }

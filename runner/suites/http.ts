@@ -1,88 +1,84 @@
-/** Requests a second over kept-alive connections. Only whole replies with a good status count. */
-import { UnikilnError } from "../../core/errors.ts";
-import { guestFailure } from "../guest/failures.ts";
-import type { Guest } from "../guest/guest.ts";
-import { awaitAnswer } from "../http/probe.ts";
-import type { Reply } from "../http/request.ts";
-import { applyLoad, CONNECTIONS, type Load, wrkVersion } from "../http/wrk.ts";
+/** Requests a second over kept-alive connections, or latency at a fixed rate. */
+import { type Load, ratePerSecond, Server } from "../http/load.ts";
+import { strict } from "../http/strict.ts";
+import { wrk, wrkVersion } from "../http/wrk.ts";
 import { boot, bootValues } from "./boot.ts";
-import type { Suite } from "./suite.ts";
+import { type MetricSpec, type Suite, servedBy } from "./suite.ts";
 
-const SATURATED = 0.9;
-/** A server may close a kept-alive connection just as a request is sent, so a few errors are no fault. */
-const TOLERATED_SOCKET_ERRORS = 0.01;
+export const STANDARD_CONNECTIONS = 30;
+/** A server that finishes this much later than the schedule has not kept up. */
+const KEPT_UP = 0.9;
 
-const LATENCY = {
-  unit: "ms",
+export const RATE = { unit: "1/s", better: "higher" } as const;
+export const REQUEST_RATE: MetricSpec = {
+  name: "requests_per_second",
+  label: "requests per second",
+  ...RATE,
+};
+export const MEMORY_IN_USE: MetricSpec = {
+  name: "memory_in_use",
+  label: "memory in use",
+  unit: "B",
   better: "lower",
-  note: "Each target was loaded to its own limit, so these latencies are not compared.",
-} as const;
+};
 
-function check(guest: Guest, { replies, badStatuses, socketErrors }: Load, first: Reply): void {
-  const fail = (what: string): UnikilnError =>
-    guestFailure(
-      guest,
-      "bad_response",
-      `Under load from ${CONNECTIONS} connections, ${what}. Errors are not throughput, so there is no result. The console output may say why.`,
-    );
-  if (replies === 0) throw fail("the server gave no whole reply");
-  if (badStatuses > 0) throw fail(`${badStatuses} of ${replies} replies had a status of 400 or above`);
-  // wrk may count an error each time that a server which announced it would close does so.
-  const expected = first.keepsAlive ? 0 : replies;
-  if (socketErrors - expected > replies * TOLERATED_SOCKET_ERRORS) {
-    throw fail(`${socketErrors} requests met a broken connection while ${replies} were answered`);
-  }
-}
+const LATENCY = { unit: "ms", better: "lower" } as const;
+const P50: MetricSpec = { name: "latency_p50", label: "median latency", ...LATENCY };
+const P90: MetricSpec = { name: "latency_p90", label: "90th percentile latency", ...LATENCY };
+const P99: MetricSpec = { name: "latency_p99", label: "99th percentile latency", ...LATENCY };
+const P999: MetricSpec = { name: "latency_p999", label: "99.9th percentile latency", ...LATENCY };
+const CLOSED_LOOP = "Each target was loaded to its own limit, so these latencies are not compared.";
 
-function warningsOf(load: Load, first: Reply): string[] {
-  return [
-    load.utilisation >= SATURATED && "The load generator was saturated, so the true rate may be higher.",
-    !first.keepsAlive && "The server closes each connection, so the rate includes connecting.",
-    first.keepsAlive &&
-      load.socketErrors > 0 &&
-      "A few connections broke under load. Their requests were not counted.",
-    first.status >= 300 &&
-      `The path answers with a redirect (${first.status}), so that is what was measured.`,
-  ].filter((warning) => warning !== false);
+function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Record<string, number> {
+  const tail = isPaced && p999 !== undefined && replies >= 1000;
+  return {
+    latency_p50: p50 / 1000,
+    latency_p90: p90 / 1000,
+    latency_p99: p99 / 1000,
+    ...(tail && { latency_p999: p999 / 1000 }),
+  };
 }
 
 export const http: Suite = {
   server: "required",
   metrics: [
-    { name: "requests_per_second", label: "requests per second", unit: "1/s", better: "higher" },
-    { name: "latency_p50", label: "median latency", ...LATENCY },
-    { name: "latency_p99", label: "99th percentile latency", ...LATENCY },
-    { name: "memory_in_use", label: "memory in use", unit: "B", better: "lower" },
+    REQUEST_RATE,
+    ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP })),
+    MEMORY_IN_USE,
     ...boot.metrics,
   ],
-  async measure(guest, { endpoint, timeoutSeconds, load: times, generatorCpus }) {
-    if (!endpoint) throw new UnikilnError("internal", "The http suite needs a port.");
-    const first = await awaitAnswer(guest, endpoint, timeoutSeconds);
-    const warmUp = await applyLoad(guest, endpoint, times.warmUpSeconds, generatorCpus);
-    const load = await applyLoad(guest, endpoint, times.measureSeconds, generatorCpus);
-    const memoryBytes = guest.touchedMemoryBytes();
-    check(guest, load, first);
-    const last = await awaitAnswer(guest, endpoint, timeoutSeconds);
-    const replies = [first, last].map(
-      ({ status, bytes, digest }) => `${status}, ${bytes} bytes, SHA-256 ${digest}`,
-    );
-    return {
-      values: {
-        requests_per_second: (load.replies * 1e6) / load.microseconds,
-        latency_p50: load.p50 / 1000,
-        latency_p99: load.p99 / 1000,
-        memory_in_use: memoryBytes,
-        ...(await bootValues(guest, first)),
-      },
-      output: [
-        `First reply: ${replies[0]}\n`,
-        warmUp.output,
-        load.output,
-        `Last reply: ${replies[1]}\n`,
-      ].join("\n"),
-      answer: replies.join(),
-      warnings: warningsOf(load, first),
+  takes: ["connections", "durationSeconds", "rate"],
+  async measure(guest, workload) {
+    const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
+    const generator = rate ? strict({ keepAlive: true, rate }) : wrk;
+    const server = await Server.reach(guest, servedBy(workload));
+    await server.warmUp(generator, connections, workload.load.warmUpSeconds);
+    const load = await server.load(generator, connections, workload.load.measureSeconds);
+    const values = {
+      requests_per_second: ratePerSecond(load),
+      ...latencies(load, rate !== undefined),
+      ...guest.memoryValues(),
+      ...(await bootValues(guest, server.first)),
     };
+    const { warnings, ...evidence } = await server.finish();
+    if (!server.first.keepsAlive)
+      warnings.push("The server closes each connection, so the rate includes connecting.");
+    if (rate && ratePerSecond(load) < KEPT_UP * rate)
+      warnings.push("The server fell behind the fixed rate, so its latencies are mostly time in a queue.");
+    return { values, warnings, ...evidence };
   },
   versions: async () => ({ wrk: await wrkVersion() }),
+  adapt: ({ rate }) => (rate ? paced : http),
+};
+
+/** Both targets get the same requests at the same times, so here the latencies are what is compared. */
+const paced: Suite = {
+  ...http,
+  metrics: [
+    ...([P99, P50, P90, P999] as const),
+    { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." },
+    MEMORY_IN_USE,
+    ...boot.metrics,
+  ],
+  versions: undefined,
 };

@@ -1,11 +1,27 @@
 import type { SuiteName } from "../../core/config.ts";
 import { boot } from "./boot.ts";
+import { concurrency } from "./concurrency.ts";
 import { http } from "./http.ts";
+import { httpBulk } from "./http-bulk.ts";
+import { httpChurn } from "./http-churn.ts";
+import { memory } from "./memory.ts";
+import { micro } from "./micro.ts";
+import { redis } from "./redis.ts";
 import { run } from "./run.ts";
+import { sqlite } from "./sqlite.ts";
+import { stream } from "./stream.ts";
 import type { Suite } from "./suite.ts";
 
 export const SUITES: Record<SuiteName, Suite> = {
   boot,
   run,
   http,
+  "http-churn": httpChurn,
+  "http-bulk": httpBulk,
+  redis,
+  sqlite,
+  memory,
+  micro,
+  stream,
+  concurrency,
 };

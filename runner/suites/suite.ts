@@ -1,8 +1,10 @@
-import type { Metric } from "../../core/result.ts";
+import type { RunSettings } from "../../core/config.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import type { Metric, Result } from "../../core/result.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Endpoint } from "../http/probe.ts";
 
-export interface MetricSpec extends Pick<Metric, "name" | "label" | "unit" | "better"> {
+export interface MetricSpec extends Pick<Metric, "name" | "label" | "unit" | "better" | "detail"> {
   /** The finest difference that its clock can tell, in its unit. */
   resolution?: number;
   /** Why it is never compared, if it never is. */
@@ -16,15 +18,16 @@ export interface LoadTimes {
 
 /** What a suite is to do with each guest. It is fixed before the first sample. */
 export interface Workload {
-  /** Where the program serves HTTP, if it does. */
+  /** Where the program serves, if it does. */
   endpoint: Endpoint | undefined;
   timeoutSeconds: number;
   load: LoadTimes;
   generatorCpus: number[];
+  settings: RunSettings;
 }
 
 export interface Measurement {
-  /** By metric name. A metric that has no meaning for the workload is left out of every sample. */
+  /** By metric name. A metric that has no meaning for the workload or the target is left out. */
   values: Record<string, number>;
   /** What the generator printed. */
   output?: string;
@@ -33,13 +36,73 @@ export interface Measurement {
   warnings?: string[];
 }
 
+/** A boot that is in no pair. */
+export interface Trial {
+  /** What the result's raw data calls it. */
+  label: string;
+  /** Even less than the target is known to need. */
+  memoryMib?: number;
+  /** Variables that are no secret. */
+  env?: Record<string, string>;
+  /** From launch. After it the trial fails. */
+  limitMs?: number;
+}
+
+/** What a run offers to a suite that chooses its own boots. */
+export interface Lab {
+  targets: string[];
+  memoryMib: number;
+  isHosted(target: string): boolean;
+  /** Memory in which the target's kernel does not even fit. */
+  tooLittleMib(target: string): Promise<number>;
+  /** Boots a fresh guest for `work`. Its evidence is kept, even if it fails. */
+  trial(target: string, trial: Trial, work: (guest: Guest) => Promise<Measurement>): Promise<Measurement>;
+  /** Logs a step that is done. */
+  step(line: string): void;
+  /** Gives up steps that were planned. */
+  skip(steps: number): void;
+}
+
+/** The settings of a load, which only some suites have a use for. */
+export const LOAD_SETTINGS = ["connections", "durationSeconds", "rate", "levels", "keepAlive"] as const;
+
 export interface Suite {
-  /** Whether the program must serve HTTP, may, or is not asked. */
+  /** Whether the program must serve, may, or is not asked. */
   server: "required" | "optional" | "unused";
+  /** What a required server speaks. By default, HTTP. */
+  protocol?: RunSettings["protocol"];
+  /** Raised whenever a change makes new figures unlike old ones. By default, 1. */
+  version?: number;
   /** The headline comes first. */
   metrics: [MetricSpec, ...MetricSpec[]];
+  takes?: (typeof LOAD_SETTINGS)[number][];
+  /** By default, 3 and `/`. */
+  standardSeconds?: number;
+  standardPath?: string;
+  /** Whether the program prints the figures itself, so that no record of its start or status is needed. */
+  isSelfTimed?: boolean;
+  /** Whether a sample that fails voids only its comparison, and not the run. */
+  outlivesFailures?: boolean;
   /** Takes one sample from a guest that has just been launched. Throws if the program misbehaves. */
-  measure(guest: Guest, workload: Workload): Promise<Measurement>;
+  measure?(guest: Guest, workload: Workload): Promise<Measurement>;
+  /** What follows the pairs. */
+  exploration?: {
+    /** About how many steps it takes for each target. */
+    steps(settings: RunSettings): number;
+    explore(lab: Lab, workload: Workload): Promise<Partial<Pick<Result, "metrics" | "sweep">>>;
+  };
+  /** The suite as these settings change it. */
+  adapt?(settings: RunSettings): Suite;
   /** Versions of the tools that it uses. */
   versions?(): Promise<Record<string, string>>;
+}
+
+/** What a generator needs of a workload that has a server. */
+export function servedBy({ endpoint, timeoutSeconds, generatorCpus }: Workload): {
+  endpoint: Endpoint;
+  timeoutSeconds: number;
+  cpus: number[];
+} {
+  if (!endpoint) throw new UnikilnError("internal", "This suite needs a port.");
+  return { endpoint, timeoutSeconds, cpus: generatorCpus };
 }

@@ -1,12 +1,14 @@
 /** The baseline: Debian's cloud kernel, with the program under runner/linux-init and nothing else running. */
-import { readFile, stat } from "node:fs/promises";
+import { open, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { decodeElfHeader, ELF_HEADER_BYTES, PT_LOAD, readSegments } from "../../core/elf.ts";
 import type { Manifest } from "../../core/image.ts";
 import { linuxDir } from "../../host/paths.ts";
+import { readerOf } from "../../host/read-at.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { makeInitramfs } from "../baseline/initramfs.ts";
 import type { Hypervisor } from "../hypervisors/hypervisor.ts";
-import type { Machine } from "../machine.ts";
+import { type Machine, MIB } from "../machine.ts";
 import type { Boot, Target } from "./target.ts";
 
 /** docs/method.md gives the reason for each. */
@@ -21,26 +23,53 @@ function baselineFile(name: string): string {
   return requireBuilt(join(linuxDir, name), "The Linux baseline");
 }
 
+export function linuxParameters({ bus }: Hypervisor, { reportListeners = false } = {}): string[] {
+  return [
+    ...PARAMETERS,
+    ...(bus === "pci" ? [] : ["pci=off"]),
+    ...(reportListeners ? ["unikiln.report_listeners=1"] : []),
+  ];
+}
+
+/** The whole MiB of memory below the end of a loaded vmlinux. */
+export async function loadedMib(kernel: string): Promise<number> {
+  const file = await open(kernel);
+  try {
+    const header = decodeElfHeader(await readerOf(file)(0, ELF_HEADER_BYTES));
+    const segments = ((header && (await readSegments(readerOf(file), header))) ?? []).filter(
+      ({ type }) => type === PT_LOAD,
+    );
+    return Math.floor(
+      Math.max(MIB, ...segments.map((it) => Number(it.physicalAddress + it.memoryBytes))) / MIB,
+    );
+  } finally {
+    await file.close();
+  }
+}
+
 /** With no manifest, init ends as soon as its console works. */
-export async function bootLinux(machine: Machine, { bus }: Hypervisor, manifest?: Manifest): Promise<Boot> {
+export async function bootLinux(
+  machine: Machine,
+  hypervisor: Hypervisor,
+  manifest?: Manifest,
+): Promise<Boot> {
   const kernel = baselineFile("vmlinux");
   const modules = [
-    `virtio_${bus}`,
+    `virtio_${hypervisor.bus}`,
     "virtio_console",
     ...(machine.disk ? ["virtio_blk", "erofs", "overlay"] : []),
     ...(machine.networked ? ["virtio_net"] : []),
   ];
-  const parameters = [...PARAMETERS, ...(bus === "pci" ? [] : ["pci=off"])];
-  return { kernel, module: await makeInitramfs(modules, manifest), parameters };
+  return { kernel, module: await makeInitramfs(modules, manifest), parameters: linuxParameters(hypervisor) };
 }
 
 export const linux: Target = {
   async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners }) {
     const boot = await bootLinux(machine, hypervisor, manifest);
-    if (reportListeners) boot.parameters.push("unikiln.report_listeners=1");
-    return boot;
+    return { ...boot, parameters: linuxParameters(hypervisor, { reportListeners }) };
   },
   leastMemoryMib: () => 80,
+  tooLittleMib: () => loadedMib(baselineFile("vmlinux")),
   async sizeBytes({ machine, hypervisor, image }) {
     const { module = [] } = await bootLinux(machine, hypervisor, image.manifest);
     return (await stat(baselineFile("vmlinux"))).size + module.length + image.root.bytes;

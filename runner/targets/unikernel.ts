@@ -6,6 +6,7 @@ import type { Target } from "./target.ts";
 export const unikernel: Target = {
   boot: async ({ manifest }) => ({ module: manifest && encodeManifest(manifest), parameters: [] }),
   leastMemoryMib: (image) => Math.ceil(image.loadedEnd / MIB) + 1,
+  tooLittleMib: async (image) => Math.floor(image.loadedEnd / MIB),
   sizeBytes: async ({ image }) => image.bytes,
   versions: async () => ({}),
 };

@@ -5,9 +5,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, expect } from "vitest";
 import { buildImage } from "../../builder/index.ts";
-import { TargetName } from "../../core/config.ts";
 
-export const TARGETS = TargetName.options;
+export const TARGETS = ["unikernel", "linux"];
 /** Where subject.c serves. */
 export const PORT = 8123;
 

@@ -1,6 +1,15 @@
 // Builds catalog/NAME into dist/catalog/NAME: its program, beside its unikiln.yaml and the files that it names.
 
-import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 import { withScratch } from "../lib/download.mjs";
 import { whenStale } from "../lib/stamp.mjs";
@@ -29,7 +38,7 @@ function gcc(...flags) {
 }
 
 /** @param {string} cwd @param {string} output */
-export function goBuild(cwd, output) {
+function goBuild(cwd, output) {
   const env = { CGO_ENABLED: "0", GOOS: "linux", GOARCH: "amd64", GOWORK: "off" };
   run(["go", "build", "-trimpath", "-buildvcs=false", "-o", output], { cwd, env });
 }
@@ -91,6 +100,20 @@ const ENTRIES = {
     },
   },
 };
+
+/** The runner's own load generator. It shares most of its compiled code with go-http. */
+export function buildLoad() {
+  const recipe = {
+    stamp: "dist/stamps/load",
+    inputs: ["runner/load"],
+    outputs: ["dist/load"],
+    toolchain: goVersion(),
+  };
+  whenStale(recipe, () => {
+    say("Building the load generator.");
+    goBuild(join(root, "runner", "load"), join(root, "dist", "load"));
+  });
+}
 
 export function buildCatalog() {
   for (const [name, { toolchain, make, files = [] }] of Object.entries(ENTRIES)) {

@@ -5,7 +5,7 @@ import { withLock } from "../lib/stamp.mjs";
 import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
-import { buildCatalog } from "./catalog.mjs";
+import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
 import { buildTunedLinux } from "./linux-tuned.mjs";
@@ -29,7 +29,8 @@ const STEPS = {
   go: { shared: true, run: ensureGo },
   kernel: { needs: ["rust-target"], run: buildKernel },
   "linux-init": { needs: ["rust"], run: buildLinuxInit },
-  catalog: { needs: ["rust", "go"], run: buildCatalog },
+  load: { needs: ["go"], run: buildLoad },
+  catalog: { needs: ["rust", "load"], run: buildCatalog },
   js: { needs: ["npm"], run: buildJs },
   web: { needs: ["npm"], run: buildWeb },
   "test-tools": {

@@ -10,6 +10,14 @@ const SUITES: Record<SuiteName, string> = {
   boot: "boot: time to start",
   run: "run: time to its end",
   http: "http: requests per second",
+  "http-churn": "http-churn: a connection a request",
+  "http-bulk": "http-bulk: large replies",
+  redis: "redis: GET and SET",
+  sqlite: "sqlite: inserts into a file",
+  memory: "memory: the least that serves",
+  micro: "micro: calls and page faults",
+  stream: "stream: memory bandwidth",
+  concurrency: "concurrency: up to 15,000 connections",
 };
 
 const DEFAULTS = RunSettings.parse({});

@@ -1,0 +1,70 @@
+// The keys of unikiln.yaml that say how to benchmark. Like the rest, each scalar arrives as text.
+
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { RunSettings } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { reading } from "./file-error.ts";
+import type { RunDefaults } from "./types.ts";
+
+const { shape } = RunSettings;
+const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
+const whole = text.regex(/^\d+$/, "must be a whole number").transform(Number);
+const COMPANION_FORM = "must be empty, or a mapping such as {seed: seed.sql}";
+const companion = z.preprocess(
+  (value) => value || {},
+  z.strictObject({ seed: text.optional() }, COMPANION_FORM),
+);
+
+export const RUN_KEYS = {
+  suite: shape.suite,
+  protocol: shape.protocol,
+  port: whole.pipe(shape.port.unwrap()).optional(),
+  readyPath: text.pipe(shape.readyPath.unwrap()).optional(),
+  path: text.pipe(shape.path.unwrap()).optional(),
+  method: text.toUpperCase().pipe(shape.method.unwrap()).optional(),
+  headers: z
+    .record(z.string(), text, "must be a mapping, such as {Accept: text/html}")
+    .pipe(shape.headers.unwrap())
+    .optional(),
+  body: text.pipe(shape.body.unwrap()).optional(),
+  status: whole.pipe(shape.status.unwrap()).optional(),
+  expect: text.pipe(shape.expect.unwrap()).optional(),
+  connections: whole.pipe(shape.connections.unwrap()).optional(),
+  durationSeconds: whole.pipe(shape.durationSeconds.unwrap()).optional(),
+  rate: whole.pipe(shape.rate.unwrap()).optional(),
+  forms: z.array(text, "must be a list, such as [epoll, poll]").pipe(shape.forms.unwrap()).optional(),
+  companions: z
+    .preprocess(
+      (value) => (Array.isArray(value) ? Object.fromEntries(value.map((name) => [name, {}])) : value),
+      z.partialRecord(z.enum(["postgres", "redis"]), companion, "must name postgres, redis or both"),
+    )
+    .optional(),
+};
+
+/** The folder may be an upload, so a seed must lie inside it. */
+function readSeed(name: string, folder: string): string {
+  const refuse = (why: string): UnikilnError =>
+    new UnikilnError("invalid_config", `The seed file ${name} ${why}.`);
+  const path = reading(name, () => realpathSync(resolve(folder, name)));
+  if (!path.startsWith(join(realpathSync(folder), "/")))
+    throw refuse("must be in the folder of its unikiln.yaml");
+  const stats = statSync(path);
+  if (!stats.isFile() || stats.size > 256 * 1024) throw refuse("must be a file of at most 256 KiB");
+  const seed = reading(name, () => readFileSync(path, "utf8")).replace(/^\ufeff/, "");
+  if (/[\0\ufffd]/.test(seed)) throw refuse("must be plain text in UTF-8");
+  return seed;
+}
+
+/** Takes these keys out of a file's values, and reads the seeds that they name. */
+export function splitRunKeys<Values extends object>(
+  values: Values,
+  folder: string,
+): { run: RunDefaults; rest: Omit<Values, keyof typeof RUN_KEYS> } {
+  const entries = Object.entries(values);
+  const run: RunDefaults = Object.fromEntries(entries.filter(([key]) => key in RUN_KEYS));
+  for (const it of Object.values(run.companions ?? {})) if (it.seed) it.seed = readSeed(it.seed, folder);
+  const rest = Object.fromEntries(entries.filter(([key]) => !(key in RUN_KEYS)));
+  return { run, rest: rest as Omit<Values, keyof typeof RUN_KEYS> };
+}

@@ -1,0 +1,60 @@
+/**
+ * Starts an image's program on this machine's own kernel, under the baseline's init. It is confined like a
+ * hypervisor, and then shut into a copy of the image's files in memory, with processes of its own.
+ */
+import { type Command, runChecked } from "../../host/child.ts";
+import { Namespace } from "../../host/namespace.ts";
+import { descriptorPath } from "../../host/sandbox.ts";
+import { requireTool } from "../../host/tools.ts";
+import { FD } from "../hypervisors/hypervisor.ts";
+import { NETWORK } from "../machine.ts";
+
+// Arguments: fsck.erofs, unshare, then what runs init. The capabilities kept are those of the new user namespace.
+const UNPACK = `
+"$1" --extract=/dev/shm/root --preserve-perms ${descriptorPath(FD.disk)} >&2
+unshare=$2; shift 2
+exec "$unshare" --user --map-current-user --keep-caps --mount --pid --fork --wd=/dev/shm/root "$@"`;
+
+/** As in the baseline's init. */
+const LIMITS = "cd /proc/sys/net; echo 0 >ipv4/ip_unprivileged_port_start; echo 65535 >core/somaxconn; :";
+
+/** The kernel's descriptor holds init, and the module's the manifest. */
+export function hostedCommand(gate: Command, parameters: string[]): Command {
+  const init = [descriptorPath(FD.kernel), "--hosted", parameters.join(" ")];
+  return [
+    "/bin/sh",
+    "-ec",
+    UNPACK,
+    "sh",
+    requireTool("fsck.erofs"),
+    requireTool("unshare"),
+    ...gate,
+    ...init,
+  ];
+}
+
+function configure(namespace: Namespace, lines: string[]): Promise<string> {
+  return runChecked(namespace.enter([requireTool("ip"), "-batch", "-"]), { input: `${lines.join("\n")}\n` });
+}
+
+/** The namespace for the program: `outer` itself, or a new one that a veth pair joins to it. */
+export async function hostedNetwork(
+  outer: Namespace,
+  network: "loopback" | "veth",
+  own: (it: Namespace) => Namespace,
+): Promise<Namespace> {
+  const { guest, host, prefixBits } = NETWORK;
+  const inner = network === "veth" ? own(await Namespace.create(undefined, outer)) : outer;
+  if (network === "veth") {
+    const link = `link add veth0 type veth peer name eth0 netns ${inner.pid}`;
+    await configure(outer, [link, `address add ${host}/${prefixBits} dev veth0`, "link set veth0 up"]);
+    await configure(inner, [`address add ${guest}/${prefixBits} dev eth0`, "link set eth0 up"]);
+  } else {
+    await configure(
+      outer,
+      [guest, host].map((address) => `address add ${address}/32 dev lo`),
+    );
+  }
+  await runChecked(inner.enter(["/bin/sh", "-c", LIMITS]));
+  return inner;
+}

@@ -1,0 +1,163 @@
+/** What the HTTP generators share, and the rules by which their replies count. */
+import { z } from "zod";
+import { guestFailure } from "../guest/failures.ts";
+import { saturationWarnings } from "../guest/generator.ts";
+import type { Guest } from "../guest/guest.ts";
+import { awaitAnswer, type Endpoint } from "./probe.ts";
+import { goodStatuses, MAX_KEPT_BYTES, type Reply } from "./request.ts";
+
+export interface LoadPlan {
+  endpoint: Endpoint;
+  connections: number;
+  seconds: number;
+  /** How long the last replies may take. */
+  timeoutSeconds: number;
+  cpus: number[];
+  /** The body that the server has given each time so far, if it has. */
+  usual?: Buffer;
+}
+
+export const Totals = z.object({
+  microseconds: z.number().positive(),
+  /** Whole replies, good or bad. */
+  replies: z.number(),
+  bytes: z.number(),
+  badStatuses: z.number(),
+  /** Those that lack the expected text, and those that have it but are not the usual body. */
+  wrongBodies: z.number(),
+  otherBodies: z.number(),
+  socketErrors: z.number(),
+  /** Connections that were still waiting when the time ran out, where the generator can tell. */
+  unanswered: z.number().optional(),
+  /** Latencies, in microseconds. */
+  p50: z.number(),
+  p90: z.number(),
+  p99: z.number(),
+  p999: z.number().optional(),
+});
+export type Totals = z.infer<typeof Totals>;
+
+export interface Load extends Totals {
+  /** The share of its processors that the generator used. */
+  utilisation: number;
+  output: string;
+}
+
+/** Gives the load, or why there was none. */
+export type Generator = (guest: Guest, plan: LoadPlan) => Promise<Load | string>;
+
+/** A server may close a kept-alive connection just as wrk sends a request, so a few errors are no fault. */
+const TOLERATED_SOCKET_ERRORS = 0.01;
+
+/** The line of JSON that ends a generator's output. */
+export function parseTotals(stdout: string): (Totals & { cpuSeconds: number }) | undefined {
+  const line = stdout.split("\n").findLast((text) => text.startsWith("{"));
+  return line === undefined ? undefined : Totals.extend({ cpuSeconds: z.number() }).parse(JSON.parse(line));
+}
+
+export function ratePerSecond({ replies, microseconds }: Totals): number {
+  return (replies * 1e6) / microseconds;
+}
+
+function faultOf(load: Totals, { endpoint, timeoutSeconds }: LoadPlan, first: Reply): string | undefined {
+  const { replies, badStatuses, wrongBodies, socketErrors, unanswered } = load;
+  const [least, greatest] = goodStatuses(endpoint);
+  const bad = least === greatest ? `other than ${least}` : "of 400 or above";
+  if (badStatuses > 0) return `${badStatuses} of ${replies} replies had a status ${bad}`;
+  if (wrongBodies > 0) return `${wrongBodies} of ${replies} replies lacked the expected text`;
+  if (replies === 0) return "the server gave no whole reply";
+  if (unanswered) return `${unanswered} of them had no reply in ${timeoutSeconds} s`;
+  // wrk may count an error each time that a server which announced it would close does so.
+  const tolerated =
+    unanswered === undefined ? replies * (TOLERATED_SOCKET_ERRORS + Number(!first.keepsAlive)) : 0;
+  if (socketErrors <= tolerated) return undefined;
+  return `${socketErrors} requests met a broken connection while ${replies} were answered`;
+}
+
+/** A server that has answered, and can be loaded. Only whole, good replies count. */
+export class Server {
+  readonly #outputs: string[] = [];
+  readonly #warnings = new Set<string>();
+  #otherBodies = 0;
+
+  private constructor(
+    private readonly guest: Guest,
+    private readonly plan: Omit<LoadPlan, "connections" | "seconds">,
+    readonly first: Reply,
+    /** Whether its first two replies were the same. */
+    readonly isConstant: boolean,
+  ) {}
+
+  static async reach(
+    guest: Guest,
+    {
+      comparesWhole,
+      ...plan
+    }: Pick<LoadPlan, "endpoint" | "timeoutSeconds" | "cpus"> & { comparesWhole?: boolean },
+  ): Promise<Server> {
+    const first = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
+    const second = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
+    const isConstant = first.digest === second.digest && first.bytes <= MAX_KEPT_BYTES;
+    if (!isConstant || (plan.endpoint.expect !== undefined && !comparesWhole))
+      return new Server(guest, plan, first, isConstant);
+    return new Server(
+      guest,
+      { ...plan, endpoint: { ...plan.endpoint, expect: undefined }, usual: first.body },
+      first,
+      true,
+    );
+  }
+
+  /** Its faults are not judged, since a server that is still warming up may be slow to answer at all. */
+  async warmUp(generator: Generator, connections: number, seconds: number): Promise<void> {
+    const load = await generator(this.guest, { ...this.plan, connections, seconds });
+    this.#outputs.push(typeof load === "string" ? load : load.output);
+  }
+
+  async load(generator: Generator, connections: number, seconds: number): Promise<Load> {
+    const plan = { ...this.plan, connections, seconds };
+    const load = await generator(this.guest, plan);
+    const fault = typeof load === "string" ? load : faultOf(load, plan, this.first);
+    if (fault || typeof load === "string") {
+      throw this.#failure(`Under load from ${connections.toLocaleString("en-US")} connections, ${fault}.`);
+    }
+    this.#outputs.push(load.output);
+    this.#otherBodies += load.otherBodies;
+    for (const warning of saturationWarnings(load.utilisation)) this.#warnings.add(warning);
+    if (this.first.keepsAlive && load.socketErrors > 0)
+      this.#warnings.add("A few connections broke under load. Their requests were not counted.");
+    return load;
+  }
+
+  /** Checks that the server still answers, and that a page which is constant was so under load too. */
+  async finish(): Promise<{ output: string; answer: string; warnings: string[] }> {
+    const { first } = this;
+    const last = await awaitAnswer(this.guest, this.plan.endpoint, this.plan.timeoutSeconds);
+    if (this.#otherBodies > 0) {
+      const again = await awaitAnswer(this.guest, this.plan.endpoint, this.plan.timeoutSeconds);
+      const remedy = "If the page is meant to vary, set `expect` to text that it always holds.";
+      if (again.digest === last.digest)
+        throw this.#failure(
+          `The page is constant, but ${this.#otherBodies} replies under load had another body. ${remedy}`,
+        );
+    }
+    if (first.status >= 300 && this.plan.endpoint.status === undefined)
+      this.#warnings.add(`The path answers with a redirect (${first.status}), so that is what was measured.`);
+    const [before, after] = [first, last].map(
+      ({ status, bytes, digest }) => `${status}, ${bytes} bytes, SHA-256 ${digest}`,
+    );
+    return {
+      output: [`First reply: ${before}\n`, ...this.#outputs, `Last reply: ${after}\n`].join("\n"),
+      answer: `${before},${after}`,
+      warnings: [...this.#warnings],
+    };
+  }
+
+  #failure(cause: string): Error {
+    return guestFailure(
+      this.guest,
+      "bad_response",
+      `${cause} Errors are not throughput, so there is no figure.`,
+    );
+  }
+}

@@ -1,0 +1,44 @@
+/** Load from runner/load, which checks that every connection is served, and can keep to a fixed rate. */
+import { pinned } from "../../host/cpus.ts";
+import { loadPath } from "../../host/paths.ts";
+import { requireBuilt } from "../../host/tools.ts";
+import { type Generator, parseTotals } from "./load.ts";
+import { encodeRequest, goodStatuses, methodOf } from "./request.ts";
+
+export interface Manner {
+  keepAlive: boolean;
+  /** Requests a second in all. By default, as many as the server takes. */
+  rate?: number;
+}
+
+const GRACE_SECONDS = 30;
+
+export function strict({ keepAlive, rate }: Manner): Generator {
+  return async (guest, { endpoint, connections, seconds, timeoutSeconds, cpus, usual }) => {
+    const address = `${guest.address}:${endpoint.port}`;
+    const plan = {
+      ...{ address, keepAlive, rate, connections, seconds, timeoutSeconds },
+      method: methodOf(endpoint),
+      request: encodeRequest(endpoint, address, keepAlive ? "keep-alive" : "close").toString("base64"),
+      statuses: goodStatuses(endpoint),
+      expect: Buffer.from(endpoint.expect ?? "").toString("base64"),
+      usual: usual?.toString("base64"),
+    };
+    const { stdout, stderr } = await guest.run(pinned([requireBuilt(loadPath, "The load generator")], cpus), {
+      input: JSON.stringify(plan),
+      // One more thread than processors, since the one that keeps the pace sleeps in a system call.
+      env: { GOMAXPROCS: `${cpus.length + (rate ? 1 : 0)}`, GOGC: "400" },
+      timeoutMs: (seconds + 2 * timeoutSeconds + GRACE_SECONDS) * 1000,
+    });
+    if (/too many open files/.test(stderr)) return "the runner ran out of open files. Raise its `ulimit -Hn`";
+    const totals = parseTotals(stdout);
+    if (!totals) return `the generator failed (${stderr.trim().slice(-200)})`;
+    const utilisation = (totals.cpuSeconds * 1e6) / totals.microseconds / cpus.length;
+    const heading = `${connections} connections, ${keepAlive ? "kept alive" : "one request each"}`;
+    return {
+      ...totals,
+      utilisation,
+      output: `${heading}${rate ? `, ${rate} a second` : ""}\n${stdout}${stderr}`,
+    };
+  };
+}

@@ -1,0 +1,156 @@
+// An HTTP load generator for what wrk cannot do: prove that every connection is served, and keep to a fixed rate.
+//
+// It reads a Plan as JSON on standard input, and prints one line of Totals. A connection stops at its first fault.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+type Plan struct {
+	Address, Method string
+	// The whole request, as it is sent.
+	Request     []byte
+	KeepAlive   bool
+	Connections int
+	Seconds     float64
+	// Requests a second in all. With 0, each connection asks again as soon as it is answered.
+	Rate float64
+	// How long all connections may take to open, and the last replies to come.
+	TimeoutSeconds float64
+	// The least and greatest good status.
+	Statuses [2]int
+	// What each body must hold, and what each is compared with.
+	Expect, Usual []byte
+}
+
+// Times are in microseconds.
+type Totals struct {
+	Microseconds int64   `json:"microseconds"`
+	Replies      int     `json:"replies"`
+	Bytes        int     `json:"bytes"`
+	BadStatuses  int     `json:"badStatuses"`
+	WrongBodies  int     `json:"wrongBodies"`
+	OtherBodies  int     `json:"otherBodies"`
+	SocketErrors int     `json:"socketErrors"`
+	Unanswered   int     `json:"unanswered"`
+	P50          int64   `json:"p50"`
+	P90          int64   `json:"p90"`
+	P99          int64   `json:"p99"`
+	P999         int64   `json:"p999"`
+	CPUSeconds   float64 `json:"cpuSeconds"`
+}
+
+func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+// Runs work on all clients at once, and tells whether it went well for all.
+func each(clients []client, work func(*client)) bool {
+	var group sync.WaitGroup
+	for index := range clients {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			work(&clients[index])
+		}()
+	}
+	group.Wait()
+	return !slices.ContainsFunc(clients, func(it client) bool { return it.hasFailed() })
+}
+
+// Gives out the times at which requests are due. Go's own timers can be a millisecond late.
+func pace(plan *Plan, start time.Time) <-chan time.Time {
+	count := max(1, int(plan.Rate*plan.Seconds))
+	due := make(chan time.Time, count)
+	go func() {
+		for index := range count {
+			at := start.Add(seconds(float64(index) / plan.Rate))
+			for wait := time.Until(at); wait > 0; wait = time.Until(at) {
+				pause := syscall.NsecToTimespec(int64(wait))
+				_ = syscall.Nanosleep(&pause, nil)
+			}
+			due <- at
+		}
+		close(due)
+	}()
+	return due
+}
+
+// The time runs until the last reply, and each connection has one at least.
+func measure(plan *Plan, clients []client) {
+	start := time.Now()
+	end := start.Add(seconds(plan.Seconds))
+	deadline := end.Add(seconds(plan.TimeoutSeconds))
+	if plan.Rate == 0 {
+		each(clients, func(it *client) {
+			for it.exchange(time.Now(), deadline) && time.Now().Before(end) {
+			}
+		})
+		return
+	}
+	// A latency counts from when its request was due, so a stall is charged to every request that it held up.
+	due := pace(plan, start)
+	each(clients, func(it *client) {
+		for at := range due {
+			if !it.exchange(at, deadline) {
+				return
+			}
+		}
+	})
+}
+
+func sum(clients []client) (totals Totals) {
+	var latencies []time.Duration
+	for _, it := range clients {
+		latencies = append(latencies, it.latencies...)
+		totals.Bytes += it.Bytes
+		totals.BadStatuses += it.BadStatuses
+		totals.WrongBodies += it.WrongBodies
+		totals.OtherBodies += it.OtherBodies
+		totals.SocketErrors += it.SocketErrors
+		totals.Unanswered += it.Unanswered
+	}
+	if totals.Replies = len(latencies); totals.Replies > 0 {
+		slices.Sort(latencies)
+		at := func(perMille int) int64 { return latencies[(len(latencies)*perMille-1)/1000].Microseconds() }
+		totals.P50, totals.P90, totals.P99, totals.P999 = at(500), at(900), at(990), at(999)
+	}
+	return totals
+}
+
+func main() {
+	var plan Plan
+	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
+		log.Fatal(err)
+	}
+	clients := make([]client, plan.Connections)
+	for index := range clients {
+		clients[index].plan = &plan
+	}
+	start, cpuBefore := time.Now(), cpuSeconds()
+	opened := start.Add(seconds(plan.TimeoutSeconds))
+	if !plan.KeepAlive || each(clients, func(it *client) { it.exchange(time.Now(), opened) }) {
+		for index := range clients {
+			clients[index].Totals, clients[index].latencies = Totals{}, nil
+		}
+		start, cpuBefore = time.Now(), cpuSeconds()
+		measure(&plan, clients)
+	}
+	elapsed, cpuUsed := max(time.Since(start), seconds(plan.Seconds)), cpuSeconds()-cpuBefore
+	totals := sum(clients)
+	totals.Microseconds, totals.CPUSeconds = elapsed.Microseconds(), cpuUsed
+	line, _ := json.Marshal(totals)
+	fmt.Printf("%s\n", line)
+}

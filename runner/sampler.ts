@@ -1,0 +1,108 @@
+/** Boots a run's guests one at a time, and keeps what each gave. */
+import { describeUnimplemented } from "../core/compatibility.ts";
+import { UnikilnError } from "../core/errors.ts";
+import type { RawSample } from "../core/result.ts";
+import { targetLabel } from "../core/summary.ts";
+import { busyMs, type CpuPlan } from "../host/cpus.ts";
+import { type BootOptions, bootTarget } from "./boot.ts";
+import { compatibilityOf } from "./guest/compatibility.ts";
+import { isGuestFailure } from "./guest/failures.ts";
+import type { Guest } from "./guest/guest.ts";
+import type { Entrant } from "./lineup.ts";
+import type { Sample } from "./samples.ts";
+import type { Measurement, Trial } from "./suites/suite.ts";
+
+type Work<T> = (guest: Guest) => Promise<T>;
+type Slot = Pick<RawSample, "pair" | "target" | "label">;
+
+export class Sampler {
+  readonly samples: Sample[] = [];
+
+  constructor(
+    private readonly entrants: Entrant[],
+    private readonly cpus: CpuPlan,
+    /** For every guest. */
+    private readonly variables: Record<string, string>,
+  ) {}
+
+  entrant(name: string): Entrant {
+    const entrant = this.entrants.find((it) => it.name === name);
+    if (!entrant) throw new UnikilnError("internal", `This run has no target called ${name}.`);
+    return entrant;
+  }
+
+  /** A failure names its target, since the program may work on the others. */
+  async boot<T>({ name, target, rig }: Entrant, options: BootOptions, work: Work<T>): Promise<T> {
+    const variables = { ...this.variables, ...options.variables };
+    const placement = { cpus: this.cpus.guest, serviceCpus: this.cpus.generator };
+    try {
+      return await bootTarget(rig, target, { ...options, ...placement, variables }, work);
+    } catch (error) {
+      if (!isGuestFailure(error)) throw error;
+      throw new UnikilnError(error.code, `${targetLabel(name)}: ${error.message}`, {
+        console: error.console,
+        cause: error,
+      });
+    }
+  }
+
+  sample(pair: number, target: string, work: Work<Measurement>): Promise<Measurement> {
+    return this.boot(this.entrant(target), {}, (guest) => this.#record(guest, { pair, target }, work));
+  }
+
+  async trial(
+    target: string,
+    { label, memoryMib, env, limitMs }: Trial,
+    work: Work<Measurement>,
+  ): Promise<Measurement> {
+    const entrant = this.entrant(target);
+    const { machine, signal } = entrant.rig;
+    const limit = limitMs === undefined ? undefined : AbortSignal.timeout(Math.ceil(limitMs));
+    const rig = {
+      ...entrant.rig,
+      machine: { ...machine, memoryMib: memoryMib ?? machine.memoryMib },
+      signal: AbortSignal.any([signal, limit].filter((it) => it !== undefined)),
+    };
+    const slot = { pair: 0, target, label };
+    try {
+      return await this.boot({ ...entrant, rig }, { variables: env }, (guest) =>
+        this.#record(guest, slot, work),
+      );
+    } catch (cause) {
+      if (!limit?.aborted || signal?.aborted) throw cause;
+      throw new UnikilnError("program_timed_out", "The guest took too long.", { console: "", cause });
+    }
+  }
+
+  async #record(guest: Guest, slot: Slot, work: Work<Measurement>): Promise<Measurement> {
+    const { console } = guest;
+    // The time of a program on the host cannot be told from that of others.
+    const foreignSoFar = (): number =>
+      guest.kind === "hosted" ? 0 : busyMs(this.cpus.guest) - guest.processorMs();
+    const foreignBefore = foreignSoFar();
+    const keep = (measurement: Measurement, foreignMs: number): void => {
+      const compatibility = compatibilityOf(console.reports, (text) => console.redact(text));
+      this.samples.push({
+        ...measurement,
+        warnings: [...(measurement.warnings ?? []), ...describeUnimplemented(compatibility)],
+        compatibility,
+        elapsedMs: (performance.now() - guest.launchedAtMs) * this.cpus.guest.length,
+        foreignMs,
+        raw: {
+          ...slot,
+          commands: guest.commands.map((it) => [...it]),
+          console: console.text(),
+          output: console.redact(measurement.output ?? ""),
+        },
+      });
+    };
+    try {
+      const measurement = await work(guest);
+      keep(measurement, guest.processorMs() > 0 ? foreignSoFar() - foreignBefore : 0);
+      return measurement;
+    } catch (error) {
+      keep({ values: {}, output: isGuestFailure(error) ? error.message : "It was stopped." }, 0);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,45 @@
+/** A connection for each request, from ten clients and from one. */
+import { ab, abVersion } from "../http/ab.ts";
+import { ratePerSecond, Server } from "../http/load.ts";
+import { methodOf } from "../http/request.ts";
+import { strict } from "../http/strict.ts";
+import { boot, bootValues } from "./boot.ts";
+import { MEMORY_IN_USE, RATE, REQUEST_RATE } from "./http.ts";
+import { type Suite, servedBy } from "./suite.ts";
+
+const STANDARD_CLIENTS = 10;
+
+export const httpChurn: Suite = {
+  server: "required",
+  metrics: [
+    REQUEST_RATE,
+    { name: "requests_per_second_alone", label: "requests per second from one client", ...RATE },
+    MEMORY_IN_USE,
+    ...boot.metrics,
+  ],
+  takes: ["connections", "durationSeconds"],
+  standardSeconds: 2,
+  async measure(guest, workload) {
+    const { connections = STANDARD_CLIENTS } = workload.settings;
+    const { warmUpSeconds, measureSeconds } = workload.load;
+    const plan = servedBy(workload);
+    const server = await Server.reach(guest, plan);
+    const { headers = {}, status } = plan.endpoint;
+    // ab would show a secret header on its command line.
+    const isPlain =
+      methodOf(plan.endpoint) === "GET" && Object.keys(headers).length === 0 && status === undefined;
+    const suitsAb = isPlain && server.isConstant && server.first.status < 300;
+    const generator = suitsAb ? ab(server.first.bytes) : strict({ keepAlive: false });
+    await server.warmUp(generator, connections, warmUpSeconds);
+    const values = {
+      requests_per_second: ratePerSecond(await server.load(generator, connections, measureSeconds)),
+      requests_per_second_alone: ratePerSecond(
+        await server.load(generator, 1, Math.ceil(measureSeconds / 2)),
+      ),
+      ...guest.memoryValues(),
+      ...(await bootValues(guest, server.first)),
+    };
+    return { values, ...(await server.finish()) };
+  },
+  versions: async () => ({ ab: await abVersion() }),
+};

@@ -1,0 +1,37 @@
+/** Suites whose program times itself, by the guest's clock, and prints a line `metric NAME VALUE` for each figure. */
+import { guestFailure, programEnded } from "../guest/failures.ts";
+import { boot, bootValues } from "./boot.ts";
+import type { Suite } from "./suite.ts";
+
+export function parseMetrics(text: string): Record<string, number> {
+  const lines = [...text.matchAll(/^metric (\w+) (\d+(?:\.\d+)?)\r?$/gm)];
+  return Object.fromEntries(lines.map(([, name, value]) => [name, Number(value)]));
+}
+
+/** `entry` is the catalog's program for the suite. */
+export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
+  return {
+    server: "unused",
+    isSelfTimed: true,
+    metrics: [...metrics, ...boot.metrics],
+    async measure(guest, { timeoutSeconds }) {
+      const ending = await guest.ended(timeoutSeconds);
+      if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
+      const printed = parseMetrics(guest.console.text());
+      const values = await bootValues(guest);
+      for (const { name } of metrics) {
+        const value = printed[name];
+        if (!value) {
+          const remedy = `Use catalog:${entry}, or time this program with the run suite.`;
+          throw guestFailure(
+            guest,
+            "bad_response",
+            `The program printed no line "metric ${name} VALUE". ${remedy}`,
+          );
+        }
+        values[name] = value;
+      }
+      return { values };
+    },
+  };
+}

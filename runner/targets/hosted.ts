@@ -1,0 +1,30 @@
+/** The program on the runner's own kernel. No hypervisor stands between them, so the operator must allow it. */
+import { release } from "node:os";
+import { UnikilnError } from "../../core/errors.ts";
+import { encodeManifest } from "../../core/image.ts";
+import type { Target } from "./target.ts";
+
+function hosted(name: string, network: "loopback" | "veth"): Target {
+  return {
+    kind: "hosted",
+    check() {
+      if (process.env.UNIKILN_HOST_TARGETS === "1") return;
+      const remedy = "If you trust the programs that it will run, set UNIKILN_HOST_TARGETS=1 for the runner.";
+      throw new UnikilnError(
+        "forbidden",
+        `The ${name} target runs a program outside any virtual machine, and is off. ${remedy}`,
+      );
+    },
+    boot: async ({ image, manifest = image.manifest, reportListeners }) => ({
+      module: encodeManifest(manifest),
+      parameters: reportListeners ? ["unikiln.report_listeners=1"] : [],
+      network,
+    }),
+    leastMemoryMib: () => 0,
+    sizeBytes: async ({ image }) => image.root.bytes,
+    versions: async () => ({ "host kernel": release() }),
+  };
+}
+
+export const native: Target = hosted("native", "loopback");
+export const container: Target = hosted("container", "veth");
