@@ -3,19 +3,40 @@ import Fastify, { type FastifyBaseLogger } from "fastify";
 import { serializerCompiler, type ZodTypeProvider } from "fastify-type-provider-zod";
 import { API_PREFIX } from "../core/api.ts";
 import type { App, Context } from "./context.ts";
+import { guardRoutes } from "./http/access.ts";
 import { acceptJson } from "./http/bodies.ts";
-import { guardRequest } from "./http/loopback.ts";
 import { describeRoutes } from "./http/openapi.ts";
+import { guardOrigin } from "./http/origin.ts";
 import { pages } from "./http/pages.ts";
 import { noSuchRoute, sendProblem } from "./http/problems.ts";
+import { limitRates } from "./http/rates.ts";
 import { validatorCompiler } from "./http/validation.ts";
+import { accountRoutes } from "./routes/account.ts";
+import { adminRoutes } from "./routes/admin.ts";
+import { boardRoutes } from "./routes/boards.ts";
 import { buildRoutes } from "./routes/builds.ts";
+import { historyRoutes } from "./routes/history.ts";
 import { inputRoutes } from "./routes/inputs.ts";
+import { projectRoutes } from "./routes/projects.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { serviceRoutes } from "./routes/service.ts";
+import { sharedRoutes } from "./routes/shared.ts";
+import { tokenRoutes } from "./routes/tokens.ts";
 import { workerRoutes } from "./routes/worker.ts";
 
-const ROUTES = [inputRoutes, buildRoutes, runRoutes, workerRoutes];
+const ROUTES = [
+  accountRoutes,
+  tokenRoutes,
+  projectRoutes,
+  inputRoutes,
+  buildRoutes,
+  runRoutes,
+  historyRoutes,
+  sharedRoutes,
+  boardRoutes,
+  adminRoutes,
+  workerRoutes,
+];
 
 export async function createApp(context: Context, log: FastifyBaseLogger): Promise<App> {
   const app = Fastify({
@@ -23,13 +44,18 @@ export async function createApp(context: Context, log: FastifyBaseLogger): Promi
     // Event streams and uploads would hold up a shutdown for as long as they liked.
     forceCloseConnections: true,
     return503OnClosing: false,
+    trustProxy: context.publicUrl ? "loopback" : false,
+    // An email address may stand in a path.
+    routerOptions: { maxParamLength: 1000 },
     frameworkErrors: sendProblem,
   }).withTypeProvider<ZodTypeProvider>();
   app.setValidatorCompiler(validatorCompiler);
   app.setSerializerCompiler(serializerCompiler);
   app.setErrorHandler(sendProblem);
   app.setNotFoundHandler(noSuchRoute);
-  app.addHook("onRequest", guardRequest);
+  app.addHook("onRequest", (request, reply) => guardOrigin(request, reply, context));
+  await limitRates(app, context);
+  guardRoutes(app, context);
   acceptJson(app);
 
   await describeRoutes(app, context.version);

@@ -10,6 +10,11 @@ export interface StoredBlob {
   size: number;
 }
 
+/** Bytes that have arrived. `place` gives them their name, and is called while the database holds their row locked. */
+export interface Arrival extends StoredBlob {
+  place(): Promise<void>;
+}
+
 export function tooLarge(maxBytes: number): UnikilnError {
   return new UnikilnError(
     "too_large",
@@ -37,8 +42,12 @@ export class Blobs {
     return new Blobs(folder);
   }
 
-  /** Holds one chunk in memory at a time. If it throws, nothing is left. */
-  async write(source: AsyncIterable<Buffer>, maxBytes: number): Promise<StoredBlob> {
+  /** Holds one chunk in memory at a time. Unless `keep` places the bytes, nothing is left. */
+  async write<Kept>(
+    source: AsyncIterable<Buffer>,
+    maxBytes: number,
+    keep: (blob: Arrival) => Promise<Kept>,
+  ): Promise<Kept> {
     const hash = createHash("sha256");
     let size = 0;
     async function* measured(): AsyncGenerator<Buffer> {
@@ -56,10 +65,12 @@ export class Blobs {
       await sync(partial);
       const sha256 = hash.digest("hex");
       const path = this.#path(sha256);
-      await mkdir(dirname(path), { recursive: true });
-      await rename(partial, path);
-      await sync(dirname(path));
-      return { sha256, size };
+      const place = async (): Promise<void> => {
+        await mkdir(dirname(path), { recursive: true });
+        await rename(partial, path);
+        await sync(dirname(path));
+      };
+      return await keep({ sha256, size, place });
     } finally {
       await rm(partial, { force: true });
     }
@@ -67,6 +78,10 @@ export class Blobs {
 
   async read(sha256: string): Promise<Readable> {
     return (await open(this.#path(sha256))).createReadStream();
+  }
+
+  remove(sha256: string): Promise<void> {
+    return rm(this.#path(sha256), { force: true });
   }
 
   #path(sha256: string): string {

@@ -2,16 +2,24 @@ import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { FastifyBaseLogger, FastifyInstance } from "fastify";
 import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import type { CatalogEntry } from "../core/api.ts";
+import type { Auth } from "./accounts/auth.ts";
+import type { ServiceKey } from "./accounts/keys.ts";
 import type { Blobs } from "./blobs.ts";
 import type { Changes } from "./database/changes.ts";
 import type { Database } from "./database/tables.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import type { Project } from "./store/projects.ts";
+import type { Limits } from "./limits.ts";
 
 export interface Settings {
   version: string;
   catalog: CatalogEntry[];
-  maxUploadBytes: number;
+  limits: Limits;
+  /** The origin that users reach, where a proxy stands in front. */
+  publicUrl?: string;
+  /** An OAuth app. It needs `publicUrl`. */
+  github?: { clientId: string; clientSecret: string };
+  /** How long a run that is neither published nor a base for CI is kept. Without it, for good. */
+  retentionDays?: number;
   /** How long a worker may stay silent before its job is taken back. */
   leaseSeconds: number;
   /** The socket on which Next.js serves the pages. Without one there are none. */
@@ -24,8 +32,8 @@ export interface Context extends Settings {
   changes: Changes;
   blobs: Blobs;
   dispatcher: Dispatcher;
-  /** There are no accounts, so every request is on behalf of this project. */
-  project: Project;
+  auth: Auth;
+  key: ServiceKey;
 }
 
 export type App = FastifyInstance<

@@ -50,7 +50,7 @@ test("one request builds and then runs, and each worker gets just what was asked
   expect(seen).toEqual([{ args: ["-v"] }, "/www/index.html", { port: 9000, path: "/ready" }, "server+page"]);
   expect(run).toMatchObject({ state: "succeeded", build: { name: "server", files, image: { size: 11 } } });
   expect(await stack.client.getResult(id)).toEqual(RESULT);
-  expect(await (await fetch(stack.client.imageUrl(run.build.id))).text()).toBe("server+page");
+  expect(await (await stack.fetch(stack.client.imageUrl(run.build.id))).text()).toBe("server+page");
   expect(readdirSync(stack.scratch)).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 /**
- * Keeps Redis in step with PostgreSQL. A sweep offers the oldest queued jobs, and BullMQ ignores those that it
+ * Keeps Redis in step with PostgreSQL. A sweep offers each project's oldest queued jobs, and BullMQ ignores those that it
  * has. First delivery and recovery are thus one path, and no request waits for Redis.
  */
 import { Queue } from "bullmq";
@@ -8,10 +8,9 @@ import type { Logger } from "pino";
 import { type Delivery, JobKind } from "../core/jobs.ts";
 import type { Database } from "./database/tables.ts";
 import { recoverLostJobs } from "./store/leases.ts";
+import { nextInLine } from "./store/queue.ts";
 
 const SWEEP_MS = 2000;
-/** Each finished job brings on a sweep, so a sweep's cost need not grow with the backlog. */
-const OFFERED_PER_KIND = 50;
 
 export class Dispatcher {
   readonly #db: Database;
@@ -60,14 +59,7 @@ export class Dispatcher {
   }
 
   async #offer(kind: JobKind): Promise<void> {
-    const jobs = await this.#db
-      .selectFrom("jobs")
-      .select(["id", "attempt"])
-      .where("state", "=", "queued")
-      .where("kind", "=", kind)
-      .orderBy("number")
-      .limit(OFFERED_PER_KIND)
-      .execute();
+    const jobs = await nextInLine(this.#db, kind);
     if (jobs.length === 0 || this.#redis.status !== "ready") return;
     await this.#queue(kind).addBulk(
       jobs.map(({ id, attempt }) => ({

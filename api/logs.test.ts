@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import { MAX_LINE_LENGTH, MAX_LINES_PER_HEARTBEAT } from "../core/jobs.ts";
-import { MAX_LOG_BYTES } from "./store/logs.ts";
+import { MIB, STANDARD_LIMITS } from "./limits.ts";
 import { built, eventually, finishedBuild, gate, HELLO, MEASURED, take } from "./test/jobs.ts";
 import { shareServers, startStack } from "./test/stack.ts";
 
 shareServers();
+
+const MAX_LOG_BYTES = STANDARD_LIMITS.logMib * MIB;
 
 test("a follower sees each line once and live, across a restart of the API", async () => {
   const stack = await startStack();
@@ -50,7 +52,7 @@ test("a repeated heartbeat stores nothing twice, and Last-Event-ID resumes a str
   await attempt.report(MEASURED);
 
   const read = async (headers = {}) =>
-    (await fetch(`${stack.url}/api/v1/runs/${id}/events`, { headers })).text();
+    (await stack.fetch(`${stack.url}/api/v1/runs/${id}/events`, { headers })).text();
   const names = (text: string) => [...text.matchAll(/^event: (.*)$/gm)].map((match) => match[1]);
   const whole = await read();
   expect(names(whole)).toEqual(["log", "log", "log", "state", "end"]);
@@ -68,7 +70,7 @@ test("a log stops at its limit and says so, and the run goes on", async () => {
   });
   const { id } = await stack.client.createRun({ build: await finishedBuild(stack) });
   expect(await stack.client.waitForRun(id)).toMatchObject({ state: "succeeded" });
-  const log = await (await fetch(stack.client.logUrl(id))).text();
+  const log = await (await stack.fetch(stack.client.logUrl(id))).text();
   expect(log.length).toBeLessThan(MAX_LOG_BYTES + 100);
   expect(log.slice(-200)).toMatch(/x…\nThe log has reached its limit, and the rest is left out\.\n$/);
 });

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { get } from "node:http";
+import { request } from "node:http";
 import { expect, test } from "vitest";
 import type { Page, Run } from "../core/api.ts";
-import { startApi } from "./index.ts";
 import { finishedBuild, HELLO, RESULT, take } from "./test/jobs.ts";
 import { shareServers, startStack } from "./test/stack.ts";
 
@@ -12,7 +11,7 @@ const JSON_TYPE = { "content-type": "application/json" };
 const post = (body: unknown) => ({ method: "POST", headers: JSON_TYPE, body: JSON.stringify(body) });
 
 test("each bad request gets a problem document that says what to correct", async () => {
-  const { url, client } = await startStack();
+  const { url, client, fetch } = await startStack();
   const stranger = randomUUID();
   const { id: build } = await client.createBuild(HELLO);
   const cases: [string, RequestInit, string, RegExp][] = [
@@ -53,33 +52,30 @@ test("each bad request gets a problem document that says what to correct", async
   expect((await client.listRuns()).items).toEqual([]);
 });
 
-test("only loopback names and the service's own pages are answered", async () => {
-  const { url, options } = await startStack();
-  const { host } = new URL(url);
+test("another site's page may change nothing", async () => {
+  const { url, token } = await startStack({ publicUrl: "https://unikiln.example" });
   const status = (headers: Record<string, string>) =>
-    new Promise((resolve) =>
-      get(`${url}/api/v1/runs`, { headers }, (reply) => resolve(reply.resume().statusCode)),
-    );
+    new Promise((resolve) => {
+      const options = { method: "POST", headers: { ...headers, authorization: `Bearer ${token}` } };
+      request(`${url}/api/v1/uploads`, options, (reply) => resolve(reply.resume().statusCode)).end();
+    });
 
   const allowed: Record<string, string>[] = [
+    {},
     { host: "localhost:9000", origin: "http://localhost:9000" },
-    { host: "[::1]:9000" },
     { origin: url, "sec-fetch-site": "same-origin" },
-    { "sec-fetch-site": "cross-site", "sec-fetch-dest": "document" },
+    { origin: "https://unikiln.example" },
   ];
   const refused: Record<string, string>[] = [
-    { host: "site.example", origin: "http://site.example" },
-    { host: "127.0.0.1.site.example" },
-    { host: "localhost.site.example:80" },
     { origin: "http://site.example" },
+    { origin: "http://unikiln.example" },
     { origin: "null" },
-    { origin: `http://${host}0` },
-    { "sec-fetch-site": "cross-site", "sec-fetch-dest": "image" },
-    { "sec-fetch-site": "same-site", "sec-fetch-dest": "iframe" },
+    { origin: `${url}0` },
+    { "sec-fetch-site": "cross-site" },
+    { "sec-fetch-site": "same-site" },
   ];
-  expect(await Promise.all(allowed.map(status))).toEqual(allowed.map(() => 200));
+  expect(await Promise.all(allowed.map(status))).toEqual(allowed.map(() => 201));
   expect(await Promise.all(refused.map(status))).toEqual(refused.map(() => 403));
-  await expect(startApi({ ...options, host: "0.0.0.0" })).rejects.toThrow(/loopback only.*no accounts/);
 });
 
 test("pages of a list neither skip nor repeat, while more is added", async () => {
@@ -117,7 +113,7 @@ test("NULs and broken Unicode are stored as U+FFFD, wherever they come", async (
     name: stored,
     settings: { env: { "\ufffd": "\ufffd" } },
   });
-  expect((await fetch(client.imageUrl(build))).headers.get("content-disposition")).toBe(
+  expect((await stack.fetch(client.imageUrl(build))).headers.get("content-disposition")).toBe(
     'attachment; filename="a_b_.img"',
   );
 
@@ -127,7 +123,7 @@ test("NULs and broken Unicode are stored as U+FFFD, wherever they come", async (
   await first.heartbeat({ linesBefore: 0, lines: [odd] });
   await first.report({ outcome: "failed", error: { code: "program_crashed", message: odd, console: odd } });
   expect((await client.getRun(failed.id)).error).toMatchObject({ message: stored, console: stored });
-  expect(await (await fetch(client.logUrl(failed.id))).text()).toBe(`${stored}\n`);
+  expect(await (await stack.fetch(client.logUrl(failed.id))).text()).toBe(`${stored}\n`);
 
   const measured = await client.createRun({ build });
   const raw = RESULT.raw.map((sample) => ({ ...sample, console: odd }));

@@ -22,8 +22,11 @@ async function expectNothingKept(stack: Stack) {
   expect(await stack.sql("select sha256 from blobs")).toEqual([]);
 }
 
-const beginUpload = ({ url }: Stack, headers = {}) =>
-  request(`${url}/api/v1/uploads`, { method: "POST", headers }).on("error", () => undefined);
+const beginUpload = ({ url, token }: Stack, headers = {}) =>
+  request(`${url}/api/v1/uploads`, {
+    method: "POST",
+    headers: { ...headers, authorization: `Bearer ${token}` },
+  }).on("error", () => undefined);
 
 test("a file over 10 MiB arrives whole, and the same bytes are stored once", async () => {
   const stack = await startStack();
@@ -51,7 +54,7 @@ test("bytes reach the disk as they arrive, and an aborted upload leaves none", a
 });
 
 test("the limit holds to the byte, whether or not the length is declared", async () => {
-  const stack = await startStack({ maxUploadBytes: MIB });
+  const stack = await startStack({ limits: { uploadMib: 1 } });
   const refusal = { code: "too_large", message: expect.stringContaining("limit of 1 MiB") };
   for (const size of [MIB + 1, 32 * MIB]) {
     await expect(stack.client.upload(new Blob([Buffer.alloc(size)]), { name: "x" })).rejects.toMatchObject(
@@ -74,7 +77,7 @@ test("the limit holds to the byte, whether or not the length is declared", async
 test("the body is the file whatever its type, but a form or a compressed body is refused", async () => {
   const stack = await startStack();
   const post = async (init: RequestInit) =>
-    (await fetch(`${stack.url}/api/v1/uploads`, { method: "POST", ...init })).json();
+    (await stack.fetch(`${stack.url}/api/v1/uploads`, { method: "POST", ...init })).json();
 
   const form = new FormData();
   form.set("file", new Blob(["abc"]));

@@ -12,6 +12,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   build: () => import("./build.ts"),
   run: () => import("./run.ts"),
   bench: () => import("./bench.ts"),
+  admin: () => import("./admin.ts"),
 };
 
 function report(error: unknown): void {

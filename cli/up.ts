@@ -5,6 +5,7 @@ import { note, print } from "./terminal.ts";
 import type { Address } from "./up/address.ts";
 
 const DEFAULT_PORT = 7070;
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[?::1\]?)$/i;
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
@@ -27,7 +28,13 @@ async function up({ host, port }: Address): Promise<void> {
   });
   if (!service) return;
 
-  print(`Unikiln is running at ${service.url}`);
+  const claim = service.claimUrl ? `\nTo begin, create the admin's account at ${service.claimUrl}` : "";
+  print(`Unikiln is running at ${service.url}${claim}`);
+  if (!LOOPBACK.test(host) && !service.url.startsWith("https:")) {
+    note(
+      "Passwords and tokens cross the network unencrypted. Put a TLS proxy in front, and set UNIKILN_PUBLIC_URL.",
+    );
+  }
   note(`Its data and logs are in ${home}. Press Ctrl-C to stop.`);
   await interrupted;
   note("Stopping.");
@@ -39,6 +46,6 @@ export function register(program: Command): void {
     .command("up")
     .description("start the whole service, with its state under $UNIKILN_HOME")
     .option("--port <n>", "the port to listen on; 0 takes any free one", parsePort, DEFAULT_PORT)
-    .option("--host <address>", "the loopback address to listen on", "127.0.0.1")
+    .option("--host <address>", "the address to listen on; 0.0.0.0 takes all", "127.0.0.1")
     .action(up);
 }

@@ -1,13 +1,15 @@
 /** Every request goes through here, so every failure reaches the caller as a `UnikilnError`, or as its own abort. */
-import { API_PREFIX, Problem } from "../core/api.ts";
+import { API_PREFIX, type Page, Problem } from "../core/api.ts";
 import { UnikilnError } from "../core/errors.ts";
 
 export interface CallOptions {
   signal?: AbortSignal;
 }
 
+type Query = Record<string, string | number | undefined>;
+
 export interface RequestOptions extends CallOptions {
-  query?: Record<string, string | number | undefined>;
+  query?: Query;
   headers?: Record<string, string>;
   json?: unknown;
   body?: ReadableStream<Uint8Array>;
@@ -46,16 +48,23 @@ export function pause(milliseconds: number, signal?: AbortSignal): Promise<void>
 export class Http {
   readonly #base: string;
   readonly headers: Record<string, string>;
+  /** The project that lists and new things belong to. */
+  project: string | undefined;
 
   constructor(base: string, token?: string) {
     this.#base = base.replace(/\/+$/, "");
     this.headers = token ? { authorization: `Bearer ${token}` } : {};
   }
 
-  url(path: string, query: RequestOptions["query"] = {}): string {
+  url(path: string, query: Query = {}): string {
     const search = new URLSearchParams();
     for (const [key, value] of Object.entries(query)) if (value !== undefined) search.set(key, String(value));
     return `${this.#base}${API_PREFIX}${path}${search.size > 0 ? `?${search}` : ""}`;
+  }
+
+  /** A query, in the chosen project. */
+  scoped(query: Query = {}): Query {
+    return { project: this.project, ...query };
   }
 
   unreachable(cause?: unknown): UnikilnError {
@@ -83,6 +92,11 @@ export class Http {
   async json<Reply>(method: string, path: string, options: RequestOptions = {}): Promise<Reply> {
     const response = await this.send(method, path, options);
     return this.#transport(response.json(), options.signal);
+  }
+
+  /** A list that has one page. */
+  async items<Item>(path: string, options?: RequestOptions): Promise<Item[]> {
+    return (await this.json<Page<Item>>("GET", path, options)).items;
   }
 
   async #transport<Value>(step: Promise<Value>, signal?: AbortSignal): Promise<Value> {

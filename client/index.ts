@@ -5,15 +5,21 @@ import type {
   CatalogEntry,
   JobEvent,
   NewBuild,
+  NewPublication,
   NewRun,
   Page,
+  Publication,
   Run,
   RunQuery,
   Upload,
 } from "../core/api.ts";
 import type { Result } from "../core/result.ts";
+import { Accounts } from "./accounts.ts";
 import { type WatchOptions, watch } from "./events.ts";
+import { History } from "./history.ts";
 import { type CallOptions, Http } from "./http.ts";
+import { Projects } from "./projects.ts";
+import { Published } from "./published.ts";
 import { type UploadOptions, upload } from "./upload.ts";
 
 export type { CallOptions, UploadOptions, WatchOptions };
@@ -21,17 +27,38 @@ export type { CallOptions, UploadOptions, WatchOptions };
 const buildPath = (id: string): string => `/builds/${encodeURIComponent(id)}`;
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
 
+export interface ClientOptions {
+  /** In one of the service's own pages, the session's cookie does instead. */
+  token?: string;
+  /** By default the token's, or the first that its user joined. */
+  project?: string;
+}
+
 /** A refusal, or a service out of reach, is thrown as a `UnikilnError`. */
 export class Client {
   readonly #http: Http;
+  readonly accounts: Accounts;
+  readonly projects: Projects;
+  readonly history: History;
+  readonly published: Published;
 
   /** `url` is the service's origin. In one of its own pages, leave it out. */
-  constructor(url = "") {
-    this.#http = new Http(url);
+  constructor(url = "", { token, project }: ClientOptions = {}) {
+    this.#http = new Http(url, token);
+    this.#http.project = project;
+    this.accounts = new Accounts(this.#http);
+    this.projects = new Projects(this.#http);
+    this.history = new History(this.#http);
+    this.published = new Published(this.#http);
   }
 
-  async listCatalog(options?: CallOptions): Promise<CatalogEntry[]> {
-    return (await this.#http.json<Page<CatalogEntry>>("GET", "/catalog", options)).items;
+  /** Chooses the project that lists and new things belong to. */
+  switchTo(project: string | undefined): void {
+    this.#http.project = project;
+  }
+
+  listCatalog(options?: CallOptions): Promise<CatalogEntry[]> {
+    return this.#http.items("/catalog", options);
   }
 
   /** Streams a file to the service. In Node, `fs.openAsBlob` makes a blob without reading the file. */
@@ -40,7 +67,7 @@ export class Client {
   }
 
   createBuild(build: NewBuild, options?: CallOptions): Promise<Build> {
-    return this.#http.json("POST", "/builds", { ...options, json: build });
+    return this.#http.json("POST", "/builds", { ...options, query: this.#http.scoped(), json: build });
   }
 
   getBuild(id: string, options?: CallOptions): Promise<Build> {
@@ -48,11 +75,16 @@ export class Client {
   }
 
   listBuilds(query: Partial<BuildQuery> = {}, options?: CallOptions): Promise<Page<Build>> {
-    return this.#http.json("GET", "/builds", { ...options, query });
+    return this.#http.json("GET", "/builds", { ...options, query: this.#http.scoped(query) });
   }
 
   cancelBuild(id: string, options?: CallOptions): Promise<Build> {
     return this.#http.json("POST", `${buildPath(id)}/cancel`, options);
+  }
+
+  /** Its runs go with it. */
+  async deleteBuild(id: string, options?: CallOptions): Promise<void> {
+    await this.#http.json("DELETE", buildPath(id), options);
   }
 
   /** Yields the build at once and after each change, and its whole log. Returns when the build has ended. */
@@ -65,8 +97,12 @@ export class Client {
   }
 
   /** Benchmarks a build. Given a new build in place of an id, the service makes that first. */
-  createRun(run: NewRun, options?: CallOptions): Promise<Run> {
-    return this.#http.json("POST", "/runs", { ...options, json: run });
+  createRun(
+    run: NewRun,
+    { idempotencyKey, signal }: CallOptions & { idempotencyKey?: string } = {},
+  ): Promise<Run> {
+    const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : undefined;
+    return this.#http.json("POST", "/runs", { query: this.#http.scoped(), headers, json: run, signal });
   }
 
   getRun(id: string, options?: CallOptions): Promise<Run> {
@@ -74,11 +110,23 @@ export class Client {
   }
 
   listRuns(query: Partial<RunQuery> = {}, options?: CallOptions): Promise<Page<Run>> {
-    return this.#http.json("GET", "/runs", { ...options, query });
+    return this.#http.json("GET", "/runs", { ...options, query: this.#http.scoped(query) });
   }
 
   cancelRun(id: string, options?: CallOptions): Promise<Run> {
     return this.#http.json("POST", `${runPath(id)}/cancel`, options);
+  }
+
+  async deleteRun(id: string, options?: CallOptions): Promise<void> {
+    await this.#http.json("DELETE", runPath(id), options);
+  }
+
+  publishRun(id: string, choices: NewPublication = {}): Promise<Publication> {
+    return this.#http.json("PUT", `${runPath(id)}/publication`, { json: choices });
+  }
+
+  async unpublishRun(id: string): Promise<void> {
+    await this.#http.json("DELETE", `${runPath(id)}/publication`);
   }
 
   /** Yields the run at once and after each change, its build's log and its own. Returns when it has ended. */
@@ -100,6 +148,10 @@ export class Client {
 
   resultUrl(runId: string): string {
     return this.#http.url(`${runPath(runId)}/result`);
+  }
+
+  samplesUrl(runId: string): string {
+    return this.#http.url(`${runPath(runId)}/samples.csv`);
   }
 
   /** The log of a run and its build, as plain text. */

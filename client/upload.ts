@@ -13,7 +13,7 @@ function fromBrowser(http: Http, file: Blob, { name, signal, onProgress }: Uploa
   signal?.addEventListener("abort", abort);
   return new Promise<Upload>((resolve, reject) => {
     signal?.throwIfAborted();
-    request.open("POST", http.url("/uploads", { name }));
+    request.open("POST", http.url("/uploads", http.scoped({ name })));
     request.setRequestHeader("content-type", "application/octet-stream");
     for (const [header, value] of Object.entries(http.headers)) request.setRequestHeader(header, value);
     request.upload.onprogress = (event) => onProgress?.(event.loaded, file.size);
@@ -37,7 +37,7 @@ function fromNode(http: Http, file: Blob, { name, signal, onProgress }: UploadOp
     },
   });
   return http.json("POST", "/uploads", {
-    query: { name },
+    query: http.scoped({ name }),
     headers: { "content-length": String(file.size) },
     body: file.stream().pipeThrough(counter),
     signal,

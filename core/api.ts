@@ -8,8 +8,51 @@ export const API_PREFIX = "/api/v1";
 
 export const Id = z.uuid("must be an id that this service gave out");
 export const Sha256 = z.string().regex(/^[0-9a-f]{64}$/);
-const Time = z.iso.datetime();
+export const Time = z.iso.datetime();
 export const Name = z.string().min(1).max(255);
+
+export const ProjectName = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(
+    /^[a-z0-9][a-z0-9._-]{0,63}$/,
+    "must be up to 64 letters, digits, '.', '_' and '-', and begin with a letter or digit",
+  );
+
+/** Without `project`, a request is for its token's project, or else the first that its user joined. */
+export const InProject = z.strictObject({ project: ProjectName.optional() });
+
+export const Commit = z
+  .string()
+  .toLowerCase()
+  .regex(/^[0-9a-f]{4,64}$/, "must be a commit's hash");
+
+/** Where in version control a build's input came from. */
+export const Revision = z.strictObject({
+  commit: Commit.optional(),
+  branch: Name.optional(),
+  pullRequest: z.int32().positive().optional(),
+});
+export type Revision = z.infer<typeof Revision>;
+
+/** The unguessable part of a published run's address. */
+export const Slug = z.string().regex(/^[\w-]{22}$/, "must be a value that this service gave out");
+
+/** A published run shows its figures to anyone with its link. The rest is by choice. */
+export const NewPublication = z.strictObject({
+  /** The build's name, unless given. */
+  title: Name.optional(),
+  /** Whether it enters the leaderboards and the project's badge. */
+  listed: z.boolean().default(false),
+  showSettings: z.boolean().default(false),
+  showLog: z.boolean().default(false),
+  showImage: z.boolean().default(false),
+});
+export type NewPublication = z.input<typeof NewPublication>;
+
+export const Publication = NewPublication.extend({ title: z.string(), slug: Slug });
+export type Publication = z.infer<typeof Publication>;
 
 export const Code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]);
 
@@ -83,6 +126,7 @@ export const NewBuild = z.strictObject({
   name: Name.optional(),
   files: z.array(ExtraFile).max(1000).optional(),
   settings: BuildOverrides.optional(),
+  revision: Revision.optional(),
 });
 export type NewBuild = z.infer<typeof NewBuild>;
 
@@ -90,6 +134,8 @@ export const NewRun = z.strictObject({
   /** The id of a build, or a new build to make first. */
   build: z.union([Id, NewBuild], 'must be the id of a build, or a new build such as {"input": {...}}'),
   settings: RunOverrides.optional(),
+  /** A build to compare with, in place of Linux. It is built again, so that both have the same kernel. */
+  base: Id.optional(),
 });
 export type NewRun = z.infer<typeof NewRun>;
 
@@ -112,6 +158,7 @@ export const Build = Job.extend({
   files: z.array(ExtraFile),
   /** As asked for. */
   settings: BuildOverrides,
+  revision: Revision.default({}),
   image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),
 });
 export type Build = z.infer<typeof Build>;
@@ -132,6 +179,9 @@ export const Run = Job.extend({
   settings: RunOverrides,
   progress: Progress.nullable(),
   result: ResultSummary.nullable(),
+  /** The build that it is compared with, in place of Linux. */
+  base: Build.nullable().default(null),
+  publication: Publication.nullable().default(null),
 });
 export type Run = z.infer<typeof Run>;
 
@@ -155,10 +205,14 @@ export interface Page<Item> {
 
 export const Cursor = z.string().regex(/^\d{1,15}$/, "must be a value that this service gave out");
 
-export const BuildQuery = z.strictObject({
+export const BuildQuery = InProject.extend({
   limit: z.coerce.number().int().min(1).max(100).default(20),
   cursor: Cursor.optional(),
   state: State.optional(),
+  name: Name.optional(),
+  branch: Name.optional(),
+  /** The whole hash, or its beginning. */
+  commit: Commit.optional(),
 });
 export type BuildQuery = z.infer<typeof BuildQuery>;
 

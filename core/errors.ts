@@ -18,6 +18,8 @@ export const ERROR_STATUS = {
   program_not_listening: 422,
   bad_response: 422,
   out_of_memory: 422,
+  rate_limited: 429,
+  limit_reached: 429,
   guest_crashed: 500,
   missing_tool: 500,
   internal: 500,

@@ -1,6 +1,7 @@
 /** What workers and the API say to each other. A delivery carries only an id: the rest takes a worker's key. */
 import { z } from "zod";
 import { BuildOverrides, Failure, Id, RunOverrides, Sha256 } from "./api.ts";
+import { Environment } from "./config.ts";
 import { Progress, Result } from "./result.ts";
 
 /** Each kind has a queue of the same name. */
@@ -22,7 +23,16 @@ export const BuildTask = z.object({
 });
 export type BuildTask = z.infer<typeof BuildTask>;
 
-export const RunTask = z.object({ kind: z.literal("run"), image: JobFile, settings: RunOverrides });
+export const RunTask = z.object({
+  kind: z.literal("run"),
+  image: JobFile,
+  /** An image to compare with, in place of Linux. */
+  base: JobFile.optional(),
+  settings: RunOverrides,
+  /** The project's secrets. */
+  env: Environment,
+  headers: Environment,
+});
 export type RunTask = z.infer<typeof RunTask>;
 
 export const Task = z.discriminatedUnion("kind", [BuildTask, RunTask]);

@@ -1,7 +1,13 @@
 /** Every migration, applied in the order of its name. A released one is never edited: add another. */
 import type { Migration } from "kysely";
 import * as jobs from "./0001-jobs.ts";
+import * as accounts from "./0002-accounts.ts";
+import * as history from "./0003-history.ts";
+import * as grafana from "./0004-grafana.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
   "0001-jobs": jobs,
+  "0002-accounts": accounts,
+  "0003-history": history,
+  "0004-grafana": grafana,
 };

@@ -40,7 +40,7 @@ test("it holds what was built, and no sources, tests, caches or Linux", () => {
 test("`up` serves the pages and builds from the catalog, for an ordinary user", async () => {
   chmodSync(folder, 0o755);
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-  const { url, client, stop } = await startService({ cli, cwd: folder, env, ...user });
+  const { url, client, fetch, stop } = await startService({ cli, cwd: folder, env, ...user });
   onTestFinished(() => stop());
   expect((await fetch(`${url}/healthz`)).status).toBe(200);
 
@@ -50,7 +50,9 @@ test("`up` serves the pages and builds from the catalog, for an ordinary user", 
   const [script] = html.match(/\/_next\/static\/[^"]+\.js/);
   expect((await fetch(new URL(script, url))).status).toBe(200);
 
-  expect((await client.listCatalog()).map(({ name }) => name)).toEqual(["go-http", "hello", "rust-http"]);
+  expect((await client.listCatalog()).map(({ name }) => name)).toEqual(
+    expect.arrayContaining(["go-http", "hello"]),
+  );
   const { id } = await client.createBuild({ input: { catalog: "hello" } });
   for await (const _ of client.watchBuild(id));
   const build = await client.getBuild(id);

@@ -1,13 +1,40 @@
 /** The tables as the latest migration leaves them. */
 import type { ColumnType, Generated, Kysely, Selectable, Transaction } from "kysely";
+import type { Role, Scope, SecretUse } from "../../core/accounts.ts";
 import type { BuildOverrides, Failure, ResultSummary, RunOverrides, State } from "../../core/api.ts";
 import type { JobKind } from "../../core/jobs.ts";
-import type { Progress, RawSample } from "../../core/result.ts";
+import type { Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
 import type { StoredJson } from "./text.ts";
 
 type Json<Value> = ColumnType<Value, StoredJson, StoredJson>;
 
+type Accelerator = RunEnvironment["accelerator"];
+
 export interface Tables {
+  users: {
+    id: Generated<string>;
+    name: string;
+    email: string;
+    admin: Generated<boolean>;
+    createdAt: Generated<Date>;
+  };
+  sessions: { id: Generated<string>; userId: string };
+  logins: { id: Generated<string>; userId: string; accountId: string; providerId: string; password: string };
+  invitations: { code_sha256: string; email: string | null; expires_at: Date };
+  service: { sign_up_open: boolean };
+  members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
+  tokens: {
+    id: Generated<string>;
+    user_id: string;
+    project_id: string | null;
+    name: string;
+    scope: Scope;
+    sha256: string;
+    created_at: Generated<Date>;
+    expires_at: Date;
+    used_at: Date | null;
+  };
+  secrets: { project_id: string; name: string; use: SecretUse; sealed: Buffer; updated_at: Date };
   projects: { id: Generated<string>; name: string; created_at: Generated<Date> };
   blobs: { sha256: string; size: number; created_at: Generated<Date> };
   uploads: {
@@ -40,6 +67,8 @@ export interface Tables {
     lease_expires_at: Date | null;
     attempt_lines: Generated<number>;
     log_bytes: Generated<number>;
+    idempotency_key: string | null;
+    deadline_at: Date | null;
     error: Json<Failure> | null;
     created_at: Generated<Date>;
     queued_at: Date | null;
@@ -54,21 +83,83 @@ export interface Tables {
     settings: Json<BuildOverrides>;
     image_sha256: string | null;
     run_defaults: Json<RunOverrides> | null;
+    commit: string | null;
+    branch: string | null;
+    pull_request: number | null;
+    is_base: Generated<boolean>;
   };
   build_files: { build_id: string; position: number; upload_id: string; path: string };
   runs: {
     id: string;
     build_id: string;
     made_build: boolean;
+    base_id: string | null;
     settings: Json<RunOverrides>;
     progress: Json<Progress> | null;
   };
+  run_files: { run_id: string; upload_id: string };
   results: {
     run_id: string;
     suite: string;
     accelerator: string;
     summary: Json<ResultSummary>;
     raw: Json<RawSample[]>;
+  };
+  series: {
+    id: Generated<string>;
+    project_id: string;
+    program: string;
+    suite: string;
+    suite_version: number;
+    target: string;
+    metric: string;
+    label: string;
+    unit: string;
+    better: "higher" | "lower";
+    position: number;
+    hardware: string;
+    accelerator: Accelerator;
+  };
+  points: {
+    series_id: string;
+    number: number;
+    run_id: string;
+    value: number;
+    low: number;
+    high: number;
+    baseline: string | null;
+    speedup: number | null;
+    speedup_low: number | null;
+    speedup_high: number | null;
+    verdict: Verdict | null;
+  };
+  publications: {
+    run_id: string;
+    project_id: string;
+    number: number;
+    slug: string;
+    title: string;
+    listed: boolean;
+    show_settings: boolean;
+    show_log: boolean;
+    show_image: boolean;
+  };
+  standings: {
+    run_id: string;
+    target: string;
+    workload: string | null;
+    suite: string;
+    suite_version: number;
+    hardware: string;
+    accelerator: Accelerator;
+    speedup: number;
+    low: number;
+    high: number;
+    value: number;
+    unit: string;
+    memory_bytes: number | null;
+    boot_ms: number | null;
+    size_bytes: number | null;
   };
   log_lines: { job_id: string; id: Generated<number>; created_at: Generated<Date>; text: string };
 }

@@ -1,8 +1,9 @@
 /** The two kinds of body: JSON, which is small and parsed, and files, which are streamed. */
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { imageFileName } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { type Blobs, type StoredBlob, tooLarge } from "../blobs.ts";
+import { type Arrival, type Blobs, type StoredBlob, tooLarge } from "../blobs.ts";
 
 const OCTETS = "application/octet-stream";
 
@@ -45,11 +46,12 @@ export function acceptFiles(app: FastifyInstance): void {
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
 }
 
-export async function receiveFile(
+export async function receiveFile<Kept>(
   request: FastifyRequest,
   blobs: Blobs,
   maxBytes: number,
-): Promise<StoredBlob> {
+  keep: (blob: Arrival) => Promise<Kept>,
+): Promise<Kept> {
   const { "content-type": type = "", "content-encoding": encoding = "identity" } = request.headers;
   try {
     if (/^multipart\//i.test(type) || encoding !== "identity") {
@@ -59,11 +61,22 @@ export async function receiveFile(
       );
     }
     if (Number(request.headers["content-length"]) > maxBytes) throw tooLarge(maxBytes);
-    return await blobs.write(request.raw.iterator({ destroyOnReturn: false }), maxBytes);
+    return await blobs.write(request.raw.iterator({ destroyOnReturn: false }), maxBytes, keep);
   } finally {
     // A client that is cut off while it sends never gets to read the refusal.
     request.raw.resume();
   }
+}
+
+export function sendImage(
+  reply: FastifyReply,
+  blobs: Blobs,
+  name: string,
+  image: StoredBlob,
+): Promise<FastifyReply> {
+  reply.header("content-length", image.size);
+  reply.header("content-disposition", `attachment; filename="${imageFileName({ name })}"`);
+  return sendFile(reply, blobs, image.sha256);
 }
 
 export async function sendFile(reply: FastifyReply, blobs: Blobs, sha256: string): Promise<FastifyReply> {

@@ -2,9 +2,16 @@
 import proxy from "@fastify/http-proxy";
 import { UnikilnError } from "../../core/errors.ts";
 import type { App } from "../context.ts";
+import { openToAnyone } from "./access.ts";
 import { noSuchRoute } from "./problems.ts";
 
 export function pages(app: App, socketPath: string): void {
+  app.register(async (scope: App) => servePages(scope, socketPath));
+}
+
+/** A page holds no data: it asks the API for that, as its reader. */
+function servePages(app: App, socketPath: string): void {
+  openToAnyone(app);
   app.register(proxy, {
     upstream: "http://localhost",
     undici: { socketPath },

@@ -1,41 +1,35 @@
 import { z } from "zod";
-import {
-  API_PREFIX,
-  Build,
-  BuildQuery,
-  hasEnded,
-  Id,
-  imageFileName,
-  NewBuild,
-  pageOf,
-} from "../../core/api.ts";
+import { API_PREFIX, Build, BuildQuery, hasEnded, Id, InProject, NewBuild, pageOf } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { App, Context } from "../context.ts";
-import { fileReply, sendFile } from "../http/bodies.ts";
-import { PROBLEMS } from "../http/problems.ts";
+import { fileReply, sendImage } from "../http/bodies.ts";
+import { Done, operationsOf } from "../http/operations.ts";
+import { lockQueue, requireStorage, requireWithinQueue } from "../limits.ts";
 import { cancelBuild, createBuild, getBuild, listBuilds } from "../store/builds.ts";
+import { collectBlobs, deleteJob } from "../store/deletion.ts";
 import { logRoutes } from "./logs.ts";
 
+const operation = operationsOf("builds");
+const params = z.object({ id: Id });
+
 export function buildRoutes(app: App, context: Context): void {
-  const { db, blobs, dispatcher, project, catalog } = context;
-  const tags = ["builds"];
-  const params = z.object({ id: Id });
+  const { db, blobs, dispatcher, catalog, limits } = context;
 
   app.post(
     "/builds",
-    {
-      schema: {
-        tags,
-        operationId: "createBuild",
-        summary: "Queue a build",
-        body: NewBuild,
-        response: { 201: Build, ...PROBLEMS },
-      },
-    },
-    async (request, reply) => {
-      const build = await db
-        .transaction()
-        .execute(async (tx) => getBuild(tx, project, await createBuild(tx, project, catalog, request.body)));
+    operation("write", "createBuild", "Queue a build", {
+      querystring: InProject,
+      body: NewBuild,
+      response: { 201: Build },
+    }),
+    async ({ project, body }, reply) => {
+      await requireStorage(db, project, limits);
+      const build = await db.transaction().execute(async (tx) => {
+        await lockQueue(tx, project);
+        const id = await createBuild(tx, project, catalog, body);
+        await requireWithinQueue(tx, project, limits);
+        return getBuild(tx, project, id);
+      });
       dispatcher.wake();
       return reply.code(201).header("location", `${API_PREFIX}/builds/${build.id}`).send(build);
     },
@@ -43,73 +37,60 @@ export function buildRoutes(app: App, context: Context): void {
 
   app.get(
     "/builds",
-    {
-      schema: {
-        tags,
-        operationId: "listBuilds",
-        summary: "List builds, newest first",
-        querystring: BuildQuery,
-        response: { 200: pageOf(Build), ...PROBLEMS },
-      },
-    },
-    (request) => listBuilds(db, project, request.query),
+    operation("read", "listBuilds", "List builds, newest first", {
+      querystring: BuildQuery,
+      response: { 200: pageOf(Build) },
+    }),
+    ({ project, query }) => listBuilds(db, project, query),
   );
 
   app.get(
     "/builds/:id",
-    {
-      schema: {
-        tags,
-        operationId: "getBuild",
-        summary: "Read a build",
-        params,
-        response: { 200: Build, ...PROBLEMS },
-      },
-    },
-    (request) => getBuild(db, project, request.params.id),
+    operation("read", "getBuild", "Read a build", { params, response: { 200: Build } }),
+    ({ project, params }) => getBuild(db, project, params.id),
   );
 
   app.post(
     "/builds/:id/cancel",
-    {
-      schema: {
-        tags,
-        operationId: "cancelBuild",
-        summary: "Cancel a build, and the runs that wait for it",
-        params,
-        response: { 200: Build, ...PROBLEMS },
-      },
+    operation("write", "cancelBuild", "Cancel a build, and the runs that wait for it", {
+      params,
+      response: { 200: Build },
+    }),
+    async ({ project, params }) => {
+      await cancelBuild(db, project, params.id);
+      return getBuild(db, project, params.id);
     },
-    async (request) => {
-      await cancelBuild(db, project, request.params.id);
-      return getBuild(db, project, request.params.id);
+  );
+
+  app.delete(
+    "/builds/:id",
+    operation("write", "deleteBuild", "Delete a build, its runs, and the files that nothing else uses", {
+      params,
+      response: { 200: Done },
+    }),
+    async ({ project, params }) => {
+      await deleteJob(db, project, "build", params.id);
+      await collectBlobs(db, blobs);
+      return {};
     },
   );
 
   app.get(
     "/builds/:id/image",
-    {
-      schema: {
-        tags,
-        operationId: "getImage",
-        summary: "Download the bootable image",
-        params,
-        response: { 200: fileReply("The image"), ...PROBLEMS },
-      },
-    },
-    async (request, reply) => {
-      const build = await getBuild(db, project, request.params.id);
-      const { image, state, error } = build;
+    operation("read", "getImage", "Download the bootable image", {
+      params,
+      response: { 200: fileReply("The image") },
+    }),
+    async ({ project, params }, reply) => {
+      const { name, image, state, error } = await getBuild(db, project, params.id);
       if (!image) {
         const advice =
           error?.message ?? (hasEnded(state) ? "Make a new build." : "Ask again once it has ended.");
         throw new UnikilnError("conflict", `This build has no image: its state is ${state}. ${advice}`);
       }
-      reply.header("content-length", image.size);
-      reply.header("content-disposition", `attachment; filename="${imageFileName(build)}"`);
-      return sendFile(reply, blobs, image.sha256);
+      return sendImage(reply, blobs, name, image);
     },
   );
 
-  logRoutes(app, context, "build", (id) => getBuild(db, project, id));
+  logRoutes(app, context, "build", (project, id) => getBuild(db, project, id));
 }

@@ -1,43 +1,38 @@
 /** What a build starts from: an upload, or an entry of the catalog. */
-import { z } from "zod";
-import { CatalogEntry, Name, pageOf, Upload } from "../../core/api.ts";
+import { CatalogEntry, InProject, Name, pageOf, Upload } from "../../core/api.ts";
 import type { App, Context } from "../context.ts";
 import { acceptFiles, FILE_BODY, receiveFile } from "../http/bodies.ts";
-import { PROBLEMS } from "../http/problems.ts";
+import { operationsOf } from "../http/operations.ts";
+import { MIB, requireStorage } from "../limits.ts";
 import { createUpload } from "../store/uploads.ts";
 
-export function inputRoutes(app: App, { db, blobs, project, catalog, maxUploadBytes }: Context): void {
-  const tags = ["inputs"];
+const operation = operationsOf("inputs");
+
+export function inputRoutes(app: App, { db, blobs, catalog, limits }: Context): void {
   acceptFiles(app);
 
   app.post(
     "/uploads",
-    {
-      schema: {
-        tags,
-        operationId: "upload",
-        summary: "Store a file: a program, or an extra file for its image",
-        querystring: z.strictObject({ name: Name.default("program") }),
-        ...FILE_BODY,
-        response: { 201: Upload, ...PROBLEMS },
-      },
-    },
+    operation("write", "upload", "Store a file: a program, or an extra file for its image", {
+      querystring: InProject.extend({ name: Name.default("program") }),
+      ...FILE_BODY,
+      response: { 201: Upload },
+    }),
     async (request, reply) => {
-      const blob = await receiveFile(request, blobs, maxUploadBytes);
-      return reply.code(201).send(await createUpload(db, project, request.query.name, blob));
+      const { project, query } = request;
+      const upload = await receiveFile(request, blobs, limits.uploadMib * MIB, async (blob) => {
+        await requireStorage(db, project, limits, blob.size);
+        return db.transaction().execute((tx) => createUpload(tx, project, query.name, blob));
+      });
+      return reply.code(201).send(upload);
     },
   );
 
   app.get(
     "/catalog",
-    {
-      schema: {
-        tags,
-        operationId: "listCatalog",
-        summary: "List the standard workloads",
-        response: { 200: pageOf(CatalogEntry), ...PROBLEMS },
-      },
-    },
+    operation("anyone", "listCatalog", "List the standard workloads", {
+      response: { 200: pageOf(CatalogEntry) },
+    }),
     async () => ({ items: catalog, next: null }),
   );
 }

@@ -4,9 +4,11 @@ import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { type Build, Cursor, hasEnded, Id, type Run } from "../../core/api.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import type { Project } from "../accounts/projects.ts";
 import type { App, Context } from "../context.ts";
+import { authorise } from "../http/access.ts";
 import { rawReply } from "../http/bodies.ts";
-import { PROBLEMS } from "../http/problems.ts";
+import { operationsOf } from "../http/operations.ts";
 import { readLog } from "../store/logs.ts";
 
 const KEEP_ALIVE_MS = 15_000;
@@ -58,51 +60,49 @@ async function* plainText({ db }: Context, job: Job): AsyncGenerator<string> {
   for await (const line of readLog(db, logIds(job))) yield `${line.text}\n`;
 }
 
+export function sendLog(reply: FastifyReply, context: Context, job: Job): FastifyReply {
+  return reply.type("text/plain; charset=utf-8").send(Readable.from(plainText(context, job)));
+}
+
 /** Adds `/log` and `/events` to builds or to runs. */
 export function logRoutes(
   app: App,
   context: Context,
   kind: JobKind,
-  get: (id: string) => Promise<Job>,
+  get: (project: Project, id: string) => Promise<Job>,
 ): void {
-  const common = { tags: [`${kind}s`], params: z.object({ id: Id }) };
+  const operation = operationsOf(`${kind}s`);
+  const params = z.object({ id: Id });
   const noun = kind === "build" ? "Build" : "Run";
 
   app.get(
     `/${kind}s/:id/log`,
-    {
-      schema: {
-        ...common,
-        operationId: `get${noun}Log`,
-        summary: `The ${kind}'s log so far`,
-        response: { 200: rawReply("text/plain", "One line for each entry"), ...PROBLEMS },
-      },
-    },
-    async (request, reply) => {
-      const text = plainText(context, await get(request.params.id));
-      return reply.type("text/plain; charset=utf-8").send(Readable.from(text));
-    },
+    operation("read", `get${noun}Log`, `The ${kind}'s log so far`, {
+      params,
+      response: { 200: rawReply("text/plain", "One line for each entry") },
+    }),
+    async ({ project, params }, reply) => sendLog(reply, context, await get(project, params.id)),
   );
 
   app.get(
     `/${kind}s/:id/events`,
     {
       exposeHeadRoute: false,
-      schema: {
-        ...common,
-        operationId: `watch${noun}`,
-        summary: `Follow the ${kind} until it ends`,
+      ...operation("read", `watch${noun}`, `Follow the ${kind} until it ends`, {
         description: "`Last-Event-ID`, or else `after`, skips the log lines up to that id.",
+        params,
         querystring: z.strictObject({ after: Cursor.optional() }),
         headers: z.looseObject({ "last-event-id": Cursor.optional() }),
-        response: { 200: rawReply("text/event-stream", "Events `log`, `state` and `end`"), ...PROBLEMS },
-      },
+        response: { 200: rawReply("text/event-stream", "Events `log`, `state` and `end`") },
+      }),
     },
     async (request, reply) => {
-      const read = (): Promise<Job> => get(request.params.id);
+      // Access is asked for again at each change, so that a stream ends with its reader's rights.
+      const read = (): Promise<Job> =>
+        authorise(context, request).then(() => get(request.project, request.params.id));
       const after = Number(request.headers["last-event-id"] ?? request.query.after ?? 0);
       const stream = events(context, logIds(await read()), read, after, reply);
-      return reply.type("text/event-stream").header("cache-control", "no-store").send(Readable.from(stream));
+      return reply.type("text/event-stream").send(Readable.from(stream));
     },
   );
 }

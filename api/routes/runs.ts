@@ -1,94 +1,150 @@
 import { z } from "zod";
-import { API_PREFIX, Id, NewRun, pageOf, Run, RunQuery } from "../../core/api.ts";
+import {
+  API_PREFIX,
+  Id,
+  InProject,
+  NewPublication,
+  NewRun,
+  Publication,
+  pageOf,
+  Run,
+  RunQuery,
+} from "../../core/api.ts";
 import { Result } from "../../core/result.ts";
 import type { App, Context } from "../context.ts";
-import { PROBLEMS } from "../http/problems.ts";
-import { cancelRun, createRun, getResult, getRun, listRuns } from "../store/runs.ts";
+import { csvReply, sampleRows, sendCsv } from "../http/csv.ts";
+import { Done, operationsOf } from "../http/operations.ts";
+import { lockQueue, requireStorage, requireWithinMemory, requireWithinQueue } from "../limits.ts";
+import { collectBlobs, deleteJob } from "../store/deletion.ts";
+import { lockJob } from "../store/jobs.ts";
+import { publish, unpublish } from "../store/publications.ts";
+import { cancelRun, createRun, createRunOnce, getResult, getRun, listRuns } from "../store/runs.ts";
 import { logRoutes } from "./logs.ts";
 
+const operation = operationsOf("runs");
+const params = z.object({ id: Id });
+const IdempotencyKey = z.string().regex(/^[ -~]{1,255}$/, "must be up to 255 characters of ASCII");
+
 export function runRoutes(app: App, context: Context): void {
-  const { db, dispatcher, project, catalog } = context;
-  const tags = ["runs"];
-  const params = z.object({ id: Id });
+  const { db, blobs, dispatcher, catalog, limits } = context;
 
   app.post(
     "/runs",
-    {
-      schema: {
-        tags,
-        operationId: "createRun",
-        summary: "Benchmark a build, or make a build and then benchmark it",
-        body: NewRun,
-        response: { 201: Run, ...PROBLEMS },
-      },
-    },
-    async (request, reply) => {
-      const run = await db
-        .transaction()
-        .execute(async (tx) => getRun(tx, project, await createRun(tx, project, catalog, request.body)));
+    operation("write", "createRun", "Benchmark a build, or make a build and then benchmark it", {
+      description:
+        "A repeat of an `Idempotency-Key` gets the earlier run, whatever its body, unless that failed or was cancelled.",
+      querystring: InProject,
+      headers: z.looseObject({ "idempotency-key": IdempotencyKey.optional() }),
+      body: NewRun,
+      response: { 200: Run, 201: Run },
+    }),
+    async ({ project, headers, body }, reply) => {
+      requireWithinMemory(body.settings ?? {}, limits);
+      if (typeof body.build !== "string") await requireStorage(db, project, limits);
+      const { run, isNew } = await db.transaction().execute(async (tx) => {
+        await lockQueue(tx, project);
+        const create = (): Promise<string> => createRun(tx, project, catalog, body);
+        const { id, isNew } = await createRunOnce(tx, project, headers["idempotency-key"], create);
+        if (isNew) await requireWithinQueue(tx, project, limits);
+        return { run: await getRun(tx, project, id), isNew };
+      });
       dispatcher.wake();
-      return reply.code(201).header("location", `${API_PREFIX}/runs/${run.id}`).send(run);
+      return reply
+        .code(isNew ? 201 : 200)
+        .header("location", `${API_PREFIX}/runs/${run.id}`)
+        .send(run);
     },
   );
 
   app.get(
     "/runs",
-    {
-      schema: {
-        tags,
-        operationId: "listRuns",
-        summary: "List runs, newest first",
-        querystring: RunQuery,
-        response: { 200: pageOf(Run), ...PROBLEMS },
-      },
-    },
-    (request) => listRuns(db, project, request.query),
+    operation("read", "listRuns", "List runs, newest first", {
+      querystring: RunQuery,
+      response: { 200: pageOf(Run) },
+    }),
+    ({ project, query }) => listRuns(db, project, query),
   );
 
   app.get(
     "/runs/:id",
-    {
-      schema: {
-        tags,
-        operationId: "getRun",
-        summary: "Read a run",
-        params,
-        response: { 200: Run, ...PROBLEMS },
-      },
-    },
-    (request) => getRun(db, project, request.params.id),
+    operation("read", "getRun", "Read a run", { params, response: { 200: Run } }),
+    ({ project, params }) => getRun(db, project, params.id),
   );
 
   app.post(
     "/runs/:id/cancel",
-    {
-      schema: {
-        tags,
-        operationId: "cancelRun",
-        summary: "Cancel a run, and a build that was made for it alone",
-        params,
-        response: { 200: Run, ...PROBLEMS },
-      },
+    operation("write", "cancelRun", "Cancel a run, and a build that was made for it alone", {
+      params,
+      response: { 200: Run },
+    }),
+    async ({ project, params }) => {
+      await cancelRun(db, project, params.id);
+      return getRun(db, project, params.id);
     },
-    async (request) => {
-      await cancelRun(db, project, request.params.id);
-      return getRun(db, project, request.params.id);
+  );
+
+  app.delete(
+    "/runs/:id",
+    operation("write", "deleteRun", "Delete a run, with the build and the files that were for it alone", {
+      params,
+      response: { 200: Done },
+    }),
+    async ({ project, params }) => {
+      await deleteJob(db, project, "run", params.id);
+      await collectBlobs(db, blobs);
+      return {};
     },
   );
 
   app.get(
     "/runs/:id/result",
-    {
-      schema: {
-        tags,
-        operationId: "getResult",
-        summary: "Read the result, with the evidence behind each sample",
-        params,
-        response: { 200: Result, ...PROBLEMS },
-      },
-    },
-    (request) => getResult(db, project, request.params.id),
+    operation("read", "getResult", "Read the result, with the evidence behind each sample", {
+      params,
+      response: { 200: Result },
+    }),
+    ({ project, params }) => getResult(db, project, params.id),
   );
 
-  logRoutes(app, context, "run", (id) => getRun(db, project, id));
+  app.get(
+    "/runs/:id/samples.csv",
+    operation("read", "exportSamples", "Export every sample", {
+      params,
+      response: { 200: csvReply("One row for each value") },
+    }),
+    async ({ project, params: { id } }, reply) => {
+      const { build } = await getRun(db, project, id);
+      return sendCsv(reply, `run-${id}`, sampleRows(build.name, await getResult(db, project, id)));
+    },
+  );
+
+  app.put(
+    "/runs/:id/publication",
+    operation("write", "publishRun", "Publish a run, or change what it shows", {
+      params,
+      body: NewPublication,
+      response: { 200: Publication },
+    }),
+    ({ project, params: { id }, body }) =>
+      db.transaction().execute(async (tx) => {
+        // Retention takes the same lock, so it cannot delete a run that is being published.
+        await lockQueue(tx, project);
+        return publish(tx, await lockJob(tx, project, "run", id), await getRun(tx, project, id), body);
+      }),
+  );
+
+  app.delete(
+    "/runs/:id/publication",
+    operation("write", "unpublishRun", "Make a run private again, and end its link for good", {
+      params,
+      response: { 200: Done },
+    }),
+    async ({ project, params }) => {
+      await db
+        .transaction()
+        .execute(async (tx) => unpublish(tx, await lockJob(tx, project, "run", params.id)));
+      return {};
+    },
+  );
+
+  logRoutes(app, context, "run", (project, id) => getRun(db, project, id));
 }

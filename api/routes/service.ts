@@ -4,21 +4,16 @@ import { z } from "zod";
 import { API_PREFIX } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { App, Context } from "../context.ts";
-import { PROBLEMS } from "../http/problems.ts";
+import { operationsOf } from "../http/operations.ts";
+
+const operation = operationsOf("service");
 
 export function serviceRoutes(app: App, { db, dispatcher, version }: Context): void {
-  const tags = ["service"];
-
   app.get(
     "/healthz",
-    {
-      schema: {
-        tags,
-        operationId: "checkHealth",
-        summary: "Check that PostgreSQL and Redis answer",
-        response: { 200: z.object({ status: z.literal("ok"), version: z.string() }), ...PROBLEMS },
-      },
-    },
+    operation("anyone", "checkHealth", "Check that PostgreSQL and Redis answer", {
+      response: { 200: z.object({ status: z.literal("ok"), version: z.string() }) },
+    }),
     async () => {
       await sql`select 1`.execute(db);
       await dispatcher.ping().catch((cause: unknown) => {
@@ -32,14 +27,9 @@ export function serviceRoutes(app: App, { db, dispatcher, version }: Context): v
 
   app.get(
     `${API_PREFIX}/openapi.json`,
-    {
-      schema: {
-        tags,
-        operationId: "getOpenApi",
-        summary: "This document",
-        response: { 200: z.record(z.string(), z.unknown()), ...PROBLEMS },
-      },
-    },
+    operation("anyone", "getOpenApi", "This document", {
+      response: { 200: z.record(z.string(), z.unknown()) },
+    }),
     async () => ({ ...app.swagger() }),
   );
 }

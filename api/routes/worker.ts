@@ -8,15 +8,14 @@ import { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
 import type { App, Context } from "../context.ts";
 import type { WorkerRow } from "../database/tables.ts";
 import { acceptFiles, FILE_BODY, fileReply, receiveFile, sendFile } from "../http/bodies.ts";
-import { PROBLEMS } from "../http/problems.ts";
+import { Done, operationsOf } from "../http/operations.ts";
 import { attachImage, claim, finish, holding, type Lease, renew } from "../store/leases.ts";
 import { needsBlob, taskOf } from "../store/tasks.ts";
 import { authenticateWorker } from "../store/workers.ts";
 
 const ATTEMPT = "/worker/jobs/:id/attempts/:attempt";
 const Attempt = z.object({ id: Id, attempt: z.coerce.number().int().min(1).max(1e9) });
-const Done = z.object({});
-const common = { tags: ["workers"], security: [{ workerKey: [] }], params: Attempt };
+const operation = operationsOf("workers");
 /** A result holds the console of every sample. */
 const bodyLimit = 64 * 2 ** 20;
 
@@ -26,47 +25,40 @@ function leaseOf(request: FastifyRequest & { params: z.infer<typeof Attempt> }):
   return { worker: workerOf(request), id: request.params.id, attempt: request.params.attempt };
 }
 
-function leaseRoutes(app: App, { db, dispatcher, leaseSeconds }: Context): void {
+function leaseRoutes(app: App, context: Context): void {
+  const { db, dispatcher } = context;
+
   app.post(
     "/worker/jobs/:id/claim",
-    {
-      schema: {
-        ...common,
-        operationId: "claimJob",
-        summary: "Take the lease on a queued job",
-        params: z.object({ id: Id }),
-        response: { 200: Claim, ...PROBLEMS },
-      },
-    },
-    (request) => claim(db, workerOf(request), request.params.id, leaseSeconds),
+    operation("worker", "claimJob", "Take the lease on a queued job", {
+      params: z.object({ id: Id }),
+      response: { 200: Claim },
+    }),
+    (request) => claim(context, workerOf(request), request.params.id),
   );
 
   app.post(
     `${ATTEMPT}/heartbeat`,
     {
       bodyLimit,
-      schema: {
-        ...common,
-        operationId: "renewLease",
-        summary: "Renew the lease, add to the log and learn of a cancellation",
+      ...operation("worker", "renewLease", "Renew the lease, add to the log and learn of a cancellation", {
+        params: Attempt,
         body: Heartbeat,
-        response: { 200: HeartbeatReply, ...PROBLEMS },
-      },
+        response: { 200: HeartbeatReply },
+      }),
     },
-    (request) => holding(db, leaseOf(request), (tx, job) => renew(tx, job, request.body, leaseSeconds)),
+    (request) => holding(db, leaseOf(request), (tx, job) => renew(tx, job, request.body, context)),
   );
 
   app.post(
     `${ATTEMPT}/report`,
     {
       bodyLimit,
-      schema: {
-        ...common,
-        operationId: "reportJob",
-        summary: "Say how the attempt ended, and give up the lease",
+      ...operation("worker", "reportJob", "Say how the attempt ended, and give up the lease", {
+        params: Attempt,
         body: Report,
-        response: { 200: Done, ...PROBLEMS },
-      },
+        response: { 200: Done },
+      }),
     },
     async (request) => {
       await holding(db, leaseOf(request), (tx, job) => finish(tx, job, request.body));
@@ -81,15 +73,10 @@ function fileRoutes(app: App, { db, blobs }: Context): void {
 
   app.get(
     `${ATTEMPT}/files/:sha256`,
-    {
-      schema: {
-        ...common,
-        operationId: "getJobFile",
-        summary: "Fetch a file that the job names",
-        params: Attempt.extend({ sha256: Sha256 }),
-        response: { 200: fileReply("The file"), ...PROBLEMS },
-      },
-    },
+    operation("worker", "getJobFile", "Fetch a file that the job names", {
+      params: Attempt.extend({ sha256: Sha256 }),
+      response: { 200: fileReply("The file") },
+    }),
     async (request, reply) => {
       const { sha256 } = request.params;
       if (!needsBlob(await holding(db, leaseOf(request), taskOf), sha256)) {
@@ -101,20 +88,17 @@ function fileRoutes(app: App, { db, blobs }: Context): void {
 
   app.put(
     `${ATTEMPT}/image`,
-    {
-      schema: {
-        ...common,
-        operationId: "putImage",
-        summary: "Send a build's image",
-        ...FILE_BODY,
-        response: { 200: Done, ...PROBLEMS },
-      },
-    },
+    operation("worker", "putImage", "Send a build's image", {
+      params: Attempt,
+      ...FILE_BODY,
+      response: { 200: Done },
+    }),
     async (request) => {
       const kind = await holding(db, leaseOf(request), async (_tx, job) => job.kind);
       if (kind !== "build") throw new UnikilnError("invalid_request", "Only a build has an image.");
-      const image = await receiveFile(request, blobs, MAX_IMAGE_BYTES);
-      await holding(db, leaseOf(request), (tx, job) => attachImage(tx, job, image));
+      await receiveFile(request, blobs, MAX_IMAGE_BYTES, (image) =>
+        holding(db, leaseOf(request), (tx, job) => attachImage(tx, job, image)),
+      );
       return {};
     },
   );

@@ -1,10 +1,10 @@
 import { jsonArrayFrom } from "kysely/helpers/postgres";
 import type { Build, BuildQuery, CatalogEntry, NewBuild, Page } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import type { Project } from "../accounts/projects.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { storedJson, storedText } from "../database/text.ts";
 import { cancel, createJob, lockJob, noSuch } from "./jobs.ts";
-import type { Project } from "./projects.ts";
 import { uploadName } from "./uploads.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
 
@@ -21,7 +21,7 @@ export async function createBuild(
   tx: Tx,
   project: Project,
   catalog: CatalogEntry[],
-  { input, name, files = [], settings = {} }: NewBuild,
+  { input, name, files = [], settings = {}, revision = {} }: NewBuild,
 ): Promise<string> {
   const inputName =
     "upload" in input ? await uploadName(tx, project, input.upload) : catalogName(catalog, input.catalog);
@@ -31,7 +31,15 @@ export async function createBuild(
   const source = "upload" in input ? { upload_id: input.upload } : { catalog: input.catalog };
   await tx
     .insertInto("builds")
-    .values({ id, name: storedText(name ?? inputName), ...source, settings: storedJson(settings) })
+    .values({
+      id,
+      name: storedText(name ?? inputName),
+      ...source,
+      settings: storedJson(settings),
+      commit: revision.commit,
+      branch: revision.branch && storedText(revision.branch),
+      pull_request: revision.pullRequest,
+    })
     .execute();
   const rows = files.map(({ upload, path }, position) => ({
     build_id: id,
@@ -43,11 +51,35 @@ export async function createBuild(
   return id;
 }
 
+/** Queues the same build again, for a run to be compared with. Lists leave the copy out. */
+export async function copyAsBase(
+  tx: Tx,
+  project: Project,
+  catalog: CatalogEntry[],
+  id: string,
+): Promise<string> {
+  const { input, name, files, settings, revision } = await getBuild(tx, project, id);
+  const copy = await createBuild(tx, project, catalog, { input, name, files, settings, revision });
+  await tx.updateTable("builds").set({ is_base: true }).where("id", "=", copy).execute();
+  return copy;
+}
+
+/** The ids of the builds that a list's filters let through. Undefined if there are no filters. */
+export function filteredBuilds(db: Database, { name, branch, commit }: BuildQuery) {
+  if (!name && !branch && !commit) return undefined;
+  let builds = db.selectFrom("builds").select("builds.id");
+  if (name) builds = builds.where("name", "=", storedText(name));
+  if (branch) builds = builds.where("branch", "=", storedText(branch));
+  if (commit) builds = builds.where("commit", "like", `${commit}%`);
+  return builds;
+}
+
 async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbered<Build>[]> {
   const rows = await jobs
     .innerJoin("builds", "builds.id", "jobs.id")
     .leftJoin("blobs", "blobs.sha256", "builds.image_sha256")
     .select(["builds.name", "upload_id", "catalog", "settings", "blobs.sha256", "blobs.size"])
+    .select(["commit", "branch", "pull_request"])
     .select((build) =>
       jsonArrayFrom(
         build
@@ -67,6 +99,11 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
       input: row.upload_id ? { upload: row.upload_id } : { catalog: String(row.catalog) },
       files: row.files,
       settings: row.settings,
+      revision: {
+        commit: row.commit ?? undefined,
+        branch: row.branch ?? undefined,
+        pullRequest: row.pull_request ?? undefined,
+      },
       image: row.state === "succeeded" && sha256 && size !== null ? { size, sha256 } : null,
     },
   }));
@@ -85,7 +122,9 @@ export async function getBuild(db: Database, project: Project, id: string): Prom
 }
 
 export async function listBuilds(db: Database, project: Project, query: BuildQuery): Promise<Page<Build>> {
-  return toPage(await readBuilds(project, paged(jobsOf(db, project, "build"), query)), query.limit);
+  const builds = filteredBuilds(db, query) ?? db.selectFrom("builds").select("builds.id");
+  const jobs = jobsOf(db, project, "build").where("jobs.id", "in", builds.where("is_base", "=", false));
+  return toPage(await readBuilds(project, paged(jobs, query)), query.limit);
 }
 
 export function cancelBuild(db: Database, project: Project, id: string): Promise<void> {

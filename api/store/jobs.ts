@@ -1,6 +1,6 @@
 /**
  * A job's life. Every change of state is `move`, which is conditional on the state and attempt last read.
- * A transaction that locks both a build and a run locks the build first.
+ * A transaction that locks both a build and a run locks the build first, and a base last of the builds.
  *
  *   waiting → queued ⇄ running → succeeded | failed
  *                      running → cancelling → cancelled, as do waiting and queued
@@ -9,11 +9,11 @@ import type { UpdateObject } from "kysely";
 import { type Failure, hasEnded, type State } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import type { Project } from "../accounts/projects.ts";
 import { announce } from "../database/changes.ts";
 import { NOW } from "../database/connect.ts";
 import type { JobRow, Tables, Tx } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
-import type { Project } from "./projects.ts";
 
 export type Ending = { state: "succeeded" | "cancelled" } | { state: "failed"; error: Failure };
 
@@ -86,12 +86,36 @@ export async function enqueue(tx: Tx, job: JobRow, attemptsLost = job.attempts_l
 export function runsWaitingFor(tx: Tx, buildId: string): Promise<JobRow[]> {
   return lockedJobs(tx)
     .innerJoin("runs", "runs.id", "jobs.id")
-    .where("runs.build_id", "=", buildId)
+    .where(({ or }) => or({ "runs.build_id": buildId, "runs.base_id": buildId }))
     .where("jobs.state", "=", "waiting")
     .execute();
 }
 
-/** Ends the job. The runs that wait for a build are queued if it succeeded, and otherwise share its end. */
+/** Asked under the run's lock, so of two builds that end together, the later one sees the other. */
+async function hasImages(tx: Tx, run: JobRow): Promise<boolean> {
+  const builds = await tx
+    .selectFrom("runs")
+    .innerJoin("jobs", (join) =>
+      join.on((eb) => eb("jobs.id", "in", [eb.ref("build_id"), eb.ref("base_id")])),
+    )
+    .select("state")
+    .where("runs.id", "=", run.id)
+    .execute();
+  return builds.every(({ state }) => state === "succeeded");
+}
+
+/** How a run ends when one of its builds has. */
+async function sharedEnding(tx: Tx, build: JobRow, ending: Ending): Promise<Ending> {
+  const { is_base } = await tx
+    .selectFrom("builds")
+    .select("is_base")
+    .where("id", "=", build.id)
+    .executeTakeFirstOrThrow();
+  if (!is_base || ending.state !== "failed") return ending;
+  return { ...ending, error: { ...ending.error, message: `The base build failed. ${ending.error.message}` } };
+}
+
+/** Ends the job. The runs that wait for a build are queued once they have their images, or else share its end. */
 export async function end(tx: Tx, job: JobRow, ending: Ending): Promise<void> {
   await move(tx, job, ending.state, {
     error: ending.state === "failed" ? storedJson(ending.error) : null,
@@ -100,7 +124,8 @@ export async function end(tx: Tx, job: JobRow, ending: Ending): Promise<void> {
   });
   if (job.kind !== "build") return;
   for (const run of await runsWaitingFor(tx, job.id)) {
-    await (ending.state === "succeeded" ? enqueue(tx, run) : end(tx, run, ending));
+    if (ending.state !== "succeeded") await end(tx, run, await sharedEnding(tx, job, ending));
+    else if (await hasImages(tx, run)) await enqueue(tx, run);
   }
 }
 

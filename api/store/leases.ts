@@ -1,11 +1,16 @@
 /** A job may run twice but counts once: only the worker that holds its latest attempt can change it. */
+
+import { sql } from "kysely";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
-import type { StoredBlob } from "../blobs.ts";
+import { openSecrets } from "../accounts/secrets.ts";
+import type { Arrival } from "../blobs.ts";
+import type { Context, Settings } from "../context.ts";
 import { announce } from "../database/changes.ts";
 import { NOW, secondsFromNow } from "../database/connect.ts";
 import type { Database, JobRow, Tx, WorkerRow } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
+import { MIB, raise } from "../limits.ts";
 import { end, enqueue, lockedJobs, move } from "./jobs.ts";
 import { appendLog } from "./logs.ts";
 import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
@@ -22,7 +27,11 @@ export interface Lease {
   attempt: number;
 }
 
-export function claim(db: Database, worker: WorkerRow, id: string, leaseSeconds: number): Promise<Claim> {
+export function claim(
+  { db, key, leaseSeconds, limits }: Context,
+  worker: WorkerRow,
+  id: string,
+): Promise<Claim> {
   return db.transaction().execute(async (tx): Promise<Claim> => {
     await lockMachine(tx, worker);
     const queued = await lockedJobs(tx)
@@ -40,8 +49,17 @@ export function claim(db: Database, worker: WorkerRow, id: string, leaseSeconds:
       worker_id: worker.id,
       lease_expires_at: secondsFromNow(leaseSeconds),
       started_at: NOW,
+      deadline_at: secondsFromNow(limits.jobMinutes * 60),
     });
-    return { answer: "granted", attempt: job.attempt, leaseSeconds, task: await taskOf(tx, job) };
+    const task = await taskOf(tx, job);
+    try {
+      if (task.kind === "run") Object.assign(task, await openSecrets(tx, key, job.project_id));
+    } catch (error) {
+      if (!(error instanceof UnikilnError)) throw error;
+      await end(tx, job, { state: "failed", error: { code: error.code, message: error.message } });
+      return { answer: "gone" };
+    }
+    return { answer: "granted", attempt: job.attempt, leaseSeconds, task };
   });
 }
 
@@ -64,21 +82,40 @@ export function holding<Value>(
   });
 }
 
+async function isOverdue(tx: Tx, job: JobRow): Promise<boolean> {
+  const { rows } = await sql<{
+    overdue: boolean | null;
+  }>`select ${job.deadline_at} < now() as overdue`.execute(tx);
+  return rows[0]?.overdue === true;
+}
+
+function timeOut(tx: Tx, job: JobRow): Promise<void> {
+  const message = `The ${job.kind} took longer than this service allows. Make it shorter, or ${raise("jobMinutes")}.`;
+  return end(tx, job, { state: "failed", error: { code: "limit_reached", message } });
+}
+
 export async function renew(
   tx: Tx,
   job: JobRow,
   beat: Heartbeat,
-  leaseSeconds: number,
+  { leaseSeconds, limits }: Settings,
 ): Promise<HeartbeatReply> {
+  const overdue = await isOverdue(tx, job);
   await tx
     .updateTable("jobs")
     .set({
-      lease_expires_at: secondsFromNow(leaseSeconds),
+      // A worker that will not stop at the deadline loses the job one lease later.
+      lease_expires_at: overdue ? undefined : secondsFromNow(leaseSeconds),
       attempt_lines: Math.max(job.attempt_lines, beat.linesBefore + beat.lines.length),
     })
     .where("id", "=", job.id)
     .execute();
-  await appendLog(tx, job.id, beat.lines.slice(Math.max(0, job.attempt_lines - beat.linesBefore)));
+  await appendLog(
+    tx,
+    job.id,
+    beat.lines.slice(Math.max(0, job.attempt_lines - beat.linesBefore)),
+    limits.logMib * MIB,
+  );
   if (beat.progress) {
     await tx
       .updateTable("runs")
@@ -87,10 +124,10 @@ export async function renew(
       .execute();
     await announce(tx, job.id);
   }
-  return { cancel: job.state === "cancelling" };
+  return { cancel: job.state === "cancelling" || overdue };
 }
 
-export async function attachImage(tx: Tx, job: JobRow, image: StoredBlob): Promise<void> {
+export async function attachImage(tx: Tx, job: JobRow, image: Arrival): Promise<void> {
   await recordBlob(tx, image);
   await tx.updateTable("builds").set({ image_sha256: image.sha256 }).where("id", "=", job.id).execute();
 }
@@ -101,6 +138,7 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
     case "failed":
       return end(tx, job, { state: "failed", error: report.error });
     case "stopped":
+      if (await isOverdue(tx, job)) return timeOut(tx, job);
       await appendLog(tx, job.id, [`The worker was shut down. The ${job.kind} will start again.`]);
       return enqueue(tx, job);
     case "built": {
@@ -115,13 +153,14 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
     }
     case "measured":
       if (job.kind !== "run") throw new UnikilnError("invalid_request", "Only a run has a result.");
-      await saveResult(tx, job.id, report.result);
+      await saveResult(tx, job, report.result);
       return end(tx, job, { state: "succeeded" });
   }
 }
 
 async function recover(tx: Tx, job: JobRow): Promise<void> {
   if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
+  if (await isOverdue(tx, job)) return timeOut(tx, job);
   const lost = job.attempts_lost + 1;
   if (lost < MAX_ATTEMPTS_LOST) {
     await appendLog(tx, job.id, [`The worker was lost. The ${job.kind} will start again.`]);

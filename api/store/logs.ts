@@ -7,12 +7,17 @@ import { announce } from "../database/changes.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";
 
-export const MAX_LOG_BYTES = 4 * 2 ** 20;
 /** Charged for each line besides its text, so that empty lines reach the limit too. */
 const LINE_BYTES = 32;
 const LINES_PER_READ = 500;
 
-export async function appendLog(tx: Tx, jobId: string, lines: string[]): Promise<void> {
+/** The service's own few lines have no limit. */
+export async function appendLog(
+  tx: Tx,
+  jobId: string,
+  lines: string[],
+  maxBytes = Number.POSITIVE_INFINITY,
+): Promise<void> {
   if (lines.length === 0) return;
   let { log_bytes: bytes } = await tx
     .selectFrom("jobs")
@@ -22,9 +27,9 @@ export async function appendLog(tx: Tx, jobId: string, lines: string[]): Promise
     .executeTakeFirstOrThrow();
   const rows = [];
   for (const line of lines) {
-    if (bytes > MAX_LOG_BYTES) break;
+    if (bytes > maxBytes) break;
     bytes += Buffer.byteLength(line) + LINE_BYTES;
-    const text = bytes > MAX_LOG_BYTES ? "The log has reached its limit, and the rest is left out." : line;
+    const text = bytes > maxBytes ? "The log has reached its limit, and the rest is left out." : line;
     rows.push({ job_id: jobId, text: storedText(text) });
   }
   if (rows.length === 0) return;

@@ -8,18 +8,20 @@ import {
 } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Result } from "../../core/result.ts";
-import type { Database, Tx } from "../database/tables.ts";
+import type { Project } from "../accounts/projects.ts";
+import type { Database, JobRow, Tx } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
-import { createBuild, findBuilds } from "./builds.ts";
+import { copyAsBase, createBuild, filteredBuilds, findBuilds } from "./builds.ts";
+import { recordPoints } from "./history.ts";
 import { cancel, createJob, lockJob, noSuch, runsWaitingFor } from "./jobs.ts";
-import type { Project } from "./projects.ts";
+import { publicationsOf } from "./publications.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
 
 export async function createRun(
   tx: Tx,
   project: Project,
   catalog: CatalogEntry[],
-  { build: wanted, settings = {} }: NewRun,
+  { build: wanted, settings = {}, base }: NewRun,
 ): Promise<string> {
   const madeBuild = typeof wanted !== "string";
   const buildId = madeBuild ? await createBuild(tx, project, catalog, wanted) : wanted;
@@ -29,27 +31,67 @@ export async function createRun(
     const fate = build.state === "failed" ? "failed" : "was cancelled";
     throw new UnikilnError("conflict", `That build ${fate}, so it has no image to run. Make a new build.`);
   }
-  const id = await createJob(tx, project, "run", build.state === "succeeded" ? "queued" : "waiting");
+  const baseId = base && (await copyAsBase(tx, project, catalog, base));
+  const id = await createJob(
+    tx,
+    project,
+    "run",
+    build.state === "succeeded" && !baseId ? "queued" : "waiting",
+  );
   await tx
     .insertInto("runs")
-    .values({ id, build_id: build.id, made_build: madeBuild, settings: storedJson(settings) })
+    .values({
+      id,
+      build_id: build.id,
+      base_id: baseId,
+      made_build: madeBuild,
+      settings: storedJson(settings),
+    })
     .execute();
   return id;
+}
+
+/** Does `create` unless a run has the key. One that failed or was cancelled gives its key up, so that a retry is one. */
+export async function createRunOnce(
+  tx: Tx,
+  project: Project,
+  key: string | undefined,
+  create: () => Promise<string>,
+): Promise<{ id: string; isNew: boolean }> {
+  if (key === undefined) return { id: await create(), isNew: true };
+  const earlier = await jobsOf(tx, project, "run").where("idempotency_key", "=", key).executeTakeFirst();
+  if (earlier && !["failed", "cancelling", "cancelled"].includes(earlier.state))
+    return { id: earlier.id, isNew: false };
+  const id = await create();
+  if (earlier)
+    await tx.updateTable("jobs").set({ idempotency_key: null }).where("id", "=", earlier.id).execute();
+  await tx.updateTable("jobs").set({ idempotency_key: key }).where("id", "=", id).execute();
+  return { id, isNew: true };
 }
 
 async function readRuns(db: Database, project: Project, jobs: JobSelection): Promise<Numbered<Run>[]> {
   const rows = await jobs
     .innerJoin("runs", "runs.id", "jobs.id")
     .leftJoin("results", "results.run_id", "runs.id")
-    .select(["build_id", "settings", "progress", "summary"])
+    .select(["build_id", "base_id", "settings", "progress", "summary"])
     .execute();
-  const buildIds = rows.map((row) => row.build_id);
+  const buildIds = rows.flatMap((row) => [row.build_id, row.base_id ?? []].flat());
+  const publications = await publicationsOf(
+    db,
+    rows.map((row) => row.id),
+  );
   const builds = await findBuilds(db, project, buildIds);
-  return rows.map((row) => {
+  return rows.flatMap((row) => {
     const build = builds.find(({ id }) => id === row.build_id);
-    if (!build) throw noSuch("build", row.build_id);
+    // It was deleted between the two reads.
+    if (!build) return [];
+    const base = builds.find(({ id }) => id === row.base_id) ?? null;
+    const publication = publications.get(row.id) ?? null;
     const { number, settings, progress, summary } = row;
-    return { number, item: { ...jobFields(row), build, settings, progress, result: summary } };
+    return {
+      number,
+      item: { ...jobFields(row), build, settings, progress, result: summary, base, publication },
+    };
   });
 }
 
@@ -61,13 +103,10 @@ export async function getRun(db: Database, project: Project, id: string): Promis
 
 export async function listRuns(db: Database, project: Project, query: RunQuery): Promise<Page<Run>> {
   let jobs = jobsOf(db, project, "run");
-  if (query.build) {
-    jobs = jobs.where(
-      "jobs.id",
-      "in",
-      db.selectFrom("runs").select("id").where("build_id", "=", query.build),
-    );
-  }
+  const runs = db.selectFrom("runs").select("runs.id");
+  const builds = filteredBuilds(db, query);
+  if (query.build) jobs = jobs.where("jobs.id", "in", runs.where("build_id", "=", query.build));
+  if (builds) jobs = jobs.where("jobs.id", "in", runs.where("build_id", "in", builds));
   return toPage(await readRuns(db, project, paged(jobs, query)), query.limit);
 }
 
@@ -86,17 +125,18 @@ export async function getResult(db: Database, project: Project, id: string): Pro
   return { ...result, raw };
 }
 
-export async function saveResult(tx: Tx, runId: string, { raw, ...summary }: Result): Promise<void> {
+export async function saveResult(tx: Tx, job: JobRow, { raw, ...summary }: Result): Promise<void> {
   await tx
     .insertInto("results")
     .values({
-      run_id: runId,
+      run_id: job.id,
       suite: summary.suite,
       accelerator: summary.environment.accelerator,
       summary: storedJson(summary),
       raw: storedJson(raw),
     })
     .execute();
+  await recordPoints(tx, job, summary);
 }
 
 /** Also cancels a build that was asked for with this run, unless another run waits for it. */
@@ -104,12 +144,14 @@ export function cancelRun(db: Database, project: Project, id: string): Promise<v
   return db.transaction().execute(async (tx) => {
     const run = await jobsOf(tx, project, "run")
       .innerJoin("runs", "runs.id", "jobs.id")
-      .select(["build_id", "made_build"])
+      .select(["build_id", "base_id", "made_build"])
       .where("jobs.id", "=", id)
       .executeTakeFirst();
     if (!run) throw noSuch("run", id);
     const build = await lockJob(tx, project, "build", run.build_id);
+    const base = run.base_id && (await lockJob(tx, project, "build", run.base_id));
     await cancel(tx, await lockJob(tx, project, "run", id));
+    if (base && !hasEnded(base.state)) await cancel(tx, base);
     if (!run.made_build || hasEnded(build.state)) return;
     if ((await runsWaitingFor(tx, build.id)).length === 0) await cancel(tx, build);
   });

@@ -27,15 +27,27 @@ async function buildTask(db: Database, id: string): Promise<BuildTask> {
   };
 }
 
+async function imageOf(db: Database, buildId: string): Promise<JobFile> {
+  const blobs = db.selectFrom("builds").innerJoin("blobs", "blobs.sha256", "builds.image_sha256");
+  return jobFile(await blobs.selectAll("blobs").where("builds.id", "=", buildId).executeTakeFirstOrThrow());
+}
+
+/** The secrets are added when the job is claimed. */
 async function runTask(db: Database, id: string): Promise<RunTask> {
   const run = await db
     .selectFrom("runs")
     .innerJoin("builds", "builds.id", "runs.build_id")
-    .innerJoin("blobs", "blobs.sha256", "builds.image_sha256")
-    .select(["runs.settings", "run_defaults", "sha256", "blobs.created_at"])
+    .select(["runs.settings", "run_defaults", "build_id", "base_id"])
     .where("runs.id", "=", id)
     .executeTakeFirstOrThrow();
-  return { kind: "run", image: jobFile(run), settings: { ...run.run_defaults, ...run.settings } };
+  return {
+    kind: "run",
+    image: await imageOf(db, run.build_id),
+    base: run.base_id ? await imageOf(db, run.base_id) : undefined,
+    settings: { ...run.run_defaults, ...run.settings },
+    env: {},
+    headers: {},
+  };
 }
 
 export function taskOf(db: Database, job: JobRow): Promise<Task> {
@@ -44,6 +56,6 @@ export function taskOf(db: Database, job: JobRow): Promise<Task> {
 
 /** Whether the task names the blob. A worker may read no other. */
 export function needsBlob(task: Task, sha256: string): boolean {
-  if (task.kind === "run") return task.image.sha256 === sha256;
+  if (task.kind === "run") return [task.image, task.base].some((file) => file?.sha256 === sha256);
   return [task.input, ...task.files].some((item) => "file" in item && item.file.sha256 === sha256);
 }

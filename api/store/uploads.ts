@@ -1,31 +1,34 @@
 import type { Upload } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import type { StoredBlob } from "../blobs.ts";
-import type { Database } from "../database/tables.ts";
+import type { Project } from "../accounts/projects.ts";
+import type { Arrival } from "../blobs.ts";
+import type { Database, Tx } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";
-import type { Project } from "./projects.ts";
 
-export async function recordBlob(db: Database, blob: StoredBlob): Promise<void> {
-  await db
+/** Holds the row until the transaction ends, so that no collection removes the file in between. */
+export async function recordBlob(tx: Tx, { place, ...blob }: Arrival): Promise<void> {
+  await tx
     .insertInto("blobs")
     .values(blob)
-    .onConflict((conflict) => conflict.doNothing())
+    .onConflict((conflict) => conflict.column("sha256").doUpdateSet({ size: blob.size }))
     .execute();
+  await place();
 }
 
-export async function createUpload(
-  db: Database,
-  project: Project,
-  name: string,
-  blob: StoredBlob,
-): Promise<Upload> {
-  await recordBlob(db, blob);
-  const row = await db
+export async function createUpload(tx: Tx, project: Project, name: string, blob: Arrival): Promise<Upload> {
+  await recordBlob(tx, blob);
+  const row = await tx
     .insertInto("uploads")
     .values({ project_id: project.id, name: storedText(name), sha256: blob.sha256 })
     .returningAll()
     .executeTakeFirstOrThrow();
-  return { id: row.id, name: row.name, ...blob, createdAt: row.created_at.toISOString() };
+  return {
+    id: row.id,
+    name: row.name,
+    size: blob.size,
+    sha256: blob.sha256,
+    createdAt: row.created_at.toISOString(),
+  };
 }
 
 /** Throws unless the project holds the upload. */

@@ -1,8 +1,8 @@
 /** What the public forms of builds and runs share. */
 import type { BuildQuery, Page } from "../../core/api.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import type { Project } from "../accounts/projects.ts";
 import type { Database, JobRow } from "../database/tables.ts";
-import type { Project } from "./projects.ts";
 
 export function jobsOf(db: Database, project: Project, kind: JobKind) {
   return db

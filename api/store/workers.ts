@@ -1,7 +1,7 @@
 /** Workers' keys. Only a key's hash is stored. */
-import { createHash, randomBytes } from "node:crypto";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import { hashOf, newCredential } from "../accounts/keys.ts";
 import { NOW } from "../database/connect.ts";
 import type { Database, WorkerRow } from "../database/tables.ts";
 
@@ -12,13 +12,11 @@ export interface WorkerIdentity {
   machine: string;
 }
 
-const hashOf = (key: string): string => createHash("sha256").update(key).digest("hex");
-
 /** Returns a new key. The worker's former key stops working, and the leases held with it expire. */
 export function enrolWorker(db: Database, identity: WorkerIdentity): Promise<string> {
   return db.transaction().execute(async (tx) => {
     await revokeWorker(tx, identity);
-    const key = `ukw_${randomBytes(32).toString("base64url")}`;
+    const key = newCredential("ukw");
     await tx
       .insertInto("workers")
       .values({ ...identity, key_sha256: hashOf(key) })

@@ -9,11 +9,13 @@ import { Home } from "../../cli/up/home.ts";
 import { postgres, postgresConnection } from "../../cli/up/postgres.ts";
 import { redis, redisSocket } from "../../cli/up/redis.ts";
 import { type Stoppable, supervise } from "../../cli/up/supervisor.ts";
-import { Client } from "../../client/index.ts";
 import { WorkerApi } from "../../client/worker/api.ts";
 import { serve } from "../../client/worker/index.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import { operatorToken, withDatabase } from "../admin.ts";
 import { type ApiOptions, startApi } from "../index.ts";
+import { type Limits, STANDARD_LIMITS } from "../limits.ts";
+import { withToken } from "./callers.ts";
 
 const never = new AbortController().signal;
 const PARTS = { postgres, redis };
@@ -50,7 +52,10 @@ async function query(database: string, text: string, values: unknown[] = []) {
 }
 
 /** Everything that it starts is stopped when the test ends. */
-export async function startStack(overrides: Partial<ApiOptions> = {}) {
+export async function startStack({
+  limits,
+  ...overrides
+}: Partial<Omit<ApiOptions, "limits">> & { limits?: Partial<Limits> } = {}) {
   const database = `test_${++databases}`;
   await query("unikiln", `create database ${database}`);
   const redisClient = new Redis(redisSocket(home)).on("error", () => undefined);
@@ -60,7 +65,8 @@ export async function startStack(overrides: Partial<ApiOptions> = {}) {
     port: 0,
     version: "0.0.0",
     catalog: [{ name: "hello", description: "Prints a line." }],
-    maxUploadBytes: 64 * 2 ** 20,
+    limits: { ...STANDARD_LIMITS, ...limits },
+    serviceKey: "a key for tests",
     leaseSeconds: 60,
     postgres: { ...postgresConnection(home), database },
     redis: redisSocket(home),
@@ -84,10 +90,17 @@ export async function startStack(overrides: Partial<ApiOptions> = {}) {
     return { key, api: new WorkerApi(url, key), revoke: () => api.revokeWorker(identity) };
   }
 
+  /** An account, as `unikiln admin token` makes it. */
+  async function account(email: string) {
+    return withToken(url, await withDatabase(options.postgres, (db) => operatorToken(db, email, 1)));
+  }
+
   return {
     url,
     options,
-    client: new Client(url),
+    account,
+    ...(await account("admin@example.com")),
+    claimPath: () => api.claimPath(),
     redis: redisClient,
     scratch: home.path("scratch"),
     sql: (text: string, values?: unknown[]) => query(database, text, values),
@@ -116,10 +129,13 @@ export async function startStack(overrides: Partial<ApiOptions> = {}) {
       return worker;
     },
 
-    async restartApi(meanwhile: () => Promise<unknown> = async () => undefined) {
+    async restartApi(
+      meanwhile: () => Promise<unknown> = async () => undefined,
+      changes: Partial<ApiOptions> = {},
+    ) {
       await api.close();
       await meanwhile();
-      api = await startApi({ ...options, port: Number(new URL(url).port) });
+      api = await startApi({ ...options, ...changes, port: Number(new URL(url).port) });
     },
   };
 }

@@ -2,7 +2,8 @@
 import { chown, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Client } from "../../client/index.ts";
+import { openSession, post, withToken } from "../../api/test/callers.ts";
+import type { Client } from "../../client/index.ts";
 import { type ChildOptions, type Exit, startChild } from "../../host/child.ts";
 import { cliPath } from "../../host/paths.ts";
 
@@ -13,13 +14,20 @@ export interface ServiceOptions extends Pick<ChildOptions, "uid" | "gid" | "cwd"
   port?: number;
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
+  /** Leaves the service as a newcomer finds it, with no account. */
+  unclaimed?: boolean;
   /** Another copy's `bin/unikiln`. */
   cli?: string;
 }
 
 export interface TestService {
   url: string;
+  /** These are the admin's, unless the service is unclaimed. */
   client: Client;
+  fetch: typeof fetch;
+  token: string;
+  cookie: string;
+  claimUrl: string | undefined;
   home: string;
   pid: number;
   /** All that it has printed so far. */
@@ -28,8 +36,18 @@ export interface TestService {
   stop(signal?: NodeJS.Signals): Promise<Exit>;
 }
 
+export const ADMIN = { email: "admin@example.com", password: "a password for tests" };
+
+/** Follows the one-time link, or signs in where an earlier start did. */
+async function enter(url: string, claimUrl: string | undefined) {
+  const invitation = claimUrl && new URLSearchParams(new URL(claimUrl).hash.slice(1)).get("invitation");
+  const cookie = await openSession(url, { ...ADMIN, ...(invitation && { invitation }) });
+  const { token } = await (await post(url, "/tokens", { name: "tests", scope: "manage" }, cookie)).json();
+  return { cookie, token: String(token) };
+}
+
 export async function startService(options: ServiceOptions = {}): Promise<TestService> {
-  const { home: given, port = 0, cli = cliPath, env, ...rest } = options;
+  const { home: given, port = 0, cli = cliPath, env, unclaimed, ...rest } = options;
   const home = given ?? (await mkdtemp(join(tmpdir(), "unikiln-home-")));
   if (rest.uid !== undefined) await chown(home, rest.uid, rest.gid ?? -1);
   const child = startChild([process.execPath, cli, "up", "--port", String(port)], {
@@ -58,5 +76,16 @@ export async function startService(options: ServiceOptions = {}): Promise<TestSe
     await stop();
     throw new Error(`unikiln up did not start:\n${output}`);
   }
-  return { url, client: new Client(url), home, pid: child.pid, output: () => output, stop };
+  const claimUrl = /account at (\S+)\n/.exec(output)?.[1];
+  const { cookie, token } = unclaimed ? { cookie: "", token: "" } : await enter(url, claimUrl);
+  return {
+    url,
+    ...withToken(url, token),
+    cookie,
+    claimUrl,
+    home,
+    pid: child.pid,
+    output: () => output,
+    stop,
+  };
 }

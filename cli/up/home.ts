@@ -1,4 +1,5 @@
 /** The service's folder. One `up` holds it at a time, by a lock that the kernel drops however that process ends. */
+import { randomBytes } from "node:crypto";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { UnikilnError } from "../../core/errors.ts";
@@ -63,6 +64,21 @@ export class Home {
   socketPath(...parts: string[]): string {
     const plain = /^[\w./-]{1,70}$/.test(this.#root);
     return join(plain ? this.#root : `/proc/${process.pid}/fd/${this.#rootFd}`, ...parts);
+  }
+
+  /** Made at the first start. Without it, a copy of the database gives up no secret and forges no session. */
+  serviceKey(): string {
+    const path = this.path("key");
+    if (!existsSync(path)) {
+      writeFileSync(`${path}.new`, randomBytes(32).toString("hex"), { mode: 0o600, flush: true });
+      renameSync(`${path}.new`, path);
+    }
+    const key = readFileSync(path, "utf8").trim();
+    if (key.length >= 32) return key;
+    throw new UnikilnError(
+      "invalid_config",
+      `${path} is damaged. Restore it, or delete it and set every secret again.`,
+    );
   }
 
   /** The path of a new log. The one before it is kept, and no more. */

@@ -46,7 +46,7 @@ test("however it is stopped, nothing is left running, and the next start takes u
     await runReaches(service, id, { state: "running", attempt: ++attempt });
     await findProcess(service.pid, QEMU);
     expect((await fetch(service.url)).status).toBe(200);
-    const image = await (await fetch(service.client.imageUrl(build.id))).arrayBuffer();
+    const image = await (await service.fetch(service.client.imageUrl(build.id))).arrayBuffer();
     expect(await service.client.getBuild(build.id)).toMatchObject({
       attempt: 1,
       image: { size: image.byteLength },
@@ -112,7 +112,8 @@ test("what it cannot use is refused with the reason, before a database is made",
   writeFileSync(join(folder, "file"), "");
 
   for (const [reason, ...how] of [
-    [/loopback only.*no accounts.*ssh -L/, home, ["--host", "0.0.0.0"]],
+    [/UNIKILN_PUBLIC_URL is.*no path/, home, [], { UNIKILN_PUBLIC_URL: "https://example.com/unikiln" }],
+    [/GitHub sign-in needs/, home, [], { UNIKILN_GITHUB_CLIENT_ID: "id" }],
     [/another program is using that port.*--port/, home, ["--port", String(port)]],
     [/from 0 to 65535/, home, ["--port", "70000"]],
     [/UNIKILN_MAX_UPLOAD_MIB is "1G"/, home, [], { UNIKILN_MAX_UPLOAD_MIB: "1G" }],

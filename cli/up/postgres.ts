@@ -29,7 +29,7 @@ const SETTINGS = {
 };
 
 /** Every setting is given, since the driver takes the rest from PG* variables that are meant for another server. */
-export function postgresConnection(home: Home): Connection {
+export function postgresConnection(home: Pick<Home, "socketPath">): Connection {
   const host = home.socketPath("postgres");
   return { host, port: PORT, user: NAME, database: NAME, ssl: false, options: "-c search_path=public" };
 }

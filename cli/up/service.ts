@@ -1,14 +1,12 @@
 /** The whole service. Its parts start in the order in which they need each other, and stop in the reverse. */
-import { z } from "zod";
-import { requireLoopback, startApi } from "../../api/index.ts";
+import { startApi } from "../../api/index.ts";
 import { listCatalog } from "../../builder/index.ts";
-import { UnikilnError } from "../../core/errors.ts";
-import { MAX_IMAGE_BYTES } from "../../core/image.ts";
 import { packageVersion } from "../../host/paths.ts";
 import { type Address, explainListenError, requireFree } from "./address.ts";
 import { Home } from "./home.ts";
 import { postgres, postgresConnection } from "./postgres.ts";
 import { redis, redisSocket } from "./redis.ts";
+import { readSettings } from "./settings.ts";
 import { type Part, type Stoppable, supervise } from "./supervisor.ts";
 import { pagesSocket, web } from "./web.ts";
 import { worker } from "./workers.ts";
@@ -17,23 +15,13 @@ const LEASE_SECONDS = 30;
 
 export interface Service extends Stoppable {
   url: string;
-}
-
-function maxUploadBytes(): number {
-  const text = process.env.UNIKILN_MAX_UPLOAD_MIB;
-  if (!text) return MAX_IMAGE_BYTES;
-  const mib = z.int().positive().safeParse(Number(text));
-  if (mib.success) return mib.data * 2 ** 20;
-  throw new UnikilnError(
-    "invalid_config",
-    `UNIKILN_MAX_UPLOAD_MIB is "${text}". Set it to a whole number, such as 512.`,
-  );
+  /** The one-time link that makes its user the admin, until someone has. */
+  claimUrl: string | undefined;
 }
 
 /** If it throws, or `signal` aborts first, nothing is left running. */
 export async function start(root: string, address: Address, signal: AbortSignal): Promise<Service> {
-  requireLoopback(address.host);
-  const settings = { version: packageVersion, maxUploadBytes: maxUploadBytes(), leaseSeconds: LEASE_SECONDS };
+  const settings = { version: packageVersion, ...readSettings(process.env), leaseSeconds: LEASE_SECONDS };
   const home = await Home.open(root);
 
   const stages: Stoppable[][] = [[{ stop: async () => home.close() }]];
@@ -57,13 +45,16 @@ export async function start(root: string, address: Address, signal: AbortSignal)
       postgres: postgresConnection(home),
       redis: redisSocket(home),
       pagesSocket: pagesSocket(home),
+      serviceKey: home.serviceKey(),
       blobFolder: home.path("blobs"),
       logFile: home.newLog("api"),
     }).catch((error) => explainListenError(error, address));
     stages.push([{ stop: api.close }]);
     await startTogether(worker(home, api, "builder"), worker(home, api, "runner"));
-    home.announce(`at ${api.url}`);
-    return { url: api.url, stop };
+    const url = settings.publicUrl ?? api.url;
+    const claimPath = await api.claimPath();
+    home.announce(`at ${url}`);
+    return { url, claimUrl: claimPath && `${url}${claimPath}`, stop };
   } catch (error) {
     await stop();
     throw error;

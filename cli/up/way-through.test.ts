@@ -33,7 +33,7 @@ test("the manual's curl script gets a verdict and the image", async () => {
   const script =
     /```sh\n(.*?)```/s.exec(readFileSync(join(packageRoot, "docs", "api.md"), "utf8"))?.[1] ?? "";
   copyFileSync(hello, join(folder, "app"));
-  const env = { ...process.env, UNIKILN_SERVER: service.url, no_proxy: "*" };
+  const env = { ...process.env, UNIKILN_SERVER: service.url, UNIKILN_TOKEN: service.token, no_proxy: "*" };
   const { exitCode, stdout, stderr } = await runChild(["sh", "-c", script], {
     cwd: folder,
     env,
@@ -67,7 +67,7 @@ test("files, arguments and environment reach the image, and the same request giv
   });
   const first = await build(await request());
   expect(first).toMatchObject({ state: "succeeded" });
-  const image = Buffer.from(await (await fetch(client.imageUrl(first.id))).arrayBuffer());
+  const image = Buffer.from(await (await service.fetch(client.imageUrl(first.id))).arrayBuffer());
   const parts = [data.subarray(0, 4096), data.subarray(-4096), "\0arg=two words\0", "\0env=MODE=ünï\0"];
   expect(parts.map((part) => image.includes(part))).toEqual([true, true, true, true]);
   expect((await build(await request())).image).toEqual(first.image);

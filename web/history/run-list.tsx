@@ -2,6 +2,7 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import type { Run } from "../../core/api.ts";
 import { summarize } from "../../core/summary.ts";
+import { shortCommit } from "../lib/figures.tsx";
 import { describeStage, suiteOf } from "../run/stages.ts";
 import { RunBadge } from "../ui/badge.tsx";
 import { Prose } from "../ui/prose.tsx";
@@ -19,7 +20,14 @@ function outcome(run: Run): string {
 
 function Row({ run }: { run: Run }): ReactNode {
   const emulated = run.result?.environment.accelerator === "tcg";
-  const facts = [suiteOf(run), emulated && "emulated"].filter(Boolean);
+  const { branch, commit } = run.build.revision;
+  const facts = [
+    branch,
+    commit && shortCommit(commit),
+    suiteOf(run),
+    emulated && "emulated",
+    run.publication && "published",
+  ].filter(Boolean);
   return (
     <li className={styles.run}>
       <Link href={`/runs/${run.id}`} prefetch={false}>

@@ -101,9 +101,9 @@ test(
 
     await openHome(page);
     await dropFiles(page.getByText("Drop a Linux program here"), [server.path]);
-    const uploaded = page.waitForResponse(/\/uploads/).then((response) => response.json());
     const id = await startRun(page);
-    expect(await uploaded).toMatchObject({ size: program.length, sha256: sha256(program) });
+    const stored = join(dashboard.service.home, "blobs", sha256(program).slice(0, 2), sha256(program));
+    expect((await readFile(stored)).equals(program)).toBe(true);
 
     const live = page.getByRole("img", { name: "Requests per second" });
     await expect

@@ -3,7 +3,9 @@
 import { type ReactNode, useEffect } from "react";
 import { hasEnded, type Run } from "../../core/api.ts";
 import { summarize } from "../../core/summary.ts";
+import { useProjectOf } from "../account/session.tsx";
 import { isUnknownId } from "../lib/client.ts";
+import { Sharing } from "../sharing/sharing.tsx";
 import { RunBadge } from "../ui/badge.tsx";
 import { Alert, Failed, Loading, NotFound } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
@@ -51,6 +53,7 @@ function Body({ run, log }: { run: Run; log: Log }): ReactNode {
 
 export function RunPage({ id }: { id: string }): ReactNode {
   const { run, log, disconnected, error } = useRun(id);
+  useProjectOf(run?.build);
   const title = run && `${run.build.name}: ${run.state} · Unikiln`;
   useEffect(() => {
     if (title) document.title = title;
@@ -67,6 +70,7 @@ export function RunPage({ id }: { id: string }): ReactNode {
       )}
       {run ? <Heading run={run} /> : <h1 className="unseen">Run</h1>}
       {run ? <Body run={run} log={log} /> : error === undefined && <Loading what="the run" />}
+      {run && hasEnded(run.state) && <Sharing run={run} />}
     </div>
   );
 }

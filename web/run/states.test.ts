@@ -9,6 +9,8 @@ import { review } from "../test/review.ts";
 
 const dashboard = setUpDashboard();
 
+/** All but who is signed in. */
+const DATA = /\/api\/v1\/(?!account|projects)/;
 const MARKUP = "<img src=x>";
 
 function runWith(comparison: Omit<Comparison, "baseline">, baseline = "linux") {
@@ -92,7 +94,7 @@ test("names stay text, in a tooltip too", async () => {
 test("a run's page waits out a service that is away", async () => {
   const { page } = dashboard;
   const run = runWith(LOSS);
-  await page.route("**/api/v1/**", (route) => route.abort());
+  await page.route(DATA, (route) => route.abort());
   await page.goto(`/runs/${run.id}`);
   await expectText(alert(page), "this page keeps trying");
   await review(page, "run-disconnected");
@@ -110,7 +112,7 @@ test.each([
   const failing = new Promise<void>((resolve) => {
     fail = resolve;
   });
-  await page.route("**/api/v1/**", (route) => failing.then(() => route.abort()));
+  await page.route(DATA, (route) => failing.then(() => route.abort()));
   await page.goto(path);
   await page.getByText("Loading the runs").waitFor();
   await review(page, `${name}-loading`);

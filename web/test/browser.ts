@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
-import { startService } from "../../cli/test/service.ts";
+import { type ServiceOptions, startService } from "../../cli/test/service.ts";
 import { findTool } from "../../host/tools.ts";
 
 export const WAIT_MS = 60_000;
@@ -16,8 +16,8 @@ interface Dashboard {
   scratch: string;
 }
 
-/** A service with no runs for the file, and a fresh page for each of its tests. */
-export function setUpDashboard() {
+/** A service with no runs for the file, and a fresh page, signed in as its admin, for each of its tests. */
+export function setUpDashboard(options?: ServiceOptions) {
   const dashboard = {} as Dashboard;
   let browser: Browser;
   let faults: string[];
@@ -26,7 +26,7 @@ export function setUpDashboard() {
     const executablePath = process.env.CHROMIUM ?? findTool("chromium");
     if (!executablePath) throw new Error("Chromium is missing. Install it, or name it in $CHROMIUM.");
     dashboard.scratch = await mkdtemp(join(tmpdir(), "unikiln-web-"));
-    dashboard.service = await startService();
+    dashboard.service = await startService(options);
     browser = await chromium.launch({ executablePath });
   });
 
@@ -37,8 +37,10 @@ export function setUpDashboard() {
   });
 
   beforeEach(async () => {
-    const { url } = dashboard.service;
+    const { url, cookie } = dashboard.service;
     const context = await browser.newContext({ baseURL: url, viewport: { width: 1200, height: 800 } });
+    const [name = "", value] = cookie.split("=");
+    if (value) await context.addCookies([{ name, value, url }]);
     const page = await context.newPage();
     page.setDefaultTimeout(WAIT_MS);
     faults = [];

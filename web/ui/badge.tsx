@@ -3,9 +3,10 @@ import type { Run, State } from "../../core/api.ts";
 import type { Verdict } from "../../core/result.ts";
 import styles from "./badge.module.css";
 
+type Subject = State | Verdict | "regression";
 type Tone = "good" | "bad" | "caution" | "plain" | "active";
 
-const BADGES: Record<State | Verdict, [label: string, tone: Tone]> = {
+const BADGES: Record<Subject, [label: string, tone: Tone]> = {
   waiting: ["Building", "active"],
   queued: ["Queued", "active"],
   running: ["Running", "active"],
@@ -15,11 +16,12 @@ const BADGES: Record<State | Verdict, [label: string, tone: Tone]> = {
   cancelled: ["Cancelled", "plain"],
   better: ["▲ Better", "good"],
   worse: ["▼ Worse", "bad"],
+  regression: ["▼ Regression", "bad"],
   equivalent: ["Equivalent", "plain"],
   inconclusive: ["Inconclusive", "caution"],
 };
 
-export function Badge({ of }: { of: State | Verdict }): ReactNode {
+export function Badge({ of }: { of: Subject }): ReactNode {
   const [label, tone] = BADGES[of];
   return (
     <span className={styles.badge} data-tone={tone}>

@@ -4,15 +4,35 @@ import Link from "next/link";
 import { usePathname } from "next/navigation";
 import type { ReactNode } from "react";
 import { API_PREFIX } from "../../core/api.ts";
+import { ProjectMenu } from "../account/project-menu.tsx";
+import { SessionProvider, useSession } from "../account/session.tsx";
+import { SignedIn } from "../account/signed-in.tsx";
 import styles from "./shell.module.css";
 
 const PAGES = [
   { href: "/", label: "New run" },
   { href: "/runs", label: "History" },
+  { href: "/trends", label: "Trends" },
+  { href: "/queue", label: "Queue" },
+  { href: "/project", label: "Project" },
+  { href: "/boards", label: "Leaderboards" },
 ];
 
+/** The pages that a stranger may see. Every other asks for a sign-in first. */
+const PUBLIC = /^\/(sign-up|boards|shared)(\/|$)/;
+
 export function Shell({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <SessionProvider>
+      <Frame>{children}</Frame>
+    </SessionProvider>
+  );
+}
+
+function Frame({ children }: { children: ReactNode }): ReactNode {
   const path = usePathname();
+  const { session } = useSession();
+  const pages = PAGES.filter(({ href }) => session?.user || PUBLIC.test(href));
   return (
     <div className={styles.shell}>
       <header className={styles.header}>
@@ -26,19 +46,27 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
           Unikiln
         </Link>
         <nav aria-label="Pages">
-          {PAGES.map(({ href, label }) => (
+          {pages.map(({ href, label }) => (
             <Link key={href} href={href} aria-current={path === href ? "page" : undefined}>
               {label}
             </Link>
           ))}
         </nav>
+        <div className={styles.who}>
+          <ProjectMenu />
+          {session && (
+            <Link className="button compact" href={session.user ? "/account" : "/sign-in"}>
+              {session.user ? "Account" : "Sign in"}
+            </Link>
+          )}
+        </div>
       </header>
       <main id="content" className={styles.main}>
         <noscript>These pages need JavaScript. Turn it on, or use the unikiln command.</noscript>
-        {children}
+        {PUBLIC.test(path) ? children : <SignedIn>{children}</SignedIn>}
       </main>
       <footer className={styles.footer}>
-        Everything here can be scripted: see the <a href={`${API_PREFIX}/openapi.json`}>OpenAPI document</a>.
+        Everything here can be scripted: see the <a href={`${API_PREFIX}/reference/`}>API reference</a>.
       </footer>
     </div>
   );

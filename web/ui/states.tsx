@@ -62,3 +62,23 @@ export function NotFound({ what }: { what: string }): ReactNode {
     </div>
   );
 }
+
+interface FetchedProps<Data> {
+  what: string;
+  from: { data?: Data; error?: unknown; mutate(): unknown };
+  children(data: Data): ReactNode;
+}
+
+/** Content once it has been fetched, and until then why there is none. */
+export function Fetched<Data>({
+  what,
+  from: { data, error, mutate },
+  children,
+}: FetchedProps<Data>): ReactNode {
+  return (
+    <>
+      {error !== undefined && <Failed error={error} onRetry={() => mutate()} />}
+      {data !== undefined ? children(data) : error === undefined && <Loading what={what} />}
+    </>
+  );
+}

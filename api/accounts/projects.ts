@@ -1,0 +1,102 @@
+/** Projects and their members. To one who is no member, a project looks like one that does not exist. */
+import type { Member, Role, User } from "../../core/accounts.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import type { Database, Tx } from "../database/tables.ts";
+import type { Caller } from "./tokens.ts";
+
+/** Every query on a user's behalf is limited to one project. */
+export interface Project {
+  id: string;
+  name: string;
+}
+
+type Owner = Pick<User, "id" | "email">;
+
+/** The projects that the caller can reach, in the order joined. */
+export function projectsOf(db: Database, { user, projectId }: Caller) {
+  return db
+    .selectFrom("members")
+    .innerJoin("projects", "projects.id", "members.project_id")
+    .select(["projects.id", "projects.name", "role"])
+    .where("user_id", "=", user.id)
+    .$if(projectId !== null, (projects) => projects.where("projects.id", "=", projectId))
+    .orderBy("members.number");
+}
+
+export function noSuchProject(name: string): UnikilnError {
+  return new UnikilnError(
+    "not_found",
+    `You have no project "${name}". Check the name and the token, or ask its owner to add you.`,
+  );
+}
+
+/** False if the name is taken. */
+export async function createProject(tx: Tx, owner: Owner, name: string): Promise<boolean> {
+  const project = await tx
+    .insertInto("projects")
+    .values({ name })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("id")
+    .executeTakeFirst();
+  if (project) await addOwner(tx, project.id, owner);
+  return project !== undefined;
+}
+
+async function addOwner(tx: Tx, projectId: string, owner: Owner): Promise<void> {
+  await tx
+    .insertInto("members")
+    .values({ project_id: projectId, user_id: owner.id, role: "owner" })
+    .execute();
+}
+
+/** The first account takes `default`, with whatever it holds. A later one gets a project named after it. */
+export async function giveFirstProject(tx: Tx, user: Owner): Promise<void> {
+  const unowned = await tx
+    .selectFrom("projects")
+    .select("id")
+    .where("id", "not in", tx.selectFrom("members").select("project_id"))
+    .executeTakeFirst();
+  if (unowned) return addOwner(tx, unowned.id, user);
+  const stem = /[a-z0-9][a-z0-9._-]{0,40}/.exec(user.email.split("@")[0] ?? "")?.[0] ?? "project";
+  for (let count = 1; !(await createProject(tx, user, count === 1 ? stem : `${stem}-${count}`)); count++);
+}
+
+export function listMembers(db: Database, project: Project): Promise<Member[]> {
+  return db
+    .selectFrom("members")
+    .innerJoin("users", "users.id", "members.user_id")
+    .select(["email", "role"])
+    .where("project_id", "=", project.id)
+    .orderBy("number")
+    .execute();
+}
+
+/** A null role removes the member. A project always keeps an owner. */
+export function setMember(db: Database, project: Project, email: string, role: Role | null): Promise<void> {
+  return db.transaction().execute(async (tx) => {
+    await tx.selectFrom("projects").select("id").where("id", "=", project.id).forNoKeyUpdate().execute();
+    const user = await tx.selectFrom("users").select("id").where("email", "=", email).executeTakeFirst();
+    if (!user) {
+      throw new UnikilnError("not_found", `${email} has no account. Ask the admin to invite that address.`);
+    }
+    const key = { project_id: project.id, user_id: user.id };
+    if (role) {
+      await tx
+        .insertInto("members")
+        .values({ ...key, role })
+        .onConflict((member) => member.columns(["project_id", "user_id"]).doUpdateSet({ role }))
+        .execute();
+    } else {
+      await tx
+        .deleteFrom("members")
+        .where(({ and }) => and(key))
+        .execute();
+    }
+    if (!(await listMembers(tx, project)).some((member) => member.role === "owner")) {
+      throw new UnikilnError(
+        "conflict",
+        "A project needs an owner. Make someone else one first, or delete it.",
+      );
+    }
+  });
+}

@@ -1,0 +1,35 @@
+/** Tables for spreadsheets. A user's text that begins like a formula stays text. */
+import { stringify } from "csv-stringify/sync";
+import type { FastifyReply } from "fastify";
+import type { ResultSummary } from "../../core/api.ts";
+import { rawReply } from "./bodies.ts";
+
+type Cell = string | number | null | undefined;
+
+export const csvReply = (description: string) => rawReply("text/csv", description);
+
+export function sendCsv(reply: FastifyReply, name: string, rows: Cell[][]): FastifyReply {
+  const printable = (text: string): string => text.replace(/\p{Cc}/gu, "\ufffd").trimStart();
+  return reply
+    .type("text/csv; charset=utf-8")
+    .header("content-disposition", `attachment; filename="${name}.csv"`)
+    .send(stringify(rows, { escape_formulas: true, cast: { string: printable } }));
+}
+
+export function sampleRows(program: string, { suite, environment, metrics }: ResultSummary): Cell[][] {
+  const rows = metrics.flatMap(({ name, unit, samples }) =>
+    Object.entries(samples).flatMap(([target, values]) =>
+      values.map((value, index) => [
+        program,
+        suite,
+        environment.accelerator,
+        name,
+        unit,
+        target,
+        index + 1,
+        value,
+      ]),
+    ),
+  );
+  return [["program", "suite", "accelerator", "metric", "unit", "target", "pair", "value"], ...rows];
+}

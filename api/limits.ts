@@ -1,0 +1,81 @@
+/** What one request or one project may take of the service. Each refusal names the variable that raises its limit. */
+import { sql } from "kysely";
+import type { RunOverrides } from "../core/api.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { MAX_IMAGE_BYTES } from "../core/image.ts";
+import type { Project } from "./accounts/projects.ts";
+import type { Database, Tx } from "./database/tables.ts";
+
+export const MIB = 2 ** 20;
+
+export const LIMITS = {
+  uploadMib: { variable: "UNIKILN_MAX_UPLOAD_MIB", standard: MAX_IMAGE_BYTES / MIB },
+  storageMib: { variable: "UNIKILN_MAX_STORAGE_MIB", standard: 51_200 },
+  memoryMib: { variable: "UNIKILN_MAX_MEMORY_MIB", standard: 4096 },
+  jobMinutes: { variable: "UNIKILN_MAX_JOB_MINUTES", standard: 120 },
+  logMib: { variable: "UNIKILN_MAX_LOG_MIB", standard: 4 },
+  unfinishedJobs: { variable: "UNIKILN_MAX_QUEUED_JOBS", standard: 200 },
+  requestsPerMinute: { variable: "UNIKILN_MAX_REQUESTS_PER_MINUTE", standard: 6000 },
+} as const;
+
+export type Limits = Record<keyof typeof LIMITS, number>;
+
+export const STANDARD_LIMITS = Object.fromEntries(
+  Object.entries(LIMITS).map(([name, { standard }]) => [name, standard]),
+) as Limits;
+
+export const raise = (limit: keyof Limits): string =>
+  `have the service started with a higher ${LIMITS[limit].variable}`;
+
+export function requireWithinMemory({ memoryMib = 0 }: RunOverrides, limits: Limits): void {
+  if (memoryMib <= limits.memoryMib) return;
+  throw new UnikilnError(
+    "invalid_request",
+    `A guest may have ${limits.memoryMib} MiB here. Ask for less, or ${raise("memoryMib")}.`,
+  );
+}
+
+/** Requests that add jobs to one project take turns, so that a burst cannot pass the limit. Take this before any row lock. */
+export async function lockQueue(tx: Tx, project: Project): Promise<void> {
+  await sql`select pg_advisory_xact_lock(hashtextextended(${`queue ${project.id}`}, 0))`.execute(tx);
+}
+
+/** Call it once the jobs are added: it throws, and so undoes them. */
+export async function requireWithinQueue(tx: Tx, project: Project, limits: Limits): Promise<void> {
+  const { count } = await tx
+    .selectFrom("jobs")
+    .select(({ fn }) => fn.countAll<number>().as("count"))
+    .where("project_id", "=", project.id)
+    .where("finished_at", "is", null)
+    .executeTakeFirstOrThrow();
+  if (count <= limits.unfinishedJobs) return;
+  throw new UnikilnError(
+    "limit_reached",
+    `A project may have ${limits.unfinishedJobs} unfinished builds and runs. Wait, cancel some, or ${raise("unfinishedJobs")}.`,
+  );
+}
+
+/** Bytes that two uploads or builds share count once. */
+export async function requireStorage(
+  db: Database,
+  project: Project,
+  limits: Limits,
+  more = 0,
+): Promise<void> {
+  const uploads = db.selectFrom("uploads").select("sha256").where("project_id", "=", project.id);
+  const images = db
+    .selectFrom("builds")
+    .innerJoin("jobs", "jobs.id", "builds.id")
+    .select((build) => build.ref("image_sha256").$notNull().as("sha256"))
+    .where("project_id", "=", project.id);
+  const { bytes } = await db
+    .selectFrom("blobs")
+    .select(sql<number>`coalesce(sum(size), 0)::float8`.as("bytes"))
+    .where("sha256", "in", uploads.union(images))
+    .executeTakeFirstOrThrow();
+  if (bytes + more <= limits.storageMib * MIB) return;
+  throw new UnikilnError(
+    "limit_reached",
+    `A project may store ${limits.storageMib} MiB of uploads and images. Delete some runs, or ${raise("storageMib")}.`,
+  );
+}

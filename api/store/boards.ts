@@ -1,0 +1,113 @@
+/** The leaderboards. An entrant stands by its newest listed run, never by its best. */
+import type { Selectable } from "kysely";
+import type { CatalogEntry } from "../../core/api.ts";
+import {
+  type ApplicationBoard,
+  type BoardKey,
+  type Boards,
+  geometricMean,
+  type KernelBoard,
+  type Machine,
+  ranked,
+  type Standing,
+} from "../../core/publishing.ts";
+import type { Database, Tables } from "../database/tables.ts";
+import { storedText } from "../database/text.ts";
+import { BASELINE, OUR_KERNEL, STANDARD_WORKLOADS } from "./standings.ts";
+
+const ENTRIES_SHOWN = 100;
+
+function standingsOn(db: Database, { hardware, accelerator }: Machine) {
+  return db
+    .selectFrom("standings")
+    .innerJoin("publications", "publications.run_id", "standings.run_id")
+    .innerJoin("projects", "projects.id", "publications.project_id")
+    .selectAll("standings")
+    .select(["slug", "title", "number", "projects.name as project"])
+    .where("hardware", "=", storedText(hardware))
+    .where("accelerator", "=", accelerator);
+}
+
+function standingOf(row: Selectable<Tables["standings"]> & { slug: string }): Standing {
+  const { slug, speedup, low, high, value, unit } = row;
+  const beside = { memoryBytes: row.memory_bytes, bootMs: row.boot_ms, sizeBytes: row.size_bytes };
+  return { slug, speedup, low, high, value, unit, ...beside };
+}
+
+/** The fullest come first. */
+export async function listBoards(db: Database): Promise<Boards> {
+  const standings = db
+    .selectFrom("standings")
+    .select(["hardware", "accelerator"])
+    .groupBy(["hardware", "accelerator"])
+    .orderBy(({ fn }) => fn.countAll(), "desc")
+    .orderBy("hardware");
+  return {
+    applications: await standings
+      .select(["suite", "suite_version as suiteVersion"])
+      .where("target", "=", OUR_KERNEL)
+      .groupBy(["suite", "suite_version"])
+      .execute(),
+    kernels: await standings.where("workload", "is not", null).execute(),
+  };
+}
+
+export async function applicationBoard(db: Database, key: BoardKey): Promise<ApplicationBoard> {
+  const rows = await standingsOn(db, key)
+    .where("suite", "=", storedText(key.suite))
+    .where("suite_version", "=", key.suiteVersion)
+    .where("target", "=", OUR_KERNEL)
+    .distinctOn(["project_id", "title"])
+    .orderBy("project_id")
+    .orderBy("title")
+    .orderBy("number", "desc")
+    .execute();
+  const entries = rows.map((row) => ({ ...standingOf(row), title: row.title, project: row.project }));
+  return { total: entries.length, entries: ranked(entries, ENTRIES_SHOWN) };
+}
+
+/** The mean is over the workloads that any kernel has here, each in the newest version of its suite. */
+export async function kernelBoard(
+  db: Database,
+  catalog: CatalogEntry[],
+  machine: Machine,
+): Promise<KernelBoard> {
+  const key = ["workload", "suite", "suite_version", "target", "project_id"] as const;
+  const newest = key
+    .reduce((rows, column) => rows.orderBy(column), standingsOn(db, machine).distinctOn(key))
+    .where("workload", "is not", null)
+    .orderBy("number", "desc");
+  const rows = (await newest.execute()).sort((a, b) => b.number - a.number);
+
+  const workloads = STANDARD_WORKLOADS.filter(({ name }) => catalog.some((entry) => entry.name === name)).map(
+    ({ name, suite }) => {
+      const all = rows.filter((row) => row.workload === name && row.suite === suite);
+      const suiteVersion = Math.max(1, ...all.map((row) => row.suite_version));
+      return { name, suite, suiteVersion, rows: all.filter((row) => row.suite_version === suiteVersion) };
+    },
+  );
+  // Two projects may give their uploads one name.
+  const uploaderOf = ({ target, project }: (typeof rows)[number]): string | null =>
+    target === OUR_KERNEL || target === BASELINE ? null : project;
+  const entrants = new Map(rows.map((row) => [`${uploaderOf(row)}/${row.target}`, row]));
+
+  const entries = [...entrants.values()].map((entrant) => {
+    const project = uploaderOf(entrant);
+    const standings = workloads.map(({ rows }) => {
+      const row = rows.find((it) => it.target === entrant.target && uploaderOf(it) === project);
+      return row ? standingOf(row) : null;
+    });
+    const isWhole = workloads.every(({ rows }, index) => rows.length === 0 || standings[index]);
+    return { kernel: entrant.target, project, standings, isWhole: isWhole && standings.some(Boolean) };
+  });
+  const whole = entries
+    .filter(({ isWhole }) => isWhole)
+    .map((entry) => ({ entry, ...geometricMean(entry.standings.filter((standing) => standing !== null)) }));
+  return {
+    workloads,
+    entries: [
+      ...ranked(whole).map(({ entry, ...overall }) => ({ ...entry, overall })),
+      ...entries.filter(({ isWhole }) => !isWhole).map((entry) => ({ ...entry, overall: null })),
+    ].slice(0, ENTRIES_SHOWN),
+  };
+}

@@ -1,0 +1,88 @@
+/** What a listed run puts on the leaderboards. Only figures that the host took, from outside the guest, count. */
+import type { Insertable } from "kysely";
+import type { ResultSummary, Run } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
+import type { Tables } from "../database/tables.ts";
+import { classOf } from "./figures.ts";
+
+export const OUR_KERNEL = "unikernel";
+export const BASELINE = "linux";
+
+/** The headline of each is counted by a client on the host, so no kernel can misreport it. */
+const SERVED_SUITES = ["http", "http-churn", "http-bulk", "redis", "concurrency"];
+/** The host times these by the kernel's signs of life, which it trusts only from ours and from Linux. */
+const TIMED_SUITES = ["boot", "run", "memory"];
+
+/** The kernels' board: entries of the catalog, each in one suite. */
+export const STANDARD_WORKLOADS = [
+  { name: "go-http", suite: "http" },
+  { name: "nginx", suite: "http" },
+  { name: "node-http", suite: "http" },
+  { name: "python-http", suite: "http" },
+  { name: "go-http", suite: "http-churn" },
+  { name: "rust-http", suite: "http-churn" },
+  { name: "nginx", suite: "http-bulk" },
+  { name: "redis", suite: "redis" },
+];
+
+/** Settings that leave a workload as it is. */
+const NEUTRAL_SETTINGS = ["suite", "targets", "pairs", "timeoutSeconds", "foreign"];
+
+const isSet = (value: unknown): boolean =>
+  typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value !== undefined;
+
+function workloadOf({ build, settings }: Run, { suite }: ResultSummary): string | null {
+  const changes = [
+    build.files,
+    ...Object.values(build.settings),
+    ...Object.entries(settings).flatMap(([name, value]) => (NEUTRAL_SETTINGS.includes(name) ? [] : [value])),
+  ];
+  const name = "catalog" in build.input && !changes.some(isSet) ? build.input.catalog : null;
+  return STANDARD_WORKLOADS.some((it) => it.name === name && it.suite === suite) ? name : null;
+}
+
+function unranked(reason: string): UnikilnError {
+  return new UnikilnError(
+    "conflict",
+    `This run cannot enter the leaderboards: ${reason}. Share it by link alone.`,
+  );
+}
+
+export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables["standings"]>[] {
+  const { suite, targets, metrics } = result;
+  const [headline] = metrics;
+  const isServed = SERVED_SUITES.includes(suite);
+  if (!isServed && !TIMED_SUITES.includes(suite)) {
+    throw unranked(`the figures of the ${suite} suite are not ranked`);
+  }
+  const baseline = headline?.samples[BASELINE] ?? [];
+  if (!headline?.comparisons.length || baseline.length < MIN_PAIRS) {
+    throw unranked("its headline metric has no comparison with Linux");
+  }
+
+  return targets.flatMap((target) => {
+    const isTrusted = target === OUR_KERNEL || target === BASELINE;
+    const samples = headline.samples[target] ?? [];
+    if (samples.length !== baseline.length || (!isTrusted && !isServed)) return [];
+    const figure = (name: string): number | null => {
+      const values = metrics.find((metric) => metric.name === name)?.samples[target];
+      return values?.length ? median(values) : null;
+    };
+    const { speedup, low, high } = compare(samples, baseline, headline.better);
+    return {
+      run_id: run.id,
+      target,
+      workload: workloadOf(run, result),
+      ...classOf(result),
+      speedup,
+      low,
+      high,
+      value: median(samples),
+      unit: headline.unit,
+      memory_bytes: figure("memory_in_use"),
+      boot_ms: figure("launch_to_answer") ?? (isTrusted ? figure("launch_to_start") : null),
+      size_bytes: figure("image_size"),
+    };
+  });
+}

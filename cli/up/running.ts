@@ -1,0 +1,41 @@
+/** The way into a service that `up` is running on this machine. */
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { withDatabase } from "../../api/admin.ts";
+import { isOutage } from "../../api/database/connect.ts";
+import type { Database } from "../../api/database/tables.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { postgresConnection } from "./postgres.ts";
+
+/** `action` also gets the service's address. */
+export async function inRunningService<Value>(
+  root: string,
+  action: (db: Database, url: string) => Promise<Value>,
+): Promise<Value> {
+  const absent = (cause?: unknown): UnikilnError =>
+    new UnikilnError(
+      "unavailable",
+      `No service that this user may manage is running on ${root}. ` +
+        "Start `unikiln up` and wait for its address, or use its user and its UNIKILN_HOME.",
+      { cause },
+    );
+  let fd: number;
+  let url: string | undefined;
+  try {
+    url = /, at (\S+)/.exec(readFileSync(join(root, "lock"), "utf8"))?.[1];
+    fd = openSync(root, "r");
+  } catch (error) {
+    throw absent(error);
+  }
+  try {
+    if (url === undefined) throw absent();
+    const connection = postgresConnection({
+      socketPath: (...parts) => join(`/proc/self/fd/${fd}`, ...parts),
+    });
+    return await withDatabase(connection, (db) => action(db, String(url)));
+  } catch (error) {
+    throw isOutage(error) ? absent(error) : error;
+  } finally {
+    closeSync(fd);
+  }
+}

@@ -1,0 +1,128 @@
+/** The API's bodies for accounts, tokens, projects and the service itself. */
+import { z } from "zod";
+import { Id, Name, ProjectName, State, Time } from "./api.ts";
+
+export const Email = z.string().trim().toLowerCase().max(254).pipe(z.email("must be an email address"));
+export const MIN_PASSWORD_LENGTH = 10;
+export const Password = z
+  .string()
+  .min(MIN_PASSWORD_LENGTH, `must have ${MIN_PASSWORD_LENGTH} characters or more`)
+  .max(128);
+
+export const User = z.object({ id: Id, email: z.string(), admin: z.boolean() });
+export type User = z.infer<typeof User>;
+
+/** Who is asking, and the ways in that this service offers. */
+export const Session = z.object({
+  user: User.nullable(),
+  signUpOpen: z.boolean(),
+  /** Whether an admin can sign in. Until then, `unikiln up` prints a link. */
+  claimed: z.boolean(),
+  github: z.boolean(),
+});
+export type Session = z.infer<typeof Session>;
+
+export const SignIn = z.strictObject({ email: Email, password: z.string().max(128) });
+export type SignIn = z.infer<typeof SignIn>;
+
+export const SignUp = z.strictObject({
+  email: Email,
+  password: Password,
+  /** The code in a one-time link. */
+  invitation: z.string().max(100).optional(),
+});
+export type SignUp = z.infer<typeof SignUp>;
+
+export const PasswordChange = z.strictObject({ current: z.string().max(128), password: Password });
+export type PasswordChange = z.infer<typeof PasswordChange>;
+
+export const Invitation = z.object({ url: z.string(), expiresAt: Time });
+export type Invitation = z.infer<typeof Invitation>;
+
+/** What a request may do. Each includes those before it. */
+export const Scope = z.enum(["read", "write", "manage"]);
+export type Scope = z.infer<typeof Scope>;
+
+export const Role = z.enum(["viewer", "member", "owner"]);
+export type Role = z.infer<typeof Role>;
+
+export const SCOPE_OF: Record<Role, Scope> = { viewer: "read", member: "write", owner: "manage" };
+
+export function includes(held: Scope, needed: Scope): boolean {
+  return Scope.options.indexOf(held) >= Scope.options.indexOf(needed);
+}
+
+export const NewToken = z.strictObject({
+  name: Name,
+  scope: Scope.default("write"),
+  /** Without one, the token reaches all of its user's projects. */
+  project: ProjectName.optional(),
+  days: z.int().min(1).max(3650).default(90),
+});
+export type NewToken = z.input<typeof NewToken>;
+
+export const Token = z.object({
+  id: Id,
+  name: z.string(),
+  scope: Scope,
+  project: z.string().nullable(),
+  createdAt: Time,
+  expiresAt: Time,
+  usedAt: Time.nullable(),
+});
+export type Token = z.infer<typeof Token>;
+
+/** The only time that the token itself is shown. */
+export const IssuedToken = Token.extend({ token: z.string() });
+export type IssuedToken = z.infer<typeof IssuedToken>;
+
+export const Project = z.object({ name: z.string(), role: Role });
+export type Project = z.infer<typeof Project>;
+
+export const Member = z.object({ email: z.string(), role: Role });
+export type Member = z.infer<typeof Member>;
+
+export const SecretName = z
+  .string()
+  .max(100)
+  .regex(/^[A-Za-z_][\w-]*$/, "must be letters, digits, '_' and '-', and begin with no digit");
+
+/** `env` adds a variable at boot. `header` adds a header to each request of the load. */
+export const SecretUse = z.enum(["env", "header"]);
+export type SecretUse = z.infer<typeof SecretUse>;
+
+export const NewSecret = z
+  .strictObject({
+    use: SecretUse.default("env"),
+    value: z
+      .string()
+      .min(4, "must have 4 characters or more, or it could not be kept out of logs")
+      .max(8192)
+      .regex(/^[^\0]*$/, "must not hold a NUL character"),
+  })
+  .refine(({ use, value }) => use === "env" || /^[!-~]([ -~]*[!-~])?$/.test(value), {
+    path: ["value"],
+    message: "must be one line of ASCII with no space at either end, to be a header",
+  });
+export type NewSecret = z.input<typeof NewSecret>;
+
+export const Secret = z.object({ name: z.string(), use: SecretUse, updatedAt: Time });
+export type Secret = z.infer<typeof Secret>;
+
+const Kind = z.enum(["build", "run"]);
+
+/** The whole service's backlog in numbers, its workers, and the asker's own part of it. */
+export const Queue = z.object({
+  queued: z.object({ build: z.int(), run: z.int() }),
+  workers: z.array(
+    z.object({
+      name: z.string(),
+      kind: Kind,
+      machine: z.string(),
+      busy: z.boolean(),
+      claimedAt: Time.nullable(),
+    }),
+  ),
+  jobs: z.array(z.object({ id: Id, kind: Kind, name: z.string(), state: State, createdAt: Time })),
+});
+export type Queue = z.infer<typeof Queue>;

@@ -1,0 +1,46 @@
+"use client";
+
+import { type ReactNode, useState } from "react";
+import { client } from "../lib/client.ts";
+import { Form, Input, RequestButton } from "../ui/form.tsx";
+import { Admin } from "./admin.tsx";
+import { useSession } from "./session.tsx";
+import { NewPassword } from "./sign-up.tsx";
+import { Tokens } from "./tokens.tsx";
+
+function Password(): ReactNode {
+  const [changed, setChanged] = useState(false);
+  const change = async (field: (name: string) => string): Promise<void> => {
+    setChanged(false);
+    await client.accounts.changePassword({ current: field("current"), password: field("password") });
+    setChanged(true);
+  };
+  return (
+    <section className="card stack">
+      <h2>Password</h2>
+      <Form action="Change password" onSubmit={change}>
+        <Input label="Current password" name="current" type="password" autoComplete="current-password" />
+        <NewPassword label="New one" />
+      </Form>
+      {changed && <p role="status">It is changed, and your other browsers are signed out.</p>}
+    </section>
+  );
+}
+
+export function AccountPage(): ReactNode {
+  const { session, refresh } = useSession();
+  return (
+    <div className="stack">
+      <h1>Account</h1>
+      <div className="row apart">
+        <p className="muted">Signed in as {session?.user?.email}</p>
+        <RequestButton request={() => client.accounts.signOut().then(() => refresh())}>
+          Sign out
+        </RequestButton>
+      </div>
+      <Tokens />
+      <Password />
+      {session?.user?.admin && <Admin />}
+    </div>
+  );
+}

@@ -1,0 +1,104 @@
+/** Two runs and their builds. Runs taken at different times get no verdict: a paired run gives that. */
+import Link from "next/link";
+import { useRouter } from "next/navigation";
+import type { ReactNode } from "react";
+import { join } from "shlex";
+import type { Run } from "../../core/api.ts";
+import { hardwareClass } from "../../core/history.ts";
+import { formatBytes, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { client } from "../lib/client.ts";
+import { describeMachine, Ratio } from "../lib/figures.tsx";
+import { RequestButton } from "../ui/form.tsx";
+import { Caution } from "../ui/states.tsx";
+import { Table } from "../ui/table.tsx";
+import { Time } from "../ui/time.tsx";
+
+type Line = [name: string, cell: (run: Run) => ReactNode];
+
+const BUILD_LINES: Line[] = [
+  ["Name", ({ id, build }) => <Link href={`/runs/${id}`}>{build.name}</Link>],
+  ["Built", ({ build }) => <Time at={build.createdAt} />],
+  ["Commit", ({ build }) => build.revision.commit?.slice(0, 12)],
+  ["Branch", ({ build }) => build.revision.branch],
+  ["Image", ({ build: { image } }) => image && `${formatBytes(image.size)}, ${image.sha256.slice(0, 12)}`],
+  ["Arguments", ({ build }) => join(build.settings.args ?? [])],
+  [
+    "Variables",
+    ({ build }) => join(Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="))),
+  ],
+  ["Extra files", ({ build }) => join(build.files.map(({ path }) => path))],
+];
+
+function machineOf({ result }: Run): string | undefined {
+  return result
+    ? describeMachine({ ...result.environment, hardware: hardwareClass(result.environment) })
+    : undefined;
+}
+
+function Figure({ run: { result }, name }: { run: Run; name: string }): ReactNode {
+  const metric = result?.metrics.find((it) => it.name === name);
+  if (!result || !metric) return "–";
+  const [comparison] = metric.comparisons;
+  return (
+    <>
+      {formatMedian(metric, result.targets[0] ?? "")}
+      {comparison && (
+        <div>
+          <Ratio of={comparison} /> over {targetLabel(comparison.baseline)}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Lines({ title, lines, a, b }: { title: string; lines: Line[]; a: Run; b: Run }): ReactNode {
+  return (
+    <section className="card stack">
+      <h2>{title}</h2>
+      <Table
+        label={`${title}, side by side`}
+        rows={lines.filter(([, cell]) => cell(a) || cell(b))}
+        keyOf={([name]) => name}
+        columns={[
+          ["What", ([name]) => name],
+          ["First", ([, cell]) => cell(a) || "–"],
+          ["Second", ([, cell]) => cell(b) || "–"],
+        ]}
+      />
+    </section>
+  );
+}
+
+export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
+  const router = useRouter();
+  const metrics = new Map([a, b].flatMap(({ result }) => result?.metrics ?? []).map((it) => [it.name, it]));
+  const lines: Line[] = [
+    ["Suite", ({ result }) => result?.suite],
+    ["Target", ({ result }) => result && targetLabel(result.targets[0] ?? "")],
+    ...[...metrics.values()].map(
+      (it): Line => [metricLabel(it), (run) => <Figure run={run} name={it.name} />],
+    ),
+  ];
+  const machines = [...new Set([a, b].map(machineOf).filter(Boolean))];
+  async function pair(): Promise<void> {
+    const { targets: _, ...settings } = a.settings;
+    router.push(`/runs/${(await client.createRun({ build: a.build.id, base: b.build.id, settings })).id}`);
+  }
+  return (
+    <>
+      <Caution>
+        These were measured apart ({machines.join(", and ")}), so their difference has no verdict. For one,
+        boot both builds in turn.
+      </Caution>
+      {a.build.project === b.build.project && (
+        <div className="row">
+          <RequestButton size="full" request={pair}>
+            Measure both in one run
+          </RequestButton>
+        </div>
+      )}
+      <Lines title="Medians" lines={lines} a={a} b={b} />
+      <Lines title="Builds" lines={BUILD_LINES} a={a} b={b} />
+    </>
+  );
+}

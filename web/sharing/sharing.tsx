@@ -1,0 +1,101 @@
+/** What can be done with a run that has ended, besides reading it: export, compare, publish and delete. */
+import Link from "next/link";
+import { useRouter } from "next/navigation";
+import { type ReactNode, useState } from "react";
+import type { Publication, Run } from "../../core/api.ts";
+import { useSession } from "../account/session.tsx";
+import { client } from "../lib/client.ts";
+import { Check, Form, Input, RequestButton } from "../ui/form.tsx";
+import { Command } from "../ui/terminal.tsx";
+
+const CHOICES = {
+  listed: "Enter it on the leaderboards and the project's badge",
+  showSettings: "Show its arguments and environment variables",
+  showLog: "Show its log",
+  showImage: "Offer its image, which holds the program, its files and its variables",
+} as const;
+
+function Publish({ run }: { run: Run }): ReactNode {
+  const [publication, setPublication] = useState<Publication | null>(run.publication);
+  async function publish(field: (name: string) => string): Promise<void> {
+    const choices = Object.fromEntries(Object.keys(CHOICES).map((name) => [name, field(name) !== ""]));
+    setPublication(await client.publishRun(run.id, { title: field("title"), ...choices }));
+  }
+  return (
+    <>
+      <div className="row apart">
+        <p role="status">
+          {publication
+            ? `This run is published${publication.listed ? ", and is on the leaderboards" : " to those who have its link"}.`
+            : "Only the project's members see this run. Publishing shows its figures, its commit and the project's name."}
+        </p>
+        {publication && (
+          <RequestButton request={() => client.unpublishRun(run.id).then(() => setPublication(null))}>
+            Unpublish
+          </RequestButton>
+        )}
+      </div>
+      {publication && (
+        <Command label="Its public link" text={`${location.origin}/shared/${publication.slug}`} />
+      )}
+      <Form
+        key={JSON.stringify(publication)}
+        action={publication ? "Update" : "Publish"}
+        layout="column"
+        onSubmit={publish}
+      >
+        <Input
+          label="Public title"
+          name="title"
+          maxLength={255}
+          defaultValue={publication?.title ?? run.build.name}
+        />
+        <div>
+          {Object.entries(CHOICES).map(([name, label]) => (
+            <Check
+              key={name}
+              label={label}
+              name={name}
+              defaultChecked={publication?.[name as keyof typeof CHOICES]}
+            />
+          ))}
+        </div>
+      </Form>
+    </>
+  );
+}
+
+export function Sharing({ run }: { run: Run }): ReactNode {
+  const router = useRouter();
+  const mayChange = useSession().project?.role !== "viewer";
+  return (
+    <>
+      {run.result && mayChange && (
+        <section className="card stack">
+          <h2>Share</h2>
+          <Publish run={run} />
+        </section>
+      )}
+      <div className="row">
+        {run.result && (
+          <>
+            <a className="button compact" href={client.samplesUrl(run.id)} download>
+              Download CSV
+            </a>
+            <Link className="button compact" href={`/compare?a=${run.id}`} prefetch={false}>
+              Compare with another run
+            </Link>
+          </>
+        )}
+        {mayChange && (
+          <RequestButton
+            confirm="Delete this run, with the image and the uploads that no other run uses? This cannot be undone."
+            request={() => client.deleteRun(run.id).then(() => router.replace("/runs"))}
+          >
+            Delete run
+          </RequestButton>
+        )}
+      </div>
+    </>
+  );
+}

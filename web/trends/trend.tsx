@@ -1,0 +1,115 @@
+import dynamic from "next/dynamic";
+import Link from "next/link";
+import type { ReactNode } from "react";
+import useSWR from "swr";
+import type { Point, Series } from "../../core/history.ts";
+import { describeAccelerator, formatValue, metricLabel, targetLabel } from "../../core/summary.ts";
+import { client } from "../lib/client.ts";
+import { Ratio, shortCommit } from "../lib/figures.tsx";
+import { Badge } from "../ui/badge.tsx";
+import { Empty, Fetched } from "../ui/states.tsx";
+import { Table } from "../ui/table.tsx";
+import { Time } from "../ui/time.tsx";
+
+const TrendChart = dynamic(() => import("./trend-chart.tsx"), { ssr: false });
+
+const POINTS_EXPORTED = 1000;
+
+function Points({ series: { unit }, points }: { series: Series; points: Point[] }): ReactNode {
+  return (
+    <Table
+      label="Runs, newest first"
+      rows={points}
+      keyOf={({ run }) => run}
+      columns={[
+        [
+          "Run",
+          ({ run, at }) => (
+            <Link href={`/runs/${run}`} prefetch={false}>
+              <Time at={at} />
+            </Link>
+          ),
+        ],
+        [
+          "Commit",
+          ({ commit, branch }) => [commit && shortCommit(commit), branch].filter(Boolean).join(" on ") || "–",
+        ],
+        ["Value", ({ value }) => formatValue(value, unit)],
+        [
+          "95% interval",
+          ({ low, high }) => (low < high ? `${formatValue(low, unit)} to ${formatValue(high, unit)}` : "–"),
+        ],
+        [
+          "Speed-up",
+          ({ comparison }) =>
+            comparison ? (
+              <>
+                <Ratio of={comparison} /> over {targetLabel(comparison.baseline)}
+              </>
+            ) : (
+              "–"
+            ),
+        ],
+        [
+          "Verdict",
+          ({ comparison, regression }) =>
+            comparison ? <Badge of={regression ? "regression" : comparison.verdict} /> : "–",
+        ],
+      ]}
+    />
+  );
+}
+
+function describe(series: Series, points: Point[]): string {
+  const regressions = points.filter(({ regression }) => regression).length;
+  const latest = `${metricLabel(series)} is now ${formatValue(points[0]?.value ?? 0, series.unit)}`;
+  const runs = points.length === 1 ? "its one run" : `its last ${points.length} runs`;
+  return `${latest}, with ${regressions || "no"} regression${regressions === 1 ? "" : "s"} in ${runs}`;
+}
+
+export function Trend({ series, branch }: { series: Series; branch: string | undefined }): ReactNode {
+  const query = { series: series.id, branch };
+  const points = useSWR(["points", query], () => client.history.listPoints(query), {
+    keepPreviousData: true,
+  });
+  return (
+    <Fetched what="the history" from={points}>
+      {({ items }) =>
+        items.length === 0 ? (
+          <Empty>That branch has no such runs. Check its name, or clear it.</Empty>
+        ) : (
+          <section className="card stack">
+            <div className="row apart">
+              <h2>{describe(series, items)}</h2>
+              <div className="row">
+                {(["csv", "json"] as const).map((format) => (
+                  <a
+                    key={format}
+                    className="button compact"
+                    href={client.history.pointsUrl({ ...query, limit: POINTS_EXPORTED }, format)}
+                    download={`history.${format}`}
+                  >
+                    Download {format.toUpperCase()}
+                  </a>
+                ))}
+              </div>
+            </div>
+            <div
+              style={{ position: "relative", height: "17rem" }}
+              role="img"
+              aria-label={`${metricLabel(series)} for each run, oldest first`}
+            >
+              <TrendChart series={series} points={items} />
+            </div>
+            <p className="muted small">
+              {series.better === "higher" ? "Higher" : "Lower"} is better. A machine drifts between runs, so
+              only a run that was paired with its base build is marked as a regression (▼).{" "}
+              {describeAccelerator(series.accelerator)}
+            </p>
+            <Points series={series} points={items} />
+          </section>
+        )
+      }
+    </Fetched>
+  );
+}
