@@ -37,13 +37,27 @@ impl<'a> Manifest<'a> {
         self.number(b"gid=").unwrap_or(0)
     }
 
+    /// The supplementary groups.
+    pub fn groups(self) -> impl Iterator<Item = u32> {
+        self.values(b"group=").filter_map(parse_number)
+    }
+
+    /// Whether the guest is to report `calls` or `paths`.
+    pub fn traces(self, subject: &[u8]) -> bool {
+        self.values(b"trace=").any(|value| value == subject)
+    }
+
     fn number(self, prefix: &'static [u8]) -> Option<u32> {
-        core::str::from_utf8(self.values(prefix).next()?).ok()?.parse().ok()
+        parse_number(self.values(prefix).next()?)
     }
 
     fn values(self, prefix: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
         self.0.split(|&byte| byte == 0).filter_map(move |entry| entry.strip_prefix(prefix))
     }
+}
+
+fn parse_number(text: &[u8]) -> Option<u32> {
+    core::str::from_utf8(text).ok()?.parse().ok()
 }
 
 #[cfg(test)]

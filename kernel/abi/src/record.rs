@@ -11,6 +11,7 @@ pub enum Kind {
     Exit = 4,
     Report = 5,
     Log = 6,
+    Trace = 7,
 }
 
 /// The bytes that go before a body of at most [`MAX_BODY_BYTES`].

@@ -37,6 +37,12 @@ impl<P: Page> FileSystem<P> {
         Ok(inode)
     }
 
+    /// As [`Self::open`], for an inode that was found some other way.
+    pub fn reopen(&mut self, user: User, inode: Inode, flags: u32) -> Result<Inode> {
+        self.open_existing(user, inode, flags)?;
+        self.hold(inode).map(|()| inode)
+    }
+
     fn open_existing(&mut self, user: User, inode: Inode, flags: u32) -> Result<Inode> {
         let stat = self.stat(inode)?;
         ensure(stat.is_folder() || flags & O_DIRECTORY == 0, ENOTDIR)?;

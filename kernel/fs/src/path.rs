@@ -3,6 +3,7 @@
 use crate::node::{FileSystem, Node, Upper};
 use crate::page::Page;
 use crate::types::{At, Errno, Follow, Inode, PATH_MAX, Result, ensure};
+use alloc::vec::Vec;
 use linux_raw_sys::errno::{EINVAL, EIO, EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
 use linux_raw_sys::general::{S_IFLNK, X_OK};
 
@@ -23,6 +24,9 @@ impl Place<'_> {
         !matches!(self.name, b"" | b"." | b"..")
     }
 }
+
+/// Is given a folder, the path from its missing name on, and the rests of the paths that links interrupted.
+type NoteDeadEnd<'a> = dyn FnMut(Inode, &[u8], &[&[u8]]) + 'a;
 
 /// What a walk is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +61,28 @@ impl<P: Page> FileSystem<P> {
         Ok(node.contents.lower.block(0))
     }
 
+    /// The absolute path, free of links, of what `at` names.
+    pub fn real_path(&self, at: At<'_>) -> Result<Vec<u8>> {
+        let (place, found) = self.walk(at, Follow::Yes, Goal::Find)?;
+        let inode = found.ok_or(Errno(ENOENT))?;
+        if !place.is_ordinary() {
+            return self.path_of(inode);
+        }
+        let folder = if place.folder == self.root() { Vec::new() } else { self.path_of(place.folder)? };
+        Ok([&folder, &b"/"[..], place.name].concat())
+    }
+
+    /// For a path that names nothing: the last folder that it reaches, and what is left of it from there.
+    /// That is how the kernel finds what lies under a mount point.
+    pub fn dead_end(&self, at: At<'_>, follow: Follow) -> Option<(Inode, Vec<u8>)> {
+        let mut end = None;
+        let _ = self.walk_noting(at, follow, Goal::Find, &mut |folder, path, interrupted| {
+            let parts: Vec<&[u8]> = [path].into_iter().chain(interrupted.iter().rev().copied()).collect();
+            end = Some((folder, parts.join(&b'/')));
+        });
+        end
+    }
+
     /// Walks all of a path but its last name.
     pub(crate) fn place<'a>(&self, at: At<'a>) -> Result<Place<'a>> {
         check_length(at.path)?;
@@ -79,6 +105,16 @@ impl<P: Page> FileSystem<P> {
         follow: Follow,
         goal: Goal,
     ) -> Result<(Place<'a>, Option<Inode>)> {
+        self.walk_noting(at, follow, goal, &mut |_, _, _| {})
+    }
+
+    fn walk_noting<'a>(
+        &'a self,
+        at: At<'a>,
+        follow: Follow,
+        goal: Goal,
+        note_dead_end: &mut NoteDeadEnd<'_>,
+    ) -> Result<(Place<'a>, Option<Inode>)> {
         check_length(at.path)?;
         // What remains of each path that a link interrupted. None is empty.
         let mut interrupted: [&[u8]; MAX_LINKS] = [&[]; MAX_LINKS];
@@ -96,6 +132,7 @@ impl<P: Page> FileSystem<P> {
                 found = self.child(folder, name)?;
             }
             let Some(inode) = found else {
+                note_dead_end(folder, path, &interrupted[..depth]);
                 return if is_last { Ok((place, None)) } else { Err(Errno(ENOENT)) };
             };
             let stat = self.stat(inode)?;

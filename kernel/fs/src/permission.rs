@@ -1,4 +1,4 @@
-//! Who may do what. User 0 has every capability, and a user has one group.
+//! Who may do what. User 0 has every capability.
 
 use crate::node::FileSystem;
 use crate::page::Page;
@@ -21,15 +21,19 @@ impl User {
     }
 
     pub(crate) fn acts_for_group(self, gid: u32) -> bool {
-        self.is_root() || self.gid == gid
+        self.is_root() || self.is_in(gid)
     }
 
-    pub(crate) fn may(self, want: u32, stat: &Stat) -> Result<()> {
+    fn is_in(self, gid: u32) -> bool {
+        self.gid == gid || self.groups.contains(&gid)
+    }
+
+    pub fn may(self, want: u32, stat: &Stat) -> Result<()> {
         let granted = match self {
             _ if self.is_root() && (stat.is_folder() || stat.mode & EXECUTE_BITS != 0) => !0,
             _ if self.is_root() => !X_OK,
             _ if self.uid == stat.uid => stat.mode >> 6,
-            _ if self.gid == stat.gid => stat.mode >> 3,
+            _ if self.is_in(stat.gid) => stat.mode >> 3,
             _ => stat.mode,
         };
         ensure(want & !granted == 0, EACCES)

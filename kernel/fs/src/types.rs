@@ -62,10 +62,12 @@ impl Time {
 pub struct User {
     pub uid: u32,
     pub gid: u32,
+    /// The supplementary groups.
+    pub groups: &'static [u32],
 }
 
 impl User {
-    pub const ROOT: Self = Self { uid: 0, gid: 0 };
+    pub const ROOT: Self = Self { uid: 0, gid: 0, groups: &[] };
 }
 
 /// A path, who walks it, and the folder where it starts if it is relative.
@@ -110,7 +112,7 @@ impl Stat {
         self.kind() == S_IFDIR
     }
 
-    pub(crate) fn blank(inode: Inode, mode: u32, time: Time) -> Self {
+    pub fn blank(inode: Inode, mode: u32, time: Time) -> Self {
         let (atime, mtime, ctime) = (time, time, time);
         Self { inode, mode, links: 0, uid: 0, gid: 0, rdev: 0, size: 0, blocks: 0, atime, mtime, ctime }
     }

@@ -4,10 +4,14 @@ pub const PAGE_BYTES: usize = 4096;
 /// Programs live below this address. As on Linux, the last page of the lower half is left out.
 pub const USER_END: usize = (1 << 47) - PAGE_BYTES;
 
+pub const MAX_CPUS: usize = if cfg!(feature = "smp") { 16 } else { 1 };
+
 /// A thread's general registers. The trap entry pushes straight into this layout.
 #[derive(Clone, Default)]
 #[repr(C, align(16))]
 pub struct Registers {
+    /// Where the trap entry finds the kernel's stack. The second word keeps the alignment.
+    _kernel_stack: [usize; 2],
     pub r8: usize,
     pub r9: usize,
     pub r10: usize,
@@ -73,6 +77,10 @@ impl Protection {
 
     pub const fn from_bits(bits: u32) -> Self {
         Self((bits & 7) as u8)
+    }
+
+    pub const fn bits(self) -> u32 {
+        self.0 as u32
     }
 
     pub const fn without_write(self) -> Self {

@@ -17,6 +17,8 @@ enum Memory<'a> {
     User(&'a [Span]),
     /// Only ever a source.
     Kernel(&'a [u8]),
+    /// Only ever a destination.
+    KernelMut(&'a mut [u8]),
 }
 
 pub struct Buffers<'a> {
@@ -39,6 +41,10 @@ impl<'a> Buffers<'a> {
 
     pub fn kernel(bytes: &'a [u8]) -> Self {
         Self { memory: Memory::Kernel(bytes), start: 0, end: bytes.len(), fault: None }
+    }
+
+    pub fn kernel_mut(bytes: &'a mut [u8]) -> Self {
+        Self { start: 0, end: bytes.len(), memory: Memory::KernelMut(bytes), fault: None }
     }
 
     #[inline]
@@ -68,6 +74,10 @@ impl<'a> Buffers<'a> {
 
     #[inline]
     pub fn store(&mut self, offset: usize, from: &[u8]) -> Result<()> {
+        if let Memory::KernelMut(bytes) = &mut self.memory {
+            bytes[self.start + offset..][..from.len()].copy_from_slice(from);
+            return Ok(());
+        }
         self.each_span(offset, from.len(), |address, part| copy_to_user(address, &from[part]))
     }
 

@@ -9,10 +9,14 @@ extern crate alloc;
 mod buffers;
 mod errno;
 mod file;
+mod ipc;
 mod kernel;
 mod memory;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;
+mod proc;
+mod report;
+mod run;
 mod signal;
 mod start;
 mod syscall;
@@ -20,8 +24,14 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod time;
+#[cfg(feature = "network")]
+mod unix;
 mod user;
 
 use errno::{Errno, Result};
 use kernel::Kernel;
-pub use start::run;
+pub use start::start;
+
+/// Whether the variant has more than one static program needs: other processes, dynamic loading, `/proc` and tracing.
+/// It is a constant and no `cfg`, so that all the code is checked in every variant.
+const EXTENDED: bool = cfg!(feature = "network");

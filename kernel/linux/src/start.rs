@@ -3,7 +3,8 @@
 use crate::file::{Object, device::Device, path};
 use crate::memory::{loader::Program, space::AddressSpace};
 use crate::network::Network;
-use crate::task::{Credentials, Process, Thread};
+use crate::report::Reports;
+use crate::task::{FIRST_PID, FIRST_PROCESS, Process, Settings, Thread, credentials::Credentials};
 use crate::{Errno, Kernel, Result};
 use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY};
@@ -14,10 +15,7 @@ use unikiln_abi::{manifest::Manifest, record::Kind};
 use unikiln_fs::At;
 use unikiln_hal::{self as hal, Boot, console};
 
-/// The program is not process 1, whose signals Linux treats specially.
-const FIRST_PID: u32 = 2;
-
-pub fn run(boot: Boot) -> ! {
+pub fn start(boot: Boot) -> ! {
     let fail = |reason: &str| -> ! { hal::start_failed(format_args!("{reason}")) };
     let Some(manifest) = Manifest::parse(boot.manifest) else {
         fail("The image has no manifest that this kernel can read. Build it with unikiln build.")
@@ -28,23 +26,28 @@ pub fn run(boot: Boot) -> ! {
         Err(Errno::ENOMEM) => hal::out_of_memory(),
         Err(_) => fail("The image's root filesystem is damaged. Build it again."),
     };
+    kernel.set_groups(manifest.groups().collect());
+    kernel.reports = Reports::new(manifest);
     kernel.start_network(command_line);
     if kernel.enter_workdir(manifest.workdir()).is_err() {
         fail("The working folder is not in the image. Add it, or name another.")
     }
     console::send(Kind::Started, &hal::time::now().to_le_bytes());
-    match kernel.load(&program(manifest, command_line)) {
-        Ok(()) => kernel.run(),
+    let program = program(manifest, command_line);
+    let path = kernel.own_path(program.path.clone());
+    match kernel.execute(path, 0, program) {
+        Ok(()) => crate::run::run(kernel),
         Err(Errno::ENOMEM) => hal::out_of_memory(),
-        Err(Errno::ENOENT) => fail("The program is not in the image."),
+        Err(Errno::ENOENT) => fail("The program, or the interpreter that it names, is not in the image."),
         Err(Errno::EACCES) => fail("The program is not executable by the image's user."),
         Err(Errno::E2BIG) => fail("The arguments and environment are too long."),
-        Err(_) => fail("The program is not a static x86-64 Linux executable."),
+        Err(_) if crate::EXTENDED => fail("The program is neither an x86-64 Linux executable nor a script."),
+        Err(_) => fail("The program is not a static x86-64 Linux executable, as the minimal kernel needs."),
     }
 }
 
 /// The manifest's program, with the command line's overrides.
-fn program(manifest: Manifest<'static>, command_line: CommandLine) -> Program<'static> {
+fn program(manifest: Manifest<'static>, command_line: CommandLine) -> Program {
     let mut args: Vec<Vec<u8>> = manifest.args().map(Vec::from).collect();
     if let Some(words) = command_line.arguments() {
         args.truncate(1);
@@ -58,7 +61,7 @@ fn program(manifest: Manifest<'static>, command_line: CommandLine) -> Program<'s
             env.push(variable);
         }
     }
-    Program { path: manifest.program().unwrap_or_default(), args, env }
+    Program { path: manifest.program().unwrap_or_default().into(), args, env }
 }
 
 impl Kernel {
@@ -66,12 +69,21 @@ impl Kernel {
     pub fn new(root: &'static [u8], credentials: Credentials) -> Result<Box<Self>> {
         let mut fs = path::mount(root)?;
         fs.hold(fs.root())?;
-        let process = Process::new(FIRST_PID, AddressSpace::new()?, fs.root(), credentials);
+        let process = Process::new(FIRST_PID, fs.root(), credentials, Settings::default());
         let mut host_name = [0; 65];
         host_name[..7].copy_from_slice(b"unikiln");
         let mut kernel = Box::new(Self {
             current: 0,
             current_process: 0,
+            current_space: 0,
+            spaces: Slab::new(),
+            sleepers: Vec::new(),
+            unreleased: Vec::new(),
+            record_locks: Vec::new(),
+            ipc: Default::default(),
+            #[cfg(feature = "network")]
+            bound_sockets: Vec::new(),
+            group_lists: Vec::new(),
             needs_attention: true,
             threads: Slab::new(),
             processes: Slab::new(),
@@ -88,11 +100,13 @@ impl Kernel {
             network: Network::default(),
             random: ChaCha20Rng::from_seed(hal::entropy()),
             host_name,
-            unimplemented: Default::default(),
+            reports: Default::default(),
         });
-        process.memory.activate();
-        kernel.current_process = kernel.processes.insert(Box::new(process));
-        kernel.current = kernel.threads.insert(Box::new(Thread::new(FIRST_PID, kernel.current_process)));
+        kernel.processes.insert(Box::new(process));
+        let space = kernel.spaces.insert(AddressSpace::new()?);
+        let thread = kernel.threads.insert(Box::new(Thread::new(FIRST_PID, FIRST_PROCESS, space)));
+        kernel.take_processor(thread, hal::time::now());
+        kernel.process().threads.push(thread);
         for (device, flags) in
             [(Device::Stdin, O_RDONLY), (Device::Stdout, O_WRONLY), (Device::Stderr, O_WRONLY)]
         {

@@ -45,6 +45,20 @@ impl Kernel {
         if address == 0 { Ok(()) } else { self.write(address, value) }
     }
 
+    /// Has `action` read and write another address space.
+    pub fn in_space<R>(
+        &mut self,
+        space: crate::memory::space::SpaceId,
+        action: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let own = core::mem::replace(&mut self.current_space, space);
+        self.memory().activate();
+        let result = action(self);
+        self.current_space = own;
+        self.memory().activate();
+        result
+    }
+
     /// The caller bounds `count`.
     pub fn read_array<T: FromBytes + IntoBytes + Clone>(
         &mut self,

@@ -2,4 +2,4 @@
 #![no_std]
 #![no_main]
 
-unikiln_hal::entry!(unikiln_linux::run);
+unikiln_hal::entry!(unikiln_linux::start);

@@ -6,7 +6,7 @@ use linux_raw_sys::general::{S_IFCHR, UTIME_OMIT};
 use std::collections::BTreeSet;
 use unikiln_fs::{At, Errno, Follow, Time, User};
 
-const GUEST: User = User { uid: 1000, gid: 1000 };
+const GUEST: User = User { uid: 1000, gid: 1000, groups: &[] };
 
 #[test]
 fn dot_dot_is_physical_and_stops_at_the_root() {

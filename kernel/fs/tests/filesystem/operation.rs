@@ -84,7 +84,9 @@ impl Operation {
                 Self::Rename { to: random_path(random), flags }
             }
             16 => Self::Chmod { mode },
-            17 => Self::Chown(User { uid: pick(random, users).uid, gid: pick(random, users).gid }),
+            17 => {
+                Self::Chown(User { uid: pick(random, users).uid, gid: pick(random, users).gid, groups: &[] })
+            }
             18 => Self::Read { offset, len: len as usize },
             19 => Self::Write { offset, len: len as usize },
             20 => Self::Truncate { size: offset },

@@ -144,10 +144,15 @@ fn remove_all_in(fs: &mut Fs, folder: &str) {
 #[test]
 fn random_operations_agree_with_the_host() {
     umask(Mode::empty());
-    let own = User { uid: geteuid().as_raw(), gid: getegid().as_raw() };
+    let own = User { uid: geteuid().as_raw(), gid: getegid().as_raw(), groups: &[] };
     let mut users = vec![own];
     if own == User::ROOT && set_thread_groups(&[]).is_ok() {
-        users.extend([own, own, User { uid: 1001, gid: 1001 }, User { uid: 1002, gid: 1001 }]);
+        users.extend([
+            own,
+            own,
+            User { uid: 1001, gid: 1001, groups: &[] },
+            User { uid: 1002, gid: 1001, groups: &[] },
+        ]);
     }
     let seeds = std::env::var("UNIKILN_SEEDS").map_or(200, |count| count.parse().unwrap());
     (0..seeds).for_each(|seed| compare(seed, &users));

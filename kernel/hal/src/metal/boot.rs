@@ -19,7 +19,8 @@ unsafe extern "Rust" {
 const EROFS_MAGIC: [u8; 4] = 0xe0f5_e1e2_u32.to_le_bytes();
 
 extern "C" fn start(start_info: usize) -> ! {
-    cpu::init();
+    // SAFETY: this is the first processor, and its first step.
+    unsafe { cpu::init(0) };
     // SAFETY: the boot loader passed this address, and no memory has been handed out yet.
     let info = unsafe { StartInfo::read(start_info) };
     let payload_start = kernel_map::kernel_range().end;
@@ -33,6 +34,8 @@ extern "C" fn start(start_info: usize) -> ! {
     let tables = Tables::find(info.rsdp);
     power::init(&tables);
     apic::init(&tables);
+    #[cfg(feature = "smp")]
+    super::smp::find_cpus(&tables);
     time::init(CommandLine::new(command_line).number(b"tsc_early_khz"));
     discovery::init(&tables, CommandLine::new(command_line));
     console::init();

@@ -20,7 +20,7 @@ pub fn send(kind: Kind, body: &[u8]) {
     }
     match kind {
         Kind::Stdout | Kind::Stderr => serial::write(body),
-        Kind::Log => [b"unikiln: ", body, b"\n"].into_iter().for_each(serial::write),
+        Kind::Log | Kind::Trace => [b"unikiln: ", body, b"\n"].into_iter().for_each(serial::write),
         Kind::Started | Kind::Exit | Kind::Report => {}
     }
 }

@@ -1,10 +1,10 @@
-//! The one lock type. With one CPU and interrupts off, it only has to catch re-entry.
+//! The lock on this crate's own state. One processor at a time runs kernel code, so it only has to catch re-entry.
 
 use core::cell::RefCell;
 
 pub struct Lock<T>(RefCell<T>);
 
-// SAFETY: only one CPU is started, and interrupt handlers take no lock.
+// SAFETY: kernel code runs under the lock in `smp`, and interrupt handlers take no lock.
 unsafe impl<T> Sync for Lock<T> {}
 
 impl<T> Lock<T> {

@@ -6,6 +6,9 @@ mod cpu;
 mod lock;
 mod memory;
 mod platform;
+#[cfg_attr(feature = "smp", path = "smp/mod.rs")]
+#[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
+pub mod smp;
 mod stop;
 pub mod time;
 mod virtio;

@@ -95,6 +95,20 @@ impl PageTable {
             .for_each(|(address, entry)| take(address, entry.0));
     }
 
+    pub fn stop_users(&self) {}
+
+    pub fn share(&mut self, range: Range<usize>, child: &mut Self) -> Result<(), OutOfMemory> {
+        for (&address, (page, protection)) in self.0.borrow_mut().range_mut(range) {
+            *protection = protection.without_write();
+            child.map(address, page.clone(), *protection)?;
+        }
+        Ok(())
+    }
+
+    pub fn resident_pages(&mut self) -> usize {
+        self.0.borrow().len()
+    }
+
     pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
         assert!(range.end <= USER_END);
         for (_, (_, old)) in self.0.borrow_mut().range_mut(range) {

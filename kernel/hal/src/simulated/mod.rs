@@ -32,6 +32,18 @@ pub mod console {
     }
 }
 
+pub mod smp {
+    pub fn current_cpu() -> usize {
+        0
+    }
+
+    pub fn cpu_count() -> usize {
+        1
+    }
+
+    pub fn poke(_: usize) {}
+}
+
 pub mod time {
     use crate::{Frame, OutOfMemory};
     use std::cell::Cell;
@@ -43,6 +55,10 @@ pub mod time {
 
     pub fn now() -> u64 {
         NOW.get()
+    }
+
+    pub fn tsc_khz() -> u64 {
+        1_000_000
     }
 
     pub fn epoch_offset() -> i64 {

@@ -1,7 +1,7 @@
 //! A process's descriptor table. Each entry holds its file once.
 
 use super::FileId;
-use crate::{Errno, Kernel, Result};
+use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::vec::Vec;
 use linux_raw_sys::general::{O_CLOEXEC, RLIMIT_NOFILE};
 
@@ -17,7 +17,7 @@ impl Descriptor {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Descriptors {
     entries: Vec<Option<Descriptor>>,
     /// Every number below this is in use.
@@ -27,6 +27,14 @@ pub struct Descriptors {
 impl Descriptors {
     pub fn end(&self) -> usize {
         self.entries.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Descriptor)> + use<'_> {
+        self.entries.iter().enumerate().filter_map(|(number, entry)| Some((number, (*entry)?)))
+    }
+
+    pub fn file(&self, number: usize) -> Option<FileId> {
+        self.entries.get(number)?.map(Descriptor::file)
     }
 
     #[inline]
@@ -58,6 +66,7 @@ impl Descriptors {
 impl Kernel {
     /// The number that the next file will get, for calls that must fail before they change anything.
     pub fn free_descriptor(&mut self, from: usize) -> Result {
+        ensure(crate::memory::has_headroom(), Errno::ENOMEM)?;
         let process = self.process();
         Some(process.descriptors.lowest_free(from))
             .filter(|&number| number < process.limit(RLIMIT_NOFILE))
@@ -86,7 +95,15 @@ impl Kernel {
         let entry =
             descriptors.entries.get_mut(number as usize).and_then(Option::take).ok_or(Errno::EBADF)?;
         descriptors.used_below = descriptors.used_below.min(number as usize);
-        self.release_file(entry.file());
+        self.close_file(entry.file());
         Ok(0)
+    }
+
+    /// For a file that has lost a descriptor, with which go the process's locks on it.
+    pub fn close_file(&mut self, file: FileId) {
+        if let Some(inode) = self.files[file].inode {
+            self.release_record_locks(super::lock::Owner::Process(self.current_process), Some(inode));
+        }
+        self.release_file(file);
     }
 }

@@ -32,6 +32,14 @@ const NODES: [(&[u8], u32, Device); 8] = [
     (b"/dev/stderr", 0x3c02, Device::Stderr),
 ];
 
+/// Where there is a `/proc`, these follow redirection, and come before the nodes of the same names.
+const LINKS: [(&[u8], &[u8]); 4] = [
+    (b"/dev/fd", b"/proc/self/fd"),
+    (b"/dev/stdin", b"/proc/self/fd/0"),
+    (b"/dev/stdout", b"/proc/self/fd/1"),
+    (b"/dev/stderr", b"/proc/self/fd/2"),
+];
+
 impl Device {
     pub fn with_number(number: u32) -> Result<Self> {
         NODES.iter().find(|node| node.1 == number).map(|node| node.2).ok_or(Errno::ENXIO)
@@ -89,11 +97,12 @@ impl Kernel {
         self.has_special_files = true;
         let root = self.fs.root();
         let at = |path| At { user: User::ROOT, folder: root, path };
+        for (name, target) in LINKS.into_iter().filter(|_| crate::EXTENDED) {
+            let _ = self.fs.symlink(at(name), target);
+        }
         for (path, number, _) in NODES {
             let _ = self.fs.mknod(at(path), S_IFCHR | 0o666, number);
         }
         let _ = self.fs.mkdir(at(b"/dev/shm"), 0o1777);
-        let _ = self.fs.mkdir(at(b"/proc/self"), 0o555);
-        let _ = self.fs.symlink(at(b"/proc/self/exe"), &self.processes[self.current_process].program_path);
     }
 }

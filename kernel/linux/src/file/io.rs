@@ -22,6 +22,9 @@ pub struct Message {
     /// The destination of a write, or set by a read to its source.
     #[cfg(feature = "network")]
     pub address: Option<core::net::SocketAddr>,
+    /// The same for a Unix socket, with what else travels beside its data. A read without it drops all that.
+    #[cfg(feature = "network")]
+    pub envelope: Option<alloc::boxed::Box<crate::unix::Envelope>>,
 }
 
 impl Kernel {
@@ -112,13 +115,18 @@ impl Kernel {
         match self.files[file].object {
             Object::Regular => self.read_regular(file, to, message.position.map(|at| at + done as u64)),
             Object::Device(device) => self.read_device(device, to),
-            Object::Pipe(ends) => self.read_pipe(file, ends, to, message),
+            Object::Pipe(ends) => self.read_pipe(ends, to, message.flags),
             Object::Counter { .. } => self.read_counter(file, to),
             Object::Timer(timer) => self.read_timer(timer, to),
             Object::Signals(set) => self.read_signals(set, to),
-            Object::Epoll(_) => Err(Errno::EINVAL),
+            Object::Generated(_) if crate::EXTENDED => {
+                self.read_generated(file, to, message.position.map(|at| at + done as u64))
+            }
+            Object::Epoll(_) | Object::Process(_) | Object::Generated(_) => Err(Errno::EINVAL),
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.receive(socket, to, message),
+            #[cfg(feature = "network")]
+            Object::Unix(_) => self.read_unix(file, to, message),
         }
     }
 
@@ -127,13 +135,13 @@ impl Kernel {
         match self.files[file].object {
             Object::Regular => self.write_regular(file, from, message.position.map(|at| at + done as u64)),
             Object::Device(device) => device.write(from),
-            Object::Pipe(ends) => self.write_pipe(file, ends, from),
+            Object::Pipe(ends) => self.write_pipe(ends, from),
             Object::Counter { .. } if done == 0 => self.write_counter(file, from),
-            Object::Counter { .. } | Object::Timer(_) | Object::Signals(_) | Object::Epoll(_) => {
-                Err(Errno::EINVAL)
-            }
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.send(socket, from, message),
+            #[cfg(feature = "network")]
+            Object::Unix(_) => self.write_unix(file, from, message, done),
+            _ => Err(Errno::EINVAL),
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod descriptors;
 pub mod device;
 pub mod epoll;
 pub mod io;
+pub mod lock;
 mod notifier;
 pub mod path;
 pub mod pipe;
@@ -22,18 +23,24 @@ pub type Files = slab::Slab<OpenFile>;
 pub enum Object {
     /// A file or a folder of the filesystem, or with `O_PATH` anything in it.
     Regular,
+    /// A file or a folder of `/proc` or `/sys`, with its text as of the last read from its start.
+    Generated(Vec<u8>),
     Device(device::Device),
     Pipe(pipe::Ends),
     Counter {
         value: u64,
         is_semaphore: bool,
     },
+    /// By its id.
+    Process(u32),
     Timer(TimerId),
     Signals(signal::Set),
     /// Its interests that may be ready.
     Epoll(VecDeque<epoll::InterestId>),
     #[cfg(feature = "network")]
     Socket(unikiln_net::Socket),
+    #[cfg(feature = "network")]
+    Unix(alloc::boxed::Box<crate::unix::Socket>),
 }
 
 pub struct OpenFile {
@@ -42,6 +49,8 @@ pub struct OpenFile {
     pub flags: u32,
     /// Held in the filesystem, if the file was opened there.
     pub inode: Option<Inode>,
+    /// What it was opened as.
+    pub name: Option<path::Name>,
     pub position: u64,
     /// `LOCK_SH`, `LOCK_EX` or 0.
     pub lock: u32,
@@ -74,6 +83,7 @@ impl Kernel {
             object,
             flags,
             inode,
+            name: None,
             position: 0,
             lock: 0,
             timeouts: [None; 2],
@@ -88,6 +98,15 @@ impl Kernel {
         self.install(file, flags, 0)
     }
 
+    /// The inode number of a file that is not in the filesystem.
+    pub fn number_of(&self, file: FileId) -> u64 {
+        match self.files[file].object {
+            Object::Device(device) => device as u64,
+            Object::Pipe(ends) => 1 << 32 | ends.incoming.or(ends.outgoing).unwrap_or(0) as u64,
+            _ => 2 << 32 | file as u64,
+        }
+    }
+
     pub fn hold_file(&mut self, file: FileId) {
         self.files[file].holders += 1;
     }
@@ -100,6 +119,7 @@ impl Kernel {
         if self.files[id].lock != 0 {
             self.notify(id, watch::UNLOCKED);
         }
+        self.release_record_locks(lock::Owner::File(id), None);
         self.remove_interests_in(id);
         match self.files[id].object {
             Object::Pipe(ends) => self.close_pipe(id, ends),
@@ -107,7 +127,9 @@ impl Kernel {
             Object::Epoll(_) => self.remove_interests_of(id),
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.close_socket(socket),
-            Object::Regular | Object::Device(_) | Object::Counter { .. } | Object::Signals(_) => {}
+            #[cfg(feature = "network")]
+            Object::Unix(_) => self.close_unix(id),
+            _ => {}
         }
         if let Some(inode) = self.files.remove(id).inode {
             self.fs.release(inode);

@@ -5,7 +5,7 @@ use super::{FileId, Object};
 use crate::buffers::Buffers;
 use crate::time::interval::TimerId;
 use crate::{Errno, Kernel, Result, errno::ensure, signal};
-use linux_raw_sys::general::SI_TIMER;
+use linux_raw_sys::general::{SI_TIMER, SIGCHLD};
 use zerocopy::IntoBytes;
 
 const SIGNAL_RECORD_BYTES: usize = 128;
@@ -63,6 +63,7 @@ impl Kernel {
             let ([pid, uid], [timer, overruns]) =
                 if info.code == SI_TIMER { ([0; 2], info.source) } else { (info.source, [0; 2]) };
             let (low, high) = (info.value as u32, (info.value >> 32) as u32);
+            let status = if info.signal == SIGCHLD { low } else { 0 };
             let record = [
                 info.signal,
                 info.errno as u32,
@@ -74,7 +75,7 @@ impl Kernel {
                 0,
                 overruns,
                 0,
-                0,
+                status,
                 low,
                 low,
                 high,

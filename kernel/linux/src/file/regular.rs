@@ -56,6 +56,6 @@ impl Kernel {
 
     /// Unmaps the pages that a file has lost.
     pub fn forget_file_pages(&mut self, inode: Inode, lost: core::ops::Range<u64>) {
-        self.processes.iter_mut().for_each(|(_, process)| process.memory.discard_file(inode, lost.clone()));
+        self.spaces.iter_mut().for_each(|(_, space)| space.discard_file(inode, lost.clone()));
     }
 }

@@ -29,15 +29,21 @@ impl Kernel {
     pub fn readiness(&mut self, file: FileId) -> Events {
         let when = |condition: bool, events: Events| if condition { events } else { 0 };
         match self.files[file].object {
-            Object::Regular => IN | OUT,
+            Object::Regular | Object::Generated(_) => IN | OUT,
+            Object::Process(pid) => when(
+                self.find_process(pid as i32).ok().is_none_or(|id| self.processes[id].threads.is_empty()),
+                IN,
+            ),
             Object::Device(device) => device.readiness(),
-            Object::Pipe(ends) => self.pipe_readiness(file, ends),
+            Object::Pipe(ends) => self.pipe_readiness(ends),
             Object::Counter { value, .. } => when(value > 0, POLLIN) | when(value < u64::MAX - 1, POLLOUT),
             Object::Timer(timer) => when(self.timers[timer].unread_expiries > 0, POLLIN),
             Object::Signals(set) => when(self.pending_signals() & set != 0, POLLIN),
             Object::Epoll(_) => when(self.epoll_has_events(file), IN),
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.socket_readiness(socket),
+            #[cfg(feature = "network")]
+            Object::Unix(_) => self.unix_readiness(file),
         }
     }
 

@@ -4,8 +4,9 @@ use super::regions::{FileView, Region};
 use super::{page_start, space::AddressSpace};
 use crate::file::path::FileSystem;
 use crate::signal::Info;
-use crate::{Errno, Kernel, Result};
-use linux_raw_sys::general::{BUS_ADRERR, RLIMIT_STACK, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGSEGV};
+use crate::task::{FIRST_PROCESS, ProcessId, family::Status};
+use crate::{EXTENDED, Errno, Kernel, Result};
+use linux_raw_sys::general::{BUS_ADRERR, RLIMIT_STACK, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGKILL, SIGSEGV};
 use unikiln_fs::FilePage;
 use unikiln_hal::{self as hal, Access, Backing, Fault, Frame, OutOfMemory, PAGE_BYTES, Protection};
 
@@ -38,7 +39,7 @@ impl Kernel {
             Err(Refusal::Unmapped) => (SIGSEGV, SEGV_MAPERR),
             Err(Refusal::Forbidden) => (SIGSEGV, SEGV_ACCERR),
             Err(Refusal::BeyondFile) => (SIGBUS, BUS_ADRERR),
-            Err(Refusal::OutOfMemory) => hal::out_of_memory(),
+            Err(Refusal::OutOfMemory) => return self.make_room(),
         };
         self.raise_fault(Info::fault(signal, code, address));
     }
@@ -48,7 +49,10 @@ impl Kernel {
     pub fn resolve_copy_fault(&mut self, fault: Fault, access: Access) -> Result<()> {
         match self.bring_in(fault.address, access) {
             Ok(()) => {}
-            Err(Refusal::OutOfMemory) => hal::out_of_memory(),
+            Err(Refusal::OutOfMemory) => {
+                self.kill_for_memory(self.current_process);
+                return Err(Errno::ENOMEM);
+            }
             Err(_) => return Err(Errno::EFAULT),
         }
         self.populate(page_start(fault.address) + PAGE_BYTES..fault.end, access);
@@ -59,13 +63,44 @@ impl Kernel {
     pub fn populate(&mut self, range: core::ops::Range<usize>, access: Access) -> bool {
         range
             .step_by(PAGE_BYTES)
-            .all(|page| self.process().memory.is_resident(page) || self.bring_in(page, access).is_ok())
+            .all(|page| self.memory().is_resident(page) || self.bring_in(page, access).is_ok())
+    }
+
+    /// Like Linux, it kills the largest process. The current thread tries again once that one has had its turn.
+    #[cold]
+    fn make_room(&mut self) {
+        let mut largest = (0, FIRST_PROCESS);
+        for (id, process) in self.processes.iter().filter(|_| EXTENDED) {
+            let Some(&thread) = process.threads.first() else { continue };
+            if process.ending.is_some() {
+                return self.reschedule();
+            }
+            largest = largest.max((self.spaces[self.threads[thread].space].resident_pages(), id));
+        }
+        self.kill_for_memory(largest.1);
+        self.reschedule();
+    }
+
+    fn kill_for_memory(&mut self, id: ProcessId) {
+        if id == FIRST_PROCESS {
+            hal::out_of_memory()
+        }
+        hal::console::report(format_args!(r#"{{"event":"out_of_memory"}}"#));
+        hal::console::log(format_args!(
+            "Process {} was killed: the guest is out of memory.",
+            self.processes[id].pid
+        ));
+        self.end_process(id, Status::Killed(SIGKILL as u8));
     }
 
     fn bring_in(&mut self, address: usize, access: Access) -> Outcome {
-        let process = &mut self.processes[self.current_process];
-        let (page, stack_limit, memory) =
-            (page_start(address), process.limit(RLIMIT_STACK), &mut process.memory);
+        // The last pages are the kernel's, which must still be able to end a process.
+        let usage = hal::memory_use();
+        if EXTENDED && usage.free_pages < usage.total_pages / 128 {
+            return Err(Refusal::OutOfMemory);
+        }
+        let (page, stack_limit) = (page_start(address), self.process().limit(RLIMIT_STACK));
+        let memory = &mut self.spaces[self.current_space];
         let region = match memory.regions.find(page) {
             Some(region) => region,
             None => memory.grow_stack(page, stack_limit).ok_or(Refusal::Unmapped)?,

@@ -2,15 +2,16 @@
 
 use super::regions::{FileView, Region};
 use super::{page_start, space::LOWEST_ADDRESS};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::file::path::Path;
+use crate::{EXTENDED, Errno, Kernel, Result, errno::ensure};
 use alloc::{vec, vec::Vec};
-use linux_raw_sys::auxvec::{AT_ENTRY, AT_PHDR, AT_PHENT, AT_PHNUM, AT_SYSINFO_EHDR};
-use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE, S_IFREG, X_OK};
+use linux_raw_sys::auxvec::{AT_BASE, AT_ENTRY, AT_PHDR, AT_PHENT, AT_PHNUM, AT_SYSINFO_EHDR};
+use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE};
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
-use unikiln_fs::{At, Follow, Inode};
-use unikiln_hal::{Frame, PAGE_BYTES, Protection, USER_END};
+use unikiln_fs::{Inode, PATH_MAX};
+use unikiln_hal::{Frame, PAGE_BYTES, Protection, Registers, USER_END};
 
 type Segment = elf::ProgramHeader64<LE>;
 
@@ -20,73 +21,128 @@ const MAPPINGS_END: usize = 0x7ff0_0000_0000;
 const MAPPING_RANDOM_BITS: u32 = 28;
 const HEAP_RANDOM_BITS: u32 = 13;
 const STACK_RANDOM_BITS: u32 = 22;
+const MAX_SEGMENTS: u16 = 1024;
 
-pub struct Program<'a> {
-    pub path: &'a [u8],
+pub struct Program {
+    /// As the caller named it.
+    pub path: Vec<u8>,
     pub args: Vec<Vec<u8>>,
     pub env: Vec<Vec<u8>>,
 }
 
-impl Kernel {
-    pub fn load(&mut self, program: &Program) -> Result<()> {
-        let (user, folder) = (self.process().credentials.effective(), self.process().workdir);
-        let inode = self.fs.lookup(At { user, folder, path: program.path }, Follow::Yes)?;
-        ensure(self.fs.stat(inode)?.kind() == S_IFREG, Errno::EACCES)?;
-        self.fs.access(user, inode, X_OK)?;
+/// An ELF file's headers, and once it is loaded, where it lies.
+struct Executable {
+    inode: Inode,
+    header: FileHeader64<LE>,
+    segments: Vec<Segment>,
+    bias: usize,
+}
 
+impl Executable {
+    fn of_kind(&self, kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(move |segment| segment.p_type.get(LE) == kind)
+    }
+
+    fn is_movable(&self) -> bool {
+        self.header.e_type(LE) == elf::ET_DYN
+    }
+
+    /// Its highest address, before it is moved.
+    fn end(&self) -> usize {
+        let ends =
+            self.of_kind(elf::PT_LOAD).map(|load| load.p_vaddr.get(LE).saturating_add(load.p_memsz.get(LE)));
+        (ends.max().unwrap_or(0) as usize).min(USER_END).next_multiple_of(PAGE_BYTES)
+    }
+
+    fn alignment(&self) -> usize {
+        let alignments = self.of_kind(elf::PT_LOAD).map(|load| load.p_align.get(LE) as usize);
+        alignments.filter(|align| align.is_power_of_two()).fold(PAGE_BYTES, usize::max).min(1 << 30)
+    }
+
+    fn entry(&self) -> usize {
+        self.bias.wrapping_add(self.header.e_entry(LE) as usize)
+    }
+
+    fn segments_at(&self) -> usize {
+        let address = self.of_kind(elf::PT_LOAD).find_map(|load| {
+            let within = self.header.e_phoff(LE).wrapping_sub(load.p_offset.get(LE));
+            (within < load.p_filesz.get(LE)).then(|| load.p_vaddr.get(LE).wrapping_add(within))
+        });
+        address.map_or(0, |address| self.bias.wrapping_add(address as usize))
+    }
+}
+
+impl Kernel {
+    /// Fills the current address space, and returns the registers to start with.
+    pub fn load(&mut self, inode: Inode, path: &Path, program: &Program) -> Result<Registers> {
+        let mut main = self.read_executable(inode)?;
+        if main.is_movable() {
+            main.bias = (MOVABLE_BASE + self.random_pages(MAPPING_RANDOM_BITS)) & !(main.alignment() - 1);
+        }
+        self.load_segments(&main, path)?;
+        let vdso = self.lay_out(main.bias + main.end())?;
+        let interpreter =
+            main.of_kind(elf::PT_INTERP).next().map(|name| self.load_interpreter(inode, name)).transpose()?;
+
+        let runs_stack = main.of_kind(elf::PT_GNU_STACK).any(|stack| protection(stack) & PROT_EXEC != 0);
+        let stack = Protection::from_bits(PROT_READ | PROT_WRITE | (u32::from(runs_stack) * PROT_EXEC));
+        let facts = [
+            (AT_SYSINFO_EHDR, vdso),
+            (AT_PHDR, main.segments_at()),
+            (AT_PHENT, size_of::<Segment>()),
+            (AT_PHNUM, main.segments.len()),
+            (AT_ENTRY, main.entry()),
+            (AT_BASE, interpreter.as_ref().map_or(0, |interpreter| interpreter.bias)),
+        ];
+        let mut registers = Registers::default();
+        registers.rsp = self.build_stack(program, &facts, stack)?;
+        registers.rip = interpreter.as_ref().unwrap_or(&main).entry();
+        if EXTENDED {
+            self.memory().description.program = self.real_path(inode, &path.name());
+            self.memory().description.vdso = vdso;
+        }
+        Ok(registers)
+    }
+
+    fn load_interpreter(&mut self, program: Inode, name: &Segment) -> Result<Executable> {
+        let bytes = name.p_filesz.get(LE) as usize;
+        ensure(EXTENDED && (2..=PATH_MAX).contains(&bytes), Errno::ENOEXEC)?;
+        let path =
+            self.read_exactly(program, name.p_offset.get(LE), bytes - 1).map(|text| self.own_path(text))?;
+        let inode = self.find_executable(&path, 0)?;
+        let mut interpreter = self.read_executable(inode).map_err(|_| Errno::ELIBBAD)?;
+        if interpreter.is_movable() {
+            interpreter.bias = self.memory().find_gap(interpreter.end())?;
+        }
+        self.load_segments(&interpreter, &path).map(|()| interpreter)
+    }
+
+    fn read_executable(&self, inode: Inode) -> Result<Executable> {
         let header = self.read_exactly(inode, 0, size_of::<FileHeader64<LE>>())?;
-        let header = FileHeader64::<LE>::parse(&*header).map_err(|_| Errno::ENOEXEC)?;
-        let is_movable = header.e_type(LE) == elf::ET_DYN;
+        let header = *FileHeader64::<LE>::parse(&*header).map_err(|_| Errno::ENOEXEC)?;
         ensure(header.is_little_endian() && header.e_machine(LE) == elf::EM_X86_64, Errno::ENOEXEC)?;
-        ensure(is_movable || header.e_type(LE) == elf::ET_EXEC, Errno::ENOEXEC)?;
-        ensure(usize::from(header.e_phentsize(LE)) == size_of::<Segment>(), Errno::ENOEXEC)?;
+        ensure([elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(LE)), Errno::ENOEXEC)?;
+        ensure(
+            usize::from(header.e_phentsize(LE)) == size_of::<Segment>() && header.e_phnum(LE) <= MAX_SEGMENTS,
+            Errno::ENOEXEC,
+        )?;
         let table = self.read_exactly(
             inode,
             header.e_phoff(LE),
             usize::from(header.e_phnum(LE)) * size_of::<Segment>(),
         )?;
-        let segments: &[Segment] = object::pod::slice_from_all_bytes(&table).map_err(|()| Errno::ENOEXEC)?;
-        ensure(segments.iter().all(|segment| segment.p_type.get(LE) != elf::PT_INTERP), Errno::ENOEXEC)?;
+        let segments = object::pod::slice_from_all_bytes(&table).map_err(|()| Errno::ENOEXEC)?.to_vec();
+        let executable = Executable { inode, header, segments, bias: 0 };
+        ensure(executable.end() != 0, Errno::ENOEXEC).map(|()| executable)
+    }
 
-        let loads = || segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
-        let alignment =
-            loads().map(|segment| segment.p_align.get(LE) as usize).filter(|align| align.is_power_of_two());
-        let alignment = alignment.fold(PAGE_BYTES, usize::max).min(1 << 30);
-        let bias = if is_movable {
-            (MOVABLE_BASE + self.random_pages(MAPPING_RANDOM_BITS)) & !(alignment - 1)
-        } else {
-            0
-        };
-        let (mut end, mut headers_at) = (0, 0);
-        for segment in loads().filter(|segment| segment.p_memsz.get(LE) != 0) {
-            end = end.max(self.load_segment(inode, segment, bias)?);
-            let within = header.e_phoff(LE).wrapping_sub(segment.p_offset.get(LE));
-            if within < segment.p_filesz.get(LE) {
-                headers_at = bias + (segment.p_vaddr.get(LE) + within) as usize;
-            }
+    fn load_segments(&mut self, executable: &Executable, path: &Path) -> Result<()> {
+        for segment in executable.of_kind(elf::PT_LOAD).filter(|segment| segment.p_memsz.get(LE) != 0) {
+            self.load_segment(executable.inode, segment, executable.bias)?;
         }
-        ensure(end != 0, Errno::ENOEXEC)?;
-
-        let entry = bias.wrapping_add(header.e_entry(LE) as usize);
-        let vdso = self.lay_out(end)?;
-        let wants_code = |segment: &Segment| {
-            segment.p_type.get(LE) == elf::PT_GNU_STACK && protection(segment) & PROT_EXEC != 0
-        };
-        let stack = Protection::from_bits(
-            PROT_READ | PROT_WRITE | (u32::from(segments.iter().any(wants_code)) * PROT_EXEC),
-        );
-        let facts = [
-            (AT_SYSINFO_EHDR, vdso),
-            (AT_PHDR, headers_at),
-            (AT_PHENT, size_of::<Segment>()),
-            (AT_PHNUM, segments.len()),
-            (AT_ENTRY, entry),
-        ];
-        self.thread().registers.rsp = self.build_stack(program, &facts, stack)?;
-        self.thread().registers.rip = entry;
-        let name = program.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        self.thread().set_name(name);
-        self.process().program_path = program.path.into();
+        if EXTENDED {
+            self.memory().name_file(executable.inode, path.name());
+        }
         Ok(())
     }
 
@@ -95,7 +151,7 @@ impl Kernel {
         let heap = program_end + self.random_pages(HEAP_RANDOM_BITS);
         let stack = USER_END - self.random_pages(STACK_RANDOM_BITS);
         let mappings = MAPPINGS_END - self.random_pages(MAPPING_RANDOM_BITS);
-        let memory = &mut self.processes[self.current_process].memory;
+        let memory = &mut self.spaces[self.current_space];
         (memory.heap, memory.stack) = (heap..heap, stack..stack);
         (memory.mappings_end, memory.search_from) = (mappings, mappings);
         let vdso = memory.find_gap(PAGE_BYTES)?;
@@ -104,8 +160,7 @@ impl Kernel {
         Ok(vdso)
     }
 
-    /// Returns the end of the segment's last page.
-    fn load_segment(&mut self, inode: Inode, segment: &Segment, bias: usize) -> Result {
+    fn load_segment(&mut self, inode: Inode, segment: &Segment, bias: usize) -> Result<()> {
         let [offset, address, file_bytes, bytes] =
             [segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_memsz]
                 .map(|field| field.get(LE) as usize);
@@ -117,17 +172,17 @@ impl Kernel {
         let end = (bias + address + bytes).next_multiple_of(PAGE_BYTES);
         ensure(start >= LOWEST_ADDRESS && end <= MAPPINGS_END, Errno::ENOEXEC)?;
         let protection = Protection::from_bits(protection(segment));
-        let memory = &mut self.processes[self.current_process].memory;
+        let memory = &mut self.spaces[self.current_space];
         memory.map(&mut self.fs, Region::anonymous(start..end, protection))?;
         if file_bytes == 0 {
-            return Ok(end);
+            return Ok(());
         }
         ensure(offset % PAGE_BYTES == address % PAGE_BYTES, Errno::ENOEXEC)?;
         let file =
             Some(FileView { inode, offset: page_start(offset) as u64, is_shared: false, may_write: true });
         memory.map(
             &mut self.fs,
-            Region { start, end: file_end.next_multiple_of(PAGE_BYTES), protection, file },
+            Region { file, ..Region::anonymous(start..file_end.next_multiple_of(PAGE_BYTES), protection) },
         )?;
         if bytes > file_bytes && file_end % PAGE_BYTES != 0 {
             // The page in which the zeroed part begins.
@@ -141,7 +196,7 @@ impl Kernel {
             })?;
             memory.place(page_start(file_end), frame, protection)?;
         }
-        Ok(end)
+        Ok(())
     }
 
     fn read_exactly(&self, inode: Inode, offset: u64, len: usize) -> Result<Vec<u8>> {

@@ -15,18 +15,31 @@ pub struct FileView {
     pub may_write: bool,
 }
 
+/// What a child gets of a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inheritance {
+    Copied,
+    Zeroed,
+    Omitted,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
     pub start: usize,
     pub end: usize,
     pub protection: Protection,
+    pub inheritance: Inheritance,
     /// `None` for private zeroed memory.
     pub file: Option<FileView>,
 }
 
 impl Region {
     pub fn anonymous(range: Range<usize>, protection: Protection) -> Self {
-        Self { start: range.start, end: range.end, protection, file: None }
+        Self { start: range.start, end: range.end, protection, inheritance: Inheritance::Copied, file: None }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.file.is_some_and(|file| file.is_shared)
     }
 
     /// The part of the region that lies in `range`, which must overlap it.

@@ -1,8 +1,8 @@
 //! An address space. Every page in the table lies in a region, and every region of a file holds that file once.
 
-use super::regions::{Region, Regions};
-use crate::file::path::FileSystem;
-use crate::{Errno, Result, errno::ensure};
+use super::regions::{Inheritance, Region, Regions};
+use crate::file::path::{FileSystem, Name};
+use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::vec::Vec;
 use core::ops::Range;
 use unikiln_fs::Inode;
@@ -11,7 +11,24 @@ use unikiln_hal::{Access, Backing, Frame, PAGE_BYTES, PageTable, Protection, USE
 pub const LOWEST_ADDRESS: usize = 0x1_0000;
 const MAX_REGIONS: usize = 1 << 18;
 
+pub type SpaceId = usize;
+
+/// What `/proc` tells of the program in an address space.
+#[derive(Clone, Default)]
+pub struct Description {
+    pub program: Vec<u8>,
+    pub args: Range<usize>,
+    pub env: Range<usize>,
+    pub auxiliary: Range<usize>,
+    pub vdso: usize,
+    /// The name under which each file was last mapped.
+    pub names: Vec<(Inode, Name)>,
+}
+
 pub struct AddressSpace {
+    /// How many threads run in it.
+    pub users: usize,
+    pub description: Description,
     pub regions: Regions,
     pub(super) table: PageTable,
     /// Stands in for every anonymous page that has only been read.
@@ -30,6 +47,8 @@ pub struct AddressSpace {
 impl AddressSpace {
     pub fn new() -> Result<Self> {
         Ok(Self {
+            users: 1,
+            description: Description::default(),
             regions: Regions::default(),
             table: PageTable::new()?,
             zero_page: Frame::zeroed()?,
@@ -43,6 +62,70 @@ impl AddressSpace {
 
     pub fn activate(&self) {
         self.table.activate();
+    }
+
+    /// Holds its threads on other processors still, so that the kernel can change a word atomically.
+    pub fn stop_users(&self) {
+        self.table.stop_users();
+    }
+
+    pub fn resident_pages(&mut self) -> usize {
+        self.table.resident_pages()
+    }
+
+    /// A child's copy. Private pages are shared until either side writes, and shared ones come in again from their files.
+    pub fn fork(&mut self, fs: &mut FileSystem) -> Result<Self> {
+        let mut table = PageTable::new()?;
+        for region in self
+            .regions
+            .iter()
+            .filter(|region| region.inheritance == Inheritance::Copied && !region.is_shared())
+        {
+            self.table.share(region.start..region.end, &mut table)?;
+        }
+        let mut regions = Regions::default();
+        for &region in self.regions.iter().filter(|region| region.inheritance != Inheritance::Omitted) {
+            if regions.insert(region) == 0 {
+                region.file.into_iter().for_each(|file| _ = fs.hold(file.inode));
+            }
+        }
+        let (description, zero_page) = (self.description.clone(), self.zero_page.clone());
+        Ok(Self {
+            users: 1,
+            description,
+            regions,
+            table,
+            zero_page,
+            last_run: 0..0,
+            heap: self.heap.clone(),
+            stack: self.stack.clone(),
+            ..*self
+        })
+    }
+
+    pub fn name_file(&mut self, inode: Inode, name: Name) {
+        let regions = &self.regions;
+        let is_mapped =
+            |inode| regions.iter().any(|region| region.file.is_some_and(|file| file.inode == inode));
+        let names = &mut self.description.names;
+        if names.len() == names.capacity() {
+            names.retain(|&(old, _)| is_mapped(old));
+            names.reserve(names.len());
+        }
+        names.retain(|&(old, _)| old != inode);
+        names.push((inode, name));
+    }
+
+    pub fn set_inheritance(
+        &mut self,
+        fs: &mut FileSystem,
+        mut range: Range<usize>,
+        inheritance: Inheritance,
+    ) {
+        while let Some(part) = self.cut_first(fs, range.clone()) {
+            self.insert(fs, Region { inheritance, ..part });
+            range.start = part.end;
+        }
     }
 
     pub fn is_free(&self, range: Range<usize>) -> bool {
@@ -163,5 +246,19 @@ impl AddressSpace {
         // Holding a file that is already held cannot fail.
         part.file.iter().for_each(|file| (0..remaining).for_each(|_| _ = fs.hold(file.inode)));
         Some(part)
+    }
+}
+
+impl Kernel {
+    pub fn release_space(&mut self, id: SpaceId) {
+        self.spaces[id].users -= 1;
+        if self.spaces[id].users == 0 {
+            let space = self.spaces.remove(id);
+            space
+                .regions
+                .iter()
+                .filter_map(|region| region.file)
+                .for_each(|file| self.fs.release(file.inode));
+        }
     }
 }

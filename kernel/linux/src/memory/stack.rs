@@ -11,6 +11,11 @@ use zerocopy::IntoBytes;
 const FIRST_STACK_BYTES: usize = 128 << 10;
 
 impl Kernel {
+    /// The most that arguments and environment may take together.
+    pub fn argument_limit(&mut self) -> usize {
+        (self.process().limit(RLIMIT_STACK) / 4).clamp(128 << 10, 6 << 20)
+    }
+
     /// Returns the stack pointer.
     pub(super) fn build_stack(
         &mut self,
@@ -27,10 +32,10 @@ impl Kernel {
         };
         let platform = add(b"x86_64");
         let offsets: Vec<usize> = program.args.iter().chain(&program.env).map(|text| add(text)).collect();
-        let path = add(program.path);
-        ensure(strings.len() + 8 * offsets.len() <= self.process().limit(RLIMIT_STACK) / 4, Errno::E2BIG)?;
+        let path = add(&program.path);
+        ensure(strings.len() + 8 * offsets.len() <= self.argument_limit(), Errno::E2BIG)?;
 
-        let top = self.process().memory.stack.end;
+        let top = self.memory().stack.end;
         let strings_at = top - 8 - strings.len();
         let mut words = Vec::from([program.args.len()]);
         let (args, env) = offsets.split_at(program.args.len());
@@ -45,12 +50,11 @@ impl Kernel {
             (AT_PAGESZ, PAGE_BYTES),
             (AT_CLKTCK, 100),
             (AT_MINSIGSTKSZ, self.signal_frame_bytes()),
-            (AT_BASE, 0),
             (AT_UID, uid),
             (AT_EUID, euid),
             (AT_GID, gid),
             (AT_EGID, egid),
-            (AT_SECURE, 0),
+            (AT_SECURE, usize::from(uid != euid || gid != egid)),
             (AT_RANDOM, strings_at),
             (AT_PLATFORM, strings_at + platform),
             (AT_EXECFN, strings_at + path),
@@ -61,7 +65,12 @@ impl Kernel {
         }
 
         let pointer = (strings_at - words.as_bytes().len()) & !15;
-        let memory = &mut self.processes[self.current_process].memory;
+        let memory = &mut self.spaces[self.current_space];
+        let [args_at, env_at, path_at] =
+            [args.first(), env.first(), None].map(|offset| strings_at + offset.unwrap_or(&path));
+        let auxiliary_at = pointer + 8 * (offsets.len() + 3);
+        (memory.description.args, memory.description.env) = (args_at..env_at, env_at..path_at);
+        memory.description.auxiliary = auxiliary_at..pointer + words.as_bytes().len();
         memory.stack.start = page_start(pointer) - FIRST_STACK_BYTES;
         memory.map(&mut self.fs, Region::anonymous(memory.stack.clone(), protection))?;
         self.write_bytes(strings_at, &strings)?;

@@ -90,10 +90,9 @@ impl Kernel {
         }
     }
 
-    /// Returns whether the processor may sleep.
+    /// Returns whether the processor may sleep, once the network has been flushed.
     pub fn quiet_network(&mut self) -> bool {
-        self.flush_network();
-        self.scheduler.queue.is_empty() && self.network.stop_polling()
+        self.network.stop_polling()
     }
 
     /// Call this after any socket call that may have queued something to send.

@@ -15,6 +15,8 @@ const DHCP_WAIT_NANOSECONDS: u64 = 5_000_000_000;
 /// How long peers may take to acknowledge more of what the program wrote once it has ended, and then to close.
 const DATA_WAIT_NANOSECONDS: u64 = 2_000_000_000;
 const CLOSE_WAIT_NANOSECONDS: u64 = 20_000_000;
+/// The device's interrupts may go to another processor, which cannot enter the kernel meanwhile.
+const CLOSE_POLL_NANOSECONDS: u64 = 1_000_000;
 
 impl Kernel {
     pub fn start_network(&mut self, command_line: CommandLine) {
@@ -74,7 +76,6 @@ impl Kernel {
         self.alarms = Default::default();
         let (mut unsent, mut limit) = (usize::MAX, 0);
         loop {
-            self.scheduler.queue.clear();
             self.flush_network();
             let stats = self.network.stack().stats();
             let left = stats.buffer_bytes + stats.connections;
@@ -83,7 +84,7 @@ impl Kernel {
                     if stats.buffer_bytes > 0 { DATA_WAIT_NANOSECONDS } else { CLOSE_WAIT_NANOSECONDS };
                 (unsent, limit) = (left, time::now() + wait);
             }
-            if left == 0 || self.idle(limit) >= limit {
+            if left == 0 || self.idle(limit.min(time::now() + CLOSE_POLL_NANOSECONDS)) >= limit {
                 return;
             }
         }

@@ -1,7 +1,7 @@
 //! Acting on the current thread's signals, just before it returns to the program.
 
 use super::{DEFAULT_HANDLER, Info, Set, bit};
-use crate::task::scheduler::NEVER;
+use crate::task::FIRST_PROCESS;
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
 use unikiln_hal::console;
@@ -16,7 +16,7 @@ impl Kernel {
 
     #[inline]
     pub fn has_signal_to_handle(&mut self) -> bool {
-        self.pending_signals() & !self.thread().signals.blocked != 0
+        self.pending_signals() & !self.thread().signals.blocked != 0 || self.thread().is_doomed
     }
 
     pub fn take_signal(&mut self, wanted: Set) -> Option<Info> {
@@ -59,7 +59,7 @@ impl Kernel {
         if self.thread().registers.rax != Errno::EINTR.0.wrapping_neg() {
             self.restore_saved_mask();
         }
-        loop {
+        while !self.thread().is_doomed {
             let wanted = !self.thread().signals.blocked;
             let Some(info) = self.take_signal(wanted) else { break };
             self.deliver(info);
@@ -73,15 +73,8 @@ impl Kernel {
         if action.ignores(info.signal) {
             return;
         }
-        if info.signal == SIGSTOP {
-            console::log(format_args!("The program has stopped itself, and nothing can continue it."));
-            loop {
-                self.scheduler.queue.clear();
-                self.idle(NEVER);
-            }
-        }
         if action.handler == DEFAULT_HANDLER {
-            self.exit_program(0, info.signal as u8);
+            return self.take_default_action(self.current_process, info.signal);
         }
         if action.has(SA_RESTART) {
             self.restart_interrupted_call();
@@ -120,20 +113,21 @@ impl Kernel {
     /// A fault cannot wait or be ignored, since the instruction would only fault again.
     pub fn raise_fault(&mut self, info: Info) {
         let is_blocked = self.thread().signals.blocked & bit(info.signal) != 0;
-        if is_blocked || self.process().signals.action(info.signal).handler <= super::IGNORE_HANDLER {
-            self.die_of_fault(info);
+        if is_blocked || !self.process().signals.action(info.signal).has_handler() {
+            return self.die_of_fault(info);
         }
         self.deliver(info);
     }
 
-    fn die_of_fault(&mut self, info: Info) -> ! {
+    fn die_of_fault(&mut self, info: Info) {
         let (signal, address, ip) = (info.signal, info.address(), self.thread().registers.rip);
         console::report(format_args!(
             r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#
         ));
+        let victim = if self.current_process == FIRST_PROCESS { "The program" } else { "A child process" };
         console::log(format_args!(
-            "The program was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
+            "{victim} was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
         ));
-        self.exit_program(0, signal as u8)
+        self.take_default_action(self.current_process, signal);
     }
 }

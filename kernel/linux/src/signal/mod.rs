@@ -14,9 +14,8 @@ pub type Set = u64;
 
 pub const MAX_SIGNAL: u32 = 64;
 pub const UNBLOCKABLE: Set = bit(SIGKILL) | bit(SIGSTOP);
-/// With no terminal and no parent to continue it, the program is not stopped by job control.
-const IGNORED_BY_DEFAULT: Set =
-    bit(SIGCHLD) | bit(SIGCONT) | bit(SIGURG) | bit(SIGWINCH) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
+const IGNORED_BY_DEFAULT: Set = bit(SIGCHLD) | bit(SIGCONT) | bit(SIGURG) | bit(SIGWINCH);
+const STOPPING: Set = bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
 const DEFAULT_HANDLER: usize = 0;
 const IGNORE_HANDLER: usize = 1;
 
@@ -71,6 +70,14 @@ impl Action {
         self.flags & u64::from(flag) != 0
     }
 
+    pub fn is_set_to_ignore(&self) -> bool {
+        self.handler == IGNORE_HANDLER
+    }
+
+    pub fn has_handler(&self) -> bool {
+        self.handler > IGNORE_HANDLER
+    }
+
     pub fn ignores(&self, signal: u32) -> bool {
         self.handler == IGNORE_HANDLER
             || self.handler == DEFAULT_HANDLER && IGNORED_BY_DEFAULT & bit(signal) != 0
@@ -117,14 +124,14 @@ impl Pending {
         Some(info)
     }
 
-    pub fn discard(&mut self, signal: u32) {
-        while self.take(bit(signal)).is_some() {}
+    fn discard(&mut self, set: Set) {
+        while self.take(set).is_some() {}
     }
 }
 
 pub struct ProcessSignals {
     pub pending: Pending,
-    actions: [Action; MAX_SIGNAL as usize],
+    pub actions: [Action; MAX_SIGNAL as usize],
 }
 
 impl Default for ProcessSignals {
@@ -134,6 +141,13 @@ impl Default for ProcessSignals {
 }
 
 impl ProcessSignals {
+    /// Ignored signals stay so.
+    pub fn forget_handlers(&mut self) {
+        for action in &mut self.actions {
+            *action = Action { handler: usize::from(action.is_set_to_ignore()), ..Action::default() };
+        }
+    }
+
     pub fn action(&mut self, signal: u32) -> &mut Action {
         &mut self.actions[signal as usize - 1]
     }

@@ -1,10 +1,10 @@
 //! Making a signal pending, and waking a thread that will take it.
 
-use super::{Info, Set, UNBLOCKABLE, bit};
+use super::{DEFAULT_HANDLER, Info, STOPPING, Set, UNBLOCKABLE, bit};
 use crate::file::{Object, watch::IN};
-use crate::task::{ProcessId, State, ThreadId};
-use crate::{Errno, Kernel, Result};
-use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_TIMER, SIGRTMIN};
+use crate::task::{ProcessId, ThreadId, family::Status};
+use crate::{EXTENDED, Errno, Kernel, Result};
+use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_TIMER, SIGCONT, SIGKILL, SIGRTMIN};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Target {
@@ -15,9 +15,21 @@ pub enum Target {
 impl Kernel {
     pub fn send_signal(&mut self, target: Target, info: Info) -> Result<()> {
         let (process, signal) = (self.process_of(target), bit(info.signal));
+        if self.processes[process].ending.is_some() {
+            return Ok(());
+        }
+        if EXTENDED && signal & (STOPPING | bit(SIGCONT)) != 0 {
+            self.cancel_opposite(process, info.signal);
+        }
         let taker = self.choose_taker(target, signal);
         let is_blocked = taker.is_none_or(|thread| self.threads[thread].signals.blocked & signal != 0);
         if !is_blocked && self.processes[process].signals.action(info.signal).ignores(info.signal) {
+            return Ok(());
+        }
+        // These two need no thread to take them, and a stop then interrupts no call.
+        let is_default = self.processes[process].signals.action(info.signal).handler == DEFAULT_HANDLER;
+        if info.signal == SIGKILL || !is_blocked && is_default && signal & STOPPING != 0 {
+            self.take_default_action(process, info.signal);
             return Ok(());
         }
         let limit = self.processes[process].limit(RLIMIT_SIGPENDING);
@@ -48,6 +60,28 @@ impl Kernel {
         Ok(())
     }
 
+    pub(super) fn take_default_action(&mut self, process: ProcessId, signal: u32) {
+        if bit(signal) & STOPPING == 0 {
+            self.end_process(process, Status::Killed(signal as u8));
+        } else if EXTENDED {
+            self.stop_process(process, signal);
+        }
+    }
+
+    /// Stopping and continuing each discard the other, and continuing works whatever the signal's action is.
+    fn cancel_opposite(&mut self, process: ProcessId, signal: u32) {
+        if signal == SIGCONT {
+            self.continue_process(process);
+        }
+        self.discard_signals(process, if signal == SIGCONT { STOPPING } else { bit(SIGCONT) });
+    }
+
+    pub fn discard_signals(&mut self, process: ProcessId, set: Set) {
+        let process = &mut self.processes[process];
+        process.signals.pending.discard(set);
+        process.threads.iter().for_each(|&thread| self.threads[thread].signals.pending.discard(set));
+    }
+
     /// A signal whose sender is the current process.
     pub fn own_signal(&mut self, signal: u32, code: i32) -> Info {
         Info::new(signal, code, [self.process().pid, self.process().credentials.real().uid])
@@ -73,7 +107,7 @@ impl Kernel {
         }
     }
 
-    fn process_of(&self, target: Target) -> ProcessId {
+    pub fn process_of(&self, target: Target) -> ProcessId {
         match target {
             Target::Process(id) => id,
             Target::Thread(id) => self.threads[id].process,
@@ -84,16 +118,11 @@ impl Kernel {
     fn choose_taker(&self, target: Target, signal: Set) -> Option<ThreadId> {
         let takes = |&id: &ThreadId| {
             let thread = &self.threads[id];
-            thread.state != State::Exited && (!thread.signals.blocked | thread.signals.awaited) & signal != 0
+            thread.is_alive() && (!thread.signals.blocked | thread.signals.awaited) & signal != 0
         };
         match target {
             Target::Thread(id) => Some(id).filter(takes),
-            Target::Process(process) => self
-                .threads
-                .iter()
-                .filter(|(_, thread)| thread.process == process)
-                .map(|(id, _)| id)
-                .find(takes),
+            Target::Process(process) => self.processes[process].threads.iter().copied().find(takes),
         }
     }
 

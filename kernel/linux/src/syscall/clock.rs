@@ -1,12 +1,10 @@
 //! Reading clocks, and sleeping. All processor time counts as the program's own.
 
 use crate::task::wait::has_passed;
-use crate::time::{Clock, SECOND, Unit, realtime};
+use crate::time::{Clock, SECOND, TICK_NANOSECONDS, Unit, realtime};
 use crate::{Errno, Kernel, Result};
 use linux_raw_sys::general::{RUSAGE_CHILDREN, RUSAGE_SELF, RUSAGE_THREAD, TIMER_ABSTIME};
 use unikiln_hal::{PAGE_BYTES, memory_use, time::now};
-
-const TICK_NANOSECONDS: u64 = SECOND / 100;
 
 pub fn clock_gettime(k: &mut Kernel, clock: i32, address: usize) -> Result {
     let reading = k.clock(clock).map(|clock| k.read_clock(clock))?;
@@ -43,22 +41,26 @@ pub fn clock_nanosleep(k: &mut Kernel, clock: i32, flags: u32, request_at: usize
 
 pub fn times(k: &mut Kernel, address: usize) -> Result {
     let now = k.count_cpu_time();
-    let used = k.process().cpu_nanoseconds / TICK_NANOSECONDS;
-    k.write_optional(address, [used, 0, 0, 0]).map(|()| (now / TICK_NANOSECONDS) as usize)
+    let used = [k.process().cpu_nanoseconds, 0, k.process().children_cpu_nanoseconds, 0];
+    k.write_optional(address, used.map(|time| time / TICK_NANOSECONDS))
+        .map(|()| (now / TICK_NANOSECONDS) as usize)
 }
 
-/// The greatest resident size is given as all the memory that is in use now.
 pub fn getrusage(k: &mut Kernel, whose: i32, address: usize) -> Result {
     k.count_cpu_time();
-    let memory = memory_use();
-    let kibibytes = ((memory.total_pages - memory.free_pages) * PAGE_BYTES / 1024) as u64;
-    let (nanoseconds, kibibytes) = match whose {
-        RUSAGE_CHILDREN => (0, 0),
-        _ if whose == RUSAGE_SELF as i32 => (k.process().cpu_nanoseconds, kibibytes),
-        _ if whose == RUSAGE_THREAD as i32 => (k.thread().cpu_nanoseconds, kibibytes),
+    let nanoseconds = match whose {
+        RUSAGE_CHILDREN => k.process().children_cpu_nanoseconds,
+        _ if whose == RUSAGE_SELF as i32 => k.process().cpu_nanoseconds,
+        _ if whose == RUSAGE_THREAD as i32 => k.thread().cpu_nanoseconds,
         _ => return Err(Errno::EINVAL),
     };
-    let mut usage = [[0; 2]; 9];
-    (usage[0], usage[2][0]) = (Unit::Microseconds.encode(nanoseconds), kibibytes);
-    k.write(address, usage).map(|()| 0)
+    k.write(address, usage(nanoseconds)).map(|()| 0)
+}
+
+/// `struct rusage`. The greatest resident size is given as all the memory that is in use now.
+pub fn usage(nanoseconds: u64) -> [[u64; 2]; 9] {
+    let (mut usage, memory) = ([[0; 2]; 9], memory_use());
+    usage[0] = Unit::Microseconds.encode(nanoseconds);
+    usage[2][0] = ((memory.total_pages - memory.free_pages) * PAGE_BYTES / 1024) as u64;
+    usage
 }

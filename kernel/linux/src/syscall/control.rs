@@ -36,12 +36,19 @@ pub fn prctl(k: &mut Kernel, operation: u32, argument: usize) -> Result {
             let name = k.thread().name;
             k.write(argument, name)?;
         }
-        PR_GET_DUMPABLE => return Ok(k.process().is_dumpable.into()),
-        PR_SET_DUMPABLE if argument <= 1 => k.process().is_dumpable = argument == 1,
-        PR_GET_NO_NEW_PRIVS => return Ok(k.process().forgoes_privileges.into()),
-        PR_SET_NO_NEW_PRIVS if argument == 1 => k.process().forgoes_privileges = true,
-        // The parent never dies, there are no huge pages, and a timer may always be less late than it is allowed to be.
-        PR_SET_PDEATHSIG | PR_SET_THP_DISABLE | PR_SET_TIMERSLACK => {}
+        PR_GET_DUMPABLE => return Ok(k.process().settings.is_dumpable.into()),
+        PR_SET_DUMPABLE if argument <= 1 => k.process().settings.is_dumpable = argument == 1,
+        PR_GET_NO_NEW_PRIVS => return Ok(k.process().settings.forgoes_privileges.into()),
+        PR_SET_NO_NEW_PRIVS if argument == 1 => k.process().settings.forgoes_privileges = true,
+        PR_SET_PDEATHSIG if argument <= crate::signal::MAX_SIGNAL as usize => {
+            k.process().orphan_signal = argument as u32
+        }
+        PR_GET_PDEATHSIG => {
+            let signal = k.process().orphan_signal;
+            k.write(argument, signal)?;
+        }
+        // There are no huge pages, and a timer may always be less late than it is allowed to be.
+        PR_SET_THP_DISABLE | PR_SET_TIMERSLACK => {}
         _ => return Err(Errno::EINVAL),
     }
     Ok(0)

@@ -40,7 +40,7 @@ pub fn set_two(k: &mut Kernel, kind: Kind, real: u32, effective: u32) -> Result 
 }
 
 pub fn getgroups(k: &mut Kernel, room: i32, address: usize) -> Result {
-    let groups = k.process().credentials.groups.clone();
+    let groups = k.process().credentials.groups;
     if room != 0 {
         ensure(room >= groups.len() as i32, Errno::EINVAL)?;
         k.write_bytes(address, groups.as_bytes())?;
@@ -51,8 +51,7 @@ pub fn getgroups(k: &mut Kernel, room: i32, address: usize) -> Result {
 pub fn setgroups(k: &mut Kernel, count: usize, address: usize) -> Result {
     ensure(count <= NGROUPS_MAX as usize, Errno::EINVAL)?;
     let groups = k.read_array(address, count)?;
-    let credentials = &mut k.process().credentials;
-    ensure(credentials.is_root(), Errno::EPERM)?;
-    credentials.groups = groups;
+    ensure(k.process().credentials.is_root(), Errno::EPERM)?;
+    k.set_groups(groups);
     Ok(0)
 }

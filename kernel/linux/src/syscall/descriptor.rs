@@ -28,7 +28,7 @@ pub fn dup3(k: &mut Kernel, old: i32, new: i32, flags: u32) -> Result {
     ensure((new as usize) < k.process().limit(RLIMIT_NOFILE), Errno::EBADF)?;
     k.hold_file(file);
     if let Some(replaced) = k.process().descriptors.replace(new as usize, file, flags) {
-        k.release_file(replaced);
+        k.close_file(replaced);
     }
     Ok(new as usize)
 }
@@ -66,7 +66,9 @@ pub fn fcntl(k: &mut Kernel, descriptor: i32, command: u32, argument: usize) -> 
                 k.files[file].flags & !CHANGEABLE_FLAGS | argument as u32 & CHANGEABLE_FLAGS;
             Ok(0)
         }
-        (F_GETLK | F_SETLK | F_SETLKW, _) => super::lock::record_lock(k, file, command, argument),
+        (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {
+            super::lock::record_lock(k, file, command, argument)
+        }
         (F_GETPIPE_SZ, &Object::Pipe(ends)) => pipe_capacity(k, ends, None),
         (F_SETPIPE_SZ, &Object::Pipe(ends)) => pipe_capacity(k, ends, Some(argument as u32 as usize)),
         (F_GETPIPE_SZ | F_SETPIPE_SZ, _) => Err(Errno::EBADF),
@@ -75,7 +77,7 @@ pub fn fcntl(k: &mut Kernel, descriptor: i32, command: u32, argument: usize) -> 
 }
 
 fn pipe_capacity(k: &mut Kernel, ends: Ends, wanted: Option<usize>) -> Result {
-    let id = ends.incoming.or(ends.outgoing).filter(|_| ends.socket_type.is_none()).ok_or(Errno::EBADF)?;
+    let id = ends.incoming.or(ends.outgoing).ok_or(Errno::EBADF)?;
     if let Some(bytes) = wanted.map(|bytes| bytes.max(PAGE_BYTES).next_power_of_two()) {
         ensure(bytes <= MAX_PIPE_BYTES, Errno::EPERM)?;
         ensure(bytes >= k.pipes[id].bytes, Errno::EBUSY)?;
@@ -113,6 +115,8 @@ fn unread_bytes(k: &mut Kernel, id: FileId) -> Result {
         (Object::Device(device), _) if device.is_stream() => Ok(0),
         #[cfg(feature = "network")]
         (&Object::Socket(socket), _) => Ok(k.network.stack().unread_bytes(socket)?),
+        #[cfg(feature = "network")]
+        (Object::Unix(socket), _) => Ok(socket.unread_bytes()),
         _ => Err(Errno::ENOTTY),
     }
 }

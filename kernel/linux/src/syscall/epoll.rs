@@ -18,7 +18,7 @@ pub fn control(k: &mut Kernel, epoll: i32, operation: u32, descriptor: i32, even
     let event: Option<Event> = if operation == EPOLL_CTL_DEL { None } else { Some(k.read(event_at)?) };
     let (epoll, file) = (k.file(epoll)?, k.file(descriptor)?);
     let can_wait = match k.files[file].object {
-        Object::Regular => false,
+        Object::Regular | Object::Generated(_) => false,
         Object::Device(device) => device.is_stream(),
         _ => true,
     };

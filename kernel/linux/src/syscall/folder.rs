@@ -10,9 +10,13 @@ const MAX_LISTING_BYTES: usize = 32 << 10;
 
 pub fn getdents64(k: &mut Kernel, descriptor: i32, address: usize, size: u32) -> Result {
     let file = k.file(descriptor)?;
-    let inode = k.files[file].regular().ok_or(Errno::ENOTDIR)?;
+    let inode = k.files[file].inode.ok_or(Errno::ENOTDIR)?;
+    let generated = k.list_generated(inode)?;
     let (mut position, mut listing) = (k.files[file].position, Vec::new());
-    while let Some(entry) = k.fs.readdir(inode, position)? {
+    while let Some(entry) = match &generated {
+        Some(entries) => entries.iter().find(|entry| entry.next > position).map(|entry| entry.borrowed()),
+        None => k.fs.readdir(inode, position)?,
+    } {
         let bytes = (ENTRY_HEADER_BYTES + entry.name.len() + 1).next_multiple_of(8);
         let end = listing.len() + bytes;
         if end > MAX_LISTING_BYTES.min(size as usize) {
@@ -45,10 +49,12 @@ pub fn getcwd(k: &mut Kernel, address: usize, size: usize) -> Result {
 }
 
 pub fn chdir(k: &mut Kernel, folder: Inode) -> Result {
-    ensure(k.fs.stat(folder)?.is_folder(), Errno::ENOTDIR)?;
+    ensure(k.stat(folder)?.is_folder(), Errno::ENOTDIR)?;
     let user = k.process().credentials.effective();
-    k.fs.access(user, folder, X_OK)?;
-    k.fs.hold(folder)?;
+    k.access(user, folder, X_OK)?;
+    if !crate::proc::is_generated(folder) {
+        k.fs.hold(folder)?;
+    }
     let old = core::mem::replace(&mut k.process().workdir, folder);
     k.fs.release(old);
     Ok(0)
@@ -60,13 +66,13 @@ pub fn fchdir(k: &mut Kernel, descriptor: i32) -> Result {
 }
 
 pub fn mkdirat(k: &mut Kernel, folder: i32, path: usize, mode: u32) -> Result {
-    let (path, mode) = (k.path(folder, path)?, mode & 0o1777 & !k.process().umask);
+    let (path, mode) = (k.path(folder, path)?, mode & 0o1777 & !k.process().settings.umask);
     k.fs.mkdir(path.at(), mode)?;
     Ok(0)
 }
 
 pub fn mknodat(k: &mut Kernel, folder: i32, path: usize, mode: u32, device: u32) -> Result {
-    let (path, mode) = (k.path(folder, path)?, mode & 0xffff & !k.process().umask);
+    let (path, mode) = (k.path(folder, path)?, mode & 0xffff & !k.process().settings.umask);
     k.fs.mknod(path.at(), mode, device)?;
     Ok(0)
 }

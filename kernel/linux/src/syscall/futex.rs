@@ -1,6 +1,10 @@
-//! The `futex` call. Priority inheritance is not implemented.
+//! The `futex` call. With no priorities, a lock that inherits them is only one that the kernel hands over.
 
-use crate::task::{futex::Scope, scheduler::NEVER, wait::has_passed};
+use crate::task::{
+    futex::{Key, Scope},
+    scheduler::NEVER,
+    wait::has_passed,
+};
 use crate::time::{Clock, Unit};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
@@ -55,15 +59,45 @@ pub fn futex(
             let second_count = if wakes_second { (argument as i32).max(1) as usize } else { 0 };
             Ok(k.wake_futex(key, count, u32::MAX) + k.wake_futex(second, second_count, u32::MAX))
         }
-        FUTEX_LOCK_PI..=FUTEX_LOCK_PI2 => k.not_implemented("futex_lock_pi"),
+        FUTEX_LOCK_PI | FUTEX_LOCK_PI2 => {
+            let clock = if operation as u8 & 0x7f == FUTEX_LOCK_PI as u8 { Clock::Realtime } else { clock };
+            let deadline = k
+                .read_timeout(argument, Unit::Nanoseconds)?
+                .map_or(NEVER, |at| k.monotonic_deadline(clock, at));
+            lock(k, key, address, deadline)
+        }
+        FUTEX_TRYLOCK_PI => lock(k, key, address, 0)
+            .map_err(|error| if error == Errno::ETIMEDOUT { Errno::EAGAIN } else { error }),
+        FUTEX_UNLOCK_PI => unlock(k, key, address),
+        FUTEX_WAIT_REQUEUE_PI | FUTEX_CMP_REQUEUE_PI => k.not_implemented("futex_requeue_pi"),
         _ => Err(Errno::ENOSYS),
     }
+}
+
+fn lock(k: &mut Kernel, key: Key, address: usize, deadline: u64) -> Result {
+    k.memory().stop_users();
+    let (word, own) = (k.read::<u32>(address)?, k.thread().tid);
+    ensure(word & FUTEX_TID_MASK != own, Errno::EDEADLK)?;
+    if word & FUTEX_TID_MASK == 0 {
+        return k.write(address, word | own).map(|()| 0);
+    }
+    ensure(!has_passed(deadline), Errno::ETIMEDOUT)?;
+    k.write(address, word | FUTEX_WAITERS)?;
+    k.enqueue_on_futex(key, k.current, u32::MAX);
+    Err(k.block_despite_signals(deadline))
+}
+
+fn unlock(k: &mut Kernel, key: Key, address: usize) -> Result {
+    k.memory().stop_users();
+    ensure(k.read::<u32>(address)? & FUTEX_TID_MASK == k.thread().tid, Errno::EPERM)?;
+    k.hand_over_futex(key, address, 0).map(|()| 0)
 }
 
 /// Changes the word as `FUTEX_WAKE_OP` encodes, and compares its old value.
 fn operate(k: &mut Kernel, address: usize, encoded: u32) -> Result<bool> {
     let (operand, comparand) = ((encoded << 8) as i32 >> 20, (encoded << 20) as i32 >> 20);
     let operand = if encoded >> 28 & FUTEX_OP_OPARG_SHIFT == 0 { operand } else { 1 << (operand & 31) };
+    k.memory().stop_users();
     let old: i32 = k.read(address)?;
     let results = [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand];
     k.write(address, *results.get(encoded as usize >> 28 & 7).ok_or(Errno::ENOSYS)?)?;

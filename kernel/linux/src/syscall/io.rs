@@ -29,7 +29,7 @@ fn prepare(k: &mut Kernel, descriptor: i32, position: Option<i64>) -> Result<(Fi
 
 fn is_seekable(k: &Kernel, file: FileId) -> bool {
     match k.files[file].object {
-        Object::Regular => true,
+        Object::Regular | Object::Generated(_) => true,
         Object::Device(device) => !device.is_stream(),
         _ => false,
     }
@@ -55,8 +55,11 @@ pub fn lseek(k: &mut Kernel, descriptor: i32, offset: i64, whence: u32) -> Resul
     let file = k.file(descriptor)?;
     ensure(whence <= SEEK_HOLE, Errno::EINVAL)?;
     ensure(is_seekable(k, file), Errno::ESPIPE)?;
-    let Some(inode) = k.files[file].regular() else { return Ok(0) };
-    let size = k.fs.stat(inode)?.size as i64;
+    let (Object::Regular | Object::Generated(_), Some(inode)) = (&k.files[file].object, k.files[file].inode)
+    else {
+        return Ok(0);
+    };
+    let size = k.stat(inode)?.size as i64;
     let position = match whence {
         SEEK_SET => offset,
         SEEK_CUR => offset.wrapping_add(k.files[file].position as i64),

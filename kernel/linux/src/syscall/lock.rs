@@ -1,9 +1,11 @@
 //! Advisory locks on files.
 
+use crate::file::lock::{Owner, RecordLock};
 use crate::file::{FileId, watch::UNLOCKED};
 use crate::task::scheduler::NEVER;
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub fn flock(k: &mut Kernel, descriptor: i32, operation: u32) -> Result {
     let (file, wanted) = (k.file(descriptor)?, operation & !LOCK_NB);
@@ -27,15 +29,62 @@ pub fn flock(k: &mut Kernel, descriptor: i32, operation: u32) -> Result {
     Ok(0)
 }
 
-/// Record locks belong to a process and never conflict within one. There is one process, so none needs keeping.
+/// `struct flock`.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Request {
+    kind: u16,
+    whence: u16,
+    padding: u32,
+    start: i64,
+    len: i64,
+    pid: i64,
+}
+
 pub fn record_lock(k: &mut Kernel, file: FileId, command: u32, address: usize) -> Result {
-    let [kind, ..]: [u16; 16] = k.read(address)?;
-    match (command, u32::from(kind)) {
-        (F_GETLK, F_RDLCK | F_WRLCK) => k.write(address, F_UNLCK as u16),
-        (F_GETLK, _) => Err(Errno::EINVAL),
-        (_, F_RDLCK) => ensure(k.files[file].is_readable(), Errno::EBADF),
-        (_, F_WRLCK) => ensure(k.files[file].is_writable(), Errno::EBADF),
-        (_, kind) => ensure(kind == F_UNLCK, Errno::EINVAL),
+    let request: Request = k.read(address)?;
+    let owner = if command >= F_OFD_GETLK { Owner::File(file) } else { Owner::Process(k.current_process) };
+    ensure(command < F_OFD_GETLK || request.pid as i32 == 0, Errno::EINVAL)?;
+    let wanted = decode(k, file, owner, &request)?;
+    let conflict = k.conflicting_lock(wanted);
+    if matches!(command, F_GETLK | F_OFD_GETLK) {
+        ensure(wanted.kind != F_UNLCK, Errno::EINVAL)?;
+        let answer = conflict.map_or(Request { kind: F_UNLCK as u16, ..request }, |held| encode(k, held));
+        return k.write(address, answer).map(|()| 0);
     }
-    .map(|()| 0)
+    ensure(wanted.kind != F_RDLCK || k.files[file].is_readable(), Errno::EBADF)?;
+    ensure(wanted.kind != F_WRLCK || k.files[file].is_writable(), Errno::EBADF)?;
+    if conflict.is_some() {
+        return Err(if matches!(command, F_SETLK | F_OFD_SETLK) {
+            Errno::EAGAIN
+        } else {
+            k.sleep(NEVER, Errno::RESTARTABLE)
+        });
+    }
+    k.set_record_lock(wanted);
+    Ok(0)
+}
+
+fn decode(k: &Kernel, file: FileId, owner: Owner, request: &Request) -> Result<RecordLock> {
+    let inode =
+        k.files[file].regular().filter(|_| u32::from(request.kind) <= F_UNLCK).ok_or(Errno::EINVAL)?;
+    let base = *[0, k.files[file].position, k.fs.stat(inode)?.size]
+        .get(usize::from(request.whence))
+        .ok_or(Errno::EINVAL)?;
+    let from = request.start.checked_add(base as i64).ok_or(Errno::EOVERFLOW)?;
+    let to = if request.len == 0 { i64::MAX } else { from.saturating_add(request.len) };
+    ensure(from >= 0 && to >= 0, Errno::EINVAL)?;
+    Ok(RecordLock {
+        inode,
+        owner,
+        start: from.min(to) as u64,
+        end: from.max(to) as u64,
+        kind: request.kind.into(),
+    })
+}
+
+fn encode(k: &Kernel, lock: RecordLock) -> Request {
+    let pid = if let Owner::Process(id) = lock.owner { k.processes[id].pid.into() } else { -1 };
+    let len = if lock.end == i64::MAX as u64 { 0 } else { lock.end - lock.start };
+    Request { kind: lock.kind as u16, whence: 0, padding: 0, start: lock.start as i64, len: len as i64, pid }
 }

@@ -16,7 +16,7 @@ pub(super) fn pages(address: usize, bytes: usize, too_long: Errno) -> Result<Ran
 }
 
 /// Like Linux, the kernel refuses only a request that could never be met. In a small guest it is more lenient.
-pub(super) fn may_commit(bytes: usize) -> bool {
+pub fn may_commit(bytes: usize) -> bool {
     bytes <= (memory_use().total_pages * PAGE_BYTES).max(1 << 30)
 }
 
@@ -45,18 +45,23 @@ pub fn mmap(
     let start = place(k, address, bytes, flags)?;
 
     let anonymous = if is_shared && file.is_none() { Some(shared_memory(k, bytes)?) } else { None };
-    let region = Region { start, end: start + bytes, protection, file: file.or(anonymous) };
-    let result = k.processes[k.current_process].memory.map(&mut k.fs, region);
+    let region = Region { file: file.or(anonymous), ..Region::anonymous(start..start + bytes, protection) };
+    let result = k.spaces[k.current_space].map(&mut k.fs, region);
     anonymous.into_iter().for_each(|file| k.fs.release(file.inode));
     result?;
+    if let Some(view) = file.filter(|_| crate::EXTENDED)
+        && let Some(name) = k.file(descriptor).ok().and_then(|file| k.files[file].name.clone())
+    {
+        k.memory().name_file(view.inode, name);
+    }
     if flags & (MAP_POPULATE | MAP_LOCKED) != 0 {
         k.populate(start..start + bytes, if needs_memory { Access::Write } else { Access::Read });
     }
     Ok(start)
 }
 
-fn place(k: &mut Kernel, address: usize, bytes: usize, flags: u32) -> Result {
-    let memory = &mut k.process().memory;
+pub fn place(k: &mut Kernel, address: usize, bytes: usize, flags: u32) -> Result {
+    let memory = k.memory();
     if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) != 0 {
         let range = pages(address, bytes, Errno::ENOMEM)?;
         ensure(address >= LOWEST_ADDRESS, Errno::EPERM)?;
@@ -94,7 +99,7 @@ fn file_view(
 }
 
 /// A nameless file, which the caller holds.
-fn shared_memory(k: &mut Kernel, bytes: usize) -> Result<FileView> {
+pub fn shared_memory(k: &mut Kernel, bytes: usize) -> Result<FileView> {
     let inode = k.fs.anonymous(unikiln_fs::User::ROOT, 0o600).map_err(|_| Errno::ENOMEM)?;
     k.fs.truncate(inode, bytes as u64).map_err(|_| Errno::ENOMEM).inspect_err(|_| k.fs.release(inode))?;
     Ok(FileView { inode, offset: 0, is_shared: true, may_write: true })
@@ -102,19 +107,19 @@ fn shared_memory(k: &mut Kernel, bytes: usize) -> Result<FileView> {
 
 pub fn munmap(k: &mut Kernel, address: usize, bytes: usize) -> Result {
     ensure(bytes > 0, Errno::EINVAL)?;
-    k.processes[k.current_process].memory.unmap(&mut k.fs, pages(address, bytes, Errno::EINVAL)?);
+    k.spaces[k.current_space].unmap(&mut k.fs, pages(address, bytes, Errno::EINVAL)?);
     Ok(0)
 }
 
 pub fn mprotect(k: &mut Kernel, address: usize, bytes: usize, access: u32) -> Result {
     ensure(access & !(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_SEM) == 0, Errno::EINVAL)?;
     let range = pages(address, bytes, Errno::ENOMEM)?;
-    k.processes[k.current_process].memory.protect(&mut k.fs, range, Protection::from_bits(access)).map(|()| 0)
+    k.spaces[k.current_space].protect(&mut k.fs, range, Protection::from_bits(access)).map(|()| 0)
 }
 
 /// Returns the end of the heap, which stays where it was if it cannot move.
 pub fn brk(k: &mut Kernel, end: usize) -> Result {
-    let memory = &mut k.processes[k.current_process].memory;
+    let memory = &mut k.spaces[k.current_space];
     if (memory.heap.start..USER_END).contains(&end) {
         let (old, new) = (memory.heap.end.next_multiple_of(PAGE_BYTES), end.next_multiple_of(PAGE_BYTES));
         if new <= old {

@@ -7,12 +7,13 @@ mod control;
 mod credentials;
 mod descriptor;
 mod epoll;
+mod exec;
 mod folder;
 mod futex;
 mod io;
 mod limits;
 mod lock;
-mod mmap;
+pub mod mmap;
 mod mremap;
 mod names;
 mod notifier;
@@ -20,21 +21,19 @@ mod open;
 mod pages;
 mod poll;
 mod sched;
+mod session;
 mod signal;
 #[cfg(feature = "network")]
 mod socket;
+mod splice;
 mod stat;
 mod system;
 mod table;
 mod timer;
+mod trace;
+mod wait;
 
-use crate::{Errno, Kernel, Result};
-use alloc::vec::Vec;
-use unikiln_hal::console;
-
-/// What has been reported already.
-#[derive(Default)]
-pub struct Unimplemented(Vec<&'static str>);
+use crate::{EXTENDED, Errno, Kernel};
 
 impl Kernel {
     /// Runs the call that the current thread's registers describe. They stay as they are while it waits.
@@ -42,7 +41,10 @@ impl Kernel {
     pub fn system_call(&mut self) {
         let registers = &self.thread().registers;
         let number = registers.rax;
-        let result = table::dispatch(self, number);
+        let result = match EXTENDED && self.reports.traces_calls {
+            true => self.traced_call(number, table::dispatch),
+            false => table::dispatch(self, number),
+        };
         let thread = self.thread();
         match result {
             Ok(value) => thread.registers.rax = value,
@@ -57,16 +59,5 @@ impl Kernel {
         if self.thread().call.is_waiting {
             self.end_wait();
         }
-    }
-
-    /// Reports a call, or a use of one, that the kernel lacks.
-    #[cold]
-    pub fn not_implemented(&mut self, name: &'static str) -> Result {
-        if !self.unimplemented.0.contains(&name) {
-            self.unimplemented.0.push(name);
-            console::report(format_args!(r#"{{"event":"unimplemented","call":"{name}"}}"#));
-            console::log(format_args!("The program called {name}, which is not implemented."));
-        }
-        Err(Errno::ENOSYS)
     }
 }

@@ -16,7 +16,7 @@ pub fn mremap(
     ensure(flags & !(MREMAP_MAYMOVE | MREMAP_FIXED) == 0 && flags != MREMAP_FIXED, Errno::EINVAL)?;
     let (old, bytes) = (pages(address, old_bytes, Errno::EINVAL)?, pages(0, new_bytes, Errno::ENOMEM)?.len());
     ensure(bytes > 0 && !old.is_empty(), Errno::EINVAL)?;
-    let (memory, fs) = (&mut k.processes[k.current_process].memory, &mut k.fs);
+    let (memory, fs) = (&mut k.spaces[k.current_space], &mut k.fs);
     let region = memory.regions.find(address).ok_or(Errno::EFAULT)?;
     if bytes <= old.len() && flags & MREMAP_FIXED == 0 {
         memory.unmap(fs, address + bytes..old.end);

@@ -1,10 +1,12 @@
 //! Opening files and pipes.
 
-use crate::file::pipe::{Ends, PIPE_CAPACITY, Pipe};
+use crate::file::pipe::{Ends, Pipe};
 use crate::file::watch::PARTNER;
 use crate::file::{FileId, Object, device::Device};
+use crate::proc::is_generated;
 use crate::task::scheduler::NEVER;
 use crate::{Errno, Kernel, Result, errno::ensure};
+use alloc::vec::Vec;
 use linux_raw_sys::general::*;
 use unikiln_fs::Inode;
 
@@ -18,11 +20,15 @@ pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u3
     } else {
         flags |= O_LARGEFILE;
     }
-    let (path, mode) = (k.path(folder, path)?, mode & 0o7777 & !k.process().umask);
+    let (path, mode) = (k.path(folder, path)?, mode & 0o7777 & !k.process().settings.umask);
     k.free_descriptor(0)?;
-    let inode = k.fs.open(path.at(), flags, mode)?;
-    let stat = k.fs.stat(inode)?;
+    let inode = k.open_path(&path, flags, mode)?;
+    if let Some(file) = k.file_behind(inode) {
+        return reopen(k, file, flags);
+    }
+    let stat = k.stat(inode)?;
     let object = match stat.kind() {
+        _ if is_generated(inode) => Ok(Object::Generated(Vec::new())),
         _ if flags & O_PATH != 0 => Ok(Object::Regular),
         S_IFREG | S_IFDIR => Ok(Object::Regular),
         S_IFCHR => Device::with_number(stat.rdev).map(Object::Device),
@@ -30,10 +36,23 @@ pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u3
         _ => Err(Errno::ENXIO),
     };
     let object = object.inspect_err(|_| k.fs.release(inode))?;
-    if flags & O_TRUNC != 0 {
+    if flags & O_TRUNC != 0 && stat.kind() == S_IFREG {
         k.forget_file_pages(inode, 0..u64::MAX);
     }
     let file = k.create_file(object, flags, Some(inode));
+    k.files[file].name = Some(path.into_name());
+    k.install(file, flags, 0)
+}
+
+/// Opens a file that is not in the filesystem, through `/proc`.
+fn reopen(k: &mut Kernel, file: FileId, flags: u32) -> Result {
+    let file = match k.files[file].object {
+        Object::Device(device) => k.create_file(Object::Device(device), flags, None),
+        Object::Pipe(Ends { incoming: Some(id), .. } | Ends { outgoing: Some(id), .. }) => {
+            k.create_pipe_file(id, flags, None)
+        }
+        _ => return Err(Errno::ENXIO),
+    };
     k.install(file, flags, 0)
 }
 
@@ -45,13 +64,8 @@ fn open_named_pipe(k: &mut Kernel, inode: Inode, flags: u32) -> Result {
         k.fs.release(inode);
         return Err(Errno::ENXIO);
     }
-    let id = existing.unwrap_or_else(|| k.pipes.insert(Pipe::new(PIPE_CAPACITY, Some(inode))));
-    let ends = Ends {
-        incoming: (mode != O_WRONLY).then_some(id),
-        outgoing: (mode != O_RDONLY).then_some(id),
-        socket_type: None,
-    };
-    let file = k.create_pipe_file(ends, flags, Some(inode));
+    let id = existing.unwrap_or_else(|| k.pipes.insert(Pipe::new(Some(inode))));
+    let file = k.create_pipe_file(id, flags, Some(inode));
     let pipe = &k.pipes[id];
     let (partners, opened) =
         if mode == O_RDONLY { (&pipe.writers, pipe.opened[1]) } else { (&pipe.readers, pipe.opened[0]) };
@@ -93,16 +107,7 @@ pub fn memfd_create(k: &mut Kernel, name: usize, flags: u32) -> Result {
 
 pub fn pipe2(k: &mut Kernel, address: usize, flags: u32) -> Result {
     ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
-    let pipe = Some(k.pipes.insert(Pipe::new(PIPE_CAPACITY, None)));
-    let reader = k.create_pipe_file(
-        Ends { incoming: pipe, outgoing: None, socket_type: None },
-        O_RDONLY | flags,
-        None,
-    );
-    let writer = k.create_pipe_file(
-        Ends { incoming: None, outgoing: pipe, socket_type: None },
-        O_WRONLY | flags,
-        None,
-    );
-    k.install_pair([reader, writer], flags, address)
+    let pipe = k.pipes.insert(Pipe::new(None));
+    let files = [O_RDONLY, O_WRONLY].map(|mode| k.create_pipe_file(pipe, mode | flags, None));
+    k.install_pair(files, flags, address)
 }

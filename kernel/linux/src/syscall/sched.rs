@@ -1,4 +1,4 @@
-//! Scheduling. There is one CPU, and one policy.
+//! Scheduling. There is one policy.
 
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
@@ -11,13 +11,18 @@ pub fn sched_yield(k: &mut Kernel) -> Result {
 
 pub fn get_affinity(k: &mut Kernel, tid: i32, bytes: usize, address: usize) -> Result {
     ensure(bytes > 0 && bytes.is_multiple_of(8), Errno::EINVAL)?;
-    k.find_thread(tid)?;
-    k.write(address, 1_u64).map(|()| 8)
+    let cpus = k.threads[k.find_thread(tid)?].affinity;
+    k.write(address, u64::from(cpus)).map(|()| 8)
 }
 
 pub fn set_affinity(k: &mut Kernel, tid: i32, bytes: usize, address: usize) -> Result {
-    k.find_thread(tid)?;
-    ensure(bytes > 0 && k.read::<u8>(address)? & 1 != 0, Errno::EINVAL).map(|()| 0)
+    let (thread, mut mask) = (k.find_thread(tid)?, [0; 4]);
+    k.read_bytes(address, &mut mask[..bytes.min(4)])?;
+    let cpus = u32::from_le_bytes(mask) & crate::task::all_cpus();
+    ensure(cpus != 0, Errno::EINVAL)?;
+    k.threads[thread].affinity = cpus;
+    k.reschedule();
+    Ok(0)
 }
 
 pub fn set_policy(k: &mut Kernel, tid: i32, policy: u32, parameters: usize) -> Result {
@@ -38,7 +43,7 @@ pub fn priority_limit(policy: u32, for_realtime: usize) -> Result {
 fn nice(k: &mut Kernel, kind: u32, id: i32) -> Result<&mut i32> {
     ensure(kind <= PRIO_USER, Errno::EINVAL)?;
     let process = k.find_process(if kind == PRIO_USER { 0 } else { id })?;
-    Ok(&mut k.processes[process].nice)
+    Ok(&mut k.processes[process].settings.nice)
 }
 
 pub fn getpriority(k: &mut Kernel, kind: u32, id: i32) -> Result {

@@ -18,9 +18,7 @@ pub fn sigaction(k: &mut Kernel, signal: u32, new_at: usize, old_at: usize, set_
         ensure(bit(signal) & UNBLOCKABLE == 0, Errno::EINVAL)?;
         *k.process().signals.action(signal) = Action { mask: new.mask & !UNBLOCKABLE, ..new };
         if new.ignores(signal) {
-            k.process().signals.pending.discard(signal);
-            let own = k.threads.iter_mut().filter(|(_, thread)| thread.process == k.current_process);
-            own.for_each(|(_, thread)| thread.signals.pending.discard(signal));
+            k.discard_signals(k.current_process, bit(signal));
         }
     }
     k.write_optional(old_at, old).map(|()| 0)
@@ -98,10 +96,21 @@ fn set_stack(k: &mut Kernel, new: AlternateStack) -> Result<()> {
     Ok(())
 }
 
-/// A process leads its own group. -1 means every other process, of which there are none.
+/// `pid` is a process, or else 0 for the caller's group, -1 for all others, or a group's negative.
 pub fn kill(k: &mut Kernel, pid: i32, signal: u32, info_at: Option<usize>) -> Result {
-    let process = k.find_process(pid.wrapping_abs())?;
-    send(k, Target::Process(process), signal, SI_USER as i32, info_at)
+    if pid > 0 {
+        return send(k, Target::Process(k.find_process(pid)?), signal, SI_USER as i32, info_at);
+    }
+    let group = if pid == 0 { k.process().settings.group } else { pid.unsigned_abs() };
+    let chosen = k.processes.iter().filter(|&(id, process)| {
+        if pid == -1 { id != k.current_process } else { process.settings.group == group }
+    });
+    let mut result = Err(Errno::ESRCH);
+    for id in chosen.map(|(id, _)| id).collect::<alloc::vec::Vec<_>>() {
+        let sent = send(k, Target::Process(id), signal, SI_USER as i32, info_at);
+        result = result.or(sent);
+    }
+    result
 }
 
 pub fn tgkill(k: &mut Kernel, pid: Option<i32>, tid: i32, signal: u32, info_at: Option<usize>) -> Result {
@@ -113,6 +122,9 @@ pub fn tgkill(k: &mut Kernel, pid: Option<i32>, tid: i32, signal: u32, info_at: 
 
 fn send(k: &mut Kernel, target: Target, signal: u32, code: i32, info_at: Option<usize>) -> Result {
     ensure(signal <= MAX_SIGNAL, Errno::EINVAL)?;
+    let (own, other) = (&k.processes[k.current_process], &k.processes[k.process_of(target)]);
+    let continues_session = signal == SIGCONT && own.settings.session == other.settings.session;
+    ensure(own.credentials.may_signal(&other.credentials) || continues_session, Errno::EPERM)?;
     let info = match info_at {
         Some(address) => Info { signal, ..k.read(address)? },
         None => k.own_signal(signal, code),

@@ -6,25 +6,22 @@ use linux_raw_sys::general::*;
 use unikiln_fs::{Inode, NAME_MAX, Stat, Time};
 use unikiln_hal::PAGE_BYTES;
 
-/// The filesystem's device number. Files outside it have the next.
+/// The filesystem's device number. Files outside it have the next two.
 const ROOT_DEVICE: u64 = 1;
 
 fn of_file(k: &mut Kernel, id: FileId) -> Result<(Stat, u64)> {
-    let (kind, number) = match (&k.files[id].object, k.files[id].inode) {
-        (Object::Device(device), _) if device.is_stream() => (S_IFIFO, *device as usize),
-        (_, Some(inode)) => return Ok((k.fs.stat(inode)?, ROOT_DEVICE)),
-        (Object::Pipe(ends), _) if ends.socket_type.is_none() => {
-            (S_IFIFO, 1 << 32 | ends.incoming.or(ends.outgoing).unwrap_or(0))
-        }
-        (Object::Pipe(_), _) => (S_IFSOCK, 2 << 32 | id),
+    let kind = match (&k.files[id].object, k.files[id].inode) {
+        (Object::Device(device), _) if device.is_stream() => S_IFIFO,
+        (_, Some(inode)) => return of_inode(k, inode),
+        (Object::Pipe(_), _) => S_IFIFO,
         #[cfg(feature = "network")]
-        (Object::Socket(_), _) => (S_IFSOCK, 2 << 32 | id),
-        _ => (0, 1),
+        (Object::Socket(_) | Object::Unix(_), _) => S_IFSOCK,
+        _ => 0,
     };
     let (user, time) = (k.process().credentials.effective(), Time { seconds: 0, nanoseconds: 0 });
     let mode = kind | if kind == S_IFSOCK { 0o777 } else { 0o600 };
     let stat = Stat {
-        inode: Inode(number as u64),
+        inode: Inode(k.number_of(id)),
         mode,
         links: 1,
         uid: user.uid,
@@ -48,7 +45,16 @@ fn of_path(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result<(Stat
         return k.file_or_path(folder).and_then(|file| of_file(k, file));
     }
     let inode = k.lookup(folder, path, flags)?;
-    Ok((k.fs.stat(inode)?, ROOT_DEVICE))
+    of_inode(k, inode)
+}
+
+fn of_inode(k: &mut Kernel, inode: Inode) -> Result<(Stat, u64)> {
+    match k.file_behind(inode) {
+        Some(file) => of_file(k, file),
+        None => {
+            Ok((k.stat(inode)?, if crate::proc::is_generated(inode) { ROOT_DEVICE + 2 } else { ROOT_DEVICE }))
+        }
+    }
 }
 
 fn halves(low: u32, high: u32) -> u64 {
@@ -137,15 +143,15 @@ pub fn faccessat(k: &mut Kernel, folder: i32, path: usize, wanted: u32, flags: u
     if flags & AT_EACCESS == 0 {
         path.user = k.process().credentials.real();
     }
-    k.fs.access(path.user, path.lookup(&k.fs, flags)?, wanted)?;
-    Ok(0)
+    let inode = k.resolve(&path, flags)?;
+    k.access(path.user, inode, wanted).map(|()| 0)
 }
 
 pub fn readlinkat(k: &mut Kernel, folder: i32, path: usize, address: usize, size: i32) -> Result {
     ensure(size > 0, Errno::EINVAL)?;
     let inode =
         k.lookup(folder, path, AT_SYMLINK_NOFOLLOW | if folder == AT_FDCWD { 0 } else { AT_EMPTY_PATH })?;
-    let mut target = k.fs.readlink(inode)?.to_vec();
+    let mut target = k.read_link(inode)?;
     target.truncate(size as usize);
     k.write_bytes(address, &target).map(|()| target.len())
 }

@@ -1,19 +1,20 @@
 //! Every call that the kernel has. `a` to `f` are the six argument registers, cast to what each handler takes.
+//! The minimal variant lacks those marked `if EXTENDED`, and the socket calls.
 
 use super::{stat, *};
 use crate::time::Unit::{Microseconds, Nanoseconds};
+use crate::{Result, ipc};
 use credentials::Kind::{Group, User};
 use linux_raw_sys::general::*;
 
 macro_rules! calls {
-    ($kernel:ident, $number:ident, [$($register:ident),*]; $($(#[$variant:meta])? $($name:ident)|+ => $call:expr,)*) => {
-        #[inline(always)]
+    ($kernel:ident, $number:ident, [$($register:ident),*]; $($(#[$variant:meta])? $($name:ident)|+ $(if $condition:ident)? => $call:expr,)*) => {
         #[expect(non_upper_case_globals, reason = "these are Linux's own names")]
         pub fn dispatch($kernel: &mut Kernel, $number: usize) -> Result {
             let registers = &$kernel.thread().registers;
             let [$($register),*] = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9];
             match $number as u32 {
-                $($(#[$variant])? $($name)|+ => $call,)*
+                $($(#[$variant])? $($name)|+ $(if $condition)? => $call,)*
                 _ => $kernel.not_implemented(names::name($number)),
             }
         }
@@ -33,6 +34,8 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_pwritev2 => io::vectored(k, io::write, a as _, b, c, (d != usize::MAX).then_some(d as _), f as _),
     __NR_lseek => io::lseek(k, a as _, b as _, c as _),
     __NR_sendfile => io::sendfile(k, a as _, b as _, c, d),
+    __NR_copy_file_range if EXTENDED => splice::copy_file_range(k, (a as _, b), (c as _, d), e, f as _),
+    __NR_splice if EXTENDED => splice::splice(k, (a as _, b), (c as _, d), e, f as _),
     __NR_fsync | __NR_fdatasync | __NR_syncfs | __NR_sync_file_range => io::fsync(k, a as _),
     __NR_fadvise64 | __NR_readahead => io::fadvise(k, a as _),
     __NR_sync => Ok(0),
@@ -42,6 +45,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_dup => descriptor::dup(k, a as _, 0, 0),
     __NR_dup2 => descriptor::dup2(k, a as _, b as _),
     __NR_dup3 => descriptor::dup3(k, a as _, b as _, c as _),
+    // Partial: no leases, seals, `SIGIO` or detection of deadlock.
     __NR_fcntl => descriptor::fcntl(k, a as _, b as _, c),
     __NR_ioctl => descriptor::ioctl(k, a as _, b as _, c),
     __NR_flock => lock::flock(k, a as _, b as _),
@@ -85,7 +89,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_symlink => folder::symlinkat(k, a, AT_FDCWD, b),
     __NR_symlinkat => folder::symlinkat(k, a, b as _, c),
 
-    __NR_umask => Ok(core::mem::replace(&mut k.process().umask, a as u32 & 0o777) as usize),
+    __NR_umask => Ok(core::mem::replace(&mut k.process().settings.umask, a as u32 & 0o777) as usize),
     __NR_chmod => attributes::chmod(k, AT_FDCWD, Some(a), b as _, 0),
     __NR_fchmod => attributes::chmod(k, a as _, None, b as _, 0),
     __NR_fchmodat => attributes::chmod(k, a as _, Some(b), c as _, 0),
@@ -132,27 +136,48 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_mlockall | __NR_munlockall => Ok(0),
     // Partial: always `ENOSYS`, and never reported. C libraries try it at every start, and do without it.
     __NR_rseq => Err(Errno::ENOSYS),
-    __NR_membarrier => pages::membarrier(a as _),
+    __NR_membarrier => pages::membarrier(k, a as _),
 
-    __NR_clone => clone::clone(k, a as u32 as _, b, c, d, e),
+    // Partial: no namespaces, and a new process can share only its memory.
+    __NR_clone => clone::clone(k, a as _, b, c, d, e),
+    // Partial: as `clone`.
     __NR_clone3 => clone::clone3(k, a, b),
     __NR_exit => clone::exit(k, a as _),
-    __NR_exit_group => k.exit_program(a as _, 0),
-    // A program has no children to wait for.
-    __NR_wait4 | __NR_waitid => Err(Errno::ECHILD),
+    __NR_exit_group => clone::exit_group(k, a as _),
+    __NR_fork if EXTENDED => clone::clone(k, SIGCHLD, 0, 0, 0, 0),
+    __NR_vfork if EXTENDED => clone::clone(k, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, 0, 0, 0),
+    __NR_execve if EXTENDED => exec::execveat(k, AT_FDCWD, a, b, c, 0),
+    __NR_execveat if EXTENDED => exec::execveat(k, a as _, b, c, d, e as _),
+    __NR_wait4 if EXTENDED => wait::wait4(k, a as _, b, c as _, d),
+    __NR_waitid if EXTENDED => wait::waitid(k, a as _, b as _, c, d as _, e),
+    __NR_pidfd_open if EXTENDED => wait::pidfd_open(k, a as _, b as _),
+    __NR_pidfd_send_signal if EXTENDED => wait::pid_of(k, a as _).and_then(|pid| signal::kill(k, pid, b as _, (c != 0).then_some(c))),
     __NR_set_tid_address => clone::set_tid_address(k, a),
     __NR_set_robust_list => futex::set_robust_list(k, a, b),
     __NR_get_robust_list => futex::get_robust_list(k, a as _, b, c),
+    // Partial: no `FUTEX_WAIT_REQUEUE_PI`.
     __NR_futex => futex::futex(k, a, b as _, c as _, d, e, f as _),
     __NR_arch_prctl => control::arch_prctl(k, a as _, b),
     __NR_prctl => control::prctl(k, a as _, b),
     __NR_getpid => Ok(k.process().pid as usize),
     __NR_gettid => Ok(k.thread().tid as usize),
-    __NR_getppid => Ok(1),
-    // The program leads its own session and group from the start.
-    __NR_getpgrp => Ok(k.process().pid as usize),
-    __NR_getpgid | __NR_getsid => k.find_process(a as _).map(|id| k.processes[id].pid as usize),
-    __NR_setsid | __NR_setpgid => Err(Errno::EPERM),
+    __NR_getppid => Ok(k.parent_pid(k.current_process) as usize),
+    __NR_getpgrp => session::getpgid(k, 0),
+    __NR_getpgid => session::getpgid(k, a as _),
+    __NR_getsid => session::getsid(k, a as _),
+    __NR_setpgid if EXTENDED => session::setpgid(k, a as _, b as _),
+    __NR_setsid if EXTENDED => session::setsid(k),
+
+    __NR_shmget if EXTENDED => ipc::memory::shmget(k, a as _, b, c as _),
+    __NR_shmat if EXTENDED => ipc::memory::shmat(k, a as _, b, c as _),
+    __NR_shmdt if EXTENDED => ipc::memory::shmdt(k, a),
+    // Partial: cannot list segments.
+    __NR_shmctl if EXTENDED => ipc::memory::shmctl(k, a as _, b as _, c),
+    __NR_semget if EXTENDED => ipc::semaphore::semget(k, a as _, b as _, c as _),
+    __NR_semop if EXTENDED => ipc::semaphore::semtimedop(k, a as _, b, c, 0),
+    __NR_semtimedop if EXTENDED => ipc::semaphore::semtimedop(k, a as _, b, c, d),
+    // Partial: cannot list sets, or count waiters.
+    __NR_semctl if EXTENDED => ipc::semaphore::semctl(k, a as _, b as _, c as _, d),
 
     __NR_sched_yield => sched::sched_yield(k),
     __NR_sched_getaffinity => sched::get_affinity(k, a as _, b, c),
@@ -165,7 +190,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_sched_get_priority_max => sched::priority_limit(a as _, 99),
     __NR_getpriority => sched::getpriority(k, a as _, b as _),
     __NR_setpriority => sched::setpriority(k, a as _, b as _, c as _),
-    __NR_getcpu => k.write_optional(a, 0_u32).and_then(|()| k.write_optional(b, 0_u32)).map(|()| 0),
+    __NR_getcpu => k.write_optional(a, unikiln_hal::smp::current_cpu() as u32).and_then(|()| k.write_optional(b, 0_u32)).map(|()| 0),
 
     __NR_rt_sigaction => signal::sigaction(k, a as _, b, c, d),
     __NR_rt_sigprocmask => signal::sigprocmask(k, a as _, b, c, d),
@@ -196,7 +221,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_timer_settime => timer::posix(k, a as _).and_then(|id| timer::set(k, id, b as _, c, d, Nanoseconds)),
     __NR_timer_gettime => timer::posix(k, a as _).and_then(|id| timer::get(k, id, b, Nanoseconds)),
     __NR_timer_getoverrun => timer::posix(k, a as _).map(|id| k.timers[id].overruns as usize),
-    __NR_timer_delete => timer::posix(k, a as _).map(|id| k.delete_timer(id)).map(|()| 0),
+    __NR_timer_delete => timer::delete(k, a as _),
 
     __NR_getuid => Ok(k.process().credentials.real().uid as usize),
     __NR_getgid => Ok(k.process().credentials.real().gid as usize),
@@ -232,8 +257,8 @@ calls! { k, number, [a, b, c, d, e, f];
     #[cfg(feature = "network")] __NR_getpeername => socket::address::getpeername(k, a as _, b, c),
     #[cfg(feature = "network")] __NR_setsockopt => socket::options::set(k, a as _, b as _, c as _, d, e as _),
     #[cfg(feature = "network")] __NR_getsockopt => socket::options::get(k, a as _, b as _, c as _, d, e),
-    #[cfg(feature = "network")] __NR_sendto => socket::message::sendto(k, a as _, &[[b, c]], d as _, e, f as _),
-    #[cfg(feature = "network")] __NR_recvfrom => socket::message::recvfrom(k, a as _, [b, c], d as _, e, f),
+    #[cfg(feature = "network")] __NR_sendto => socket::message::send(k, a as _, &[[b, c]], d as _, [e, f], socket::message::NO_CONTROL),
+    #[cfg(feature = "network")] __NR_recvfrom => socket::message::recvfrom(k, a as _, [b, c], d as _, [e, f]),
     #[cfg(feature = "network")] __NR_sendmsg => socket::message::sendmsg(k, a as _, b, c as _),
     #[cfg(feature = "network")] __NR_recvmsg => socket::message::recvmsg(k, a as _, b, c as _),
     #[cfg(feature = "network")] __NR_sendmmsg => socket::message::many(k, socket::message::sendmsg, a as _, b, c as _, d as _),

@@ -34,7 +34,14 @@ pub fn alarm(k: &mut Kernel, seconds: u32) -> Result {
 }
 
 pub fn posix(k: &mut Kernel, id: i32) -> Result<TimerId> {
-    k.timers.get(id as usize).filter(|timer| timer.is_posix).map(|_| id as usize).ok_or(Errno::EINVAL)
+    Some(id as usize).filter(|id| k.process().posix_timers.contains(id)).ok_or(Errno::EINVAL)
+}
+
+pub fn delete(k: &mut Kernel, id: i32) -> Result {
+    let id = posix(k, id)?;
+    k.process().posix_timers.retain(|&other| other != id);
+    k.delete_timer(id);
+    Ok(0)
 }
 
 pub fn create(k: &mut Kernel, clock: i32, event_at: usize, id_at: usize) -> Result {
@@ -52,5 +59,6 @@ pub fn create(k: &mut Kernel, clock: i32, event_at: usize, id_at: usize) -> Resu
     k.write(id_at, id)?;
     let id = k.timers.insert(IntervalTimer::new(clock, effect));
     k.timers[id].is_posix = true;
+    k.process().posix_timers.push(id);
     Ok(0)
 }

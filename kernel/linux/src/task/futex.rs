@@ -4,9 +4,11 @@ use super::{State, ThreadId};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::{collections::VecDeque, vec::Vec};
 
+use linux_raw_sys::general::FUTEX_WAITERS;
+
 const BUCKETS: usize = 64;
 
-/// A process and an address, or for a shared mapping a file and an offset.
+/// An address space and an address, or for a shared mapping a file and an offset.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Key(u64, u64);
 
@@ -48,12 +50,12 @@ impl Kernel {
     pub fn futex_key(&mut self, address: usize, scope: Scope) -> Result<Key> {
         ensure(address.is_multiple_of(4), Errno::EINVAL)?;
         if scope == Scope::Shared {
-            let region = self.process().memory.regions.find(address).ok_or(Errno::EFAULT)?;
+            let region = self.memory().regions.find(address).ok_or(Errno::EFAULT)?;
             if let Some(file) = region.file.filter(|file| file.is_shared) {
                 return Ok(Key(file.inode.0, 1 << 63 | (file.offset + (address - region.start) as u64)));
             }
         }
-        Ok(Key(self.current_process as u64, address as u64))
+        Ok(Key(self.current_space as u64, address as u64))
     }
 
     pub fn enqueue_on_futex(&mut self, key: Key, thread: ThreadId, bits: u32) {
@@ -75,6 +77,15 @@ impl Kernel {
             woken += 1;
         }
         woken
+    }
+
+    /// Makes the thread that has waited longest the owner of a lock, and adds `flags` to its word.
+    pub fn hand_over_futex(&mut self, key: Key, address: usize, flags: u32) -> Result<()> {
+        let next =
+            self.futexes.bucket(key).iter().find(|waiter| waiter.key == key).map(|waiter| waiter.thread);
+        self.write(address, flags | next.map_or(0, |thread| self.threads[thread].tid | FUTEX_WAITERS))?;
+        self.wake_futex(key, 1, u32::MAX);
+        Ok(())
     }
 
     pub fn requeue_futex(&mut self, from: Key, to: Key, most: usize) -> usize {

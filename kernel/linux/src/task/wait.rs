@@ -19,6 +19,8 @@ pub struct Call {
     pub file: Option<(FileId, Events)>,
     pub watched: Vec<FileId>,
     pub futex: Option<futex::Key>,
+    /// Set while its `vfork` child has neither run a program nor ended.
+    pub awaits_child: bool,
 }
 
 impl Kernel {
@@ -39,15 +41,20 @@ impl Kernel {
         if self.has_signal_to_handle() {
             return interrupted;
         }
+        self.block_despite_signals(deadline)
+    }
+
+    pub fn block_despite_signals(&mut self, deadline: u64) -> Errno {
         if deadline != NEVER {
             self.alarms.add(deadline, Alarm::Thread(self.current));
         }
         let thread = self.thread();
-        (thread.state, thread.call.deadline) = (State::Blocked, Some(deadline));
+        (thread.state, thread.call.deadline, thread.call.is_waiting) = (State::Blocked, Some(deadline), true);
         self.needs_attention = true;
         Errno::BLOCKED
     }
 
+    /// Also makes a thread that is running look at its signals.
     pub fn wake(&mut self, id: ThreadId) {
         let thread = &mut self.threads[id];
         if thread.state == State::Blocked {
@@ -55,9 +62,35 @@ impl Kernel {
             if let Some(deadline) = thread.call.deadline.filter(|&deadline| deadline != NEVER) {
                 self.alarms.remove(deadline, Alarm::Thread(id));
             }
-            self.scheduler.queue.push_back(id);
-            self.needs_attention = true;
+            if thread.cpu.is_none() {
+                self.scheduler.queue.push_back(id);
+            }
+        } else if let Some(cpu) = thread.cpu {
+            self.poke(cpu.into());
         }
+        self.needs_attention = true;
+    }
+
+    /// Some of the threads may have gone, and others may have their ids.
+    pub fn wake_each(&mut self, threads: Vec<ThreadId>) {
+        for id in threads {
+            if self.threads.contains(id) {
+                self.wake(id);
+            }
+        }
+    }
+
+    /// Blocks until the next [`Self::wake_sleepers`].
+    pub fn sleep(&mut self, deadline: u64, interrupted: Errno) -> Errno {
+        if !self.sleepers.contains(&self.current) {
+            self.sleepers.push(self.current);
+        }
+        self.block(deadline, interrupted)
+    }
+
+    pub fn wake_sleepers(&mut self) {
+        let sleepers = core::mem::take(&mut self.sleepers);
+        self.wake_each(sleepers);
     }
 
     pub fn resume_call(&mut self) {

@@ -8,6 +8,8 @@ use linux_raw_sys::general::*;
 use unikiln_hal::time;
 
 pub const SECOND: u64 = 1_000_000_000;
+/// The unit of `clock_t`.
+pub const TICK_NANOSECONDS: u64 = SECOND / 100;
 
 /// The unit of the second field of a pair such as `timespec`, in nanoseconds.
 #[derive(Clone, Copy)]

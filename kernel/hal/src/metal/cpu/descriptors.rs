@@ -1,7 +1,8 @@
 //! The descriptor tables, with Linux's selectors. There is no 32-bit code segment.
 
 use super::instructions::write_msr;
-use super::trap::{VECTORS, syscall_entry, trap_stubs};
+use super::trap::{VECTORS, syscall_entries, trap_stubs};
+use crate::MAX_CPUS;
 use core::arch::asm;
 
 const KERNEL_CODE: u64 = 0x10;
@@ -9,47 +10,61 @@ pub const USER_DATA: usize = 0x2b;
 pub const USER_CODE: usize = 0x33;
 const TSS_SELECTOR: u16 = 0x38;
 const STUB_BYTES: usize = 16;
+const ENTRY_BYTES: usize = 128;
+const SEGMENTS: [u64; 7] =
+    [0, 0, 0x00af_9b00_0000_ffff, 0x00cf_9300_0000_ffff, 0, 0x00cf_f300_0000_ffff, 0x00af_fb00_0000_ffff];
 
-/// The task state segment, as 32-bit words. `trap.s` points its ring 0 stack at the running thread's registers.
-pub static mut TSS: [u32; 26] = [0; 26];
-static mut GDT: [u64; 9] = [
-    0,
-    0,
-    0x00af_9b00_0000_ffff,
-    0x00cf_9300_0000_ffff,
-    0,
-    0x00cf_f300_0000_ffff,
-    0x00af_fb00_0000_ffff,
-    0,
-    0,
-];
+/// What each processor has one of.
+#[repr(C)]
+pub struct Tables {
+    /// Holds the program's stack pointer during the entry to a system call.
+    scratch: usize,
+    /// The task state segment. `trap.s` points its ring 0 stack at the running thread's registers.
+    tss: [u32; 26],
+    gdt: [u64; 9],
+    /// For the traps that can arrive on any stack: NMI, double fault and machine check.
+    emergency_stack: [u128; 256],
+}
+
+pub const RING_0_STACK_AT: usize = core::mem::offset_of!(Tables, tss) + 4;
+
+pub static mut TABLES: [Tables; MAX_CPUS] =
+    [const { Tables { scratch: 0, tss: [0; _], gdt: [0; _], emergency_stack: [0; _] } }; _];
 static mut IDT: [[u64; 2]; VECTORS] = [[0; 2]; VECTORS];
-/// For the traps that can arrive on any stack: NMI, double fault and machine check.
-static mut EMERGENCY_STACK: [u128; 512] = [0; 512];
 
 #[repr(C, packed)]
 struct Pointer(u16, usize);
 
-pub fn init() {
-    let tss = (&raw const TSS) as u64;
-    let emergency = (&raw const EMERGENCY_STACK) as u64 + 512 * 16;
-    // SAFETY: this runs once, before anything else uses the tables. They match the boot code's code segment.
+#[inline(always)]
+pub fn tables(cpu: usize) -> *mut Tables {
+    (&raw mut TABLES).cast::<Tables>().wrapping_add(cpu)
+}
+
+/// # Safety
+/// Each processor must call this once, with its own number, and the first before any other starts.
+pub unsafe fn init(cpu: usize) {
+    // SAFETY: nothing else uses these tables yet. They match the boot code's code segment.
     unsafe {
-        (TSS[9], TSS[10]) = (emergency as u32, (emergency >> 32) as u32);
-        TSS[25] = 104 << 16; // The I/O bitmap lies past the limit, so programs reach no port.
-        GDT[7] = 103 | (tss & 0xff_ffff) << 16 | 0x89 << 40 | (tss >> 24 & 0xff) << 56;
-        GDT[8] = tss >> 32;
-        IDT = core::array::from_fn(gate);
+        let own = &mut *tables(cpu);
+        let (tss, emergency) = (own.tss.as_ptr() as u64, own.emergency_stack.as_ptr_range().end as u64);
+        (own.tss[9], own.tss[10]) = (emergency as u32, (emergency >> 32) as u32);
+        own.tss[25] = 104 << 16; // The I/O bitmap lies past the limit, so programs reach no port.
+        own.gdt[..7].copy_from_slice(&SEGMENTS);
+        own.gdt[7] = 103 | (tss & 0xff_ffff) << 16 | 0x89 << 40 | (tss >> 24 & 0xff) << 56;
+        own.gdt[8] = tss >> 32;
+        if cpu == 0 {
+            IDT = core::array::from_fn(gate);
+        }
         asm!(
             "lgdt [{}]",
             "lidt [{}]",
             "ltr {:x}",
-            in(reg) &Pointer(9 * 8 - 1, (&raw const GDT) as usize),
+            in(reg) &Pointer(9 * 8 - 1, own.gdt.as_ptr() as usize),
             in(reg) &Pointer(VECTORS as u16 * 16 - 1, (&raw const IDT) as usize),
             in(reg) TSS_SELECTOR,
         );
         write_msr(0xc000_0081, (USER_DATA as u64 - 8) << 48 | KERNEL_CODE << 32); // STAR
-        write_msr(0xc000_0082, syscall_entry as *const () as u64); // LSTAR
+        write_msr(0xc000_0082, (syscall_entries as *const () as usize + cpu * ENTRY_BYTES) as u64); // LSTAR
         write_msr(0xc000_0084, 0x4_4700); // SFMASK: AC, NT, DF, IF, TF
     }
 }

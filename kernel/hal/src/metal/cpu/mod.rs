@@ -17,8 +17,11 @@ const CR4_SMEP: usize = 1 << 20;
 const MSR_FS_BASE: u32 = 0xc000_0100;
 const MSR_GS_BASE: u32 = 0xc000_0101;
 
-pub(super) fn init() {
-    descriptors::init();
+/// # Safety
+/// Each processor must call this once, with its own number, and the first before any other starts.
+pub(super) unsafe fn init(cpu: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe { descriptors::init(cpu) };
     let extended = if __cpuid(0).eax >= 7 { __cpuid_count(7, 0).ebx } else { 0 };
     let has_xsave = __cpuid(1).ecx & 1 << 26 != 0;
     let bits =

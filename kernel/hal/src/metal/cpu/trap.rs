@@ -1,13 +1,14 @@
 //! Running a program until it traps. Interrupts are on only in a program and in `idle`, and only set flags.
 
-use super::descriptors::{TSS, USER_CODE, USER_DATA};
-use crate::metal::platform::apic;
-use crate::{Access, Interrupts, Registers, Trap, USER_END};
+use super::descriptors::{RING_0_STACK_AT, TABLES, Tables, USER_CODE, USER_DATA, tables};
+use crate::metal::{platform::apic, smp};
+use crate::{Access, Interrupts, MAX_CPUS, Registers, Trap, USER_END};
 use core::arch::{asm, global_asm};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub const TIMER_VECTOR: u32 = 32;
 pub const NETWORK_VECTOR: u32 = 33;
+pub const POKE_VECTOR: u32 = 34;
 pub const SPURIOUS_VECTOR: u32 = 47;
 pub const VECTORS: usize = 48;
 
@@ -21,14 +22,17 @@ const IRET_FLAGS: usize = 0x1_0100;
 
 global_asm!(
     include_str!("trap.s"),
-    tss = sym TSS,
+    tables = sym TABLES,
+    tables_bytes = const size_of::<Tables>(),
+    ring_0_stack = const RING_0_STACK_AT,
+    cpus = const MAX_CPUS,
     fatal = sym fatal,
     vectors = const VECTORS,
     registers_bytes = const size_of::<Registers>(),
 );
 
 unsafe extern "C" {
-    pub fn syscall_entry();
+    pub fn syscall_entries();
     pub fn trap_stubs();
 }
 
@@ -36,14 +40,14 @@ static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
 static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
 
 macro_rules! enter {
-    ($routine:literal, $registers:expr) => {{
+    ($routine:literal, $registers:expr, $tables:expr) => {{
         let vector: u32;
         // SAFETY: the program gets ring 3 selectors, safe flags and a canonical address, and can reach only user pages.
         // The routine keeps rbx and rbp, and writes only to the registers that it is given.
         unsafe {
             asm!(
                 concat!("call ", $routine),
-                inout("rdi") core::ptr::from_mut($registers) => _, out("eax") vector,
+                inout("rdi") core::ptr::from_mut($registers) => _, inout("rsi") $tables => _, out("eax") vector,
                 out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
             )
         };
@@ -53,21 +57,30 @@ macro_rules! enter {
 
 #[inline(always)]
 pub fn run_user(registers: &mut Registers) -> Trap {
+    run_user_between(registers, || {}, || {})
+}
+
+/// `leave` runs just before the program does, and `come_back` just after it.
+#[inline(always)]
+pub fn run_user_between(registers: &mut Registers, leave: impl FnOnce(), come_back: impl FnOnce()) -> Trap {
     registers.rflags = registers.rflags & USER_FLAGS | FIXED_FLAGS;
     if registers.rip >= USER_END {
         (registers.vector, registers.error) = (GENERAL_PROTECTION, 0);
         return Trap::Exception;
     }
+    let tables = tables(smp::current_cpu());
+    leave();
     let vector = if (registers.rcx ^ registers.rip)
         | (registers.r11 ^ registers.rflags)
         | (registers.r11 & IRET_FLAGS)
         == 0
     {
-        enter!("enter_user_by_sysret", registers)
+        enter!("enter_user_by_sysret", registers, tables)
     } else {
         (registers.cs, registers.ss) = (USER_CODE, USER_DATA);
-        enter!("enter_user_by_iret", registers)
+        enter!("enter_user_by_iret", registers, tables)
     };
+    come_back();
     match vector {
         SYSCALL => Trap::Syscall,
         PAGE_FAULT => page_fault(registers.error),
@@ -93,16 +106,22 @@ fn page_fault(error: usize) -> Trap {
 
 /// Sleeps until an interrupt arrives.
 pub fn idle() {
+    note_interrupt(halt());
+}
+
+/// Returns the vector of the interrupt that woke the processor.
+pub fn halt() -> u32 {
     let mut vector = 0u32;
     // SAFETY: the handler changes only rax, and returns with interrupts off.
     unsafe { asm!("sti", "hlt", "cli", inout("eax") vector) };
-    note_interrupt(vector);
+    vector
 }
 
-fn note_interrupt(vector: u32) {
+pub fn note_interrupt(vector: u32) {
     match vector {
         TIMER_VECTOR => TIMER_FIRED.store(true, Relaxed),
         NETWORK_VECTOR => NETWORK_FIRED.store(true, Relaxed),
+        POKE_VECTOR => {}
         _ => return,
     }
     apic::end_of_interrupt();

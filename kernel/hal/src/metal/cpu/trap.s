@@ -6,26 +6,27 @@
     push \register
     .endr
     mov eax, \result
-    mov rsp, [rip + kernel_stack]
+    mov rsp, [rsp - 16]
     pop rbp
     pop rbx
     ret
 .endm
 
+// rdi holds the registers, and rsi this processor's tables.
 .macro restore
     push rbx
     push rbp
-    mov [rip + kernel_stack], rsp
+    mov [rdi], rsp
     lea rax, [rdi + {registers_bytes}]
-    mov [rip + {tss} + 4], rax
-    mov rsp, rdi
+    mov [rsi + {ring_0_stack}], rax
+    lea rsp, [rdi + 16]
     .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
     pop \register
     .endr
 .endm
 
 .pushsection .text.hot, "ax"
-.global enter_user_by_sysret, enter_user_by_iret, syscall_entry, trap_stubs
+.global enter_user_by_sysret, enter_user_by_iret, syscall_entries, trap_stubs
 
 enter_user_by_sysret:
     restore
@@ -37,15 +38,22 @@ enter_user_by_iret:
     add rsp, 16
     iretq
 
-syscall_entry:
-    mov [rip + user_stack], rsp
-    mov rsp, [rip + {tss} + 4]
+// Each processor has an entry of its own, which knows where its tables are. So GS is left to the program.
+.balign 128
+syscall_entries:
+.set tables, 0
+.rept {cpus}
+    .balign 128
+    mov [rip + {tables} + tables], rsp
+    mov rsp, [rip + {tables} + tables + {ring_0_stack}]
     sub rsp, 8
-    push [rip + user_stack]
+    push [rip + {tables} + tables]
     mov [rsp - 8], r11
     mov [rsp - 24], rcx
     sub rsp, 40
     save_and_return -1
+    .set tables, tables + {tables_bytes}
+.endr
 
 .balign 16
 trap_stubs:
@@ -96,10 +104,4 @@ trap_common:
     mov rdx, cr2
     and rsp, -16
     call {fatal}
-.popsection
-
-.pushsection .bss, "aw", @nobits
-.balign 8
-kernel_stack: .skip 8
-user_stack: .skip 8
 .popsection

@@ -7,8 +7,10 @@ use crate::{MemoryUse, OutOfMemory, PAGE_BYTES};
 use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Low memory that firmware still uses: its data area, and everything from its extended one up to 1 MiB.
-const FIRMWARE: [Range<usize>; 2] = [0..PAGE_BYTES, 0x9_f000..0x10_0000];
+/// The page where further processors start.
+pub const TRAMPOLINE: usize = PAGE_BYTES;
+/// That, and the low memory that firmware still uses: its data area, and everything from its extended one up to 1 MiB.
+const FIRMWARE: [Range<usize>; 2] = [0..TRAMPOLINE + PAGE_BYTES, 0x9_f000..0x10_0000];
 /// Set in a page's count while its bytes are lent.
 const LENT: u32 = 1 << 31;
 const MAX_RANGES: usize = MAX_RAM_RANGES + 8;
@@ -123,8 +125,8 @@ impl Frame {
 
     /// Lends the bytes. Lending a page that is already lent is a bug, and panics.
     pub fn with<R>(&self, action: impl FnOnce(&mut [u8; PAGE_BYTES]) -> R) -> R {
-        // SAFETY: see `count`. The flag keeps a second reference from being made. No program runs meanwhile, and
-        // its mapping of the page is touched only by `user_copy`, which is opaque to the compiler.
+        // SAFETY: see `count`. The flag keeps a second reference from being made. A program's mapping of the
+        // page is opaque to the compiler, and the kernel only copies such bytes, so any values will do.
         unsafe {
             assert!(*self.count() & LENT == 0);
             *self.count() |= LENT;
@@ -144,7 +146,7 @@ impl Frame {
         unsafe { *self.count() & !LENT }
     }
 
-    /// The table covers all memory, and with one CPU nothing else touches it meanwhile.
+    /// The table covers all memory, and only kernel code touches it.
     fn count(&self) -> *mut u32 {
         pointer::<u32>(COUNTS.load(Relaxed)).wrapping_add(self.0 / PAGE_BYTES)
     }

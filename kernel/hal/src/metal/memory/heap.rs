@@ -43,7 +43,8 @@ unsafe impl Source for Frames {
     }
 
     unsafe fn resize(&mut self, unused: *mut u8, end: *mut u8, _: bool) -> *mut u8 {
-        if end as usize - unused as usize > 2 * SLACK_BYTES {
+        // Other processors may hold translations of the heap, so with several it never shrinks.
+        if crate::MAX_CPUS == 1 && end as usize - unused as usize > 2 * SLACK_BYTES {
             while self.end > unused as usize + SLACK_BYTES {
                 self.end -= PAGE_BYTES;
                 // SAFETY: no allocation lies above `unused`, and the new end tells talc that the page is gone.

@@ -103,3 +103,14 @@ pub fn physical_address(byte: &u8) -> usize {
     let value = unsafe { *entry::find(root(), address).unwrap_unchecked() };
     (value & entry::ADDRESS) + address % PAGE_BYTES
 }
+
+/// Maps the first GiB at its physical addresses in the kernel's own table, for as long as `action` runs.
+#[cfg(feature = "smp")]
+pub fn with_identity_map(action: impl FnOnce()) {
+    let low = entry::slot(root(), 0, 3);
+    // SAFETY: the kernel's own table has nothing else in its lower half, and no program runs in it.
+    unsafe { *low = *entry::slot(root(), DIRECT_MAP, 3) & !NO_EXECUTE };
+    action();
+    // SAFETY: as above.
+    unsafe { *low = 0 };
+}

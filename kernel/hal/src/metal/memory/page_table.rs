@@ -4,8 +4,8 @@
 use super::entry::{self, ADDRESS, ENTRIES, NO_EXECUTE, PRESENT, ROOT_LEVEL, TOUCHED, USER, WRITABLE};
 use super::frame::{self, Frame};
 use super::{DIRECT_MAP, HEAP_BASE, kernel_map, pointer};
-use crate::metal::cpu::instructions::invalidate_page;
-use crate::{Access, Backing, OutOfMemory, PAGE_BYTES, Protection, USER_END};
+use crate::metal::{cpu::instructions::invalidate_page, smp};
+use crate::{Access, Backing, MAX_CPUS, OutOfMemory, PAGE_BYTES, Protection, USER_END};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,7 +15,26 @@ const COUNTED: usize = 1 << 9;
 /// From this many changed pages on, one flush of everything is cheaper than one for each.
 const FLUSH_ALL_FROM: usize = 32;
 
-static ACTIVE: AtomicUsize = AtomicUsize::new(0);
+/// The root that each processor has loaded, or 0 for the kernel's own.
+static ACTIVE: [AtomicUsize; MAX_CPUS] = [const { AtomicUsize::new(0) }; _];
+
+#[inline(always)]
+fn active() -> &'static AtomicUsize {
+    &ACTIVE[smp::current_cpu()]
+}
+
+/// Drops this processor's cached translations of programs' pages.
+pub fn flush() {
+    let root = Some(active().load(Relaxed)).filter(|&root| root != 0).unwrap_or_else(kernel_map::root);
+    // SAFETY: a table is unloaded before it is freed, and each has the kernel's upper half.
+    unsafe { kernel_map::load_root(root) };
+}
+
+pub fn deactivate() {
+    if active().swap(0, Relaxed) != 0 {
+        flush();
+    }
+}
 
 pub struct PageTable {
     root: usize,
@@ -33,10 +52,22 @@ impl PageTable {
 
     /// Makes this the table that programs run in, and that copies go through.
     pub fn activate(&self) {
-        if ACTIVE.swap(self.root, Relaxed) != self.root {
-            // SAFETY: the table has the upper half, and `drop` unloads it.
-            unsafe { kernel_map::load_root(self.root) };
+        if active().load(Relaxed) != self.root {
+            active().store(self.root, Relaxed);
+            flush();
         }
+    }
+
+    /// Holds the other processors that run in this table still, until the kernel is next left.
+    #[inline]
+    pub fn stop_users(&self) {
+        self.other_users().for_each(smp::stop);
+    }
+
+    #[inline(always)]
+    fn other_users(&self) -> impl Iterator<Item = usize> {
+        (0..smp::cpu_count())
+            .filter(|&cpu| cpu != smp::current_cpu() && ACTIVE[cpu].load(Relaxed) == self.root)
     }
 
     pub fn get(&self, address: usize) -> Option<Backing> {
@@ -68,6 +99,7 @@ impl PageTable {
         unsafe {
             let old = slot.replace(value);
             if old != 0 {
+                self.stop_users();
                 invalidate_page(address);
                 drop(backing(old));
             }
@@ -94,8 +126,35 @@ impl PageTable {
         self.update(range, &mut |_, value| value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE));
     }
 
+    /// Gives `child` the pages of `range` too, and makes them read-only in both tables.
+    pub fn share(&mut self, range: Range<usize>, child: &mut Self) -> Result<(), OutOfMemory> {
+        let mut result = Ok(());
+        self.update(range, &mut |address, value| {
+            // SAFETY: as in `get`. The child's entry was unused, and takes a reference of its own.
+            result = result.and_then(|()| unsafe {
+                let slot = entry::make(child.root, address, 0)?;
+                assert!(*slot == 0);
+                core::mem::forget((*ManuallyDrop::new(backing(value))).clone());
+                *slot = value & !WRITABLE;
+                Ok(())
+            });
+            value & !WRITABLE
+        });
+        result
+    }
+
+    pub fn resident_pages(&mut self) -> usize {
+        let mut count = 0;
+        self.update(0..USER_END, &mut |_, value| {
+            count += 1;
+            value
+        });
+        count
+    }
+
     fn update(&mut self, range: Range<usize>, change: &mut dyn FnMut(usize, usize) -> usize) {
         assert!(range.end <= USER_END);
+        self.stop_users();
         let mut changed = 0;
         let mut apply = |address, value| {
             let new = change(address, value);
@@ -110,8 +169,8 @@ impl PageTable {
         // SAFETY: the range is in the lower half, and no program runs before the flush.
         unsafe {
             let freed_tables = visit(self.root, ROOT_LEVEL, range, &mut apply);
-            if (freed_tables || changed >= FLUSH_ALL_FROM) && ACTIVE.load(Relaxed) == self.root {
-                kernel_map::load_root(self.root);
+            if (freed_tables || changed >= FLUSH_ALL_FROM) && active().load(Relaxed) == self.root {
+                flush();
             }
         }
     }
@@ -119,11 +178,12 @@ impl PageTable {
 
 impl Drop for PageTable {
     fn drop(&mut self) {
-        // SAFETY: the table is unloaded before its pages are freed.
+        assert!(self.other_users().next().is_none());
+        if active().load(Relaxed) == self.root {
+            deactivate();
+        }
+        // SAFETY: no processor has the table loaded.
         unsafe {
-            if ACTIVE.compare_exchange(self.root, 0, Relaxed, Relaxed).is_ok() {
-                kernel_map::load_root(kernel_map::root());
-            }
             visit(self.root, ROOT_LEVEL, 0..1 << 47, &mut |_, value| {
                 drop(backing(value));
                 0

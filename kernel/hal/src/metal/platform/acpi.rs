@@ -45,11 +45,18 @@ impl Tables {
 
     /// Each I/O APIC's address and first interrupt line.
     pub fn io_apics(&self) -> impl Iterator<Item = (usize, usize)> {
-        let entries =
-            core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..));
-        entries
-            .filter(|entry| entry.first() == Some(&1))
-            .map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
+        self.controllers(1).map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
+    }
+
+    /// The local APIC id of each processor that is enabled.
+    #[cfg(feature = "smp")]
+    pub fn processors(&self) -> impl Iterator<Item = u32> {
+        self.controllers(0).filter(|entry| field(entry, 4, 4) & 1 != 0).map(|entry| field(entry, 3, 1) as u32)
+    }
+
+    fn controllers(&self, kind: u8) -> impl Iterator<Item = &'static [u8]> + use<> {
+        core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..))
+            .filter(move |entry| entry.first() == Some(&kind))
     }
 
     /// Each virtio-mmio device's address and interrupt line: the first such resources after its hardware id.

@@ -35,11 +35,27 @@ pub fn init(tables: &Tables) {
     let (local, legacy) =
         unsafe { (Mmio::registers(LOCAL_ADDRESS, 0x400), [IoPort::new(0x21), IoPort::new(0xa1)]) };
     legacy.into_iter().for_each(|port| port.write_u8(0xff));
-    local.write(SPURIOUS, 1 << 8 | SPURIOUS_VECTOR);
-    local.write(LINT0, MASKED);
-    local.write(TIMER_DIVIDER, 0b1011_u32);
-    local.write(TIMER, TIMER_VECTOR);
     APICS.with(|apics| (apics.local, apics.io) = (local, tables.io_apics().collect()));
+    enable_local();
+}
+
+/// Each processor has a local APIC of its own, at the same address.
+pub fn enable_local() {
+    APICS.with(|apics| {
+        apics.local.write(SPURIOUS, 1 << 8 | SPURIOUS_VECTOR);
+        apics.local.write(LINT0, MASKED);
+        apics.local.write(TIMER_DIVIDER, 0b1011_u32);
+        apics.local.write(TIMER, u32::from(apics.has_deadline_mode) << 18 | TIMER_VECTOR);
+    });
+}
+
+/// Sends an interrupt, or a start-up command, to another processor.
+#[cfg(feature = "smp")]
+pub fn send(apic_id: u32, command: u32) {
+    APICS.with(|apics| {
+        apics.local.write(0x310, apic_id << 24);
+        apics.local.write(0x300, 1 << 14 | command);
+    });
 }
 
 pub fn end_of_interrupt() {
@@ -49,10 +65,8 @@ pub fn end_of_interrupt() {
 /// Call this once the countdown is no longer needed for calibration.
 pub fn prefer_deadline_mode() {
     if __cpuid(1).ecx & 1 << 24 != 0 {
-        APICS.with(|apics| {
-            apics.local.write(TIMER, 2 << 17 | TIMER_VECTOR);
-            apics.has_deadline_mode = true;
-        });
+        APICS.with(|apics| apics.has_deadline_mode = true);
+        enable_local();
     }
 }
 

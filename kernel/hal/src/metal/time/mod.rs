@@ -58,6 +58,10 @@ pub fn now() -> u64 {
     to_nanoseconds(read_tsc())
 }
 
+pub fn tsc_khz() -> u64 {
+    TSC_KHZ.load(Relaxed)
+}
+
 /// What to add to `now` for the time since 1970.
 pub fn epoch_offset() -> i64 {
     EPOCH_OFFSET.load(Relaxed)

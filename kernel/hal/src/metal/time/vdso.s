@@ -27,28 +27,28 @@ vdso_start:
     .quad 0, 0
 .Lsymbols:
     .quad 0, 0, 0
-    .irp function, clock_gettime, gettimeofday, time, getcpu
+    .irp function, clock_gettime, gettimeofday, time
     .long .Lname_\function - .Lnames
     .byte 0x12, 0                       // a global function
     .word 1
     .quad .L\function - vdso_start, 0
     .endr
 .Lhash:
-    .long 1, 5, 1, 0, 2, 3, 4, 0
+    .long 1, 4, 1, 0, 2, 3, 0
 .Lversions:
     .word 1, 1, 1, 1                    // The object's own name, with its ELF hash,
     .long 0x0deebfa1, 20, 28, .Lsoname - .Lnames, 0
     .word 1, 0, 2, 1                    // and the version that every function has.
     .long 0x03ae75f6, 20, 0, .Lversion - .Lnames, 0
 .Lsymbol_versions:
-    .word 0, 2, 2, 2, 2
+    .word 0, 2, 2, 2
 .Lnames:
     .byte 0
 .Lversion:
     .asciz "LINUX_2.6"
 .Lsoname:
     .asciz "linux-vdso.so.1"
-    .irp function, clock_gettime, gettimeofday, time, getcpu
+    .irp function, clock_gettime, gettimeofday, time
 .Lname_\function:
     .asciz "__vdso_\function"
     .endr
@@ -121,14 +121,5 @@ vdso_clock:
     mov [rdi], rax
 2:  ret
 
-.Lgetcpu:
-    xor eax, eax
-    test rdi, rdi
-    jz 2f
-    mov [rdi], eax
-2:  test rsi, rsi
-    jz 3f
-    mov [rsi], eax
-3:  ret
 vdso_end:
 .popsection

@@ -1,9 +1,9 @@
 //! Socket addresses, as programs write them.
 
-use super::{Kind, find};
+use super::{Kind, find, unix};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use core::net::{SocketAddr, SocketAddrV6};
-use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC};
+use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNSPEC};
 
 const MAX_BYTES: usize = 128;
 const V4_BYTES: usize = 16;
@@ -26,39 +26,56 @@ pub fn read(k: &mut Kernel, address: usize, len: u32) -> Result<Option<SocketAdd
                 .into(),
         )),
         AF_INET | AF_INET6 => Err(Errno::EINVAL),
+        _ if len < V4_BYTES => Err(Errno::EINVAL),
         _ => Err(Errno::EAFNOSUPPORT),
     }
 }
 
-/// `None` is a local socket with no name.
-pub fn write(k: &mut Kernel, value: Option<SocketAddr>, address: usize, len_at: usize) -> Result {
+pub fn write(k: &mut Kernel, value: SocketAddr, address: usize, len_at: usize) -> Result {
     let mut bytes = [0; V6_BYTES];
     let (family, len) = match value {
-        None => (AF_UNIX, 2),
-        Some(SocketAddr::V4(value)) => {
+        SocketAddr::V4(value) => {
             bytes[4..8].copy_from_slice(&value.ip().octets());
             (AF_INET, V4_BYTES)
         }
-        Some(SocketAddr::V6(value)) => {
+        SocketAddr::V6(value) => {
             bytes[8..24].copy_from_slice(&value.ip().octets());
             (AF_INET6, V6_BYTES)
         }
     };
     bytes[0] = family as u8;
-    bytes[2..4].copy_from_slice(&value.map_or(0, |value| value.port()).to_be_bytes());
+    bytes[2..4].copy_from_slice(&value.port().to_be_bytes());
+    write_truncated(k, &bytes[..len], address, len_at)
+}
+
+/// Writes as much as the program has room for, and the whole length.
+#[inline]
+pub fn write_truncated(k: &mut Kernel, bytes: &[u8], address: usize, len_at: usize) -> Result {
     let room = usize::try_from(k.read::<i32>(len_at)?).map_err(|_| Errno::EINVAL)?;
-    k.write_bytes(address, &bytes[..len.min(room)])?;
-    k.write(len_at, len as u32).map(|()| 0)
+    k.write_bytes(address, &bytes[..bytes.len().min(room)])?;
+    k.write(len_at, bytes.len() as u32).map(|()| 0)
 }
 
 pub fn getsockname(k: &mut Kernel, descriptor: i32, address: usize, len_at: usize) -> Result {
-    let Kind::Internet(socket) = find(k, descriptor)?.1 else { return write(k, None, address, len_at) };
-    let local = k.network.stack().local_address(socket)?;
-    write(k, Some(local), address, len_at)
+    match find(k, descriptor)? {
+        (_, Kind::Internet(socket)) => {
+            k.network.stack().local_address(socket).map(|local| write(k, local, address, len_at))?
+        }
+        (file, Kind::Unix) => {
+            let name = k.unix(file).name.clone();
+            unix::write_name(k, &name, address, len_at)
+        }
+    }
 }
 
 pub fn getpeername(k: &mut Kernel, descriptor: i32, address: usize, len_at: usize) -> Result {
-    let Kind::Internet(socket) = find(k, descriptor)?.1 else { return write(k, None, address, len_at) };
-    let peer = k.network.stack().peer_address(socket)?;
-    write(k, Some(peer), address, len_at)
+    match find(k, descriptor)? {
+        (_, Kind::Internet(socket)) => {
+            k.network.stack().peer_address(socket).map(|peer| write(k, peer, address, len_at))?
+        }
+        (file, Kind::Unix) => {
+            let name = k.unix(file).peer_name.clone().ok_or(Errno::ENOTCONN)?;
+            unix::write_name(k, &name, address, len_at)
+        }
+    }
 }

@@ -1,78 +1,98 @@
-//! Sending and receiving with flags and addresses. Control messages and urgent data are not implemented.
+//! Sending and receiving with flags, addresses and control messages.
 
-use super::{address, find};
+use super::{Kind, address, find, unix};
 use crate::buffers::{Buffers, Span};
 use crate::file::io::Message;
+use crate::unix::Envelope;
 use crate::{Errno, Kernel, Result, errno::ensure};
+use alloc::boxed::Box;
 use core::mem::offset_of;
-use linux_raw_sys::net::{MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr, msghdr};
+use linux_raw_sys::net::{MSG_CTRUNC, MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr, msghdr};
 
 const MAX_MESSAGES: u32 = 1024;
+pub const NO_CONTROL: Span = [0; 2];
 
-pub fn sendto(
+pub fn send(
     k: &mut Kernel,
     descriptor: i32,
     spans: &[Span],
     flags: u32,
-    to: usize,
-    to_bytes: u32,
+    [to, to_bytes]: Span,
+    control: Span,
 ) -> Result {
-    let (file, _) = find(k, descriptor)?;
+    let ((file, kind), to_bytes) = (find(k, descriptor)?, if to == 0 { 0 } else { to_bytes as u32 });
     ensure(flags & MSG_OOB == 0, Errno::EOPNOTSUPP)?;
-    let address = if to == 0 || to_bytes == 0 { None } else { address::read(k, to, to_bytes)? };
-    k.write_file(file, &mut Buffers::user(spans)?, &Message { flags, address, ..Message::default() })
+    let mut message = Message { flags, ..Message::default() };
+    match kind {
+        Kind::Internet(_) if control[1] != 0 => {
+            return k.not_implemented("sendmsg(control data)").or(Err(Errno::EINVAL));
+        }
+        Kind::Internet(_) if to_bytes != 0 => message.address = address::read(k, to, to_bytes)?,
+        Kind::Internet(_) => {}
+        Kind::Unix => {
+            let name = if to_bytes == 0 { None } else { unix::read_name(k, to, to_bytes)? };
+            let envelope = message
+                .envelope
+                .insert(Box::new(Envelope { name: name.unwrap_or_default(), ..Envelope::default() }));
+            unix::read_control(k, control[0], control[1], envelope)?;
+        }
+    }
+    k.write_file(file, &mut Buffers::user(spans)?, &message)
 }
 
-/// Returns the call's result, and whether a datagram was cut short.
+/// Returns the call's result, the length of the control messages, and `msg_flags`.
 fn receive(
     k: &mut Kernel,
     descriptor: i32,
     spans: &[Span],
     flags: u32,
-    from: usize,
-    from_bytes_at: usize,
-) -> Result<(usize, bool)> {
-    let (file, _) = find(k, descriptor)?;
+    [from, from_bytes_at]: [usize; 2],
+    control: Span,
+) -> Result<(usize, usize, u32)> {
+    let (file, kind) = find(k, descriptor)?;
     ensure(flags & MSG_OOB == 0, Errno::EINVAL)?;
     ensure(flags & MSG_ERRQUEUE == 0, Errno::EAGAIN)?;
-    let mut message = Message { flags, ..Message::default() };
-    let bytes = k.read_file(file, &mut Buffers::user(spans)?, &mut message)?;
-    match (from, message.address) {
-        (0, _) => {}
-        (_, None) => k.write(from_bytes_at, 0_u32)?,
-        (_, sender) => drop(address::write(k, sender, from, from_bytes_at)?),
+    let mut message =
+        Message { flags, envelope: matches!(kind, Kind::Unix).then(Box::default), ..Message::default() };
+    let result = k.read_file(file, &mut Buffers::user(spans)?, &mut message);
+    let (mut name, mut control_bytes, mut outcome) = (None, 0, 0);
+    if let Some(mut envelope) = message.envelope {
+        name = Some(core::mem::take(&mut envelope.name)).filter(|name| !name.is_empty());
+        let (messages, was_cut) =
+            unix::deliver_control(k, *envelope, if result.is_ok() { control[1] } else { 0 }, flags);
+        k.write_bytes(control[0], &messages)?;
+        (control_bytes, outcome) = (messages.len(), u32::from(was_cut) * MSG_CTRUNC);
+    }
+    let bytes = result?;
+    match (from, message.address, name) {
+        (0, ..) => {}
+        (_, Some(sender), _) => _ = address::write(k, sender, from, from_bytes_at)?,
+        (_, _, Some(name)) => _ = unix::write_name(k, &name, from, from_bytes_at)?,
+        _ => k.write(from_bytes_at, 0_u32)?,
     }
     let whole = message.datagram_bytes.unwrap_or(bytes);
-    Ok((if flags & MSG_TRUNC == 0 { bytes } else { whole }, whole > bytes))
+    Ok((
+        if flags & MSG_TRUNC == 0 { bytes } else { whole },
+        control_bytes,
+        outcome | (u32::from(whole > bytes) * MSG_TRUNC),
+    ))
 }
 
-pub fn recvfrom(
-    k: &mut Kernel,
-    descriptor: i32,
-    span: Span,
-    flags: u32,
-    from: usize,
-    from_bytes_at: usize,
-) -> Result {
-    receive(k, descriptor, &[span], flags, from, from_bytes_at).map(|(bytes, _)| bytes)
+pub fn recvfrom(k: &mut Kernel, descriptor: i32, span: Span, flags: u32, from: [usize; 2]) -> Result {
+    receive(k, descriptor, &[span], flags, from, NO_CONTROL).map(|(bytes, ..)| bytes)
 }
 
 pub fn sendmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Result {
-    let [to, to_bytes, spans, count, _, control_bytes, _]: [usize; 7] = k.read(header)?;
-    if control_bytes != 0 {
-        return k.not_implemented("sendmsg(control data)").or(Err(Errno::EINVAL));
-    }
+    let [to, [spans, count], control]: [Span; 3] = k.read(header)?;
     let spans = k.read_spans(spans, count)?;
-    sendto(k, descriptor, &spans, flags, to, to_bytes as u32)
+    send(k, descriptor, &spans, flags, to, control)
 }
 
 pub fn recvmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Result {
-    let [from, _, spans, count, ..]: [usize; 7] = k.read(header)?;
-    let spans = k.read_spans(spans, count)?;
-    let (bytes, was_cut) =
-        receive(k, descriptor, &spans, flags, from, header + offset_of!(msghdr, msg_namelen))?;
-    k.write(header + offset_of!(msghdr, msg_controllen), [0, 0, u32::from(was_cut) * MSG_TRUNC])?;
-    Ok(bytes)
+    let [[from, _], [spans, count], control]: [Span; 3] = k.read(header)?;
+    let (spans, from) = (k.read_spans(spans, count)?, [from, header + offset_of!(msghdr, msg_namelen)]);
+    let (bytes, control_bytes, outcome) = receive(k, descriptor, &spans, flags, from, control)?;
+    k.write(header + offset_of!(msghdr, msg_controllen), [control_bytes as u32, 0, outcome]).map(|()| bytes)
 }
 
 /// Only the first message is waited for, as with `MSG_WAITFORONE`.

@@ -1,10 +1,11 @@
 //! Socket options. The stack keeps the integers; timeouts belong to the file, since the stack never blocks.
 
-use super::{Kind, find};
+use super::{Kind, find, unix};
 use crate::time::Unit;
 use crate::{Errno, Kernel, Result, errno::ensure};
+use alloc::vec::Vec;
 use linux_raw_sys::net::*;
-use unikiln_net::SocketOption;
+use unikiln_net::{Socket, SocketOption};
 use zerocopy::IntoBytes;
 
 /// The index in the file's timeouts.
@@ -22,6 +23,10 @@ pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usiz
             if seconds < 0 { Some(0) } else { Some(nanoseconds).filter(|&time| time != 0) };
         return Ok(0);
     }
+    let Kind::Internet(socket) = kind else {
+        ensure(bytes >= 4, Errno::EINVAL)?;
+        return k.read(address).and_then(|value| unix::set_option(k, file, level, name, value));
+    };
     let option = SocketOption::from_linux(level, name).ok_or(Errno::ENOPROTOOPT)?;
     ensure(bytes >= if option == SocketOption::Linger { 8 } else { 4 }, Errno::EINVAL)?;
     let value = match option {
@@ -30,16 +35,7 @@ pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usiz
         }
         _ => k.read(address)?,
     };
-    match (kind, option) {
-        (Kind::Internet(socket), _) => k.network.stack().set_option(socket, option, value)?,
-        (Kind::Pair(ends, _), SocketOption::SendBuffer) => {
-            ends.outgoing
-                .into_iter()
-                .for_each(|pipe| k.pipes[pipe].capacity = 2 * value.clamp(4096, 1 << 20) as usize);
-        }
-        // As on Linux, the other general options make no difference to a local socket.
-        (Kind::Pair(..), _) => ensure(level == SOL_SOCKET, Errno::EOPNOTSUPP)?,
-    }
+    k.network.stack().set_option(socket, option, value)?;
     k.note_socket_activity();
     Ok(0)
 }
@@ -54,29 +50,23 @@ pub fn get(
 ) -> Result {
     let (file, kind) = find(k, descriptor)?;
     let room = usize::try_from(k.read::<i32>(bytes_at)?).map_err(|_| Errno::EINVAL)?;
-    let (value, bytes) = match (timeout(level, name), SocketOption::from_linux(level, name)) {
-        (Some(index), _) => (Unit::Microseconds.encode(k.files[file].timeouts[index].unwrap_or(0)), 16),
-        (_, Some(SocketOption::Linger)) => match integer(k, kind, SocketOption::Linger)? {
-            ..0 => ([0; 2], 8),
-            seconds => ([(seconds as u64) << 32 | 1, 0], 8),
-        },
-        (_, Some(option)) => ([integer(k, kind, option)? as u64, 0], 4),
-        _ => return Err(Errno::ENOPROTOOPT),
+    let value = match (timeout(level, name), kind) {
+        (Some(index), _) => {
+            Unit::Microseconds.encode(k.files[file].timeouts[index].unwrap_or(0)).as_bytes().into()
+        }
+        (_, Kind::Internet(socket)) => internet_option(k, socket, level, name)?,
+        (_, Kind::Unix) => unix::option(k, file, level, name)?,
     };
-    k.write_bytes(address, &value.as_bytes()[..room.min(bytes)])?;
-    k.write(bytes_at, room.min(bytes) as u32).map(|()| 0)
+    k.write_bytes(address, &value[..room.min(value.len())])?;
+    k.write(bytes_at, room.min(value.len()) as u32).map(|()| 0)
 }
 
-fn integer(k: &mut Kernel, kind: Kind, option: SocketOption) -> Result<i32> {
-    use SocketOption::*;
-    Ok(match (kind, option) {
-        (Kind::Internet(socket), _) => k.network.stack().option(socket, option)?,
-        (Kind::Pair(_, kind), Type) => kind as i32,
-        (Kind::Pair(ends, _), SendBuffer) => ends.outgoing.map_or(0, |pipe| k.pipes[pipe].capacity as i32),
-        (Kind::Pair(ends, _), ReceiveBuffer) => ends.incoming.map_or(0, |pipe| k.pipes[pipe].capacity as i32),
-        (_, Domain) => AF_UNIX as i32,
-        (_, Linger) => -1,
-        (_, Error | Protocol | IsListening | ReuseAddress | ReusePort | KeepAlive | Broadcast) => 0,
-        _ => return Err(Errno::EOPNOTSUPP),
+fn internet_option(k: &mut Kernel, socket: Socket, level: u32, name: u32) -> Result<Vec<u8>> {
+    let option = SocketOption::from_linux(level, name).ok_or(Errno::ENOPROTOOPT)?;
+    let value = k.network.stack().option(socket, option)?;
+    Ok(if option == SocketOption::Linger {
+        [(value >= 0).into(), value.max(0)].as_bytes().into()
+    } else {
+        value.as_bytes().into()
     })
 }

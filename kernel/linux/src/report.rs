@@ -1,0 +1,88 @@
+//! What the kernel tells the host about how the program is getting on. Each thing is said once.
+
+use crate::file::path::Path;
+use crate::{EXTENDED, Errno, Kernel, Result};
+use alloc::{format, string::String, vec::Vec};
+use core::fmt::Write;
+use unikiln_abi::{manifest::Manifest, record::Kind};
+use unikiln_hal::console;
+
+const MAX_MISSING_PATHS: usize = 256;
+/// A report must fit in one record.
+const MAX_PATH_BYTES: usize = 640;
+
+#[derive(Default)]
+pub struct Reports {
+    pub traces_calls: bool,
+    traces_paths: bool,
+    unimplemented: Vec<&'static str>,
+    /// The hashes of the paths that were not found, and of those that were. Both are sorted.
+    paths: [Vec<u64>; 2],
+}
+
+impl Reports {
+    pub fn new(manifest: Manifest) -> Self {
+        Self {
+            traces_calls: manifest.traces(b"calls"),
+            traces_paths: manifest.traces(b"paths"),
+            ..Self::default()
+        }
+    }
+}
+
+impl Kernel {
+    /// Reports a call, or a use of one, that the kernel lacks.
+    #[cold]
+    pub fn not_implemented(&mut self, name: &'static str) -> Result {
+        if !self.reports.unimplemented.contains(&name) {
+            self.reports.unimplemented.push(name);
+            console::report(format_args!(r#"{{"event":"unimplemented","call":"{name}"}}"#));
+            console::log(format_args!("The program called {name}, which is not implemented."));
+        }
+        Err(Errno::ENOSYS)
+    }
+
+    /// Notes how looking a path up went.
+    #[inline]
+    pub fn note_path<T>(&mut self, path: &Path, result: &Result<T>) {
+        match result {
+            Ok(_) if EXTENDED && self.reports.traces_paths => self.report_path(path, "path", 1),
+            Err(Errno::ENOENT) if EXTENDED && self.reports.paths[0].len() < MAX_MISSING_PATHS => {
+                self.report_path(path, "missing", 0)
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn report_path(&mut self, path: &Path, event: &str, list: usize) {
+        let at = path.at();
+        let start = if at.path.starts_with(b"/") { 0 } else { at.folder.0 };
+        let hash = at.path.iter().fold(start ^ 0xcbf2_9ce4_8422_2325, |hash, &byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        if let Err(index) = self.reports.paths[list].binary_search(&hash)
+            && !at.path.is_empty()
+        {
+            self.reports.paths[list].insert(index, hash);
+            let text = self.absolute_path(&path.name());
+            let report = format!(
+                r#"{{"event":"{event}","path":{}}}"#,
+                quoted(&text[..text.len().min(MAX_PATH_BYTES)])
+            );
+            console::send(Kind::Report, report.as_bytes());
+        }
+    }
+}
+
+/// A JSON string. Bytes that are not UTF-8 become U+FFFD.
+fn quoted(bytes: &[u8]) -> String {
+    let mut text = String::from('"');
+    for character in String::from_utf8_lossy(bytes).chars() {
+        match character {
+            '"' | '\\' | ..' ' => _ = write!(text, "\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    text + "\""
+}
