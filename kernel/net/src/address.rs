@@ -1,9 +1,14 @@
 //! Inside the stack every address is IPv6, and IPv4 is its mapped form. So sockets, ports and TCP are written
 //! once for both families, and only the link layer knows the difference.
 
-use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 
-use crate::Family;
+use smoltcp::wire::{IpProtocol, checksum};
+
+use crate::{
+    Family,
+    inventory::{ETHERNET_INDEX, LOOPBACK_INDEX},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ip([u32; 4]);
@@ -13,6 +18,13 @@ impl Ip {
     pub const ANY_V6: Self = Self([0; 4]);
     pub const LOOPBACK_V4: Self = Self::from_v4(Ipv4Addr::LOCALHOST);
     pub const LOOPBACK_V6: Self = Self([0, 0, 0, 1]);
+    pub const ALL_NODES: Self = Self([0xff02 << 16, 0, 0, 1]);
+    pub const ALL_ROUTERS: Self = Self([0xff02 << 16, 0, 0, 2]);
+
+    #[inline(never)]
+    pub fn from_octets(octets: [u8; 16]) -> Self {
+        Self(core::array::from_fn(|at| u32::from_be_bytes(octets.as_chunks().0[at])))
+    }
 
     pub const fn from_v4(address: Ipv4Addr) -> Self {
         Self([0, 0, 0xffff, address.to_bits()])
@@ -31,6 +43,38 @@ impl Ip {
         Ipv4Addr::from_bits(self.0[3])
     }
 
+    #[inline(never)]
+    pub fn v6(self) -> Ipv6Addr {
+        Ipv6Addr::from_bits(self.to_bits())
+    }
+
+    pub fn to_bits(self) -> u128 {
+        self.0.iter().fold(0, |bits, &word| bits << 32 | u128::from(word))
+    }
+
+    pub fn is_multicast(self) -> bool {
+        if self.is_v4() { self.v4().is_multicast() } else { self.0[0] >> 24 == 0xff }
+    }
+
+    /// An IPv6 address or group that has a meaning only on one link.
+    pub fn is_link_local(self) -> bool {
+        self.0[0] >> 22 == 0xfe80 >> 6 || self.0[0] >> 16 & 0xff0f == 0xff02
+    }
+
+    /// The length of the prefix that both have, in their IPv6 forms.
+    pub fn common_bits(self, other: Self) -> u8 {
+        (self.to_bits() ^ other.to_bits()).leading_zeros() as u8
+    }
+
+    /// The group in which neighbours ask for this address (RFC 4291, 2.7.1).
+    pub(crate) fn solicited_node(self) -> Self {
+        Self([0xff02 << 16, 0, 1, 0xff << 24 | self.0[3]])
+    }
+
+    pub(crate) fn device_index(self) -> u32 {
+        if self.is_loopback() { LOOPBACK_INDEX } else { ETHERNET_INDEX }
+    }
+
     pub fn is_any(self) -> bool {
         self == Self::ANY_V4 || self == Self::ANY_V6
     }
@@ -38,6 +82,30 @@ impl Ip {
     pub fn is_loopback(self) -> bool {
         if self.is_v4() { self.v4().is_loopback() } else { self == Self::LOOPBACK_V6 }
     }
+}
+
+impl From<IpAddr> for Ip {
+    fn from(ip: IpAddr) -> Self {
+        match ip {
+            IpAddr::V4(ip) => Self::from_v4(ip),
+            IpAddr::V6(ip) => Self::from_octets(ip.octets()),
+        }
+    }
+}
+
+/// The sum of the pseudo-header for a payload of `len` bytes.
+#[inline]
+pub fn pseudo_sum(source: Ip, destination: Ip, protocol: IpProtocol, len: usize) -> u16 {
+    if source.is_v4() {
+        checksum::pseudo_header_v4(&source.v4(), &destination.v4(), protocol, len as u32)
+    } else {
+        pseudo_sum_v6(source, destination, protocol, len)
+    }
+}
+
+#[inline(never)]
+fn pseudo_sum_v6(source: Ip, destination: Ip, protocol: IpProtocol, len: usize) -> u16 {
+    checksum::pseudo_header_v6(&source.v6(), &destination.v6(), protocol, len as u32)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,24 +117,17 @@ pub struct Endpoint {
 impl Endpoint {
     /// As a socket of `family` reports it.
     pub fn to_socket_address(self, family: Family) -> SocketAddr {
-        let ip = match family {
-            Family::Ipv4 => IpAddr::V4(self.ip.v4()),
-            Family::Ipv6 => {
-                let bits = self.ip.0.iter().fold(0, |bits, &word| bits << 32 | u128::from(word));
-                IpAddr::V6(Ipv6Addr::from_bits(bits))
-            }
-        };
-        SocketAddr::new(ip, self.port)
+        if family == Family::Ipv4 {
+            return (self.ip.v4(), self.port).into();
+        }
+        let scope = if self.ip.is_link_local() { ETHERNET_INDEX } else { 0 };
+        SocketAddrV6::new(self.ip.v6(), self.port, 0, scope).into()
     }
 }
 
 impl From<SocketAddr> for Endpoint {
     fn from(address: SocketAddr) -> Self {
-        let ip = match address.ip() {
-            IpAddr::V4(ip) => Ip::from_v4(ip),
-            IpAddr::V6(ip) => Ip([96, 64, 32, 0].map(|shift| (ip.to_bits() >> shift) as u32)),
-        };
-        Self { ip, port: address.port() }
+        Self { ip: address.ip().into(), port: address.port() }
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Capabilities {
     pub mtu: u16,
     /// The device completes TCP checksums (`VIRTIO_NET_F_CSUM`).
     pub checksum_offload: bool,
-    /// The device splits TCP over IPv4 (`VIRTIO_NET_F_HOST_TSO4`). Unused without `checksum_offload`.
+    /// The device splits TCP (`VIRTIO_NET_F_HOST_TSO4` and `TSO6`). Unused without `checksum_offload`.
     pub segmentation_offload: bool,
 }
 

@@ -68,7 +68,7 @@ impl<D: Device> Stack<D> {
             State::Bound { expires_at, .. } => expires_at <= now,
         };
         if has_failed {
-            (*dhcp, self.link.ipv4) = (Dhcp::default(), None);
+            (*dhcp, self.link.interface.ipv4) = (Dhcp::default(), None);
         }
         if dhcp.attempts == 0 && !matches!(dhcp.state, State::Requesting { .. }) {
             dhcp.transaction = self.random.next();
@@ -86,12 +86,12 @@ impl<D: Device> Stack<D> {
     }
 
     fn send_dhcp(&mut self, state: State, transaction_id: u32) {
-        let client_ip = self.link.ipv4.map_or(Ipv4Addr::UNSPECIFIED, |ipv4| ipv4.address);
+        let client_ip = self.link.interface.ipv4.map_or(Ipv4Addr::UNSPECIFIED, |ipv4| ipv4.address);
         let mut message = DhcpRepr {
             message_type: DhcpMessageType::Request,
             transaction_id,
             secs: 0,
-            client_hardware_address: self.link.mac,
+            client_hardware_address: self.link.interface.mac,
             client_ip,
             your_ip: Ipv4Addr::UNSPECIFIED,
             server_ip: Ipv4Addr::UNSPECIFIED,
@@ -100,7 +100,7 @@ impl<D: Device> Stack<D> {
             relay_agent_ip: Ipv4Addr::UNSPECIFIED,
             broadcast: false,
             requested_ip: None,
-            client_identifier: Some(self.link.mac),
+            client_identifier: Some(self.link.interface.mac),
             server_identifier: None,
             parameter_request_list: Some(&[NETMASK, ROUTER, DNS_SERVERS]),
             dns_servers: None,
@@ -125,7 +125,7 @@ impl<D: Device> Stack<D> {
         let mut packet = Packet::zeroed(UDP_HEADER_LEN + MESSAGE_LEN);
         if message.emit(&mut DhcpPacket::new_unchecked(&mut packet.bytes_mut()[UDP_HEADER_LEN..])).is_ok() {
             let route = Route::new(Ip::from_v4(client_ip), Ip::from_v4(destination), IpProtocol::Udp);
-            udp::seal(&mut packet, &route, DHCP_CLIENT_PORT, DHCP_SERVER_PORT);
+            udp::seal(&mut packet, &route, [DHCP_CLIENT_PORT, DHCP_SERVER_PORT], 0);
             self.link.queue(route, packet, &mut self.memory);
         }
     }
@@ -137,7 +137,7 @@ impl<D: Device> Stack<D> {
             && message.opcode() == DhcpOpCode::Reply
             && message.magic_number() == MAGIC
             && message.transaction_id() == dhcp.transaction
-            && message.client_hardware_address() == self.link.mac;
+            && message.client_hardware_address() == self.link.interface.mac;
         let option =
             |kind| message.options().find(|option| option.kind == kind).map_or(&[][..], |it| it.data);
         let word =
@@ -153,7 +153,7 @@ impl<D: Device> Stack<D> {
                 (State::Requesting { server, address }, 0)
             }
             (DhcpMessageType::Ack, _) if is_usable => {
-                self.link.ipv4 = Some(Ipv4Config {
+                self.link.interface.ipv4 = Some(Ipv4Config {
                     address,
                     netmask: ip(NETMASK, 0).unwrap_or(Ipv4Addr::new(255, 255, 255, 0)),
                     gateway: ip(ROUTER, 0),
@@ -165,7 +165,7 @@ impl<D: Device> Stack<D> {
                 (State::Bound { server, rebind_at: self.now + rebind, expires_at: self.now + lease }, renew)
             }
             (DhcpMessageType::Nak, State::Requesting { .. } | State::Bound { .. }) => {
-                self.link.ipv4 = None;
+                self.link.interface.ipv4 = None;
                 (State::Discovering, FIRST_RETRY)
             }
             _ => return,

@@ -5,6 +5,7 @@ use linux_raw_sys::errno::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Error {
+    NoSuchAlgorithm = ENOENT,
     BadSocket = EBADF,
     WouldBlock = EAGAIN,
     AccessDenied = EACCES,

@@ -1,19 +1,22 @@
-//! ICMP (RFC 792): answers echo requests, reports closed UDP ports, and passes errors on to sockets.
+//! ICMP for both families (RFC 792, RFC 4443): answers echo requests, reports closed UDP ports, passes errors on
+//! to sockets, and serves echo and raw sockets.
 
-use smoltcp::wire::{IPV4_HEADER_LEN, Icmpv4Message, Icmpv4Packet, IpProtocol, Ipv4Packet, UDP_HEADER_LEN};
+use alloc::vec::Vec;
+
+use smoltcp::wire::{IPV4_HEADER_LEN, IPV6_HEADER_LEN, IpProtocol, Ipv4Packet, UDP_HEADER_LEN, checksum};
 
 use crate::{
-    Device, Error, Stack,
-    address::{Flow, Ip},
+    Device, Error, Protocol, Result, Stack,
+    address::{Endpoint, Flow, Ip},
     input::Envelope,
-    link::Route,
+    link::{Extent, Route},
     packet::Packet,
+    table::Kind,
     tcp::Seq,
     time::MILLISECOND,
 };
 
 const HEADER_LEN: usize = 8;
-const PORT_UNREACHABLE: u8 = 3;
 const ERROR_INTERVAL: u64 = MILLISECOND;
 const ERROR_BURST: u64 = 50;
 
@@ -24,43 +27,146 @@ pub enum Problem {
     TooBig { mtu: u16 },
 }
 
+/// The numbers in which the two versions differ.
+pub struct Version {
+    pub protocol: IpProtocol,
+    echo_request: u8,
+    echo_reply: u8,
+    port_unreachable: [u8; 2],
+}
+
+pub fn version(ip: Ip) -> &'static Version {
+    if ip.is_v4() {
+        &Version { protocol: IpProtocol::Icmp, echo_request: 8, echo_reply: 0, port_unreachable: [3, 3] }
+    } else {
+        &Version {
+            protocol: IpProtocol::Icmpv6,
+            echo_request: 128,
+            echo_reply: 129,
+            port_unreachable: [1, 4],
+        }
+    }
+}
+
+fn problem(is_v4: bool, [kind, code, .., high, low]: [u8; HEADER_LEN]) -> Option<Problem> {
+    Some(Problem::Unreachable(match (is_v4, kind, code) {
+        (true, 3, 4) | (false, 2, _) => {
+            return Some(Problem::TooBig { mtu: u16::from_be_bytes([high, low]) });
+        }
+        (true, 3, 0 | 6 | 9 | 11) | (false, 1, 0) => Error::NetworkUnreachable,
+        (true, 3, 2 | 3) | (false, 1, 4) => Error::ConnectionRefused,
+        (false, 1, 1 | 5 | 6) => Error::AccessDenied,
+        (true, 3, _) | (true, 11, 0) | (false, 1, _) | (false, 3, 0) => Error::HostUnreachable,
+        _ => return None,
+    }))
+}
+
+/// Only version 6 sums a pseudo-header.
+#[inline(never)]
+fn sum(route: &Route, message: &[u8]) -> u16 {
+    let pseudo = if route.source.is_v4() { 0 } else { route.pseudo_sum(message.len()) };
+    !checksum::combine(&[pseudo, checksum::data(message)])
+}
+
+fn fill_checksum(route: &Route, message: &mut [u8]) {
+    message[2..4].fill(0);
+    let sum = sum(route, message);
+    message[2..4].copy_from_slice(&sum.to_be_bytes());
+}
+
+/// Completes what a program sends. `port` is an echo socket's identifier.
+pub fn seal(message: &mut [u8], route: &Route, protocol: Protocol, port: u16) -> Result<()> {
+    if protocol == Protocol::Echo {
+        if message.len() < HEADER_LEN || message[..2] != [version(route.source).echo_request, 0] {
+            return Err(Error::Invalid);
+        }
+        message[4..6].copy_from_slice(&port.to_be_bytes());
+    } else if route.source.is_v4() {
+        return Ok(());
+    }
+    if message.len() < 4 {
+        return Err(Error::Invalid);
+    }
+    fill_checksum(route, message);
+    Ok(())
+}
+
+impl Envelope {
+    /// The IP header and `payload`. The header is rebuilt, since loopback and reassembly keep none.
+    fn quote(&self, room: usize, payload_len: usize, payload: &[u8]) -> Packet {
+        let route = self.route();
+        let mut packet = Packet::zeroed(room + route.header_len() + payload.len());
+        let (header, rest) = packet.bytes_mut()[room..].split_at_mut(route.header_len());
+        route.write_header(header, &Extent::whole(0, payload_len));
+        rest.copy_from_slice(payload);
+        packet
+    }
+}
+
 impl<D: Device> Stack<D> {
     #[cold]
-    pub(crate) fn receive_icmp(&mut self, envelope: &Envelope, packet: &Packet) {
-        let Ok(message) = Icmpv4Packet::new_checked(packet.bytes()) else { return };
-        if !message.verify_checksum() {
+    pub(crate) fn receive_icmp(&mut self, envelope: &Envelope, message: &[u8]) {
+        let (version, is_v4) = (version(envelope.source), envelope.source.is_v4());
+        let Some(&header @ [kind, code, _, _, high, low, ..]) = message.first_chunk::<HEADER_LEN>() else {
+            return;
+        };
+        if envelope.protocol != version.protocol || sum(&envelope.route(), message) != 0 {
             return;
         }
-        let problem = match (message.msg_type(), message.msg_code()) {
-            (Icmpv4Message::EchoRequest, 0) => {
-                let mut reply = Packet::with_capacity(packet.len());
-                reply.append(packet.bytes());
-                return self.reply_icmp(envelope, Icmpv4Message::EchoReply, 0, reply);
+        self.deliver_raw(envelope, message);
+        let hops = envelope.time_to_live;
+        if !is_v4 && self.link.interface.receive_discovery(envelope.source, hops, message, self.now) {
+            self.on_new_neighbour();
+        } else if [kind, code] == [version.echo_request, 0] && (envelope.is_unicast || !is_v4) {
+            self.reply_icmp(envelope, [version.echo_reply, 0], Packet::copy_of(message));
+        } else if kind == version.echo_reply {
+            let flow = Flow::new(envelope.destination, u16::from_be_bytes([high, low]), envelope.source, 0);
+            if let Some(index) = self.find_datagram_socket(Protocol::Echo, &flow) {
+                self.deliver_datagram(index, flow.remote, envelope, &mut Packet::copy_of(message));
             }
-            (Icmpv4Message::DstUnreachable, 0 | 6 | 9 | 11) => {
-                Problem::Unreachable(Error::NetworkUnreachable)
-            }
-            (Icmpv4Message::DstUnreachable, 2 | 3) => Problem::Unreachable(Error::ConnectionRefused),
-            // The next hop's MTU is where an echo has its sequence number.
-            (Icmpv4Message::DstUnreachable, 4) => Problem::TooBig { mtu: message.echo_seq_no() },
-            (Icmpv4Message::DstUnreachable, _) | (Icmpv4Message::TimeExceeded, 0) => {
-                Problem::Unreachable(Error::HostUnreachable)
-            }
-            _ => return,
+        } else if let Some(problem) = problem(is_v4, header) {
+            self.report_problem(is_v4, &message[HEADER_LEN..], problem);
+        }
+    }
+
+    /// As on Linux, only an IPv4 socket gets the IP header.
+    fn deliver_raw(&mut self, envelope: &Envelope, message: &[u8]) {
+        let sender = Endpoint { ip: envelope.source, port: 0 };
+        let wants = |&index: &u32| {
+            let entry = &self.table[index];
+            let Kind::Udp(socket) = &entry.kind else { return false };
+            entry.covers(envelope.destination)
+                && socket.flow.is_none_or(|flow| flow.remote.ip == sender.ip)
+                && !socket.blocks_icmp(message[0])
         };
-        self.report_problem(&packet.bytes()[HEADER_LEN..], problem);
+        let port = u8::from(envelope.protocol).into();
+        for index in self.ports.sockets(Protocol::RawIcmp, port).filter(wants).collect::<Vec<_>>() {
+            let mut copy = if sender.ip.is_v4() {
+                envelope.quote(0, message.len(), message)
+            } else {
+                Packet::copy_of(message)
+            };
+            self.deliver_datagram(index, sender, envelope, &mut copy);
+        }
     }
 
     /// `quoted` is the start of our packet, so its length field cannot be checked.
-    fn report_problem(&mut self, quoted: &[u8], problem: Problem) -> Option<()> {
-        let header = Ipv4Packet::new_unchecked(quoted.get(..IPV4_HEADER_LEN)?);
-        let &[a, b, c, d, e, f, g, h] = quoted.get(header.header_len().into()..)?.first_chunk()?;
-        let (local, remote) = (Ip::from_v4(header.src_addr()), Ip::from_v4(header.dst_addr()));
+    fn report_problem(&mut self, is_v4: bool, quoted: &[u8], problem: Problem) -> Option<()> {
+        let (local, remote, protocol, header_len) = if is_v4 {
+            let header = Ipv4Packet::new_unchecked(quoted.get(..IPV4_HEADER_LEN)?);
+            let [local, remote] = [header.src_addr(), header.dst_addr()].map(Ip::from_v4);
+            (local, remote, header.next_header(), header.header_len().into())
+        } else {
+            let [local, remote] =
+                [8, 24].map(|at| quoted.get(at..)?.first_chunk().copied().map(Ip::from_octets));
+            (local?, remote.filter(|ip| !ip.is_v4())?, quoted[6].into(), IPV6_HEADER_LEN)
+        };
+        let &[a, b, c, d, e, f, g, h] = quoted.get(header_len..)?.first_chunk()?;
         let flow = Flow::new(local, u16::from_be_bytes([a, b]), remote, u16::from_be_bytes([c, d]));
-        match (header.next_header(), problem) {
+        match (protocol, problem) {
             _ if self.link.is_local(remote) => {}
             (IpProtocol::Tcp, _) => self.report_to_tcp(&flow, Seq(u32::from_be_bytes([e, f, g, h])), problem),
-            (IpProtocol::Udp, Problem::Unreachable(error)) => self.report_to_udp(&flow, error),
+            (IpProtocol::Udp, Problem::Unreachable(error)) => self.report_to_udp(Protocol::Udp, &flow, error),
             _ => {}
         }
         Some(())
@@ -73,27 +179,17 @@ impl<D: Device> Stack<D> {
             return;
         }
         self.icmp_clock = self.icmp_clock.max(self.now) + ERROR_INTERVAL;
-        let mut reply = Packet::zeroed(HEADER_LEN + IPV4_HEADER_LEN + UDP_HEADER_LEN);
-        let (header, rest) = reply.bytes_mut()[HEADER_LEN..].split_at_mut(IPV4_HEADER_LEN);
-        rest.copy_from_slice(&datagram[..UDP_HEADER_LEN]);
-        // The quoted header is rebuilt, since reassembly keeps none.
-        let mut header = Ipv4Packet::new_unchecked(header);
-        header.set_version(4);
-        header.set_header_len(IPV4_HEADER_LEN as u8);
-        header.set_total_len((IPV4_HEADER_LEN + datagram.len()) as u16);
-        header.set_hop_limit(64);
-        header.set_next_header(IpProtocol::Udp);
-        header.set_src_addr(envelope.source.v4());
-        header.set_dst_addr(envelope.destination.v4());
-        header.fill_checksum();
-        self.reply_icmp(envelope, Icmpv4Message::DstUnreachable, PORT_UNREACHABLE, reply);
+        let reply = envelope.quote(HEADER_LEN, datagram.len(), &datagram[..UDP_HEADER_LEN]);
+        self.reply_icmp(envelope, version(envelope.source).port_unreachable, reply);
     }
 
-    fn reply_icmp(&mut self, to: &Envelope, kind: Icmpv4Message, code: u8, mut packet: Packet) {
-        let mut message = Icmpv4Packet::new_unchecked(packet.bytes_mut());
-        message.set_msg_type(kind);
-        message.set_msg_code(code);
-        message.fill_checksum();
-        self.link.queue(Route::new(to.destination, to.source, IpProtocol::Icmp), packet, &mut self.memory);
+    fn reply_icmp(&mut self, to: &Envelope, kind_and_code: [u8; 2], mut packet: Packet) {
+        let source =
+            if to.is_unicast { Some(to.destination) } else { self.link.interface.source_for(to.source) };
+        let Some(source) = source.filter(|_| !to.source.is_any()) else { return };
+        let route = Route::new(source, to.source, version(source).protocol);
+        packet.bytes_mut()[..2].copy_from_slice(&kind_and_code);
+        fill_checksum(&route, packet.bytes_mut());
+        self.link.queue(route, packet, &mut self.memory);
     }
 }

@@ -3,12 +3,13 @@
 use smoltcp::wire::{ETHERNET_HEADER_LEN, EthernetFrame, EthernetProtocol, IpProtocol, Ipv4Packet, checksum};
 
 use crate::{
-    Device, Stack,
-    address::Ip,
-    link::Datagram,
+    Device, Protocol, Stack,
+    address::{Ip, pseudo_sum},
+    link::{Datagram, Route},
     packet::Packet,
     reassembly::Fragment,
     stack::{FOR_FLUSH, FOR_NEIGHBOUR},
+    udp::UDP_LITE,
 };
 
 /// What the transport protocols need from the IP header.
@@ -16,18 +17,37 @@ pub struct Envelope {
     pub source: Ip,
     pub destination: Ip,
     pub protocol: IpProtocol,
+    pub time_to_live: u8,
+    pub type_of_service: u8,
     pub checksum_valid: bool,
-    /// The destination is one of our own addresses, so not a broadcast.
+    /// The destination is one of our own addresses, so not a group.
     pub is_unicast: bool,
 }
 
 impl Envelope {
-    /// Checks the checksum of a TCP segment or UDP datagram.
-    pub fn verifies(&self, bytes: &[u8]) -> bool {
+    pub fn looped(route: &Route, is_unicast: bool) -> Self {
+        let &Route { source, destination, protocol, time_to_live, type_of_service } = route;
+        Self {
+            source,
+            destination,
+            protocol,
+            time_to_live,
+            type_of_service,
+            checksum_valid: true,
+            is_unicast,
+        }
+    }
+
+    pub fn route(&self) -> Route {
+        let &Self { source, destination, protocol, time_to_live, type_of_service, .. } = self;
+        Route { source, destination, protocol, time_to_live, type_of_service }
+    }
+
+    /// Checks the checksum of a segment or datagram, which covers its first `covered` bytes.
+    pub fn verifies(&self, bytes: &[u8], covered: usize) -> bool {
         self.checksum_valid || {
-            let (source, destination) = (self.source.v4(), self.destination.v4());
-            let pseudo = checksum::pseudo_header_v4(&source, &destination, self.protocol, bytes.len() as u32);
-            checksum::combine(&[pseudo, checksum::data(bytes)]) == !0
+            let pseudo = pseudo_sum(self.source, self.destination, self.protocol, bytes.len());
+            checksum::combine(&[pseudo, checksum::data(&bytes[..covered])]) == !0
         }
     }
 }
@@ -35,7 +55,7 @@ impl Envelope {
 impl<D: Device> Stack<D> {
     pub(crate) fn receive_frame(&mut self, packet: &mut Packet, checksum_valid: bool) {
         let Ok(frame) = EthernetFrame::new_checked(packet.bytes()) else { return };
-        if frame.dst_addr() != self.link.mac && !frame.dst_addr().is_broadcast() {
+        if frame.dst_addr() != self.link.interface.mac && !frame.dst_addr().is_multicast() {
             return;
         }
         match frame.ethertype() {
@@ -43,11 +63,21 @@ impl<D: Device> Stack<D> {
                 packet.advance(ETHERNET_HEADER_LEN);
                 self.receive_ipv4(packet, checksum_valid);
             }
-            EthernetProtocol::Arp if self.link.receive_arp(frame.payload(), self.now) => {
-                self.waiting.move_all(FOR_NEIGHBOUR, FOR_FLUSH);
+            EthernetProtocol::Ipv6 => {
+                packet.advance(ETHERNET_HEADER_LEN);
+                self.receive_ipv6(packet, checksum_valid);
+            }
+            EthernetProtocol::Arp if self.link.interface.receive_arp(frame.payload(), self.now) => {
+                self.on_new_neighbour();
             }
             _ => {}
         }
+    }
+
+    #[cold]
+    pub(crate) fn on_new_neighbour(&mut self) {
+        self.link.unpark();
+        self.waiting.move_all(FOR_NEIGHBOUR, FOR_FLUSH);
     }
 
     fn receive_ipv4(&mut self, packet: &mut Packet, checksum_valid: bool) {
@@ -57,10 +87,19 @@ impl<D: Device> Stack<D> {
         if header.version() != 4 || !header.verify_checksum() || is_martian {
             return;
         }
-        let is_unicast = self.link.ipv4.is_some_and(|ipv4| ipv4.address == destination.v4());
+        let is_unicast = self.link.interface.owns(destination);
         let protocol = header.next_header();
-        let mut envelope = Envelope { source, destination, protocol, checksum_valid, is_unicast };
-        // Of the rest, UDP takes broadcasts and DHCP the offers to an address that is not yet ours.
+        let (time_to_live, type_of_service) = (header.hop_limit(), packet.bytes()[1]);
+        let mut envelope = Envelope {
+            source,
+            destination,
+            protocol,
+            time_to_live,
+            type_of_service,
+            checksum_valid,
+            is_unicast,
+        };
+        // Of the rest, UDP takes groups and DHCP the offers to an address that is not yet ours.
         if !(is_unicast && source != Ip::ANY_V4 || protocol == IpProtocol::Udp) {
             return;
         }
@@ -71,7 +110,7 @@ impl<D: Device> Stack<D> {
         if offset == 0 && !more {
             return self.receive_transport(&envelope, packet);
         }
-        let fragment = Fragment { id, offset: offset.into(), is_last: !more };
+        let fragment = Fragment { id: id.into(), offset: offset.into(), is_last: !more };
         if (is_unicast || self.link.is_group(destination))
             && let Some(mut whole) =
                 self.reassembly.add(&envelope, fragment, packet, self.now, &mut self.memory)
@@ -84,21 +123,17 @@ impl<D: Device> Stack<D> {
     pub(crate) fn receive_looped(&mut self, datagram: Datagram) {
         let Datagram { route, mut packet, .. } = datagram;
         self.memory.refund(&packet);
-        let envelope = Envelope {
-            source: route.source,
-            destination: route.destination,
-            protocol: route.protocol,
-            checksum_valid: true,
-            is_unicast: true,
-        };
+        let is_unicast = route.protocol == IpProtocol::Tcp || !self.link.is_group(route.destination);
+        let envelope = Envelope::looped(&route, is_unicast);
         self.receive_transport(&envelope, &mut packet);
     }
 
-    fn receive_transport(&mut self, envelope: &Envelope, packet: &mut Packet) {
+    pub(crate) fn receive_transport(&mut self, envelope: &Envelope, packet: &mut Packet) {
         match envelope.protocol {
             IpProtocol::Tcp => self.receive_tcp(envelope, packet),
-            IpProtocol::Udp => self.receive_udp(envelope, packet),
-            IpProtocol::Icmp => self.receive_icmp(envelope, packet),
+            IpProtocol::Udp => self.receive_udp(Protocol::Udp, envelope, packet),
+            UDP_LITE => self.receive_udp(Protocol::UdpLite, envelope, packet),
+            IpProtocol::Icmp | IpProtocol::Icmpv6 => self.receive_icmp(envelope, packet.bytes()),
             _ => {}
         }
     }

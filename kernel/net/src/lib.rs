@@ -1,4 +1,4 @@
-//! TCP/IP for the kernel: Ethernet, ARP, IPv4, ICMP, UDP, TCP, DHCP and loopback, with Linux's socket semantics.
+//! TCP/IP for the kernel: Ethernet, IPv4, IPv6, ICMP, UDP, TCP, DHCP and loopback, with Linux's socket semantics.
 //!
 //! Socket calls never block, do no I/O and need no clock: they queue their output. Packets move and time passes
 //! only in [`Stack::poll`] and [`Stack::flush`]. docs/network.md has the design and its limits.
@@ -12,11 +12,16 @@ mod calls;
 mod device;
 mod dhcp;
 mod error;
+mod groups;
 mod icmp;
 mod input;
+mod interface;
+mod inventory;
+mod ipv6;
 mod link;
 mod lists;
 mod memory;
+mod netlink;
 mod options;
 mod packet;
 mod ports;
@@ -30,8 +35,13 @@ mod types;
 mod udp;
 mod wheel;
 
+pub use address::{Ip, pseudo_sum};
+pub use calls::Overrides;
 pub use device::*;
 pub use error::{Error, Fault, Result};
+pub use interface::{Interface, group_mac};
+pub use inventory::DeviceInfo;
+pub use link::{Extent, Route};
 pub use options::SocketOption;
 pub use stack::Stack;
 pub use types::*;

@@ -2,7 +2,7 @@
 
 use linux_raw_sys::net::*;
 
-use crate::{Error, Protocol, Result};
+use crate::{Error, Protocol, Result, address::Ip, inventory::LOOPBACK_INDEX};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SocketOption {
@@ -19,6 +19,28 @@ pub enum SocketOption {
     /// ICMP errors reach an unconnected UDP socket too. There is no error queue.
     ReceiveErrors,
     V6Only,
+    FreeBind,
+    // Which control messages come with a datagram.
+    ReceiveInfo,
+    ReceiveInfoV6,
+    ReceiveTimeToLive,
+    ReceiveHopLimit,
+    ReceiveTypeOfService,
+    ReceiveTrafficClass,
+    MulticastLoop,
+    MulticastTimeToLive,
+    /// Where multicast leaves: an IPv4 address as it lies in memory, and for IPv6 a device's index.
+    MulticastAddress,
+    MulticastDevice,
+    /// How many bytes UDP-Lite's checksum covers, or 0 for all.
+    SendCoverage,
+    ReceiveCoverage,
+    // These four are only kept: there is one queue, urgent data is always in line, TCP always finds the path's
+    // MTU, and a port is taken at once.
+    Priority,
+    UrgentInline,
+    MtuDiscovery,
+    BindWithoutPort,
     NoDelay,
     Cork,
     QuickAck,
@@ -28,6 +50,8 @@ pub enum SocketOption {
     KeepCount,
     DeferAcceptSeconds,
     UserTimeoutMilliseconds,
+    /// Only kept: data on a SYN is left for the peer to send again.
+    FastOpenQueue,
     // The rest can only be read.
     Error,
     Type,
@@ -37,6 +61,8 @@ pub enum SocketOption {
 }
 
 const STORED: usize = SocketOption::Error as usize;
+const UDPLITE_SEND_CSCOV: u32 = 10;
+const UDPLITE_RECV_CSCOV: u32 = 11;
 const MAX_BUFFER_REQUEST: u32 = 4 << 20;
 
 impl SocketOption {
@@ -48,8 +74,8 @@ impl SocketOption {
             (SOL_SOCKET, SO_KEEPALIVE) => Self::KeepAlive,
             (SOL_SOCKET, SO_BROADCAST) => Self::Broadcast,
             (SOL_SOCKET, SO_LINGER) => Self::Linger,
-            (SOL_SOCKET, SO_SNDBUF) => Self::SendBuffer,
-            (SOL_SOCKET, SO_RCVBUF) => Self::ReceiveBuffer,
+            (SOL_SOCKET, SO_SNDBUF | SO_SNDBUFFORCE) => Self::SendBuffer,
+            (SOL_SOCKET, SO_RCVBUF | SO_RCVBUFFORCE) => Self::ReceiveBuffer,
             (SOL_SOCKET, SO_ERROR) => Self::Error,
             (SOL_SOCKET, SO_TYPE) => Self::Type,
             (SOL_SOCKET, SO_DOMAIN) => Self::Domain,
@@ -59,6 +85,23 @@ impl SocketOption {
             (SOL_IP, IP_TOS) | (SOL_IPV6, IPV6_TCLASS) => Self::TypeOfService,
             (SOL_IP, IP_RECVERR) | (SOL_IPV6, IPV6_RECVERR) => Self::ReceiveErrors,
             (SOL_IPV6, IPV6_V6ONLY) => Self::V6Only,
+            (SOL_IP, IP_FREEBIND) | (SOL_IPV6, IPV6_FREEBIND) => Self::FreeBind,
+            (SOL_IP, IP_PKTINFO) => Self::ReceiveInfo,
+            (SOL_IPV6, IPV6_RECVPKTINFO) => Self::ReceiveInfoV6,
+            (SOL_IP, IP_RECVTTL) => Self::ReceiveTimeToLive,
+            (SOL_IPV6, IPV6_RECVHOPLIMIT) => Self::ReceiveHopLimit,
+            (SOL_IP, IP_RECVTOS) => Self::ReceiveTypeOfService,
+            (SOL_IPV6, IPV6_RECVTCLASS) => Self::ReceiveTrafficClass,
+            (SOL_IP, IP_MULTICAST_LOOP) | (SOL_IPV6, IPV6_MULTICAST_LOOP) => Self::MulticastLoop,
+            (SOL_IP, IP_MULTICAST_TTL) | (SOL_IPV6, IPV6_MULTICAST_HOPS) => Self::MulticastTimeToLive,
+            (SOL_IPV6, IPV6_MULTICAST_IF) => Self::MulticastDevice,
+            (SOL_UDPLITE, UDPLITE_SEND_CSCOV) => Self::SendCoverage,
+            (SOL_UDPLITE, UDPLITE_RECV_CSCOV) => Self::ReceiveCoverage,
+            (SOL_SOCKET, SO_PRIORITY) => Self::Priority,
+            (SOL_SOCKET, SO_OOBINLINE) => Self::UrgentInline,
+            (SOL_IP, IP_MTU_DISCOVER) | (SOL_IPV6, IPV6_MTU_DISCOVER) => Self::MtuDiscovery,
+            (SOL_IP, IP_BIND_ADDRESS_NO_PORT) => Self::BindWithoutPort,
+            (SOL_TCP, TCP_FASTOPEN) => Self::FastOpenQueue,
             (SOL_TCP, TCP_NODELAY) => Self::NoDelay,
             (SOL_TCP, TCP_CORK) => Self::Cork,
             (SOL_TCP, TCP_QUICKACK) => Self::QuickAck,
@@ -86,13 +129,16 @@ impl Options {
         use SocketOption::*;
         let (send, receive) = match protocol {
             crate::Protocol::Tcp => (512 << 10, 256 << 10),
-            crate::Protocol::Udp => (212_992, 212_992),
+            _ => (212_992, 212_992),
         };
         let mut values = [0; STORED];
         values[Linger as usize] = -1;
         values[SendBuffer as usize] = send;
         values[ReceiveBuffer as usize] = receive;
         values[TimeToLive as usize] = 64;
+        values[MulticastLoop as usize] = 1;
+        values[MulticastTimeToLive as usize] = 1;
+        values[MtuDiscovery as usize] = 1;
         values[QuickAck as usize] = 1;
         values[KeepIdleSeconds as usize] = 7200;
         values[KeepIntervalSeconds as usize] = 75;
@@ -113,6 +159,16 @@ impl Options {
         self.get(option) != 0
     }
 
+    /// The loopback address, if the program has chosen that device for the multicast `group`.
+    pub fn multicast_source(&self, group: Ip) -> Option<Ip> {
+        let (is_chosen, source) = if group.is_v4() {
+            (self.get(SocketOption::MulticastAddress) as u8 == 127, Ip::LOOPBACK_V4)
+        } else {
+            (self.amount(SocketOption::MulticastDevice) == LOOPBACK_INDEX, Ip::LOOPBACK_V6)
+        };
+        (is_chosen && group.is_multicast()).then_some(source)
+    }
+
     pub fn set(&mut self, option: SocketOption, value: i32) -> Result<()> {
         use SocketOption as O;
         let within = |low, high| if (low..=high).contains(&value) { Ok(value) } else { Err(Error::Invalid) };
@@ -122,6 +178,16 @@ impl Options {
                 (value != 0).into()
             }
             O::V6Only | O::NoDelay | O::Cork | O::QuickAck => (value != 0).into(),
+            O::FreeBind | O::MulticastLoop | O::UrgentInline | O::BindWithoutPort => (value != 0).into(),
+            O::ReceiveInfo | O::ReceiveTimeToLive | O::ReceiveTypeOfService => (value != 0).into(),
+            O::ReceiveInfoV6 | O::ReceiveHopLimit | O::ReceiveTrafficClass => (value != 0).into(),
+            O::MulticastTimeToLive if value == -1 => 1,
+            O::MulticastTimeToLive => within(0, 255)?,
+            O::MulticastAddress | O::Priority => value,
+            O::MulticastDevice => within(0, 2)?,
+            O::SendCoverage | O::ReceiveCoverage if value == 0 => 0,
+            O::SendCoverage | O::ReceiveCoverage => value.clamp(8, 0xffff),
+            O::MtuDiscovery => within(0, 5)?,
             O::Linger => value.max(-1),
             O::SendBuffer => doubled.max(4608),
             O::ReceiveBuffer => doubled.max(2304),
@@ -133,7 +199,7 @@ impl Options {
             O::KeepIdleSeconds | O::KeepIntervalSeconds => within(1, 32767)?,
             O::KeepCount => within(1, 127)?,
             O::DeferAcceptSeconds => value.max(0),
-            O::UserTimeoutMilliseconds => within(0, i32::MAX)?,
+            O::UserTimeoutMilliseconds | O::FastOpenQueue => within(0, i32::MAX)?,
             O::Error | O::Type | O::Domain | O::Protocol | O::IsListening => return Err(Error::NoSuchOption),
         };
         self.0[option as usize] = value;

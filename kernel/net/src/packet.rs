@@ -22,6 +22,11 @@ impl Packet {
         Self { end: 0, ..Self::zeroed(capacity) }
     }
 
+    #[inline(never)]
+    pub fn copy_of(bytes: &[u8]) -> Self {
+        Self { buffer: bytes.into(), start: 0, end: bytes.len() as u32, from_device: false }
+    }
+
     pub fn from_device(Incoming { buffer, frame, .. }: Incoming) -> Self {
         let end = frame.end.min(buffer.len());
         Self { buffer, start: frame.start.min(end) as u32, end: end as u32, from_device: true }

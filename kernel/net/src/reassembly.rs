@@ -1,4 +1,4 @@
-//! Puts IPv4 fragments together. The fragments of one datagram never overlap: an overlap discards them all, as
+//! Puts IP fragments together. The fragments of one datagram never overlap: an overlap discards them all, as
 //! on Linux. Their number, size and age are bounded.
 
 use alloc::vec::Vec;
@@ -15,17 +15,17 @@ use crate::{
 
 const MAX_DATAGRAMS: usize = 16;
 const MAX_FRAGMENTS: usize = 128;
-const MAX_LEN: usize = 65535 - 20;
+const MAX_LEN: usize = 65535;
 const LIFETIME: u64 = 30 * SECOND;
 
 pub struct Fragment {
-    pub id: u16,
+    pub id: u32,
     pub offset: usize,
     pub is_last: bool,
 }
 
 struct Partial {
-    key: (Ip, Ip, IpProtocol, u16),
+    key: (Ip, Ip, IpProtocol, u32),
     expires_at: u64,
     len: Option<usize>,
     pieces: Vec<(usize, Packet)>,

@@ -7,6 +7,7 @@ use siphasher::sip::SipHasher13;
 use crate::{
     Addressing, Config, Device, Event, FlushNeed, Ipv4Config, Ready, Stats,
     dhcp::Dhcp,
+    groups::Groups,
     link::Link,
     lists::Lists,
     memory::{Claim, Memory},
@@ -42,6 +43,7 @@ pub struct Stack<D> {
     pub(crate) table: Table,
     pub(crate) flows: Flows,
     pub(crate) ports: Ports,
+    pub(crate) groups: Groups,
     pub(crate) waiting: Lists<4>,
     pub(crate) eventful: Lists<1>,
     pub(crate) timers: Wheel,
@@ -72,6 +74,7 @@ impl<D: Device> Stack<D> {
             table: Table::default(),
             flows: Flows::new(key(0), time_wait_bytes),
             ports: Ports::default(),
+            groups: Groups::default(),
             waiting: Lists::new(),
             eventful: Lists::new(),
             timers: Wheel::new(),
@@ -90,7 +93,7 @@ impl<D: Device> Stack<D> {
 
     /// `None` without a device, and while DHCP has no lease.
     pub fn ipv4(&self) -> Option<Ipv4Config> {
-        self.link.ipv4
+        self.link.interface.ipv4
     }
 
     /// Takes in frames, runs timers, then flushes. Returns whether more frames may be waiting.
@@ -176,14 +179,15 @@ impl<D: Device> Stack<D> {
 
     fn housekeeping_deadline(&self) -> u64 {
         let dhcp = self.dhcp.as_ref().map_or(NEVER, |dhcp| dhcp.deadline);
-        dhcp.min(self.flows.deadline()).min(self.link.neighbours.deadline).min(self.reassembly.deadline())
+        dhcp.min(self.flows.deadline()).min(self.link.interface.deadline()).min(self.reassembly.deadline())
     }
 
     #[cold]
     fn keep_house(&mut self) {
         self.flows.expire(self.now);
         self.reassembly.expire(self.now, &mut self.memory);
-        while let Some(neighbour) = self.link.probe_neighbours(self.now, &mut self.memory) {
+        while let Some(neighbour) = self.link.interface.run_timers(self.now) {
+            self.link.give_up_on(neighbour, &mut self.memory);
             self.fail_connections_through(neighbour);
         }
         self.run_dhcp_timer();

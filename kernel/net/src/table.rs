@@ -39,6 +39,7 @@ pub enum Kind {
     Idle,
     Listener(Listener),
     Connection(Connection),
+    /// Any protocol of datagrams.
     Udp(Udp),
 }
 
@@ -49,7 +50,7 @@ impl Entry {
     }
 
     pub fn protocol(&self) -> Protocol {
-        if matches!(self.kind, Kind::Udp(_)) { Protocol::Udp } else { Protocol::Tcp }
+        if let Kind::Udp(udp) = &self.kind { udp.protocol } else { Protocol::Tcp }
     }
 
     /// Whether the socket's binding takes in packets for `ip`.

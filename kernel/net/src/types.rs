@@ -2,6 +2,10 @@
 
 use core::net::{Ipv4Addr, SocketAddr};
 
+use smoltcp::wire::IpProtocol;
+
+use crate::{address::Ip, icmp, udp};
+
 pub struct Config {
     /// Bounds the memory of all sockets, buffers and tables together.
     pub memory_budget_bytes: usize,
@@ -48,6 +52,29 @@ pub enum Family {
 pub enum Protocol {
     Tcp,
     Udp,
+    UdpLite,
+    /// ICMP echo requests and their replies: Linux's `SOCK_DGRAM` with `IPPROTO_ICMP`.
+    Echo,
+    RawIcmp,
+    /// `NETLINK_ROUTE`. Its addresses are IPv4 ones, of which only the port counts.
+    Netlink,
+}
+
+impl Protocol {
+    pub(crate) fn has_ports(self) -> bool {
+        matches!(self, Self::Tcp | Self::Udp | Self::UdpLite)
+    }
+
+    /// As the header of a packet to `ip` gives it.
+    pub(crate) fn number(self, ip: Ip) -> IpProtocol {
+        match self {
+            Self::Tcp => IpProtocol::Tcp,
+            Self::Udp => IpProtocol::Udp,
+            Self::UdpLite => udp::UDP_LITE,
+            Self::Echo | Self::RawIcmp => icmp::version(ip).protocol,
+            Self::Netlink => 0.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

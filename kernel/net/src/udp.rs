@@ -1,12 +1,13 @@
-//! UDP (RFC 768).
+//! UDP (RFC 768) and UDP-Lite (RFC 3828), and the receive queue that every socket for datagrams has.
 
 use alloc::{collections::VecDeque, vec::Vec};
 
-use smoltcp::wire::{DHCP_CLIENT_PORT, DHCP_SERVER_PORT, UDP_HEADER_LEN, UdpPacket, checksum};
+use smoltcp::wire::{DHCP_CLIENT_PORT, DHCP_SERVER_PORT, IpProtocol, UdpPacket, checksum};
 
 use crate::{
-    Device, Error, Family, Fault, MessageFlags, Protocol, Ready, Received, Result, SocketOption, Stack,
-    address::{Endpoint, Flow, Ip},
+    Device, Error, Family, Fault, MessageFlags, Overrides, Protocol, Ready, Received, Result, SocketOption,
+    Stack,
+    address::{Endpoint, Flow},
     input::Envelope,
     link::Route,
     memory::{self, Claim, Memory},
@@ -14,23 +15,49 @@ use crate::{
     table::{Entry, Kind},
 };
 
-pub const MAX_PAYLOAD: usize = 65507;
+pub const HEADER_LEN: usize = 8;
+pub const UDP_LITE: IpProtocol = IpProtocol::Unknown(136);
 
-#[derive(Default)]
 pub struct Udp {
+    pub protocol: Protocol,
     /// Our address and the peer's, once connected.
     pub flow: Option<Flow>,
-    queue: VecDeque<(Endpoint, Packet)>,
+    /// Each datagram, after its sender's port and its IP header.
+    queue: VecDeque<(u16, Route, Packet)>,
     /// What the queued buffers cost, which the receive buffer's size bounds.
     charged: usize,
     pub error: Option<Error>,
     pub read_closed: bool,
     pub write_closed: bool,
+    /// The IP header of the datagram that was last received.
+    pub last_route: Option<Route>,
+    pub overrides: Overrides,
+    /// A bit for each kind of ICMP message that a raw socket does not want.
+    pub icmp_filter: Vec<u8>,
 }
 
 impl Udp {
+    pub fn new(protocol: Protocol) -> Self {
+        Self {
+            protocol,
+            flow: None,
+            queue: VecDeque::new(),
+            charged: 0,
+            error: None,
+            read_closed: false,
+            write_closed: false,
+            last_route: None,
+            overrides: Overrides::default(),
+            icmp_filter: Vec::new(),
+        }
+    }
+
+    pub fn blocks_icmp(&self, kind: u8) -> bool {
+        self.icmp_filter.get(usize::from(kind / 8)).is_some_and(|bits| bits >> (kind % 8) & 1 != 0)
+    }
+
     pub fn next_len(&self) -> Option<usize> {
-        self.queue.front().map(|(_, packet)| packet.len())
+        self.queue.front().map(|(.., packet)| packet.len())
     }
 
     pub fn recv(
@@ -41,11 +68,13 @@ impl Udp {
         memory: &mut Memory,
         mut copy: impl FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
     ) -> Result<Received> {
+        self.last_route = None;
         self.error.take().map_or(Ok(()), Err)?;
-        let Some((sender, packet)) = self.queue.front() else {
+        let Some(&(port, route, ref packet)) = self.queue.front() else {
             return if self.read_closed { Ok(Received::default()) } else { Err(Error::WouldBlock) };
         };
-        let from = Some(sender.to_socket_address(family));
+        self.last_route = Some(route);
+        let from = Some(Endpoint { ip: route.source, port }.to_socket_address(family));
         let received = Received { len: len.min(packet.len()), full_len: packet.len(), from };
         if received.len > 0 {
             copy(0, &packet.bytes()[..received.len])?;
@@ -63,7 +92,7 @@ impl Udp {
     }
 
     fn pop(&mut self, memory: &mut Memory) {
-        if let Some((_, packet)) = self.queue.pop_front() {
+        if let Some((.., packet)) = self.queue.pop_front() {
             self.charged -= memory::cost(packet.capacity());
             memory.release(packet);
             memory::trim(&mut self.queue);
@@ -71,13 +100,14 @@ impl Udp {
     }
 }
 
-/// Fills in the header of a datagram whose payload is in place.
-pub fn seal(packet: &mut Packet, route: &Route, source_port: u16, destination_port: u16) {
+/// Fills in the header of a datagram whose payload is in place. UDP-Lite sums only `coverage` bytes, unless that is 0.
+pub fn seal(packet: &mut Packet, route: &Route, [source_port, destination_port]: [u16; 2], coverage: usize) {
     let len = packet.len();
-    let mut header = UdpPacket::new_unchecked(packet.bytes_mut());
+    let covered = if coverage == 0 { len } else { coverage.min(len) };
+    let mut header = UdpPacket::new_unchecked(&mut packet.bytes_mut()[..covered]);
     header.set_src_port(source_port);
     header.set_dst_port(destination_port);
-    header.set_len(len as u16);
+    header.set_len(covered as u16);
     let sum = !checksum::combine(&[route.pseudo_sum(len), checksum::data(header.as_ref())]);
     // Zero would mean that there is no checksum.
     header.set_checksum(if sum == 0 { !0 } else { sum });
@@ -86,72 +116,91 @@ pub fn seal(packet: &mut Packet, route: &Route, source_port: u16, destination_po
 /// `None` if the socket is connected to someone else; otherwise whether it is connected.
 fn rank(entry: &Entry, flow: &Flow) -> Option<bool> {
     let Kind::Udp(udp) = &entry.kind else { return None };
-    udp.flow.map_or(Some(false), |own| (own.remote == flow.remote).then_some(true))
+    udp.flow.map_or(Some(false), |own| {
+        (own.remote.ip == flow.remote.ip
+            && (own.remote.port == flow.remote.port || !udp.protocol.has_ports()))
+        .then_some(true)
+    })
 }
 
 impl<D: Device> Stack<D> {
     #[inline(never)]
-    pub(crate) fn receive_udp(&mut self, envelope: &Envelope, packet: &mut Packet) {
-        let Ok(header) = UdpPacket::new_checked(packet.bytes()) else { return };
+    pub(crate) fn receive_udp(&mut self, protocol: Protocol, envelope: &Envelope, packet: &mut Packet) {
+        let Some(header) = packet.bytes().get(..HEADER_LEN).map(UdpPacket::new_unchecked) else { return };
         let flow = Flow::new(envelope.destination, header.dst_port(), envelope.source, header.src_port());
-        let has_checksum = header.checksum() != 0;
-        packet.truncate(header.len().into());
-        if has_checksum && !envelope.verifies(packet.bytes()) {
+        let is_lite = protocol == Protocol::UdpLite;
+        let covered = if is_lite && header.len() == 0 { packet.len() } else { header.len().into() };
+        let needs_check = header.checksum() != 0 || is_lite || !flow.remote.ip.is_v4();
+        if !(HEADER_LEN..=packet.len()).contains(&covered) {
+            return;
+        }
+        packet.truncate(if is_lite { usize::MAX } else { covered });
+        if needs_check && !envelope.verifies(packet.bytes(), covered) {
             return;
         }
         if (flow.local.port, flow.remote.port) == (DHCP_CLIENT_PORT, DHCP_SERVER_PORT) && self.dhcp.is_some()
         {
-            return self.receive_dhcp(&packet.bytes()[UDP_HEADER_LEN..]);
+            return self.receive_dhcp(&packet.bytes()[HEADER_LEN..]);
         }
         if envelope.is_unicast {
-            match self.find_udp(&flow) {
-                Some(index) => self.deliver_datagram(index, flow.remote, packet),
-                None if self.link.is_local(flow.remote.ip) => {
-                    self.report_to_udp(
-                        &Flow { local: flow.remote, remote: flow.local },
-                        Error::ConnectionRefused,
-                    );
+            match self.find_datagram_socket(protocol, &flow) {
+                Some(index) => {
+                    let least = self.table[index].options.amount(SocketOption::ReceiveCoverage) as usize;
+                    if covered >= least.min(packet.len()) {
+                        packet.advance(HEADER_LEN);
+                        self.deliver_datagram(index, flow.remote, envelope, packet);
+                    }
                 }
-                None if flow.remote.ip != Ip::ANY_V4 => self.refuse_datagram(envelope, packet.bytes()),
-                None => {}
+                None if self.link.is_local(flow.remote.ip) => {
+                    let back = Flow { local: flow.remote, remote: flow.local };
+                    self.report_to_udp(protocol, &back, Error::ConnectionRefused);
+                }
+                None => self.refuse_datagram(envelope, packet.bytes()),
             }
-        } else if self.link.is_broadcast(flow.local.ip) {
+        } else if self.link.is_broadcast(flow.local.ip)
+            || self.groups.has(flow.local.ip)
+            || self.link.interface.ipv6.is_in(flow.local.ip)
+        {
             let wants = |&index: &u32| {
                 self.table[index].covers(flow.local.ip) && rank(&self.table[index], &flow).is_some()
             };
-            for index in self.ports.sockets(Protocol::Udp, flow.local.port).filter(wants).collect::<Vec<_>>()
-            {
-                let mut copy = Packet::with_capacity(packet.len());
-                copy.append(packet.bytes());
-                self.deliver_datagram(index, flow.remote, &mut copy);
+            for index in self.ports.sockets(protocol, flow.local.port).filter(wants).collect::<Vec<_>>() {
+                let mut copy = Packet::copy_of(&packet.bytes()[HEADER_LEN..]);
+                self.deliver_datagram(index, flow.remote, envelope, &mut copy);
             }
         }
     }
 
-    pub(crate) fn report_to_udp(&mut self, flow: &Flow, error: Error) {
-        let Some(index) = self.find_udp(flow) else { return };
+    pub(crate) fn report_to_udp(&mut self, protocol: Protocol, flow: &Flow, error: Error) {
+        let Some(index) = self.find_datagram_socket(protocol, flow) else { return };
         let Entry { kind: Kind::Udp(udp), options, .. } = &mut self.table[index] else { return };
-        let is_hard = udp.flow.is_some() && error == Error::ConnectionRefused;
+        let is_hard = udp.flow.is_some() && matches!(error, Error::ConnectionRefused | Error::AccessDenied);
         if is_hard || options.is_on(SocketOption::ReceiveErrors) {
             udp.error = Some(error);
             self.post(index, Ready::ERR);
         }
     }
 
-    fn find_udp(&self, flow: &Flow) -> Option<u32> {
-        self.ports
-            .choose(&self.table, Protocol::Udp, flow.local, self.flows.hash(flow), |entry| rank(entry, flow))
+    #[inline(never)]
+    pub(crate) fn find_datagram_socket(&self, protocol: Protocol, flow: &Flow) -> Option<u32> {
+        self.ports.choose(&self.table, protocol, flow.local, self.flows.hash(flow), |entry| rank(entry, flow))
     }
 
-    fn deliver_datagram(&mut self, index: u32, sender: Endpoint, packet: &mut Packet) {
+    #[inline(never)]
+    pub(crate) fn deliver_datagram(
+        &mut self,
+        index: u32,
+        sender: Endpoint,
+        envelope: &Envelope,
+        packet: &mut Packet,
+    ) {
         let Entry { kind: Kind::Udp(udp), options, .. } = &mut self.table[index] else { return };
-        packet.advance(UDP_HEADER_LEN);
         let claim = if udp.queue.is_empty() { Claim::FirstReceive } else { Claim::Bulk };
         if udp.charged < options.amount(SocketOption::ReceiveBuffer) as usize
             && let Some(packet) = self.memory.keep(packet, claim, 0)
         {
             udp.charged += memory::cost(packet.capacity());
-            udp.queue.push_back((sender, packet));
+            udp.queue.push_back((sender.port, envelope.route(), packet));
             self.post(index, Ready::IN);
         }
     }

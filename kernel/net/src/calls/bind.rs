@@ -19,10 +19,25 @@ impl<D: Device> Stack<D> {
         if !self.has_room_for_socket() {
             return Err(Error::NoBuffers);
         }
-        let kind = if protocol == Protocol::Tcp { Kind::Idle } else { Kind::Udp(Udp::default()) };
+        let kind = if protocol == Protocol::Tcp { Kind::Idle } else { Kind::Udp(Udp::new(protocol)) };
         let index =
             self.add_socket(Box::new(Entry::new(family, Options::new(protocol), Owner::Program, kind)));
+        let entry = &mut self.table[index];
+        if !protocol.has_ports() && family == Family::Ipv6 {
+            entry.options.set(SocketOption::V6Only, 1)?;
+        }
+        if protocol == Protocol::RawIcmp {
+            // As on Linux, its port is its protocol's number.
+            entry.binding.port = u8::from(protocol.number(entry.binding.ip)).into();
+            self.ports.insert(protocol, entry.binding.port, index);
+        } else if protocol == Protocol::Netlink {
+            self.ensure_port(index).inspect_err(|_| self.free_socket(index))?;
+        }
         Ok(self.table.handle(index))
+    }
+
+    pub fn protocol(&self, socket: Socket) -> Result<Protocol> {
+        self.table.get(socket).map(Entry::protocol)
     }
 
     pub fn bind(&mut self, socket: Socket, address: SocketAddr) -> Result<()> {
@@ -31,8 +46,13 @@ impl<D: Device> Stack<D> {
         if address.is_ipv4() != (entry.family == Family::Ipv4) {
             return Err(Error::WrongFamily);
         }
-        if !(ip.is_any() || self.link.is_local(ip) || self.link.is_group(ip)) {
+        let is_free = entry.options.is_on(SocketOption::FreeBind);
+        if !(ip.is_any() || self.link.is_local(ip) || self.link.is_group(ip) || is_free) {
             return Err(Error::AddressNotAvailable);
+        }
+        if entry.protocol() == Protocol::RawIcmp {
+            entry.binding.ip = ip;
+            return Ok(());
         }
         let is_bound = entry.binding.port != 0 || matches!(entry.kind, Kind::Connection(_));
         if is_bound || ip.is_v4() && entry.options.is_on(SocketOption::V6Only) {
@@ -106,7 +126,7 @@ impl<D: Device> Stack<D> {
         let entry = &self.table[index];
         let may_share =
             entry.options.is_on(SocketOption::ReuseAddress) || entry.options.is_on(SocketOption::ReusePort);
-        if may_share || entry.protocol() == Protocol::Udp {
+        if may_share || entry.protocol() != Protocol::Tcp {
             return false;
         }
         let is_in_the_way = |flow: &Flow| flow.local.port == port && entry.covers(flow.local.ip);

@@ -45,7 +45,10 @@ impl<D: Device> Stack<D> {
                 return self.recycle();
             }
             Kind::Listener(_) => self.stop_listening(index),
-            Kind::Udp(udp) => udp.clear(&mut self.memory),
+            Kind::Udp(udp) => {
+                udp.clear(&mut self.memory);
+                self.groups.leave_all(index);
+            }
             Kind::Idle => {}
         }
         self.free_socket(index);

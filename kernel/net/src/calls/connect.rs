@@ -68,7 +68,7 @@ impl<D: Device> Stack<D> {
     /// The flow from the socket to `address`. A UDP socket gets a port if it has none.
     pub(super) fn flow_to(&mut self, index: u32, address: SocketAddr) -> Result<Flow> {
         let entry = &self.table[index];
-        let is_udp = entry.protocol() == Protocol::Udp;
+        let is_udp = entry.protocol() != Protocol::Tcp;
         let is_right_family = match entry.family {
             Family::Ipv4 => address.is_ipv4(),
             Family::Ipv6 => address.is_ipv6() || is_udp,
@@ -85,7 +85,8 @@ impl<D: Device> Stack<D> {
         {
             return Err(Error::NetworkUnreachable);
         }
-        let ip = self.link.source_for(entry.binding.ip, remote.ip)?;
+        let chosen = entry.options.multicast_source(remote.ip).filter(|_| !entry.binding.ip.is_loopback());
+        let ip = self.link.source_for(chosen.unwrap_or(entry.binding.ip), remote.ip)?;
         if self.link.is_broadcast(remote.ip) && !entry.options.is_on(SocketOption::Broadcast) {
             return Err(Error::AccessDenied);
         }

@@ -3,5 +3,9 @@
 mod bind;
 mod close;
 mod connect;
+mod datagram;
 mod status;
+mod structured;
 mod transfer;
+
+pub use datagram::Overrides;

@@ -2,7 +2,7 @@
 
 use core::net::SocketAddr;
 
-use linux_raw_sys::net::{AF_INET, AF_INET6, SOCK_DGRAM, SOCK_STREAM, SOL_TCP, SOL_UDP};
+use linux_raw_sys::net::{AF_INET, AF_INET6, AF_NETLINK, SOCK_DGRAM, SOCK_RAW, SOCK_STREAM};
 
 use crate::{
     Device, Error, Family, Protocol, Ready, Result, Socket, SocketOption, Stack,
@@ -115,15 +115,22 @@ impl<D: Device> Stack<D> {
         if !applies(option, entry) {
             return Err(Error::NotSupported);
         }
-        let is_tcp = entry.protocol() == Protocol::Tcp;
+        let protocol = entry.protocol();
         Ok(match (option, &mut entry.kind) {
             (SocketOption::Error, Kind::Connection(connection)) => {
                 connection.error.take().map_or(0, Error::errno)
             }
             (SocketOption::Error, Kind::Udp(udp)) => udp.error.take().map_or(0, Error::errno),
             (SocketOption::Error, _) => 0,
-            (SocketOption::Type, _) => (if is_tcp { SOCK_STREAM } else { SOCK_DGRAM }) as i32,
-            (SocketOption::Protocol, _) => (if is_tcp { SOL_TCP } else { SOL_UDP }) as i32,
+            (SocketOption::Type, _) => {
+                (match protocol {
+                    Protocol::Tcp => SOCK_STREAM,
+                    Protocol::RawIcmp | Protocol::Netlink => SOCK_RAW,
+                    _ => SOCK_DGRAM,
+                }) as i32
+            }
+            (SocketOption::Protocol, _) => u8::from(protocol.number(entry.binding.ip)).into(),
+            (SocketOption::Domain, _) if protocol == Protocol::Netlink => AF_NETLINK as i32,
             (SocketOption::Domain, _) => {
                 (if entry.family == Family::Ipv4 { AF_INET } else { AF_INET6 }) as i32
             }
@@ -137,7 +144,12 @@ impl<D: Device> Stack<D> {
 
 fn applies(option: SocketOption, entry: &Entry) -> bool {
     match option {
-        SocketOption::V6Only => entry.family == Family::Ipv6,
+        SocketOption::V6Only
+        | SocketOption::ReceiveInfoV6
+        | SocketOption::ReceiveHopLimit
+        | SocketOption::ReceiveTrafficClass
+        | SocketOption::MulticastDevice => entry.family == Family::Ipv6,
+        SocketOption::SendCoverage | SocketOption::ReceiveCoverage => entry.protocol() == Protocol::UdpLite,
         _ => !option.is_for_tcp() || entry.protocol() == Protocol::Tcp,
     }
 }

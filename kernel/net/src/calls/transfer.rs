@@ -3,14 +3,9 @@
 
 use core::net::SocketAddr;
 
-use smoltcp::wire::{IpProtocol, UDP_HEADER_LEN};
+use crate::{Device, Error, Fault, MessageFlags, Received, Result, Socket, Stack, table::Kind, tcp::Context};
 
-use crate::{
-    Device, Error, Fault, FlushNeed, MessageFlags, Received, Result, Socket, Stack, link::Route,
-    memory::Claim, packet::Packet, stack::FOR_OUTBOX, table::Kind, tcp::Context, udp,
-};
-
-type Copied = core::result::Result<(), Fault>;
+pub(super) type Copied = core::result::Result<(), Fault>;
 
 impl<D: Device> Stack<D> {
     /// Queues up to `len` bytes, or one whole datagram, and returns how many. TCP ignores `to`.
@@ -58,44 +53,5 @@ impl<D: Device> Stack<D> {
         };
         self.recycle();
         Ok(received)
-    }
-
-    #[inline(never)]
-    fn send_datagram(
-        &mut self,
-        index: u32,
-        len: usize,
-        to: Option<SocketAddr>,
-        copy: &mut dyn FnMut(usize, &mut [u8]) -> Copied,
-    ) -> Result<usize> {
-        if len > udp::MAX_PAYLOAD {
-            return Err(Error::MessageTooLong);
-        }
-        let explicit = match to {
-            Some(address) if address.port() == 0 => return Err(Error::Invalid),
-            Some(address) => Some(self.flow_to(index, address)?),
-            None => None,
-        };
-        let entry = &mut self.table[index];
-        let Kind::Udp(udp) = &mut entry.kind else { return Err(Error::NotSupported) };
-        let flow = explicit.or(udp.flow).ok_or(Error::DestinationRequired)?;
-        udp.error.take().or(udp.write_closed.then_some(Error::BrokenPipe)).map_or(Ok(()), Err)?;
-        let is_local = self.link.is_local(flow.remote.ip);
-        if !is_local && !self.link.has_room() {
-            self.waiting.push(FOR_OUTBOX, index);
-            return Err(Error::WouldBlock);
-        }
-        if !self.memory.allows(Claim::FirstSend, UDP_HEADER_LEN + len) {
-            return Err(Error::NoBuffers);
-        }
-        let mut packet = Packet::zeroed(UDP_HEADER_LEN + len);
-        if len > 0 {
-            copy(0, &mut packet.bytes_mut()[UDP_HEADER_LEN..])?;
-        }
-        let route = Route::for_socket(&flow, IpProtocol::Udp, &entry.options);
-        udp::seal(&mut packet, &route, flow.local.port, flow.remote.port);
-        self.link.queue(route, packet, &mut self.memory);
-        self.need_flush(if is_local || !self.link.has_room() { FlushNeed::Now } else { FlushNeed::Soon });
-        Ok(len)
     }
 }

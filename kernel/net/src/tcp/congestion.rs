@@ -4,7 +4,7 @@ const MAX_WINDOW: u32 = 16 << 20;
 
 pub struct Congestion {
     pub window: u32,
-    threshold: u32,
+    pub threshold: u32,
     /// Bytes acknowledged towards the next step of congestion avoidance.
     credit: u32,
 }

@@ -90,6 +90,7 @@ pub struct Connection {
     pub(super) congestion: Congestion,
     pub(super) recovery: Recovery,
     pub(super) rtt: Rtt,
+    pub(super) retransmissions: u32,
 
     // Receiving.
     pub(super) received: ReceiveQueue,
@@ -161,6 +162,7 @@ impl Connection {
             congestion: Congestion::new(mss.into()),
             recovery: Recovery::default(),
             rtt: Rtt::default(),
+            retransmissions: 0,
             received: ReceiveQueue::default(),
             window_end: Seq(0),
             last_ack_sent: Seq(0),

@@ -1,12 +1,12 @@
 //! Ties connections to the stack. Whatever changes a connection is followed by [`Stack::settle`], the one place
 //! that brings the flow table, the queues, the timer wheel and the events into line with it.
 
-use core::{mem, net::Ipv4Addr};
+use core::mem;
 
 use super::{Connection, Context, Header, Seq, State, Target, input::Verdict, time_wait::TimeWait};
 use crate::{
     Device, FlushNeed, Ready, SocketOption, Stack,
-    address::Flow,
+    address::{Flow, Ip},
     icmp::Problem,
     input::Envelope,
     link::{Blocked, Link},
@@ -40,7 +40,7 @@ impl<D: Device> Stack<D> {
 
     pub(crate) fn receive_tcp(&mut self, envelope: &Envelope, packet: &mut Packet) {
         let Some((mut header, header_len)) = Header::parse(packet.bytes()) else { return };
-        if !envelope.verifies(packet.bytes()) {
+        if !envelope.verifies(packet.bytes(), packet.len()) {
             return;
         }
         packet.advance(header_len);
@@ -88,10 +88,10 @@ impl<D: Device> Stack<D> {
     }
 
     /// Those that wait for other neighbours go back to waiting at the next flush.
-    pub(crate) fn fail_connections_through(&mut self, neighbour: Ipv4Addr) {
+    pub(crate) fn fail_connections_through(&mut self, neighbour: Ip) {
         while let Some(index) = self.waiting.pop(FOR_NEIGHBOUR) {
             self.with_connection(index, |connection, link, cx| {
-                if link.next_hop(connection.flow.remote.ip) == Some(neighbour) {
+                if link.interface.next_hop(connection.flow.remote.ip) == Some(neighbour) {
                     connection.on_neighbour_failed(cx);
                 }
             });

@@ -6,7 +6,9 @@ use super::{
     input::Verdict,
     segment::{Flags, TIMESTAMP_LEN},
 };
-use crate::{Device, Error, Ready, SocketOption, Stack, address::Flow, options::Options, time::NEVER};
+use crate::{
+    Device, Error, Ready, SocketOption, Stack, address::Flow, link::MIN_MTU, options::Options, time::NEVER,
+};
 
 /// Our shift, enough for the largest receive buffer.
 pub const RECEIVE_SCALE: u8 = 7;
@@ -15,7 +17,11 @@ const DEFAULT_MSS: u16 = 536;
 /// Smaller segments would let a peer make us do much work for little data.
 const MIN_MSS: u16 = 88;
 const LOOPBACK_MSS: u16 = 32 << 10;
-pub const IPV4_AND_TCP_HEADERS: usize = 40;
+
+/// The most data in a segment with no options.
+pub fn mss_for(mtu: usize, flow: &Flow) -> u16 {
+    (if flow.remote.ip.is_v4() { mtu.max(MIN_MTU) - 40 } else { mtu.max(1280) - 60 }) as u16
+}
 
 impl<D: Device> Stack<D> {
     /// `first` continues the numbers of an earlier connection on the same flow.
@@ -24,7 +30,7 @@ impl<D: Device> Stack<D> {
         let secret = self.random.of(&flow.key());
         let first = first.unwrap_or(Seq(secret as u32) + (self.now >> 6) as u32);
         let is_local = self.link.is_local(flow.remote.ip);
-        let mut mss = if is_local { LOOPBACK_MSS } else { (self.link.mtu - IPV4_AND_TCP_HEADERS) as u16 };
+        let mut mss = if is_local { LOOPBACK_MSS } else { mss_for(self.link.mtu_for(flow.remote.ip), &flow) };
         if options.is_on(SocketOption::MaxSegment) {
             mss = mss.min(options.get(SocketOption::MaxSegment) as u16);
         }

@@ -19,7 +19,7 @@ const MAX_HALF_OPEN: u32 = 4096;
 
 #[derive(Default)]
 pub struct Listener {
-    backlog: u32,
+    pub(super) backlog: u32,
     half_open: u32,
     pub queue: VecDeque<u32>,
 }

@@ -7,6 +7,7 @@ mod connection;
 mod dispatch;
 mod flows;
 mod handshake;
+mod info;
 mod input;
 mod listener;
 mod output;
@@ -23,6 +24,7 @@ mod window;
 
 pub use connection::{Connection, Context, State};
 pub use flows::{Flows, Target};
+pub use info::info;
 pub use listener::Listener;
 pub use segment::{Header, MAX_HEADER_LEN};
 pub use seq::Seq;

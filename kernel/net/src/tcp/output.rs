@@ -171,6 +171,7 @@ impl Connection {
         let end = stretch.seq + len + u32::from(has_fin);
         if stretch.seq != self.next {
             self.recovery.on_resend(end);
+            self.retransmissions = self.retransmissions.wrapping_add(1);
             self.rtt.on_resend();
             if offset == 0 {
                 self.retransmit_at = cx.now + self.rtt.timeout();

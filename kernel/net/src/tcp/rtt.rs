@@ -11,8 +11,8 @@ const MAX: u64 = 120 * SECOND;
 #[derive(Default)]
 pub struct Rtt {
     /// Zero until the first sample.
-    smoothed: u64,
-    variation: u64,
+    pub smoothed: u64,
+    pub variation: u64,
     /// The end of the segment being timed, and when it left.
     timed: Option<(Seq, u64)>,
     /// How often the timeout has doubled.

@@ -1,11 +1,11 @@
 //! A connection's timers, with Linux's default limits. The wheel holds only the earliest, and a connection with
 //! nothing outstanding has none unless keepalive is on.
 
-use super::{Connection, Context, Seq, State, handshake::IPV4_AND_TCP_HEADERS, recovery::Cause};
+use super::{Connection, Context, Seq, State, handshake::mss_for, recovery::Cause};
 use crate::{
     Device, Error, SocketOption,
     icmp::Problem,
-    link::{Link, MIN_MTU},
+    link::Link,
     time::{MILLISECOND, NEVER, SECOND},
 };
 
@@ -130,7 +130,7 @@ impl Connection {
             Problem::TooBig { .. } if self.is_opening() => {}
             Problem::TooBig { mtu } => {
                 let before = self.mss;
-                self.set_mss((usize::from(mtu).max(MIN_MTU) - IPV4_AND_TCP_HEADERS) as u32);
+                self.set_mss(mss_for(mtu.into(), &self.flow).into());
                 if self.mss < before {
                     self.recovery.begin(Cause::Timeout, self.outstanding());
                     self.wants_output = true;

@@ -2,7 +2,7 @@
 //! their checksums are put right, so that they get past the first checks.
 
 use fastrand::Rng;
-use smoltcp::wire::{DhcpMessageType, Icmpv4Packet, Ipv4Packet};
+use smoltcp::wire::{DhcpMessageType, Icmpv4Packet, Icmpv6Packet, IpProtocol, Ipv4Packet, Ipv6Packet};
 
 use crate::{
     dhcp::Client,
@@ -59,7 +59,16 @@ fn mutate(frame: &[u8], random: &mut Rng) -> Vec<u8> {
         frame.resize(len, random.u8(..));
     }
     let len = frame.len();
-    if len >= 74 || len >= 34 && frame[14] == 0x45 {
+    if len >= 58 && frame[12] == 0x86 {
+        let mut header = Ipv6Packet::new_unchecked(&mut frame[14..]);
+        if is_resized {
+            header.set_payload_len(len as u16 - 54);
+        }
+        let (source, destination) = (header.src_addr(), header.dst_addr());
+        if header.next_header() == IpProtocol::Icmpv6 {
+            Icmpv6Packet::new_unchecked(&mut frame[54..]).fill_checksum(&source, &destination);
+        }
+    } else if len >= 74 || len >= 34 && frame[14] == 0x45 {
         let mut header = Ipv4Packet::new_unchecked(&mut frame[14..]);
         if is_resized {
             header.set_total_len(len as u16 - 14);
@@ -85,6 +94,10 @@ fn call(host: &mut Host, sockets: &mut Vec<Socket>, random: &mut Rng) {
         "10.0.0.9",
         "[::]",
         "[::1]",
+        "[fe80::ff:fe00:1]",
+        "[fe80::ff:fe00:2]",
+        "[ff02::1]",
+        "224.0.0.1",
     ];
     let address = format!("{}:{port}", random.choice(texts).unwrap()).parse().unwrap();
     let recent = sockets.len().saturating_sub(8);
@@ -93,9 +106,16 @@ fn call(host: &mut Host, sockets: &mut Vec<Socket>, random: &mut Rng) {
     let len = random.usize(..1 << scale);
     let flags = MessageFlags::from_bits_truncate(random.u32(..) & random.u32(..));
     let copy = if random.u8(..20) == 0 { Err(Fault) } else { Ok(()) };
+    use Protocol::*;
+    let protocol = random.choice([Tcp, Tcp, Tcp, Udp, Udp, UdpLite, Echo, RawIcmp, Netlink]).unwrap();
+    let bytes = [[128, 0], [8, 0], [random.u8(..), 0]][random.usize(..3)];
+    let fill = |_, piece: &mut [u8]| {
+        piece.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte);
+        copy
+    };
     match random.u8(..40) {
-        0 => sockets.extend(host.open(Family::Ipv6, random.choice([Protocol::Tcp, Protocol::Udp]).unwrap())),
-        1 => sockets.extend(host.open(Family::Ipv4, random.choice([Protocol::Tcp, Protocol::Udp]).unwrap())),
+        0 => sockets.extend(host.open(Family::Ipv6, protocol)),
+        1 => sockets.extend(host.open(Family::Ipv4, protocol)),
         2 => _ = host.bind(socket, address),
         3 => _ = host.listen(socket, random.i32(-1..3)),
         4 | 5 => _ = host.connect(socket, address),
@@ -117,7 +137,7 @@ fn call(host: &mut Host, sockets: &mut Vec<Socket>, random: &mut Rng) {
             _ = host.set_option(socket, random.choice(OPTIONS).unwrap(), value);
         }
         14 => _ = (host.readiness(socket), host.option(socket, SocketOption::Error), host.events()),
-        15..28 => _ = host.send(socket, len, random.bool().then_some(address), flags, |_, _| copy),
+        15..28 => _ = host.send(socket, len, random.bool().then_some(address), flags, fill),
         _ => _ = host.recv(socket, len, flags, |_, _| copy),
     }
 }
@@ -136,6 +156,8 @@ fn changed_frames_and_random_calls() {
         let mut net =
             Net::between(client, server, seed, Faults { loss: 5, reordering: 10, ..Faults::default() });
         let (client, server) = net.connect();
+        net.client.start_ipv6();
+        net.server.start_ipv6();
         let mut sockets = [(&mut net.client, client), (&mut net.server, server)].map(|(host, socket)| {
             vec![host.listen_on(80, 8), host.listen_on(81, 8), host.udp_on(80), socket]
         });
@@ -158,6 +180,25 @@ fn changed_frames_and_random_calls() {
         }
         net.assert_ends_clean();
     }
+}
+
+#[test]
+fn changed_router_advertisements() {
+    let mut configured = 0;
+    for seed in seeds() {
+        let (random, mut host) = (&mut Rng::with_seed(seed), host(2));
+        host.start_ipv6();
+        for step in 0..40 {
+            let mut frame = crate::ipv6::discovery(255, crate::ipv6::router_advertisement());
+            let position = random.usize(70..frame.len());
+            frame[position] = random.choice([0, 1, 3, 5, 64, 0xff]).unwrap();
+            host.nic().arrived.push_back(mutate(&frame, random));
+            host.poll(step * SECOND);
+            assert!(host.next_deadline().is_none_or(|deadline| deadline > step * SECOND));
+        }
+        configured += usize::from(host.devices()[1].addresses.len() > 2);
+    }
+    assert!(configured > 0);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use smoltcp::phy::{self, Device as _, Medium, RxToken, TunTapInterface, TxToken}
 use crate::support::{pump::Pump, wire::*, *};
 
 /// `None` in the process that only starts the namespace.
-fn tap() -> Option<TunTapInterface> {
+pub fn tap() -> Option<TunTapInterface> {
     namespace::enter().then(|| {
         let tap = TunTapInterface::new("tap0", Medium::Ethernet).unwrap();
         namespace::ip("address add 10.0.0.1/24 dev tap0");
@@ -23,7 +23,7 @@ fn tap() -> Option<TunTapInterface> {
 }
 
 /// Runs `linux` in a thread, and the stack with `program` until both are done.
-fn run(
+pub fn run(
     mut tap: TunTapInterface,
     host: &mut Host,
     faults: Faults,

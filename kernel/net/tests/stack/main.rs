@@ -3,6 +3,7 @@
 mod dhcp;
 mod fuzz;
 mod ip;
+mod ipv6;
 mod linux_peer;
 mod resources;
 mod segments;

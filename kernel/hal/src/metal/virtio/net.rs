@@ -10,12 +10,16 @@ const DEVICE_ID: u32 = 1;
 const F_CSUM: u64 = 1 << 0;
 const F_GUEST_CSUM: u64 = 1 << 1;
 const F_MAC: u64 = 1 << 5;
-const F_HOST_TSO4: u64 = 1 << 11;
+/// For IPv4 and for IPv6.
+const F_HOST_TSO: u64 = 3 << 11;
 const F_ANY_LAYOUT: u64 = 1 << 27;
 
 const NEEDS_CSUM: u8 = 1;
 const DATA_VALID: u8 = 2;
 const GSO_TCPV4: u8 = 1;
+const GSO_TCPV6: u8 = 4;
+/// Where TCP starts after the Ethernet and IPv4 headers.
+const IPV4_TCP_START: u16 = 34;
 
 const QUEUE_SIZE: u16 = 256;
 const BUFFER_BYTES: usize = 1600;
@@ -50,7 +54,7 @@ struct State {
 
 impl Nic {
     pub fn open() -> Option<Self> {
-        let device = Device::claim(DEVICE_ID, F_CSUM | F_GUEST_CSUM | F_MAC | F_HOST_TSO4 | F_ANY_LAYOUT)?;
+        let device = Device::claim(DEVICE_ID, F_CSUM | F_GUEST_CSUM | F_MAC | F_HOST_TSO | F_ANY_LAYOUT)?;
         device.transport.route_interrupts(0, NETWORK_VECTOR)?;
         let (receive, transmit) = (device.queue(0, QUEUE_SIZE)?, device.queue(1, QUEUE_SIZE)?);
         device.finish();
@@ -135,8 +139,9 @@ fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
 
 fn virtio_header(frame: &Outgoing<'_>) -> [u8; 12] {
     let (flags, start, offset) = frame.checksum.map_or((0, 0, 0), |sum| (NEEDS_CSUM, sum.start, sum.offset));
+    let kind = if start == IPV4_TCP_START { GSO_TCPV4 } else { GSO_TCPV6 };
     let (kind, headers, segment) =
-        frame.segment_size.map_or((0, 0, 0), |size| (GSO_TCPV4, frame.header.len() as u16, size));
+        frame.segment_size.map_or((0, 0, 0), |size| (kind, frame.header.len() as u16, size));
     let mut header = [0; 12];
     let fields = [u16::from_le_bytes([flags, kind]), headers, segment, start, offset, 0];
     header.copy_from_slice(fields.map(u16::to_le_bytes).as_flattened());
@@ -154,7 +159,7 @@ impl unikiln_net::Device for Nic {
             },
             mtu: 1500,
             checksum_offload: device.has(F_CSUM),
-            segmentation_offload: device.has(F_HOST_TSO4),
+            segmentation_offload: device.features & F_HOST_TSO == F_HOST_TSO,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use smoltcp::wire::{Ipv4Packet, TcpPacket, checksum};
+use smoltcp::wire::{IpAddress, Ipv4Packet, Ipv6Packet, TcpPacket, checksum};
 use unikiln_net::*;
 
 struct Queued {
@@ -56,17 +56,27 @@ fn complete(queued: Queued) -> Vec<Vec<u8>> {
         frame[usize::from(start + offset)..][..2].copy_from_slice(&sum.to_be_bytes());
     }
     let Some(size) = queued.segment_size.map(usize::from) else { return vec![frame] };
-    let whole = Ipv4Packet::new_checked(&frame[14..]).unwrap();
-    let (source, destination) = (whole.src_addr().into(), whole.dst_addr().into());
-    assert!(TcpPacket::new_checked(whole.payload()).unwrap().verify_checksum(&source, &destination));
+    let is_v4 = frame[12] == 8;
+    let (source, destination, start): (IpAddress, IpAddress, usize) = if is_v4 {
+        let whole = Ipv4Packet::new_checked(&frame[14..]).unwrap();
+        (whole.src_addr().into(), whole.dst_addr().into(), 34)
+    } else {
+        let whole = Ipv6Packet::new_checked(&frame[14..]).unwrap();
+        (whole.src_addr().into(), whole.dst_addr().into(), 54)
+    };
+    assert!(TcpPacket::new_checked(&frame[start..]).unwrap().verify_checksum(&source, &destination));
     let payload = &frame[queued.header.len()..];
     let segments = payload.chunks(size).enumerate().map(|(nth, data)| {
         let mut segment = [&queued.header, data].concat();
         let len = segment.len() as u16 - 14;
-        let mut ip = Ipv4Packet::new_unchecked(&mut segment[14..]);
-        ip.set_total_len(len);
-        ip.fill_checksum();
-        let mut tcp = TcpPacket::new_unchecked(ip.payload_mut());
+        if is_v4 {
+            let mut ip = Ipv4Packet::new_unchecked(&mut segment[14..]);
+            ip.set_total_len(len);
+            ip.fill_checksum();
+        } else {
+            Ipv6Packet::new_unchecked(&mut segment[14..]).set_payload_len(len - 40);
+        }
+        let mut tcp = TcpPacket::new_unchecked(&mut segment[start..]);
         tcp.set_seq_number(tcp.seq_number() + nth * size);
         tcp.set_fin(tcp.fin() && (nth + 1) * size >= payload.len());
         tcp.fill_checksum(&source, &destination);

@@ -1,35 +1,22 @@
-//! Wraps segments and datagrams in IPv4 and Ethernet, and hands them to the device.
+//! Wraps segments and datagrams in IP and Ethernet, and hands them to the device.
 
 use smoltcp::wire::{
-    ETHERNET_HEADER_LEN, EthernetAddress, EthernetFrame, EthernetProtocol, IPV4_HEADER_LEN, IpProtocol,
-    Ipv4Packet, TcpPacket, checksum,
+    ETHERNET_HEADER_LEN, EthernetAddress, EthernetFrame, EthernetProtocol, IPV4_HEADER_LEN, IPV6_HEADER_LEN,
+    TcpPacket, checksum,
 };
 
-use super::{Blocked, Datagram, Link, Route};
+use super::{Blocked, Datagram, Extent, Link, Route, header::FRAGMENT_HEADER_LEN};
 use crate::{
     Device, MAX_MTU, Outgoing, PartialChecksum, Payload, RingFull,
+    interface::group_mac,
     memory::{self, Memory},
     packet::Packet,
     tcp::{Header, MAX_HEADER_LEN},
 };
 
-const HEADERS_LEN: usize = ETHERNET_HEADER_LEN + IPV4_HEADER_LEN;
+/// A TCP header starts here in its buffer, whichever IP header comes before it.
+const HEADERS_LEN: usize = ETHERNET_HEADER_LEN + IPV6_HEADER_LEN;
 const TCP_CHECKSUM_OFFSET: u16 = 16;
-
-/// The part of an IP payload that one frame carries.
-struct Extent {
-    id: u16,
-    offset: usize,
-    len: usize,
-    is_last: bool,
-}
-
-impl Route {
-    /// The sum of the pseudo-header for a TCP or UDP packet of `len` bytes.
-    pub fn pseudo_sum(&self, len: usize) -> u16 {
-        checksum::pseudo_header_v4(&self.source.v4(), &self.destination.v4(), self.protocol, len as u32)
-    }
-}
 
 impl<D: Device> Link<D> {
     /// Sends one TCP segment, which the device splits if its payload exceeds `mss`.
@@ -42,22 +29,30 @@ impl<D: Device> Link<D> {
         now: u64,
     ) -> Result<(), Blocked> {
         // With no route, as when a lease has run out, the segment is lost on the way.
-        let Some(hop) = self.next_hop(route.destination) else { return Ok(()) };
-        let mac = self.resolve(hop, now).ok_or(Blocked::Unresolved)?;
+        let Some(hop) = self.interface.next_hop(route.destination) else { return Ok(()) };
+        let mac = self.interface.resolve(hop, now).ok_or(Blocked::Unresolved)?;
         let mut bytes = [0; HEADERS_LEN + MAX_HEADER_LEN];
         let header_len = header.write(&mut bytes[HEADERS_LEN..]);
         let len = header_len + payload.byte_len();
-        let extent = Extent { id: self.take_id(), offset: 0, len, is_last: true };
-        self.write_headers(&mut bytes, route, mac, &extent);
+        let extent = Extent::whole(self.take_id(), len);
+        let start = if route.destination.is_v4() {
+            const START: usize = IPV6_HEADER_LEN - IPV4_HEADER_LEN;
+            self.write_ethernet(&mut bytes[START..], mac, EthernetProtocol::Ipv4);
+            route.write_v4(&mut bytes[START + ETHERNET_HEADER_LEN..], &extent);
+            START
+        } else {
+            self.write_headers(&mut bytes, route, mac, &extent);
+            0
+        };
         let bytes = &mut bytes[..HEADERS_LEN + header_len];
         let mut sum = route.pseudo_sum(len);
         if !self.checksum_offload {
             sum = !checksum::combine(&[sum, checksum::data(&bytes[HEADERS_LEN..]), sum_of(payload.clone())]);
         }
         TcpPacket::new_unchecked(&mut bytes[HEADERS_LEN..]).set_checksum(sum);
-        let partial = PartialChecksum { start: HEADERS_LEN as u16, offset: TCP_CHECKSUM_OFFSET };
+        let partial = PartialChecksum { start: (HEADERS_LEN - start) as u16, offset: TCP_CHECKSUM_OFFSET };
         let frame = Outgoing {
-            header: bytes,
+            header: &bytes[start..],
             checksum: self.checksum_offload.then_some(partial),
             segment_size: (payload.byte_len() > mss as usize).then_some(mss as u16),
             payload,
@@ -88,11 +83,10 @@ impl<D: Device> Link<D> {
     #[inline(never)]
     pub fn drain(&mut self, now: u64, memory: &mut Memory) {
         loop {
-            if let Some(&frame) = self.arp_frames.front() {
+            if let Some(frame) = self.interface.frames.pop_front() {
                 if self.transmit_whole(&frame).is_err() {
-                    return;
+                    return self.interface.frames.push_front(frame);
                 }
-                self.arp_frames.pop_front();
                 continue;
             }
             let Some(mut datagram) = self.outbox.pop_front() else { return memory::trim(&mut self.outbox) };
@@ -111,48 +105,43 @@ impl<D: Device> Link<D> {
         let mac = if self.is_broadcast(destination) {
             EthernetAddress::BROADCAST
         } else if self.is_group(destination) {
-            let [_, b, c, d] = destination.v4().octets();
-            EthernetAddress([0x01, 0x00, 0x5e, b & 0x7f, c, d])
+            group_mac(destination)
         } else {
-            let Some(hop) = self.next_hop(destination) else { return Ok(()) };
-            self.resolve(hop, now).ok_or(Blocked::Unresolved)?
+            let Some(hop) = self.interface.next_hop(destination) else { return Ok(()) };
+            self.interface.resolve(hop, now).ok_or(Blocked::Unresolved)?
         };
-        let mut bytes = [0; ETHERNET_HEADER_LEN + MAX_MTU];
-        let room = self.mtu - IPV4_HEADER_LEN;
+        let mut room = self.mtu_for(destination) - datagram.route.header_len();
+        if datagram.packet.len() > room && !destination.is_v4() {
+            room -= FRAGMENT_HEADER_LEN;
+        }
         while datagram.sent < datagram.packet.len() {
+            let mut bytes = [0; ETHERNET_HEADER_LEN + MAX_MTU];
             let rest = &datagram.packet.bytes()[datagram.sent..];
             let is_last = rest.len() <= room;
             let len = if is_last { rest.len() } else { room & !7 };
             let extent = Extent { id: datagram.id, offset: datagram.sent, len, is_last };
-            self.write_headers(&mut bytes, &datagram.route, mac, &extent);
-            bytes[HEADERS_LEN..][..len].copy_from_slice(&rest[..len]);
-            self.transmit_whole(&bytes[..HEADERS_LEN + len]).map_err(|RingFull| Blocked::RingFull)?;
+            let start = self.write_headers(&mut bytes, &datagram.route, mac, &extent);
+            bytes[start..][..len].copy_from_slice(&rest[..len]);
+            self.transmit_whole(&bytes[..start + len]).map_err(|RingFull| Blocked::RingFull)?;
             datagram.sent += len;
         }
         Ok(())
     }
 
+    /// Returns their length.
+    #[inline(never)]
+    fn write_headers(&self, bytes: &mut [u8], route: &Route, mac: EthernetAddress, extent: &Extent) -> usize {
+        let kind = if route.destination.is_v4() { EthernetProtocol::Ipv4 } else { EthernetProtocol::Ipv6 };
+        self.write_ethernet(bytes, mac, kind);
+        ETHERNET_HEADER_LEN + route.write_header(&mut bytes[ETHERNET_HEADER_LEN..], extent)
+    }
+
     #[inline(always)]
-    fn write_headers(&self, bytes: &mut [u8], route: &Route, mac: EthernetAddress, extent: &Extent) {
-        let mut frame = EthernetFrame::new_unchecked(&mut bytes[..HEADERS_LEN]);
+    fn write_ethernet(&self, bytes: &mut [u8], mac: EthernetAddress, kind: EthernetProtocol) {
+        let mut frame = EthernetFrame::new_unchecked(&mut bytes[..ETHERNET_HEADER_LEN]);
         frame.set_dst_addr(mac);
-        frame.set_src_addr(self.mac);
-        frame.set_ethertype(EthernetProtocol::Ipv4);
-        let mut header = Ipv4Packet::new_unchecked(frame.payload_mut());
-        header.set_version(4);
-        header.set_header_len(IPV4_HEADER_LEN as u8);
-        header.set_dscp(route.type_of_service >> 2);
-        header.set_total_len((IPV4_HEADER_LEN + extent.len) as u16);
-        header.set_ident(extent.id);
-        // TCP finds the path's MTU (RFC 1191). Routers may fragment the rest.
-        header.set_dont_frag(route.protocol == IpProtocol::Tcp);
-        header.set_more_frags(!extent.is_last);
-        header.set_frag_offset(extent.offset as u16);
-        header.set_hop_limit(route.time_to_live);
-        header.set_next_header(route.protocol);
-        header.set_src_addr(route.source.v4());
-        header.set_dst_addr(route.destination.v4());
-        header.fill_checksum();
+        frame.set_src_addr(self.interface.mac);
+        frame.set_ethertype(kind);
     }
 
     fn transmit_whole(&mut self, header: &[u8]) -> Result<(), RingFull> {

@@ -1,11 +1,13 @@
 //! The table of Ethernet addresses on the link. A stale entry stays in use while it is being confirmed.
 
 use alloc::vec::Vec;
-use core::net::Ipv4Addr;
 
 use smoltcp::wire::EthernetAddress;
 
-use crate::time::{NEVER, SECOND};
+use crate::{
+    address::Ip,
+    time::{NEVER, SECOND},
+};
 
 const MAX_ENTRIES: usize = 512;
 const FRESH_FOR: u64 = 60 * SECOND;
@@ -13,7 +15,7 @@ const PROBE_INTERVAL: u64 = SECOND;
 const MAX_PROBES: u8 = 3;
 
 struct Neighbour {
-    ip: Ipv4Addr,
+    ip: Ip,
     mac: Option<EthernetAddress>,
     /// Requests without an answer. While there are none, `due_at` is when the entry goes stale.
     probes: u8,
@@ -21,8 +23,8 @@ struct Neighbour {
 }
 
 pub enum Due {
-    Probe(Ipv4Addr),
-    Failed(Ipv4Addr),
+    Probe(Ip),
+    Failed(Ip),
 }
 
 pub struct Neighbours {
@@ -38,7 +40,7 @@ impl Neighbours {
     }
 
     /// The address if it is known, and whether the caller should send a request.
-    pub fn resolve(&mut self, ip: Ipv4Addr, now: u64) -> (Option<EthernetAddress>, bool) {
+    pub fn resolve(&mut self, ip: Ip, now: u64) -> (Option<EthernetAddress>, bool) {
         let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return (None, false) };
         self.recent = position;
         let entry = &mut self.entries[position];
@@ -50,12 +52,12 @@ impl Neighbours {
         (entry.mac, must_probe)
     }
 
-    pub fn knows_of(&self, ip: Ipv4Addr) -> bool {
+    pub fn knows_of(&self, ip: Ip) -> bool {
         self.position(ip).is_some()
     }
 
     /// Returns whether the address is new.
-    pub fn learn(&mut self, ip: Ipv4Addr, mac: EthernetAddress, now: u64) -> bool {
+    pub fn learn(&mut self, ip: Ip, mac: EthernetAddress, now: u64) -> bool {
         let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return false };
         let entry = &mut self.entries[position];
         (entry.probes, entry.due_at) = (0, now + FRESH_FOR);
@@ -75,7 +77,7 @@ impl Neighbours {
         Some(Due::Probe(entry.ip))
     }
 
-    fn position(&self, ip: Ipv4Addr) -> Option<usize> {
+    fn position(&self, ip: Ip) -> Option<usize> {
         if self.entries.get(self.recent).is_some_and(|entry| entry.ip == ip) {
             return Some(self.recent);
         }
@@ -84,7 +86,7 @@ impl Neighbours {
 
     /// A full table gives up its stalest entry, but none that packets are waiting for.
     #[cold]
-    fn add(&mut self, ip: Ipv4Addr) -> Option<usize> {
+    fn add(&mut self, ip: Ip) -> Option<usize> {
         if self.entries.len() == MAX_ENTRIES {
             let resolved = self.entries.iter().enumerate().filter(|(_, entry)| entry.mac.is_some());
             let (stalest, _) = resolved.min_by_key(|(_, entry)| entry.due_at)?;

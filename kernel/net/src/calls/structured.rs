@@ -1,0 +1,85 @@
+//! The options whose values are not plain integers, in Linux's layouts.
+
+use alloc::vec::Vec;
+
+use linux_raw_sys::net::*;
+
+use crate::{
+    Device, Error, Protocol, Result, Socket, SocketOption, Stack,
+    address::Ip,
+    table::{Entry, Kind},
+    tcp,
+};
+
+const SOL_ICMPV6: u32 = 58;
+const ICMP_FILTER: u32 = 1;
+const CONGESTION_CONTROL: &[u8; 16] = b"reno\0\0\0\0\0\0\0\0\0\0\0\0";
+
+impl<D: Device> Stack<D> {
+    #[cold]
+    pub fn set_structured_option(
+        &mut self,
+        socket: Socket,
+        level: u32,
+        name: u32,
+        value: &[u8],
+    ) -> Result<()> {
+        let v4 = |at: usize| Some(Ip::from_v4((*value.get(at..)?.first_chunk::<4>()?).into()));
+        let v6 = |at: usize| value.get(at..)?.first_chunk().copied().map(Ip::from_octets);
+        let entry = self.table.get_mut(socket)?;
+        let (group, joins) = match (level, name, &mut entry.kind) {
+            (SOL_TCP, TCP_CONGESTION, Kind::Idle | Kind::Listener(_) | Kind::Connection(_)) => {
+                let is_ours = value.split(|&byte| byte == 0).next() == Some(&CONGESTION_CONTROL[..4]);
+                return if is_ours { Ok(()) } else { Err(Error::NoSuchAlgorithm) };
+            }
+            (SOL_IP, IP_OPTIONS, _) if value.is_empty() => return Ok(()),
+            (SOL_RAW | SOL_ICMPV6, ICMP_FILTER, Kind::Udp(udp)) if udp.protocol == Protocol::RawIcmp => {
+                udp.icmp_filter = value.iter().copied().take(32).collect();
+                return Ok(());
+            }
+            (SOL_IP, IP_MULTICAST_IF, Kind::Udp(_)) => {
+                // An `in_addr`, or an `ip_mreq` that may have the device's index after it.
+                let address = v4(if value.len() < 8 { 0 } else { 4 }).ok_or(Error::Invalid)?;
+                let address = if value.get(8) == Some(&1) { Ip::LOOPBACK_V4 } else { address };
+                if !address.is_any() && !self.link.is_local(address) {
+                    return Err(Error::AddressNotAvailable);
+                }
+                let bits = i32::from_le_bytes(address.v4().octets());
+                return entry.options.set(SocketOption::MulticastAddress, bits);
+            }
+            (SOL_IP, IP_ADD_MEMBERSHIP | IP_DROP_MEMBERSHIP, Kind::Udp(_)) => {
+                (v4(4).and(v4(0)), name == IP_ADD_MEMBERSHIP)
+            }
+            (SOL_IPV6, IPV6_ADD_MEMBERSHIP | IPV6_DROP_MEMBERSHIP, Kind::Udp(_)) => {
+                (v6(0), name == IPV6_ADD_MEMBERSHIP)
+            }
+            // A `group_req` has a socket address after the device's index.
+            (SOL_IP | SOL_IPV6, MCAST_JOIN_GROUP | MCAST_LEAVE_GROUP, Kind::Udp(_)) => {
+                (if level == SOL_IP { v4(12) } else { v6(16) }, name == MCAST_JOIN_GROUP)
+            }
+            _ => return Err(Error::NoSuchOption),
+        };
+        let group = group.ok_or(Error::Invalid)?;
+        if joins { self.groups.join(group, socket.index) } else { self.groups.leave(group, socket.index) }
+    }
+
+    #[cold]
+    pub fn structured_option(&self, socket: Socket, level: u32, name: u32) -> Result<Vec<u8>> {
+        let entry = self.table.get(socket)?;
+        let Entry { kind, options, .. } = entry;
+        Ok(match (level, name, kind) {
+            (SOL_TCP, _, Kind::Udp(_)) => return Err(Error::NotSupported),
+            (SOL_TCP, TCP_INFO, _) => tcp::info(kind, self.link.mtu, self.now),
+            (SOL_TCP, TCP_CONGESTION, _) => CONGESTION_CONTROL.into(),
+            (SOL_IP, IP_OPTIONS, _) | (SOL_SOCKET, SO_BINDTODEVICE, _) => Vec::new(),
+            (SOL_IP, IP_MULTICAST_IF, _) => options.get(SocketOption::MulticastAddress).to_le_bytes().into(),
+            (SOL_IP, IP_MTU, _) | (SOL_IPV6, IPV6_MTU, _) => {
+                let peer = crate::address::Endpoint::from(self.peer_address(socket)?).ip;
+                let mtu = if self.link.is_local(peer) { 65535 } else { self.link.mtu_for(peer) as u32 };
+                mtu.to_le_bytes().into()
+            }
+            (SOL_SOCKET, SO_SNDLOWAT | SO_RCVLOWAT, _) => 1_u32.to_le_bytes().into(),
+            _ => return Err(Error::NoSuchOption),
+        })
+    }
+}

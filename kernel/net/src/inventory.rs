@@ -1,0 +1,54 @@
+//! The devices and their addresses, as a program lists them.
+
+use alloc::{vec, vec::Vec};
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use crate::{Device, Stack};
+
+pub const LOOPBACK_INDEX: u32 = 1;
+pub const ETHERNET_INDEX: u32 = 2;
+
+pub struct DeviceInfo {
+    pub index: u32,
+    pub name: &'static str,
+    /// Linux's `IFF_*`.
+    pub flags: u32,
+    /// Linux's `ARPHRD_*`.
+    pub hardware: u16,
+    pub mtu: u32,
+    pub mac: [u8; 6],
+    /// With the length of each one's prefix.
+    pub addresses: Vec<(IpAddr, u8)>,
+}
+
+impl<D: Device> Stack<D> {
+    #[cold]
+    pub fn devices(&self) -> Vec<DeviceInfo> {
+        const UP_AND_RUNNING: u32 = 0x1_0041;
+        let mut all = vec![DeviceInfo {
+            index: LOOPBACK_INDEX,
+            name: "lo",
+            flags: UP_AND_RUNNING | 0x8,
+            hardware: 772,
+            mtu: 65536,
+            mac: [0; 6],
+            addresses: vec![(Ipv4Addr::LOCALHOST.into(), 8), (Ipv6Addr::LOCALHOST.into(), 128)],
+        }];
+        let interface = &self.link.interface;
+        let ipv4 = interface.ipv4.map(|it| (it.address.into(), it.netmask.to_bits().leading_ones() as u8));
+        let ipv6 = interface.ipv6.addresses.iter().map(|it| (it.ip.v6().into(), it.prefix_bits));
+        if self.link.device.is_some() {
+            all.push(DeviceInfo {
+                index: ETHERNET_INDEX,
+                name: "eth0",
+                // It can broadcast and multicast.
+                flags: UP_AND_RUNNING | 0x1002,
+                hardware: 1,
+                mtu: self.link.mtu as u32,
+                mac: interface.mac.0,
+                addresses: ipv4.into_iter().chain(ipv6).collect(),
+            });
+        }
+        all
+    }
+}
