@@ -6,6 +6,7 @@
 
 extern crate alloc;
 
+pub mod counts;
 #[cfg(target_os = "none")]
 mod metal;
 #[cfg(not(target_os = "none"))]

@@ -6,7 +6,7 @@ use crate::task::{Process, ProcessId, Thread, ThreadId, futex::Futexes, schedule
 use crate::time::{alarms::Alarms, interval::IntervalTimer};
 use crate::{ipc::Ipc, network::Network, report::Reports};
 use alloc::{boxed::Box, vec::Vec};
-use rand_chacha::{ChaCha20Rng, rand_core::Rng};
+use chacha20::{ChaCha20Rng, rand_core::Rng};
 use slab::Slab;
 
 pub struct Kernel {

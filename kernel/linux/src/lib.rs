@@ -15,6 +15,7 @@ mod memory;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;
 mod proc;
+mod profile;
 mod report;
 mod run;
 mod signal;

@@ -15,6 +15,7 @@ const MAX_PATH_BYTES: usize = 640;
 pub struct Reports {
     pub traces_calls: bool,
     traces_paths: bool,
+    pub profile: crate::profile::Profile,
     unimplemented: Vec<&'static str>,
     /// The hashes of the paths that were not found, and of those that were. Both are sorted.
     paths: [Vec<u64>; 2],
@@ -25,6 +26,7 @@ impl Reports {
         Self {
             traces_calls: manifest.traces(b"calls"),
             traces_paths: manifest.traces(b"paths"),
+            profile: crate::profile::Profile::new(manifest),
             ..Self::default()
         }
     }
@@ -76,7 +78,7 @@ impl Kernel {
 }
 
 /// A JSON string. Bytes that are not UTF-8 become U+FFFD.
-fn quoted(bytes: &[u8]) -> String {
+pub fn quoted(bytes: &[u8]) -> String {
     let mut text = String::from('"');
     for character in String::from_utf8_lossy(bytes).chars() {
         match character {

@@ -1,41 +1,76 @@
 //! The loop that each processor runs: choose a thread, run it until it traps, and handle the trap.
 
-use crate::Kernel;
+use crate::task::scheduler::NEVER;
+use crate::{EXTENDED, Kernel};
 use alloc::boxed::Box;
-use unikiln_hal::{self as hal, Trap};
+use unikiln_hal::{self as hal, Trap, counts};
 
 impl Kernel {
+    /// Whether the boot has asked for anything that the fast path leaves out.
+    fn is_observed(&self) -> bool {
+        EXTENDED && (self.reports.traces_calls || self.reports.profile.deadline() != NEVER)
+    }
+
     #[inline(always)]
-    fn handle(&mut self, trap: Trap) {
+    fn handle(&mut self, trap: Trap, is_observed: bool) {
         match trap {
+            _ if is_observed => self.handle_profiled(trap),
             Trap::Syscall => self.system_call(),
             Trap::Interrupt => self.handle_interrupts(),
             Trap::PageFault { address, access } => self.handle_page_fault(address, access),
             Trap::Exception => self.handle_exception(),
         }
     }
+
+    pub fn handle_slowly(&mut self, trap: Trap) {
+        if trap == Trap::Syscall {
+            counts::SYSTEM_CALLS.add(1);
+            return self.system_call_slowly();
+        }
+        self.handle(trap, false);
+    }
+
+    /// Returns false if there is no thread to run.
+    #[inline(always)]
+    fn choose_thread(&mut self, is_observed: bool) -> bool {
+        if !self.needs_attention {
+            return true;
+        }
+        if is_observed { self.choose_observed_thread() } else { self.prepare_return() }
+    }
+
+    #[cold]
+    fn choose_observed_thread(&mut self) -> bool {
+        self.account("idle");
+        let has_thread = self.prepare_return();
+        self.account("scheduler");
+        self.interrupt_by(self.reports.profile.deadline());
+        has_thread
+    }
 }
 
 #[cfg(not(all(feature = "smp", target_os = "none")))]
 pub fn run(mut kernel: Box<Kernel>) -> ! {
+    let is_observed = kernel.is_observed();
     loop {
-        while kernel.needs_attention && !kernel.prepare_return() {
-            kernel.idle(crate::task::scheduler::NEVER);
+        while !kernel.choose_thread(is_observed) {
+            kernel.idle(NEVER);
         }
         let trap = hal::run_user(&mut kernel.thread().registers);
-        kernel.handle(trap);
+        kernel.handle(trap, is_observed);
     }
 }
 
 #[cfg(all(feature = "smp", target_os = "none"))]
 pub fn run(kernel: Box<Kernel>) -> ! {
     hal::smp::start_cpus(kernel, |mut cpu| {
+        let is_observed = cpu.state().is_observed();
         // The first processor to get here finds the first thread current. The others find nobody.
         cpu.state().needs_attention = true;
         loop {
             let kernel = cpu.state();
-            if kernel.needs_attention && !kernel.prepare_return() {
-                if kernel.prepare_to_sleep(crate::task::scheduler::NEVER) {
+            if !kernel.choose_thread(is_observed) {
+                if kernel.prepare_to_sleep(NEVER) {
                     let own = kernel.leave_kernel();
                     cpu.idle();
                     cpu.state().enter_kernel(own);
@@ -51,7 +86,7 @@ pub fn run(kernel: Box<Kernel>) -> ! {
             kernel.enter_kernel(own);
             kernel.thread().registers = registers;
             if trap == Trap::Interrupt || !kernel.thread().is_doomed {
-                kernel.handle(trap);
+                kernel.handle(trap, is_observed);
             }
         }
     })

@@ -7,8 +7,8 @@ use crate::report::Reports;
 use crate::task::{FIRST_PID, FIRST_PROCESS, Process, Settings, Thread, credentials::Credentials};
 use crate::{Errno, Kernel, Result};
 use alloc::{boxed::Box, vec::Vec};
+use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY};
-use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
 use slab::Slab;
 use unikiln_abi::command_line::{CommandLine, unquoted};
 use unikiln_abi::{manifest::Manifest, record::Kind};
@@ -27,7 +27,10 @@ pub fn start(boot: Boot) -> ! {
         Err(_) => fail("The image's root filesystem is damaged. Build it again."),
     };
     kernel.set_groups(manifest.groups().collect());
-    kernel.reports = Reports::new(manifest);
+    if crate::EXTENDED {
+        kernel.reports = Reports::new(manifest);
+        kernel.reports.profile.root_address = boot.root.as_ptr() as usize;
+    }
     kernel.start_network(command_line);
     if kernel.enter_workdir(manifest.workdir()).is_err() {
         fail("The working folder is not in the image. Add it, or name another.")

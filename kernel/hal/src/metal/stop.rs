@@ -30,8 +30,13 @@ pub fn start_failed(reason: Arguments) -> ! {
 /// Sends no exit record, which is how the host knows a crash.
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
-    let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
-    console::log(format_args!("Kernel panic at {file}:{line}: {}", info.message()));
+    // Never looking at `info` lets the compiler drop every message and location: a tenth of the minimal variant.
+    if cfg!(feature = "network") {
+        let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
+        console::log(format_args!("Kernel panic at {file}:{line}: {}", info.message()));
+    } else {
+        console::send(Kind::Log, b"Kernel panic. An image with the network kernel would say where.");
+    }
     console::drain();
     power::off()
 }

@@ -3,8 +3,8 @@
 use super::watch::{Events, IN, OUT};
 use crate::buffers::Buffers;
 use crate::{Errno, Kernel, Result};
+use chacha20::rand_core::Rng;
 use linux_raw_sys::general::{POLLHUP, S_IFCHR};
-use rand_chacha::rand_core::Rng;
 use unikiln_abi::record::{HEADER_BYTES, Kind};
 use unikiln_fs::{At, User};
 use unikiln_hal::{PAGE_BYTES, console};

@@ -1,8 +1,8 @@
 //! Locks on ranges of files, as `fcntl` sets them. One owner's locks on a file never overlap or touch.
 
 use super::FileId;
+use crate::Kernel;
 use crate::task::ProcessId;
-use crate::{EXTENDED, Kernel};
 use unikiln_fs::Inode;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Kernel {
     /// Those on one file, or on all.
     #[inline]
     pub fn release_record_locks(&mut self, owner: Owner, inode: Option<Inode>) {
-        if EXTENDED && !self.record_locks.is_empty() {
+        if !self.record_locks.is_empty() {
             self.record_locks
                 .retain(|lock| lock.owner != owner || inode.is_some_and(|inode| inode != lock.inode));
             self.wake_sleepers();

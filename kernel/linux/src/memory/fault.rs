@@ -34,6 +34,7 @@ type Outcome<T = ()> = core::result::Result<T, Refusal>;
 impl Kernel {
     #[inline(never)]
     pub fn handle_page_fault(&mut self, address: usize, access: Access) {
+        hal::counts::PAGE_FAULTS.add(1);
         let (signal, code) = match self.bring_in(address, access) {
             Ok(()) => return,
             Err(Refusal::Unmapped) => (SIGSEGV, SEGV_MAPERR),

@@ -15,7 +15,7 @@ mod limits;
 mod lock;
 pub mod mmap;
 mod mremap;
-mod names;
+pub mod names;
 mod notifier;
 mod open;
 mod pages;
@@ -39,12 +39,24 @@ impl Kernel {
     /// Runs the call that the current thread's registers describe. They stay as they are while it waits.
     #[inline(always)]
     pub fn system_call(&mut self) {
-        let registers = &self.thread().registers;
-        let number = registers.rax;
+        let number = self.thread().registers.rax;
+        let result = table::dispatch(self, number);
+        self.finish_call(number, result);
+    }
+
+    /// The same, off the fast path: for a call that has waited, or that may be traced.
+    #[inline(never)]
+    pub fn system_call_slowly(&mut self) {
+        let number = self.thread().registers.rax;
         let result = match EXTENDED && self.reports.traces_calls {
             true => self.traced_call(number, table::dispatch),
             false => table::dispatch(self, number),
         };
+        self.finish_call(number, result);
+    }
+
+    #[inline(always)]
+    fn finish_call(&mut self, number: usize, result: crate::Result) {
         let thread = self.thread();
         match result {
             Ok(value) => thread.registers.rax = value,

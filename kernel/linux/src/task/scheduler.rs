@@ -148,6 +148,7 @@ impl Kernel {
     #[inline(always)]
     pub fn take_processor(&mut self, id: ThreadId, now: u64) {
         let thread = &mut self.threads[id];
+        hal::counts::THREAD_SWITCHES.add(1);
         thread.cpu = Some(smp::current_cpu() as u8);
         (self.current, self.current_process, self.current_space) = (id, thread.process, thread.space);
         (self.scheduler.cpu.slice_start, self.scheduler.cpu.counted_until) = (now, now);
@@ -193,7 +194,7 @@ impl Kernel {
         may_sleep
     }
 
-    fn interrupt_by(&mut self, deadline: u64) {
+    pub fn interrupt_by(&mut self, deadline: u64) {
         if deadline < self.scheduler.cpu.timer_at {
             self.scheduler.cpu.timer_at = deadline;
             time::set_timer(deadline);

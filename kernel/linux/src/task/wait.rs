@@ -95,7 +95,7 @@ impl Kernel {
 
     pub fn resume_call(&mut self) {
         self.stop_watching();
-        self.system_call();
+        self.system_call_slowly();
     }
 
     /// Forgets the call that has just ended.

@@ -124,6 +124,7 @@ pub fn note_interrupt(vector: u32) {
         POKE_VECTOR => {}
         _ => return,
     }
+    crate::counts::INTERRUPTS.add(1);
     apic::end_of_interrupt();
 }
 

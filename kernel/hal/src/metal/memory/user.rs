@@ -18,6 +18,7 @@ pub fn copy_to_user(address: usize, from: &[u8]) -> Result<(), Fault> {
 /// Runs `copy` only if the program's side lies in the lower half, where no Rust reference points.
 #[inline(always)]
 fn checked(address: usize, len: usize, copy: impl FnOnce() -> usize) -> Result<(), Fault> {
+    crate::counts::BYTES_COPIED.add(len);
     match address.checked_add(len) {
         Some(end) if end <= USER_END => match copy() {
             usize::MAX => Ok(()),

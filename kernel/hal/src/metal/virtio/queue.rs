@@ -136,6 +136,7 @@ impl Queue {
         } else {
             self.memory.read::<u16>(self.used_at) & F_QUIET == 0
         };
+        crate::counts::NOTIFICATIONS.add(wanted.into());
         match self.doorbell {
             Doorbell::Mmio(registers) if wanted => registers.write(QUEUE_NOTIFY, u32::from(self.index)),
             Doorbell::Pci(registers, at) if wanted => registers.write(at, self.index),
