@@ -14,7 +14,7 @@ import { requireTool } from "./tools.ts";
 export const isRoot: boolean = process.getuid?.() === 0;
 
 /** Debian reserves this id and gives it to nobody, unlike 65534, which daemons share. */
-const UNALLOCATED_ID = 65533;
+export const UNALLOCATED_ID = 65533;
 
 /** Who a confined program is inside its namespace. Without root that is 0, which maps to the user. */
 export const sandboxUid: number = isRoot ? UNALLOCATED_ID : 0;

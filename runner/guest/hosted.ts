@@ -12,7 +12,7 @@ import { NETWORK } from "../machine.ts";
 // Arguments: fsck.erofs, unshare, then what runs init. The capabilities kept are those of the new user namespace.
 const UNPACK = `
 "$1" --extract=/dev/shm/root --preserve-perms ${descriptorPath(FD.disk)} >&2
-unshare=$2; shift 2
+unshare=$2; shift 2; ulimit -n "$(ulimit -Hn)"
 exec "$unshare" --user --map-current-user --keep-caps --mount --pid --fork --wd=/dev/shm/root "$@"`;
 
 /** As in the baseline's init. */

@@ -2,6 +2,7 @@
 import { release } from "node:os";
 import { UnikilnError } from "../../core/errors.ts";
 import { encodeManifest } from "../../core/image.ts";
+import { UNALLOCATED_ID } from "../../host/sandbox.ts";
 import type { Target } from "./target.ts";
 
 function hosted(name: string, network: "loopback" | "veth"): Target {
@@ -16,7 +17,8 @@ function hosted(name: string, network: "loopback" | "veth"): Target {
       );
     },
     boot: async ({ image, manifest = image.manifest, reportListeners }) => ({
-      module: encodeManifest(manifest),
+      // Its namespace has one user, who owns every file.
+      module: encodeManifest({ ...manifest, uid: UNALLOCATED_ID, gid: UNALLOCATED_ID, groups: [] }),
       parameters: reportListeners ? ["unikiln.report_listeners=1"] : [],
       network,
     }),

@@ -4,7 +4,7 @@ use std::{fs, net::Ipv4Addr};
 
 use anyhow::Result;
 
-pub struct CommandLine(String);
+pub struct CommandLine(pub String);
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Ip {

@@ -25,6 +25,11 @@ impl Console {
         Ok(Self(Mutex::new(system::wait_for(find).context("there is no virtio-serial port 1")?)))
     }
 
+    /// A copy of the file, which the program does not inherit.
+    pub fn on(file: File) -> Result<Self> {
+        Ok(Self(Mutex::new(file.try_clone()?)))
+    }
+
     pub fn send(&self, kind: Kind, body: &[u8]) {
         let bytes = [&record::header(kind, body.len()), body].concat();
         // This fails only when the host has gone, and then nobody is left to tell.

@@ -5,13 +5,14 @@
 
 mod command_line;
 mod console;
+mod hosted;
 mod listeners;
 mod network;
 mod program;
 mod root;
 mod system;
 
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -23,6 +24,9 @@ const START_FAILED: Ending = Ending { code: 127, signal: 0 };
 
 /// An error here goes to the serial port, and Linux panics: the runner reports a crash with both.
 fn main() -> Result<()> {
+    if env::args().nth(1).as_deref() == Some("--hosted") {
+        return run_hosted(&CommandLine(env::args().nth(2).unwrap_or_default()));
+    }
     system::mount_kernel_filesystems()?;
     system::load_modules()?;
     let console: &'static Console = Box::leak(Box::new(Console::open()?));
@@ -34,26 +38,37 @@ fn main() -> Result<()> {
     system::power_off()
 }
 
+fn run_hosted(command_line: &CommandLine) -> Result<()> {
+    let bytes = hosted::enter()?;
+    let manifest = Manifest::parse(&bytes).context("the manifest is of an unknown version")?;
+    let console: &'static Console = Box::leak(Box::new(Console::on(hosted::inherited(hosted::CONSOLE_FD))?));
+    console.exit(supervise(manifest, command_line, console)?);
+    Ok(())
+}
+
 fn run(manifest: Manifest, console: &'static Console) -> Result<Ending> {
     let command_line = CommandLine::read()?;
     root::enter()?;
     system::raise_limits()?;
     network::configure(command_line.ip())?;
+    let ending = supervise(manifest, &command_line, console)?;
+    if ending.was_killed() && system::has_killed_for_memory() {
+        console.report(&json!({ "event": "out_of_memory" }));
+    }
+    Ok(ending)
+}
+
+fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
     if command_line.reports_listeners() {
         thread::spawn(|| listeners::watch(console));
     }
 
     console.started(system::nanoseconds_since_reset(command_line.tsc_khz()));
-    let running = match program::start(manifest, console) {
-        Ok(running) => running,
+    match program::start(manifest, console) {
+        Ok(running) => running.wait(),
         Err(error) => {
             console.report(&json!({ "event": "start_failed", "reason": format!("{error:#}") }));
-            return Ok(START_FAILED);
+            Ok(START_FAILED)
         }
-    };
-    let ending = running.wait()?;
-    if ending.was_killed() && system::has_killed_for_memory() {
-        console.report(&json!({ "event": "out_of_memory" }));
     }
-    Ok(ending)
 }

@@ -36,7 +36,7 @@ pub fn enter() -> Result<()> {
 }
 
 /// What devtmpfs leaves to user space.
-fn furnish_dev() -> Result<()> {
+pub fn furnish_dev() -> Result<()> {
     mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOATIME, c"size=100%")?;
     mount("devpts", "/dev/pts", "devpts", MountFlags::empty(), c"")?;
     symlink("/proc/self/fd", "/dev/fd")?;
