@@ -25,6 +25,11 @@ impl<'a> Manifest<'a> {
         self.values(b"env=")
     }
 
+    /// Compiled rules, in base64.
+    pub fn firewall(self) -> Option<&'a [u8]> {
+        self.values(b"firewall=").next()
+    }
+
     pub fn workdir(self) -> &'a [u8] {
         self.values(b"workdir=").next().unwrap_or(b"/")
     }

@@ -31,7 +31,7 @@ pub fn start(boot: Boot) -> ! {
         kernel.reports = Reports::new(manifest);
         kernel.reports.profile.root_address = boot.root.as_ptr() as usize;
     }
-    kernel.start_network(command_line);
+    kernel.start_network(command_line, manifest.firewall());
     if kernel.enter_workdir(manifest.workdir()).is_err() {
         fail("The working folder is not in the image. Add it, or name another.")
     }

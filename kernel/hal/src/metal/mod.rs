@@ -23,6 +23,8 @@ pub use memory::user::{copy_from_user, copy_to_user};
 pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "network")]
 pub use virtio::net::Nic;
+#[cfg(feature = "router")]
+pub use virtio::ports::{Buffer, Ports};
 
 /// Names the function that the kernel starts in.
 #[macro_export]

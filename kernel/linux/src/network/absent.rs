@@ -13,7 +13,7 @@ impl Network {
 }
 
 impl Kernel {
-    pub fn start_network(&mut self, _: CommandLine) {}
+    pub fn start_network(&mut self, _: CommandLine, _: Option<&[u8]>) {}
 
     pub fn network_interrupt(&mut self, _: bool, _: u64) {}
 

@@ -4,6 +4,7 @@
 //! come and go the kernel polls: whenever a program asks for events, before it idles, and at the latest after
 //! a short delay. Once a poll finds nothing, it asks for an interrupt and stops the timer.
 
+mod device;
 mod setup;
 mod socket;
 
@@ -11,10 +12,10 @@ use crate::Kernel;
 use crate::file::FileId;
 use crate::task::scheduler::NEVER;
 use alloc::{boxed::Box, vec::Vec};
-use unikiln_hal::{Nic, time};
+use unikiln_hal::time;
 use unikiln_net::FlushNeed;
 
-pub type Stack = unikiln_net::Stack<Nic>;
+pub type Stack = unikiln_net::Stack<device::Device>;
 
 pub struct Network {
     /// `None` only until `start_network`.
@@ -53,7 +54,7 @@ impl Network {
 
     /// Returns false if frames came before the request, and so will raise no interrupt.
     fn stop_polling(&mut self) -> bool {
-        self.stack().device_mut().into_iter().for_each(Nic::request_interrupt);
+        self.stack().device_mut().into_iter().for_each(|nic| nic.request_interrupt());
         let is_quiet = !self.has_frames() && self.stack().flush_need() == FlushNeed::None;
         self.poll_at = if is_quiet { NEVER } else { 0 };
         is_quiet
@@ -63,7 +64,7 @@ impl Network {
 impl Kernel {
     pub fn network_interrupt(&mut self, fired: bool, now: u64) {
         if fired {
-            self.network.stack().device_mut().into_iter().for_each(Nic::acknowledge_interrupt);
+            self.network.stack().device_mut().into_iter().for_each(|nic| nic.acknowledge_interrupt());
         }
         if fired || self.network.deadline() <= now {
             let is_busy = self.network.has_frames() || self.network.stack().flush_need() != FlushNeed::None;
@@ -119,7 +120,7 @@ impl Kernel {
     fn run_stack(&mut self, now: u64) {
         let stack = self.network.stack();
         let has_more = stack.poll(now);
-        stack.device_mut().into_iter().for_each(Nic::kick);
+        stack.device_mut().into_iter().for_each(|nic| nic.kick());
         if has_more {
             self.network.poll_at = now;
         }

@@ -1,6 +1,6 @@
 //! Bringing the network up before the program starts, and closing its connections after it ends.
 
-use super::Stack;
+use super::{Stack, device};
 use crate::Kernel;
 use crate::file::Object;
 use alloc::{boxed::Box, format, string::String, vec::Vec};
@@ -19,7 +19,7 @@ const CLOSE_WAIT_NANOSECONDS: u64 = 20_000_000;
 const CLOSE_POLL_NANOSECONDS: u64 = 1_000_000;
 
 impl Kernel {
-    pub fn start_network(&mut self, command_line: CommandLine) {
+    pub fn start_network(&mut self, command_line: CommandLine, rules: Option<&[u8]>) {
         let setting = command_line.settings(b"ip=").last().unwrap_or(b"dhcp");
         let is_off = matches!(setting, b"off" | b"none");
         let Some(addressing) = addressing(setting).or(is_off.then_some(Addressing::Dhcp)) else {
@@ -28,6 +28,7 @@ impl Kernel {
             ))
         };
         let nic = if is_off { None } else { Nic::open() };
+        let nic = nic.map(|nic| device::guard(nic, rules, matches!(addressing, Addressing::Dhcp)));
         let has_device = nic.is_some();
         let config = Config {
             memory_budget_bytes: hal::memory_use().total_pages * PAGE_BYTES / 4,
@@ -39,6 +40,7 @@ impl Kernel {
         if !has_device {
             return;
         }
+        self.network.stack().start_ipv6();
         let limit = time::now() + DHCP_WAIT_NANOSECONDS;
         if matches!(addressing, Addressing::Dhcp) {
             self.run_stack(time::now());
@@ -73,6 +75,7 @@ impl Kernel {
         for socket in sockets.collect::<Vec<_>>() {
             self.network.stack().close(socket);
         }
+        self.network.stack().device_mut().into_iter().for_each(device::log_counters);
         self.alarms = Default::default();
         let (mut unsent, mut limit) = (usize::MAX, 0);
         loop {

@@ -98,6 +98,10 @@ pub fn ioctl(k: &mut Kernel, descriptor: i32, request: u32, argument: usize) -> 
         }
         (FIONREAD, _) => unread_bytes(k, file).and_then(|bytes| k.write(argument, bytes as u32))?,
         #[cfg(feature = "network")]
+        (0x8910..=0x8970, Object::Socket(_) | Object::Unix(_)) => {
+            return super::socket::devices::ioctl(k, request, argument);
+        }
+        #[cfg(feature = "network")]
         (linux_raw_sys::ioctl::TIOCOUTQ, &Object::Socket(socket)) => {
             let bytes = k.network.stack().unacknowledged_bytes(socket)?;
             k.write(argument, bytes as u32)?;

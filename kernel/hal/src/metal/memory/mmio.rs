@@ -41,6 +41,14 @@ impl Mmio {
         (Self { base: pointer::<u8>(physical) as usize, bytes }, physical)
     }
 
+    /// As `shared`, for buffers: the bytes are whatever they were, and untouched pages cost the host nothing.
+    #[cfg(feature = "router")]
+    pub fn unzeroed(bytes: usize) -> (&'static mut [u8], usize) {
+        let physical = frame::allocate_run(bytes.div_ceil(PAGE_BYTES)).unwrap_or_else(|_| out_of_memory());
+        // SAFETY: the run is mapped, ours alone and never freed, and RAM always holds some bytes.
+        (unsafe { core::slice::from_raw_parts_mut(pointer(physical), bytes) }, physical)
+    }
+
     #[inline(always)]
     pub fn read<T: Copy + Into<u64>>(self, offset: usize) -> T {
         // SAFETY: `at` checks bounds and alignment, and every bit pattern is an integer.

@@ -6,6 +6,8 @@ mod mmio;
 #[cfg(feature = "network")]
 pub mod net;
 mod pci;
+#[cfg(feature = "router")]
+pub mod ports;
 mod queue;
 
 use super::memory::mmio::Mmio;
@@ -58,7 +60,10 @@ struct Device {
 
 impl Device {
     fn claim(kind: u32, wanted_features: u64) -> Option<Self> {
-        let transport = discovery::take(kind)?;
+        Some(Self::start(discovery::take(kind)?, wanted_features))
+    }
+
+    fn start(transport: Box<dyn Transport>, wanted_features: u64) -> Self {
         transport.set_status(0);
         transport.set_status(ACKNOWLEDGE_AND_DRIVER);
         let offered =
@@ -67,7 +72,7 @@ impl Device {
         transport.accept_features(1, (features >> 32) as u32);
         transport.accept_features(0, features as u32);
         transport.set_status(ACKNOWLEDGE_AND_DRIVER | FEATURES_OK);
-        Some(Self { transport, features })
+        Self { transport, features }
     }
 
     fn has(&self, feature: u64) -> bool {

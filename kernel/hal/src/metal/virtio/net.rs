@@ -32,7 +32,8 @@ const FALLBACK_MAC: [u8; 6] = [0x52, 0x54, 0, 0x12, 0x34, 0x56];
 #[derive(Default)]
 struct Sent {
     buffer: Box<[u8]>,
-    chunks: Vec<Arc<[u8]>>,
+    /// Held so that they stay in place.
+    _chunks: Vec<Arc<[u8]>>,
 }
 
 /// The device goes on using the buffers, so dropping this frees nothing.
@@ -205,7 +206,7 @@ impl unikiln_net::Device for Nic {
             state.give_back(buffer);
             return Err(RingFull);
         };
-        *place(&mut state.sent, chain) = Sent { buffer, chunks };
+        *place(&mut state.sent, chain) = Sent { buffer, _chunks: chunks };
         Ok(())
     }
 }

@@ -86,11 +86,38 @@ impl Queue {
         }
         self.memory.write(last_at? + 12, direction as u16);
         (self.first_free, self.free) = (next, free);
+        self.offer(head);
+        Some(head)
+    }
+
+    /// Offers one run of physical memory, and returns the chain's id.
+    ///
+    /// # Safety
+    /// As for `push`.
+    #[cfg(feature = "router")]
+    #[inline]
+    pub unsafe fn push_run(&mut self, address: usize, bytes: usize, direction: Direction) -> u16 {
+        self.free = self.free.checked_sub(1).expect("the queue has room");
+        let (head, at) = (self.first_free, usize::from(self.first_free) * DESCRIPTOR_BYTES);
+        self.memory.write(at, address as u64);
+        self.memory.write(at + 8, bytes as u32);
+        self.memory.write(at + 12, direction as u16);
+        self.first_free = self.memory.read(at + 14);
+        self.offer(head);
+        head
+    }
+
+    #[cfg(feature = "router")]
+    pub fn is_full(&self) -> bool {
+        self.free == 0
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, head: u16) {
         self.memory.write(self.available_at + 4 + 2 * self.slot(self.offered), head);
         self.offered = self.offered.wrapping_add(1);
         fence(Ordering::Release);
         self.memory.write(self.available_at + 2, self.offered);
-        Some(head)
     }
 
     /// The id of a chain that the device is done with, and how many bytes it wrote.

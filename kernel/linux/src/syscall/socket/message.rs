@@ -1,6 +1,6 @@
 //! Sending and receiving with flags, addresses and control messages.
 
-use super::{Kind, address, find, unix};
+use super::{Kind, address, control, find, unix};
 use crate::buffers::{Buffers, Span};
 use crate::file::io::Message;
 use crate::unix::Envelope;
@@ -24,11 +24,18 @@ pub fn send(
     ensure(flags & MSG_OOB == 0, Errno::EOPNOTSUPP)?;
     let mut message = Message { flags, ..Message::default() };
     match kind {
-        Kind::Internet(_) if control[1] != 0 => {
-            return k.not_implemented("sendmsg(control data)").or(Err(Errno::EINVAL));
+        Kind::Internet(socket) => {
+            if to_bytes != 0 {
+                message.address = address::read(k, socket, to, to_bytes)?;
+            }
+            if control[1] != 0 {
+                let (overrides, mut buffers) = (control::read_overrides(k, control)?, Buffers::user(spans)?);
+                k.network.stack().override_next_send(socket, overrides);
+                let result = k.write_file(file, &mut buffers, &message);
+                k.network.stack().override_next_send(socket, Default::default());
+                return result;
+            }
         }
-        Kind::Internet(_) if to_bytes != 0 => message.address = address::read(k, to, to_bytes)?,
-        Kind::Internet(_) => {}
         Kind::Unix => {
             let name = if to_bytes == 0 { None } else { unix::read_name(k, to, to_bytes)? };
             let envelope = message
@@ -64,10 +71,17 @@ fn receive(
         (control_bytes, outcome) = (messages.len(), u32::from(was_cut) * MSG_CTRUNC);
     }
     let bytes = result?;
-    match (from, message.address, name) {
+    if let (Kind::Internet(socket), Some(_)) = (kind, message.address) {
+        let (messages, was_cut) = control::of_datagram(k, socket, control[1]);
+        k.write_bytes(control[0], &messages)?;
+        (control_bytes, outcome) = (messages.len(), u32::from(was_cut) * MSG_CTRUNC);
+    }
+    match (from, kind, message.address, name) {
         (0, ..) => {}
-        (_, Some(sender), _) => _ = address::write(k, sender, from, from_bytes_at)?,
-        (_, _, Some(name)) => _ = unix::write_name(k, &name, from, from_bytes_at)?,
+        (_, Kind::Internet(socket), Some(sender), _) => {
+            _ = address::write_for(k, socket, sender, from, from_bytes_at)?
+        }
+        (.., Some(name)) => _ = unix::write_name(k, &name, from, from_bytes_at)?,
         _ => k.write(from_bytes_at, 0_u32)?,
     }
     let whole = message.datagram_bytes.unwrap_or(bytes);

@@ -1,6 +1,8 @@
-//! Making and connecting sockets: TCP, UDP and Unix ones.
+//! Making and connecting sockets: internet, netlink and Unix ones.
 
 pub mod address;
+mod control;
+pub mod devices;
 pub mod message;
 pub mod options;
 mod unix;
@@ -15,6 +17,7 @@ use unikiln_net::{Family, Protocol, Shutdown, Socket};
 
 const TCP: u32 = 6;
 const UDP: u32 = 17;
+const UDP_LITE: u32 = 136;
 const TYPE_BITS: u32 = 0xf;
 
 #[derive(Clone, Copy)]
@@ -47,9 +50,10 @@ fn file_flags(flags: u32) -> Result<u32> {
 
 pub fn socket(k: &mut Kernel, family: u32, kind: u32, protocol: u32) -> Result {
     let flags = file_flags(kind & !TYPE_BITS)?;
-    let family = match family {
-        AF_INET => Family::Ipv4,
-        AF_INET6 => Family::Ipv6,
+    let is_netlink = family == AF_NETLINK;
+    let (family, icmp) = match family {
+        AF_INET | AF_NETLINK => (Family::Ipv4, 1),
+        AF_INET6 => (Family::Ipv6, 58),
         AF_UNIX => {
             let file = k.create_unix(unix_kind(kind, protocol)?, flags);
             return k.install(file, flags, 0);
@@ -57,9 +61,15 @@ pub fn socket(k: &mut Kernel, family: u32, kind: u32, protocol: u32) -> Result {
         _ => return Err(Errno::EAFNOSUPPORT),
     };
     let protocol = match (kind & TYPE_BITS, protocol) {
+        (SOCK_RAW | SOCK_DGRAM, 0) if is_netlink => Protocol::Netlink,
+        _ if is_netlink => return Err(Errno::EPROTONOSUPPORT),
         (SOCK_STREAM, 0 | TCP) => Protocol::Tcp,
         (SOCK_DGRAM, 0 | UDP) => Protocol::Udp,
-        (SOCK_STREAM | SOCK_DGRAM, _) => return Err(Errno::EPROTONOSUPPORT),
+        (SOCK_DGRAM, UDP_LITE) => Protocol::UdpLite,
+        (SOCK_DGRAM, _) if protocol == icmp => Protocol::Echo,
+        (SOCK_RAW, 1..) if !k.process().credentials.is_root() => return Err(Errno::EPERM),
+        (SOCK_RAW, _) if protocol == icmp => Protocol::RawIcmp,
+        (SOCK_STREAM | SOCK_DGRAM | SOCK_RAW, _) => return Err(Errno::EPROTONOSUPPORT),
         _ => return Err(Errno::ESOCKTNOSUPPORT),
     };
     let socket = k.network.stack().open(family, protocol)?;
@@ -84,8 +94,10 @@ pub fn bind(k: &mut Kernel, descriptor: i32, address: usize, bytes: u32) -> Resu
                 .and_then(|name| k.bind_unix(file, name));
         }
     };
-    let address = address::read(k, address, bytes)?.ok_or(Errno::EAFNOSUPPORT)?;
-    k.network.stack().bind(socket, address)?;
+    match address::read(k, socket, address, bytes)? {
+        Some(address) => k.network.stack().bind(socket, address)?,
+        None => ensure(address::is_netlink(k, socket), Errno::EAFNOSUPPORT)?,
+    }
     Ok(0)
 }
 
@@ -124,7 +136,7 @@ pub fn accept4(k: &mut Kernel, descriptor: i32, address: usize, bytes_at: usize,
 pub fn connect(k: &mut Kernel, descriptor: i32, address: usize, bytes: u32) -> Result {
     let (file, kind) = find(k, descriptor)?;
     let Kind::Internet(socket) = kind else { return unix::connect(k, file, address, bytes) };
-    let result = match address::read(k, address, bytes)? {
+    let result = match address::read(k, socket, address, bytes)? {
         Some(address) => k.network.stack().connect(socket, address),
         None => k.network.stack().disconnect(socket),
     };

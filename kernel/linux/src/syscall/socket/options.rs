@@ -27,12 +27,25 @@ pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usiz
         ensure(bytes >= 4, Errno::EINVAL)?;
         return k.read(address).and_then(|value| unix::set_option(k, file, level, name, value));
     };
-    let option = SocketOption::from_linux(level, name).ok_or(Errno::ENOPROTOOPT)?;
-    ensure(bytes >= if option == SocketOption::Linger { 8 } else { 4 }, Errno::EINVAL)?;
+    let Some(option) = SocketOption::from_linux(level, name) else {
+        let len = usize::try_from(bytes).map_err(|_| Errno::EINVAL)?;
+        let value: Vec<u8> = k.read_array(address, len.min(256))?;
+        return Ok(k.network.stack().set_structured_option(socket, level, name, &value).map(|()| 0)?);
+    };
+    // IPv4's own options may be given as one byte.
+    let least = if option == SocketOption::Linger {
+        8
+    } else if level == SOL_IP {
+        1
+    } else {
+        4
+    };
+    ensure(bytes >= least, Errno::EINVAL)?;
     let value = match option {
         SocketOption::Linger => {
             k.read(address).map(|[on, seconds]: [i32; 2]| if on == 0 { -1 } else { seconds.max(0) })?
         }
+        _ if bytes < 4 => k.read::<u8>(address)?.into(),
         _ => k.read(address)?,
     };
     k.network.stack().set_option(socket, option, value)?;
@@ -62,7 +75,9 @@ pub fn get(
 }
 
 fn internet_option(k: &mut Kernel, socket: Socket, level: u32, name: u32) -> Result<Vec<u8>> {
-    let option = SocketOption::from_linux(level, name).ok_or(Errno::ENOPROTOOPT)?;
+    let Some(option) = SocketOption::from_linux(level, name) else {
+        return Ok(k.network.stack().structured_option(socket, level, name)?);
+    };
     let value = k.network.stack().option(socket, option)?;
     Ok(if option == SocketOption::Linger {
         [(value >= 0).into(), value.max(0)].as_bytes().into()

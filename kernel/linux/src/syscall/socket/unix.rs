@@ -1,6 +1,7 @@
 //! What the socket calls do for Unix sockets: their addresses, control messages and options.
 
 use super::address::write_truncated;
+use super::control::{self, HEADER_BYTES, append};
 use crate::file::{FileId, watch::IN};
 use crate::task::wait::has_passed;
 use crate::unix::{Envelope, Identity};
@@ -11,9 +12,7 @@ use linux_raw_sys::net::*;
 use zerocopy::{FromBytes, IntoBytes};
 
 const MAX_NAME_BYTES: usize = 108;
-const MAX_CONTROL_BYTES: usize = 20 << 10;
 const MAX_FILES: usize = 253;
-const HEADER_BYTES: usize = size_of::<cmsghdr>();
 
 /// A `sun_path`, or `None` for `AF_UNSPEC`.
 pub fn read_name(k: &mut Kernel, address: usize, len: u32) -> Result<Option<Vec<u8>>> {
@@ -58,11 +57,7 @@ pub fn accept(k: &mut Kernel, listener: FileId, address: usize, len_at: usize, f
 }
 
 pub fn read_control(k: &mut Kernel, address: usize, len: usize, envelope: &mut Envelope) -> Result<()> {
-    ensure(len <= MAX_CONTROL_BYTES, Errno::ENOBUFS)?;
-    let control: Vec<u8> = k.read_array(address, len)?;
-    let mut rest = &control[..];
-    while let Ok(([len, high, level, kind], _)) = <[u32; 4]>::read_from_prefix(rest) {
-        let data = rest.get(HEADER_BYTES..len as usize).filter(|_| high == 0).ok_or(Errno::EINVAL)?;
+    control::read(k, [address, len], &mut |k, level, kind, data| {
         match (level, kind) {
             (SOL_SOCKET, SCM_RIGHTS) => {
                 for &number in data.as_chunks().0 {
@@ -72,8 +67,8 @@ pub fn read_control(k: &mut Kernel, address: usize, len: usize, envelope: &mut E
             (SOL_SOCKET, SCM_CREDENTIALS) => envelope.sender = Some(claimed_identity(k, data)?),
             _ => ensure(level != SOL_SOCKET, Errno::EINVAL)?,
         }
-        rest = rest.get((len as usize).next_multiple_of(8)..).unwrap_or_default();
-    }
+        Ok(())
+    })?;
     ensure(envelope.files.len() <= MAX_FILES, Errno::EINVAL)
 }
 
@@ -87,8 +82,9 @@ fn claimed_identity(k: &mut Kernel, data: &[u8]) -> Result<Identity> {
 /// Gives the files descriptors, or else releases them. Returns the control messages, and whether any was cut short.
 pub fn deliver_control(k: &mut Kernel, envelope: Envelope, room: usize, flags: u32) -> (Vec<u8>, bool) {
     let mut control = Vec::new();
-    let mut was_cut =
-        envelope.sender.is_some_and(|sender| !append(&mut control, room, SCM_CREDENTIALS, sender.as_bytes()));
+    let mut was_cut = envelope
+        .sender
+        .is_some_and(|sender| !append(&mut control, room, SOL_SOCKET, SCM_CREDENTIALS, sender.as_bytes()));
     let (most, mut numbers) = (room.saturating_sub(control.len() + HEADER_BYTES) / 4, Vec::new());
     for &file in &envelope.files {
         if numbers.len() == most {
@@ -101,19 +97,9 @@ pub fn deliver_control(k: &mut Kernel, envelope: Envelope, room: usize, flags: u
     }
     was_cut |= numbers.len() < envelope.files.len();
     if !numbers.is_empty() {
-        append(&mut control, room, SCM_RIGHTS, numbers.as_bytes());
+        append(&mut control, room, SOL_SOCKET, SCM_RIGHTS, numbers.as_bytes());
     }
     (control, was_cut)
-}
-
-/// Returns whether all of it fitted.
-fn append(control: &mut Vec<u8>, room: usize, kind: u32, data: &[u8]) -> bool {
-    let Some(fits) = room.checked_sub(control.len() + HEADER_BYTES).map(|left| left.min(data.len())) else {
-        return false;
-    };
-    control.extend([[(HEADER_BYTES + fits) as u32, 0, SOL_SOCKET, kind].as_bytes(), &data[..fits]].concat());
-    control.resize(control.len().next_multiple_of(8).min(room), 0);
-    fits == data.len()
 }
 
 /// As on Linux, the other general options make no difference to a Unix socket.

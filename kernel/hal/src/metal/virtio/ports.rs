@@ -1,0 +1,182 @@
+//! Every virtio-net device, for a router. A buffer is one run of memory that holds the largest frame, so it can
+//! go from one device's receive queue to another's transmit queue as one descriptor, unread.
+
+use super::queue::{Direction, Queue};
+use super::{Device, F_VERSION_1, discovery};
+use crate::PAGE_BYTES;
+use crate::metal::cpu::trap::NETWORK_VECTOR;
+use crate::metal::memory::{frame::memory_use, mmio::Mmio};
+use alloc::vec::Vec;
+
+const DEVICE_ID: u32 = 1;
+const F_MAC: u64 = 1 << 5;
+const F_ANY_LAYOUT: u64 = 1 << 27;
+/// Checksums, and segmentation for both families with ECN, in both directions.
+const OFFLOADS: u64 = 0b11 | 0b111 << 7 | 0b111 << 11;
+
+const QUEUE_SIZE: u16 = 256;
+const HEADER_ROOM: usize = 12;
+/// The largest IPv6 packet with its headers, rounded so that buffers start in different sets of a cache.
+const LARGE_BYTES: usize = 65536 + 192;
+const SMALL_BYTES: usize = 9024 + 128;
+/// For the frames that the router makes itself.
+const SPARE_BUFFERS: usize = 16;
+
+/// Memory that only its holder can reach.
+pub struct Buffer {
+    bytes: &'static mut [u8],
+    physical: usize,
+    len: usize,
+    /// The part of the virtio header that asks for offloads.
+    pub offload: [u8; 10],
+}
+
+impl Buffer {
+    #[inline]
+    pub fn frame(&mut self) -> &mut [u8] {
+        &mut self.bytes[HEADER_ROOM..][..self.len]
+    }
+
+    #[inline]
+    pub fn set_len(&mut self, len: usize) {
+        self.len = len.min(self.bytes.len() - HEADER_ROOM);
+    }
+}
+
+/// A queue, and by chain id the buffers that the device has.
+struct Lent(Queue, Vec<Option<Buffer>>);
+
+impl Lent {
+    /// The caller has made sure of room.
+    #[inline]
+    fn push(&mut self, buffer: Buffer, start: usize, end: usize, direction: Direction) {
+        // SAFETY: the buffer is contiguous and ours, and is kept out of reach until the chain comes back.
+        let chain = unsafe { self.0.push_run(buffer.physical + start, end - start, direction) };
+        self.1[usize::from(chain)] = Some(buffer);
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<(Buffer, usize)> {
+        let (chain, bytes) = self.0.pop()?;
+        Some((self.1[usize::from(chain)].take()?, bytes))
+    }
+}
+
+struct Port {
+    device: Device,
+    /// A legacy header is two bytes shorter.
+    header_start: usize,
+    receive: Lent,
+    transmit: Lent,
+}
+
+pub struct Ports {
+    ports: Vec<Port>,
+    free: Vec<Buffer>,
+    /// How many buffers each receive queue gets.
+    share: u16,
+}
+
+impl Ports {
+    /// The buffers take up to half of the free memory. Offloads are used only if every device has all of them.
+    pub fn open() -> Self {
+        let transports: Vec<_> = core::iter::from_fn(|| discovery::take(DEVICE_ID)).collect();
+        let has_offloads = transports.iter().all(|transport| {
+            transport.set_status(0);
+            u64::from(transport.offered_features(0)) & OFFLOADS == OFFLOADS
+        });
+        let (offloads, bytes) = if has_offloads { (OFFLOADS, LARGE_BYTES) } else { (0, SMALL_BYTES) };
+        let open = |transport| {
+            let device = Device::start(transport, offloads | F_MAC | F_ANY_LAYOUT);
+            let [receive, transmit] = [0, 1].map(|index| {
+                device.transport.route_interrupts(index, NETWORK_VECTOR)?;
+                Some(Lent(device.queue(index, QUEUE_SIZE)?, (0..QUEUE_SIZE).map(|_| None).collect()))
+            });
+            device.finish();
+            let header_start = if device.has(F_VERSION_1) { 0 } else { 2 };
+            Some(Port { device, header_start, receive: receive?, transmit: transmit? })
+        };
+        let ports: Vec<Port> = transports.into_iter().filter_map(open).collect();
+        let affordable = memory_use().free_pages * PAGE_BYTES / 2 / bytes;
+        let share =
+            (affordable.saturating_sub(SPARE_BUFFERS) / ports.len().max(1)).clamp(4, QUEUE_SIZE.into());
+        let count = share * ports.len() + SPARE_BUFFERS;
+        let (memory, first) = Mmio::unzeroed(count * bytes);
+        let buffers = memory.chunks_mut(bytes).zip((first..).step_by(bytes));
+        let free =
+            buffers.map(|(bytes, physical)| Buffer { bytes, physical, len: 0, offload: [0; 10] }).collect();
+        let mut all = Self { ports, free, share: share as u16 };
+        all.kick();
+        all
+    }
+
+    pub fn macs(&self) -> Vec<[u8; 6]> {
+        self.ports.iter().map(|port| core::array::from_fn(|at| port.device.transport.config(at))).collect()
+    }
+
+    #[inline]
+    pub fn receive(&mut self, device: usize) -> Option<Buffer> {
+        let port = &mut self.ports[device];
+        let (mut buffer, bytes) = port.receive.pop()?;
+        buffer.offload.copy_from_slice(&buffer.bytes[port.header_start..][..10]);
+        buffer.set_len((port.header_start + bytes).saturating_sub(HEADER_ROOM));
+        Some(buffer)
+    }
+
+    /// The frame is dropped if the device has no room.
+    #[inline]
+    pub fn transmit(&mut self, device: usize, buffer: Buffer) {
+        let port = &mut self.ports[device];
+        if port.transmit.0.is_full() {
+            return self.release(buffer);
+        }
+        buffer.bytes[10..HEADER_ROOM].fill(0);
+        buffer.bytes[port.header_start..][..10].copy_from_slice(&buffer.offload);
+        let end = HEADER_ROOM + buffer.len;
+        port.transmit.push(buffer, port.header_start, end, Direction::ToDevice);
+    }
+
+    pub fn allocate(&mut self) -> Option<Buffer> {
+        self.free.pop()
+    }
+
+    #[inline]
+    pub fn release(&mut self, buffer: Buffer) {
+        self.free.push(buffer);
+    }
+
+    /// Takes back what was sent, refills the receive queues, and tells the devices of all that is new.
+    pub fn kick(&mut self) {
+        for port in &mut self.ports {
+            port.transmit.0.kick();
+        }
+        for port in &mut self.ports {
+            self.free.extend(core::iter::from_fn(|| port.transmit.pop()).map(|(buffer, _)| buffer));
+        }
+        for port in &mut self.ports {
+            while port.receive.0.outstanding() < self.share
+                && !port.receive.0.is_full()
+                && self.free.len() > SPARE_BUFFERS / 2
+                && let Some(buffer) = self.free.pop()
+            {
+                let end = buffer.bytes.len();
+                port.receive.push(buffer, port.header_start, end, Direction::FromDevice);
+            }
+            port.receive.0.kick();
+        }
+    }
+
+    /// Asks for an interrupt when there is work. Returns false if there is some already.
+    pub fn prepare_to_sleep(&mut self) -> bool {
+        // A receive queue that runs low needs the buffers that are being sent.
+        let is_short = self.ports.iter().any(|port| port.receive.0.outstanding() <= self.share / 2);
+        self.ports.iter_mut().all(|port| {
+            port.device.transport.acknowledge_interrupt();
+            port.receive.0.request_interrupt();
+            if is_short {
+                port.transmit.0.request_interrupt();
+            }
+            !(port.receive.0.has_used() || is_short && port.transmit.0.has_used())
+        })
+    }
+}
