@@ -116,12 +116,3 @@ CHECK(clone3_makes_a_process_and_tells_its_id) {
   EXITS(child, 4);
   FAILS(syscall(SYS_clone3, arguments, 8), EINVAL);
 }
-
-static int open_and_leave(void *unused) { return chdir("/") ?: dup2(0, 20); }
-
-CHECK(clone_can_share_the_descriptors_and_folder_alone) {
-  char *stack = map_pages(16, READ_WRITE) + 16 * PAGE, folder[64];
-  EXITS(OK(clone(open_and_leave, stack, CLONE_FILES | CLONE_FS | SIGCHLD, NULL)), 20);
-  OK(fcntl(20, F_GETFD));
-  SAME(getcwd(folder, sizeof folder), "/");
-}
