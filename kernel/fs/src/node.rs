@@ -51,6 +51,8 @@ pub struct FileSystem<P> {
     last_inode: Inode,
     pub(crate) usage: Usage,
     pub(crate) now: fn() -> Time,
+    /// The folders that the kernel fills by itself. No name can be made in them.
+    pub mount_points: [Option<Inode>; 2],
 }
 
 impl<P: Page> FileSystem<P> {
@@ -60,7 +62,14 @@ impl<P: Page> FileSystem<P> {
         ensure(image.inode(image.root)?.0.is_folder(), EIO)?;
         let all = capacity_pages;
         let usage = Usage { pages: all, free_pages: all, inodes: all, free_inodes: all };
-        Ok(Self { last_inode: image.last_inode(), image, nodes: HashTable::new(), usage, now })
+        Ok(Self {
+            last_inode: image.last_inode(),
+            image,
+            nodes: HashTable::new(),
+            usage,
+            now,
+            mount_points: [None; 2],
+        })
     }
 
     pub fn root(&self) -> Inode {

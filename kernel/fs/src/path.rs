@@ -83,11 +83,16 @@ impl<P: Page> FileSystem<P> {
         end
     }
 
+    /// A path's last name, and the folder that it is looked up in.
+    pub fn split<'a>(&self, at: At<'a>) -> Result<(Inode, &'a [u8])> {
+        self.place(at).map(|place| (place.folder, place.name))
+    }
+
     /// Walks all of a path but its last name.
     pub(crate) fn place<'a>(&self, at: At<'a>) -> Result<Place<'a>> {
         check_length(at.path)?;
         let Some(last) = at.path.iter().rposition(|&byte| byte != b'/') else {
-            return Ok(Place { folder: self.root(), name: b"", slash: true });
+            return Ok(Place { folder: at.root.unwrap_or(self.root()), name: b"", slash: true });
         };
         let start = at.path[..last].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
         let folder = match &at.path[..start] {
@@ -125,11 +130,12 @@ impl<P: Page> FileSystem<P> {
             let is_last = rest.is_empty() && depth == 0;
             slash |= is_last && name.len() < path.len();
             let place = Place { folder, name, slash };
-            let mut found = Some(self.root());
+            let mut found = at.root.or(Some(self.root()));
             if !name.is_empty() {
                 self.may_search(at, folder)?;
                 ensure(!(slash && is_last && goal == Goal::CreateFile && place.is_ordinary()), EISDIR)?;
-                found = self.child(folder, name)?;
+                let is_at_top = at.root == Some(folder) && name == b"..";
+                found = if is_at_top { Some(folder) } else { self.child(folder, name)? };
             }
             let Some(inode) = found else {
                 note_dead_end(folder, path, &interrupted[..depth]);

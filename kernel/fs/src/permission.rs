@@ -3,7 +3,7 @@
 use crate::node::FileSystem;
 use crate::page::Page;
 use crate::types::{Inode, Result, Stat, User, ensure};
-use linux_raw_sys::errno::{EACCES, EPERM};
+use linux_raw_sys::errno::{EACCES, ENOENT, EPERM};
 use linux_raw_sys::general::{S_ISVTX, W_OK, X_OK};
 
 /// All of a mode but the inode's kind.
@@ -47,6 +47,7 @@ impl<P: Page> FileSystem<P> {
     }
 
     pub(crate) fn may_add_to(&self, user: User, folder: Inode) -> Result<()> {
+        ensure(!self.mount_points.contains(&Some(folder)), ENOENT)?;
         self.access(user, folder, W_OK | X_OK)
     }
 

@@ -74,6 +74,8 @@ impl User {
 #[derive(Clone, Copy, Debug)]
 pub struct At<'a> {
     pub user: User,
+    /// What `/` means, if not the filesystem's own root. `..` stops there.
+    pub root: Option<Inode>,
     pub folder: Inode,
     pub path: &'a [u8],
 }

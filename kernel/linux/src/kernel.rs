@@ -30,6 +30,8 @@ pub struct Kernel {
     /// Files that are to be released before any program runs again.
     pub unreleased: Vec<crate::file::FileId>,
     pub pipes: Slab<Pipe>,
+    pub terminals: Slab<crate::file::terminal::Terminal>,
+    pub watches: crate::file::inotify::Watches,
     pub interests: Slab<Interest>,
     pub record_locks: Vec<RecordLock>,
     pub ipc: Ipc,

@@ -12,7 +12,6 @@ use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY};
 use slab::Slab;
 use unikiln_abi::command_line::{CommandLine, unquoted};
 use unikiln_abi::{manifest::Manifest, record::Kind};
-use unikiln_fs::At;
 use unikiln_hal::{self as hal, Boot, console};
 
 pub fn start(boot: Boot) -> ! {
@@ -97,6 +96,8 @@ impl Kernel {
             timers: Slab::new(),
             files: Slab::new(),
             pipes: Slab::new(),
+            terminals: Slab::new(),
+            watches: Default::default(),
             interests: Slab::new(),
             fs,
             has_special_files: false,
@@ -119,7 +120,7 @@ impl Kernel {
     }
 
     fn enter_workdir(&mut self, path: &[u8]) -> Result<()> {
-        let at = At { user: unikiln_fs::User::ROOT, folder: self.fs.root(), path };
+        let at = self.as_kernel(path);
         let folder = self.fs.open(at, O_PATH | O_DIRECTORY, 0)?;
         let old = core::mem::replace(&mut self.process().workdir, folder);
         self.fs.release(old);

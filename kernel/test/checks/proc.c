@@ -84,7 +84,7 @@ CHECK(stat_and_status_describe_another_process) {
   char stat[32], status[32];
   sprintf(stat, "/proc/%d/stat", child), sprintf(status, "/proc/%d/status", child);
   while (figure(status, "Threads:") > 1 || *field(stat, 3) != 'S') sleep_ms(1);
-  TRUE(!strncmp(field(stat, 1), text_of("%d (checks) S %d %d %d ", child, getpid(), child, child), 20));
+  TRUE(strstr(field(stat, 1), text_of("%d (checks) S %d %d %d ", child, getpid(), child, child)));
   EQ(atol(field(stat, 20)), 1);
   TRUE(atol(field(stat, 23)) > atol(field(stat, 24)) * PAGE && atol(field(stat, 24)) > 0);
   TRUE(figure(status, "PPid:") == getpid() && figure(status, "Uid:") == 1000);

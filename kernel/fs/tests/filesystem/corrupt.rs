@@ -26,7 +26,12 @@ fn exercise(image: &'static [u8], random: &mut Rng) -> usize {
         let (operation, path) =
             (Operation::random(random, &[User::ROOT]), format!("w/{}", random_path(random)));
         let (to_top, folder) = (random.bool(), fs.root());
-        let at = At { user: User::ROOT, folder: if to_top { folder } else { file }, path: path.as_bytes() };
+        let at = At {
+            user: User::ROOT,
+            root: None,
+            folder: if to_top { folder } else { file },
+            path: path.as_bytes(),
+        };
         let _ =
             operation.apply(&mut fs, At { path: &at.path[if to_top { 0 } else { 2 }..], ..at }, &mut file);
     }

@@ -99,7 +99,7 @@ fn compare(seed: u64, users: &[User]) {
             }
             _ => &top,
         };
-        let at = At { user, folder: *inode, path: path.as_bytes() };
+        let at = At { user, root: None, folder: *inode, path: path.as_bytes() };
         if let (Operation::Link { .. }, Ok(source)) = (&operation, fs.lookup(at, Follow::No)) {
             // Whether others may link a file is a setting of the host.
             user = if fs.stat(source).unwrap().uid == user.uid { user } else { users[0] };

@@ -86,7 +86,7 @@ pub fn sample() -> Fs {
 
 /// An absolute path, walked by root.
 pub fn at(path: &str) -> At<'_> {
-    At { user: User::ROOT, folder: Inode(0), path: path.as_bytes() }
+    At { user: User::ROOT, root: None, folder: Inode(0), path: path.as_bytes() }
 }
 
 pub fn find(fs: &Fs, path: &str) -> Inode {
@@ -121,7 +121,7 @@ pub fn assert_same_tree(fs: &Fs, inode: Inode, host: &Path) {
         let subfolders = entries.iter().filter(|entry| fs.stat(entry.inode).unwrap().is_folder()).count();
         assert_eq!(ours.links as usize, 2 + subfolders, "{host:?}");
         for (entry, name) in entries.iter().zip(&names) {
-            let by_name = At { user: User::ROOT, folder: inode, path: entry.name };
+            let by_name = At { user: User::ROOT, root: None, folder: inode, path: entry.name };
             assert_eq!(fs.lookup(by_name, Follow::No), Ok(entry.inode));
             assert_eq!(u32::from(entry.kind) << 12, fs.stat(entry.inode).unwrap().kind());
             assert_same_tree(fs, entry.inode, &host.join(name));

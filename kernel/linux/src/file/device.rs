@@ -6,7 +6,7 @@ use crate::{Errno, Kernel, Result};
 use chacha20::rand_core::Rng;
 use linux_raw_sys::general::{POLLHUP, S_IFCHR};
 use unikiln_abi::record::{HEADER_BYTES, Kind};
-use unikiln_fs::{At, User};
+use unikiln_fs::{At, Follow};
 use unikiln_hal::{PAGE_BYTES, console};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,8 +95,8 @@ impl Kernel {
     #[cold]
     pub(super) fn create_special_files(&mut self) {
         self.has_special_files = true;
-        let root = self.fs.root();
-        let at = |path| At { user: User::ROOT, folder: root, path };
+        let root = self.as_kernel(b"/");
+        let at = |path| At { path, ..root };
         for (name, target) in LINKS.into_iter().filter(|_| crate::EXTENDED) {
             let _ = self.fs.symlink(at(name), target);
         }
@@ -104,5 +104,12 @@ impl Kernel {
             let _ = self.fs.mknod(at(path), S_IFCHR | 0o666, number);
         }
         let _ = self.fs.mkdir(at(b"/dev/shm"), 0o1777);
+        if crate::EXTENDED {
+            let _ = self.fs.mkdir(at(b"/dev/pts"), 0o755);
+            let _ = self.fs.mknod(at(b"/dev/ptmx"), S_IFCHR | 0o666, super::terminal::MULTIPLEXER);
+            let _ = self.fs.mknod(at(b"/dev/tty"), S_IFCHR | 0o666, super::terminal::CONTROLLING);
+            self.fs.mount_points =
+                [&b"/proc"[..], b"/sys"].map(|path| self.fs.lookup(at(path), Follow::No).ok());
+        }
     }
 }

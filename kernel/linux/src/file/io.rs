@@ -122,7 +122,13 @@ impl Kernel {
             Object::Generated(_) if crate::EXTENDED => {
                 self.read_generated(file, to, message.position.map(|at| at + done as u64))
             }
-            Object::Epoll(_) | Object::Process(_) | Object::Generated(_) => Err(Errno::EINVAL),
+            Object::Terminal(id, side) if crate::EXTENDED => self.read_terminal(file, id, side, to),
+            Object::Inotify(_) if crate::EXTENDED => self.read_inotify(file, to),
+            Object::Epoll(_)
+            | Object::Process(_)
+            | Object::Generated(_)
+            | Object::Terminal(..)
+            | Object::Inotify(_) => Err(Errno::EINVAL),
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.receive(socket, to, message),
             #[cfg(feature = "network")]
@@ -133,9 +139,10 @@ impl Kernel {
     #[inline(always)]
     fn write_once(&mut self, file: FileId, from: &mut Buffers, message: &Message, done: usize) -> Result {
         match self.files[file].object {
-            Object::Regular => self.write_regular(file, from, message.position.map(|at| at + done as u64)),
+            Object::Regular => self.write_regular(file, from, message.position, done),
             Object::Device(device) => device.write(from),
             Object::Pipe(ends) => self.write_pipe(ends, from),
+            Object::Terminal(id, side) if crate::EXTENDED => self.write_terminal(id, side, from),
             Object::Counter { .. } if done == 0 => self.write_counter(file, from),
             #[cfg(feature = "network")]
             Object::Socket(socket) => self.send(socket, from, message),

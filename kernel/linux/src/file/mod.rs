@@ -3,12 +3,14 @@
 pub mod descriptors;
 pub mod device;
 pub mod epoll;
+pub mod inotify;
 pub mod io;
 pub mod lock;
 mod notifier;
 pub mod path;
 pub mod pipe;
 mod regular;
+pub mod terminal;
 pub mod watch;
 
 use crate::time::interval::TimerId;
@@ -31,6 +33,8 @@ pub enum Object {
         value: u64,
         is_semaphore: bool,
     },
+    Terminal(terminal::TerminalId, terminal::Side),
+    Inotify(inotify::Queue),
     /// By its id.
     Process(u32),
     Timer(TimerId),
@@ -54,6 +58,8 @@ pub struct OpenFile {
     pub position: u64,
     /// `LOCK_SH`, `LOCK_EX` or 0.
     pub lock: u32,
+    /// Who gets `SIGIO`: a process, or a group's negative.
+    pub owner: i32,
     /// How long a read and a write may block. Only sockets can set them.
     pub timeouts: [Option<u64>; 2],
     holders: usize,
@@ -86,6 +92,7 @@ impl Kernel {
             name: None,
             position: 0,
             lock: 0,
+            owner: 0,
             timeouts: [None; 2],
             holders: 1,
             watchers: Vec::new(),
@@ -121,8 +128,11 @@ impl Kernel {
         }
         self.release_record_locks(lock::Owner::File(id), None);
         self.remove_interests_in(id);
+        self.announce_use(id, if self.files[id].is_writable() { IN_CLOSE_WRITE } else { IN_CLOSE_NOWRITE });
         match self.files[id].object {
             Object::Pipe(ends) => self.close_pipe(id, ends),
+            Object::Terminal(terminal, side) if crate::EXTENDED => self.close_terminal(id, terminal, side),
+            Object::Inotify(_) if crate::EXTENDED => self.close_inotify(id),
             Object::Timer(timer) => self.delete_timer(timer),
             Object::Epoll(_) => self.remove_interests_of(id),
             #[cfg(feature = "network")]

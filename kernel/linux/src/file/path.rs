@@ -39,6 +39,7 @@ pub fn mount(image: &'static [u8]) -> Result<FileSystem> {
 /// A path, with whose it is and where it starts.
 pub struct Path {
     pub user: User,
+    root: Option<Inode>,
     folder: Inode,
     text: Vec<u8>,
 }
@@ -46,25 +47,37 @@ pub struct Path {
 /// What a file was opened as. It holds nothing, and is made whole only when a program asks.
 #[derive(Clone)]
 pub struct Name {
+    root: Option<Inode>,
     folder: Inode,
     text: Vec<u8>,
 }
 
 impl Path {
     pub fn at(&self) -> At<'_> {
-        At { user: self.user, folder: self.folder, path: &self.text }
+        At { user: self.user, root: self.root, folder: self.folder, path: &self.text }
     }
 
     pub fn name(&self) -> Name {
-        Name { folder: self.folder, text: self.text.clone() }
+        Name { root: self.root, folder: self.folder, text: self.text.clone() }
     }
 
     pub fn into_name(self) -> Name {
-        Name { folder: self.folder, text: self.text }
+        Name { root: self.root, folder: self.folder, text: self.text }
+    }
+}
+
+impl Name {
+    pub fn at(&self) -> At<'_> {
+        At { user: User::ROOT, root: self.root, folder: self.folder, path: &self.text }
     }
 }
 
 impl Kernel {
+    /// A path as the kernel itself sees it.
+    pub fn as_kernel<'a>(&self, path: &'a [u8]) -> At<'a> {
+        At { user: User::ROOT, root: None, folder: self.fs.root(), path }
+    }
+
     pub fn read_path_text(&mut self, address: usize) -> Result<Vec<u8>> {
         let text = self.read_string(address, PATH_MAX)?;
         ensure(text.len() < PATH_MAX, Errno::ENAMETOOLONG)?;
@@ -85,7 +98,12 @@ impl Kernel {
 
     /// A path as the current process sees it.
     pub fn own_path(&mut self, text: Vec<u8>) -> Path {
-        Path { user: self.process().credentials.effective(), folder: self.process().workdir, text }
+        Path {
+            user: self.process().credentials.effective(),
+            root: self.process().settings.root,
+            folder: self.process().workdir,
+            text,
+        }
     }
 
     /// The inode that a call's folder, path and `AT_*` flags name.
@@ -137,7 +155,7 @@ impl Kernel {
 
     /// The path of `inode` with no links in it, if `name` still leads there.
     pub fn real_path(&mut self, inode: Inode, name: &Name) -> Vec<u8> {
-        let at = At { user: User::ROOT, folder: name.folder, path: &name.text };
+        let at = name.at();
         if self.fs.lookup(at, Follow::Yes) == Ok(inode)
             && let Ok(path) = self.fs.real_path(at)
         {

@@ -36,6 +36,14 @@ impl Kernel {
             ),
             Object::Device(device) => device.readiness(),
             Object::Pipe(ends) => self.pipe_readiness(ends),
+            Object::Terminal(id, side) => {
+                if crate::EXTENDED {
+                    self.terminals[id].readiness(side)
+                } else {
+                    0
+                }
+            }
+            Object::Inotify(ref queue) => when(!queue.is_empty(), POLLIN),
             Object::Counter { value, .. } => when(value > 0, POLLIN) | when(value < u64::MAX - 1, POLLOUT),
             Object::Timer(timer) => when(self.timers[timer].unread_expiries > 0, POLLIN),
             Object::Signals(set) => when(self.pending_signals() & set != 0, POLLIN),
@@ -48,6 +56,9 @@ impl Kernel {
     }
 
     pub fn notify(&mut self, file: FileId, events: Events) {
+        if crate::EXTENDED && self.files[file].flags & FASYNC != 0 && events & (POLLIN | POLLHUP) != 0 {
+            self.signal_owner(self.files[file].owner, SIGIO);
+        }
         let mut untaken = events;
         for index in 0..self.files[file].watchers.len() {
             match self.files[file].watchers[index] {

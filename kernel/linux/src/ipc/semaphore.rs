@@ -1,7 +1,7 @@
 //! System V semaphores. A call that must wait is woken by any change, and tries all its operations again.
 
 use super::{REMOVE, SET, STAT, find_key, index_of, seconds};
-use crate::task::wait::has_passed;
+use crate::task::wait::{Awaited, has_passed};
 use crate::time::Unit;
 use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::{vec, vec::Vec};
@@ -16,7 +16,8 @@ const UNDO: i16 = 0x1000;
 const GET_PID: u32 = 11;
 const GET_VALUE: u32 = 12;
 const GET_ALL: u32 = 13;
-const COUNT_WAITERS: core::ops::RangeInclusive<u32> = 14..=15;
+const COUNT_TAKERS: u32 = 14;
+const COUNT_AWAITING_ZERO: u32 = 15;
 const SET_VALUE: u32 = 16;
 const SET_ALL: u32 = 17;
 
@@ -75,6 +76,8 @@ pub fn semtimedop(k: &mut Kernel, id: i32, address: usize, count: usize, timeout
             return Err(if flags & NO_WAIT != 0 || has_passed(deadline) {
                 Errno::EAGAIN
             } else {
+                k.thread().call.awaited =
+                    Some(Awaited::Semaphore { set: id, number: number as u16, is_for_zero: change == 0 });
                 k.sleep(deadline, Errno::EINTR)
             });
         }
@@ -128,8 +131,10 @@ pub fn semctl(k: &mut Kernel, id: i32, number: u32, command: u32, argument: usiz
             (number, vec![u16::try_from(argument as i32).unwrap_or(u16::MAX)])
         }
         SET_ALL => (0, k.read_array(argument, object.size)?),
-        _ if COUNT_WAITERS.contains(&command) => {
-            return k.not_implemented("semctl(GETNCNT, GETZCNT)").or(Err(Errno::EINVAL));
+        COUNT_TAKERS | COUNT_AWAITING_ZERO if number < object.size => {
+            let awaited =
+                Awaited::Semaphore { set: id, number: number as u16, is_for_zero: command != COUNT_TAKERS };
+            return Ok(k.threads.iter().filter(|(_, thread)| thread.call.awaited == Some(awaited)).count());
         }
         _ => return Err(Errno::EINVAL),
     };

@@ -58,7 +58,7 @@ impl Kernel {
     fn write_resolver_settings(&mut self, config: Ipv4Config) {
         let text: String =
             config.dns_servers.iter().flatten().map(|server| format!("nameserver {server}\n")).collect();
-        let at = At { user: User::ROOT, folder: self.fs.root(), path: b"/etc/resolv.conf" };
+        let at = At { user: User::ROOT, root: None, folder: self.fs.root(), path: b"/etc/resolv.conf" };
         if !text.is_empty()
             && let Ok(inode) = self.fs.open(at, O_CREAT | O_EXCL | O_WRONLY, 0o644)
         {

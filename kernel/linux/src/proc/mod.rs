@@ -131,12 +131,15 @@ impl Kernel {
         if is_generated(folder) {
             return Some(Node::of(folder));
         }
-        let is_mounted = |name: &str| {
-            self.fs.lookup(At { user: User::ROOT, folder: self.fs.root(), path: name.as_bytes() }, Follow::No)
-                == Ok(folder)
-        };
-        let entry = ENTRIES.iter().position(|entry| !entry.0.contains('/') && is_mounted(entry.0))?;
+        let name = ["proc", "sys"][self.fs.mount_points.iter().position(|&point| point == Some(folder))?];
+        let entry = ENTRIES.iter().position(|entry| entry.0 == name)?;
         Some(Node { entry, ..Node::default() })
+    }
+
+    /// The type that `statfs` gives, for what is in `/proc` or `/sys`.
+    pub fn generated_type(&self, inode: Inode) -> Option<u32> {
+        let node = EXTENDED.then(|| self.node_at(inode)).flatten()?;
+        Some(if ENTRIES[node.entry].0.starts_with("proc") { PROC_SUPER_MAGIC } else { SYSFS_MAGIC })
     }
 
     fn follow(&mut self, link: Node, user: User) -> Result<Inode> {
@@ -144,7 +147,7 @@ impl Kernel {
             return Ok(self.files[file].inode.unwrap_or(Inode(link.inode().0 | FOLLOWED)));
         }
         let target = self.read_link(link.inode())?;
-        let at = At { user, folder: link.parent().unwrap_or(link).inode(), path: &target };
+        let at = At { user, root: None, folder: link.parent().unwrap_or(link).inode(), path: &target };
         if target.starts_with(b"/") {
             Ok(self.fs.lookup(at, Follow::Yes)?)
         } else {

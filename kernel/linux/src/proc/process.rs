@@ -50,6 +50,7 @@ pub(super) fn describe(k: &mut Kernel, id: FileId) -> Vec<u8> {
         (Object::Timer(_), ..) => "timerfd",
         (Object::Signals(_), ..) => "signalfd",
         (Object::Process(_), ..) => "pidfd",
+        (Object::Inotify(_), ..) => return b"anon_inode:inotify".into(),
         _ => return format!("socket:[{}]", k.number_of(id)).into(),
     };
     format!("anon_inode:[{kind}]").into()
@@ -217,6 +218,16 @@ pub(super) fn status(k: &mut Kernel, node: Node) -> Result<Vec<u8>> {
     );
     for (label, set) in "SigPnd ShdPnd SigBlk SigIgn SigCgt".split(' ').zip(signal_sets(k, node, id)?) {
         let _ = writeln!(text, "{label}:\t{set:016x}");
+    }
+    let own = process.credentials.capabilities;
+    for (label, set) in "Inh Prm Eff Bnd Amb".split(' ').zip([
+        own.inheritable,
+        own.permitted,
+        own.effective,
+        own.bounding,
+        own.ambient,
+    ]) {
+        let _ = writeln!(text, "Cap{label}:\t{set:016x}");
     }
     let _ = writeln!(text, "Cpus_allowed:\t{:x}", thread(k, node)?.map_or(0, |thread| thread.affinity));
     Ok(text.into())

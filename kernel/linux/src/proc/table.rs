@@ -44,6 +44,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/fs/nr_open", Fixed("1048576\n")),
     ("proc/sys/fs/pipe-max-size", Fixed("1048576\n")),
     ("proc/sys/kernel", Folder),
+    ("proc/sys/kernel/cap_last_cap", Fixed("40\n")),
     ("proc/sys/kernel/hostname", Text(machine::host_name)),
     ("proc/sys/kernel/ngroups_max", Fixed("65536\n")),
     ("proc/sys/kernel/osrelease", Fixed("6.1.0-unikiln\n")),

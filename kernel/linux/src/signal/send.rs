@@ -4,7 +4,7 @@ use super::{DEFAULT_HANDLER, Info, STOPPING, Set, UNBLOCKABLE, bit};
 use crate::file::{Object, watch::IN};
 use crate::task::{ProcessId, ThreadId, family::Status};
 use crate::{EXTENDED, Errno, Kernel, Result};
-use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_TIMER, SIGCONT, SIGKILL, SIGRTMIN};
+use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_KERNEL, SI_TIMER, SIGCONT, SIGKILL, SIGRTMIN};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Target {
@@ -58,6 +58,20 @@ impl Kernel {
             self.notify_signal_files();
         }
         Ok(())
+    }
+
+    /// Sends a signal of the kernel's own to a process, or to the group whose negative `owner` is.
+    #[inline(never)]
+    pub fn signal_owner(&mut self, owner: i32, signal: u32) {
+        for id in 0..self.processes.capacity() {
+            if self
+                .processes
+                .get(id)
+                .is_some_and(|it| it.pid as i32 == owner || -(it.settings.group as i32) == owner)
+            {
+                let _ = self.send_signal(Target::Process(id), Info::new(signal, SI_KERNEL as i32, [0; 2]));
+            }
+        }
     }
 
     pub(super) fn take_default_action(&mut self, process: ProcessId, signal: u32) {

@@ -26,7 +26,7 @@ pub fn arch_prctl(k: &mut Kernel, operation: u32, address: usize) -> Result {
     Ok(0)
 }
 
-pub fn prctl(k: &mut Kernel, operation: u32, argument: usize) -> Result {
+pub fn prctl(k: &mut Kernel, operation: u32, argument: usize, second: usize) -> Result {
     match operation {
         PR_SET_NAME => {
             let name = k.read_string(argument, 15)?;
@@ -47,8 +47,15 @@ pub fn prctl(k: &mut Kernel, operation: u32, argument: usize) -> Result {
             let signal = k.process().orphan_signal;
             k.write(argument, signal)?;
         }
+        PR_SET_CHILD_SUBREAPER => k.process().adopts_orphans = argument != 0,
+        PR_GET_CHILD_SUBREAPER => {
+            let adopts = u32::from(k.process().adopts_orphans);
+            k.write(argument, adopts)?;
+        }
+        PR_GET_SECCOMP | PR_GET_SECUREBITS => {}
         // There are no huge pages, and a timer may always be less late than it is allowed to be.
         PR_SET_THP_DISABLE | PR_SET_TIMERSLACK => {}
+        _ if crate::EXTENDED => return super::capabilities::control(k, operation, argument, second),
         _ => return Err(Errno::EINVAL),
     }
     Ok(0)

@@ -1,13 +1,19 @@
 //! User and group ids. They belong to the process, so one thread's change is every thread's.
 
 use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::NGROUPS_MAX;
+use linux_raw_sys::general::{CAP_SETGID, CAP_SETUID, NGROUPS_MAX};
 use zerocopy::IntoBytes;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
     User,
     Group,
+}
+
+impl Kind {
+    fn capability(self) -> u32 {
+        [CAP_SETUID, CAP_SETGID][self as usize]
+    }
 }
 
 const UNCHANGED: u32 = u32::MAX;
@@ -20,15 +26,21 @@ pub fn get_all(k: &mut Kernel, kind: Kind, addresses: [usize; 3]) -> Result {
 pub fn set_all(k: &mut Kernel, kind: Kind, new: [u32; 3]) -> Result {
     let credentials = &mut k.process().credentials;
     let old = credentials.ids[kind as usize];
-    ensure(credentials.is_root() || new.iter().all(|id| *id == UNCHANGED || old.contains(id)), Errno::EPERM)?;
+    ensure(
+        credentials.can(kind.capability()) || new.iter().all(|id| *id == UNCHANGED || old.contains(id)),
+        Errno::EPERM,
+    )?;
     credentials.ids[kind as usize] =
         core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
+    if matches!(kind, Kind::User) {
+        credentials.follow_user_change(old);
+    }
     Ok(0)
 }
 
 pub fn set(k: &mut Kernel, kind: Kind, id: u32) -> Result {
     ensure(id != UNCHANGED, Errno::EINVAL)?;
-    let others = if k.process().credentials.is_root() { id } else { UNCHANGED };
+    let others = if k.process().credentials.can(kind.capability()) { id } else { UNCHANGED };
     set_all(k, kind, [others, id, others])
 }
 
@@ -51,7 +63,7 @@ pub fn getgroups(k: &mut Kernel, room: i32, address: usize) -> Result {
 pub fn setgroups(k: &mut Kernel, count: usize, address: usize) -> Result {
     ensure(count <= NGROUPS_MAX as usize, Errno::EINVAL)?;
     let groups = k.read_array(address, count)?;
-    ensure(k.process().credentials.is_root(), Errno::EPERM)?;
+    ensure(k.process().credentials.can(CAP_SETGID), Errno::EPERM)?;
     k.set_groups(groups);
     Ok(0)
 }

@@ -3,10 +3,10 @@
 use crate::file::{FileId, Object, pipe::Ends, watch::OUT};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
-use linux_raw_sys::ioctl::{FIOCLEX, FIONBIO, FIONCLEX, FIONREAD};
+use linux_raw_sys::ioctl::{FIOASYNC, FIOCLEX, FIONBIO, FIONCLEX, FIONREAD};
 use unikiln_hal::PAGE_BYTES;
 
-const CHANGEABLE_FLAGS: u32 = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
+const CHANGEABLE_FLAGS: u32 = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME | FASYNC;
 const CLOSE_RANGE_UNSHARE: u32 = 2;
 const CLOSE_RANGE_CLOEXEC: u32 = 4;
 const MAX_PIPE_BYTES: usize = 1 << 20;
@@ -69,6 +69,16 @@ pub fn fcntl(k: &mut Kernel, descriptor: i32, command: u32, argument: usize) -> 
         (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {
             super::lock::record_lock(k, file, command, argument)
         }
+        (F_SETOWN, _) => {
+            k.files[file].owner = argument as i32;
+            Ok(0)
+        }
+        (F_GETOWN, _) => Ok(k.files[file].owner as usize),
+        (F_GETOWN_EX, _) => {
+            let owner = k.files[file].owner;
+            k.write(argument, [if owner < 0 { F_OWNER_PGRP } else { F_OWNER_PID }, owner.unsigned_abs()])
+                .map(|()| 0)
+        }
         (F_GETPIPE_SZ, &Object::Pipe(ends)) => pipe_capacity(k, ends, None),
         (F_SETPIPE_SZ, &Object::Pipe(ends)) => pipe_capacity(k, ends, Some(argument as u32 as usize)),
         (F_GETPIPE_SZ | F_SETPIPE_SZ, _) => Err(Errno::EBADF),
@@ -92,11 +102,15 @@ pub fn ioctl(k: &mut Kernel, descriptor: i32, request: u32, argument: usize) -> 
     match (request, &k.files[file].object) {
         (FIOCLEX, _) => return set_flags(k, descriptor, FD_CLOEXEC),
         (FIONCLEX, _) => return set_flags(k, descriptor, 0),
-        (FIONBIO, _) => {
-            let flag = if k.read::<i32>(argument)? == 0 { 0 } else { O_NONBLOCK };
-            k.files[file].flags = k.files[file].flags & !O_NONBLOCK | flag;
+        (FIONBIO | FIOASYNC, _) => {
+            let flag = if request == FIONBIO { O_NONBLOCK } else { FASYNC };
+            let wanted = if k.read::<i32>(argument)? == 0 { 0 } else { flag };
+            k.files[file].flags = k.files[file].flags & !flag | wanted;
         }
         (FIONREAD, _) => unread_bytes(k, file).and_then(|bytes| k.write(argument, bytes as u32))?,
+        (_, &Object::Terminal(id, side)) if crate::EXTENDED => {
+            return k.control_terminal(id, side, request, argument);
+        }
         #[cfg(feature = "network")]
         (0x8910..=0x8970, Object::Socket(_) | Object::Unix(_)) => {
             return super::socket::devices::ioctl(k, request, argument);
@@ -117,6 +131,8 @@ fn unread_bytes(k: &mut Kernel, id: FileId) -> Result {
         (Object::Regular, Some(inode)) => Ok(k.fs.stat(inode)?.size.wrapping_sub(file.position) as usize),
         (Object::Pipe(ends), _) => Ok(ends.incoming.or(ends.outgoing).map_or(0, |pipe| k.pipes[pipe].bytes)),
         (Object::Device(device), _) if device.is_stream() => Ok(0),
+        (&Object::Terminal(id, side), _) if crate::EXTENDED => Ok(k.terminals[id].unread_bytes(side)),
+        (Object::Inotify(queue), _) if crate::EXTENDED => Ok(queue.iter().map(|event| event.len()).sum()),
         #[cfg(feature = "network")]
         (&Object::Socket(socket), _) => Ok(k.network.stack().unread_bytes(socket)?),
         #[cfg(feature = "network")]

@@ -43,6 +43,15 @@ pub fn getdents64(k: &mut Kernel, descriptor: i32, address: usize, size: u32) ->
 pub fn getcwd(k: &mut Kernel, address: usize, size: usize) -> Result {
     let folder = k.process().workdir;
     let mut path = k.fs.path_of(folder)?;
+    if let Some(root) = k.process().settings.root.filter(|_| crate::EXTENDED) {
+        let prefix = k.fs.path_of(root)?;
+        path = match path.strip_prefix(&prefix[..]) {
+            _ if prefix == b"/" => path,
+            Some([]) => b"/".into(),
+            Some(rest @ [b'/', ..]) => rest.into(),
+            _ => [b"(unreachable)", &path[..]].concat(),
+        };
+    }
     path.push(0);
     ensure(path.len() <= size, Errno::ERANGE)?;
     k.write_bytes(address, &path).map(|()| path.len())
@@ -65,22 +74,35 @@ pub fn fchdir(k: &mut Kernel, descriptor: i32) -> Result {
     chdir(k, k.files[file].inode.ok_or(Errno::ENOTDIR)?)
 }
 
+pub fn chroot(k: &mut Kernel, path: usize) -> Result {
+    let (folder, user) = (k.lookup(AT_FDCWD, path, 0)?, k.process().credentials.effective());
+    ensure(k.fs.stat(folder)?.is_folder(), Errno::ENOTDIR)?;
+    k.access(user, folder, X_OK)?;
+    ensure(k.process().credentials.can(CAP_SYS_CHROOT), Errno::EPERM)?;
+    k.process().settings.root = Some(folder);
+    Ok(0)
+}
+
 pub fn mkdirat(k: &mut Kernel, folder: i32, path: usize, mode: u32) -> Result {
     let (path, mode) = (k.path(folder, path)?, mode & 0o1777 & !k.process().settings.umask);
     k.fs.mkdir(path.at(), mode)?;
+    k.announce_creation(path.at());
     Ok(0)
 }
 
 pub fn mknodat(k: &mut Kernel, folder: i32, path: usize, mode: u32, device: u32) -> Result {
     let (path, mode) = (k.path(folder, path)?, mode & 0xffff & !k.process().settings.umask);
     k.fs.mknod(path.at(), mode, device)?;
+    k.announce_creation(path.at());
     Ok(0)
 }
 
 pub fn unlinkat(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result {
     ensure(flags & !AT_REMOVEDIR == 0, Errno::EINVAL)?;
     let path = k.path(folder, path)?;
+    let subject = k.subject_of(path.at());
     if flags == 0 { k.fs.unlink(path.at()) } else { k.fs.rmdir(path.at()) }?;
+    k.announce_removal(path.at(), subject);
     Ok(0)
 }
 
@@ -93,7 +115,9 @@ pub fn renameat(
     flags: u32,
 ) -> Result {
     let (from, to) = (k.path(from_folder, from)?, k.path(to_folder, to)?);
+    let replaced = k.subject_of(to.at());
     k.fs.rename(from.at(), to.at(), flags)?;
+    k.announce_move(from.at(), to.at(), replaced);
     Ok(0)
 }
 
@@ -113,11 +137,13 @@ pub fn linkat(
     )?;
     let to = k.path(to_folder, to)?;
     k.fs.link(inode, to.at())?;
+    k.announce_creation(to.at());
     Ok(0)
 }
 
 pub fn symlinkat(k: &mut Kernel, target: usize, folder: i32, path: usize) -> Result {
     let (target, path) = (k.read_path_text(target)?, k.path(folder, path)?);
     k.fs.symlink(path.at(), &target)?;
+    k.announce_creation(path.at());
     Ok(0)
 }

@@ -2,7 +2,7 @@
 
 use crate::file::lock::{Owner, RecordLock};
 use crate::file::{FileId, watch::UNLOCKED};
-use crate::task::scheduler::NEVER;
+use crate::task::{ProcessId, State, scheduler::NEVER, wait::Awaited};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -54,15 +54,28 @@ pub fn record_lock(k: &mut Kernel, file: FileId, command: u32, address: usize) -
     }
     ensure(wanted.kind != F_RDLCK || k.files[file].is_readable(), Errno::EBADF)?;
     ensure(wanted.kind != F_WRLCK || k.files[file].is_writable(), Errno::EBADF)?;
-    if conflict.is_some() {
-        return Err(if matches!(command, F_SETLK | F_OFD_SETLK) {
-            Errno::EAGAIN
-        } else {
-            k.sleep(NEVER, Errno::RESTARTABLE)
-        });
+    if let Some(held) = conflict {
+        ensure(matches!(command, F_SETLKW | F_OFD_SETLKW), Errno::EAGAIN)?;
+        if let (Owner::Process(holder), F_SETLKW) = (held.owner, command) {
+            ensure(!waits_for_caller(k, holder), Errno::EDEADLK)?;
+            k.thread().call.awaited = Some(Awaited::LockOf(holder));
+        }
+        return Err(k.sleep(NEVER, Errno::RESTARTABLE));
     }
     k.set_record_lock(wanted);
     Ok(0)
+}
+
+/// Like Linux, it follows a chain of waiters only so far.
+fn waits_for_caller(k: &Kernel, holder: ProcessId) -> bool {
+    let awaited_by = |&process: &ProcessId| {
+        let threads = k.processes.get(process)?.threads.iter().map(|&thread| &k.threads[thread]);
+        threads.filter(|thread| thread.state == State::Blocked).find_map(|thread| match thread.call.awaited {
+            Some(Awaited::LockOf(other)) => Some(other),
+            _ => None,
+        })
+    };
+    core::iter::successors(Some(holder), awaited_by).take(10).any(|process| process == k.current_process)
 }
 
 fn decode(k: &Kernel, file: FileId, owner: Owner, request: &Request) -> Result<RecordLock> {

@@ -20,6 +20,13 @@ pub fn may_commit(bytes: usize) -> bool {
     bytes <= (memory_use().total_pages * PAGE_BYTES).max(1 << 30)
 }
 
+/// Whether the process's limit lets it map `bytes` more.
+pub(super) fn may_grow(k: &mut Kernel, bytes: usize) -> bool {
+    let limit = k.process().limit(RLIMIT_AS);
+    limit >= USER_END
+        || k.memory().regions.iter().map(|region| region.end - region.start).sum::<usize>() + bytes <= limit
+}
+
 pub fn mmap(
     k: &mut Kernel,
     address: usize,
@@ -43,6 +50,8 @@ pub fn mmap(
         protection.allows(Access::Write) && flags & MAP_NORESERVE == 0 && !(is_shared && file.is_some());
     ensure(flags & MAP_HUGETLB == 0 && (!needs_memory || may_commit(bytes)), Errno::ENOMEM)?;
     let start = place(k, address, bytes, flags)?;
+    let replaces = flags & MAP_FIXED != 0 && k.memory().is_mapped(start..start + bytes);
+    ensure(replaces || may_grow(k, bytes), Errno::ENOMEM)?;
 
     let anonymous = if is_shared && file.is_none() { Some(shared_memory(k, bytes)?) } else { None };
     let region = Region { file: file.or(anonymous), ..Region::anonymous(start..start + bytes, protection) };
@@ -119,8 +128,10 @@ pub fn mprotect(k: &mut Kernel, address: usize, bytes: usize, access: u32) -> Re
 
 /// Returns the end of the heap, which stays where it was if it cannot move.
 pub fn brk(k: &mut Kernel, end: usize) -> Result {
+    let growth = end.min(USER_END).saturating_sub(k.memory().heap.end);
+    let is_allowed = growth == 0 || may_grow(k, growth);
     let memory = &mut k.spaces[k.current_space];
-    if (memory.heap.start..USER_END).contains(&end) {
+    if is_allowed && (memory.heap.start..USER_END).contains(&end) {
         let (old, new) = (memory.heap.end.next_multiple_of(PAGE_BYTES), end.next_multiple_of(PAGE_BYTES));
         if new <= old {
             memory.unmap(&mut k.fs, new..old);

@@ -1,6 +1,7 @@
 //! System calls. Each decodes its arguments and delegates. Calls on one subject share a file, and `table` lists them all.
 
 mod attributes;
+mod capabilities;
 mod clock;
 mod clone;
 mod control;
@@ -10,6 +11,7 @@ mod epoll;
 mod exec;
 mod folder;
 mod futex;
+mod inotify;
 mod io;
 mod limits;
 mod lock;

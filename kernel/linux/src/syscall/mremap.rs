@@ -1,6 +1,6 @@
 //! Resizing and moving a mapping. Its pages move with it, and are never copied.
 
-use super::mmap::{may_commit, pages};
+use super::mmap::{may_commit, may_grow, pages};
 use crate::memory::{regions::Region, space::LOWEST_ADDRESS};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::{MREMAP_FIXED, MREMAP_MAYMOVE};
@@ -16,6 +16,7 @@ pub fn mremap(
     ensure(flags & !(MREMAP_MAYMOVE | MREMAP_FIXED) == 0 && flags != MREMAP_FIXED, Errno::EINVAL)?;
     let (old, bytes) = (pages(address, old_bytes, Errno::EINVAL)?, pages(0, new_bytes, Errno::ENOMEM)?.len());
     ensure(bytes > 0 && !old.is_empty(), Errno::EINVAL)?;
+    ensure(bytes <= old.len() || may_grow(k, bytes - old.len()), Errno::ENOMEM)?;
     let (memory, fs) = (&mut k.spaces[k.current_space], &mut k.fs);
     let region = memory.regions.find(address).ok_or(Errno::EFAULT)?;
     if bytes <= old.len() && flags & MREMAP_FIXED == 0 {

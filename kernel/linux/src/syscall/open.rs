@@ -2,7 +2,7 @@
 
 use crate::file::pipe::{Ends, Pipe};
 use crate::file::watch::PARTNER;
-use crate::file::{FileId, Object, device::Device};
+use crate::file::{FileId, Object, device::Device, terminal::is_terminal};
 use crate::proc::is_generated;
 use crate::task::scheduler::NEVER;
 use crate::{Errno, Kernel, Result, errno::ensure};
@@ -22,6 +22,7 @@ pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u3
     }
     let (path, mode) = (k.path(folder, path)?, mode & 0o7777 & !k.process().settings.umask);
     k.free_descriptor(0)?;
+    let before = (flags & O_CREAT != 0).then(|| k.subject_of(path.at()));
     let inode = k.open_path(&path, flags, mode)?;
     if let Some(file) = k.file_behind(inode) {
         return reopen(k, file, flags);
@@ -31,16 +32,27 @@ pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u3
         _ if is_generated(inode) => Ok(Object::Generated(Vec::new())),
         _ if flags & O_PATH != 0 => Ok(Object::Regular),
         S_IFREG | S_IFDIR => Ok(Object::Regular),
+        S_IFCHR if crate::EXTENDED && is_terminal(stat.rdev) => {
+            let file = k.open_terminal(stat.rdev, flags, inode).inspect_err(|_| k.fs.release(inode))?;
+            k.files[file].name = Some(path.into_name());
+            return k.install(file, flags, 0);
+        }
         S_IFCHR => Device::with_number(stat.rdev).map(Object::Device),
         S_IFIFO => return open_named_pipe(k, inode, flags),
         _ => Err(Errno::ENXIO),
     };
     let object = object.inspect_err(|_| k.fs.release(inode))?;
+    if before.is_some_and(|subject| subject.is_absent()) {
+        k.announce_creation(path.at());
+    } else if flags & O_TRUNC != 0 && stat.kind() == S_IFREG {
+        k.announce_change(inode, Some(path.at()), IN_MODIFY);
+    }
     if flags & O_TRUNC != 0 && stat.kind() == S_IFREG {
         k.forget_file_pages(inode, 0..u64::MAX);
     }
     let file = k.create_file(object, flags, Some(inode));
     k.files[file].name = Some(path.into_name());
+    k.announce_use(file, IN_OPEN);
     k.install(file, flags, 0)
 }
 

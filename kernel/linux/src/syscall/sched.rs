@@ -51,9 +51,9 @@ pub fn getpriority(k: &mut Kernel, kind: u32, id: i32) -> Result {
 }
 
 pub fn setpriority(k: &mut Kernel, kind: u32, id: i32, value: i32) -> Result {
-    let is_root = k.process().credentials.is_root();
+    let may_raise = k.process().credentials.can(CAP_SYS_NICE);
     let nice = nice(k, kind, id)?;
-    ensure(is_root || value >= *nice, Errno::EACCES)?;
+    ensure(may_raise || value >= *nice, Errno::EACCES)?;
     *nice = value.clamp(-20, 19);
     Ok(0)
 }

@@ -109,12 +109,12 @@ pub fn statx(k: &mut Kernel, folder: i32, path: usize, flags: u32, address: usiz
     k.write(address, words).map(|()| 0)
 }
 
-pub fn statfs(k: &mut Kernel, address: usize) -> Result {
+pub fn statfs(k: &mut Kernel, inode: Option<Inode>, address: usize) -> Result {
     const FLAGS_ARE_VALID: u64 = 0x20;
     let (usage, block) = (k.fs.usage(), PAGE_BYTES as u64);
     let free = usage.free_pages.min(unikiln_hal::memory_use().free_pages as u64);
     let words = [
-        OVERLAYFS_SUPER_MAGIC.into(),
+        inode.and_then(|inode| k.generated_type(inode)).unwrap_or(OVERLAYFS_SUPER_MAGIC).into(),
         block,
         usage.pages,
         free,

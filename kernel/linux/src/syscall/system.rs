@@ -4,7 +4,7 @@ use crate::buffers::Buffers;
 use crate::file::device::Device;
 use crate::time::SECOND;
 use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{GRND_INSECURE, GRND_NONBLOCK, GRND_RANDOM};
+use linux_raw_sys::general::{CAP_SYS_ADMIN, GRND_INSECURE, GRND_NONBLOCK, GRND_RANDOM};
 use unikiln_hal::{Access, PAGE_BYTES, memory_use, time};
 
 /// Programs decide what to use by the release, so it is that of the Linux which the kernel is tested against.
@@ -22,7 +22,7 @@ pub fn uname(k: &mut Kernel, address: usize) -> Result {
 }
 
 pub fn sethostname(k: &mut Kernel, address: usize, bytes: usize) -> Result {
-    ensure(k.process().credentials.is_root(), Errno::EPERM)?;
+    ensure(k.process().credentials.can(CAP_SYS_ADMIN), Errno::EPERM)?;
     let mut name = [0; 65];
     k.read_bytes(address, name[..64].get_mut(..bytes).ok_or(Errno::EINVAL)?)?;
     k.host_name = name;

@@ -45,8 +45,9 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_dup => descriptor::dup(k, a as _, 0, 0),
     __NR_dup2 => descriptor::dup2(k, a as _, b as _),
     __NR_dup3 => descriptor::dup3(k, a as _, b as _, c as _),
-    // Partial: no leases, seals, `SIGIO` or detection of deadlock.
+    // Partial: no leases, seals or `F_NOTIFY`. `SIGIO` tells only of input, and no other signal can replace it.
     __NR_fcntl => descriptor::fcntl(k, a as _, b as _, c),
+    // Partial: a terminal has no flow control or packet mode, and takes any `VMIN` above 0 as 1.
     __NR_ioctl => descriptor::ioctl(k, a as _, b as _, c),
     __NR_flock => lock::flock(k, a as _, b as _),
 
@@ -62,8 +63,8 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_fstat => stat::fstat(k, a as _, b),
     __NR_newfstatat => stat::fstatat(k, a as _, b, c, d as _),
     __NR_statx => stat::statx(k, a as _, b, c as _, e),
-    __NR_statfs => k.lookup(AT_FDCWD, a, 0).and_then(|_| stat::statfs(k, b)),
-    __NR_fstatfs => k.file_or_path(a as _).and_then(|_| stat::statfs(k, b)),
+    __NR_statfs => k.lookup(AT_FDCWD, a, 0).and_then(|inode| stat::statfs(k, Some(inode), b)),
+    __NR_fstatfs => k.file_or_path(a as _).and_then(|file| stat::statfs(k, k.files[file].inode, b)),
     __NR_access => stat::faccessat(k, AT_FDCWD, a, b as _, 0),
     __NR_faccessat => stat::faccessat(k, a as _, b, c as _, 0),
     __NR_faccessat2 => stat::faccessat(k, a as _, b, c as _, d as _),
@@ -74,6 +75,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_getcwd => folder::getcwd(k, a, b),
     __NR_chdir => k.lookup(AT_FDCWD, a, 0).and_then(|inode| folder::chdir(k, inode)),
     __NR_fchdir => folder::fchdir(k, a as _),
+    __NR_chroot if EXTENDED => folder::chroot(k, a),
     __NR_mkdir => folder::mkdirat(k, AT_FDCWD, a, b as _),
     __NR_mkdirat => folder::mkdirat(k, a as _, b, c as _),
     __NR_mknod => folder::mknodat(k, AT_FDCWD, a, b as _, c as _),
@@ -99,11 +101,26 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_fchown => attributes::chown(k, a as _, None, b as _, c as _, 0),
     __NR_fchownat => attributes::chown(k, a as _, Some(b), c as _, d as _, e as _),
     __NR_utimensat => attributes::utimensat(k, a as _, b, c, d as _, Nanoseconds),
+    __NR_utime if EXTENDED => attributes::utime(k, a, b),
     __NR_utimes => attributes::utimensat(k, AT_FDCWD, a, b, 0, Microseconds),
     __NR_futimesat => attributes::utimensat(k, a as _, b, c, 0, Microseconds),
     __NR_truncate => attributes::truncate(k, a, b as _),
     __NR_ftruncate => attributes::ftruncate(k, a as _, b as _),
     __NR_fallocate => attributes::fallocate(k, a as _, b as _, c as _, d as _),
+    // Partial: the filesystem keeps no extended attributes, and says so with `EOPNOTSUPP`.
+    __NR_getxattr | __NR_setxattr | __NR_removexattr if EXTENDED => k.lookup(AT_FDCWD, a, 0).and(Err(Errno::EOPNOTSUPP)),
+    // Partial: as `getxattr`.
+    __NR_lgetxattr | __NR_lsetxattr | __NR_lremovexattr if EXTENDED => k.lookup(AT_FDCWD, a, AT_SYMLINK_NOFOLLOW).and(Err(Errno::EOPNOTSUPP)),
+    // Partial: as `getxattr`.
+    __NR_fgetxattr | __NR_fsetxattr | __NR_fremovexattr if EXTENDED => k.file(a as _).and(Err(Errno::EOPNOTSUPP)),
+    __NR_listxattr if EXTENDED => k.lookup(AT_FDCWD, a, 0).map(|_| 0),
+    __NR_llistxattr if EXTENDED => k.lookup(AT_FDCWD, a, AT_SYMLINK_NOFOLLOW).map(|_| 0),
+    __NR_flistxattr if EXTENDED => k.file(a as _).map(|_| 0),
+    __NR_inotify_init if EXTENDED => inotify::init(k, 0),
+    __NR_inotify_init1 if EXTENDED => inotify::init(k, a as _),
+    // Partial: a folder hears of an open file under the name that it was opened by, even after a rename.
+    __NR_inotify_add_watch if EXTENDED => inotify::add_watch(k, a as _, b, c as _),
+    __NR_inotify_rm_watch if EXTENDED => inotify::remove_watch(k, a as _, b as _),
 
     __NR_poll => poll::poll(k, a, b as _, poll::milliseconds(c as _)),
     __NR_ppoll => poll::ppoll(k, a, b as _, c, [d, e]),
@@ -158,7 +175,7 @@ calls! { k, number, [a, b, c, d, e, f];
     // Partial: no `FUTEX_WAIT_REQUEUE_PI`.
     __NR_futex => futex::futex(k, a, b as _, c as _, d, e, f as _),
     __NR_arch_prctl => control::arch_prctl(k, a as _, b),
-    __NR_prctl => control::prctl(k, a as _, b),
+    __NR_prctl => control::prctl(k, a as _, b, c),
     __NR_getpid => Ok(k.process().pid as usize),
     __NR_gettid => Ok(k.thread().tid as usize),
     __NR_getppid => Ok(k.parent_pid(k.current_process) as usize),
@@ -176,7 +193,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_semget if EXTENDED => ipc::semaphore::semget(k, a as _, b as _, c as _),
     __NR_semop if EXTENDED => ipc::semaphore::semtimedop(k, a as _, b, c, 0),
     __NR_semtimedop if EXTENDED => ipc::semaphore::semtimedop(k, a as _, b, c, d),
-    // Partial: cannot list sets, or count waiters.
+    // Partial: cannot list sets.
     __NR_semctl if EXTENDED => ipc::semaphore::semctl(k, a as _, b as _, c as _, d),
 
     __NR_sched_yield => sched::sched_yield(k),
@@ -237,6 +254,9 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_setresgid => credentials::set_all(k, Group, [a as _, b as _, c as _]),
     __NR_getgroups => credentials::getgroups(k, a as _, b),
     __NR_setgroups => credentials::setgroups(k, a, b),
+    __NR_capget if EXTENDED => capabilities::capget(k, a, b),
+    // Partial: capabilities belong to the process, and the filesystem and System V objects go by the user's id alone.
+    __NR_capset if EXTENDED => capabilities::capset(k, a, b),
     __NR_getrlimit => limits::prlimit(k, 0, a as _, 0, b),
     __NR_setrlimit => limits::prlimit(k, 0, a as _, b, 0),
     __NR_prlimit64 => limits::prlimit(k, a as _, b as _, c, d),

@@ -2,18 +2,58 @@
 
 use crate::Kernel;
 use alloc::vec::Vec;
+use linux_raw_sys::general::{CAP_KILL, CAP_LAST_CAP};
 use unikiln_fs::User;
+
+pub const ALL_CAPABILITIES: u64 = (2 << CAP_LAST_CAP) - 1;
+
+/// Sets of `CAP_*`. The filesystem ignores them, and grants everything to user 0 alone.
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities {
+    pub effective: u64,
+    pub permitted: u64,
+    pub inheritable: u64,
+    pub ambient: u64,
+    pub bounding: u64,
+    /// Whether the permitted ones outlive the last id of 0.
+    pub are_kept: bool,
+}
 
 /// User ids and group ids, each as real, effective and saved.
 #[derive(Clone, Copy)]
 pub struct Credentials {
     pub ids: [[u32; 3]; 2],
     pub groups: &'static [u32],
+    pub capabilities: Capabilities,
 }
 
 impl Credentials {
     pub fn new(uid: u32, gid: u32) -> Self {
-        Self { ids: [[uid; 3], [gid; 3]], groups: &[] }
+        let capabilities = Capabilities { bounding: ALL_CAPABILITIES, ..Capabilities::default() };
+        Self { ids: [[uid; 3], [gid; 3]], groups: &[], capabilities }
+    }
+
+    /// As a new program starts.
+    pub fn renew_capabilities(&mut self) {
+        let ([real, effective, _], own) = (self.ids[0], &mut self.capabilities);
+        own.permitted =
+            if real == 0 || effective == 0 { own.bounding | own.inheritable } else { own.ambient };
+        own.effective = if effective == 0 { own.permitted } else { own.ambient };
+        own.are_kept = false;
+    }
+
+    /// After the user ids have changed from `old`.
+    pub fn follow_user_change(&mut self, old: [u32; 3]) {
+        let (new, own) = (self.ids[0], &mut self.capabilities);
+        if old.contains(&0) && !new.contains(&0) {
+            own.ambient = 0;
+            if !own.are_kept {
+                (own.permitted, own.effective) = (0, 0);
+            }
+        }
+        if (old[1] == 0) != (new[1] == 0) {
+            own.effective = if new[1] == 0 { own.permitted } else { 0 };
+        }
     }
 
     pub fn real(&self) -> User {
@@ -24,13 +64,13 @@ impl Credentials {
         User { uid: self.ids[0][1], gid: self.ids[1][1], groups: self.groups }
     }
 
-    pub fn is_root(&self) -> bool {
-        self.effective().uid == 0
+    pub fn can(&self, capability: u32) -> bool {
+        self.capabilities.effective >> capability & 1 != 0
     }
 
     pub fn may_signal(&self, other: &Self) -> bool {
         let [real, _, saved] = other.ids[0];
-        self.is_root() || self.ids[0][..2].iter().any(|&own| own == real || own == saved)
+        self.can(CAP_KILL) || self.ids[0][..2].iter().any(|&own| own == real || own == saved)
     }
 }
 

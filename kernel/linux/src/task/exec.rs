@@ -77,6 +77,7 @@ impl Kernel {
             }
             ids[2] = ids[1];
         }
+        process.credentials.renew_capabilities();
     }
 
     fn reset_thread(&mut self, registers: Registers, name: &[u8]) {

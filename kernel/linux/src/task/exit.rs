@@ -67,6 +67,7 @@ impl Kernel {
         descriptors.iter().for_each(|(_, entry)| self.release_file(entry.file()));
         ipc::semaphore::undo(self, pid);
         ipc::memory::remove_unused_segments(self);
+        self.give_up_terminal(pid);
         self.release_lender(id);
         self.orphan_children(id);
         self.notify_process_files(pid);

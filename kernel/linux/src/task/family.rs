@@ -117,11 +117,15 @@ impl Kernel {
     }
 
     pub(super) fn orphan_children(&mut self, id: ProcessId) {
+        let ancestors =
+            core::iter::successors(self.processes[id].parent, |&parent| self.processes[parent].parent);
+        let adopter = { ancestors }.find(|&ancestor| self.processes[ancestor].adopts_orphans);
         for child in core::mem::take(&mut self.processes[id].children) {
+            adopter.into_iter().for_each(|adopter| self.processes[adopter].children.push(child));
             let process = &mut self.processes[child];
-            process.parent = None;
-            match (process.threads.is_empty(), process.orphan_signal) {
-                (true, _) => self.reap(child),
+            (process.parent, process.exit_signal) = (adopter, SIGCHLD);
+            match (process.news.filter(|_| process.threads.is_empty()), process.orphan_signal) {
+                (Some(ending), _) => self.tell_parent(child, ending),
                 (_, 0) => {}
                 (_, signal) => {
                     _ = self.send_signal(Target::Process(child), Info::new(signal, SI_USER as i32, [0; 2]))

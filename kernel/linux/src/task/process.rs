@@ -22,7 +22,9 @@ pub struct Settings {
     pub group: u32,
     pub session: u32,
     pub umask: u32,
-    /// Soft and hard, by `RLIMIT_*`. Those on descriptors, processes, stack and queued signals are enforced.
+    /// Set by `chroot`.
+    pub root: Option<Inode>,
+    /// Soft and hard, by `RLIMIT_*`. Those on descriptors, processes, address space, stack, file size and queued signals are enforced.
     pub limits: [[u64; 2]; RLIM_NLIMITS as usize],
     /// Kept for the program to read back. The kernel has no priorities or core dumps.
     pub nice: i32,
@@ -41,6 +43,7 @@ impl Default for Settings {
             group: FIRST_PID,
             session: 1,
             umask: 0o022,
+            root: None,
             limits,
             nice: 0,
             is_dumpable: true,
@@ -69,6 +72,7 @@ pub struct Process {
     /// The id of the thread that waits in `vfork` for it.
     pub lender: Option<u32>,
     pub has_executed: bool,
+    pub adopts_orphans: bool,
     pub is_stopped: bool,
     /// How it ends, once that is settled.
     pub ending: Option<Status>,
@@ -100,6 +104,7 @@ impl Process {
             orphan_signal: 0,
             lender: None,
             has_executed: false,
+            adopts_orphans: false,
             is_stopped: false,
             ending: None,
             news: None,

@@ -8,6 +8,13 @@ use crate::{Errno, Kernel};
 use alloc::vec::Vec;
 use unikiln_hal::time;
 
+/// What a call sleeps for, where others need to know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Awaited {
+    LockOf(super::ProcessId),
+    Semaphore { set: i32, number: u16, is_for_zero: bool },
+}
+
 #[derive(Default)]
 pub struct Call {
     /// The thread is inside a call that has blocked at least once.
@@ -19,6 +26,7 @@ pub struct Call {
     pub file: Option<(FileId, Events)>,
     pub watched: Vec<FileId>,
     pub futex: Option<futex::Key>,
+    pub awaited: Option<Awaited>,
     /// Set while its `vfork` child has neither run a program nor ended.
     pub awaits_child: bool,
 }
@@ -111,6 +119,7 @@ impl Kernel {
     }
 
     fn stop_watching(&mut self) {
+        self.thread().call.awaited = None;
         if let Some(key) = self.thread().call.futex.take() {
             self.futexes.remove(key, self.current);
         }

@@ -7,7 +7,7 @@ use crate::task::wait::has_passed;
 use crate::unix::{Envelope, Identity};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{O_CLOEXEC, O_NONBLOCK};
+use linux_raw_sys::general::{CAP_SYS_ADMIN, O_CLOEXEC, O_NONBLOCK};
 use linux_raw_sys::net::*;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -76,7 +76,7 @@ fn claimed_identity(k: &mut Kernel, data: &[u8]) -> Result<Identity> {
     let (claim, process) = (Identity::read_from_bytes(data).map_err(|_| Errno::EINVAL)?, k.process());
     let [uids, gids] = process.credentials.ids;
     let is_own = claim[0] == process.pid && uids.contains(&claim[1]) && gids.contains(&claim[2]);
-    ensure(is_own || process.credentials.is_root(), Errno::EPERM).map(|()| claim)
+    ensure(is_own || process.credentials.can(CAP_SYS_ADMIN), Errno::EPERM).map(|()| claim)
 }
 
 /// Gives the files descriptors, or else releases them. Returns the control messages, and whether any was cut short.
