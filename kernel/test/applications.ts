@@ -27,6 +27,7 @@ function serving(options: GuestOptions, port: number, work: (client: Client, gue
         () => guest.stopped.aborted,
       );
     await expect.poll(isOpen, PATIENCE).toBe(true);
+    guest.throwIfStopped();
     const client: Client = async (...command) => {
       const { exitCode, stdout, stderr } = await guest.run(command, { timeoutMs: PATIENCE.timeout });
       expect(exitCode, `${command.join(" ")}\n${stderr}\n${guest.console.text()}`).toBe(0);

@@ -1,5 +1,7 @@
 //! Scheduling. There is one policy.
 
+use crate::task::scheduler::SLICE_NANOSECONDS;
+use crate::time::Unit;
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
 
@@ -23,6 +25,17 @@ pub fn set_affinity(k: &mut Kernel, tid: i32, bytes: usize, address: usize) -> R
     k.threads[thread].affinity = cpus;
     k.reschedule();
     Ok(0)
+}
+
+/// Process 1 is the kernel's own part, and programs ask about it as their parent.
+pub fn get_policy(k: &mut Kernel, tid: i32) -> Result {
+    ensure(tid >= 0, Errno::EINVAL)?;
+    ensure(tid == 1 || k.find_thread(tid).is_ok(), Errno::ESRCH).map(|()| SCHED_NORMAL as usize)
+}
+
+pub fn get_interval(k: &mut Kernel, tid: i32, address: usize) -> Result {
+    get_policy(k, tid)?;
+    k.write(address, Unit::Nanoseconds.encode(SLICE_NANOSECONDS)).map(|()| 0)
 }
 
 pub fn set_policy(k: &mut Kernel, tid: i32, policy: u32, parameters: usize) -> Result {

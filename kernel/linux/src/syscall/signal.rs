@@ -98,6 +98,11 @@ fn set_stack(k: &mut Kernel, new: AlternateStack) -> Result<()> {
 
 /// `pid` is a process, or else 0 for the caller's group, -1 for all others, or a group's negative.
 pub fn kill(k: &mut Kernel, pid: i32, signal: u32, info_at: Option<usize>) -> Result {
+    if pid == 1 {
+        // The kernel stands in for init, which ignores every signal.
+        ensure(signal <= MAX_SIGNAL, Errno::EINVAL)?;
+        return ensure(k.process().credentials.can(CAP_KILL), Errno::EPERM).map(|()| 0);
+    }
     if pid > 0 {
         return send(k, Target::Process(k.find_process(pid)?), signal, SI_USER as i32, info_at);
     }

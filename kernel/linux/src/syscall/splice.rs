@@ -12,10 +12,18 @@ const MAX_STEP_BYTES: usize = 64 << 10;
 /// A descriptor, and the address of the position to use in place of its own, or 0.
 pub type Side = (i32, usize);
 
-pub fn copy_file_range(k: &mut Kernel, from: Side, to: Side, count: usize, flags: u32) -> Result {
+pub fn copy_file_range(k: &mut Kernel, from: Side, to: Side, mut count: usize, flags: u32) -> Result {
     let files = [k.file(from.0)?, k.file(to.0)?];
     ensure(k.files[files[1]].flags & O_APPEND == 0, Errno::EBADF)?;
     ensure(flags == 0 && files.iter().all(|&file| k.files[file].regular().is_some()), Errno::EINVAL)?;
+    if let [Some(source), Some(target)] = files.map(|file| k.files[file].inode)
+        && source == target
+    {
+        let start = k.read_optional(from.1)?.unwrap_or(k.files[files[0]].position);
+        let distance = start.abs_diff(k.read_optional(to.1)?.unwrap_or(k.files[files[1]].position));
+        count = count.min(k.fs.stat(source)?.size.saturating_sub(start) as usize);
+        ensure(distance >= count as u64, Errno::EINVAL)?;
+    }
     let mut done = 0;
     loop {
         match step(k, files, [from.1, to.1], count - done) {

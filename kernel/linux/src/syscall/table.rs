@@ -199,13 +199,16 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_sched_yield => sched::sched_yield(k),
     __NR_sched_getaffinity => sched::get_affinity(k, a as _, b, c),
     __NR_sched_setaffinity => sched::set_affinity(k, a as _, b, c),
-    __NR_sched_getscheduler => k.find_thread(a as _).map(|_| SCHED_NORMAL as usize),
+    __NR_sched_getscheduler => sched::get_policy(k, a as _),
+    // Partial: there is only `SCHED_OTHER`.
     __NR_sched_setscheduler => sched::set_policy(k, a as _, b as _, c),
     __NR_sched_getparam => k.find_thread(a as _).and_then(|_| k.write(b, 0_i32)).map(|()| 0),
     __NR_sched_setparam => sched::set_policy(k, a as _, SCHED_NORMAL, b),
     __NR_sched_get_priority_min => sched::priority_limit(a as _, 1),
     __NR_sched_get_priority_max => sched::priority_limit(a as _, 99),
+    __NR_sched_rr_get_interval if EXTENDED => sched::get_interval(k, a as _, b),
     __NR_getpriority => sched::getpriority(k, a as _, b as _),
+    // Partial: the value reads back, but does not change scheduling.
     __NR_setpriority => sched::setpriority(k, a as _, b as _, c as _),
     __NR_getcpu => k.write_optional(a, unikiln_hal::smp::current_cpu() as u32).and_then(|()| k.write_optional(b, 0_u32)).map(|()| 0),
 
@@ -230,6 +233,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_nanosleep => clock::clock_nanosleep(k, CLOCK_MONOTONIC as _, 0, a, b),
     __NR_clock_nanosleep => clock::clock_nanosleep(k, a as _, b as _, c, d),
     __NR_times => clock::times(k, a),
+    // Partial: all time counts as user time, the greatest size is all the memory in use, and the other counts are 0.
     __NR_getrusage => clock::getrusage(k, a as _, b),
     __NR_alarm => timer::alarm(k, a as _),
     __NR_setitimer => timer::interval(k, a as _).and_then(|id| timer::set(k, id, 0, b, c, Microseconds)),
@@ -259,6 +263,7 @@ calls! { k, number, [a, b, c, d, e, f];
     __NR_capset if EXTENDED => capabilities::capset(k, a, b),
     __NR_getrlimit => limits::prlimit(k, 0, a as _, 0, b),
     __NR_setrlimit => limits::prlimit(k, 0, a as _, b, 0),
+    // Partial: enforces only the limits on descriptors, processes, address space, stack, file size and queued signals.
     __NR_prlimit64 => limits::prlimit(k, a as _, b as _, c, d),
     __NR_uname => system::uname(k, a),
     __NR_sethostname => system::sethostname(k, a, b),

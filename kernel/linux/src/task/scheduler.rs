@@ -6,7 +6,7 @@ use crate::{EXTENDED, Kernel};
 use alloc::collections::VecDeque;
 use unikiln_hal::{self as hal, MAX_CPUS, smp, time};
 
-const SLICE_NANOSECONDS: u64 = 3_000_000;
+pub const SLICE_NANOSECONDS: u64 = 3_000_000;
 pub const NEVER: u64 = u64::MAX;
 pub const NOBODY: ThreadId = usize::MAX;
 

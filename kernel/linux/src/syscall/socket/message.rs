@@ -7,7 +7,9 @@ use crate::unix::Envelope;
 use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::boxed::Box;
 use core::mem::offset_of;
-use linux_raw_sys::net::{MSG_CTRUNC, MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr, msghdr};
+use linux_raw_sys::net::{
+    MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr, msghdr,
+};
 
 const MAX_MESSAGES: u32 = 1024;
 pub const NO_CONTROL: Span = [0; 2];
@@ -106,7 +108,11 @@ pub fn recvmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Re
     let [[from, _], [spans, count], control]: [Span; 3] = k.read(header)?;
     let (spans, from) = (k.read_spans(spans, count)?, [from, header + offset_of!(msghdr, msg_namelen)]);
     let (bytes, control_bytes, outcome) = receive(k, descriptor, &spans, flags, from, control)?;
-    k.write(header + offset_of!(msghdr, msg_controllen), [control_bytes as u32, 0, outcome]).map(|()| bytes)
+    k.write(
+        header + offset_of!(msghdr, msg_controllen),
+        [control_bytes as u32, 0, outcome | flags & MSG_CMSG_CLOEXEC],
+    )
+    .map(|()| bytes)
 }
 
 /// Only the first message is waited for, as with `MSG_WAITFORONE`.

@@ -10,7 +10,7 @@ mod unix;
 use crate::file::watch::{IN, OUT};
 use crate::file::{FileId, Object};
 use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{O_CLOEXEC, O_NONBLOCK};
+use linux_raw_sys::general::{CAP_NET_RAW, O_CLOEXEC, O_NONBLOCK};
 use linux_raw_sys::net::*;
 use unikiln_hal::console;
 use unikiln_net::{Family, Protocol, Shutdown, Socket};
@@ -67,7 +67,7 @@ pub fn socket(k: &mut Kernel, family: u32, kind: u32, protocol: u32) -> Result {
         (SOCK_DGRAM, 0 | UDP) => Protocol::Udp,
         (SOCK_DGRAM, UDP_LITE) => Protocol::UdpLite,
         (SOCK_DGRAM, _) if protocol == icmp => Protocol::Echo,
-        (SOCK_RAW, 1..) if !k.process().credentials.is_root() => return Err(Errno::EPERM),
+        (SOCK_RAW, 1..) if !k.process().credentials.can(CAP_NET_RAW) => return Err(Errno::EPERM),
         (SOCK_RAW, _) if protocol == icmp => Protocol::RawIcmp,
         (SOCK_STREAM | SOCK_DGRAM | SOCK_RAW, _) => return Err(Errno::EPROTONOSUPPORT),
         _ => return Err(Errno::ESOCKTNOSUPPORT),
