@@ -131,25 +131,28 @@ impl<D: Device> Stack<D> {
         self.deliver_datagram(index, kernel, &envelope, &mut Packet::copy_of(&reply.bytes));
     }
 
-    fn dump(&self, reply: &mut Reply, kind: u16, wanted_family: u8) {
-        let is_wanted =
-            |ip: Ip| wanted_family == family(ip) || !matches!(wanted_family.into(), AF_INET | AF_INET6);
+    fn dump(&self, reply: &mut Reply, kind: u16, wanted: u8) {
+        let devices = self.devices();
+        if kind == GET_LINK {
+            return devices.iter().for_each(|device| reply.add_link(device));
+        }
         let interface = &self.link.interface;
         let gateway = interface.ipv4.and_then(|ipv4| ipv4.gateway).map(Ip::from_v4);
-        for router in [gateway, interface.ipv6.router.map(|(ip, _)| ip)].into_iter().flatten() {
-            if kind == GET_ROUTE && is_wanted(router) {
-                reply.add_route(router, None);
+        // As on Linux, all of one family comes before the next.
+        for (current, other, router) in
+            [(AF_INET, AF_INET6, gateway), (AF_INET6, AF_INET, interface.ipv6.router.map(|(ip, _)| ip))]
+        {
+            if u32::from(wanted) == other {
+                continue;
             }
-        }
-        for device in &self.devices() {
-            if kind == GET_LINK {
-                reply.add_link(device);
-            }
-            for (ip, bits) in addresses(device).filter(|&(ip, _)| is_wanted(ip)) {
-                match kind {
-                    GET_ADDRESS => reply.add_address(device, ip, bits),
-                    GET_ROUTE if !ip.is_loopback() => reply.add_route(ip, Some(bits)),
-                    _ => {}
+            router.filter(|_| kind == GET_ROUTE).into_iter().for_each(|ip| reply.add_route(ip, None));
+            for device in &devices {
+                for (ip, bits) in addresses(device).filter(|&(ip, _)| family(ip) == current as u8) {
+                    if kind == GET_ADDRESS {
+                        reply.add_address(device, ip, bits);
+                    } else if !ip.is_loopback() {
+                        reply.add_route(ip, Some(bits));
+                    }
                 }
             }
         }
