@@ -83,6 +83,15 @@ impl PageTable {
         Ok(())
     }
 
+    pub fn map_zeroed(&mut self, range: Range<usize>, protection: Protection) -> Result<usize, OutOfMemory> {
+        let mut address = range.start;
+        while address < range.end && !self.holds(address) {
+            self.map(address, Backing::Frame(Frame::zeroed()?), protection)?;
+            address += PAGE_BYTES;
+        }
+        Ok(address)
+    }
+
     pub fn unmap(&mut self, range: Range<usize>) {
         self.drain(range, &mut |_, _| {});
     }

@@ -69,10 +69,6 @@ pub mod time {
         TIMER.set(Some(deadline));
     }
 
-    pub fn is_emulated() -> bool {
-        false
-    }
-
     pub fn vdso() -> Result<Frame, OutOfMemory> {
         Frame::zeroed()
     }

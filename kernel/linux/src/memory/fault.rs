@@ -13,7 +13,7 @@ use unikiln_hal::{self as hal, Access, Backing, Fault, Frame, OutOfMemory, PAGE_
 /// A fault costs far more than mapping a page, so neighbours come in with it: this much of the image, which takes
 /// no memory, and up to this much anonymous memory while a program writes straight through it.
 const IMAGE_RUN_BYTES: usize = 32 * PAGE_BYTES;
-const ANONYMOUS_RUN_BYTES: usize = 32 * PAGE_BYTES;
+const ANONYMOUS_RUN_BYTES: usize = 64 * PAGE_BYTES;
 const STACK_GAP_BYTES: usize = 1 << 20;
 
 enum Refusal {
@@ -141,13 +141,9 @@ impl AddressSpace {
 
     fn map_zeroed(&mut self, region: Region, page: usize) -> Outcome {
         let follows =
-            page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 16 * ANONYMOUS_RUN_BYTES;
-        let bytes = if follows { (self.last_run.len() * 2).min(ANONYMOUS_RUN_BYTES) } else { PAGE_BYTES };
-        self.last_run = page..page;
-        while self.last_run.end < region.end.min(page + bytes) && !self.table.holds(self.last_run.end) {
-            self.map_frame(self.last_run.end, Frame::zeroed()?, region.protection)?;
-            self.last_run.end += PAGE_BYTES;
-        }
+            page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 32 * ANONYMOUS_RUN_BYTES;
+        let bytes = if follows { (self.last_run.len() * 4).min(ANONYMOUS_RUN_BYTES) } else { PAGE_BYTES };
+        self.last_run = page..self.table.map_zeroed(page..region.end.min(page + bytes), region.protection)?;
         Ok(())
     }
 

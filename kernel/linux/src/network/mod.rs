@@ -17,21 +17,21 @@ use unikiln_net::FlushNeed;
 
 pub type Stack = unikiln_net::Stack<device::Device>;
 
+/// The longest that a frame waits, in either direction, for a program that neither waits nor asks for events.
+const BATCH_NANOSECONDS: u64 = 1_000_000;
+
 pub struct Network {
     /// `None` only until `start_network`.
     stack: Option<Box<Stack>>,
     /// The file of each open socket, by the socket's index.
     files: Vec<FileId>,
-    /// The longest that a frame waits, in either direction.
-    batch_nanoseconds: u64,
     /// When to poll next, or `NEVER` while an interrupt is asked for.
     poll_at: u64,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        let batch_nanoseconds = if time::is_emulated() { 2_000_000 } else { 100_000 };
-        Self { stack: None, files: Vec::new(), batch_nanoseconds, poll_at: NEVER }
+        Self { stack: None, files: Vec::new(), poll_at: NEVER }
     }
 }
 
@@ -70,7 +70,7 @@ impl Kernel {
             let is_busy = self.network.has_frames() || self.network.stack().flush_need() != FlushNeed::None;
             self.run_stack(now);
             if is_busy || !self.network.stop_polling() {
-                self.network.poll_at = now + self.network.batch_nanoseconds;
+                self.network.poll_at = now + BATCH_NANOSECONDS;
             }
         }
     }
@@ -103,7 +103,7 @@ impl Kernel {
             FlushNeed::None => {}
             FlushNeed::Soon if self.network.poll_at != NEVER => {}
             FlushNeed::Soon => {
-                self.network.poll_at = time::now() + self.network.batch_nanoseconds;
+                self.network.poll_at = time::now() + BATCH_NANOSECONDS;
                 self.needs_attention = true;
             }
             FlushNeed::Now => self.run_stack(time::now()),

@@ -1,4 +1,4 @@
-//! `memcpy` and its kin. The compiler's own always use string instructions, which an emulator runs a byte at a time.
+//! `memcpy` and its kin. The compiler's own always use string instructions, which are slow for short runs, and on some processors for all.
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -10,9 +10,7 @@ unsafe extern "C" {
     pub(super) fn user_copy(to: *mut u8, from: *const u8, bytes: usize) -> usize;
 }
 
-/// For a processor that claims fast string instructions. An emulator's claim is not believed.
+/// For a processor that has fast string instructions.
 pub fn use_fast_strings() {
-    if !crate::metal::time::is_emulated() {
-        FAST_STRINGS_FROM.store(512, Relaxed);
-    }
+    FAST_STRINGS_FROM.store(512, Relaxed);
 }

@@ -58,6 +58,7 @@ pub(super) fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
     );
 }
 
+#[inline]
 pub fn memory_use() -> MemoryUse {
     ALLOCATOR.with(|allocator| allocator.usage)
 }
@@ -73,6 +74,7 @@ pub fn allocate_run(pages: usize) -> Result<usize, OutOfMemory> {
     })
 }
 
+#[inline]
 pub fn allocate() -> Result<usize, OutOfMemory> {
     let reused = ALLOCATOR.with(|allocator| {
         let page = allocator.freed;
@@ -86,6 +88,7 @@ pub fn allocate() -> Result<usize, OutOfMemory> {
     if reused == 0 { allocate_run(1) } else { Ok(reused) }
 }
 
+#[inline]
 pub fn allocate_zeroed() -> Result<usize, OutOfMemory> {
     let page = allocate()?;
     // SAFETY: the page is ours alone.
@@ -95,6 +98,7 @@ pub fn allocate_zeroed() -> Result<usize, OutOfMemory> {
 
 /// # Safety
 /// The page must come from [`allocate`], and nothing may use it afterwards.
+#[inline]
 pub(super) unsafe fn free(page: usize) {
     ALLOCATOR.with(|allocator| {
         // SAFETY: the page now belongs to the allocator.
@@ -108,6 +112,7 @@ pub(super) unsafe fn free(page: usize) {
 pub struct Frame(usize);
 
 impl Frame {
+    #[inline]
     pub fn zeroed() -> Result<Self, OutOfMemory> {
         let frame = Self(allocate_zeroed()?);
         // SAFETY: see `count`.
@@ -172,6 +177,7 @@ impl Clone for Frame {
 }
 
 impl Drop for Frame {
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: see `count`. With the last reference goes the last use.
         unsafe {

@@ -107,13 +107,39 @@ impl PageTable {
         Ok(())
     }
 
+    /// Maps new pages from the start of `range`, up to its end, a page that is there or the end of that part of the table.
+    /// Returns where it stopped. It fails only if it has mapped nothing for want of memory.
+    pub fn map_zeroed(&mut self, range: Range<usize>, protection: Protection) -> Result<usize, OutOfMemory> {
+        let (end, flags) = (
+            range.end.min((range.start + 1).next_multiple_of(entry::span(1))).min(USER_END),
+            COUNTED | flags(protection),
+        );
+        // SAFETY: as in `get`. The slots lie side by side in one table, and an unused one is cached nowhere.
+        unsafe {
+            let (mut slot, mut address) = (entry::make(self.root, user_page(range.start), 0)?, range.start);
+            while address < end && *slot == 0 {
+                match Frame::zeroed() {
+                    Ok(frame) => *slot = frame.into_raw() | flags,
+                    Err(error) if address == range.start => return Err(error),
+                    Err(_) => break,
+                }
+                (slot, address) = (slot.add(1), address + PAGE_BYTES);
+            }
+            Ok(address)
+        }
+    }
+
     pub fn unmap(&mut self, range: Range<usize>) {
-        self.drain(range, &mut |_, _| {});
+        self.update(range, |_, value| {
+            // SAFETY: the entry is cleared, so its reference goes.
+            drop(unsafe { backing(value) });
+            0
+        });
     }
 
     /// Unmaps the range, and hands over each page with its address.
     pub fn drain(&mut self, range: Range<usize>, take: &mut dyn FnMut(usize, Backing)) {
-        self.update(range, &mut |address, value| {
+        self.update(range, |address, value| {
             // SAFETY: the entry is cleared, so its reference moves out.
             take(address, unsafe { backing(value) });
             0
@@ -123,13 +149,13 @@ impl PageTable {
     /// Never makes a page writable, since it may be shared: the next write faults, and decides.
     pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
         let allowed = flags(protection);
-        self.update(range, &mut |_, value| value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE));
+        self.update(range, |_, value| value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE));
     }
 
     /// Gives `child` the pages of `range` too, and makes them read-only in both tables.
     pub fn share(&mut self, range: Range<usize>, child: &mut Self) -> Result<(), OutOfMemory> {
         let mut result = Ok(());
-        self.update(range, &mut |address, value| {
+        self.update(range, |address, value| {
             // SAFETY: as in `get`. The child's entry was unused, and takes a reference of its own.
             result = result.and_then(|()| unsafe {
                 let slot = entry::make(child.root, address, 0)?;
@@ -145,15 +171,15 @@ impl PageTable {
 
     pub fn resident_pages(&mut self) -> usize {
         let mut count = 0;
-        self.update(0..USER_END, &mut |_, value| {
+        self.update(0..USER_END, |_, value| {
             count += 1;
             value
         });
         count
     }
 
-    fn update(&mut self, range: Range<usize>, change: &mut dyn FnMut(usize, usize) -> usize) {
-        assert!(range.end <= USER_END);
+    fn update(&mut self, range: Range<usize>, mut change: impl FnMut(usize, usize) -> usize) {
+        assert!(range.end <= USER_END && range.start.is_multiple_of(PAGE_BYTES));
         self.stop_users();
         let mut changed = 0;
         let mut apply = |address, value| {
@@ -204,15 +230,23 @@ unsafe fn visit(
     change: &mut dyn FnMut(usize, usize) -> usize,
 ) -> bool {
     let (mut address, mut freed) = (range.start, false);
+    if level == 0 {
+        // SAFETY: the range lies within this table.
+        let entries = unsafe {
+            core::slice::from_raw_parts_mut(entry::slot(table, address, 0), range.len().div_ceil(PAGE_BYTES))
+        };
+        for (index, value) in entries.iter_mut().enumerate().filter(|(_, value)| **value != 0) {
+            *value = change(address + index * PAGE_BYTES, *value);
+        }
+        return false;
+    }
     while address < range.end {
         let end = ((address | (entry::span(level) - 1)) + 1).min(range.end);
         // SAFETY: above level 0, a used entry names a table that only this one points to.
         unsafe {
             let slot = entry::slot(table, address, level);
             let below = *slot & ADDRESS;
-            if *slot != 0 && level == 0 {
-                *slot = change(address, *slot);
-            } else if *slot != 0 {
+            if *slot != 0 {
                 freed |= visit(below, level - 1, address..end, change);
                 if end - address == entry::span(level)
                     && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0)

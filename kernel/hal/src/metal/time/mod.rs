@@ -5,7 +5,7 @@ mod rtc;
 mod vdso;
 
 use super::cpu::instructions::read_tsc;
-use super::cpu::{hypervisor_is, trap::idle};
+use super::cpu::trap::idle;
 use super::platform::apic;
 use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 pub use vdso::vdso;
@@ -72,11 +72,6 @@ pub fn set_timer(deadline: u64) {
     let tsc = read_tsc();
     let wait = deadline.saturating_sub(to_nanoseconds(tsc)).min(1_000_000_000);
     apic::start_timer(wait, tsc + 1 + wait * TSC_KHZ.load(Relaxed) / 1_000_000);
-}
-
-/// Whether instructions are emulated, which makes everything but the devices some ten times slower.
-pub fn is_emulated() -> bool {
-    hypervisor_is(b"TCGTCGTCGTCG")
 }
 
 /// Waits for a device without spinning, since the host may serve it from the same core.
