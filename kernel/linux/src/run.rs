@@ -16,18 +16,21 @@ impl Kernel {
         match trap {
             _ if is_observed => self.handle_profiled(trap),
             Trap::Syscall => self.system_call(),
+            _ => self.handle_slowly(trap),
+        }
+    }
+
+    #[inline(never)]
+    pub fn handle_slowly(&mut self, trap: Trap) {
+        match trap {
+            Trap::Syscall => {
+                counts::SYSTEM_CALLS.add(1);
+                self.system_call_slowly();
+            }
             Trap::Interrupt => self.handle_interrupts(),
             Trap::PageFault { address, access } => self.handle_page_fault(address, access),
             Trap::Exception => self.handle_exception(),
         }
-    }
-
-    pub fn handle_slowly(&mut self, trap: Trap) {
-        if trap == Trap::Syscall {
-            counts::SYSTEM_CALLS.add(1);
-            return self.system_call_slowly();
-        }
-        self.handle(trap, false);
     }
 
     /// Returns false if there is no thread to run.

@@ -123,6 +123,7 @@ impl Kernel {
     }
 
     /// Drops interests from the front of the list until one has something to report.
+    #[inline]
     fn first_event(&mut self, epoll: FileId) -> Option<(InterestId, Event)> {
         loop {
             let id = *self.ready_list(epoll).front()?;

@@ -28,6 +28,7 @@ pub struct Message {
 }
 
 impl Kernel {
+    #[inline]
     pub fn read_file(&mut self, file: FileId, buffers: &mut Buffers, message: &mut Message) -> Result {
         ensure(self.files[file].is_readable(), Errno::EBADF)?;
         let mut done = self.thread().call.progress;
@@ -61,6 +62,7 @@ impl Kernel {
     }
 
     /// Moves `buffers` past what is written. Fails, with `EAGAIN` if the file is only full, unless that is all.
+    #[inline]
     pub fn write_all_that_fits(
         &mut self,
         file: FileId,

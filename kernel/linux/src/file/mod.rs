@@ -67,10 +67,12 @@ pub struct OpenFile {
 }
 
 impl OpenFile {
+    #[inline]
     pub fn is_readable(&self) -> bool {
         self.flags & O_PATH == 0 && matches!(self.flags & O_ACCMODE, O_RDONLY | O_RDWR)
     }
 
+    #[inline]
     pub fn is_writable(&self) -> bool {
         self.flags & O_PATH == 0 && matches!(self.flags & O_ACCMODE, O_WRONLY | O_RDWR)
     }

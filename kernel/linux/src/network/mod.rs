@@ -41,6 +41,7 @@ impl Network {
         self.stack.as_mut().expect("the network has not been started")
     }
 
+    #[inline]
     pub fn deadline(&self) -> u64 {
         self.stack
             .as_ref()
@@ -48,6 +49,7 @@ impl Network {
             .map_or(self.poll_at, |at| at.min(self.poll_at))
     }
 
+    #[inline]
     fn has_frames(&mut self) -> bool {
         self.stack().device_mut().is_some_and(|nic| nic.has_frames())
     }
@@ -110,6 +112,7 @@ impl Kernel {
         }
     }
 
+    #[inline]
     pub fn pass_on_network_events(&mut self) {
         while let Some(event) = self.network.stack().next_event() {
             self.notify(self.network.files[event.socket.index()], socket::events(event.ready));

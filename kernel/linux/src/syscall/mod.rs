@@ -41,6 +41,10 @@ impl Kernel {
     /// Runs the call that the current thread's registers describe. They stay as they are while it waits.
     #[inline(always)]
     pub fn system_call(&mut self) {
+        if !EXTENDED {
+            // The minimal variant has no room for a second copy of the table.
+            return self.system_call_slowly();
+        }
         let number = self.thread().registers.rax;
         let result = table::dispatch(self, number);
         self.finish_call(number, result);
@@ -51,8 +55,8 @@ impl Kernel {
     pub fn system_call_slowly(&mut self) {
         let number = self.thread().registers.rax;
         let result = match EXTENDED && self.reports.traces_calls {
-            true => self.traced_call(number, table::dispatch),
-            false => table::dispatch(self, number),
+            true => self.traced_call(number, dispatch),
+            false => dispatch(self, number),
         };
         self.finish_call(number, result);
     }
@@ -74,4 +78,9 @@ impl Kernel {
             self.end_wait();
         }
     }
+}
+
+#[inline(never)]
+fn dispatch(k: &mut Kernel, number: usize) -> crate::Result {
+    table::dispatch(k, number)
 }

@@ -9,6 +9,7 @@ use linux_raw_sys::general::*;
 
 macro_rules! calls {
     ($kernel:ident, $number:ident, [$($register:ident),*]; $($(#[$variant:meta])? $($name:ident)|+ $(if $condition:ident)? => $call:expr,)*) => {
+        #[inline(always)]
         #[expect(non_upper_case_globals, reason = "these are Linux's own names")]
         pub fn dispatch($kernel: &mut Kernel, $number: usize) -> Result {
             let registers = &$kernel.thread().registers;

@@ -91,6 +91,7 @@ impl Kernel {
         }
     }
 
+    #[inline]
     pub fn yield_now(&mut self) {
         if !self.scheduler.queue.is_empty() || !self.alarms.is_empty() {
             self.reschedule();
@@ -194,6 +195,7 @@ impl Kernel {
         may_sleep
     }
 
+    #[inline]
     pub fn interrupt_by(&mut self, deadline: u64) {
         if deadline < self.scheduler.cpu.timer_at {
             self.scheduler.cpu.timer_at = deadline;
@@ -202,6 +204,7 @@ impl Kernel {
     }
 
     /// Brings the current thread's processor time up to date, and returns the time.
+    #[inline]
     pub fn count_cpu_time(&mut self) -> u64 {
         let now = time::now();
         if let Some(thread) = self.threads.get_mut(self.current) {
@@ -212,6 +215,7 @@ impl Kernel {
         now
     }
 
+    #[inline]
     fn load_registers(&mut self) {
         if self.scheduler.cpu.loaded != Some(self.current) {
             self.save_vectors();
@@ -228,6 +232,7 @@ impl Kernel {
         self.needs_attention = true;
     }
 
+    #[inline]
     fn save_vectors(&mut self) {
         if let Some(loaded) = self.scheduler.cpu.loaded.take() {
             self.threads[loaded].vectors.save();

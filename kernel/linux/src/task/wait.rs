@@ -33,6 +33,7 @@ pub struct Call {
 
 impl Kernel {
     /// The deadline of a call that may wait for `nanoseconds`, counted from its first run.
+    #[inline]
     pub fn deadline_after(&mut self, nanoseconds: Option<u64>) -> u64 {
         match (self.thread().call.deadline, nanoseconds) {
             (Some(deadline), _) => deadline,
@@ -129,6 +130,7 @@ impl Kernel {
     }
 }
 
+#[inline]
 pub fn has_passed(deadline: u64) -> bool {
     deadline == 0 || deadline != NEVER && deadline <= time::now()
 }

@@ -28,7 +28,6 @@ global_asm!(
     cpus = const MAX_CPUS,
     fatal = sym fatal,
     vectors = const VECTORS,
-    registers_bytes = const size_of::<Registers>(),
 );
 
 unsafe extern "C" {
@@ -40,13 +39,28 @@ static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
 static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
 
 macro_rules! enter {
-    ($routine:literal, $registers:expr, $tables:expr) => {{
+    ($($ending:literal)+, $registers:expr, $tables:expr) => {{
         let vector: u32;
         // SAFETY: the program gets ring 3 selectors, safe flags and a canonical address, and can reach only user pages.
-        // The routine keeps rbx and rbp, and writes only to the registers that it is given.
+        // The code keeps rbx and rbp, and writes only to the registers that it is given.
         unsafe {
             asm!(
-                concat!("call ", $routine),
+                "push rbx",
+                "push rbp",
+                "lea rax, [rip + 2f]",
+                "push rax",
+                "mov [rdi], rsp",
+                "lea rax, [rdi + {registers_bytes}]",
+                "mov [rsi + {ring_0_stack}], rax",
+                "lea rsp, [rdi + 16]",
+                ".irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx",
+                "pop \\register",
+                ".endr",
+                $($ending,)+
+                "2: pop rbp",
+                "pop rbx",
+                registers_bytes = const size_of::<Registers>(),
+                ring_0_stack = const RING_0_STACK_AT,
                 inout("rdi") core::ptr::from_mut($registers) => _, inout("rsi") $tables => _, out("eax") vector,
                 out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
             )
@@ -75,10 +89,10 @@ pub fn run_user_between(registers: &mut Registers, leave: impl FnOnce(), come_ba
         | (registers.r11 & IRET_FLAGS)
         == 0
     {
-        enter!("enter_user_by_sysret", registers, tables)
+        enter!("mov rsp, [rsp + 40]" "sysretq", registers, tables)
     } else {
         (registers.cs, registers.ss) = (USER_CODE, USER_DATA);
-        enter!("enter_user_by_iret", registers, tables)
+        enter!("add rsp, 16" "iretq", registers, tables)
     };
     come_back();
     match vector {

@@ -1,5 +1,5 @@
 // While a program runs, the ring 0 stack is the end of its `Registers`, so a trap saves them in place.
-// It then returns from `enter_user` with the vector in eax, or -1 for a system call.
+// It then returns to the end of `enter!` with the vector in eax, or -1 for a system call.
 
 .macro save_and_return result
     .irp register, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
@@ -7,36 +7,15 @@
     .endr
     mov eax, \result
     mov rsp, [rsp - 16]
-    pop rbp
-    pop rbx
     ret
 .endm
 
-// rdi holds the registers, and rsi this processor's tables.
-.macro restore
-    push rbx
-    push rbp
-    mov [rdi], rsp
-    lea rax, [rdi + {registers_bytes}]
-    mov [rsi + {ring_0_stack}], rax
-    lea rsp, [rdi + 16]
-    .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
-    pop \register
-    .endr
-.endm
+
 
 .pushsection .text.hot, "ax"
-.global enter_user_by_sysret, enter_user_by_iret, syscall_entries, trap_stubs
+.global syscall_entries, trap_stubs
 
-enter_user_by_sysret:
-    restore
-    mov rsp, [rsp + 40]
-    sysretq
 
-enter_user_by_iret:
-    restore
-    add rsp, 16
-    iretq
 
 // Each processor has an entry of its own, which knows where its tables are. So GS is left to the program.
 .balign 128
