@@ -17,6 +17,7 @@ import { boardRoutes } from "./routes/boards.ts";
 import { buildRoutes } from "./routes/builds.ts";
 import { historyRoutes } from "./routes/history.ts";
 import { inputRoutes } from "./routes/inputs.ts";
+import { metricRoutes } from "./routes/metrics.ts";
 import { projectRoutes } from "./routes/projects.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { serviceRoutes } from "./routes/service.ts";
@@ -60,6 +61,7 @@ export async function createApp(context: Context, log: FastifyBaseLogger): Promi
 
   await describeRoutes(app, context.version);
   serviceRoutes(app, context);
+  metricRoutes(app, context);
   for (const routes of ROUTES)
     app.register(async (scope: App) => routes(scope, context), { prefix: API_PREFIX });
   if (context.pagesSocket) pages(app, context.pagesSocket);

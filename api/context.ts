@@ -14,6 +14,8 @@ export interface Settings {
   version: string;
   catalog: CatalogEntry[];
   limits: Limits;
+  /** From `info` on, each request is logged. */
+  logLevel?: "warn" | "info";
   /** The origin that users reach, where a proxy stands in front. */
   publicUrl?: string;
   /** An OAuth app. It needs `publicUrl`. */

@@ -8,6 +8,7 @@ import type { Settings } from "./context.ts";
 import { Changes } from "./database/changes.ts";
 import { type Connection, connect, migrate } from "./database/connect.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { setDraining } from "./store/queue.ts";
 import { tidy } from "./store/retention.ts";
 import { enrolWorker, revokeWorker, type WorkerIdentity } from "./store/workers.ts";
 
@@ -34,7 +35,7 @@ export interface Api {
   claimPath(): Promise<string | undefined>;
   /** Returns a new key for the worker, and revokes its former one. */
   enrolWorker(identity: WorkerIdentity): Promise<string>;
-  revokeWorker(identity: WorkerIdentity): Promise<void>;
+  revokeWorker(identity: WorkerIdentity): Promise<boolean>;
   close(): Promise<void>;
 }
 
@@ -58,7 +59,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   const destination = pino.destination({ dest: logFile, sync: true });
   // A full disk must not turn a log line into a crash.
   destination.on("error", () => undefined);
-  const log = pino({ level: "warn" }, destination);
+  const log = pino({ level: settings.logLevel ?? "warn" }, destination);
 
   const db = connect(postgres, log);
   const opened: { close(): PromiseLike<unknown> }[] = [{ close: () => db.destroy() }];
@@ -72,6 +73,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
 
   try {
     await migrate(db);
+    await setDraining(db, false);
     const blobs = await Blobs.open(blobFolder);
     const key = new ServiceKey(serviceKey);
     const auth = createAuth(db, key, settings, log);

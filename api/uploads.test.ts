@@ -1,21 +1,14 @@
 import { createHash, randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
-import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { eventually } from "./test/jobs.ts";
+import { eventually, storedFiles } from "./test/jobs.ts";
 import { type Stack, shareServers, startStack } from "./test/stack.ts";
 
 shareServers();
 
 const MIB = 2 ** 20;
-
-function storedFiles({ options }: Stack) {
-  return readdirSync(options.blobFolder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name));
-}
 
 async function expectNothingKept(stack: Stack) {
   await eventually(() => expect(storedFiles(stack)).toEqual([]));

@@ -21,9 +21,13 @@ export function print(line: string): void {
   process.stdout.write(`${safeText(line)}\n`);
 }
 
-/** Writes JSON to standard output, with the characters that `JSON.stringify` lets through escaped too. */
-export function printJson(value: unknown): void {
+/** JSON, with the characters that `JSON.stringify` lets through escaped too. */
+export function jsonText(value: unknown): string {
   const escaped = (character: string): string =>
     `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  process.stdout.write(`${JSON.stringify(value, null, 2).replace(UNSAFE, escaped)}\n`);
+  return JSON.stringify(value, null, 2).replace(UNSAFE, escaped);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${jsonText(value)}\n`);
 }

@@ -47,6 +47,3 @@ export type PointQuery = z.infer<typeof PointQuery>;
 export function hardwareClass(on: { hostCpu: string; cpus: number; machine: string }): string {
   return `${on.hostCpu}, ${on.cpus} vCPU, ${on.machine}`;
 }
-
-/** The target that stands for the base build in a paired run. */
-export const BASE_TARGET = "base";

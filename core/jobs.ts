@@ -11,6 +11,10 @@ export type JobKind = z.infer<typeof JobKind>;
 export const Delivery = z.object({ id: Id });
 export type Delivery = z.infer<typeof Delivery>;
 
+/** What a worker with no Redis is told: its key's kind, and a job to claim if there is one. */
+export const NextJob = z.object({ kind: JobKind, id: Id.nullable() });
+export type NextJob = z.infer<typeof NextJob>;
+
 /** A file that a job may fetch. `storedAt` is when the service first saw these bytes. */
 export const JobFile = z.object({ sha256: Sha256, storedAt: z.iso.datetime() });
 export type JobFile = z.infer<typeof JobFile>;

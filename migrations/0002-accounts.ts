@@ -62,7 +62,11 @@ export async function up(db: Kysely<unknown>): Promise<void> {
     );
 
     -- One row.
-    create table service (sign_up_open boolean not null);
+    create table service (
+      sign_up_open boolean not null,
+      -- While it is set, no job is started.
+      draining boolean not null default false
+    );
     insert into service values (false);
 
     create table members (

@@ -6,7 +6,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
     create schema grafana;
 
     create view grafana.measurements as
-      select jobs.finished_at as time, projects.name as project, program, suite, target, metric, unit,
+      select jobs.finished_at as time, projects.name as project, program, suite, suite_version, target, metric, unit,
         position = 0 as headline, hardware, accelerator, builds.commit, builds.branch, points.run_id as run,
         value, low, high, baseline, speedup, speedup_low, speedup_high, verdict
       from points

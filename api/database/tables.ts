@@ -21,7 +21,7 @@ export interface Tables {
   sessions: { id: Generated<string>; userId: string };
   logins: { id: Generated<string>; userId: string; accountId: string; providerId: string; password: string };
   invitations: { code_sha256: string; email: string | null; expires_at: Date };
-  service: { sign_up_open: boolean };
+  service: { sign_up_open: boolean; draining: boolean };
   members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
   tokens: {
     id: Generated<string>;

@@ -17,7 +17,8 @@ const COLOURS = { better: "green", worse: "red", equivalent: "blue", inconclusiv
 /** A private project's badge is the same as that of one that does not exist. */
 function badgeOf(result: ResultSummary | undefined): string {
   const comparison = result?.metrics[0]?.comparisons[0];
-  if (!result || !comparison) return makeBadge({ label: "unikiln", message: "nothing published" });
+  if (!result || !comparison)
+    return makeBadge({ label: "unikiln", message: "nothing published", color: "lightgrey" });
   const { speedup, baseline, verdict } = comparison;
   const notes = [
     verdict === "inconclusive" && verdict,

@@ -13,7 +13,7 @@ import {
 } from "../../core/publishing.ts";
 import type { Database, Tables } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";
-import { BASELINE, OUR_KERNEL, STANDARD_WORKLOADS } from "./standings.ts";
+import { OUR_KERNEL, OWN_KERNELS, STANDARD_WORKLOADS } from "./standings.ts";
 
 const ENTRIES_SHOWN = 100;
 
@@ -88,7 +88,7 @@ export async function kernelBoard(
   );
   // Two projects may give their uploads one name.
   const uploaderOf = ({ target, project }: (typeof rows)[number]): string | null =>
-    target === OUR_KERNEL || target === BASELINE ? null : project;
+    OWN_KERNELS.includes(target) ? null : project;
   const entrants = new Map(rows.map((row) => [`${uploaderOf(row)}/${row.target}`, row]));
 
   const entries = [...entrants.values()].map((entrant) => {

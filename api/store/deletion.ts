@@ -10,6 +10,8 @@ import { lockQueue } from "../limits.ts";
 import { noSuch } from "./jobs.ts";
 import { jobsOf } from "./views.ts";
 
+const BACKUP_LOCK = sql`hashtextextended('backup', 0)`;
+
 const among = (ids: string[]) => sql<string>`any(${ids}::uuid[])`;
 
 export function unusedUploads(db: Database) {
@@ -113,9 +115,21 @@ export function deleteProject(db: Database, project: Project): Promise<void> {
   });
 }
 
+/** No stored file is removed while `action` lasts. What is left over goes with the next collection. */
+export function keepingBlobs(db: Database, action: () => Promise<void>): Promise<void> {
+  return db.transaction().execute(async (tx) => {
+    await sql`select pg_advisory_xact_lock(${BACKUP_LOCK})`.execute(tx);
+    await action();
+  });
+}
+
 /** Removes the bytes that nothing names. Each file goes while its row is locked, so the same bytes cannot arrive meanwhile. */
 export function collectBlobs(db: Database, blobs: Blobs): Promise<void> {
   return db.transaction().execute(async (tx) => {
+    const { rows } = await sql<{
+      free: boolean;
+    }>`select pg_try_advisory_xact_lock_shared(${BACKUP_LOCK}) as free`.execute(tx);
+    if (!rows[0]?.free) return;
     const unused = sql<boolean>`not exists (select from uploads where uploads.sha256 = blobs.sha256)
       and not exists (select from builds where image_sha256 = blobs.sha256)`;
     const locked = await tx

@@ -5,7 +5,7 @@ import { hodgesLehmann, type Interval, MIN_PAIRS, median } from "../../core/stat
 import { storedText } from "../database/text.ts";
 
 /** The columns that keep figures apart. */
-export function classOf(result: ResultSummary & { suiteVersion?: number }) {
+export function classOf(result: ResultSummary) {
   return {
     suite: result.suite,
     suite_version: result.suiteVersion ?? 1,

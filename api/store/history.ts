@@ -1,7 +1,8 @@
 /** A project's figures over time. Each result adds a point, for its first target, to one series for each metric. */
 import type { Page, ResultSummary } from "../../core/api.ts";
+import { BASE_TARGET } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { BASE_TARGET, type Point, type PointQuery, type Series } from "../../core/history.ts";
+import type { Point, PointQuery, Series } from "../../core/history.ts";
 import type { Project } from "../accounts/projects.ts";
 import type { Database, JobRow, Tx } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";

@@ -14,6 +14,7 @@ import { MIB, raise } from "../limits.ts";
 import { end, enqueue, lockedJobs, move } from "./jobs.ts";
 import { appendLog } from "./logs.ts";
 import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
+import { isDraining } from "./queue.ts";
 import { saveResult } from "./runs.ts";
 import { taskOf } from "./tasks.ts";
 import { recordBlob } from "./uploads.ts";
@@ -33,13 +34,14 @@ export function claim(
   id: string,
 ): Promise<Claim> {
   return db.transaction().execute(async (tx): Promise<Claim> => {
+    const draining = await isDraining(tx);
     await lockMachine(tx, worker);
     const queued = await lockedJobs(tx)
       .where("id", "=", id)
       .where("kind", "=", worker.kind)
       .where("state", "=", "queued")
       .executeTakeFirst();
-    const busy = queued !== undefined && !(await isMachineFree(tx, worker));
+    const busy = queued !== undefined && (draining || !(await isMachineFree(tx, worker)));
     await notePlace(tx, worker, busy ? "waiting" : "served");
     if (!queued) return { answer: "gone" };
     if (busy) return { answer: "busy" };

@@ -2,7 +2,7 @@
 import type { Queue } from "../../core/accounts.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import type { Project } from "../accounts/projects.ts";
-import type { Database } from "../database/tables.ts";
+import type { Database, Tx } from "../database/tables.ts";
 
 const JOBS_SHOWN = 100;
 
@@ -12,7 +12,10 @@ const workersOf = (db: Database) => db.selectFrom("workers").where("revoked_at",
  * Each project's oldest queued jobs: enough to keep every worker busy, and no more. Projects thus take turns,
  * and the cost does not grow with the backlog.
  */
-export async function nextInLine(db: Database, kind: JobKind): Promise<{ id: string; attempt: number }[]> {
+export async function nextInLine(
+  db: Database,
+  kind: JobKind,
+): Promise<{ id: string; attempt: number; project: string }[]> {
   const workers = await workersOf(db).select("id").where("kind", "=", kind).execute();
   return db
     .selectFrom("projects")
@@ -29,9 +32,24 @@ export async function nextInLine(db: Database, kind: JobKind): Promise<{ id: str
           .as("next"),
       (join) => join.onTrue(),
     )
-    .select(["next.id", "next.attempt"])
+    .select(["next.id", "next.attempt", "projects.id as project"])
     .orderBy("next.number")
     .execute();
+}
+
+/** For a worker that has no Redis to offer it jobs: the oldest of a project that is chosen by lot. */
+export async function drawJob(db: Database, kind: JobKind): Promise<string | null> {
+  const oldest = new Map((await nextInLine(db, kind)).toReversed().map(({ project, id }) => [project, id]));
+  return [...oldest.values()][Math.floor(Math.random() * oldest.size)] ?? null;
+}
+
+/** Holds a drain up until the transaction ends, so that no claim slips in after one has begun. */
+export async function isDraining(tx: Tx): Promise<boolean> {
+  return (await tx.selectFrom("service").select("draining").forShare().executeTakeFirstOrThrow()).draining;
+}
+
+export async function setDraining(db: Database, draining: boolean): Promise<void> {
+  await db.updateTable("service").set({ draining }).execute();
 }
 
 export async function countQueued(db: Database): Promise<Queue["queued"]> {

@@ -7,12 +7,14 @@ import type { Tables } from "../database/tables.ts";
 import { classOf } from "./figures.ts";
 
 export const OUR_KERNEL = "unikernel";
-export const BASELINE = "linux";
+const BASELINE = "linux";
+/** The targets that are kernels, and that this installation supplies. */
+export const OWN_KERNELS = [OUR_KERNEL, BASELINE, "linux-tuned"];
 
 /** The headline of each is counted by a client on the host, so no kernel can misreport it. */
 const SERVED_SUITES = ["http", "http-churn", "http-bulk", "redis", "concurrency"];
 /** The host times these by the kernel's signs of life, which it trusts only from ours and from Linux. */
-const TIMED_SUITES = ["boot", "run", "memory"];
+const TIMED_SUITES = ["boot", "run"];
 
 /** The kernels' board: entries of the catalog, each in one suite. */
 export const STANDARD_WORKLOADS = [
@@ -56,15 +58,17 @@ export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables[
   if (!isServed && !TIMED_SUITES.includes(suite)) {
     throw unranked(`the figures of the ${suite} suite are not ranked`);
   }
+  if (!result.standard) throw unranked("it did not have its suite's standard settings");
   const baseline = headline?.samples[BASELINE] ?? [];
   if (!headline?.comparisons.length || baseline.length < MIN_PAIRS) {
     throw unranked("its headline metric has no comparison with Linux");
   }
 
   return targets.flatMap((target) => {
-    const isTrusted = target === OUR_KERNEL || target === BASELINE;
+    const isTrusted = OWN_KERNELS.includes(target);
     const samples = headline.samples[target] ?? [];
-    if (samples.length !== baseline.length || (!isTrusted && !isServed)) return [];
+    if (samples.length !== baseline.length || !(isTrusted || (isServed && target === result.foreign)))
+      return [];
     const figure = (name: string): number | null => {
       const values = metrics.find((metric) => metric.name === name)?.samples[target];
       return values?.length ? median(values) : null;

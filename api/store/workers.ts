@@ -25,14 +25,19 @@ export function enrolWorker(db: Database, identity: WorkerIdentity): Promise<str
   });
 }
 
-export async function revokeWorker(db: Database, { name, machine }: WorkerIdentity): Promise<void> {
-  await db
+/** False if there was no such worker. */
+export async function revokeWorker(
+  db: Database,
+  { name, machine }: Omit<WorkerIdentity, "kind">,
+): Promise<boolean> {
+  const { numUpdatedRows } = await db
     .updateTable("workers")
     .set({ revoked_at: NOW })
     .where("name", "=", name)
     .where("machine", "=", machine)
     .where("revoked_at", "is", null)
-    .execute();
+    .executeTakeFirstOrThrow();
+  return numUpdatedRows > 0n;
 }
 
 export async function authenticateWorker(db: Database, authorization = ""): Promise<WorkerRow> {
@@ -45,6 +50,6 @@ export async function authenticateWorker(db: Database, authorization = ""): Prom
   if (worker) return worker;
   throw new UnikilnError(
     "unauthorized",
-    "This route is for workers, and the key is missing, wrong or revoked. `unikiln up` gives its workers theirs.",
+    "This route is for workers, and the key is missing, wrong or revoked. `unikiln admin enrol` makes one.",
   );
 }

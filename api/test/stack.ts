@@ -13,11 +13,13 @@ import { WorkerApi } from "../../client/worker/api.ts";
 import { serve } from "../../client/worker/index.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import { operatorToken, withDatabase } from "../admin.ts";
+import { migrate } from "../database/connect.ts";
 import { type ApiOptions, startApi } from "../index.ts";
 import { type Limits, STANDARD_LIMITS } from "../limits.ts";
 import { withToken } from "./callers.ts";
 
 const never = new AbortController().signal;
+const TEMPLATE = "migrated";
 const PARTS = { postgres, redis };
 const servers: Partial<Record<keyof typeof PARTS, Stoppable>> = {};
 let home: Home;
@@ -32,6 +34,8 @@ export function shareServers() {
   beforeAll(async () => {
     home = await Home.open(await mkdtemp(join(tmpdir(), "unikiln-api-")));
     await Promise.all([startServer("postgres"), startServer("redis")]);
+    await query("unikiln", `create database ${TEMPLATE}`);
+    await withDatabase({ ...postgresConnection(home), database: TEMPLATE }, migrate);
   });
   afterAll(async () => {
     await Promise.all(Object.values(servers).map((server) => server.stop()));
@@ -57,7 +61,7 @@ export async function startStack({
   ...overrides
 }: Partial<Omit<ApiOptions, "limits">> & { limits?: Partial<Limits> } = {}) {
   const database = `test_${++databases}`;
-  await query("unikiln", `create database ${database}`);
+  await query("unikiln", `create database ${database} template ${TEMPLATE}`);
   const redisClient = new Redis(redisSocket(home)).on("error", () => undefined);
   await redisClient.flushall();
   const options: ApiOptions = {

@@ -2,7 +2,16 @@
  * A private PostgreSQL, reached only by a socket in its own folder. It is given that folder as a descriptor, so
  * neither the length of the path nor the permissions along it matter: under root it runs as another user.
  */
-import { closeSync, existsSync, openSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Connection } from "../../api/index.ts";
@@ -60,6 +69,11 @@ function serverFor(data: string): string {
   const version = readFileSync(join(data, "PG_VERSION"), "utf8").trim();
   const servers = postgresqlDirs().map((folder) => join(folder, "postgres"));
   return servers.find((path) => path.includes(`/${version}/`) && existsSync(path)) ?? requireTool("postgres");
+}
+
+/** A client program of the same version as the server. */
+export function postgresTool(root: string, name: "pg_dump" | "pg_restore"): string {
+  return join(dirname(realpathSync(serverFor(join(root, "postgres", "data")))), name);
 }
 
 /** `data` appears only when it is whole. */

@@ -2,15 +2,15 @@
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { withDatabase } from "../../api/admin.ts";
-import { isOutage } from "../../api/database/connect.ts";
+import { type Connection, isOutage } from "../../api/database/connect.ts";
 import type { Database } from "../../api/database/tables.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { postgresConnection } from "./postgres.ts";
 
-/** `action` also gets the service's address. */
+/** `action` also gets the service's address, and the way to its database. */
 export async function inRunningService<Value>(
   root: string,
-  action: (db: Database, url: string) => Promise<Value>,
+  action: (db: Database, url: string, connection: Connection) => Promise<Value>,
 ): Promise<Value> {
   const absent = (cause?: unknown): UnikilnError =>
     new UnikilnError(
@@ -30,9 +30,9 @@ export async function inRunningService<Value>(
   try {
     if (url === undefined) throw absent();
     const connection = postgresConnection({
-      socketPath: (...parts) => join(`/proc/self/fd/${fd}`, ...parts),
+      socketPath: (...parts) => join(`/proc/${process.pid}/fd/${fd}`, ...parts),
     });
-    return await withDatabase(connection, (db) => action(db, String(url)));
+    return await withDatabase(connection, (db) => action(db, String(url), connection));
   } catch (error) {
     throw isOutage(error) ? absent(error) : error;
   } finally {

@@ -16,12 +16,18 @@ function wholeNumber(env: Variables, name: string, example: number): number | un
   throw refuse(env, name, `a whole number above 0, such as ${example}`);
 }
 
-export function readPublicUrl(env: Variables): string | undefined {
+function readPublicUrl(env: Variables): string | undefined {
   const text = env.UNIKILN_PUBLIC_URL?.trim();
   if (!text) return undefined;
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol.startsWith("http") && url.href === `${url.origin}/`) return url.origin;
   throw refuse(env, "UNIKILN_PUBLIC_URL", "an address with no path, such as https://unikiln.example.com");
+}
+
+function readLogLevel(env: Variables): Settings["logLevel"] {
+  const level = env.UNIKILN_LOG_LEVEL?.trim().toLowerCase() || "warn";
+  if (level === "warn" || level === "info") return level;
+  throw refuse(env, "UNIKILN_LOG_LEVEL", "warn, or to info for a line for each request");
 }
 
 function readGitHub(env: Variables): Settings["github"] {
@@ -39,13 +45,14 @@ function readGitHub(env: Variables): Settings["github"] {
 
 export function readSettings(
   env: Variables,
-): Pick<Settings, "limits" | "publicUrl" | "github" | "retentionDays"> {
+): Pick<Settings, "limits" | "publicUrl" | "github" | "retentionDays" | "logLevel"> {
   const limits = Object.entries(LIMITS).map(([name, { variable, standard }]) => [
     name,
     wholeNumber(env, variable, standard) ?? standard,
   ]);
   return {
     limits: Object.fromEntries(limits) as Limits,
+    logLevel: readLogLevel(env),
     publicUrl: readPublicUrl(env),
     github: readGitHub(env),
     retentionDays: wholeNumber(env, "UNIKILN_RETENTION_DAYS", 90),

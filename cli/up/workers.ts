@@ -9,7 +9,10 @@ import type { Home } from "./home.ts";
 import { redisSocket } from "./redis.ts";
 import type { Part } from "./supervisor.ts";
 
-const KINDS = { builder: "build", runner: "run" } as const;
+/** The machine of the workers that `up` starts. */
+export const LOCAL_MACHINE = "local";
+
+export const KINDS = { builder: "build", runner: "run" } as const;
 
 export function worker(home: Home, api: Api, name: keyof typeof KINDS): Part {
   const script = fileURLToPath(new URL(`../../${name}/worker.js`, import.meta.url));
@@ -22,7 +25,7 @@ export function worker(home: Home, api: Api, name: keyof typeof KINDS): Part {
       const environment: WorkerEnvironment = {
         UNIKILN_SERVER: api.url,
         // This revokes the former key, so whatever job a dead worker held is queued again at once.
-        UNIKILN_WORKER_KEY: await api.enrolWorker({ name, kind: KINDS[name], machine: "local" }),
+        UNIKILN_WORKER_KEY: await api.enrolWorker({ name, kind: KINDS[name], machine: LOCAL_MACHINE }),
         UNIKILN_REDIS: redisSocket(home),
         UNIKILN_SCRATCH: scratch,
       };

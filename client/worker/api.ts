@@ -3,7 +3,14 @@ import { createHash } from "node:crypto";
 import { openAsBlob } from "node:fs";
 import { utimes, writeFile } from "node:fs/promises";
 import { UnikilnError } from "../../core/errors.ts";
-import { Claim, type Heartbeat, type HeartbeatReply, type JobFile, type Report } from "../../core/jobs.ts";
+import {
+  Claim,
+  type Heartbeat,
+  type HeartbeatReply,
+  type JobFile,
+  NextJob,
+  type Report,
+} from "../../core/jobs.ts";
 import { Http } from "../http.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -60,6 +67,10 @@ export class WorkerApi {
 
   constructor(url: string, key: string) {
     this.#http = new Http(url, key);
+  }
+
+  async next(): Promise<NextJob> {
+    return NextJob.parse(await this.#http.json("POST", "/worker/next", { signal: deadline() }));
   }
 
   async claim(id: string): Promise<Claim> {

@@ -4,7 +4,7 @@ import { Redis } from "ioredis";
 import { z } from "zod";
 import { UnikilnError } from "../../core/errors.ts";
 import { Delivery, type JobKind, type Task } from "../../core/jobs.ts";
-import { pause } from "../http.ts";
+import { isUnavailable, pause } from "../http.ts";
 import { WorkerApi } from "./api.ts";
 import { attemptJob, type Work } from "./attempt.ts";
 
@@ -18,8 +18,8 @@ const STALL_MS = 10_000;
 export const WorkerEnvironment = z.object({
   UNIKILN_SERVER: z.url(),
   UNIKILN_WORKER_KEY: z.string(),
-  /** A URL, or the path of a socket. */
-  UNIKILN_REDIS: z.string(),
+  /** A URL, or the path of a socket. Without one, the worker asks the API for jobs each second. */
+  UNIKILN_REDIS: z.string().optional(),
   /** A folder for the files of the job in hand. */
   UNIKILN_SCRATCH: z.string(),
 });
@@ -58,17 +58,38 @@ export async function serve<Kind extends JobKind>(
   }
 
   // A delivery that comes to nothing is dropped. If its job is still queued, the API offers it again.
-  let inHand = Promise.resolve();
-  async function deliver(data: unknown): Promise<void> {
+  async function deliver(next: () => Promise<unknown>): Promise<void> {
     try {
-      await take(Delivery.parse(data));
+      const data = await next();
+      if (data !== undefined) await take(Delivery.parse(data));
     } catch (error) {
       if (error instanceof UnikilnError && error.code === "unauthorized") revoked.abort(error);
-      else console.error(error);
+      else console.error(isUnavailable(error) ? String(error) : error);
     }
   }
 
-  const connection = new Redis(environment.UNIKILN_REDIS, { maxRetriesPerRequest: null });
+  async function ask(): Promise<Delivery | undefined> {
+    const { id, kind: granted } = await api.next();
+    if (granted !== kind)
+      throw new UnikilnError("unauthorized", `This key is for ${granted} jobs. Enrol the worker again.`);
+    return id ? { id } : undefined;
+  }
+
+  const redis = environment.UNIKILN_REDIS;
+  if (redis) await listen(kind, redis, (data) => deliver(async () => data), shutdown);
+  else while (!shutdown.aborted) await deliver(ask).then(() => pause(BUSY_RETRY_MS, shutdown));
+  revoked.signal.throwIfAborted();
+}
+
+/** Hands over Redis's deliveries one at a time, until `shutdown` aborts and the one in hand is done. */
+async function listen(
+  kind: JobKind,
+  redis: string,
+  deliver: (data: unknown) => Promise<void>,
+  shutdown: AbortSignal,
+): Promise<void> {
+  let inHand = Promise.resolve();
+  const connection = new Redis(redis, { maxRetriesPerRequest: null });
   const worker = new Worker(kind, ({ data }) => (inHand = deliver(data)), {
     connection,
     lockDuration: STALL_MS,
@@ -81,7 +102,6 @@ export async function serve<Kind extends JobKind>(
   // Forced, because a graceful close waits for a Redis that may be gone.
   await Promise.all([inHand, worker.close(true)]);
   connection.disconnect();
-  revoked.signal.throwIfAborted();
 }
 
 /** The whole of a worker's process. Its first line on standard output says that it has started. */

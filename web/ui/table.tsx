@@ -9,7 +9,7 @@ interface Props<Row> {
   columns: [heading: string, cell: (row: Row) => ReactNode][];
 }
 
-/** Scrolls sideways where it does not fit. */
+/** Scrolls sideways where it does not fit. On a phone, each row is a list of its own. */
 export function Table<Row>({ label, rows, keyOf, columns }: Props<Row>): ReactNode {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard.
@@ -33,7 +33,9 @@ export function Table<Row>({ label, rows, keyOf, columns }: Props<Row>): ReactNo
                     {cell(row)}
                   </th>
                 ) : (
-                  <td key={heading}>{cell(row)}</td>
+                  <td key={heading} data-heading={heading}>
+                    {cell(row)}
+                  </td>
                 ),
               )}
             </tr>

@@ -1,0 +1,14 @@
+apiVersion: 1
+datasources:
+  - name: Unikiln
+    uid: unikiln
+    type: grafana-postgresql-datasource
+    # The folder of PostgreSQL's socket, or HOST:PORT.
+    url: $UNIKILN_POSTGRES
+    user: unikiln_grafana
+    editable: false
+    jsonData:
+      database: unikiln
+      sslmode: disable
+      postgresVersion: 1500
+      maxOpenConns: 4
