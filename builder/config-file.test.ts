@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readConfig } from "./config-file.ts";
+import { configJsonSchema } from "../core/config-schema.ts";
+import { CONFIG_KEYS, readConfig } from "./config-file.ts";
 import { buildImage } from "./index.ts";
 import { hello, scratch, unpack } from "./test/fixtures.ts";
 
@@ -40,7 +41,7 @@ test.each(["", "# nothing\n", "---\n", "args:\nenv:\n  # A: 1\nfiles:\n"])("%j s
 });
 
 test.each([
-  ["prot: 80", /"prot" is not a known key\. The keys are .*port/],
+  ["prot: 80", /"prot" is not a known key: the nearest is "port"\. The keys are .*port/],
   ["port: http", /"port" must be a whole number/],
   ["port: 70000", /"port".*65535/],
   ["path: health", /"path" must start with '\/'/],
@@ -83,4 +84,15 @@ test("the request overrides a given file, which overrides the folder's own", asy
   expect(image.manifest).toMatchObject({ args: ["/app/server", "b"], env: { A: "1", B: "2", C: "3" } });
   expect(image.run).toEqual({ port: 2, path: "/p" });
   expect(readFileSync(join(await unpack(image.path), "srv/page"), "utf8")).toBe("page");
+});
+
+test.each(["512", "512M", "512MiB", '"512 mb"', "0.5G"])("memory: %s is 512 MiB", (size) => {
+  expect(read(`memory: ${size}\nport: "80"`).run).toEqual({ memoryMib: 512, port: 80 });
+});
+
+test("the JSON Schema describes every key, and no other", () => {
+  const { properties, additionalProperties } = configJsonSchema();
+  expect([Object.keys(properties).sort(), additionalProperties]).toEqual([CONFIG_KEYS.toSorted(), false]);
+  expect(properties.port).toMatchObject({ type: ["integer", "string"], maximum: 65535 });
+  expect(properties.args.items.type).toContain("number");
 });

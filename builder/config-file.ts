@@ -2,12 +2,15 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { closest, distance } from "fastest-levenshtein";
 import { parseDocument } from "yaml";
 import { z } from "zod";
 import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { decodeText, readPart } from "./content.ts";
 import { reading } from "./file-error.ts";
-import { RUN_KEYS, splitRunKeys } from "./run-config.ts";
+import { RUN_KEYS, seedsIn, splitRunKeys } from "./run-config.ts";
+import { type Node, newFile, sizeOf } from "./tree.ts";
 import type { ExtraFile, RunDefaults } from "./types.ts";
 
 export const CONFIG_NAME = "unikiln.yaml";
@@ -16,7 +19,6 @@ const MAX_CONFIG_BYTES = 1024 * 1024;
 export interface Config {
   path: string;
   description?: string;
-  /** Paths on this machine are absolute. */
   program?: string;
   files: ExtraFile[];
   settings: Partial<BuildSettings>;
@@ -35,6 +37,7 @@ export function parseExtraFile(text: string): ExtraFile | undefined {
 
 const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
 const whole = text.regex(/^\d+$/, "must be a whole number").transform(Number);
+const flag = z.stringbool("must be true or false");
 const FILE_FORM = "must be HOST:GUEST with no space after the colon, where GUEST starts with '/'";
 
 const Schema = z.strictObject(
@@ -53,34 +56,42 @@ const Schema = z.strictObject(
     user: text.optional(),
     programPath: text.optional(),
     cpus: whole.optional(),
-    network: z.stringbool("must be true or false").optional(),
+    network: flag.optional(),
+    dockerfile: text.optional(),
+    target: text.optional(),
+    buildArgs: z.record(z.string(), text, "must be a mapping, such as {VERSION: 1.2}").optional(),
+    entrypoint: z.array(text, 'must be a list, such as ["/app/server"]').optional(),
+    slim: flag.optional(),
+    keep: z.array(text, 'must be a list, such as ["/usr/share/zoneinfo"]').optional(),
+    cache: flag.optional(),
     ...RUN_KEYS,
   },
   "must be a mapping, with lines such as 'port: 8080'",
 );
 
+export const CONFIG_KEYS: string[] = Object.keys(Schema.shape);
+
 /** The first thing wrong, as words that follow the name of where it was found. */
 export function describeIssue({ issues: [issue] }: z.ZodError): string {
   if (issue?.code === "unrecognized_keys") {
-    return `"${issue.keys[0]}" is not a known key. The keys are ${Object.keys(Schema.shape).join(", ")}`;
+    const [key = ""] = issue.keys;
+    const nearest = closest(key, CONFIG_KEYS);
+    const swapped = CONFIG_KEYS.find((known) => [...known].sort().join() === [...key].sort().join());
+    const guess =
+      swapped ??
+      CONFIG_KEYS.find((known) => distance(key.toLowerCase(), known.toLowerCase()) < 2) ??
+      CONFIG_KEYS.find((known) => key.startsWith(known)) ??
+      nearest;
+    return `"${key}" is not a known key: the nearest is "${guess}". The keys are ${CONFIG_KEYS.join(", ")}`;
   }
   const where = issue?.path.map((key) => (typeof key === "number" ? `item ${key + 1}` : `"${String(key)}"`));
   const message = issue?.code === "invalid_key" ? issue.issues[0]?.message : issue?.message;
   return `${where?.join(" ") || "the file"}${message?.startsWith("must") ? "" : ":"} ${message}`;
 }
 
-function decode(bytes: Buffer): string {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-}
-
 function parseYaml(bytes: Buffer, refuse: (reason: string) => UnikilnError): unknown {
-  let source: string;
-  try {
-    source = decode(bytes).replace(/\r\n?/g, "\n");
-  } catch {
-    throw refuse("the text is not UTF-8. Save it as UTF-8");
-  }
+  const source = decodeText(bytes);
+  if (source === undefined) throw refuse("the text is not UTF-8. Save it as UTF-8");
   // Text pasted from a web page has these, and they look like the spaces that YAML needs.
   const pasted = source.split("\n").findIndex((line) => /^ *(-|\w+:)?\u00a0/.test(line));
   if (pasted >= 0)
@@ -105,33 +116,41 @@ function withoutEmptyKeys(value: unknown): unknown {
   );
 }
 
-export function readConfig(path: string): Config {
+/** Its paths stay as they were written. */
+export function parseConfig(file: Node, path: string, findSeed: (name: string) => Node): Config {
   const refuse = (reason: string): UnikilnError =>
     new UnikilnError("invalid_config", `In ${path}, ${reason}.`);
-  if (reading(path, () => statSync(path)).size > MAX_CONFIG_BYTES) {
+  if (sizeOf(file) > MAX_CONFIG_BYTES) {
     throw refuse(`there is over 1 MiB of data. Name a ${CONFIG_NAME}`);
   }
-  const parsed = Schema.safeParse(
-    withoutEmptyKeys(
-      parseYaml(
-        reading(path, () => readFileSync(path)),
-        refuse,
-      ),
-    ),
-  );
+  const parsed = Schema.safeParse(withoutEmptyKeys(parseYaml(readPart(file, 0, MAX_CONFIG_BYTES), refuse)));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
-  const { run, rest } = splitRunKeys(parsed.data, dirname(path));
+  const { run, rest } = splitRunKeys(parsed.data, findSeed);
   const { description, program, files, ...settings } = rest;
   const checked = BuildSettings.safeParse(settings);
   if (!checked.success) throw refuse(describeIssue(checked.error));
 
-  const folder = dirname(path);
   return {
     path,
     description,
-    program: program && resolve(folder, program),
-    files: files.map(({ host, guest }) => ({ host: resolve(folder, host), guest })),
+    program,
+    files,
     settings: settings as Partial<BuildSettings>,
     run,
+  };
+}
+
+export function readConfig(path: string): Config {
+  const { size } = reading(path, () => statSync(path));
+  const content =
+    size > MAX_CONFIG_BYTES
+      ? { path: Buffer.from(path), bytes: size }
+      : reading(path, () => readFileSync(path));
+  const config = parseConfig(newFile(content), path, seedsIn(dirname(path)));
+  const folder = dirname(path);
+  return {
+    ...config,
+    program: config.program && resolve(folder, config.program),
+    files: config.files.map(({ host, guest }) => ({ host: resolve(folder, host), guest })),
   };
 }

@@ -1,6 +1,7 @@
 // Reads the bytes of a tree's files, wherever they lie.
 
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, createReadStream, openSync, readSync } from "node:fs";
+import { Readable } from "node:stream";
 import { reading } from "./file-error.ts";
 import { type Folder, isFile, type Node, resolve, sizeOf } from "./tree.ts";
 
@@ -19,6 +20,25 @@ export function readPart(node: Node, start: number, length: number): Buffer {
     return buffer.subarray(0, readSync(descriptor, buffer, 0, wanted, (content.offset ?? 0) + start));
   } finally {
     closeSync(descriptor);
+  }
+}
+
+export function streamOf(node: Node): Readable {
+  const { content } = node;
+  if (!content || content instanceof Uint8Array || content.bytes === 0)
+    return Readable.from([readPart(node, 0, sizeOf(node))]);
+  const start = content.offset ?? 0;
+  const fd = reading(content.path, () => openSync(content.path, "r"));
+  return createReadStream("", { fd, start, end: start + content.bytes - 1, highWaterMark: 256 * 1024 });
+}
+
+/** Text as people save it, with LF for line ends. `undefined` unless it is UTF-8, or UTF-16 with a mark. */
+export function decodeText(bytes: Buffer): string | undefined {
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,82 +1,135 @@
 // Input → root filesystem → image. The same input, files, settings and kernel always give the same bytes.
 
-import { UnikilnError } from "../core/errors.ts";
-import { encodePayloadHead, MAX_IMAGE_BYTES, type Manifest } from "../core/image.ts";
-import { readConfig } from "./config-file.ts";
-import { layOut } from "./erofs/layout.ts";
-import { erofsPieces } from "./erofs/write.ts";
-import { loadInput } from "./inputs/index.ts";
-import { chooseVariant, kernelHead } from "./kernel.ts";
-import { statedSet, wholeMachine } from "./libraries/supply.ts";
-import { checkOutput, writeAtomically } from "./output.ts";
-import { assembleRoot } from "./root.ts";
-import { mergeSettings } from "./settings.ts";
-import type { BuildRequest, BuiltImage, Input } from "./types.ts";
+import { createWriteStream, existsSync } from "node:fs";
+import { sizeText } from "../core/build.ts";
+import { IMAGE_REFERENCE } from "../core/reference.ts";
+import { writeTar } from "./archives/pack.ts";
+import { cacheKey, ImageCache } from "./cache.ts";
+import { CONFIG_NAME, type Config, readConfig } from "./config-file.ts";
+import { contextOf, topDockerfile } from "./container/context.ts";
+import { chooseEngine } from "./engines/index.ts";
+import { writeImage } from "./image.ts";
+import { filesIn } from "./inputs/folder.ts";
+import { isArchive, loadInput } from "./inputs/index.ts";
+import { checkOutput } from "./output.ts";
+import { type Order, orderFor, plan } from "./plan.ts";
+import { fileIdentity, scan } from "./scan.ts";
+import { writeSlimImage } from "./slim.ts";
+import type { Node } from "./tree.ts";
+import type { BuildRequest, BuiltImage, ExtraFile, Input } from "./types.ts";
+import { Workspace } from "./workspace.ts";
 
 export { CONFIG_NAME, parseExtraFile } from "./config-file.ts";
 export { listCatalog } from "./inputs/catalog.ts";
 export type * from "./types.ts";
 
-/** Reads a command line's INPUT: a path, or `catalog:NAME`. */
+/** Reads a command line's INPUT: a path, `catalog:NAME`, or an image reference. */
 export function parseInput(text: string): Input {
-  return text.startsWith("catalog:") ? { catalog: text.slice("catalog:".length) } : { path: text };
+  if (text.startsWith("catalog:")) return { catalog: text.slice("catalog:".length) };
+  const explicit = /^(?:image:|docker:\/\/)(.*)/s.exec(text)?.[1];
+  if (explicit !== undefined) return { reference: explicit };
+  // With no tag or digest, it is more likely a mistyped path.
+  return IMAGE_REFERENCE.test(text) && text.includes(":") && !existsSync(text)
+    ? { reference: text }
+    : { path: text };
 }
 
-function sizeText(bytes: number): string {
-  return bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+/** Writes a folder as a tar archive for uploading, without what its .dockerignore names. */
+export async function packFolder(folder: string, output: string, dockerfile?: string): Promise<void> {
+  const files = filesIn(folder, output);
+  const config = files.file(CONFIG_NAME) && readConfig(`${folder}/${CONFIG_NAME}`);
+  const chosen = dockerfile ?? config?.settings.dockerfile ?? topDockerfile(files.topNames()) ?? "Dockerfile";
+  const needed = [chosen, `${chosen}.dockerignore`, CONFIG_NAME, ".dockerignore", ".containerignore"];
+  await writeTar(
+    config?.program ? files.tree(() => false) : contextOf(files, chosen, needed),
+    createWriteStream(output),
+  );
 }
 
-function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
-  for (const part of parts) yield* part;
+/** Everything that decides the image. An archive stands for all that it holds, so it need not be opened. */
+async function keyFor(
+  request: BuildRequest,
+  given: Config | undefined,
+  input: Node,
+  order?: Order,
+): Promise<string> {
+  const { untrusted = false, secrets, registries, output } = request;
+  const files: ExtraFile[] = order?.files ?? [given, request].flatMap((layer) => layer?.files ?? []);
+  const settings = order?.layers ?? [given?.settings, request.settings];
+  const bases = await chooseEngine()
+    .localImages(untrusted)
+    .catch(() => []);
+  const facts = [
+    [
+      order?.recipe?.dockerfile,
+      order?.run ?? given?.run,
+      settings.some((layer) => layer?.slim) || !order ? request.workload : undefined,
+      files.map(({ guest }) => guest),
+    ],
+    [
+      settings.map((layer) => ({ ...layer, cache: undefined })),
+      secrets,
+      registries,
+      process.env.UNIKILN_ENGINE,
+      bases,
+    ],
+  ];
+  return cacheKey(
+    facts,
+    [input, ...files.map(({ host, node }) => node ?? scan(host, fileIdentity(output)))],
+    untrusted,
+  );
 }
 
-/** Throws a `UnikilnError` for anything that the user can put right. It never runs the input. */
+async function build(request: BuildRequest, workspace: Workspace): Promise<BuiltImage> {
+  const { input, output, configPath } = request;
+  const given = configPath === undefined ? undefined : readConfig(configPath);
+  const load = async (): Promise<Order> => orderFor(await loadInput(input, workspace), given, request);
+  const archive =
+    "path" in input && isArchive(input) ? { ...scan(input.path, undefined), mtimeNs: 0n } : undefined;
+  let order = archive ? undefined : await load();
+  const extras = order?.files ?? [given, request].flatMap((layer) => layer?.files ?? []);
+  const own = [
+    order?.source.config?.path,
+    configPath,
+    "path" in input && input.path,
+    order && "program" in order.source && order.source.program.path,
+  ];
+  await checkOutput(
+    output,
+    [...own, ...extras.map(({ host }) => host)].filter((path) => typeof path === "string"),
+  );
+
+  // A bare program's libraries may have changed, and a tag may have moved: neither is cached.
+  const cache = new ImageCache(request.owner);
+  const tree = archive ?? order?.recipe?.context;
+  const key = tree && (await keyFor(request, given, tree, order));
+  const isFresh = (order?.settings ?? { ...given?.settings, ...request.settings }).cache === false;
+  const cached = key && !isFresh ? await cache.fetch(key, output) : undefined;
+  if (cached) return cached;
+
+  order ??= await load();
+  const { slim, keep = [] } = order.settings;
+  const blueprint = await plan(order, request, workspace);
+  const image = await (slim
+    ? writeSlimImage(blueprint, keep, request.workload, output, workspace)
+    : writeImage(blueprint, output, workspace.signal));
+  if (key && !("program" in order.source) && (order.settings.cache !== false || isFresh))
+    await cache.keep(key, image);
+  return image;
+}
+
+/** Throws a `UnikilnError` for anything that the user can put right. The input runs only in a sandbox or a guest. */
 export async function buildImage(request: BuildRequest): Promise<BuiltImage> {
-  const { output, configPath, signal, log = () => {} } = request;
-  const { program, config } = await loadInput(request.input);
-
-  const configs = [config, configPath === undefined ? undefined : readConfig(configPath)].filter(
-    (layer) => !!layer,
-  );
-  const settings = mergeSettings([...configs, request].map((layer) => layer.settings ?? {}));
-  const files = [...configs, request].flatMap((layer) => layer.files ?? []);
-  await checkOutput(output, [
-    program.path,
-    ...configs.map(({ path }) => path),
-    ...files.map(({ host }) => host),
-  ]);
-
-  const supply = request.untrusted ? statedSet : wholeMachine;
-  const assembled = await assembleRoot({ program, files, settings, supply, output, log });
-  const { path, linking, user } = assembled;
-  const { args, env, workdir, cpus } = settings;
-  const variant = chooseVariant(settings, linking);
-  const manifest: Manifest = {
-    program: path,
-    args: [path, ...args],
-    env: { ...env, HOME: env.HOME ?? user.home },
-    workdir,
-    uid: user.uid,
-    gid: user.gid,
-    ...(user.groups.length > 0 && { groups: user.groups }),
-    cpus,
-    variant,
-  };
-  const root = layOut(assembled.root);
-  const payloadHead = encodePayloadHead(manifest, root.bytes);
-  const kernel = await kernelHead(variant, payloadHead.length + root.bytes);
-  const bytes = kernel.length + payloadHead.length + root.bytes;
-  if (bytes > MAX_IMAGE_BYTES) {
-    throw new UnikilnError(
-      "too_large",
-      `The image would be ${sizeText(bytes)}, over the limit of 1.5 GiB. Leave some files out, or strip the program.`,
+  const workspace = new Workspace(request);
+  try {
+    const image = await build(request, workspace);
+    const { cached, bytes, variant, kernelBytes, rootBytes } = image;
+    workspace.log(
+      `${cached ? "Nothing has changed. The cache has" : "Built"} an image of ${sizeText(bytes)}: the ${variant} kernel (${sizeText(kernelBytes)}) and ${sizeText(rootBytes)} of files.`,
     );
+    return image;
+  } finally {
+    workspace.remove();
   }
-
-  const sha256 = await writeAtomically(output, concatenate([kernel, payloadHead], erofsPieces(root)), signal);
-  log(
-    `Built an image of ${sizeText(bytes)}: the ${variant} kernel (${sizeText(kernel.length)}) and ${sizeText(root.bytes)} of files.`,
-  );
-  const run = Object.assign({}, ...configs.map((layer) => layer.run));
-  return { path: output, sha256, bytes, kernelBytes: kernel.length, rootBytes: root.bytes, manifest, run };
 }

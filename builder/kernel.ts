@@ -1,7 +1,7 @@
 // Turns a prebuilt kernel into the front of an image. Its loaded bytes keep their offsets and addresses.
 
+import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { BuildSettings } from "../core/config.ts";
 import {
   decodeElfHeader,
   encodeSegments,
@@ -13,15 +13,16 @@ import {
 } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { type KernelVariant, PAGE_BYTES, roundUp } from "../core/image.ts";
-import { kernelPath, setupCommand } from "../host/paths.ts";
+import { kernelPath, packageVersion, setupCommand } from "../host/paths.ts";
 import { requireBuilt } from "../host/tools.ts";
 
 const PF_READ = 4;
 
-/** The smallest variant that serves. */
-export function chooseVariant(settings: BuildSettings, linking: "static" | "dynamic"): KernelVariant {
-  if (settings.cpus > 1) return "full";
-  return settings.network !== false || linking === "dynamic" ? "network" : "minimal";
+export async function kernelVersion(variant: KernelVariant): Promise<string> {
+  const digest = createHash("sha256")
+    .update(await readFile(kernelPath(variant)))
+    .digest("hex");
+  return `${packageVersion}+${digest.slice(0, 12)}`;
 }
 
 function physicalEnd(segment: Segment): number {

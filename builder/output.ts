@@ -1,7 +1,7 @@
 // The output path holds its old contents or a whole image, never a part of one.
 
 import { createHash, randomBytes } from "node:crypto";
-import { open, realpath, rename, rm, stat } from "node:fs/promises";
+import { constants, copyFile, open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
 import { fileError } from "./file-error.ts";
@@ -40,16 +40,30 @@ function* inBatches(pieces: Iterable<Uint8Array>): Generator<Buffer> {
   yield Buffer.concat(batch);
 }
 
+async function replace(path: string, write: (partial: string) => Promise<void>): Promise<void> {
+  const target = await realpath(path).catch(() => path);
+  const partial = join(dirname(target), `.unikiln-${randomBytes(8).toString("hex")}.partial`);
+  try {
+    await write(partial);
+    await rename(partial, target);
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => undefined);
+    throw fileError(error, "write", path);
+  }
+}
+
+export function copyAtomically(source: string, path: string): Promise<void> {
+  return replace(path, (partial) => copyFile(source, partial, constants.COPYFILE_FICLONE));
+}
+
 /** Returns the SHA-256 of what was written. */
 export async function writeAtomically(
   path: string,
   pieces: Iterable<Uint8Array>,
   signal?: AbortSignal,
 ): Promise<string> {
-  const target = await realpath(path).catch(() => path);
-  const partial = join(dirname(target), `.unikiln-${randomBytes(8).toString("hex")}.partial`);
   const hash = createHash("sha256");
-  try {
+  await replace(path, async (partial) => {
     const file = await open(partial, "wx");
     try {
       for (const batch of inBatches(pieces)) {
@@ -60,10 +74,6 @@ export async function writeAtomically(
     } finally {
       await file.close();
     }
-    await rename(partial, target);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => undefined);
-    throw fileError(error, "write", path);
-  }
+  });
   return hash.digest("hex");
 }

@@ -6,19 +6,19 @@ import { UnikilnError } from "../core/errors.ts";
 import { packageRoot } from "../host/paths.ts";
 import type { Program } from "./inputs/index.ts";
 import { complete } from "./libraries/index.ts";
-import { readNeeds } from "./libraries/needs.ts";
 import { mirror, type Supply } from "./libraries/supply.ts";
 import { fileIdentity, scan } from "./scan.ts";
 import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place, resolve } from "./tree.ts";
 import type { ExtraFile } from "./types.ts";
 import { addUserTables, findUser, type User } from "./users.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** The kernel supplies these, and would hide anything put there. */
-const MOUNT_POINTS = ["/dev", "/proc", "/sys"];
+export const MOUNT_POINTS = ["/dev", "/proc", "/sys"];
 /** An installed program looks for its files from where it lies. */
 const INSTALLED = /^\/(usr|bin|sbin|opt)\//;
 
-const DEFAULT_FILES = {
+export const DEFAULT_FILES = {
   "/etc/hosts": "127.0.0.1\tlocalhost\n::1\tlocalhost\n",
   // The resolver of QEMU's user network.
   "/etc/resolv.conf": "nameserver 10.0.2.3\n",
@@ -29,15 +29,14 @@ export interface RootRequest {
   files: ExtraFile[];
   settings: BuildSettings;
   supply: Supply;
-  /** An earlier image at this path is left out of any folder that holds it. */
-  output: string;
-  log: (line: string) => void;
+  workspace: Workspace;
 }
 
 export interface Assembled {
   root: Folder;
   path: string;
-  linking: "static" | "dynamic";
+  /** The whole argument vector. */
+  args: string[];
   user: User;
 }
 
@@ -52,27 +51,29 @@ function checkGuestPath(path: string, what: string): void {
 }
 
 /** Returns its path in the image. */
-function addFile(root: Folder, { host, guest }: ExtraFile, { output, supply }: RootRequest): string {
+export function addFile(root: Folder, file: ExtraFile, supply: Supply, { output }: Workspace): string {
+  const { host, guest } = file;
   if (!guest.startsWith("/") || guest.includes("\0")) {
     throw new UnikilnError("invalid_config", `${guest} is not an absolute path. Start it with "/".`);
   }
-  const node = scan(host, fileIdentity(output));
+  const node = file.node ?? scan(host, fileIdentity(output));
   const path = posix.join(guest, guest.endsWith("/") && !isFolder(node) ? basename(host) : "");
   checkGuestPath(path, host);
-  if (resolveOnHost(host) === posix.resolve(path) && supply.offers(path)) mirror(root, path, node);
+  if (!file.node && resolveOnHost(host) === posix.resolve(path) && supply.offers(path))
+    mirror(root, path, node);
   else place(root, path, node);
   return path;
 }
 
 /** The program gets a fixed mode and time, so that it makes the same image whether uploaded or local. */
 function addProgram(root: Folder, { program, settings, supply }: RootRequest): string {
-  const own = resolveOnHost(program.path);
+  const own = program.path ? resolveOnHost(program.path) : "";
   const installed = INSTALLED.test(own) && !own.startsWith(`${packageRoot}/`) && supply.offers(own);
   const path = posix.normalize(settings.programPath ?? (installed ? own : `/app/${program.name}`));
   checkGuestPath(path, program.name);
   const taken = resolve(root, path).node;
   const source = taken?.content && "path" in taken.content ? fileIdentity(taken.content.path) : undefined;
-  if (taken && source !== fileIdentity(program.path)) {
+  if (taken && taken.content !== program.content && (!own || source !== fileIdentity(own))) {
     throw new UnikilnError(
       "invalid_config",
       `${path} is the program's own path in the image. Put the extra file elsewhere.`,
@@ -85,13 +86,13 @@ function addProgram(root: Folder, { program, settings, supply }: RootRequest): s
 }
 
 export async function assembleRoot(request: RootRequest): Promise<Assembled> {
-  const { files, settings } = request;
+  const { files, settings, supply, workspace } = request;
   const root = newFolder();
   for (const folder of MOUNT_POINTS) makeFolder(root, folder);
   makeFolder(root, "/tmp", 0o1777);
-  const extras = files.map((file) => addFile(root, file, request));
+  const extras = files.map((file) => addFile(root, file, supply, workspace));
   const path = addProgram(root, request);
-  await complete({ ...request, root, program: path, extras });
+  await complete({ root, program: path, extras, settings, supply, log: workspace.log });
 
   addUserTables(root, settings.user);
   for (const [name, text] of Object.entries(DEFAULT_FILES)) {
@@ -101,6 +102,5 @@ export async function assembleRoot(request: RootRequest): Promise<Assembled> {
   const user = findUser(root, settings.user);
   const owner = resolve(root, settings.workdir).node ? {} : { uid: user.uid, gid: user.gid };
   Object.assign(makeFolder(root, settings.workdir), owner);
-  const needs = await readNeeds(resolve(root, path).node);
-  return { root, path, user, linking: needs && needs.interpreter === undefined ? "static" : "dynamic" };
+  return { root, path, args: [path, ...settings.args], user };
 }

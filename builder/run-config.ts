@@ -1,11 +1,14 @@
 // The keys of unikiln.yaml that say how to benchmark. Like the rest, each scalar arrives as text.
 
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { RunSettings } from "../core/config.ts";
+import { parseMib, RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { readPart } from "./content.ts";
 import { reading } from "./file-error.ts";
+import { scan } from "./scan.ts";
+import { isFile, type Node, sizeOf } from "./tree.ts";
 import type { RunDefaults } from "./types.ts";
 
 const { shape } = RunSettings;
@@ -21,6 +24,11 @@ export const RUN_KEYS = {
   suite: shape.suite,
   protocol: shape.protocol,
   port: whole.pipe(shape.port.unwrap()).optional(),
+  memory: text
+    .transform(parseMib)
+    .pipe(z.number("must be a size, such as 512M or 1GiB"))
+    .pipe(shape.memoryMib.unwrap())
+    .optional(),
   readyPath: text.pipe(shape.readyPath.unwrap()).optional(),
   path: text.pipe(shape.path.unwrap()).optional(),
   method: text.toUpperCase().pipe(shape.method.unwrap()).optional(),
@@ -43,28 +51,41 @@ export const RUN_KEYS = {
     .optional(),
 };
 
-/** The folder may be an upload, so a seed must lie inside it. */
-function readSeed(name: string, folder: string): string {
-  const refuse = (why: string): UnikilnError =>
-    new UnikilnError("invalid_config", `The seed file ${name} ${why}.`);
-  const path = reading(name, () => realpathSync(resolve(folder, name)));
-  if (!path.startsWith(join(realpathSync(folder), "/")))
-    throw refuse("must be in the folder of its unikiln.yaml");
-  const stats = statSync(path);
-  if (!stats.isFile() || stats.size > 256 * 1024) throw refuse("must be a file of at most 256 KiB");
-  const seed = reading(name, () => readFileSync(path, "utf8")).replace(/^\ufeff/, "");
-  if (/[\0\ufffd]/.test(seed)) throw refuse("must be plain text in UTF-8");
+function badSeed(name: string, why: string): UnikilnError {
+  return new UnikilnError("invalid_config", `The seed file ${name} ${why}.`);
+}
+
+/** The folder may be someone else's work, so a seed must lie inside it. */
+export function seedsIn(folder: string): (name: string) => Node {
+  return (name) => {
+    const path = reading(name, () => realpathSync(resolve(folder, name)));
+    if (path.startsWith(join(realpathSync(folder), "/"))) return scan(path, undefined);
+    throw badSeed(name, "must be in the folder of its unikiln.yaml");
+  };
+}
+
+function readSeed(name: string, node: Node): string {
+  if (!isFile(node) || sizeOf(node) > 256 * 1024) throw badSeed(name, "must be a file of at most 256 KiB");
+  const seed = readPart(node, 0, sizeOf(node))
+    .toString()
+    .replace(/^\ufeff/, "");
+  if (/[\0\ufffd]/.test(seed)) throw badSeed(name, "must be plain text in UTF-8");
   return seed;
 }
 
 /** Takes these keys out of a file's values, and reads the seeds that they name. */
 export function splitRunKeys<Values extends object>(
   values: Values,
-  folder: string,
+  findSeed: (name: string) => Node,
 ): { run: RunDefaults; rest: Omit<Values, keyof typeof RUN_KEYS> } {
   const entries = Object.entries(values);
-  const run: RunDefaults = Object.fromEntries(entries.filter(([key]) => key in RUN_KEYS));
-  for (const it of Object.values(run.companions ?? {})) if (it.seed) it.seed = readSeed(it.seed, folder);
+  const run: RunDefaults = Object.fromEntries(
+    entries
+      .filter(([key]) => key in RUN_KEYS)
+      .map(([key, value]) => [key === "memory" ? "memoryMib" : key, value]),
+  );
+  for (const it of Object.values(run.companions ?? {}))
+    if (it.seed) it.seed = readSeed(it.seed, findSeed(it.seed));
   const rest = Object.fromEntries(entries.filter(([key]) => !(key in RUN_KEYS)));
   return { run, rest: rest as Omit<Values, keyof typeof RUN_KEYS> };
 }

@@ -21,7 +21,11 @@ export function fileIdentity(path: string | Buffer): string | undefined {
 }
 
 /** Keeps modes, times and links. Everything belongs to root, since this machine's users are not the guest's. */
-export function scan(hostPath: string, leaveOut: string | undefined): Node {
+export function scan(
+  hostPath: string,
+  leaveOut: string | undefined,
+  prune?: (relativePath: string) => boolean,
+): Node {
   const linked = new Map<string, Node>();
 
   function describe(path: Buffer, stats: BigIntStats): Node {
@@ -29,7 +33,8 @@ export function scan(hostPath: string, leaveOut: string | undefined): Node {
     if (known) return known;
     const node: Node = { mode: Number(stats.mode), uid: 0, gid: 0, mtimeNs: stats.mtimeNs };
     if (stats.isDirectory()) return { ...node, entries: childrenOf(path) };
-    if (stats.isFile()) node.content = { path, bytes: Number(stats.size) };
+    if (stats.isFile())
+      node.content = { path, bytes: Number(stats.size), changed: `${stats.ino}:${stats.ctimeNs}` };
     else if (stats.isSymbolicLink()) node.content = reading(path, () => readlinkSync(path, "buffer"));
     else node.device = Number(BigInt.asUintN(32, stats.rdev));
     if (stats.nlink > 1n) linked.set(identityOf(stats), node);
@@ -40,6 +45,7 @@ export function scan(hostPath: string, leaveOut: string | undefined): Node {
     const entries = new Map<string, Node>();
     for (const name of reading(folder, () => readdirSync(folder, "buffer"))) {
       const path = Buffer.concat([folder, SLASH, name]);
+      if (prune?.(path.toString("utf8", Buffer.byteLength(hostPath) + 1))) continue;
       const stats = reading(path, () => lstatSync(path, { bigint: true }));
       if (identityOf(stats) !== leaveOut) entries.set(name.toString("latin1"), describe(path, stats));
     }

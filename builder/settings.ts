@@ -9,7 +9,9 @@ const DEFAULT_ENV = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/
 export function mergeSettings(layers: Partial<BuildSettings>[]): BuildSettings {
   const chosen = layers.flatMap(Object.entries).filter(([, value]) => value !== undefined);
   const env = Object.assign({}, DEFAULT_ENV, ...layers.map((layer) => layer.env));
-  const parsed = BuildSettings.safeParse({ ...Object.fromEntries(chosen), env });
+  const buildArgs = Object.assign({}, ...layers.map((layer) => layer.buildArgs));
+  const keep = layers.flatMap((layer) => layer.keep ?? []);
+  const parsed = BuildSettings.safeParse({ ...Object.fromEntries(chosen), env, buildArgs, keep });
   if (!parsed.success)
     throw new UnikilnError("invalid_config", `The setting ${describeIssue(parsed.error)}.`);
   return parsed.data;

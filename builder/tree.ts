@@ -28,6 +28,8 @@ export interface HostContent {
   bytes: number;
   /** Where the bytes start, if the file at `path` is an archive that holds them. */
   offset?: number;
+  /** Differs after any change to the file. */
+  changed?: string;
 }
 
 export type Folder = Node & { entries: Map<string, Node> };
@@ -88,6 +90,8 @@ export interface Resolved {
   node: Node | undefined;
   /** The names of each link that was followed. */
   links: string[][];
+  /** How many of the last names do not exist. */
+  absent: number;
 }
 
 /** Like `realpath -m`, inside the tree: neither ".." nor a link can leave it. A loop leads to no node. */
@@ -103,7 +107,7 @@ export function resolve(root: Folder, path: string | string[]): Resolved {
       if (names.pop() !== undefined) nodes.pop();
     } else if (isLink(node)) {
       if (links.push([...names, name]) > MAX_LINKS)
-        return { names: [...names, name], node: undefined, links };
+        return { names: [...names, name], node: undefined, links, absent: 1 };
       const target = Buffer.from(node.content).toString("latin1");
       if (target.startsWith("/")) [names.length, nodes.length] = [0, 1];
       pending.push(...target.split("/").reverse());
@@ -112,7 +116,7 @@ export function resolve(root: Folder, path: string | string[]): Resolved {
       nodes.push(node);
     }
   }
-  return { names, node: nodes.at(-1), links };
+  return { names, node: nodes.at(-1), links, absent: nodes.filter((node) => !node).length };
 }
 
 /** Like `lstat`: a link is followed unless it is the last name. */

@@ -1,13 +1,17 @@
+import type { ImageDetails } from "../core/build.ts";
 import type { BuildSettings, RunSettings } from "../core/config.ts";
 import type { Manifest } from "../core/image.ts";
+import type { Node } from "./tree.ts";
 
 /** What an image is made from. `name` is what the user calls the file, where that differs from its path. */
-export type Input = { path: string; name?: string } | { catalog: string };
+export type Input = { path: string; name?: string } | { catalog: string } | { reference: string };
 
 /** A file or folder on this machine, and its absolute path in the image. */
 export interface ExtraFile {
   host: string;
   guest: string;
+  /** The file itself, where `host` is a path inside an archive. */
+  node?: Node;
 }
 
 export interface BuildRequest {
@@ -21,6 +25,16 @@ export interface BuildRequest {
   settings?: Partial<BuildSettings>;
   /** The input is someone else's: it gets only the stated set of this machine's files. */
   untrusted?: boolean;
+  /** Whose cache to use. */
+  owner?: string;
+  /** For `RUN --mount=type=secret`, by id. */
+  secrets?: Record<string, string | Buffer>;
+  /** `USER:PASSWORD`, by registry. */
+  registries?: Record<string, string>;
+  /** Overrides what the input says about its workload, which slimming runs. */
+  workload?: RunDefaults;
+  /** Where temporary files go. */
+  scratch?: string;
   signal?: AbortSignal;
   log?: (line: string) => void;
 }
@@ -28,12 +42,10 @@ export interface BuildRequest {
 /** What a `unikiln.yaml` says about benchmarking. Keys that it leaves out are absent. */
 export type RunDefaults = Partial<RunSettings>;
 
-export interface BuiltImage {
+export interface BuiltImage extends ImageDetails {
   path: string;
   sha256: string;
   bytes: number;
-  kernelBytes: number;
-  rootBytes: number;
   manifest: Manifest;
   run: RunDefaults;
 }

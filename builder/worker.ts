@@ -11,7 +11,9 @@ await runWorker("build", async ({ input, files, settings }, job) => {
     files: extra,
     settings,
     untrusted: true,
+    owner: "service",
     output: join(job.folder, "image"),
+    scratch: job.folder,
     signal: job.signal,
     log: job.log,
   });

@@ -11,6 +11,7 @@ import {
   parseInput,
 } from "../builder/index.ts";
 import type { Environment } from "../core/config.ts";
+import { collectSecret, storedLogins } from "./build-secrets.ts";
 import { note } from "./terminal.ts";
 
 export interface BuildOptions {
@@ -21,7 +22,15 @@ export interface BuildOptions {
   workdir?: string;
   user?: string;
   programPath?: string;
-  network: boolean;
+  network?: boolean;
+  dockerfile?: string;
+  stage?: string;
+  buildArg?: Environment;
+  secret?: Record<string, Buffer>;
+  entrypoint?: string;
+  slim?: boolean;
+  keep?: string[];
+  cache: boolean;
 }
 
 /** A commander parser for a repeated `--env NAME=VALUE`. */
@@ -48,7 +57,7 @@ function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
 /** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
 export function addBuildOptions(command: Command): Command {
   return command
-    .argument("<input>", "an x86-64 Linux program, a script, a folder with a unikiln.yaml, or catalog:NAME")
+    .argument("<input>", "a program, script, Dockerfile, folder, archive, image:NAME or catalog:NAME")
     .argument("[args...]", "the program's arguments, after --")
     .option("--config <file>", "a unikiln.yaml; flags override it")
     .option("--file <host:guest>", "add a file or folder to the image (repeatable)", collectFile)
@@ -57,7 +66,19 @@ export function addBuildOptions(command: Command): Command {
     .option("--user <user[:group]>", "who the program runs as")
     .option("--program-path <path>", "where the program goes in the image")
     .option("--cpus <n>", "the number of vCPUs", parseWholeNumber)
-    .option("--no-network", "use the smaller kernel that has no network stack");
+    .option("--network", "use a kernel with a network stack, whatever the program's code says")
+    .option("--no-network", "use the smaller kernel that has no network stack")
+    .option("--dockerfile <path>", "the Dockerfile's path in its context")
+    .option("--stage <name>", "the Dockerfile's stage to build")
+    .option("--build-arg <name=value>", "set a Dockerfile's ARG (repeatable)", collectEnv)
+    .option("--secret <id=name,src=file>", "a secret for RUN --mount=type=secret (repeatable)", collectSecret)
+    .option("--entrypoint <program>", "replace ENTRYPOINT, and drop CMD")
+    .option("--slim", "keep only the files that a traced run uses")
+    .option("--keep <path>", "slim, but keep this too (repeatable)", (path, previous: string[] = []) => [
+      ...previous,
+      path,
+    ])
+    .option("--no-cache", "pull base images and run every step again");
 }
 
 /** Settings are read only when asked for, so that a stray file cannot put this machine's files in an image. */
@@ -78,6 +99,8 @@ export function toBuildRequest(
     input: parseInput(input),
     configPath: options.config,
     files: options.file,
+    secrets: options.secret,
+    registries: storedLogins(),
     settings: {
       args: args.length > 0 ? args : undefined,
       env: options.env,
@@ -85,7 +108,14 @@ export function toBuildRequest(
       cpus: options.cpus,
       user: options.user,
       programPath: options.programPath,
-      network: options.network ? undefined : false,
+      network: options.network,
+      dockerfile: options.dockerfile,
+      target: options.stage,
+      buildArgs: options.buildArg,
+      entrypoint: options.entrypoint === undefined ? undefined : [options.entrypoint],
+      slim: options.slim ?? (options.keep && true),
+      keep: options.keep,
+      cache: options.cache ? undefined : false,
     },
   };
 }

@@ -2,7 +2,7 @@
 import { constants } from "node:os";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { z } from "zod";
-import { RunSettings } from "../core/config.ts";
+import { parseMib, RunSettings } from "../core/config.ts";
 import { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "../runner/index.ts";
 
 export interface MachineOptions {
@@ -29,6 +29,12 @@ export function readNumber(text: string): number {
   return Number(text);
 }
 
+function readMib(text: string): number {
+  const mib = parseMib(text);
+  if (mib === undefined) throw new InvalidArgumentError("It must be a size, such as 512, 512M or 1GiB.");
+  return mib;
+}
+
 export function addMachineOptions(command: Command, timeoutHelp: string): Command {
   const hypervisor = new Option("--hypervisor <name>", "the virtual machine").choices(
     Object.keys(HYPERVISORS),
@@ -39,7 +45,7 @@ export function addMachineOptions(command: Command, timeoutHelp: string): Comman
     .option(
       "--memory <mib>",
       "guest memory (default: 512, and more for a large image)",
-      parseBy(memoryMib, readNumber),
+      parseBy(memoryMib, readMib),
     )
     .option("--timeout <seconds>", timeoutHelp, parseBy(timeoutSeconds, readNumber));
 }

@@ -147,8 +147,8 @@ export interface GuestOptions extends RigOptions, BootOptions {
 
 /** Boots an image once, for `work`, which can wait for it, connect to it and run host commands beside it. */
 export function withGuest<T>(options: GuestOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
-  const { target = "unikernel", stdout, stderr, onLog, cpus, reportListeners, trace } = options;
+  const { target = "unikernel", stdout, stderr, onLog, onReport, cpus, reportListeners, trace } = options;
   return withRig(options, (rig) =>
-    boot(rig, target, { stdout, stderr, onLog, cpus, reportListeners, trace }, work),
+    boot(rig, target, { stdout, stderr, onLog, onReport, cpus, reportListeners, trace }, work),
   );
 }

@@ -1,5 +1,5 @@
 // Decides where everything lies, from metadata alone: the superblock, all inodes, then data in the same order.
-// A regular file starts on a block of its own, so that the kernel can map it in place.
+// A regular file starts on a block of its own, so that the kernel can map it in place, unless it is small.
 
 import { constants } from "node:fs";
 import { roundUp } from "../../core/image.ts";
@@ -14,6 +14,9 @@ import {
   SUPERBLOCK_BYTES,
   SUPERBLOCK_OFFSET,
 } from "./format.ts";
+
+/** Two of these share a block, with their inodes. */
+const MAX_INLINE_FILE_BYTES = BLOCK_BYTES / 2 - INODE_BYTES;
 
 export interface Layout {
   rootNid: number;
@@ -72,7 +75,8 @@ export function layOut(root: Folder): Layout {
   let offset = SUPERBLOCK_OFFSET + SUPERBLOCK_BYTES;
   for (const inode of inodes) {
     const isRegular = (inode.node.mode & constants.S_IFMT) === constants.S_IFREG;
-    inode.inline = !isRegular && inode.bytes > 0 && INODE_BYTES + inode.bytes <= BLOCK_BYTES;
+    inode.inline =
+      inode.bytes > 0 && inode.bytes <= (isRegular ? MAX_INLINE_FILE_BYTES : BLOCK_BYTES - INODE_BYTES);
     const span = INODE_BYTES + (inode.inline ? inode.bytes : 0);
     // Inline data may not cross into the next block.
     if ((offset % BLOCK_BYTES) + span > BLOCK_BYTES) offset = roundUp(offset, BLOCK_BYTES);

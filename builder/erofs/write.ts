@@ -19,14 +19,15 @@ import type { Layout } from "./layout.ts";
 const PIECE_BYTES = 1024 * 1024;
 const ZEROS = new Uint8Array(BLOCK_BYTES);
 
-function* readHostFile({ path, bytes }: HostContent): Generator<Uint8Array> {
+function* readHostFile({ path, bytes, offset }: HostContent): Generator<Uint8Array> {
   const descriptor = reading(path, () => openSync(path, "r"));
+  // Asking for one byte too many shows a whole file that has grown.
+  const wanted = offset === undefined ? bytes + 1 : bytes;
   try {
     let total = 0;
-    while (total <= bytes) {
-      // Asking for one byte too many shows a file that has grown.
-      const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, bytes - total + 1));
-      const length = readSync(descriptor, piece);
+    while (total < wanted) {
+      const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, wanted - total));
+      const length = readSync(descriptor, piece, 0, piece.length, (offset ?? 0) + total);
       if (length === 0) break;
       total += length;
       yield piece.subarray(0, length);

@@ -1,20 +1,32 @@
-// Dockerfiles cannot be built yet. They are recognised so that the refusal can say what to do.
+// A Dockerfile by itself. The user's own has its folder as context, and an upload has none.
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname } from "node:path";
+import { filesOf, MAX_DOCKERFILE_BYTES, readSavedText, topDockerfile } from "../container/context.ts";
+import { scan } from "../scan.ts";
+import { newFolder, sizeOf } from "../tree.ts";
+import { filesIn } from "./folder.ts";
 import type { InputKind } from "./kind.ts";
-import { refusal } from "./refusals.ts";
 
-const FROM_LINE = /^\s*FROM\s+(--\S+\s+)?\S+(\s+AS\s+\S+)?\s*$/im;
+const FROM_LINE = /^[ \t]*FROM[ \t]+(--\S+[ \t]+)?\S+([ \t]+AS[ \t]+\S+)?[ \t]*\\?$/im;
+const USES_CONTEXT = /^[ \t]*(COPY|ADD)\s|--mount/im;
 
 export const dockerfile: InputKind = {
-  matches: ({ path, start }) =>
-    start ? !start.includes(0) && FROM_LINE.test(start.toString()) : existsSync(join(path, "Dockerfile")),
+  matches({ path, name, start }) {
+    const node = start?.length ? scan(path, undefined) : undefined;
+    if (!node || sizeOf(node) > MAX_DOCKERFILE_BYTES) return false;
+    const text = readSavedText(node, name);
+    return !text.includes("\0") && (FROM_LINE.test(text) || topDockerfile([basename(name)]) !== undefined);
+  },
 
-  async load({ name, start }) {
-    throw refusal(
-      name,
-      `${start ? "is" : "holds"} a Dockerfile, which Unikiln cannot build yet. Build the program as a static Linux executable and use that file.`,
-    );
+  async load({ path, name }, { untrusted, output }) {
+    const node = scan(path, undefined);
+    if (!untrusted && USES_CONTEXT.test(readSavedText(node, name))) {
+      return { context: filesIn(dirname(path), output), dockerfile: basename(path) };
+    }
+    const alone = {
+      ...newFolder(),
+      entries: new Map([["Dockerfile", { ...node, mode: 0o100644, mtimeNs: 0n }]]),
+    };
+    return { context: filesOf(alone, name), dockerfile: "Dockerfile" };
   },
 };

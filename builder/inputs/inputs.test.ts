@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { UnikilnError } from "../../core/errors.ts";
 import { catalogDir, kernelPath } from "../../host/paths.ts";
 import { compile, hello, scratch } from "../test/fixtures.ts";
+import { Workspace } from "../workspace.ts";
 import { loadInput } from "./index.ts";
 
 const MAIN = "int main(void) { return 0; }";
@@ -55,9 +56,8 @@ test.each([
   ["source", () => file(MAIN), /is a text file.*Use a compiled/],
   ["Python", () => file("from os import path\n"), /is a text file/],
   ["data", () => file(Buffer.alloc(100)), /not a Linux \(ELF\) program.*Use a compiled/],
-  ["gzip", () => file(gzipSync(readFileSync(hello))), /is an archive\. Unpack/],
-  ["zip", () => file("PK\x03\x04\x14\0"), /is an archive\. Unpack/],
-  ["tar", () => archived("tar", "cf"), /is a tar archive\. Unpack/],
+  ["gzip", () => file(gzipSync(readFileSync(hello))), /compressed but not a tar archive/],
+  ["zip", () => file("PK\x03\x04\x14\0"), /zip that cannot be read/],
   ["static library", () => archived("ar", "rc"), /static library.*Link it/],
   ["object file", () => compile(MAIN, ["-c"]), /object file.*Link it/],
   [
@@ -72,15 +72,11 @@ test.each([
   ],
   ["no code at the entry point", () => patched({ 24: [0, 0, 0, 0x70] }), /damaged.*Build it again/],
   ["kernel", () => kernelPath("minimal"), /kernel or a finished image.*unikiln run/],
-  [
-    "Dockerfile",
-    () => file("# syntax=x\r\nFROM debian AS build\r\nRUN make\r\n"),
-    /is a Dockerfile.*static Linux executable/,
-  ],
-  ["folder with a Dockerfile", () => scratch({ Dockerfile: "FROM scratch" }), /holds a Dockerfile/],
-  ["folder", () => scratch(), /folder with no unikiln.yaml\. Name/],
 ])("refuses with the cause and the remedy: %s", async (_, make, reason) => {
-  const error = await loadInput({ path: make(), name: "upload" }).catch((thrown) => thrown);
+  const error = await loadInput(
+    { path: make(), name: "upload" },
+    new Workspace({ scratch: scratch() }),
+  ).catch((thrown) => thrown);
   expect(error).toMatchObject({ code: "unsupported_input", message: expect.stringMatching(reason) });
   expect(error.message).toMatch(/^upload [^\n]*\.$/);
 });

@@ -1,18 +1,24 @@
 import type { Config } from "../config-file.ts";
-import type { HostContent } from "../tree.ts";
+import type { Files } from "../container/context.ts";
+import type { Folder, HostContent } from "../tree.ts";
+import type { Workspace } from "../workspace.ts";
 
-/** A checked program on this machine. `name` is safe to use as a file name. */
+/** A checked program. `name` is safe to use as a file name. */
 export interface Program {
-  path: string;
+  /** Where it is on this machine, unless it came in an archive. */
+  path: string | undefined;
   name: string;
   content: Uint8Array | HostContent;
 }
 
 /** What an input contributes to an image. */
-export interface Source {
-  program: Program;
-  config?: Config;
-}
+export type Source = { config?: Config } & (
+  | { program: Program }
+  | { context: Files; dockerfile?: string; archive?: boolean }
+  /** The files of a `docker save` or OCI archive. */
+  | { saved: Folder; label: string }
+  | { reference: string }
+);
 
 /** A file or folder that the user named. */
 export interface Candidate {
@@ -25,5 +31,5 @@ export interface Candidate {
 
 export interface InputKind {
   matches(candidate: Candidate): boolean;
-  load(candidate: Candidate): Promise<Source>;
+  load(candidate: Candidate, workspace: Workspace): Promise<Source>;
 }

@@ -6,7 +6,7 @@ import type { Candidate } from "./kind.ts";
 
 export const REBUILD =
   "Rebuild it for x86-64 Linux (Go: CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build; Rust: --target x86_64-unknown-linux-musl).";
-const USE_COMPILED = "Use a compiled x86-64 Linux program, or a script that starts with #!.";
+const USE_COMPILED = "Use a compiled x86-64 Linux program, a script that starts with #!, or a Dockerfile.";
 
 /** Matched against the file's first bytes, one character for each byte. */
 const SIGNATURES: [magics: string[], reason: string][] = [
@@ -34,7 +34,7 @@ const SIGNATURES: [magics: string[], reason: string][] = [
   [["!<arch>\n"], "is a static library archive, not a program. Link it into an executable and use that."],
   [
     ["PK\x03\x04", "\x1f\x8b", "BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd", "7z\xbc\xaf", "Rar!"],
-    "is an archive. Unpack it and use the program inside.",
+    "is an archive that cannot be used here. Unpack it, or make it a tar or zip input.",
   ],
   [
     ["version https://git-lfs"],
@@ -46,9 +46,8 @@ export function refusal(name: string, reason: string): UnikilnError {
   return new UnikilnError("unsupported_input", `${name} ${reason}`);
 }
 
-function reasonFor({ name, start }: Candidate): string {
-  if (!start)
-    return `is a folder with no ${CONFIG_NAME}. Name the program inside it, or add a ${CONFIG_NAME} that does.`;
+function reasonFor({ name, start }: Omit<Candidate, "path">): string {
+  if (!start) return "is a folder. Name the program inside it.";
   if (start.length === 0) return "is empty. Check that its build or download finished, and try again.";
   const bytes = start.toString("latin1");
   if (bytes.startsWith("ustar", 257)) return "is a tar archive. Unpack it and use the program inside.";
@@ -59,6 +58,6 @@ function reasonFor({ name, start }: Candidate): string {
   return `is ${start.includes(0) ? "not a Linux (ELF) program" : "a text file, not a program"}. ${USE_COMPILED}`;
 }
 
-export function refuseUnknown(candidate: Candidate): UnikilnError {
+export function refuseUnknown(candidate: Omit<Candidate, "path">): UnikilnError {
   return refusal(candidate.name, reasonFor(candidate));
 }

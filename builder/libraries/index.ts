@@ -58,7 +58,7 @@ function addTables(root: Folder, linker: Linker): void {
   }
 }
 
-function describe(missing: Missing[]): string {
+export function describeMissing(missing: Missing[]): string {
   const users = [...new Set(missing.map(({ neededBy }) => neededBy))];
   const namesFor = (user: string): string[] => missing.filter((m) => m.neededBy === user).map((m) => m.name);
   return users.map((user) => `${user} needs ${namesFor(user).join(", ")}`).join("; ");
@@ -78,7 +78,7 @@ export async function complete({ root, program, extras, settings, supply, log }:
   if (missing.length > 0) {
     throw new UnikilnError(
       "unsupported_input",
-      `${describe(missing)}, which cannot be found. ${supply.remedy}.`,
+      `${describeMissing(missing)}, which cannot be found. ${supply.remedy}.`,
     );
   }
 
@@ -90,7 +90,8 @@ export async function complete({ root, program, extras, settings, supply, log }:
     const lacking = (await linker.link(pathOf(names))).filter(
       ({ name }) => !present.has(posix.basename(name)),
     );
-    if (lacking.length > 0) log(`Warning: ${describe(lacking)}, which cannot be found, so it will not load.`);
+    if (lacking.length > 0)
+      log(`Warning: ${describeMissing(lacking)}, which cannot be found, so it will not load.`);
   }
   await linker.finish();
   addTables(root, linker);

@@ -40,6 +40,8 @@ export interface Missing {
 export class Linker {
   /** Every ELF file that has been linked. */
   readonly linked = new Set<Node>();
+  /** The paths by which interpreters and libraries were found. */
+  readonly paths = new Set<string>();
   usesGlibc = false;
   private usesMusl = false;
   private readonly root: Folder;
@@ -66,12 +68,14 @@ export class Linker {
   async link(path: string, depth = 0): Promise<Missing[]> {
     const { node, names } = resolve(this.root, path);
     if (!isFile(node)) return [];
+    this.paths.add(path);
     const shebang = readShebang(node);
     if (shebang) return depth < MAX_NESTED_SCRIPTS ? this.linkScript(path, shebang, depth) : [];
     const needs = await readNeeds(node);
     if (!needs) return [];
     const guest = pathOf(names);
-    const host = "path" in node.content ? realpathSync(node.content.path) : guest;
+    const host =
+      "path" in node.content && node.content.offset === undefined ? realpathSync(node.content.path) : guest;
     return this.linkElf({ guest, host, node, needs, inherited: [] });
   }
 
@@ -183,6 +187,7 @@ export class Linker {
       if (!node || !needs) continue;
       if (!own && guest === host) mirror(this.root, host, node);
       else if (!own) place(this.root, guest, node);
+      this.paths.add(guest);
       return { guest, host, node, needs };
     }
     return undefined;
@@ -190,6 +195,7 @@ export class Linker {
 
   /** Whether the image has, or now has, a file at `path`. */
   private take(path: string): boolean {
+    this.paths.add(path);
     if (isFile(resolve(this.root, path).node)) return true;
     const node = offered(this.supply, path);
     if (node) mirror(this.root, path, node);

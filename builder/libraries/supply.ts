@@ -84,6 +84,13 @@ export const statedSet: Supply = {
     "The service supplies only common libraries and shells: add it as an extra file, or use a Dockerfile",
 };
 
+/** A container image brings all that it needs. */
+export const nothing: Supply = {
+  offers: () => false,
+  configuredFolders: () => [],
+  remedy: "Install it in the last stage, or link the program statically (Go: CGO_ENABLED=0)",
+};
+
 /** A regular file of this machine, if it is on offer. */
 export function offered(supply: Supply, path: string): Node | undefined {
   if (!supply.offers(path)) return undefined;

@@ -32,10 +32,11 @@ export async function openImage(path) {
 }
 
 /** The image's root filesystem, as checked and unpacked by fsck.erofs. */
-export async function unpack(path) {
+export async function unpack(path, flags = []) {
   const folder = scratch({ erofs: (await openImage(path)).erofs });
   execFileSync("fsck.erofs", [
     "--preserve-perms",
+    ...flags,
     `--extract=${join(folder, "root")}`,
     join(folder, "erofs"),
   ]);

@@ -15,6 +15,7 @@ export const Report = z.discriminatedUnion("event", [
   z.object({ event: z.literal("listen"), address: z.string(), port: z.int().min(1).max(65535) }),
   z.object({ event: z.literal("unimplemented"), call: z.string() }),
   z.object({ event: z.literal("missing"), path: z.string() }),
+  z.object({ event: z.literal("path"), path: z.string() }),
   z.object({ event: z.literal("fault"), signal: z.int(), address: z.string(), ip: z.string() }),
   z.object({ event: z.literal("out_of_memory") }),
   z.object({ event: z.literal("start_failed"), reason: z.string() }),

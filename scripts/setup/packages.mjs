@@ -39,6 +39,8 @@ export const BUILD_PACKAGES = {
 export const TEST_PACKAGES = {
   ...(process.env.CHROMIUM ? {} : { chromium: ["chromium"] }),
   "fonts-dejavu-core": ["/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"],
+  "docker-registry": ["docker-registry"],
+  "xz-utils": ["xz"],
   "musl-tools": ["musl-gcc"],
   procps: ["ps"],
   curl: ["curl"],
@@ -46,7 +48,11 @@ export const TEST_PACKAGES = {
 };
 
 /** Packages that start a system service of the same name, with the package that holds the service. */
-const SERVICES = { postgresql: "postgresql-common", "redis-server": "redis-server" };
+const SERVICES = {
+  postgresql: "postgresql-common",
+  "redis-server": "redis-server",
+  "docker-registry": "docker-registry",
+};
 
 /** @returns {string[]} */
 function installedServices() {

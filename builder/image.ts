@@ -1,0 +1,54 @@
+// Root filesystem → image. The same tree, manifest and kernel always give the same bytes.
+
+import { sizeText } from "../core/build.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { encodePayloadHead, MAX_IMAGE_BYTES, type Manifest } from "../core/image.ts";
+import { partsOf } from "./contents.ts";
+import { layOut } from "./erofs/layout.ts";
+import { erofsPieces } from "./erofs/write.ts";
+import { kernelHead, kernelVersion } from "./kernel.ts";
+import { writeAtomically } from "./output.ts";
+import type { Folder } from "./tree.ts";
+import type { BuiltImage, RunDefaults } from "./types.ts";
+
+export interface Blueprint {
+  root: Folder;
+  manifest: Manifest;
+  run: RunDefaults;
+}
+
+function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
+  for (const part of parts) yield* part;
+}
+
+export async function writeImage(
+  { root, manifest, run }: Blueprint,
+  path: string,
+  signal: AbortSignal,
+): Promise<BuiltImage> {
+  const { variant } = manifest;
+  const layout = layOut(root);
+  const payloadHead = encodePayloadHead(manifest, layout.bytes);
+  const kernel = await kernelHead(variant, payloadHead.length + layout.bytes);
+  const bytes = kernel.length + payloadHead.length + layout.bytes;
+  if (bytes > MAX_IMAGE_BYTES) {
+    throw new UnikilnError(
+      "too_large",
+      `The image would be ${sizeText(bytes)}, over the limit of 1.5 GiB. Leave some files out, or start from a smaller base.`,
+    );
+  }
+  return {
+    path,
+    sha256: await writeAtomically(path, concatenate([kernel, payloadHead], erofsPieces(layout)), signal),
+    bytes,
+    kernelVersion: await kernelVersion(variant),
+    variant,
+    kernelBytes: kernel.length,
+    rootBytes: layout.bytes,
+    command: manifest.args,
+    contents: partsOf(root),
+    cached: false,
+    manifest,
+    run,
+  };
+}

@@ -1,0 +1,108 @@
+// Input → root filesystem and manifest.
+
+import { join } from "node:path";
+import type { BuildSettings } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
+import { cacheFolder } from "./cache.ts";
+import type { Config } from "./config-file.ts";
+import { exposedPort, imageSettings } from "./container/command.ts";
+import { type Recipe, readRecipe } from "./container/context.ts";
+import { type ContainerImage, readImage } from "./container/image.ts";
+import { completeContainer } from "./container/root.ts";
+import { produceImage } from "./engines/index.ts";
+import type { Blueprint } from "./image.ts";
+import { checkLinks } from "./inputs/archive.ts";
+import type { Source } from "./inputs/index.ts";
+import { statedSet, wholeMachine } from "./libraries/supply.ts";
+import { type Assembled, assembleRoot } from "./root.ts";
+import { mergeSettings } from "./settings.ts";
+import { type Node, resolve } from "./tree.ts";
+import type { BuildRequest, ExtraFile, RunDefaults } from "./types.ts";
+import { chooseVariant } from "./variant.ts";
+import type { Workspace } from "./workspace.ts";
+
+const DOCKERFILE_ONLY = ["dockerfile", "target", "buildArgs"] as const;
+
+/** An input with every layer of settings that applies to it. */
+export interface Order {
+  source: Source;
+  recipe?: Recipe;
+  layers: Partial<BuildSettings>[];
+  settings: BuildSettings;
+  files: ExtraFile[];
+  run: RunDefaults;
+}
+
+export function orderFor(source: Source, given: Config | undefined, request: BuildRequest): Order {
+  const all = [source.config, given, request].filter((layer) => !!layer);
+  const layers = all.map((layer) => layer.settings ?? {});
+  const settings = mergeSettings(layers);
+  const misplaced = [
+    ...("context" in source ? [] : DOCKERFILE_ONLY),
+    "program" in source ? "entrypoint" : "programPath",
+  ].find((key) => Object.keys(settings[key as keyof BuildSettings] ?? {}).length > 0);
+  if (misplaced) {
+    throw new UnikilnError(
+      "invalid_config",
+      `The setting "${misplaced}" does not apply to this kind of input. Leave it out.`,
+    );
+  }
+  const recipe =
+    "context" in source ? readRecipe(source.context, source.dockerfile ?? settings.dockerfile) : undefined;
+  if (recipe && "context" in source && source.archive) checkLinks(recipe.context, source.context.label);
+  const run = Object.fromEntries([source.config, given].flatMap((layer) => Object.entries(layer?.run ?? {})));
+  return { source, recipe, layers, settings, run, files: all.flatMap((layer) => layer.files ?? []) };
+}
+
+function containerFor(
+  { source, recipe, settings }: Order,
+  request: BuildRequest,
+  workspace: Workspace,
+): Promise<ContainerImage> {
+  if ("saved" in source) return readImage(source.saved, source.label, workspace);
+  return produceImage({
+    source: "reference" in source ? source : (recipe as Recipe),
+    target: settings.target,
+    buildArgs: settings.buildArgs ?? {},
+    fresh: settings.cache === false,
+    secrets: request.secrets ?? {},
+    registries: request.registries ?? {},
+    store: join(cacheFolder(request.owner), "engine"),
+    workspace,
+  });
+}
+
+export async function plan(order: Order, request: BuildRequest, workspace: Workspace): Promise<Blueprint> {
+  const { source, files } = order;
+  let { settings, run } = order;
+  let assembled: Assembled;
+  if ("program" in source) {
+    // A catalog entry is the operator's own, until a user's files or variables could steer its libraries.
+    const isOwn =
+      "catalog" in request.input &&
+      !request.files?.length &&
+      !Object.keys(request.settings?.env ?? {}).some((name) => /^(LD_|PATH$)/.test(name));
+    const supply = workspace.untrusted && !isOwn ? statedSet : wholeMachine;
+    assembled = await assembleRoot({ program: source.program, files, settings, supply, workspace });
+  } else {
+    const container = await containerFor(order, request, workspace);
+    settings = mergeSettings([imageSettings(container, settings), ...order.layers]);
+    run = { ...exposedPort(container), ...run };
+    assembled = await completeContainer(container.root, files, settings, workspace);
+  }
+
+  const { root, path, args, user } = assembled;
+  const { env, workdir, cpus } = settings;
+  const manifest = {
+    program: path,
+    args,
+    env: { ...env, HOME: env.HOME ?? user.home },
+    workdir,
+    uid: user.uid,
+    gid: user.gid,
+    ...(user.groups.length > 0 && { groups: user.groups }),
+    cpus,
+    variant: await chooseVariant(settings, resolve(root, path).node as Node),
+  };
+  return { root, manifest, run };
+}

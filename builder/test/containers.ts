@@ -1,0 +1,151 @@
+// Base images made of this machine's own programs, and a real registry on loopback to hold them.
+
+import { execFileSync, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
+import { pack } from "tar-stream";
+import { afterAll, beforeAll, vi } from "vitest";
+import { writeTar } from "../archives/pack.ts";
+import { buildImage } from "../index.ts";
+import { loadInput } from "../inputs/index.ts";
+import { wholeMachine } from "../libraries/supply.ts";
+import { assembleRoot } from "../root.ts";
+import { mergeSettings } from "../settings.ts";
+import { Workspace } from "../workspace.ts";
+import { scratch } from "./fixtures.ts";
+
+const TOOLS = ["bash", "cat", "chmod", "chown", "dd", "id", "ln", "ls", "mkdir", "rm", "sleep", "tail"];
+export const LOGIN = "tester:correct-horse";
+
+export const digestOf = (bytes) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+
+/** Each entry is a tar header, with its `body`. */
+export function tarOf(entries) {
+  const tar = pack();
+  for (const { body = "", ...header } of entries) tar.entry({ mtime: new Date(1e12), ...header }, body);
+  tar.finalize();
+  return buffer(tar);
+}
+
+/** A layer with a shell, a few tools and `paths`, each with its libraries. */
+export async function layerOf(paths = []) {
+  const files = [...TOOLS.map((name) => `/bin/${name}`), ...paths].map((host) => ({ host, guest: host }));
+  const { program } = await loadInput({ path: "/bin/sh" });
+  const request = {
+    program,
+    files,
+    settings: mergeSettings([]),
+    supply: wholeMachine,
+    workspace: new Workspace(),
+  };
+  const stream = new PassThrough();
+  return (await Promise.all([buffer(stream), writeTar((await assembleRoot(request)).root, stream)]))[0];
+}
+
+export function configOf(layers, config = {}, architecture = "amd64") {
+  const rootfs = { type: "layers", diff_ids: layers.map(digestOf) };
+  const history = layers.map(() => ({ created: "2020-01-01T00:00:00Z" }));
+  return Buffer.from(
+    JSON.stringify({ architecture, os: "linux", created: history[0].created, config, rootfs, history }),
+  );
+}
+
+/** Gives a test file a build cache of its own. */
+export function isolateCache() {
+  const folder = mkdtempSync(join(tmpdir(), "unikiln-cache-"));
+  beforeAll(() => void vi.stubEnv("UNIKILN_BUILD_CACHE", folder));
+  // Without root, the engine's files belong to the user's subordinate ids.
+  afterAll(
+    () =>
+      void execFileSync(
+        ...(process.getuid() === 0 ? ["rm", ["-rf", folder]] : ["buildah", ["unshare", "rm", "-rf", folder]]),
+      ),
+    120_000,
+  );
+  return folder;
+}
+
+export async function startRegistry({ isPrivate = false } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "unikiln-registry-"));
+  const settings = {
+    version: 0.1,
+    log: { accesslog: { disabled: true } },
+    storage: { filesystem: { rootdirectory: folder } },
+    http: { addr: "127.0.0.1:0" },
+  };
+  if (isPrivate) {
+    execFileSync("htpasswd", ["-Bbc", "-C", "4", join(folder, "users"), ...LOGIN.split(":")], {
+      stdio: "ignore",
+    });
+    settings.auth = { htpasswd: { realm: "test", path: join(folder, "users") } };
+  }
+  writeFileSync(join(folder, "config.yml"), JSON.stringify(settings));
+  const server = spawn("docker-registry", ["serve", join(folder, "config.yml")], {
+    stdio: ["ignore", "ignore", "pipe"],
+  });
+  let said = "";
+  const host = await new Promise((resolve, reject) => {
+    server.stderr.on("data", (text) => {
+      said += text;
+      const address = /listening on (127\.0\.0\.1:\d+)/.exec(said)?.[1];
+      if (address) resolve(address);
+    });
+    server.on("error", reject).on("exit", () => reject(new Error(said)));
+  });
+
+  async function send(method, url, body, type = "application/octet-stream") {
+    const headers = { authorization: `Basic ${btoa(LOGIN)}`, "content-type": type };
+    const response = await fetch(new URL(url, `http://${host}`), { method, body, headers });
+    if (!response.ok) throw new Error(await response.text());
+    return response;
+  }
+  return {
+    host,
+    /** Returns the image's reference. */
+    async push(name, layers, config = {}) {
+      async function blob(bytes, type) {
+        const location = (await send("POST", `/v2/${name}/blobs/uploads/`)).headers.get("location");
+        await send("PUT", `${location}&digest=${digestOf(bytes)}`, bytes);
+        return { mediaType: `application/vnd.docker.${type}`, size: bytes.length, digest: digestOf(bytes) };
+      }
+      const mediaType = "application/vnd.docker.distribution.manifest.v2+json";
+      const manifest = {
+        schemaVersion: 2,
+        mediaType,
+        config: await blob(configOf(layers, config), "container.image.v1+json"),
+        layers: await Promise.all(
+          layers.map((layer) => blob(gzipSync(layer, { level: 1 }), "image.rootfs.diff.tar.gzip")),
+        ),
+      };
+      await send("PUT", `/v2/${name}/manifests/1`, JSON.stringify(manifest), mediaType);
+      return `${host}/${name}:1`;
+    },
+    async stop() {
+      server.kill();
+      await once(server, "exit");
+      rmSync(folder, { recursive: true });
+    },
+  };
+}
+
+/** Builds a folder that holds `files`. The result has the build's `log`, and so has an error. */
+export async function buildFolder(files, request = {}) {
+  const log = [];
+  const path = typeof files === "string" ? files : scratch(files);
+  const building = buildImage({
+    input: { path },
+    output: join(scratch(), "image"),
+    log: (line) => log.push(line),
+    ...request,
+  });
+  const image = await building.catch((error) =>
+    Promise.reject(Object.assign(error, { log: log.join("\n") })),
+  );
+  return { ...image, log: log.join("\n") };
+}

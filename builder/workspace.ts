@@ -1,0 +1,44 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { UnikilnError } from "../core/errors.ts";
+import { fileError } from "./file-error.ts";
+import type { BuildRequest } from "./types.ts";
+
+/** What every step of one build shares. Its temporary folder is made when first needed. */
+export class Workspace {
+  readonly log: (line: string) => void;
+  readonly signal: AbortSignal;
+  readonly untrusted: boolean;
+  /** An earlier image at this path is left out of any folder that holds it. */
+  readonly output: string;
+  private readonly parent: string;
+  private folder: string | undefined;
+  private files = 0;
+
+  constructor({ log, signal, untrusted, output, scratch }: Partial<BuildRequest> = {}) {
+    this.log = log ?? (() => {});
+    this.signal = signal ?? new AbortController().signal;
+    this.untrusted = untrusted ?? false;
+    this.output = output ?? "";
+    // Unlike /tmp, this is not kept in memory.
+    this.parent = scratch ?? (process.env.TMPDIR || "/var/tmp");
+  }
+
+  /** A path that nothing has yet. */
+  newPath(): string {
+    try {
+      this.folder ??= mkdtempSync(join(this.parent, "unikiln-build-"));
+    } catch (error) {
+      throw fileError(error, "write", this.parent);
+    }
+    return join(this.folder, `${this.files++}`);
+  }
+
+  throwIfCancelled(): void {
+    if (this.signal.aborted) throw new UnikilnError("cancelled", "The build was cancelled.");
+  }
+
+  remove(): void {
+    if (this.folder) rmSync(this.folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,49 @@
+/** Finds out which files a program uses: while it starts and answers some requests, or on its way to its end. */
+import type { RunSettings } from "../core/config.ts";
+import { type RigOptions, withGuest } from "./boot.ts";
+import { discoverPort } from "./discover.ts";
+import type { Report } from "./guest/records.ts";
+import { awaitAnswer } from "./http/probe.ts";
+
+const REQUESTS = 32;
+const AT_ONCE = 4;
+/** Lets the reports of the last request arrive. */
+const SETTLE_MS = 500;
+const MAX_PATH_BYTES = 12 * 2 ** 20;
+
+export interface ObserveOptions extends RigOptions {
+  settings: RunSettings;
+}
+
+export interface Observation {
+  /** As the program named them, sorted. */
+  paths: string[];
+  /** Where it served, and with what HTTP status. A program that ended has neither. */
+  port?: number;
+  status?: number;
+}
+
+export function observe({ settings, ...options }: ObserveOptions): Promise<Observation> {
+  const { timeoutSeconds = 120, memoryMib, companions } = settings;
+  const paths = new Set<string>();
+  let bytes = 0;
+  function onReport(report: Report): void {
+    if (report.event !== "path" || bytes > MAX_PATH_BYTES) return;
+    bytes += report.path.length;
+    paths.add(report.path);
+  }
+  return withGuest(
+    { ...options, memoryMib, companions, trace: "paths", reportListeners: true, onReport },
+    async (guest) => {
+      const port =
+        settings.port ?? (await discoverPort(guest, { request: settings, timeoutSeconds, mayEnd: true }));
+      if (port === undefined) return { paths: [...paths].sort() };
+      const ask = () => awaitAnswer(guest, { ...settings, port }, timeoutSeconds);
+      const { status } = await ask();
+      for (let sent = 0; sent < REQUESTS; sent += AT_ONCE)
+        await Promise.all(Array.from({ length: AT_ONCE }, ask));
+      await guest.until(() => undefined, SETTLE_MS);
+      return { paths: [...paths].sort(), port, status };
+    },
+  );
+}
