@@ -1,10 +1,18 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { resolve } from "node:path";
+import { Argument, type Command, InvalidArgumentError } from "commander";
 import { invite } from "../api/accounts/users.ts";
 import { operatorToken } from "../api/admin.ts";
+import type { Database } from "../api/database/tables.ts";
+import { listWorkers, setDraining } from "../api/store/queue.ts";
+import { enrolWorker, revokeWorker } from "../api/store/workers.ts";
+import { pause } from "../client/http.ts";
 import { Email, NewToken } from "../core/accounts.ts";
+import { UnikilnError } from "../core/errors.ts";
 import { unikilnHome } from "../host/paths.ts";
-import { print } from "./terminal.ts";
+import { note, print } from "./terminal.ts";
+import { backUp, restore } from "./up/backup.ts";
 import { inRunningService } from "./up/running.ts";
+import { KINDS, LOCAL_MACHINE } from "./up/workers.ts";
 
 function parseEmail(text: string): string {
   const { data } = Email.safeParse(text);
@@ -12,10 +20,53 @@ function parseEmail(text: string): string {
   throw new InvalidArgumentError("It must be an email address.");
 }
 
+function parseMachine(text: string): string {
+  if (/^\w[\w.-]{0,62}$/.test(text) && text.toLowerCase() !== LOCAL_MACHINE) return text.toLowerCase();
+  throw new InvalidArgumentError(`It must be a host's name, and not "${LOCAL_MACHINE}", which is this one.`);
+}
+
 function parseDays(text: string): number {
   const { data } = NewToken.shape.days.safeParse(Number(text));
   if (data) return data;
   throw new InvalidArgumentError("It must be a whole number from 1 to 3650.");
+}
+
+async function drain(db: Database): Promise<void> {
+  await setDraining(db, true);
+  note("No more jobs will be started. Waiting for those in hand.");
+  while ((await listWorkers(db)).some(({ busy }) => busy)) await pause(1000);
+  note("The service is idle, and can be stopped.");
+}
+
+function addWorkerCommands(admin: Command): void {
+  const forWorker = (name: string): Command =>
+    admin
+      .command(name)
+      .addArgument(new Argument("<worker>").choices(Object.keys(KINDS)))
+      .requiredOption(
+        "--machine <name>",
+        "where it runs; workers with the same name take turns on its processors",
+        parseMachine,
+      );
+  type Worker = keyof typeof KINDS;
+
+  forWorker("enrol")
+    .description("print a key for a worker on another machine, and revoke its former one")
+    .action(async (name: Worker, { machine }: { machine: string }) =>
+      print(
+        await inRunningService(unikilnHome(), (db) => enrolWorker(db, { name, kind: KINDS[name], machine })),
+      ),
+    );
+
+  forWorker("revoke")
+    .description("revoke a worker's key; a job that it holds starts again elsewhere")
+    .action(async (name: Worker, { machine }: { machine: string }) => {
+      if (await inRunningService(unikilnHome(), (db) => revokeWorker(db, { name, machine }))) return;
+      throw new UnikilnError(
+        "not_found",
+        `No ${name} is enrolled on ${machine}. The Queue page lists the workers.`,
+      );
+    });
 }
 
 export function register(program: Command): void {
@@ -39,4 +90,28 @@ export function register(program: Command): void {
         await inRunningService(unikilnHome(), async (db, url) => `${url}${(await invite(db, email)).path}`),
       ),
     );
+
+  addWorkerCommands(admin);
+
+  admin
+    .command("drain")
+    .description("start no more jobs, and wait for those in hand; the next `up` or `resume` lifts it")
+    .action(() => inRunningService(unikilnHome(), drain));
+
+  admin
+    .command("resume")
+    .description("start jobs again after a drain")
+    .action(() => inRunningService(unikilnHome(), (db) => setDraining(db, false)));
+
+  admin
+    .command("backup")
+    .description("copy the database, the stored files and the key, while the service runs")
+    .argument("<folder>", "a new folder")
+    .action((folder: string) => backUp(unikilnHome(), resolve(folder)));
+
+  admin
+    .command("restore")
+    .description("fill an unused $UNIKILN_HOME from a backup")
+    .argument("<folder>", "what `backup` wrote")
+    .action((folder: string) => restore(unikilnHome(), resolve(folder)));
 }

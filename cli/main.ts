@@ -12,7 +12,10 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   build: () => import("./build.ts"),
   run: () => import("./run.ts"),
   bench: () => import("./bench.ts"),
+  submit: () => import("./submit.ts"),
   admin: () => import("./admin.ts"),
+  builder: async () => (await import("./worker.ts")).commandOf("builder"),
+  runner: async () => (await import("./worker.ts")).commandOf("runner"),
 };
 
 function report(error: unknown): void {

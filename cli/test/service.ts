@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openSession, post, withToken } from "../../api/test/callers.ts";
 import type { Client } from "../../client/index.ts";
-import { type ChildOptions, type Exit, startChild } from "../../host/child.ts";
+import { type ChildOptions, type Exit, runChild, startChild } from "../../host/child.ts";
 import { cliPath } from "../../host/paths.ts";
 
 export interface ServiceOptions extends Pick<ChildOptions, "uid" | "gid" | "cwd"> {
@@ -30,6 +30,8 @@ export interface TestService {
   claimUrl: string | undefined;
   home: string;
   pid: number;
+  /** Runs the command as a user of this service, outside any repository and any CI. */
+  unikiln(args: string[], env?: NodeJS.ProcessEnv): ReturnType<typeof runChild>;
   /** All that it has printed so far. */
   output(): string;
   /** Sends the signal, by default as Ctrl-C does, and waits for the end. */
@@ -78,8 +80,13 @@ export async function startService(options: ServiceOptions = {}): Promise<TestSe
   }
   const claimUrl = /account at (\S+)\n/.exec(output)?.[1];
   const { cookie, token } = unclaimed ? { cookie: "", token: "" } : await enter(url, claimUrl);
+  const unikiln = (args: string[], more = {}) => {
+    const variables = { UNIKILN_HOME: home, UNIKILN_SERVER: url, UNIKILN_TOKEN: token };
+    return runChild([cli, ...args], { cwd: "/", env: { PATH: process.env.PATH, ...variables, ...more } });
+  };
   return {
     url,
+    unikiln,
     ...withToken(url, token),
     cookie,
     claimUrl,

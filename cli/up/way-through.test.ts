@@ -1,13 +1,23 @@
 /** From upload to verdict by the API alone, with every part real. */
 import { createHash, randomBytes } from "node:crypto";
-import { copyFileSync, mkdtempSync, openAsBlob, readFileSync, rmSync } from "node:fs";
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  openAsBlob,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { Client } from "../../client/index.ts";
 import { type NewBuild, Run } from "../../core/api.ts";
 import { Result } from "../../core/result.ts";
 import { runChild } from "../../host/child.ts";
 import { catalogDir, packageRoot } from "../../host/paths.ts";
+import { buildSleeper } from "../../web/test/programs.ts";
 import { startService, type TestService } from "../test/service.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "unikiln-api-"));
@@ -56,6 +66,57 @@ test("the manual's curl script gets a verdict and the image", async () => {
   expect(exitCode).toBe(metrics[0]?.comparisons[0]?.verdict === "worse" ? 1 : 0);
   expect(createHash("sha256").update(read("app.img")).digest("hex")).toBe(run.build.image?.sha256);
 }, 400_000);
+
+test("the gate fails a build at half the speed, passes the first again, and shows no secret", async () => {
+  const token = await service.unikiln(["admin", "token", "--email", "ci@example.com"]);
+  expect(token).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^ukt_\S+\n$/) });
+  const client = new Client(service.url, { token: token.stdout.trim() });
+  await client.projects.setSecret("ci", "PASSWORD", { value: "open sesame" });
+
+  async function submit(milliseconds: number, flags: string) {
+    const args = `--project ci --name app --suite run --pairs 6 --json ${flags}`.split(" ");
+    const { exitCode, stdout, stderr } = await service.unikiln(
+      ["submit", await buildSleeper(folder, milliseconds), ...args],
+      { UNIKILN_TOKEN: token.stdout },
+    );
+    expect(`${stdout}${stderr}`).not.toContain("sesame");
+    return { exitCode, stderr, ...JSON.parse(stdout) };
+  }
+  const first = await submit(300, "--branch main --targets unikernel");
+  expect(first, first.stderr).toMatchObject({
+    exitCode: 0,
+    raw: { 0: { console: expect.stringContaining("11 characters: [secret]") } },
+  });
+  const image = await service.fetch(client.imageUrl((await client.getRun(first.run.id)).build.id), {
+    headers: { authorization: `Bearer ${token.stdout.trim()}` },
+  });
+  expect([image.status, (await image.text()).includes("sesame")]).toEqual([200, false]);
+
+  const gate = "--branch topic --against main --fail-on-regression";
+  const slow = await submit(600, gate);
+  expect(slow, slow.stderr).toMatchObject({
+    exitCode: 1,
+    targets: ["unikernel", "base"],
+    gate: { status: "regression" },
+  });
+  expect(await submit(300, gate)).toMatchObject({ exitCode: 0, targets: ["unikernel", "base"] });
+}, 400_000);
+
+test("a folder is submitted whole, with its settings and a folder of extra files", async () => {
+  const [input, extra] = [join(folder, "my app"), join(folder, "static")];
+  for (const path of [input, join(extra, "deep")]) mkdirSync(path, { recursive: true });
+  copyFileSync(hello, join(input, "hello"));
+  writeFileSync(join(input, "unikiln.yaml"), "program: hello\nsuite: boot\n");
+  writeFileSync(join(extra, "deep", "page"), "text");
+  const flags = ["--file", `${extra}:/srv`, ..."--targets unikernel --pairs 6 --json".split(" ")];
+  const { stdout, stderr } = await service.unikiln(["submit", input, ...flags]);
+  const { suite, run } = JSON.parse(stdout);
+  expect(suite, stderr).toBe("boot");
+  expect((await service.client.getRun(run.id)).build).toMatchObject({
+    name: "my app",
+    files: [{ path: "/srv/deep/page" }],
+  });
+});
 
 test("files, arguments and environment reach the image, and the same request gives the same image", async () => {
   const { client } = service;

@@ -24,7 +24,7 @@ export function Applications({ board }: { board: BoardKey }): ReactNode {
                 (entry) => (
                   <>
                     <SamplesLink of={entry}>{entry.title}</SamplesLink>{" "}
-                    <span className="muted">by {entry.project}</span>
+                    <span className="muted">(project {entry.project})</span>
                   </>
                 ),
               ],

@@ -18,7 +18,7 @@ function Kernel({ of: { kernel, project } }: { of: Entry }): ReactNode {
   if (project === null) return targetLabel(kernel);
   return (
     <>
-      {kernel} <span className="muted">by {project}, unverified</span>
+      {kernel} <span className="muted">(project {project}, unverified)</span>
     </>
   );
 }

@@ -1,6 +1,7 @@
 /** The whole way through: a real browser, service, builder, runner and guests. No figure is held to a goal. */
 import { createHash } from "node:crypto";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
@@ -8,16 +9,19 @@ import { execa } from "execa";
 import type { Page } from "playwright-core";
 import { split } from "shlex";
 import { expect, test, vi } from "vitest";
+import { ADMIN } from "../../cli/test/service.ts";
 import { Result } from "../../core/result.ts";
 import { formatMedian, metricLabel, summarize } from "../../core/summary.ts";
 import {
   barHeights,
+  button,
   dropFiles,
   expectText,
-  openHome,
+  heading,
   runId,
   setUpDashboard,
   startRun,
+  strangerBeside,
   WAIT_MS,
   waitForEnd,
 } from "../test/browser.ts";
@@ -27,7 +31,7 @@ import { HOST_PORT } from "./boot-commands.ts";
 
 const BENCHMARK_MS = 600_000;
 
-const dashboard = setUpDashboard();
+const dashboard = setUpDashboard({ unclaimed: true });
 
 const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).digest("hex");
 
@@ -44,7 +48,7 @@ async function download(page: Page, link: string) {
 /** Waits for the verdict, and checks the page against the result that it offers for download. */
 async function readReport(page: Page, id: string) {
   const sentence = await waitForEnd(page, BENCHMARK_MS);
-  expect((await dashboard.service.client.getRun(id)).error).toBeNull();
+  expect((await (await page.request.get(`/api/v1/runs/${id}`)).json()).error).toBeNull();
   const result = Result.parse(JSON.parse(String(await download(page, "Download JSON"))));
   expect(sentence).toBe(summarize(result));
   expect(sentence).toContain("Linux");
@@ -60,6 +64,40 @@ async function readReport(page: Page, id: string) {
   const emulated = await page.getByText("Measured under emulation").isVisible();
   expect(emulated).toBe(result.environment.accelerator === "tcg");
   return result;
+}
+
+async function enter(page: Page, action: "Continue" | "Sign in") {
+  await page.getByLabel("Email").fill(ADMIN.email);
+  await page.getByLabel("Password").fill(ADMIN.password);
+  await button(page, action).click();
+  await page.getByRole("radio").first().waitFor();
+}
+
+/** The title is markup, and must stay text. */
+async function publishThenWithdraw(page: Page, verdict: string) {
+  const title = "<img src=x> server";
+  await page.getByLabel("Public title").fill(title);
+  await page.getByLabel("Enter it on the leaderboards").check();
+  await button(page, "Publish").click();
+  await button(page, "Unpublish").waitFor();
+
+  const stranger = await strangerBeside(page);
+  await stranger.goto(page.url());
+  await expectText(heading(stranger), "Sign in");
+  await stranger.getByRole("link", { name: "Leaderboards", exact: true }).click();
+  await expectText(stranger.getByRole("row").filter({ hasText: title }), /project default\)\s+1\s+[\d.]+×/);
+  await review(stranger, "boards-signed-out");
+  await stranger.getByRole("link", { name: title }).click();
+  await expectText(heading(stranger), verdict);
+  expect(await stranger.locator("img").count()).toBe(0);
+
+  await button(page, "Unpublish").click();
+  await button(page, "Publish").waitFor();
+  await stranger.reload();
+  await expectText(heading(stranger), "Nothing is published here");
+  await stranger.goto("/boards");
+  await expectText(stranger.getByRole("main"), "No entries yet. Publish a run");
+  await stranger.context().close();
 }
 
 async function freePort() {
@@ -92,14 +130,17 @@ async function askImage(page: Page) {
 }
 
 test(
-  "a Go server of over 10 MiB, dropped and clicked once, is compared with Linux",
+  "a newcomer signs up, drops a Go server of over 10 MiB, gets a verdict with one click, publishes it and deletes it",
   async () => {
     const { page, scratch } = dashboard;
     const server = await buildServer(scratch);
     const program = await readFile(server.path);
     expect(program.length).toBeGreaterThan(10 * 2 ** 20);
 
-    await openHome(page);
+    await page.goto("/");
+    await expectText(page.getByRole("main"), "no admin yet");
+    await page.goto(String(dashboard.service.claimUrl));
+    await enter(page, "Continue");
     await dropFiles(page.getByText("Drop a Linux program here"), [server.path]);
     const id = await startRun(page);
     const stored = join(dashboard.service.home, "blobs", sha256(program).slice(0, 2), sha256(program));
@@ -125,6 +166,12 @@ test(
     const image = await download(page, "Download image");
     await expectText(page.getByRole("main"), `SHA-256 ${sha256(image)}`);
     expect(await askImage(page)).toBe(server.answer);
+
+    await publishThenWithdraw(page, summarize(result));
+    page.once("dialog", (question) => question.accept());
+    await button(page, "Delete run").click();
+    await expectText(page.getByRole("main"), "No runs yet");
+    expect(existsSync(stored)).toBe(false);
   },
   2 * BENCHMARK_MS,
 );
@@ -133,7 +180,8 @@ test(
   "a catalog entry, started from the keyboard, shows its raw data and enters the history",
   async () => {
     const { page } = dashboard;
-    await openHome(page);
+    await page.goto("/");
+    await enter(page, "Sign in");
     await page.getByRole("radio", { name: /^hello/ }).press("Space");
     await page.keyboard.press("Tab");
     await page.keyboard.press("Tab");

@@ -62,6 +62,17 @@ export function setUpDashboard(options?: ServiceOptions) {
   return dashboard;
 }
 
+/** A page in another browser profile, where nobody is signed in. Close its context afterwards. */
+export async function strangerBeside(page: Page) {
+  const context = await page
+    .context()
+    .browser()
+    ?.newContext({ baseURL: new URL(page.url()).origin });
+  if (!context) throw new Error("The browser has gone.");
+  context.setDefaultTimeout(WAIT_MS);
+  return context.newPage();
+}
+
 /** Waits for an element's text to hold a string, or to match a pattern. */
 export async function expectText(locator: Locator, text: string | RegExp, timeout = WAIT_MS) {
   await expect.poll(() => locator.innerText(), { timeout, interval: 200 }).toMatch(text);

@@ -24,3 +24,9 @@ export async function buildCrash(folder: string) {
   await execa("gcc", ["-static", "-o", path, source("crash.c")]);
   return path;
 }
+
+export async function buildSleeper(folder: string, milliseconds: number) {
+  const path = join(folder, `sleeper-${milliseconds}`);
+  await execa("gcc", ["-static", `-DMILLISECONDS=${milliseconds}`, "-o", path, source("sleeper.c")]);
+  return path;
+}
