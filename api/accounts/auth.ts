@@ -31,7 +31,8 @@ export function createAuth(db: Database, key: ServiceKey, { publicUrl, github }:
       user: {
         create: {
           async before() {
-            if (!(await isSignUpOpen(db))) throw new APIError("FORBIDDEN", { code: "signup_disabled", message: "Sign-up is closed." });
+            if (!(await isSignUpOpen(db)))
+              throw new APIError("FORBIDDEN", { code: "signup_disabled", message: "Sign-up is closed." });
           },
           after: (user) => db.transaction().execute((tx) => giveFirstProject(tx, user)),
         },
