@@ -1,10 +1,10 @@
 // Real programs under their real clients. Each function is the body of a test, on either target.
 
 import { randomBytes } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { buildImage, type ExtraFile } from "../../builder/index.ts";
+import type { ExtraFile } from "../../builder/index.ts";
 import type { TargetName } from "../../core/config.ts";
 import { type Command, runChecked } from "../../host/child.ts";
 import { type Guest, type GuestOptions, withGuest } from "../../runner/index.ts";
@@ -182,7 +182,7 @@ export async function python(target: TargetName): Promise<void> {
 
 export async function postgresql(target: TargetName): Promise<void> {
   const COMMAND = `PATH=/usr/lib/postgresql/15/bin:$PATH
-    install -d -o nobody /data /run/postgresql
+    install -d -o nobody /data /var/run/postgresql
     exec setpriv --reuid nobody --regid nogroup --clear-groups sh -ec "initdb -U postgres /data
       echo 'host all all all trust' >>/data/pg_hba.conf; exec postgres -D /data -h '*'"`;
   await serving({ image: await debian("servers"), target, env: { COMMAND } }, 5432, async (client, guest) => {
@@ -225,9 +225,24 @@ export async function java(target: TargetName): Promise<void> {
 }
 
 export async function tokio(target: TargetName): Promise<void> {
-  const { path, run } = await buildImage({ input: { catalog: "rust-http" }, output: newPath("image") });
-  const port = run.port ?? 8080;
-  await serving({ image: path, target }, port, (client, { address }) =>
-    expectLoadServed(client, `http://${address}:${port}/`),
+  const cwd = newPath("tokio");
+  cpSync(join(programs, "tokio"), cwd, { recursive: true });
+  await runChecked(["cargo", "build", "--target-dir", "built"], { cwd });
+  await expectServer(
+    target,
+    join(cwd, "built", "debug", "tokio-server"),
+    "exec /app/tokio-server",
+    "from Tokio",
   );
+}
+
+export async function entrypoint(target: TargetName): Promise<void> {
+  const script = newPath("entrypoint.sh");
+  writeFileSync(script, '#!/bin/sh\nexport PREPARED=yes\nexec "$@"\n');
+  const program = "/usr/bin/printenv";
+  const image = await imageOf(script, {
+    files: [{ host: program, guest: program }],
+    settings: { args: [program, "PREPARED"] },
+  });
+  expect(await run({ image, target })).toMatchObject({ stdout: "yes\n", status: 0 });
 }

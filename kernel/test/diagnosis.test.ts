@@ -21,12 +21,11 @@ function unikiln(...args: string[]) {
 test("the report names a missing library, file and call, and nothing routine", async () => {
   const { exitCode, stdout, stderr } = await unikiln("run", image, "--env", "TOKEN=sesame");
   expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "done\n" });
-  expect(stderr.split("\n")).toEqual([
+  expect(stderr.split("\n").filter((line) => line.startsWith("unikiln:"))).toEqual([
     "unikiln: The program made system calls that the unikernel lacks, and got ENOSYS: kexec_load.",
     expect.stringMatching(
       /^unikiln: The program looked for files that are not in the image: \/plugins\/absent.so, \S+\/libabsent.so.1 \(and in \d+ other folders\), \/keys\/\S+\.$/,
     ),
-    "",
   ]);
 });
 

@@ -3,9 +3,8 @@
 import { constants } from "node:os";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { TargetName } from "../../core/config.ts";
 import { compileC, imageOf, sourceDir } from "./compile.ts";
-import { run } from "./run.ts";
+import { run, TARGETS } from "./run.ts";
 
 const { SIGALRM, SIGKILL, SIGPIPE, SIGSEGV } = constants.signals;
 let program = "";
@@ -18,7 +17,7 @@ async function end(way, options = {}) {
   return run({ image: await imageOf(program, { settings: { args: [way] } }), ...options });
 }
 
-describe.each(TargetName.options)("on %s", (target) => {
+describe.each(TARGETS)("on %s", (target) => {
   test.each([
     ["outlived-main-thread", 7],
     ["exit-beside-busy-thread", 7],

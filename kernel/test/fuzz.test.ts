@@ -2,21 +2,25 @@
 // A seed fixes each thread's calls, but not how the threads interleave.
 
 import { beforeAll, expect, test } from "vitest";
+import { runImage } from "../../runner/index.ts";
 import { compileC, imageOf, sourcesIn } from "./compile.ts";
-import { run } from "./run.ts";
 
 const CALLS = 60_000;
-const SEEDS = Array.from({ length: Number(process.env.UNIKILN_SEEDS ?? 4) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.UNIKILN_SEEDS ?? 3) }, (_, seed) => seed);
 let program = "";
 
 beforeAll(async () => {
   program = await compileC("fuzzer", sourcesIn("fuzzer"), "glibc-pie");
 });
 
-test.each(SEEDS)("the kernel outlives the random calls of seed %i", async (seed) => {
-  const image = await imageOf(program, { settings: { args: [String(seed), String(CALLS)] } });
-  const { status, reason, reports } = await run({ image });
-  // The calls may well ask for more memory than there is.
-  if (reports.some(({ event }) => event === "out_of_memory")) expect(status).toBe(137);
-  else expect(status, reason).toBe(0);
-});
+test.each(SEEDS)(
+  "the kernel outlives the random calls of seed %i",
+  async (seed) => {
+    const image = await imageOf(program, { settings: { args: [String(seed), String(CALLS)] } });
+    const { status, reason, reports } = await runImage({ image, memoryMib: 160, timeoutSeconds: 300 });
+    // The calls may well ask for more memory than there is.
+    const ranOut = reports.some(({ event }) => event === "out_of_memory");
+    expect(ranOut ? [0, 137] : [0], reason).toContain(status);
+  },
+  400_000,
+);

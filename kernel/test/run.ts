@@ -3,6 +3,9 @@
 import { Writable } from "node:stream";
 import { type RunImageOptions, type RunOutcome, runImage } from "../../runner/index.ts";
 
+/** The kernel, and the one that gives the right answers. */
+export const TARGETS = ["unikernel", "linux"] as const;
+
 /** `identity.c` knows this figure, and other checks use more than this in all to show that memory is freed. */
 const MEMORY_MIB = 160;
 const SILENCE_MS = 40_000;

@@ -2,12 +2,11 @@
 
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { TargetName } from "../../core/config.ts";
 import { compileGo, compileRust, imageOf, sourceDir } from "./compile.ts";
-import { run } from "./run.ts";
+import { run, TARGETS } from "./run.ts";
 
 describe.each([
-  ["static Go", "0", TargetName.options],
+  ["static Go", "0", TARGETS],
   ["Go as it builds by default", "1", ["unikernel"]],
 ])("%s", (_name, cgo, targets) => {
   let image = "";
@@ -39,7 +38,7 @@ describe("Rust", () => {
     image = await imageOf(await compileRust(join(sourceDir, "programs", "runtime.rs")));
   });
 
-  test.each(TargetName.options)("on %s", async (target) => {
+  test.each(TARGETS)("on %s", async (target) => {
     const { stdout, status, console } = await run({ image, target });
     expect(stdout.split("\n"), console).toEqual([
       "processors: 1",

@@ -2,8 +2,10 @@
 #include "fuzzer.h"
 #include <setjmp.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <ucontext.h>
+#include <unistd.h>
+
+enum { PRIVILEGE_GAINED = 4 };
 
 static sigjmp_buf start;
 
@@ -26,7 +28,8 @@ static void damage(int signal, siginfo_t *info, void *pointer) {
 void return_through_damaged_frames(int count) {
   static char stack[1 << 16];
   sigaltstack(&(stack_t){stack, 0, sizeof stack}, NULL);
-  const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+  // On a wild stack the C library may abort.
+  const int faults[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
   for (size_t at = 0; at < COUNT(faults); at++) {
     sigaction(faults[at], &(struct sigaction){.sa_handler = recover, .sa_flags = SA_ONSTACK}, NULL);
   }
@@ -36,6 +39,6 @@ void return_through_damaged_frames(int count) {
     raise(SIGUSR1);
     // This must fault, whatever I/O privilege the frame claimed.
     __asm__ volatile("cli");
-    abort();
+    _exit(PRIVILEGE_GAINED);
   }
 }

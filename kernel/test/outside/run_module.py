@@ -4,6 +4,7 @@ It prints a line as each test starts and ends, so that the host knows which one 
 """
 
 import fcntl
+import gc
 import os
 import sys
 import tempfile
@@ -71,6 +72,8 @@ def main() -> None:
         chosen = set(map(int, sys.argv[2].split(",")))
         tests = [test for test in tests if zlib.crc32(name_of(test).encode()) in chosen]
     del sys.argv[1:]
+    # Many tests run the collector, which need not visit all that has been loaded.
+    gc.freeze()
     say("\n".join(f"@@ listed {name_of(test)}" for test in tests))
     unittest.TestSuite(tests).run(Result())
     # A thread that a failed test left behind must not keep the guest alive.

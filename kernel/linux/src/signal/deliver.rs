@@ -121,10 +121,14 @@ impl Kernel {
 
     fn die_of_fault(&mut self, info: Info) {
         let (signal, address, ip) = (info.signal, info.address(), self.thread().registers.rip);
-        console::report(format_args!(
-            r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#
-        ));
-        let victim = if self.current_process == FIRST_PROCESS { "The program" } else { "A child process" };
+        // A report is about the program's own end.
+        let is_program = self.current_process == FIRST_PROCESS;
+        if is_program {
+            console::report(format_args!(
+                r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#
+            ));
+        }
+        let victim = if is_program { "The program" } else { "A child process" };
         console::log(format_args!(
             "{victim} was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
         ));
