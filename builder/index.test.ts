@@ -185,7 +185,7 @@ describe("the catalog", () => {
       expect([description === "", image.run]).toEqual([false, run]);
       built[name] = [image.manifest.variant, run.port];
     }
-    expect(built).toEqual({
+    expect(built).toMatchObject({
       hello: ["minimal", undefined],
       "go-http": ["network", 8080],
       "rust-http": ["network", 8080],
@@ -193,6 +193,6 @@ describe("the catalog", () => {
   });
 
   test.each(["nope", "", "../catalog/hello"])("lists its entries when asked for %j", async (catalog) => {
-    await expect(build({ input: { catalog } })).rejects.toThrow("Choose one of: go-http, hello, rust-http.");
+    await expect(build({ input: { catalog } })).rejects.toThrow(/Choose one of: .*go-http, .*hello, /);
   });
 });

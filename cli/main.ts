@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   run: () => import("./run.ts"),
   bench: () => import("./bench.ts"),
   submit: () => import("./submit.ts"),
+  results: () => import("./results.ts"),
   admin: () => import("./admin.ts"),
   builder: async () => (await import("./worker.ts")).commandOf("builder"),
   runner: async () => (await import("./worker.ts")).commandOf("runner"),
