@@ -20,7 +20,8 @@ type SameName =
   | "rate"
   | "levels"
   | "keepAlive"
-  | "forms";
+  | "forms"
+  | "profile";
 
 export interface SettingOptions extends MachineOptions, Partial<Pick<RunSettings, SameName>> {
   header?: Record<string, string>;
@@ -80,7 +81,8 @@ export function addSettingOptions(command: Command): Command {
       "--pairs <n>",
       "boots of each target, even and at least 6 (default: 8)",
       parseBy(shape.pairs, readNumber),
-    );
+    )
+    .option("--profile", "show where the unikernel's time goes, from two further boots");
   command
     .optionsGroup("The request:")
     .option(

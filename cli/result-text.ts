@@ -1,5 +1,6 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
 import { describeMissing } from "../core/compatibility.ts";
+import { countLabel, describeProfile, formatShare, hottest, type Profile } from "../core/profile.ts";
 import type { Curve, Metric, Result } from "../core/result.ts";
 import {
   curveLabel,
@@ -13,6 +14,8 @@ import {
   sweepLevels,
   targetLabel,
 } from "../core/summary.ts";
+
+const HOTTEST_SHOWN = 15;
 
 function row(metric: Metric, targets: string[]): string[] {
   const verdicts = targets.slice(1).flatMap((target) => {
@@ -45,6 +48,19 @@ function formatSweep(sweep: Curve[]): string {
   );
 }
 
+function formatProfile(profile: Profile): string {
+  const frames = hottest(profile).map(([frame, share]) => [frame, formatShare(share)]);
+  const counts = Object.entries(profile.counts).map(([name, count]) => [
+    countLabel(name),
+    formatNumber(count),
+  ]);
+  return [
+    describeProfile(profile),
+    table([["Innermost frame", "Time"], ...frames.slice(0, HOTTEST_SHOWN)]),
+    table([["Count", profile.requests ? "A request" : "In all"], ...counts]),
+  ].join("\n\n");
+}
+
 export function formatResult(result: Result): string {
   const { targets, metrics, warnings, environment } = result;
   const answer = summarize(result);
@@ -75,6 +91,7 @@ export function formatResult(result: Result): string {
     answer,
     table([heading, ...metrics.map((metric) => row(metric, targets))]),
     ...(result.sweep ? [formatSweep(result.sweep)] : []),
+    ...(result.profile ? [formatProfile(result.profile)] : []),
     footer.join("\n"),
   ].join("\n\n");
 }

@@ -21,10 +21,15 @@ interface Options extends Pick<RunSettings, "pairs">, Partial<Pick<RunSettings, 
 export function selectCases(words: string[]): Case[] {
   if (words.length === 0) return CASES.filter(({ isExtra }) => !isExtra);
   const names = (word: string, { name }: Case): boolean =>
-    word === name || name.split("/").includes(word) || (Object.hasOwn(PRESETS, word) && !!PRESETS[word]?.rows.some((row) => row.case === name));
+    word === name ||
+    name.split("/").includes(word) ||
+    (Object.hasOwn(PRESETS, word) && !!PRESETS[word]?.rows.some((row) => row.case === name));
   const unknown = words.find((word) => !CASES.some((it) => names(word, it)));
   if (unknown === undefined) return CASES.filter((it) => words.some((word) => names(word, it)));
-  throw new UnikilnError("not_found", `There is no case or preset "${unknown}". \`unikiln results --list\` names them.`);
+  throw new UnikilnError(
+    "not_found",
+    `There is no case or preset "${unknown}". \`unikiln results --list\` names them.`,
+  );
 }
 
 function formatPage(saved: Saved): string {
@@ -33,7 +38,11 @@ function formatPage(saved: Saved): string {
 }
 
 /** A program that fails is a result too. A machine that lacks something is not. */
-async function runCase({ entry, settings }: Case, { pairs, targets }: Options, signal: AbortSignal): Promise<Saved[string]> {
+async function runCase(
+  { entry, settings }: Case,
+  { pairs, targets }: Options,
+  signal: AbortSignal,
+): Promise<Saved[string]> {
   try {
     const all = { ...settings, pairs, ...(targets && { targets }) };
     const result = await measure({ input: { catalog: entry } }, { settings: all, signal });
@@ -68,7 +77,9 @@ async function results(words: string[], options: Options, signal: AbortSignal): 
     await save();
   }
   const presets = Object.entries(PRESETS).filter(([name]) => words.includes(name));
-  print([formatCases(fresh), ...presets.map(([name, preset]) => formatPreset(name, preset, fresh))].join("\n\n"));
+  print(
+    [formatCases(fresh), ...presets.map(([name, preset]) => formatPreset(name, preset, fresh))].join("\n\n"),
+  );
 }
 
 export function register(program: Command): void {
@@ -79,7 +90,13 @@ export function register(program: Command): void {
     .argument("[names...]", `cases, suites, catalog entries, or presets: ${Object.keys(PRESETS).join(", ")}`)
     .option("--write <page>", "merge the figures into a Markdown page, and a .json file beside it")
     .option("--pairs <n>", "boots of each target, even and at least 6", parseBy(pairs, readNumber), 6)
-    .option("--targets <a,b>", "(default: unikernel,linux)", parseBy(targets, (text) => text.split(",").map((name) => name.trim())))
+    .option(
+      "--targets <a,b>",
+      "(default: unikernel,linux)",
+      parseBy(targets, (text) => text.split(",").map((name) => name.trim())),
+    )
     .option("--list", "only name the cases")
-    .action((words: string[], options: Options) => untilInterrupted((signal) => results(words, options, signal)));
+    .action((words: string[], options: Options) =>
+      untilInterrupted((signal) => results(words, options, signal)),
+    );
 }

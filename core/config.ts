@@ -157,6 +157,8 @@ export const RunSettings = z.strictObject({
     .refine((names) => new Set(names).size === names.length, "must name each form once")
     .optional(),
   companions: Companions.optional(),
+  /** Adds two boots of the unikernel, which are not measured, to see where its time goes. */
+  profile: z.boolean().optional(),
   foreign: Foreign.optional(),
   memoryMib: z.int().min(2).max(65536).optional(),
   /** How long a program may take to end (`run`) or to answer (`http`, `boot`). */

@@ -32,7 +32,7 @@ export const Manifest = z.object({
   cpus: z.int().min(1),
   variant: KernelVariant,
   /** Set for one boot, and never in an image. */
-  trace: z.enum(["calls", "paths"]).optional(),
+  trace: z.enum(["calls", "paths", "counts", "profile"]).optional(),
 });
 export type Manifest = z.infer<typeof Manifest>;
 

@@ -33,6 +33,8 @@ export const RunTask = z.object({
   /** An image to compare with, in place of Linux. */
   base: JobFile.optional(),
   settings: RunOverrides,
+  /** The files of `settings.foreign`, by the ids of their uploads. */
+  uploads: z.record(z.string(), JobFile).optional(),
   /** The project's secrets. */
   env: Environment,
   headers: Environment,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Compatibility } from "./compatibility.ts";
 import { SuiteName } from "./config.ts";
+import { Profile } from "./profile.ts";
 
 export const Verdict = z.enum(["better", "worse", "equivalent", "inconclusive"]);
 export type Verdict = z.infer<typeof Verdict>;
@@ -79,6 +80,7 @@ export const Result = z.object({
   /** The suite's headline metric comes first. */
   metrics: z.array(Metric).min(1),
   sweep: z.array(Curve).optional(),
+  profile: Profile.optional(),
   port: z.int().optional(),
   /** Its method and path. */
   request: z.string().optional(),

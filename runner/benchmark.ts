@@ -4,6 +4,7 @@
  */
 import type { RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import type { Profile } from "../core/profile.ts";
 import type { Progress, Result } from "../core/result.ts";
 import { describeTimeLeft, formatValue, targetLabel } from "../core/summary.ts";
 import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
@@ -15,6 +16,7 @@ import { isGuestFailure } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
+import { takeProfile } from "./profile/index.ts";
 import { Sampler } from "./sampler.ts";
 import { metricsOf, schedule, series, warningsOf } from "./samples.ts";
 import { SUITES } from "./suites/index.ts";
@@ -95,6 +97,7 @@ class Run {
   async perform(): Promise<Result> {
     const settings = this.#settings;
     this.#checkNetwork();
+    this.#checkProfile();
     const { accelerator, memoryMib } = this.rig.machine;
     this.#log(
       `Using ${accelerator.toUpperCase()} and ${memoryMib} MiB a guest. ${this.rig.acceleratorReason}`,
@@ -129,6 +132,7 @@ class Run {
       this.#progress("sampling");
     }
 
+    const profile = settings.profile ? await this.#profile(suite, workload) : undefined;
     const { samples } = this.#sampler;
     const hosted = this.entrants.filter(({ target }) => target.kind === "hosted").map(({ name }) => name);
     const paired = measure
@@ -143,6 +147,7 @@ class Run {
       environment,
       metrics: [...paired, ...(found?.metrics ?? []), await imageSize(this.entrants)],
       sweep: found?.sweep,
+      profile,
       port,
       request: workload.endpoint && describeRequest(workload.endpoint),
       warnings: this.#warnings(suite),
@@ -177,6 +182,18 @@ class Run {
         this.#failures.push(error);
         this.#step(error.message);
       }
+    }
+  }
+
+  /** The figures stand even if this fails. */
+  async #profile(suite: Suite, workload: Workload): Promise<Profile | undefined> {
+    this.#log("Booting the unikernel twice more, for its profile.");
+    try {
+      return await takeProfile(this.#sampler, this.#sampler.entrant("unikernel"), suite, workload);
+    } catch (error) {
+      if (!isGuestFailure(error)) throw error;
+      this.#failures.push(new UnikilnError(error.code, `There is no profile. ${error.message}`));
+      return undefined;
     }
   }
 
@@ -221,6 +238,18 @@ class Run {
     if (this.rig.machine.networked || !mustServe) return;
     const remedy = "Build it with the network, or use the run or boot suite with no port.";
     throw new UnikilnError("invalid_config", `This image has no network, so it cannot serve. ${remedy}`);
+  }
+
+  #checkProfile(): void {
+    if (!this.#settings.profile) return;
+    if (!this.#targets.includes("unikernel"))
+      throw new UnikilnError("invalid_config", "Only the unikernel can be profiled. Add it to the targets.");
+    if (this.rig.image.manifest.variant !== "minimal") return;
+    const remedy = "Build it with the network (`network: true`) to profile it.";
+    throw new UnikilnError(
+      "invalid_config",
+      `This image has the minimal kernel, which has no profiler. ${remedy}`,
+    );
   }
 
   #checkForeign(suite: Suite, { endpoint }: Workload): void {

@@ -1,11 +1,13 @@
 import {
   type CatalogEntry,
   hasEnded,
+  Id,
   type NewRun,
   type Page,
   type Run,
   type RunQuery,
 } from "../../core/api.ts";
+import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Result } from "../../core/result.ts";
 import type { Project } from "../accounts/projects.ts";
@@ -15,6 +17,7 @@ import { copyAsBase, createBuild, filteredBuilds, findBuilds } from "./builds.ts
 import { recordPoints } from "./history.ts";
 import { cancel, createJob, lockJob, noSuch, runsWaitingFor } from "./jobs.ts";
 import { publicationsOf } from "./publications.ts";
+import { uploadName } from "./uploads.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
 
 export async function createRun(
@@ -48,7 +51,22 @@ export async function createRun(
       settings: storedJson(settings),
     })
     .execute();
+  if (settings.foreign) await keepForeignFiles(tx, project, id, settings.foreign);
   return id;
+}
+
+async function keepForeignFiles(
+  tx: Tx,
+  project: Project,
+  runId: string,
+  { kernel, initrd, disk }: Foreign,
+): Promise<void> {
+  for (const upload of new Set([kernel, initrd, disk].flatMap((it) => it?.toLowerCase() ?? []))) {
+    if (!Id.safeParse(upload).success)
+      throw new UnikilnError("invalid_request", "The files of a foreign image must be the ids of uploads.");
+    await uploadName(tx, project, upload);
+    await tx.insertInto("run_files").values({ run_id: runId, upload_id: upload }).execute();
+  }
 }
 
 /** Does `create` unless a run has the key. One that failed or was cancelled gives its key up, so that a retry is one. */

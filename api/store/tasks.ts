@@ -40,8 +40,18 @@ async function runTask(db: Database, id: string): Promise<RunTask> {
     .select(["runs.settings", "run_defaults", "build_id", "base_id"])
     .where("runs.id", "=", id)
     .executeTakeFirstOrThrow();
+  const uploads = await db
+    .selectFrom("run_files")
+    .innerJoin("uploads", "uploads.id", "run_files.upload_id")
+    .innerJoin("blobs", "blobs.sha256", "uploads.sha256")
+    .select(["upload_id", "blobs.sha256", "blobs.created_at"])
+    .where("run_id", "=", id)
+    .execute();
   return {
     kind: "run",
+    ...(uploads.length > 0 && {
+      uploads: Object.fromEntries(uploads.map((it) => [it.upload_id, jobFile(it)])),
+    }),
     image: await imageOf(db, run.build_id),
     base: run.base_id ? await imageOf(db, run.base_id) : undefined,
     settings: { ...run.run_defaults, ...run.settings },
@@ -56,6 +66,9 @@ export function taskOf(db: Database, job: JobRow): Promise<Task> {
 
 /** Whether the task names the blob. A worker may read no other. */
 export function needsBlob(task: Task, sha256: string): boolean {
-  if (task.kind === "run") return [task.image, task.base].some((file) => file?.sha256 === sha256);
+  if (task.kind === "run")
+    return [task.image, task.base, ...Object.values(task.uploads ?? {})].some(
+      (file) => file?.sha256 === sha256,
+    );
   return [task.input, ...task.files].some((item) => "file" in item && item.file.sha256 === sha256);
 }

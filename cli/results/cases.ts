@@ -31,10 +31,22 @@ export const CASES: Case[] = [
   of("sqlite", "sqlite", { insert_time: null }),
   of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }),
   of("stream", "stream", { copy: null, scale: null, add: null, triad: null }),
-  ...["hello", "sqlite", "nginx", "redis"].map((entry) => of("memory", entry, { least_memory: null, image_size: null })),
-  of("concurrency", "guestbook", { requests_per_second: null }, { forms: ["epoll"], levels: [20, 1000, 15_000] }),
+  ...["hello", "sqlite", "nginx", "redis"].map((entry) =>
+    of("memory", entry, { least_memory: null, image_size: null }),
+  ),
+  of(
+    "concurrency",
+    "guestbook",
+    { requests_per_second: null },
+    { forms: ["epoll"], levels: [20, 1000, 15_000] },
+  ),
   {
-    ...of("concurrency", "guestbook", { requests_per_second: null }, { keepAlive: false, levels: [1000, 15_000] }),
+    ...of(
+      "concurrency",
+      "guestbook",
+      { requests_per_second: null },
+      { keepAlive: false, levels: [1000, 15_000] },
+    ),
     name: "forms/guestbook",
     isExtra: true,
   },

@@ -22,8 +22,11 @@ function plain(text: string): string {
 }
 
 function table(heading: string[], rows: string[][]): string {
-  const widths = heading.map((_, column) => Math.max(3, ...[heading, ...rows].map((cells) => cells[column]?.length ?? 0)));
-  const line = (cells: string[]): string => `| ${widths.map((width, column) => (cells[column] ?? "").padEnd(width)).join(" | ")} |`;
+  const widths = heading.map((_, column) =>
+    Math.max(3, ...[heading, ...rows].map((cells) => cells[column]?.length ?? 0)),
+  );
+  const line = (cells: string[]): string =>
+    `| ${widths.map((width, column) => (cells[column] ?? "").padEnd(width)).join(" | ")} |`;
   return [heading, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
 }
 
@@ -31,13 +34,21 @@ function list(items: string[]): string {
   return items.map((item) => `- ${item}`).join("\n");
 }
 
-function metricRows({ name, rows }: Case, { targets, environment }: ResultSummary, metric: Metric): string[][] {
+function metricRows(
+  { name, rows }: Case,
+  { targets, environment }: ResultSummary,
+  metric: Metric,
+): string[][] {
   const [target = "", ...baselines] = targets;
   const count = metric.samples[target]?.length ?? 0;
   const method = `${count > 1 ? `${count} pairs` : "one figure"}, ${environment.accelerator.toUpperCase()}`;
   return (baselines.length > 0 ? baselines : [""]).map((baseline) => {
     const found = metric.comparisons.find((it) => it.baseline === baseline);
-    const goal = target === "unikernel" && baseline === "linux" && environment.accelerator === "tcg" && rows[metric.name];
+    const goal =
+      target === "unikernel" &&
+      baseline === "linux" &&
+      environment.accelerator === "tcg" &&
+      rows[metric.name];
     return [
       `\`${name}\``,
       metricLabel(metric),
@@ -54,7 +65,9 @@ function metricRows({ name, rows }: Case, { targets, environment }: ResultSummar
 function caseRows(it: Case, saved: Saved): string[][] {
   const result = resultOf(saved, it.name);
   if (!result) return [[`\`${it.name}\``, "", "", "", "", "failed"]];
-  const metrics = Object.keys(it.rows).flatMap((name) => result.metrics.find((metric) => metric.name === name) ?? []);
+  const metrics = Object.keys(it.rows).flatMap(
+    (name) => result.metrics.find((metric) => metric.name === name) ?? [],
+  );
   return metrics.flatMap((metric) => metricRows(it, result, metric));
 }
 
@@ -79,14 +92,19 @@ function grouped(names: string[], textsOf: (name: string) => string[]): string[]
 function describeMachine({ environment }: ResultSummary): string {
   const { hostCpu, hypervisor, machine, cpus, memoryMib, versions, accelerator } = environment;
   const guest = `${hypervisor} ${versions[hypervisor]}, ${machine}, ${cpus} vCPU, ${memoryMib} MiB`;
-  const kernels = [`Our kernel is ${versions.kernel}`, versions.linux && `and Linux ${versions.linux}`].filter(Boolean);
+  const kernels = [
+    `Our kernel is ${versions.kernel}`,
+    versions.linux && `and Linux ${versions.linux}`,
+  ].filter(Boolean);
   return plain(`${hostCpu}; ${guest}. ${kernels.join(", ")}. ${describeAccelerator(accelerator)}`);
 }
 
 function remarksOn(found: Saved[string] | undefined): string[] {
   if (!found) return [];
   if ("failure" in found) return [plain(found.failure)];
-  const failures = (found.sweep ?? []).flatMap((curve) => (curve.failure ? `${curveLabel(curve)} failed. ${curve.failure.reason}` : []));
+  const failures = (found.sweep ?? []).flatMap((curve) =>
+    curve.failure ? `${curveLabel(curve)} failed. ${curve.failure.reason}` : [],
+  );
   return [...found.warnings, ...failures].map(plain);
 }
 
@@ -97,18 +115,39 @@ export function formatCases(saved: Saved): string {
     const result = resultOf(saved, name);
     return result ? texts(result, name) : [];
   };
-  const heading = ["Case", "Median of", "Unikernel", "Linux", "Speed-up (95% interval)", "Verdict", "Goal", "Method"];
+  const heading = [
+    "Case",
+    "Median of",
+    "Unikernel",
+    "Linux",
+    "Speed-up (95% interval)",
+    "Verdict",
+    "Goal",
+    "Method",
+  ];
   const remarks = grouped(names, (name) => remarksOn(saved[name]));
   return [
-    table(heading, cases.flatMap((it) => caseRows(it, saved))),
+    table(
+      heading,
+      cases.flatMap((it) => caseRows(it, saved)),
+    ),
     ...names.flatMap(each((result, name) => sweepTable(name, result))),
     "Measured by `unikiln results CASE...`, on:",
-    list(grouped(names, each((result) => [describeMachine(result)]))),
+    list(
+      grouped(
+        names,
+        each((result) => [describeMachine(result)]),
+      ),
+    ),
     ...(remarks.length > 0 ? ["Failures and warnings:", list(remarks)] : []),
   ].join("\n\n");
 }
 
-export function formatPreset(name: string, { title, source, rows, differences }: Preset, saved: Saved): string {
+export function formatPreset(
+  name: string,
+  { title, source, rows, differences }: Preset,
+  saved: Saved,
+): string {
   const cells = rows.map(({ what, theirs, ours, case: id }) => {
     const result = resultOf(saved, id);
     const figure = result && ours(result);

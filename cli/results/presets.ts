@@ -1,6 +1,7 @@
 /** Published experiments, with the cases that come nearest to each and what differs. */
-import { formatMedian, formatPoint, formatRatio } from "../../core/summary.ts";
+
 import type { ResultSummary } from "../../core/api.ts";
+import { formatMedian, formatPoint, formatRatio } from "../../core/summary.ts";
 
 export interface PresetRow {
   what: string;
@@ -19,7 +20,9 @@ export interface Preset {
 
 function speedup(what: string, theirs: string, name: string, metric: string, baseline = "linux"): PresetRow {
   const ours: PresetRow["ours"] = ({ metrics, targets }) => {
-    const found = metrics.find((it) => it.name === metric)?.comparisons.find((it) => it.baseline === baseline);
+    const found = metrics
+      .find((it) => it.name === metric)
+      ?.comparisons.find((it) => it.baseline === baseline);
     if (!found || targets[0] !== "unikernel") return undefined;
     return `${formatRatio(found.speedup)} (${formatRatio(found.low)} to ${formatRatio(found.high)})`;
   };
@@ -36,10 +39,19 @@ function value(what: string, theirs: string, name: string, metric: string, targe
 
 function point(form: string, connections: number, theirs: string): PresetRow {
   const ours: PresetRow["ours"] = ({ sweep = [] }) => {
-    const curves = sweep.filter((curve) => curve.form === form && ["unikernel", "linux"].includes(curve.target));
-    return curves.map((curve) => `${formatPoint(curve, connections)} on ${curve.target}`).join(", ") || undefined;
+    const curves = sweep.filter(
+      (curve) => curve.form === form && ["unikernel", "linux"].includes(curve.target),
+    );
+    return (
+      curves.map((curve) => `${formatPoint(curve, connections)} on ${curve.target}`).join(", ") || undefined
+    );
   };
-  return { what: `${form}, ${connections.toLocaleString("en-US")} connections`, theirs, case: "forms/guestbook", ours };
+  return {
+    what: `${form}, ${connections.toLocaleString("en-US")} connections`,
+    theirs,
+    case: "forms/guestbook",
+    ours,
+  };
 }
 
 const unikraft: Preset = {
@@ -48,8 +60,20 @@ const unikraft: Preset = {
   rows: [
     speedup("nginx, over a Linux VM", "2.79×", "http/nginx", "requests_per_second"),
     speedup("Redis GET, over a Linux VM", "1.74×", "redis/redis", "get_per_second"),
-    speedup("nginx, over native Linux", "1.66× (1.54× with mitigations off)", "http/nginx", "requests_per_second", "native"),
-    speedup("Redis GET, over native Linux", "1.10× (1.01× with mitigations off)", "redis/redis", "get_per_second", "native"),
+    speedup(
+      "nginx, over native Linux",
+      "1.66× (1.54× with mitigations off)",
+      "http/nginx",
+      "requests_per_second",
+      "native",
+    ),
+    speedup(
+      "Redis GET, over native Linux",
+      "1.10× (1.01× with mitigations off)",
+      "redis/redis",
+      "get_per_second",
+      "native",
+    ),
     speedup("SQLite, over native Linux", "1.08×", "sqlite/sqlite", "insert_time", "native"),
     value("Boot inside the guest", "0.06 to 1.3 ms", "boot/hello", "guest_boot"),
     value("Launch to start, on microvm", "9 ms and the guest's boot", "boot/hello", "launch_to_start"),
@@ -75,7 +99,12 @@ const nanos: Preset = {
   source: "Its makers' comparison with Debian on Google Cloud, by ab.",
   rows: [
     speedup("Go, 10 clients", "1.60× (18,314 against 11,444/s)", "http-churn/go-http", "requests_per_second"),
-    speedup("Rust, 10 clients", "1.56× (21,736 against 13,920/s)", "http-churn/rust-http", "requests_per_second"),
+    speedup(
+      "Rust, 10 clients",
+      "1.56× (21,736 against 13,920/s)",
+      "http-churn/rust-http",
+      "requests_per_second",
+    ),
     speedup("Go, 1 client", "1.35×", "http-churn/go-http", "requests_per_second_alone"),
     speedup("Rust, 1 client", "1.21×", "http-churn/rust-http", "requests_per_second_alone"),
   ],
@@ -93,7 +122,12 @@ const hermitcore: Preset = {
     value("getpid", "9 / 122 / 12 / 12 cycles", "micro/micro", "getpid_cycles"),
     value("sched_yield", "79 / 360 / 90 / 83 cycles", "micro/micro", "sched_yield_cycles"),
     value("Allocating 1 MiB", "5,858 / 51,812 / 51,311 / 86,658 cycles", "micro/micro", "allocation_cycles"),
-    value("First write to a page", "3,368 / 34,626 / 42,607 / 83,368 cycles", "micro/micro", "first_write_cycles"),
+    value(
+      "First write to a page",
+      "3,368 / 34,626 / 42,607 / 83,368 cycles",
+      "micro/micro",
+      "first_write_cycles",
+    ),
     value("Boot", "80 / 60 / 6,140 / 80 ms", "boot/hello", "launch_to_start"),
     value("Triad", "19.1 / 0.9 / 19.9 / 19.8 GB/s", "stream/stream", "triad"),
   ],
@@ -108,9 +142,14 @@ const zerohttpd: Preset = {
   title: "ZeroHTTPd",
   source: "Its published figures on a Linux VM with one core, by ab.",
   rows: [
-    ...Object.entries({ forking: "475", "pre-forked": "2,300", threaded: "1,700", "pre-threaded": "2,485", poll: "1,150", epoll: "2,439" }).map(
-      ([form, rate]) => point(form, 1000, `${rate}/s`),
-    ),
+    ...Object.entries({
+      forking: "475",
+      "pre-forked": "2,300",
+      threaded: "1,700",
+      "pre-threaded": "2,485",
+      poll: "1,150",
+      epoll: "2,439",
+    }).map(([form, rate]) => point(form, 1000, `${rate}/s`)),
     point("pre-threaded", 15_000, "532/s"),
     point("epoll", 15_000, "1,281/s"),
   ],

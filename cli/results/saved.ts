@@ -22,12 +22,17 @@ function dataPath(page: string): string {
 
 function refusal(path: string, verb: string): (error: NodeJS.ErrnoException) => never {
   return (error) => {
-    throw new UnikilnError("invalid_config", `Cannot ${verb} ${path} (${error.code}). Name a file in a folder that you can write to.`);
+    throw new UnikilnError(
+      "invalid_config",
+      `Cannot ${verb} ${path} (${error.code}). Name a file in a folder that you can write to.`,
+    );
   };
 }
 
 function readIfThere(path: string): Promise<string | undefined> {
-  return readFile(path, "utf8").catch((error) => (error.code === "ENOENT" ? undefined : refusal(path, "read")(error)));
+  return readFile(path, "utf8").catch((error) =>
+    error.code === "ENOENT" ? undefined : refusal(path, "read")(error),
+  );
 }
 
 async function replace(path: string, text: string): Promise<void> {
@@ -40,7 +45,11 @@ export async function readSaved(page: string): Promise<Saved> {
   try {
     return text === undefined ? {} : Saved.parse(JSON.parse(text));
   } catch (cause) {
-    throw new UnikilnError("invalid_config", `${dataPath(page)} does not hold saved results. Move it away, or name another page.`, { cause });
+    throw new UnikilnError(
+      "invalid_config",
+      `${dataPath(page)} does not hold saved results. Move it away, or name another page.`,
+      { cause },
+    );
   }
 }
 
@@ -48,8 +57,11 @@ export async function readSaved(page: string): Promise<Saved> {
 export async function writeSaved(page: string, saved: Saved, tables: string): Promise<void> {
   const old = (await readIfThere(page)) ?? "# Results\n";
   const [begin, end] = [old.indexOf(BEGIN), old.indexOf(END)];
-  const [before, after] = begin >= 0 && end > begin ? [old.slice(0, begin), old.slice(end + END.length)] : [`${old}\n`, "\n"];
-  const cases = Object.entries(saved).map(([name, result]) => `  ${JSON.stringify(name)}: ${JSON.stringify(result)}`);
+  const [before, after] =
+    begin >= 0 && end > begin ? [old.slice(0, begin), old.slice(end + END.length)] : [`${old}\n`, "\n"];
+  const cases = Object.entries(saved).map(
+    ([name, result]) => `  ${JSON.stringify(name)}: ${JSON.stringify(result)}`,
+  );
   await replace(dataPath(page), `{\n${cases.join(",\n")}\n}\n`);
   await replace(page, `${before}${BEGIN}\n\n${tables}\n\n${END}${after}`);
 }

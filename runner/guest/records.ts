@@ -1,5 +1,6 @@
 /** The console records of docs/image-format.md. A guest is untrusted, so any bytes at all must be harmless. */
 import { z } from "zod";
+import { COUNT_NAMES } from "../../core/profile.ts";
 
 export const KIND = { stdout: 1, stderr: 2, started: 3, exit: 4, report: 5, log: 6, trace: 7 } as const;
 
@@ -18,6 +19,23 @@ export const Report = z.discriminatedUnion("event", [
   z.object({ event: z.literal("path"), path: z.string() }),
   z.object({ event: z.literal("fault"), signal: z.int(), address: z.string(), ip: z.string() }),
   z.object({ event: z.literal("out_of_memory") }),
+  z.object({
+    event: z.literal("counts"),
+    ...Object.fromEntries(COUNT_NAMES.map((name) => [name, z.number()])),
+  }),
+  z.object({
+    event: z.literal("sample"),
+    count: z.int().min(1),
+    kernel: z.string(),
+    stack: z.array(z.tuple([z.int(), z.int()])).max(64),
+  }),
+  z.object({
+    event: z.literal("object"),
+    number: z.int(),
+    path: z.string(),
+    offset: z.int().min(0),
+    bytes: z.int().min(0),
+  }),
   z.object({ event: z.literal("start_failed"), reason: z.string() }),
 ]);
 export type Report = z.infer<typeof Report>;

@@ -71,6 +71,7 @@ export const concurrency: Suite = {
     ...boot.metrics,
   ],
   takes: ["connections", "durationSeconds", "levels", "keepAlive"],
+  manner: { connections: HEADLINE_CONNECTIONS },
   standardSeconds: 2,
   outlivesFailures: true,
   async measure(guest, workload) {

@@ -11,6 +11,7 @@ const LARGE_BYTES = 64 << 10;
 
 export const httpBulk: Suite = {
   server: "required",
+  manner: { connections: STANDARD_CONNECTIONS },
   standardPath: "/bulk",
   metrics: [
     { name: "bytes_per_second", label: "bandwidth", unit: "B/s", better: "higher" },

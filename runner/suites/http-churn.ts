@@ -18,6 +18,7 @@ export const httpChurn: Suite = {
     ...boot.metrics,
   ],
   takes: ["connections", "durationSeconds"],
+  manner: { connections: STANDARD_CLIENTS, keepAlive: false },
   standardSeconds: 2,
   async measure(guest, workload) {
     const { connections = STANDARD_CLIENTS } = workload.settings;

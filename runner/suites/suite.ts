@@ -76,6 +76,8 @@ export interface Suite {
   /** The headline comes first. */
   metrics: [MetricSpec, ...MetricSpec[]];
   takes?: (typeof LOAD_SETTINGS)[number][];
+  /** Its usual load, where that is not 30 kept-alive connections. A profile takes the same. */
+  manner?: { connections: number; keepAlive?: boolean };
   /** By default, 3 and `/`. */
   standardSeconds?: number;
   standardPath?: string;

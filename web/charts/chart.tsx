@@ -1,5 +1,5 @@
 /** The only place that loads ECharts, and only the parts that are drawn. */
-import { BarChart, type BarSeriesOption } from "echarts/charts";
+import { BarChart, type BarSeriesOption, LineChart, type LineSeriesOption } from "echarts/charts";
 import {
   GridComponent,
   type GridComponentOption,
@@ -11,9 +11,11 @@ import { SVGRenderer } from "echarts/renderers";
 import { type ReactNode, useEffect, useRef } from "react";
 
 // As SVG, a chart takes its colours from the theme's variables, and so follows light and dark by itself.
-register([BarChart, GridComponent, TooltipComponent, SVGRenderer]);
+register([BarChart, LineChart, GridComponent, TooltipComponent, SVGRenderer]);
 
-export type ChartOption = ComposeOption<BarSeriesOption | GridComponentOption | TooltipComponentOption>;
+export type ChartOption = ComposeOption<
+  BarSeriesOption | LineSeriesOption | GridComponentOption | TooltipComponentOption
+>;
 
 /** Fills its parent. */
 export default function Chart({ option }: { option: ChartOption }): ReactNode {

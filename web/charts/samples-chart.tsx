@@ -1,12 +1,9 @@
-import dynamic from "next/dynamic";
 import { type ReactNode, useMemo } from "react";
 import { formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import styles from "./charts.module.css";
+import { Figure } from "./figure.tsx";
 import { type Samples, samplesOption } from "./samples-option.ts";
-
-// The verdict does not wait for the chart library.
-const Chart = dynamic(() => import("./chart.tsx"), { ssr: false });
 
 export function countPairs(metric: Samples): number {
   return Math.max(0, ...Object.values(metric.samples).map((samples) => samples.length));
@@ -39,9 +36,5 @@ interface Props {
 
 export function SamplesChart({ metric, targets, pairs = countPairs(metric) }: Props): ReactNode {
   const option = useMemo(() => samplesOption(metric, targets, pairs), [metric, targets, pairs]);
-  return (
-    <div className={styles.chart} role="img" aria-label={`${metricLabel(metric)}: a bar for each sample`}>
-      <Chart option={option} />
-    </div>
-  );
+  return <Figure option={option} label={`${metricLabel(metric)}: a bar for each sample`} />;
 }

@@ -1,8 +1,9 @@
 /** One bar for each sample, grouped by pair, on an axis that starts at zero. */
 import type { Metric } from "../../core/result.ts";
-import { formatNumber, formatValue, targetLabel } from "../../core/summary.ts";
+import { formatValue, targetLabel } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import type { ChartOption } from "./chart.tsx";
+import { AXIS_LINE, axisTitle, FRAME, QUIET, valueAxis } from "./frame.ts";
 
 export type Samples = Pick<Metric, "label" | "unit" | "samples">;
 
@@ -13,6 +14,16 @@ const SCALES: Record<string, [unit: string, size: number][]> = {
     ["µs", 0.001],
     ["ms", 1],
     ["s", 1000],
+  ],
+  ns: [
+    ["ns", 1],
+    ["µs", 1000],
+    ["ms", 1e6],
+  ],
+  "B/s": [
+    ["KiB/s", 2 ** 10],
+    ["MiB/s", 2 ** 20],
+    ["GiB/s", 2 ** 30],
   ],
   B: [
     ["B", 1],
@@ -41,11 +52,8 @@ function tooltipOf(metric: Samples, targets: string[], index: number): HTMLEleme
 
 export function samplesOption(metric: Samples, targets: string[], pairs: number): ChartOption {
   const [unit, size] = scaleOf(metric);
-  const quiet = { color: "var(--muted)", fontSize: 12 };
   return {
-    animation: false,
-    textStyle: { fontFamily: "system-ui, sans-serif" },
-    grid: { top: 4, right: 1, bottom: 1, left: 1, outerBoundsMode: "same" },
+    ...FRAME,
     tooltip: {
       trigger: "axis",
       confine: true,
@@ -58,22 +66,11 @@ export function samplesOption(metric: Samples, targets: string[], pairs: number)
     xAxis: {
       type: "category",
       data: Array.from({ length: pairs }, (_, index) => String(index + 1)),
-      name: pairs > 1 ? (targets.length > 1 ? "Pair" : "Sample") : "",
-      nameLocation: "middle",
-      nameGap: 24,
-      nameTextStyle: quiet,
-      axisLabel: { ...quiet, show: pairs > 1 },
-      axisLine: { lineStyle: { color: "var(--line-strong)" } },
+      ...axisTitle(pairs > 1 ? (targets.length > 1 ? "Pair" : "Sample") : ""),
+      axisLabel: { ...QUIET, show: pairs > 1 },
+      axisLine: AXIS_LINE,
     },
-    yAxis: {
-      type: "value",
-      min: 0,
-      splitNumber: 4,
-      name: unit,
-      nameTextStyle: { ...quiet, align: "left" },
-      axisLabel: { ...quiet, formatter: (value: number) => formatNumber(value) },
-      splitLine: { lineStyle: { color: "var(--line)" } },
-    },
+    yAxis: valueAxis(unit),
     series: targets.map((target) => ({
       type: "bar",
       id: target,

@@ -1,6 +1,7 @@
 /** The form's content, as typed. Nothing is uploaded or queued until `readDraft` accepts all of it. */
 import { join } from "shlex";
 import type { BuildInput, BuildOverrides, Run, RunOverrides } from "../../core/api.ts";
+import { type LoadDraft, splitLoad } from "./load-draft.ts";
 
 /** A file on the user's machine, or an input that the service already has. */
 export type Source = { name: string } & ({ file: File } | { input: BuildInput });
@@ -20,6 +21,7 @@ export interface Draft {
   source?: Source;
   text: Partial<Record<TextField, string>>;
   files: DraftFile[];
+  load?: LoadDraft;
   /** An earlier run's settings that the form has no field for. */
   kept: { build: Omit<BuildOverrides, TextField>; run: Omit<RunOverrides, TextField> };
 }
@@ -34,7 +36,8 @@ function envLine([name, value]: [string, string]): string {
 /** The form that would start the same run. */
 export function draftOf({ build, settings }: Pick<Run, "build" | "settings">): Draft {
   const { args = [], env = {}, ...keptBuild } = build.settings;
-  const { suite, port, path, pairs, memoryMib, timeoutSeconds, ...keptRun } = settings;
+  const { suite, port, path, pairs, memoryMib, timeoutSeconds, ...otherRun } = settings;
+  const [load, keptRun] = splitLoad(otherRun);
   return {
     source: { name: build.name, input: build.input },
     text: {
@@ -43,6 +46,7 @@ export function draftOf({ build, settings }: Pick<Run, "build" | "settings">): D
       ...Object.fromEntries(RUN_FIELDS.map((field) => [field, String(settings[field] ?? "")])),
     },
     files: build.files.map(({ upload, path }) => ({ key: path, name: path, content: upload, path })),
+    load,
     kept: { build: keptBuild, run: keptRun },
   };
 }

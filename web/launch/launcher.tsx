@@ -31,7 +31,7 @@ function Uploading({ transfer, onStop }: { transfer: Transfer; onStop: () => voi
 /** Puts the keyboard in the first field that needs correcting, unfolding the settings if it is there. */
 function focusProblem(form: HTMLFormElement): void {
   const field = form.querySelector<HTMLElement>("[aria-invalid=true]");
-  field?.closest("details")?.setAttribute("open", "");
+  for (const fold of form.querySelectorAll("details")) if (fold.contains(field)) fold.open = true;
   field?.focus();
 }
 

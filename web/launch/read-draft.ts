@@ -3,6 +3,7 @@ import { split } from "shlex";
 import { type BuildOverrides, ExtraFile, RunOverrides } from "../../core/api.ts";
 import type { Environment } from "../../core/config.ts";
 import { type Draft, type DraftFile, RUN_FIELDS, type Source } from "./draft.ts";
+import { EMPTY_LOAD, readForeign, readLoad } from "./load-draft.ts";
 
 /** By field: `source`, a text field's name, or `file:KEY`. */
 export type Problems = Partial<Record<string, string>>;
@@ -12,6 +13,7 @@ export interface Plan {
   files: DraftFile[];
   build: BuildOverrides;
   run: RunOverrides;
+  foreign?: ReturnType<typeof readForeign>;
 }
 
 const REMEDIES: Record<(typeof RUN_FIELDS)[number], string> = {
@@ -79,14 +81,18 @@ function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
   return files;
 }
 
-export function readDraft({ source, text, files, kept }: Draft): { plan?: Plan; problems: Problems } {
+export function readDraft({ source, text, files, kept, load = EMPTY_LOAD }: Draft): {
+  plan?: Plan;
+  problems: Problems;
+} {
   const problems: Problems = source ? {} : { source: "Choose a file or a catalog entry first." };
   const args = readArgs(text.args ?? "", problems);
   const env = readEnv(text.env ?? "", problems);
   const settings = {
     // What is left empty is left out, so that a catalog entry keeps its own value.
     build: { ...kept.build, ...(args.length > 0 && { args }), ...(Object.keys(env).length > 0 && { env }) },
-    run: { ...kept.run, ...readRun(text, problems) },
+    run: { ...kept.run, ...readRun(text, problems), ...readLoad(load, problems) },
+    foreign: readForeign(load, problems),
     files: readFiles(files, problems),
   };
   return source && Object.keys(problems).length === 0

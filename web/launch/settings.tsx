@@ -3,6 +3,7 @@ import { RunSettings, SuiteName } from "../../core/config.ts";
 import type { Draft, TextField } from "./draft.ts";
 import { ExtraFiles } from "./extra-files.tsx";
 import { Field } from "./field.tsx";
+import { LoadSettings } from "./load-settings.tsx";
 import type { Problems } from "./read-draft.ts";
 import styles from "./settings.module.css";
 
@@ -90,6 +91,7 @@ export function Settings({ draft, problems, onChange }: Props): ReactNode {
           </Field>
         ))}
       </div>
+      <LoadSettings draft={draft} problems={problems} onChange={onChange} />
     </div>
   );
 }

@@ -20,11 +20,15 @@ async function checkReadable(file: File): Promise<void> {
 
 /** Uploads what the service lacks, then queues the build and its run in one request. */
 export async function submit(
-  { source, files, build, run }: Plan,
+  { source, files, build, run, foreign }: Plan,
   signal: AbortSignal,
   onTransfer: (transfer: Transfer) => void,
 ): Promise<Run> {
-  const contents = ["file" in source && source.file, ...files.map((file) => file.content)];
+  const contents = [
+    "file" in source && source.file,
+    ...files.map((file) => file.content),
+    ...Object.values(foreign ?? {}),
+  ];
   const local = contents.filter((content) => content instanceof File);
   await Promise.all(local.map(checkReadable));
 
@@ -43,9 +47,17 @@ export async function submit(
   for (const { content, path } of files) {
     extras.push({ upload: typeof content === "string" ? content : await send(content), path });
   }
+  const idOf = async (part?: File | string): Promise<string | undefined> =>
+    part instanceof File ? send(part) : part;
+  const sent = foreign && {
+    ...foreign,
+    kernel: await idOf(foreign.kernel),
+    initrd: await idOf(foreign.initrd),
+    disk: await idOf(foreign.disk),
+  };
   signal.throwIfAborted();
   return client.createRun({
     build: { input, name: source.name, files: extras, settings: build },
-    settings: run,
+    settings: { ...run, foreign: sent },
   });
 }

@@ -5,7 +5,7 @@ import styles from "./run.module.css";
 
 type Fact = [name: string, value: string | number | undefined];
 
-function factsOf({ build, settings }: Run, { environment, port }: ResultSummary): Fact[] {
+function factsOf({ build, settings }: Run, { environment, port, request, standard }: ResultSummary): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
   const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
   return [
@@ -14,7 +14,11 @@ function factsOf({ build, settings }: Run, { environment, port }: ResultSummary)
     ["Host processor", hostCpu],
     ["Each guest", `${cpus} ${cpus === 1 ? "vCPU" : "vCPUs"}, ${memoryMib} MiB`],
     ["Port", port],
-    ["Path", settings.path],
+    ["Request", request],
+    ["Connections", settings.connections],
+    ["Duration", settings.durationSeconds && `${settings.durationSeconds} s`],
+    ["Fixed rate", settings.rate && `${settings.rate} a second`],
+    ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
     ["Arguments", join(build.settings.args ?? [])],
     ["Variables", variables.join("\n")],
     ["Extra files", build.files.map((file) => file.path).join("\n")],

@@ -14,14 +14,18 @@ import { describeStage } from "./stages.ts";
 import type { Log } from "./use-run.ts";
 
 function SamplesSoFar({ run, progress }: { run: Run; progress: Progress }): ReactNode {
-  const { headline, total, accelerator } = progress;
+  const { headline, total, pairs, accelerator } = progress;
   if (!headline) return null;
-  const targets = RunSettings.shape.targets.parse(run.settings.targets);
+  // The database does not keep the order of keys.
+  const asked: string[] = RunSettings.shape.targets.parse(run.settings.targets);
+  const targets = [...new Set([...asked, ...Object.keys(headline.samples)])].filter(
+    (it) => it in headline.samples,
+  );
   return (
     <section className={`card stack ${styles.headline}`}>
       <h2>{metricLabel(headline)}, so far</h2>
       <Medians metric={headline} targets={targets} />
-      <SamplesChart metric={headline} targets={targets} pairs={Math.ceil(total / targets.length)} />
+      <SamplesChart metric={headline} targets={targets} pairs={pairs ?? Math.ceil(total / targets.length)} />
       <p className="muted small">
         There is no verdict until the last sample. {accelerator && describeAccelerator(accelerator)}
       </p>

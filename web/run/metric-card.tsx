@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Metric } from "../../core/result.ts";
-import { metricLabel } from "../../core/summary.ts";
+import { metricLabel, targetLabel } from "../../core/summary.ts";
 import { Interval } from "../charts/interval.tsx";
 import { Medians, SamplesChart } from "../charts/samples-chart.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -21,9 +21,14 @@ export function MetricCard({ metric, targets, headline }: Props): ReactNode {
           <h2>{metricLabel(metric)}</h2>
           <p className="muted small">{metric.better === "higher" ? "Higher" : "Lower"} is better</p>
         </div>
-        {metric.comparisons.map(({ baseline, verdict }) => (
-          <Badge key={baseline} of={verdict} />
-        ))}
+        <div className={styles.verdicts}>
+          {metric.comparisons.map(({ baseline, verdict }) => (
+            <span key={baseline} className="muted small">
+              {targets.length > 2 && `${targetLabel(baseline)}: `}
+              <Badge of={verdict} />
+            </span>
+          ))}
+        </div>
       </div>
       <Medians metric={metric} targets={targets} />
       <SamplesChart metric={metric} targets={targets} />

@@ -81,9 +81,9 @@ export function Evidence({ runId }: { runId: string }): ReactNode {
       <div className={styles.picker}>
         <label htmlFor={id}>Sample</label>
         <select id={id} value={chosen} onChange={(event) => setChosen(Number(event.target.value))}>
-          {data.raw.map(({ pair, target }, index) => (
-            <option key={`${pair} ${target}`} value={index}>
-              Pair {pair + 1} · {targetLabel(target)}
+          {data.raw.map(({ pair, target, label = `Pair ${pair + 1}` }, index) => (
+            <option key={`${label} ${target}`} value={index}>
+              {label} · {targetLabel(target)}
             </option>
           ))}
         </select>

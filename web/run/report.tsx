@@ -2,7 +2,11 @@
 import type { ReactNode } from "react";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { CONFIDENCE, MARGIN } from "../../core/statistics.ts";
-import { describeAccelerator } from "../../core/summary.ts";
+import { describeAccelerator, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { BootChart } from "../charts/boot-chart.tsx";
+import { Table } from "../charts/figure.tsx";
+import { LatencyChart } from "../charts/latency-chart.tsx";
+import { SweepChart } from "../charts/sweep-chart.tsx";
 import { client } from "../lib/client.ts";
 import { Fold } from "../ui/fold.tsx";
 import { Prose } from "../ui/prose.tsx";
@@ -12,6 +16,7 @@ import { Conditions } from "./conditions.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
 import { MetricCard } from "./metric-card.tsx";
+import { ProfileCard } from "./profile.tsx";
 import { Evidence, SampleTable } from "./raw-data.tsx";
 import { Rerun } from "./rerun.tsx";
 import styles from "./run.module.css";
@@ -47,8 +52,22 @@ function Method(): ReactNode {
   );
 }
 
+function Details({ result: { metrics, targets } }: { result: ResultSummary }): ReactNode {
+  const rows = metrics
+    .filter(({ detail }) => detail)
+    .map((metric) => [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target))]);
+  if (rows.length === 0) return null;
+  return (
+    <section className="card stack">
+      <h2>In detail</h2>
+      <Table label="Further metrics" heading={["Median", ...targets.map(targetLabel)]} rows={rows} />
+    </section>
+  );
+}
+
 export function Report({ run, result, log }: { run: Run; result: ResultSummary; log: Log }): ReactNode {
-  const { metrics, targets } = result;
+  const { metrics, targets, sweep, profile } = result;
+  const [headline, ...others] = metrics.filter(({ detail }) => !detail);
   return (
     <>
       <Cautions result={result} />
@@ -56,11 +75,17 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
         <DownloadImage build={run.build} />
       </Rerun>
       <div className={styles.metrics}>
-        {metrics.map((metric, index) => (
-          <MetricCard key={metric.name} metric={metric} targets={targets} headline={index === 0} />
+        {sweep && <SweepChart sweep={sweep} />}
+        {headline && <MetricCard metric={headline} targets={targets} headline />}
+        <LatencyChart metrics={metrics} targets={targets} />
+        {others.map((metric) => (
+          <MetricCard key={metric.name} metric={metric} targets={targets} headline={false} />
         ))}
+        <BootChart metrics={metrics} targets={targets} />
         {targets.length > 1 && <Method />}
       </div>
+      <Details result={result} />
+      {profile && <ProfileCard profile={profile} />}
       {result.compatibility && <CompatibilityCard report={result.compatibility} />}
       <ImageCard run={run} />
       <Conditions run={run} result={result} />

@@ -1,0 +1,64 @@
+/** The kernel's samples, as folded stacks with the names of functions. */
+import { basename } from "node:path";
+import type { ReadAt } from "../../core/elf.ts";
+import { KERNEL_FRAME, type Profile } from "../../core/profile.ts";
+import { readerOf } from "../../host/read-at.ts";
+import { reportsOf } from "../guest/failures.ts";
+import type { Report } from "../guest/records.ts";
+import type { Image } from "../image.ts";
+import { type Namer, readNamer } from "./symbols.ts";
+
+const MAX_OBJECTS = 64;
+const MAX_STACKS = 300;
+const MAX_NAME_LENGTH = 120;
+
+/** A guest says where its files lie, so each read is kept inside the root filesystem. */
+function readerWithin({ file, root }: Image, start: number, bytes: number): ReadAt {
+  const end = Math.min(start + bytes, root.bytes);
+  return async (offset, length) => {
+    const count = Math.min(length, end - start - offset);
+    return count > 0 ? readerOf(file)(root.offset + start + offset, count) : new Uint8Array();
+  };
+}
+
+function tally(stacks: [string, number][]): [string, number][] {
+  const counts = new Map<string, number>();
+  for (const [stack, count] of stacks) counts.set(stack, (counts.get(stack) ?? 0) + count);
+  return [...counts].sort(([, a], [, b]) => b - a);
+}
+
+/** Beyond the commonest stacks, a sample keeps only its innermost frame, and then only its count. */
+function bounded(stacks: [string, number][]): Profile["stacks"] {
+  const rare = tally(
+    stacks.slice(MAX_STACKS).map(([stack, count]) => [`(rare callers);${stack.split(";").at(-1)}`, count]),
+  );
+  const rest = tally(rare.slice(MAX_STACKS).map(([, count]) => ["(rare callers)", count]));
+  return [...stacks.slice(0, MAX_STACKS), ...rare.slice(0, MAX_STACKS), ...rest].map(([stack, count]) => ({
+    stack,
+    count,
+  }));
+}
+
+export async function foldStacks(
+  image: Image,
+  reports: Report[],
+  redact: (text: string) => string,
+): Promise<Profile["stacks"]> {
+  const objects = new Map<number, { label: string; namer: Namer }>();
+  for (const { number, path, offset, bytes } of reportsOf(reports, "object").slice(0, MAX_OBJECTS)) {
+    objects.set(number, {
+      label: `[${basename(path)}]`,
+      namer: await readNamer(readerWithin(image, offset, bytes)),
+    });
+  }
+  const nameOf = ([number, offset]: [number, number]): string => {
+    const object = objects.get(number);
+    return object ? object.namer(offset) || object.label : "[generated code]";
+  };
+  const clean = (name: string): string => redact(name).slice(0, MAX_NAME_LENGTH).replaceAll(";", ",");
+  const stacks = reportsOf(reports, "sample").map(({ stack, kernel, count }): [string, number] => {
+    const frames = [...stack.map(nameOf).reverse(), ...(kernel ? [KERNEL_FRAME + kernel] : [])];
+    return [frames.map(clean).join(";") || "[unknown]", count];
+  });
+  return bounded(tally(stacks));
+}

@@ -1,0 +1,72 @@
+import dynamic from "next/dynamic";
+import type { ReactNode } from "react";
+import type { ChartOption } from "./chart.tsx";
+import styles from "./charts.module.css";
+
+// The verdict does not wait for the chart library.
+const Chart = dynamic(() => import("./chart.tsx"), { ssr: false });
+
+export function Figure({ option, label }: { option: ChartOption; label: string }): ReactNode {
+  return (
+    <div className={styles.chart} role="img" aria-label={label}>
+      <Chart option={option} />
+    </div>
+  );
+}
+
+export interface Key {
+  label: string;
+  colour: string;
+  isDashed?: boolean;
+}
+
+export function Legend({ keys }: { keys: Key[] }): ReactNode {
+  return (
+    <ul className={`small ${styles.legend}`}>
+      {keys.map(({ label, colour, isDashed }) => (
+        <li key={label}>
+          <span style={{ borderTop: `3px ${isDashed ? "dotted" : "solid"} ${colour}` }} />
+          {label}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** The first cell of each row is its heading. */
+export function Table({
+  label,
+  heading,
+  rows,
+}: {
+  label: string;
+  heading: string[];
+  rows: string[][];
+}): ReactNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard.
+    <section className={styles.table} aria-label={label} tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            {heading.map((cell) => (
+              <th key={cell} scope="col">
+                {cell}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(([name, ...cells]) => (
+            <tr key={name}>
+              <th scope="row">{name}</th>
+              {cells.map((cell, column) => (
+                <td key={heading[column + 1]}>{cell}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}
