@@ -51,3 +51,11 @@ test.each([
     patterns.map((pattern) => expect.stringMatching(pattern)),
   );
 });
+
+test("the host gets no verdict against emulated guests, and a target that lacks samples none at all", () => {
+  const all = ["unikernel", "linux", "native", "other"];
+  const taken = schedule(all, 6).map((raw) => ({ raw, values: raw.target === "other" ? {} : { time: 100 } }));
+  const [{ comparisons, note }] = metricsOf([time], all, taken, ["native"]);
+  expect(comparisons.map(({ baseline }) => baseline)).toEqual(["linux"]);
+  expect(note).toMatch(/emulated.*lacks samples/);
+});

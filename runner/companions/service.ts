@@ -9,8 +9,8 @@ import { Tail } from "../../host/tail.ts";
 export interface Service {
   name: string;
   command: Command;
-  /** The file that must stay visible. */
-  program: string;
+  /** The file that must stay visible in its sandbox. Only a script of the runner's own has none, and no sandbox. */
+  program?: string;
   /** What it prints once it serves. */
   ready: RegExp;
   /** Descriptors to give it. */
@@ -34,7 +34,10 @@ export async function startService(
   { cpus, signal }: { cpus?: number[]; signal?: AbortSignal },
 ): Promise<Closable> {
   const options = { env: SANDBOX_ENV, extra, signal };
-  const child = startChild(pinned(sandboxed(namespace, command, program), cpus), options);
+  const child = startChild(
+    pinned(program ? sandboxed(namespace, command, program) : namespace.enter(command), cpus),
+    options,
+  );
   const said = new Tail(4096);
   const timer = setTimeout(() => child.kill(), START_TIMEOUT_MS);
   const isReady = await new Promise<boolean>((resolve) => {

@@ -16,6 +16,7 @@ import {
   shareFile,
 } from "../../host/sandbox.ts";
 import { requireBuilt } from "../../host/tools.ts";
+import { dhcpService } from "../companions/dhcp.ts";
 import { nameService } from "../companions/names.ts";
 import { type Closable, type Service, startService } from "../companions/service.ts";
 import type { Hypervisor } from "../hypervisors/hypervisor.ts";
@@ -111,10 +112,8 @@ async function planHosted({ machine: { disk }, boot, image }: LaunchOptions, own
 async function startServices(options: LaunchOptions, namespace: Namespace, own: Own): Promise<void> {
   const { companions = {}, kind, machine, serviceCpus: cpus, signal } = options;
   const services = Object.values(companions);
-  if (services.length > 0 || (kind === "foreign" && machine.networked))
-    services.push(
-      await nameService(namespace, Object.keys(companions), kind === "foreign" ? "dhcp" : "static"),
-    );
+  if (services.length > 0) services.push(await nameService(namespace, Object.keys(companions)));
+  if (kind === "foreign" && machine.networked) services.push(await dhcpService(namespace));
   for (const service of services) own(await startService(service, namespace, { cpus, signal }));
 }
 

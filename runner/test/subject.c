@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static const char *mode;
-static _Atomic int requests;
+static _Atomic int requests, peers;
 
 static int is(const char *name) { return strcmp(mode, name) == 0; }
 
@@ -25,6 +25,8 @@ static int listen_on(const char *host, int port) {
 
 static const char *reply_to(const char *request) {
   int count = ++requests;
+  if (is("serve-slowly")) usleep(100000);
+  if (is("serve-few") && peers > 50) return "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n";
   if (is("serve-garbage")) return "-ERR unknown command\r\n";
   if (is("serve-then-crash") && count > 20) abort();
   if (is("serve-then-fail") && count > 20) return "HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n";
@@ -38,6 +40,7 @@ static void *converse(void *argument) {
   int peer = (intptr_t)argument;
   char request[4096];
   long total = 0, length;
+  peers++;
   if (is("serve-count")) {
     dprintf(peer, "counting\n");
     while ((length = read(peer, request, sizeof request)) > 0) total += length;
@@ -45,6 +48,7 @@ static void *converse(void *argument) {
   }
   for (const char *reply; read(peer, request, sizeof request) > 0 && (reply = reply_to(request));)
     if (write(peer, reply, strlen(reply)) < 0 || is("serve-once-each")) break;
+  peers--;
   close(peer);
   return NULL;
 }

@@ -1,0 +1,41 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { listCatalog } from "../builder/index.ts";
+import { scratch } from "../builder/test/fixtures.ts";
+import { runChecked } from "../host/child.ts";
+import { cliPath } from "../host/paths.ts";
+import { SUITES } from "../runner/suites/index.ts";
+import { CASES } from "./results/cases.ts";
+import { PRESETS } from "./results/presets.ts";
+import { selectCases } from "./results.ts";
+
+test("each case names a catalog entry and its suite's metrics, and each preset names cases", async () => {
+  const entries = (await listCatalog()).map(({ name }) => name);
+  for (const { entry, settings, rows } of CASES) {
+    expect(entries).toContain(entry);
+    const metrics = [...SUITES[settings.suite].metrics.map(({ name }) => name), "image_size"];
+    expect(metrics).toEqual(expect.arrayContaining(Object.keys(rows)));
+  }
+  const named = Object.values(PRESETS).flatMap(({ rows }) => rows.map((row) => row.case));
+  expect(CASES.map(({ name }) => name)).toEqual(expect.arrayContaining(named));
+});
+
+test("cases are chosen by name, suite, entry or preset", () => {
+  const names = (...words) => selectCases(words).map(({ name }) => name);
+  expect(names("redis", "boot/hello")).toEqual(["boot/hello", "redis/redis", "memory/redis"]);
+  expect(names("nanos")).toEqual(["http-churn/go-http", "http-churn/rust-http"]);
+  expect(() => names("constructor")).toThrow(/no case or preset/);
+});
+
+test("a run of one case keeps the page's own text and the other cases, failures included", async () => {
+  const page = join(scratch(), "page.md");
+  writeFileSync(page, "# Mine\n");
+  writeFileSync(page.replace(/md$/, "json"), JSON.stringify({ "http/nginx": { failure: "It <broke>." } }));
+  await runChecked([cliPath, "results", "memory/hello", "--targets", "unikernel", "--write", page]);
+  const text = readFileSync(page, "utf8");
+  expect(text.match(/^# Mine$|^## The catalog$/gm)).toHaveLength(2);
+  expect(text).toMatch(/`memory\/hello` +\| Least memory +\| \d+ MiB .* (TCG|KVM)/);
+  expect(text).toMatch(/\| Least memory, hello +\| 2 MB +\| \d+ MiB/);
+  expect(text).toMatch(/`http\/nginx`[ |]+failed.*It \\<broke\\>/s);
+});

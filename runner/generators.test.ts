@@ -1,0 +1,129 @@
+/** Each generator's real output, against servers on loopback that behave and misbehave. No guest is booted. */
+import { once } from "node:events";
+import { createServer as createHttpServer } from "node:http";
+import { createServer } from "node:net";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { planCpus } from "../host/cpus.ts";
+import { ab } from "./http/ab.ts";
+import { ratePerSecond, Server } from "./http/load.ts";
+import { strict } from "./http/strict.ts";
+import { wrk } from "./http/wrk.ts";
+import { applyRedisLoad } from "./redis/redis-benchmark.ts";
+import { guest } from "./test/loopback.ts";
+
+const cpus = planCpus().generator.slice(0, 1);
+
+async function listen(server) {
+  const sockets = [];
+  server.on("connection", (socket) => sockets.push(socket.on("error", () => {})));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  return server.address().port;
+}
+
+/** Loads a server that says "right" before and after, and does `underLoad` between. */
+async function measure(generator, underLoad, { connections = 2, timeoutSeconds = 30, ...request } = {}) {
+  let isLoaded = false;
+  const http = createHttpServer((ask, reply) => (isLoaded ? underLoad(reply, ask) : reply.end("right")));
+  const endpoint = { port: await listen(http), path: "/", ...request };
+  const plan = { endpoint, timeoutSeconds: 30, cpus };
+  const server = await Server.reach(guest, plan);
+  isLoaded = true;
+  const load = await server.load((_, it) => generator(guest, { ...it, timeoutSeconds }), connections, 1);
+  isLoaded = false;
+  await server.finish();
+  return load;
+}
+
+describe.each([
+  ["wrk", wrk],
+  ["ab", ab("right".length)],
+  ["the strict generator", strict({ keepAlive: true })],
+])("%s", (_, generator) => {
+  test("counts the replies that the server sent", async () => {
+    let sent = 0;
+    const load = await measure(generator, (reply) => reply.end("right", () => sent++));
+    // Each connection may have one on its way at the end, and one that opened it.
+    expect(sent - load.replies).toSatisfy((extra) => extra >= 0 && extra <= 4);
+    expect(ratePerSecond(load)).toBeGreaterThan(0);
+  });
+
+  test.each([
+    ["answers 500", (reply) => reply.writeHead(500).end("right"), /status of 400 or above/],
+    ["gives a wrong body", (reply) => reply.end("wrong!"), /another body/],
+    ["says nothing", () => {}, /no whole reply|ab stopped/],
+    ["hangs up", (reply) => reply.destroy(), /no whole reply|ab stopped/],
+  ])("gives no figure for a server that %s", async (name, underLoad, words) => {
+    const measuring = measure(generator, underLoad, { timeoutSeconds: name === "says nothing" ? 1 : 30 });
+    await expect(measuring).rejects.toMatchObject({
+      code: "bad_response",
+      message: expect.stringMatching(words),
+    });
+  });
+});
+
+describe.each([
+  ["wrk", wrk],
+  ["the strict generator", strict({ keepAlive: false })],
+])("%s", (_, generator) => {
+  test("sends the request as it was given, and looks for the expected text", async () => {
+    const request = {
+      body: 'é"]]\\\n',
+      headers: { Authorization: "Bearer x'y" },
+      expect: "right",
+      status: 200,
+    };
+    const seen = new Set();
+    const underLoad = async (reply, ask) => {
+      const body = Buffer.concat(await ask.toArray().catch(() => [Buffer.from(request.body)]));
+      seen.add(`${ask.method} ${ask.headers.authorization} ${body}`);
+      reply.end("wrong");
+    };
+    await expect(measure(generator, underLoad, request)).rejects.toThrow(/lacked the expected text/);
+    expect([...seen]).toEqual([`POST Bearer x'y ${request.body}`]);
+  });
+});
+
+test("one connection that is starved fails the strict generator", async () => {
+  let starved;
+  const underLoad = (reply) => {
+    starved ??= reply.socket;
+    if (reply.socket !== starved) reply.end("right");
+  };
+  const measuring = measure(strict({ keepAlive: true }), underLoad, { connections: 5, timeoutSeconds: 2 });
+  await expect(measuring).rejects.toThrow(/of them had no reply/);
+});
+
+test("at a fixed rate, a stall is charged to every request that it holds up", async () => {
+  let count = 0;
+  const underLoad = (reply) => setTimeout(() => reply.end("right"), ++count === 2 ? 1000 : 0);
+  const load = await measure(strict({ keepAlive: true, rate: 50 }), underLoad, { connections: 1 });
+  expect(load.replies).toBe(50);
+  expect(load.p50).toBeGreaterThan(450_000);
+});
+
+describe("redis-benchmark", () => {
+  async function load(reply, timeoutSeconds) {
+    const answer = (socket) => (chunk) =>
+      socket.write(reply.repeat(String(chunk).match(/\*\d/g)?.length ?? 0));
+    const port = await listen(createServer((socket) => socket.on("data", answer(socket))));
+    return applyRedisLoad(guest, { port, connections: 2, requests: 20_000, timeoutSeconds, cpus });
+  }
+
+  test("gives the rates that it printed", async () => {
+    const { get, set, output } = await load("+OK\r\n", 60);
+    expect(output).toContain(`"SET","${set.toFixed(2)}"`);
+    expect(output).toContain(`"GET","${get.toFixed(2)}"`);
+  });
+
+  test.each([
+    ["errors", "-OOM no room\r\n", 60, /OOM no room/],
+    ["another protocol", "HTTP/1.1 400 Bad Request\r\n", 60, /Protocol error/],
+    ["nothing", "", 1, /stopped answering/],
+  ])("gives no figure for a server that answers with %s", (_, reply, seconds, words) =>
+    expect(load(reply, seconds)).rejects.toThrow(words),
+  );
+});
