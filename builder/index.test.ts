@@ -14,7 +14,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { kernelPath } from "../host/paths.ts";
 import { buildImage, listCatalog } from "./index.ts";
-import { hello, openImage, scratch, unpack } from "./test/fixtures.ts";
+import { compile, hello, openImage, scratch, unpack } from "./test/fixtures.ts";
+
+const bare = (code) => compile(`asm(".globl _start; _start: ${code}");`, ["-static", "-nostdlib"]);
 
 function build(request = {}) {
   return buildImage({ input: { path: hello }, output: join(scratch(), "image"), ...request });
@@ -29,7 +31,7 @@ function loadSegments(path) {
 describe("the image", () => {
   test("is the kernel and one more segment, at the page after the kernel's end", async () => {
     const image = await build();
-    const kernel = loadSegments(kernelPath("network"));
+    const kernel = loadSegments(kernelPath(image.variant));
     const segments = loadSegments(image.path);
     const [offset, virtual, physical, fileBytes] = segments.pop();
     expect(segments).toEqual(kernel);
@@ -195,4 +197,16 @@ describe("the catalog", () => {
   test.each(["nope", "", "../catalog/hello"])("lists its entries when asked for %j", async (catalog) => {
     await expect(build({ input: { catalog } })).rejects.toThrow(/Choose one of: .*go-http, .*hello, /);
   });
+});
+
+test.each([
+  ["only writes and exits", () => hello, {}, "minimal"],
+  ["is told to have the network", () => hello, { network: true }, "network"],
+  ["has two vCPUs", () => hello, { cpus: 2 }, "full"],
+  ["opens a socket", () => bare("mov $41, %eax; xor %edi, %edi; syscall"), {}, "network"],
+  ["computes its call's number", () => bare("mov $1, %eax; add %edi, %eax; syscall"), {}, "network"],
+  ["jumps to a call", () => bare("mov $57, %eax; jmp 1f; mov $1, %eax; 1: syscall"), {}, "network"],
+  ["is dynamic", () => "/usr/bin/true", { network: false }, "network"],
+])("picks the kernel for a program that %s", async (_, make, settings, variant) => {
+  expect((await build({ input: { path: make() }, settings })).variant).toBe(variant);
 });

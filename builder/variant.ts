@@ -16,7 +16,7 @@ const MOV_EAX = 0xb8;
 const PLAIN_CALLS = [0, 1, 3, 12, 20, 35, 39, 60, 158, 228, 231, 318];
 /** Instructions that load an argument and leave RAX alone: mov of a constant, lea from RIP, mov, xor or set of a register. */
 const LOADS_ARGUMENT =
-  /^(?:(?:b[abef]|41b[89a])[0-9a-f]{8}|488d[13][5d][0-9a-f]{8}|(?:48)?(?:89|31)[c-f][267aef])*$/;
+  /^(?:(?:b[abef]|41b[89a])[0-9a-f]{8}|488d[13][5d][0-9a-f]{8}|(?:48)?(?:89|31)[c-f][267aef]|400f9[0-9a-f]c[67])*$/;
 
 /** Every offset that bytes of the code would jump to, if they were a jump. */
 function jumpTargets(code: Buffer): Set<number> {

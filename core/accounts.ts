@@ -85,10 +85,16 @@ export type Member = z.infer<typeof Member>;
 export const SecretName = z
   .string()
   .max(100)
-  .regex(/^[A-Za-z_][\w-]*$/, "must be letters, digits, '_' and '-', and begin with no digit");
+  .regex(
+    /^([A-Za-z_][\w-]*|\w[\w-]*(\.[\w-]+)+(:\d+)?|\w[\w-]*:\d+)$/,
+    "must be letters, digits, '_' and '-', and begin with no digit, or be a registry's host",
+  );
 
-/** `env` adds a variable at boot. `header` adds a header to each request of the load. */
-export const SecretUse = z.enum(["env", "header"]);
+/**
+ * `env` adds a variable at boot. `header` adds a header to each request of the load. `build` is for a
+ * Dockerfile's `RUN --mount=type=secret`. `registry` is USER:PASSWORD for the registry that it is named after.
+ */
+export const SecretUse = z.enum(["env", "header", "build", "registry"]);
 export type SecretUse = z.infer<typeof SecretUse>;
 
 export const NewSecret = z
@@ -100,7 +106,11 @@ export const NewSecret = z
       .max(8192)
       .regex(/^[^\0]*$/, "must not hold a NUL character"),
   })
-  .refine(({ use, value }) => use === "env" || /^[!-~]([ -~]*[!-~])?$/.test(value), {
+  .refine(({ use, value }) => use !== "registry" || /^[^:]+:./s.test(value), {
+    path: ["value"],
+    message: "must be USER:PASSWORD",
+  })
+  .refine(({ use, value }) => use !== "header" || /^[!-~]([ -~]*[!-~])?$/.test(value), {
     path: ["value"],
     message: "must be one line of ASCII with no space at either end, to be a header",
   });

@@ -1,7 +1,9 @@
 /** The public API's bodies. Outside scripts read them: add fields, never rename one. */
 import { z } from "zod";
+import { ImageDetails } from "./build.ts";
 import { BuildSettings, RunSettings } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
+import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
 
 export const API_PREFIX = "/api/v1";
@@ -105,8 +107,14 @@ export const CatalogEntry = z.object({ name: z.string(), description: z.string()
 export type CatalogEntry = z.infer<typeof CatalogEntry>;
 
 export const BuildInput = z.union(
-  [z.strictObject({ upload: Id }), z.strictObject({ catalog: Name })],
-  'must be {"upload": ID} or {"catalog": NAME}',
+  [
+    z.strictObject({ upload: Id }),
+    z.strictObject({ catalog: Name }),
+    z.strictObject({
+      reference: Name.regex(IMAGE_REFERENCE, "must be an image reference, such as nginx:1.27"),
+    }),
+  ],
+  'must be {"upload": ID}, {"catalog": NAME} or {"reference": IMAGE}',
 );
 export type BuildInput = z.infer<typeof BuildInput>;
 
@@ -160,6 +168,8 @@ export const Build = Job.extend({
   settings: BuildOverrides,
   revision: Revision.default({}),
   image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),
+  /** The image's kernel and contents, once it is built. */
+  details: ImageDetails.optional(),
 });
 export type Build = z.infer<typeof Build>;
 

@@ -1,6 +1,7 @@
 /** What workers and the API say to each other. A delivery carries only an id: the rest takes a worker's key. */
 import { z } from "zod";
 import { BuildOverrides, Failure, Id, RunOverrides, Sha256 } from "./api.ts";
+import { ImageDetails } from "./build.ts";
 import { Environment } from "./config.ts";
 import { Progress, Result } from "./result.ts";
 
@@ -21,9 +22,20 @@ export type JobFile = z.infer<typeof JobFile>;
 
 export const BuildTask = z.object({
   kind: z.literal("build"),
-  input: z.union([z.object({ file: JobFile, name: z.string() }), z.object({ catalog: z.string() })]),
+  input: z.union([
+    z.object({ file: JobFile, name: z.string() }),
+    z.object({ catalog: z.string() }),
+    z.object({ reference: z.string() }),
+  ]),
   files: z.array(z.object({ file: JobFile, path: z.string() })),
   settings: BuildOverrides,
+  /** Whose cache to use. */
+  project: Id,
+  /** The settings of the run that asked for the build, which slimming follows. */
+  workload: RunOverrides.optional(),
+  /** The project's build secrets, and its logins by registry. */
+  secrets: Environment,
+  registries: Environment,
 });
 export type BuildTask = z.infer<typeof BuildTask>;
 
@@ -69,7 +81,7 @@ export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
 
 export const Report = z.discriminatedUnion("outcome", [
   /** The image was sent beforehand. `runDefaults` is what the input says about benchmarking it. */
-  z.object({ outcome: z.literal("built"), runDefaults: RunOverrides }),
+  z.object({ outcome: z.literal("built"), runDefaults: RunOverrides, details: ImageDetails.optional() }),
   z.object({ outcome: z.literal("measured"), result: Result }),
   z.object({ outcome: z.literal("failed"), error: Failure }),
   /** The work has stopped unfinished, because it was cancelled or the worker is shutting down. */

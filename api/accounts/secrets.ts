@@ -1,7 +1,8 @@
-/** A project's secrets. They are opened only for the worker that holds one of its runs. */
+/** A project's secrets. They are opened only for the worker that holds one of its jobs. */
 import type { Secret, SecretUse } from "../../core/accounts.ts";
+import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import type { RunTask } from "../../core/jobs.ts";
+import type { JobKind } from "../../core/jobs.ts";
 import { NOW } from "../database/connect.ts";
 import type { Database } from "../database/tables.ts";
 import type { ServiceKey } from "./keys.ts";
@@ -21,6 +22,12 @@ export async function setSecret(
   project: Project,
   { name, use, value }: { name: string; use: SecretUse; value: string },
 ): Promise<void> {
+  if (use !== "registry" && /[.:]/.test(name)) {
+    throw new UnikilnError(
+      "invalid_request",
+      `Only a registry's login may be named ${name}. Use letters, digits, '_' and '-'.`,
+    );
+  }
   const changes = { use, sealed: key.seal(value, `${project.id}/${name}`), updated_at: NOW };
   await db
     .insertInto("secrets")
@@ -39,11 +46,22 @@ export async function deleteSecret(db: Database, project: Project, name: string)
     throw new UnikilnError("not_found", `There is no secret ${name}. Check the list.`);
 }
 
-export type OpenSecrets = Pick<RunTask, "env" | "headers">;
+/** The field of a task that each use fills. A builder never gets a run's secrets, nor a runner a build's. */
+const FIELDS: Record<JobKind, Partial<Record<SecretUse, string>>> = {
+  run: { env: "env", header: "headers" },
+  build: { build: "secrets", registry: "registries" },
+};
 
-export async function openSecrets(db: Database, key: ServiceKey, projectId: string): Promise<OpenSecrets> {
-  const opened: Record<SecretUse, [string, string][]> = { env: [], header: [] };
+export async function openSecrets(
+  db: Database,
+  key: ServiceKey,
+  projectId: string,
+  kind: JobKind,
+): Promise<Record<string, Environment>> {
+  const opened: Record<string, Environment> = {};
   for (const { name, use, sealed } of await secretsOf(db, projectId)) {
+    const field = FIELDS[kind][use];
+    if (!field) continue;
     const value = key.open(sealed, `${projectId}/${name}`);
     if (value === undefined) {
       throw new UnikilnError(
@@ -51,7 +69,7 @@ export async function openSecrets(db: Database, key: ServiceKey, projectId: stri
         `The secret ${name} was stored under another key than the service now has. Set it again.`,
       );
     }
-    opened[use].push([name, value]);
+    opened[field] = { ...opened[field], [name]: value };
   }
-  return { env: Object.fromEntries(opened.env), headers: Object.fromEntries(opened.header) };
+  return opened;
 }

@@ -2,6 +2,7 @@
 import type { ColumnType, Generated, Kysely, Selectable, Transaction } from "kysely";
 import type { Role, Scope, SecretUse } from "../../core/accounts.ts";
 import type { BuildOverrides, Failure, ResultSummary, RunOverrides, State } from "../../core/api.ts";
+import type { ImageDetails } from "../../core/build.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import type { Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
 import type { StoredJson } from "./text.ts";
@@ -80,6 +81,8 @@ export interface Tables {
     name: string;
     upload_id: string | null;
     catalog: string | null;
+    reference: string | null;
+    details: Json<ImageDetails> | null;
     settings: Json<BuildOverrides>;
     image_sha256: string | null;
     run_defaults: Json<RunOverrides> | null;

@@ -2,6 +2,7 @@
 import { sql } from "kysely";
 import { z } from "zod";
 import { API_PREFIX } from "../../core/api.ts";
+import { configJsonSchema } from "../../core/config-schema.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { App, Context } from "../context.ts";
 import { operationsOf } from "../http/operations.ts";
@@ -23,6 +24,14 @@ export function serviceRoutes(app: App, { db, dispatcher, version }: Context): v
       });
       return { status: "ok" as const, version };
     },
+  );
+
+  app.get(
+    `${API_PREFIX}/unikiln.schema.json`,
+    operation("anyone", "getConfigSchema", "The JSON Schema of unikiln.yaml", {
+      response: { 200: z.record(z.string(), z.unknown()) },
+    }),
+    async () => configJsonSchema(),
   );
 
   app.get(

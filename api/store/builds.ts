@@ -24,11 +24,15 @@ export async function createBuild(
   { input, name, files = [], settings = {}, revision = {} }: NewBuild,
 ): Promise<string> {
   const inputName =
-    "upload" in input ? await uploadName(tx, project, input.upload) : catalogName(catalog, input.catalog);
+    "upload" in input
+      ? await uploadName(tx, project, input.upload)
+      : "catalog" in input
+        ? catalogName(catalog, input.catalog)
+        : input.reference;
   for (const file of files) await uploadName(tx, project, file.upload);
 
   const id = await createJob(tx, project, "build", "queued");
-  const source = "upload" in input ? { upload_id: input.upload } : { catalog: input.catalog };
+  const source = "upload" in input ? { upload_id: input.upload } : input;
   await tx
     .insertInto("builds")
     .values({
@@ -79,7 +83,7 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
     .innerJoin("builds", "builds.id", "jobs.id")
     .leftJoin("blobs", "blobs.sha256", "builds.image_sha256")
     .select(["builds.name", "upload_id", "catalog", "settings", "blobs.sha256", "blobs.size"])
-    .select(["commit", "branch", "pull_request"])
+    .select(["reference", "details", "commit", "branch", "pull_request"])
     .select((build) =>
       jsonArrayFrom(
         build
@@ -96,7 +100,11 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
       ...jobFields(row),
       project: project.name,
       name: row.name,
-      input: row.upload_id ? { upload: row.upload_id } : { catalog: String(row.catalog) },
+      input: row.upload_id
+        ? { upload: row.upload_id }
+        : row.reference
+          ? { reference: row.reference }
+          : { catalog: String(row.catalog) },
       files: row.files,
       settings: row.settings,
       revision: {
@@ -105,6 +113,7 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
         pullRequest: row.pull_request ?? undefined,
       },
       image: row.state === "succeeded" && sha256 && size !== null ? { size, sha256 } : null,
+      details: row.details ?? undefined,
     },
   }));
 }

@@ -55,7 +55,7 @@ export function claim(
     });
     const task = await taskOf(tx, job);
     try {
-      if (task.kind === "run") Object.assign(task, await openSecrets(tx, key, job.project_id));
+      Object.assign(task, await openSecrets(tx, key, job.project_id, task.kind));
     } catch (error) {
       if (!(error instanceof UnikilnError)) throw error;
       await end(tx, job, { state: "failed", error: { code: error.code, message: error.message } });
@@ -146,7 +146,10 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
     case "built": {
       const { numUpdatedRows } = await tx
         .updateTable("builds")
-        .set({ run_defaults: storedJson(report.runDefaults) })
+        .set({
+          run_defaults: storedJson(report.runDefaults),
+          details: report.details && storedJson(report.details),
+        })
         .where("id", "=", job.id)
         .where("image_sha256", "is not", null)
         .executeTakeFirstOrThrow();

@@ -6,7 +6,7 @@ function jobFile(blob: { sha256: string; created_at: Date }): JobFile {
   return { sha256: blob.sha256, storedAt: blob.created_at.toISOString() };
 }
 
-async function buildTask(db: Database, id: string): Promise<BuildTask> {
+async function buildTask(db: Database, { id, project_id }: JobRow): Promise<BuildTask> {
   const uploads = db
     .selectFrom("uploads")
     .innerJoin("blobs", "blobs.sha256", "uploads.sha256")
@@ -19,11 +19,21 @@ async function buildTask(db: Database, id: string): Promise<BuildTask> {
     .where("build_id", "=", id)
     .orderBy("position")
     .execute();
+  const asking = db
+    .selectFrom("runs")
+    .select("settings")
+    .where("build_id", "=", id)
+    .where("made_build", "=", true);
+  const named = build.reference ? { reference: build.reference } : { catalog: String(build.catalog) };
   return {
     kind: "build",
-    input: upload ? { file: jobFile(upload), name: upload.name } : { catalog: String(build.catalog) },
+    input: upload ? { file: jobFile(upload), name: upload.name } : named,
     files: files.map((file) => ({ file: jobFile(file), path: file.path })),
     settings: build.settings,
+    project: project_id,
+    workload: (await asking.executeTakeFirst())?.settings,
+    secrets: {},
+    registries: {},
   };
 }
 
@@ -61,7 +71,7 @@ async function runTask(db: Database, id: string): Promise<RunTask> {
 }
 
 export function taskOf(db: Database, job: JobRow): Promise<Task> {
-  return job.kind === "build" ? buildTask(db, job.id) : runTask(db, job.id);
+  return job.kind === "build" ? buildTask(db, job) : runTask(db, job.id);
 }
 
 /** Whether the task names the blob. A worker may read no other. */

@@ -30,7 +30,7 @@ export function worker(home: Home, api: Api, name: keyof typeof KINDS): Part {
         UNIKILN_SCRATCH: scratch,
       };
       const child = startChild([process.execPath, script], {
-        env: { ...process.env, ...environment },
+        env: { UNIKILN_BUILD_CACHE: home.path("build-cache"), ...process.env, ...environment },
         stderr: logFd,
       });
       child.stdout.resume();

@@ -2,6 +2,7 @@ import { type DragEvent, type ReactNode, useEffect, useState } from "react";
 import { formatBytes } from "../../core/summary.ts";
 import { Alert } from "../ui/states.tsx";
 import type { Source } from "./draft.ts";
+import { OtherSources } from "./other-sources.tsx";
 import styles from "./sources.module.css";
 
 interface Props {
@@ -13,7 +14,8 @@ interface Props {
 function refuse({ items, files }: DataTransfer): string | undefined {
   if (files.length === 0) return "That is not a file. Drop the program itself, or choose it.";
   if (files.length > 1) return "Drop one program. Add the files that it reads under Settings.";
-  if (items[0]?.webkitGetAsEntry()?.isDirectory) return "That is a folder. Drop the program that is in it.";
+  if (items[0]?.webkitGetAsEntry()?.isDirectory)
+    return "That is a folder. Drop an archive of it, or choose it below.";
   return undefined;
 }
 
@@ -33,6 +35,7 @@ function useStrayDropGuard(): void {
 function describe(source: Source | undefined): { name: string; detail: string } | undefined {
   if (!source) return undefined;
   if ("file" in source) return { name: source.name, detail: formatBytes(source.file.size) };
+  if ("reference" in source.input) return { name: source.name, detail: "Pulled from its registry" };
   return "upload" in source.input ? { name: source.name, detail: "Uploaded earlier" } : undefined;
 }
 
@@ -81,10 +84,13 @@ export function DropZone({ source, disabled, onChoose }: Props): ReactNode {
           <path d={chosen ? "m5 12.5 4.5 4.5L19 7.5" : "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v5h16v-5"} />
         </svg>
         <strong>{chosen?.name ?? "Drop a Linux program here"}</strong>
-        <span className="muted small">{chosen?.detail ?? "A statically linked x86-64 executable"}</span>
+        <span className="muted small">
+          {chosen?.detail ?? "Or a Dockerfile, a zip or tar that holds one, or a saved image"}
+        </span>
         <span className="button compact">{chosen ? "Choose another file" : "Choose a file"}</span>
       </label>
       {refusal && <Alert>{refusal}</Alert>}
+      <OtherSources onChoose={onChoose} />
     </div>
   );
 }

@@ -7,7 +7,12 @@ import { Empty, Fetched } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 
-const USES: Record<SecretUse, string> = { env: "Environment variable", header: "Request header" };
+const USES: Record<SecretUse, string> = {
+  env: "Environment variable",
+  header: "Request header",
+  build: "Build secret",
+  registry: "Registry login",
+};
 
 export function Secrets({ project }: { project: Project }): ReactNode {
   const secrets = useSWR("secrets", () => client.projects.listSecrets(project.name));
@@ -24,8 +29,8 @@ export function Secrets({ project }: { project: Project }): ReactNode {
     <section className="card stack">
       <h2>Secrets</h2>
       <p className="muted small">
-        Every run of this project gets these. They cannot be read back, and are kept out of images, logs and
-        results.
+        Every run or build of this project gets these. A registry login is USER:PASSWORD, named after the
+        host. They cannot be read back, and are kept out of images, logs and results.
       </p>
       <Fetched what="the secrets" from={secrets}>
         {(list) =>

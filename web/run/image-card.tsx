@@ -1,3 +1,4 @@
+import Link from "next/link";
 import type { ReactNode } from "react";
 import { type Build, imageFileName, type Run } from "../../core/api.ts";
 import { formatBytes } from "../../core/summary.ts";
@@ -29,7 +30,8 @@ export function ImageCard({ run: { build, result, settings } }: { run: Run }): R
           <a href={client.imageUrl(build.id)} download>
             {boot.file}
           </a>{" "}
-          ({formatBytes(build.image.size)}) holds the kernel, the program and its files.
+          ({formatBytes(build.image.size)}) holds the kernel, the program and its files.{" "}
+          <Link href={`/builds/${build.id}`}>See what takes the space</Link>.
         </p>
         <p className={styles.hash}>
           SHA-256 <code>{build.image.sha256}</code>
