@@ -9,6 +9,7 @@ import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { decodeText, readPart } from "./content.ts";
 import { reading } from "./file-error.ts";
+import { readRules } from "./firewall.ts";
 import { RUN_KEYS, seedsIn, splitRunKeys } from "./run-config.ts";
 import { type Node, newFile, sizeOf } from "./tree.ts";
 import type { ExtraFile, RunDefaults } from "./types.ts";
@@ -64,6 +65,9 @@ const Schema = z.strictObject(
     slim: flag.optional(),
     keep: z.array(text, 'must be a list, such as ["/usr/share/zoneinfo"]').optional(),
     cache: flag.optional(),
+    rules: text.optional(),
+    interfaces: z.array(z.looseObject({ mtu: whole.optional() }), "must be a list of mappings").optional(),
+    routes: z.array(z.unknown(), "must be a list of mappings").optional(),
     ...RUN_KEYS,
   },
   "must be a mapping, with lines such as 'port: 8080'",
@@ -127,6 +131,7 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
   const { run, rest } = splitRunKeys(parsed.data, findSeed);
   const { description, program, files, ...settings } = rest;
+  if (settings.rules) settings.rules = readRules(findSeed(settings.rules), settings.rules);
   const checked = BuildSettings.safeParse(settings);
   if (!checked.success) throw refuse(describeIssue(checked.error));
 

@@ -6,10 +6,11 @@ import { UnikilnError } from "../core/errors.ts";
 import { cacheFolder } from "./cache.ts";
 import type { Config } from "./config-file.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
-import { type Recipe, readRecipe } from "./container/context.ts";
+import { type Recipe, readRecipe, topDockerfile } from "./container/context.ts";
 import { type ContainerImage, readImage } from "./container/image.ts";
 import { completeContainer } from "./container/root.ts";
 import { produceImage } from "./engines/index.ts";
+import { inputRules, planRouter } from "./firewall.ts";
 import type { Blueprint } from "./image.ts";
 import { checkLinks } from "./inputs/archive.ts";
 import type { Source } from "./inputs/index.ts";
@@ -33,10 +34,15 @@ export interface Order {
   run: RunDefaults;
 }
 
-export function orderFor(source: Source, given: Config | undefined, request: BuildRequest): Order {
-  const all = [source.config, given, request].filter((layer) => !!layer);
+export function orderFor(input: Source, given: Config | undefined, request: BuildRequest): Order {
+  const all = [input.config, given, request].filter((layer) => !!layer);
   const layers = all.map((layer) => layer.settings ?? {});
   const settings = mergeSettings(layers);
+  // Files with rules, and nothing to build a program from, are a router.
+  const hasNoProgram =
+    "context" in input &&
+    !(input.dockerfile ?? settings.dockerfile ?? topDockerfile(input.context.topNames()));
+  const source = hasNoProgram && settings.rules ? { config: input.config, rules: settings.rules } : input;
   const misplaced = [
     ...("context" in source ? [] : DOCKERFILE_ONLY),
     "program" in source ? "entrypoint" : "programPath",
@@ -75,6 +81,13 @@ function containerFor(
 export async function plan(order: Order, request: BuildRequest, workspace: Workspace): Promise<Blueprint> {
   const { source, files } = order;
   let { settings, run } = order;
+  const log = (line: string): void => workspace.log(line);
+  if ("rules" in source) {
+    if (files.length > 0)
+      throw new UnikilnError("invalid_config", "A router holds no files. Leave them out.");
+    return planRouter(source.rules, settings, run, log);
+  }
+  const guard = inputRules(settings, log);
   let assembled: Assembled;
   if ("program" in source) {
     // A catalog entry is the operator's own, until a user's files or variables could steer its libraries.
@@ -103,6 +116,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     ...(user.groups.length > 0 && { groups: user.groups }),
     cpus,
     variant: await chooseVariant(settings, resolve(root, path).node as Node),
+    ...guard,
   };
   return { root, manifest, run };
 }

@@ -21,5 +21,5 @@ test("each thing that is missing is named with its remedy", async () => {
     status: "missing",
     detail: expect.stringMatching(/npm run setup.*qemu-system-x86\./),
   });
-  expect(checks).toContainEqual({ name: "kernel", status: "ok", detail: "minimal, network" });
+  expect(checks).toContainEqual({ name: "kernel", status: "ok", detail: "minimal, network, full, router" });
 });

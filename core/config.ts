@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Interfaces, Routes } from "./firewall/topology.ts";
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 const guestPath = text.regex(/^\//, "must be an absolute path");
@@ -15,11 +16,23 @@ export const SuiteName = z.enum([
   "micro",
   "stream",
   "concurrency",
+  "firewall",
 ]);
 export type SuiteName = z.infer<typeof SuiteName>;
 
-/** `linux-twin` is `linux` again: against that, it shows a runner's own noise. */
-export const TargetName = z.enum(["unikernel", "linux", "linux-tuned", "linux-twin", "native", "container"]);
+/** `linux-twin` is `linux` again: against that, it shows a runner's own noise. The last four are routers. */
+export const TargetName = z.enum([
+  "unikernel",
+  "linux",
+  "linux-tuned",
+  "linux-twin",
+  "native",
+  "container",
+  "linux-iptables",
+  "linux-ipset",
+  "linux-nftables",
+  "linux-nftables-sets",
+]);
 export type TargetName = z.infer<typeof TargetName>;
 
 /** What a result calls a second image that the first is compared with. */
@@ -34,6 +47,8 @@ export function parseMib(size: string): number | undefined {
   const mib = Number(amount) * (unit.toLowerCase() === "g" ? 1024 : 1);
   return Number.isInteger(mib) ? mib : undefined;
 }
+
+export const MAX_RULES_BYTES: number = 16 * 1024 * 1024;
 
 /** What goes into an image besides its files. */
 export const BuildSettings = z.strictObject({
@@ -60,6 +75,11 @@ export const BuildSettings = z.strictObject({
   keep: z.array(guestPath).optional(),
   /** `false` pulls base images and runs every step again. */
   cache: z.boolean().optional(),
+  /** The text of an nftables ruleset or of iptables-save. With a program, it filters that program's input. */
+  rules: z.string().max(MAX_RULES_BYTES).optional(),
+  /** A router's. */
+  interfaces: Interfaces.optional(),
+  routes: Routes.optional(),
 });
 export type BuildSettings = z.infer<typeof BuildSettings>;
 

@@ -13,8 +13,8 @@ const MAGIC = "UNIKILN\0";
 const PAYLOAD_HEADER_BYTES = 32;
 const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
 
-/** Smallest first. */
-export const KernelVariant = z.enum(["minimal", "network", "full"]);
+/** Those for a program, smallest first, then the one for none. */
+export const KernelVariant = z.enum(["minimal", "network", "full", "router"]);
 export type KernelVariant = z.infer<typeof KernelVariant>;
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -31,6 +31,8 @@ export const Manifest = z.object({
   groups: z.array(z.int().min(0)).optional(),
   cpus: z.int().min(1),
   variant: KernelVariant,
+  /** Compiled rules, from core/firewall. */
+  firewall: text.optional(),
   /** Set for one boot, and never in an image. */
   trace: z.enum(["calls", "paths", "counts", "profile"]).optional(),
 });
@@ -57,6 +59,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
     ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
     ...(manifest.groups ?? []).map((group) => `group=${group}`),
+    ...(manifest.firewall ? [`firewall=${manifest.firewall}`] : []),
     ...(manifest.trace ? [`trace=${manifest.trace}`] : []),
   ];
   return new TextEncoder().encode(`${entries.join("\0")}\0`);
@@ -86,6 +89,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     ...(all("group").length > 0 && { groups: all("group").map(Number) }),
     cpus: Number(all("cpus")[0] ?? 1),
     variant: all("variant")[0],
+    ...(all("firewall").length > 0 && { firewall: all("firewall")[0] }),
   });
   if (!parsed.success)
     throw invalid(`The image's manifest has a bad ${String(parsed.error.issues[0]?.path[0])}`);

@@ -13,12 +13,12 @@ import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
 import { mergeCompatibility } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
-import type { Guest } from "./guest/guest.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
 import { Sampler } from "./sampler.ts";
 import { metricsOf, schedule, series, warningsOf } from "./samples.ts";
+import { settleRouter } from "./suites/firewall.ts";
 import { SUITES } from "./suites/index.ts";
 import type { Lab, LoadTimes, Measurement, Suite, Workload } from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
@@ -59,12 +59,15 @@ export function benchmark(options: BenchmarkOptions): Promise<Result> {
   const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : options.hypervisor;
 
   return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (rig) => {
+    const settled = settleRouter(rig.image, settings);
     const cpus = planCpus(undefined, undefined, rig.machine.cpus);
     // This process times the console and makes the first request, so it keeps off the guest's processors.
     const perform = (entrants: Entrant[]): Promise<Result> =>
-      whilePinned(cpus.generator, () => new Run(rig, entrants, cpus, { ...options, settings }).perform());
-    if (base === undefined) return lineUp(rig, targets, { foreign }).then(perform);
-    return withImage(base, (image) => lineUp(rig, targets, { foreign, base: image }).then(perform));
+      whilePinned(cpus.generator, () =>
+        new Run(rig, entrants, cpus, { ...options, settings: settled }).perform(),
+      );
+    if (base === undefined) return lineUp(rig, settled.targets, { foreign }).then(perform);
+    return withImage(base, (image) => lineUp(rig, settled.targets, { foreign, base: image }).then(perform));
   });
 }
 
@@ -116,11 +119,20 @@ class Run {
     this.#checkForeign(suite, workload);
     const environment = await environmentOf(this.rig, suite, this.entrants);
 
-    const steps = (suite.measure ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0);
+    const steps =
+      (suite.measure || suite.stages ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0);
     this.#tracker = new Tracker(steps * this.#targets.length);
     this.#progress("sampling");
-    const { measure, exploration } = suite;
-    if (measure) await this.#takePairs(suite, (guest) => measure(guest, workload));
+    const { measure, stages, exploration } = suite;
+    if (measure) {
+      await this.#takePairs(suite, (pair, target) =>
+        this.#sampler.sample(pair, target, (guest) => measure(guest, workload)),
+      );
+    } else if (stages) {
+      await this.#takePairs(suite, (pair, target) =>
+        this.#sampler.sampleInStages(pair, target, stages(this.#sampler.entrant(target), workload)),
+      );
+    }
     const found = await exploration?.explore(this.#lab(), workload);
     if (
       this.#failures.length === this.#targets.length &&
@@ -135,9 +147,10 @@ class Run {
     const profile = settings.profile ? await this.#profile(suite, workload) : undefined;
     const { samples } = this.#sampler;
     const hosted = this.entrants.filter(({ target }) => target.kind === "hosted").map(({ name }) => name);
-    const paired = measure
-      ? metricsOf(suite.metrics, this.#targets, samples, accelerator === "tcg" ? hosted : [])
-      : [];
+    const paired =
+      measure || stages
+        ? metricsOf(suite.metrics, this.#targets, samples, accelerator === "tcg" ? hosted : [])
+        : [];
     return {
       suite: this.#suiteName,
       suiteVersion: suite.version ?? 1,
@@ -160,7 +173,10 @@ class Run {
     };
   }
 
-  async #takePairs(suite: Suite, measure: (guest: Guest) => Promise<Measurement>): Promise<void> {
+  async #takePairs(
+    suite: Suite,
+    take: (pair: number, target: string) => Promise<Measurement>,
+  ): Promise<void> {
     const { pairs } = this.#settings;
     const [{ name, label, unit }] = suite.metrics;
     const failed = new Set<string>();
@@ -173,7 +189,7 @@ class Run {
         continue;
       }
       try {
-        const value = (await this.#sampler.sample(pair, target, measure)).values[name];
+        const value = (await take(pair, target)).values[name];
         const figure = value === undefined ? "not measured" : formatValue(value, unit);
         this.#step(`Pair ${pair + 1} of ${pairs}, ${targetLabel(target)}, ${label}: ${figure}`);
       } catch (error) {
@@ -310,7 +326,10 @@ class Run {
       total: this.#tracker.total,
       pairs: this.#settings.pairs,
       secondsLeft: this.#tracker.secondsLeft(this.#targets.length),
-      headline: suite?.measure && series(suite.metrics[0], this.#targets, this.#sampler.samples),
+      headline:
+        suite &&
+        (suite.measure ?? suite.stages) &&
+        series(suite.metrics[0], this.#targets, this.#sampler.samples),
     });
   }
 }

@@ -39,6 +39,6 @@ export function machineFor(image: Image, accelerator: Accelerator, memoryMib?: n
     cpus: image.manifest.cpus,
     memoryMib: memoryMib ?? WORKING_MEMORY_MIB + roundUp(Math.max(0, image.loadedEnd / MIB - 64), 64),
     networked: image.manifest.variant !== "minimal",
-    disk: image.root,
+    ...(image.manifest.variant === "router" ? { routed: true } : { disk: image.root }),
   };
 }

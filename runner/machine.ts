@@ -9,6 +9,8 @@ export interface Machine {
   memoryMib: number;
   /** Whether it has a network device, on {@link NETWORK}. */
   networked: boolean;
+  /** Whether it has a second, on {@link FAR_NETWORK}. */
+  routed?: boolean;
   /** The part of the image that is its read-only disk. */
   disk?: { offset: number; bytes: number };
 }
@@ -29,11 +31,19 @@ export const NETWORK = {
   prefixBits: 24,
 } as const;
 
+/** The other side of a router. */
+export const FAR_NETWORK = {
+  tap: "tap1",
+  mac: "52:54:00:12:34:57",
+  guest: "10.0.3.15",
+  host: "10.0.3.2",
+} as const;
+
 /** The kernel parameters that every target gets. */
 export function sharedParameters(machine: Machine): string[] {
   const khz = tscKhz();
   return [
-    ...(machine.networked ? [`ip=${NETWORK.guest}::${NETWORK.host}:${NETWORK.mask}`] : []),
+    ...(machine.networked && !machine.routed ? [`ip=${NETWORK.guest}::${NETWORK.host}:${NETWORK.mask}`] : []),
     ...(khz ? [`tsc_early_khz=${khz}`] : []),
   ];
 }

@@ -10,7 +10,7 @@ import { isGuestFailure } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
 import type { Entrant } from "./lineup.ts";
 import type { Sample } from "./samples.ts";
-import type { Measurement, Trial } from "./suites/suite.ts";
+import type { Measurement, Stage, Trial } from "./suites/suite.ts";
 
 type Work<T> = (guest: Guest) => Promise<T>;
 type Slot = Pick<RawSample, "pair" | "target" | "label">;
@@ -48,6 +48,16 @@ export class Sampler {
 
   sample(pair: number, target: string, work: Work<Measurement>): Promise<Measurement> {
     return this.boot(this.entrant(target), {}, (guest) => this.#record(guest, { pair, target }, work));
+  }
+
+  /** Returns the values of all the stages. */
+  async sampleInStages(pair: number, name: string, stages: Stage[]): Promise<Measurement> {
+    const values = {};
+    for (const { target, measure } of stages) {
+      const work: Work<Measurement> = (guest) => this.#record(guest, { pair, target: name }, measure);
+      Object.assign(values, (await this.boot({ ...this.entrant(name), target }, {}, work)).values);
+    }
+    return { values };
   }
 
   async trial(

@@ -11,10 +11,11 @@ import { folder } from "./folder.ts";
 import type { InputKind, Source } from "./kind.ts";
 import { program } from "./program.ts";
 import { refusal, refuseUnknown } from "./refusals.ts";
+import { rules } from "./rules.ts";
 
 export type { Program, Source } from "./kind.ts";
 
-const KINDS: InputKind[] = [program, folder, archive, dockerfile];
+const KINDS: InputKind[] = [rules, program, folder, archive, dockerfile];
 
 export function isArchive({ path, name }: { path: string; name?: string }): boolean {
   const candidate = examine(path, name);

@@ -18,6 +18,8 @@ export type Source = { config?: Config } & (
   /** The files of a `docker save` or OCI archive. */
   | { saved: Folder; label: string }
   | { reference: string }
+  /** A router's. */
+  | { rules: string }
 );
 
 /** A file or folder that the user named. */

@@ -20,6 +20,15 @@ function member(name: string, mode: number, content: Uint8Array = new Uint8Array
   return Buffer.concat([padded(Buffer.from(header)), padded(content)]);
 }
 
+/** Paths are absolute, and a folder comes after its parent. */
+export function archiveOf(folders: string[], files: [path: string, content: Uint8Array][]): Buffer {
+  return Buffer.concat([
+    ...folders.map((path) => member(path.slice(1), FOLDER)),
+    ...files.map(([path, content]) => member(path.slice(1), FILE, content)),
+    member("TRAILER!!!", 0),
+  ]);
+}
+
 export async function makeInitramfs(moduleNames: string[], manifest?: Manifest): Promise<Buffer> {
   const modules = await readModules(moduleNames);
   return Buffer.concat([

@@ -81,6 +81,10 @@ export class Guest {
     return this.#parts.child.pid;
   }
 
+  get namespace(): Namespace {
+    return this.#parts.namespace;
+  }
+
   get stopped(): AbortSignal {
     return this.#stopped.signal;
   }

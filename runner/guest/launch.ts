@@ -19,6 +19,7 @@ import { requireBuilt } from "../../host/tools.ts";
 import { dhcpService } from "../companions/dhcp.ts";
 import { nameService } from "../companions/names.ts";
 import { type Closable, type Service, startService } from "../companions/service.ts";
+import { addFarTap } from "../firewall/ends.ts";
 import type { Hypervisor } from "../hypervisors/hypervisor.ts";
 import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
 import type { Boot, TargetKind } from "../targets/target.ts";
@@ -122,6 +123,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   throwIfCancelled(signal);
   const { command, confined, files } = await (kind === "hosted" ? planHosted : planHypervisor)(options, own);
   const namespace = own(await Namespace.create(machine.networked && kind !== "hosted" ? TAP : undefined));
+  if (machine.routed) await addFarTap(namespace);
   const place = boot.network ? await hostedNetwork(namespace, boot.network, own) : namespace;
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
   await startServices(options, namespace, own);

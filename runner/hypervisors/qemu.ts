@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { type Command, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
-import { type Accelerator, NETWORK } from "../machine.ts";
+import { type Accelerator, FAR_NETWORK, NETWORK } from "../machine.ts";
 import { FD, type Hypervisor, type Launch } from "./hypervisor.ts";
 
 export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
@@ -24,7 +24,7 @@ function program(): string {
   return realpathSync(requireTool("qemu-system-x86_64"));
 }
 
-function devices(type: MachineType, { machine: { disk, networked }, ownDisk }: Launch): string[][] {
+function devices(type: MachineType, { machine: { disk, networked, routed }, ownDisk }: Launch): string[][] {
   const console = [
     ["-chardev", `socket,id=console,fd=${FD.console}`],
     ["-device", `${type.device("virtio-serial")},max_ports=2`],
@@ -40,11 +40,12 @@ function devices(type: MachineType, { machine: { disk, networked }, ownDisk }: L
           ["-blockdev", `node-name=root,driver=${driver},${file}`],
           ["-device", `${type.device("virtio-blk")},drive=root`],
         ];
-  const network = [
-    ["-netdev", `tap,id=net,ifname=${NETWORK.tap},script=no,downscript=no,vnet_hdr=on`],
-    ["-device", `${type.device("virtio-net")},netdev=net,mac=${NETWORK.mac}`],
+  const network = (id: string, { tap, mac }: { tap: string; mac: string }): string[][] => [
+    ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on`],
+    ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}`],
   ];
-  return [...console, ...block, ...(networked ? network : [])];
+  const far = routed ? network("far", FAR_NETWORK) : [];
+  return [...console, ...block, ...(networked ? network("net", NETWORK) : []), ...far];
 }
 
 function command(type: MachineType, launch: Launch): Command {

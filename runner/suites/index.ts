@@ -1,6 +1,7 @@
 import type { SuiteName } from "../../core/config.ts";
 import { boot } from "./boot.ts";
 import { concurrency } from "./concurrency.ts";
+import { firewall } from "./firewall.ts";
 import { http } from "./http.ts";
 import { httpBulk } from "./http-bulk.ts";
 import { httpChurn } from "./http-churn.ts";
@@ -24,4 +25,5 @@ export const SUITES: Record<SuiteName, Suite> = {
   micro,
   stream,
   concurrency,
+  firewall,
 };

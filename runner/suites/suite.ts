@@ -3,6 +3,7 @@ import { UnikilnError } from "../../core/errors.ts";
 import type { Metric, Result } from "../../core/result.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Endpoint } from "../http/probe.ts";
+import type { Target } from "../targets/target.ts";
 
 export interface MetricSpec extends Pick<Metric, "name" | "label" | "unit" | "better" | "detail"> {
   /** The finest difference that its clock can tell, in its unit. */
@@ -34,6 +35,12 @@ export interface Measurement {
   /** Stands for what the program gave, so that the targets can be checked against each other. */
   answer?: string;
   warnings?: string[];
+}
+
+/** One of several boots that together make a sample. Each gives some of its values. */
+export interface Stage {
+  target: Target;
+  measure(guest: Guest): Promise<Measurement>;
 }
 
 /** A boot that is in no pair. */
@@ -87,6 +94,8 @@ export interface Suite {
   outlivesFailures?: boolean;
   /** Takes one sample from a guest that has just been launched. Throws if the program misbehaves. */
   measure?(guest: Guest, workload: Workload): Promise<Measurement>;
+  /** In place of `measure`. */
+  stages?(entrant: { name: string; target: Target }, workload: Workload): Stage[];
   /** What follows the pairs. */
   exploration?: {
     /** About how many steps it takes for each target. */

@@ -1,4 +1,5 @@
 import type { TargetName } from "../../core/config.ts";
+import { linuxRouter } from "../firewall/linux-router.ts";
 import { container, native } from "./hosted.ts";
 import { linux } from "./linux.ts";
 import { linuxTuned } from "./linux-tuned.ts";
@@ -12,4 +13,8 @@ export const TARGETS: Record<TargetName, Target> = {
   "linux-twin": linux,
   native,
   container,
+  "linux-iptables": linuxRouter("linux-iptables"),
+  "linux-ipset": linuxRouter("linux-ipset"),
+  "linux-nftables": linuxRouter("linux-nftables"),
+  "linux-nftables-sets": linuxRouter("linux-nftables-sets"),
 };

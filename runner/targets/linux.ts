@@ -19,7 +19,7 @@ const PARAMETERS = [
   "8250.nr_uarts=1 i8042.nokbd i8042.noaux i8042.nomux",
 ];
 
-function baselineFile(name: string): string {
+export function baselineFile(name: string): string {
   return requireBuilt(join(linuxDir, name), "The Linux baseline");
 }
 

@@ -7,7 +7,7 @@ import { root, run, say } from "../lib/system.mjs";
 import { rustVersion } from "./toolchains.mjs";
 
 export function buildKernel() {
-  const outputs = ["minimal", "network", "full"].map((variant) => `dist/kernel/${variant}.elf`);
+  const outputs = ["minimal", "network", "full", "router"].map((variant) => `dist/kernel/${variant}.elf`);
   whenStale({ stamp: "dist/stamps/kernel", inputs: ["kernel"], outputs, toolchain: rustVersion() }, () => {
     say("Building the kernel.");
     run([join(root, "kernel", "build")]);

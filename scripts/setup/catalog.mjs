@@ -91,6 +91,7 @@ const ENTRIES = {
     toolchain: () => outputOf(["redis-server", "--version"]),
     make: (_, folder) => copyFileSync(which("redis-server") ?? "", join(folder, "redis-server")),
   },
+  firewall: { files: ["rules.nft"] },
   "node-http": { files: ["server.cjs"] },
   "python-http": {
     files: ["server.py"],

@@ -19,6 +19,7 @@ const SUITES: Record<SuiteName, string> = {
   micro: "micro: calls and page faults",
   stream: "stream: memory bandwidth",
   concurrency: "concurrency: up to 15,000 connections",
+  firewall: "firewall: a router with up to 5,000 rules",
 };
 
 const DEFAULTS = RunSettings.parse({});

@@ -94,6 +94,8 @@ impl Filter {
         now: u64,
     ) -> Option<Vec<u8>> {
         match verdict {
+            // As on Linux, which answers only what it could check the sum of.
+            _ if packet.fragment.is_some() => None,
             Verdict::Reject(codes) => self.error(source, packet, ip, Problem::Unreachable(codes), now),
             Verdict::Reset if !packet.destination.is_multicast() => reset(packet, ip),
             _ => None,

@@ -21,7 +21,7 @@ pub const RST: u8 = 0x04;
 pub const ACK: u8 = 0x10;
 
 /// As core/firewall/values.ts numbers them.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     New,
     Established,
@@ -190,5 +190,43 @@ impl Tracker {
         bytes[32..].copy_from_slice(&(u32::from(low.1) << 16 | u32::from(high.1)).to_le_bytes());
         let index = self.key.hash(&bytes) as usize % self.buckets.len();
         &mut self.buckets[index]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Judges a datagram to or from the client's `port`. `None` if the table had no room for it.
+    fn pass(tracker: &mut Tracker, port: u8, is_reply: bool, seconds: u64) -> Option<State> {
+        let (hosts, ports) = if is_reply { ([2, 1], [53, port]) } else { ([1, 2], [port, 53]) };
+        let header = [0x45, 0, 0, 28, 0, 0, 0, 0, 64, UDP, 0, 0, 10, 0, 0, hosts[0], 10, 0, 0, hosts[1]];
+        let ip = [&header[..], &[0, ports[0], 0, ports[1], 0, 8, 0, 0]].concat();
+        let (state, flow) = tracker.inspect(&Packet::from_start(&ip).unwrap(), &ip, seconds * SECOND);
+        flow.is_none_or(|flow| tracker.admit(flow, seconds * SECOND)).then_some(state)
+    }
+
+    fn converse(tracker: &mut Tracker, port: u8) {
+        let states = [false, true, false].map(|is_reply| pass(tracker, port, is_reply, 0));
+        assert_eq!(states, [State::New, State::Established, State::Established].map(Some));
+    }
+
+    #[test]
+    fn a_flood_of_new_flows_evicts_only_its_own_kind() {
+        let mut tracker = Tracker::new(&[1; 16], 0);
+        converse(&mut tracker, 99);
+        assert!((100..=255).all(|port| pass(&mut tracker, port, false, 0) == Some(State::New)));
+        assert_eq!(pass(&mut tracker, 99, true, 1), Some(State::Established));
+        assert_eq!(pass(&mut tracker, 255, true, 1), Some(State::Established));
+        assert_eq!(pass(&mut tracker, 100, true, 1), Some(State::New));
+    }
+
+    #[test]
+    fn a_table_full_of_live_flows_refuses_more_until_they_expire() {
+        let mut tracker = Tracker::new(&[1; 16], 0);
+        (100..100 + BUCKET_LEN as u8).for_each(|port| converse(&mut tracker, port));
+        assert_eq!(pass(&mut tracker, 1, false, 119), None);
+        assert_eq!(pass(&mut tracker, 100, true, 119), Some(State::Established));
+        assert_eq!(pass(&mut tracker, 1, false, 120), Some(State::New));
     }
 }

@@ -1,0 +1,26 @@
+// An nftables ruleset or the output of iptables-save, by itself: it becomes a router.
+
+import { isIptables } from "../../core/firewall/iptables.ts";
+import { readRules } from "../firewall.ts";
+import { scan } from "../scan.ts";
+import type { InputKind } from "./kind.ts";
+
+const NFT_INTERPRETER = /^#!.*\bnft\b/;
+const NFT_STATEMENT = /^(flush ruleset|((add|create) )?table (\w+ )?\S+\s*(\{|$)|define \w+\s*=)/;
+
+export const rules: InputKind = {
+  matches({ name, start }) {
+    if (!start?.length || start.includes(0)) return false;
+    const text = start.toString().replace(/^\uFEFF/, "");
+    // A shell script that holds rules is a program.
+    if (text.startsWith("#!")) return NFT_INTERPRETER.test(text);
+    const first =
+      text
+        .split("\n")
+        .map((line) => line.trim())
+        .find((line) => line !== "" && !line.startsWith("#")) ?? "";
+    return /\.nft$|\brules\.v[46]$/.test(name) || NFT_STATEMENT.test(first) || isIptables(first);
+  },
+
+  load: async ({ path, name }) => ({ rules: readRules(scan(path, undefined), name) }),
+};

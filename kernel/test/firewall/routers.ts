@@ -1,0 +1,99 @@
+// The same rules and frames, through our router and through this machine's Linux in a namespace.
+
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildImage } from "../../../builder/index.ts";
+import type { Topology } from "../../../core/firewall/topology.ts";
+import { type Command, runChecked } from "../../../host/child.ts";
+import { Namespace } from "../../../host/namespace.ts";
+import { configure } from "../../../runner/firewall/ends.ts";
+import type { Guest } from "../../../runner/guest/guest.ts";
+import { type HypervisorName, withGuest } from "../../../runner/index.ts";
+import { compileC, scratchDir } from "../compile.ts";
+import { describeFrame, type Frame, GATEWAY_MAC, ROUTER_MACS, SOLICITATIONS } from "./frames.ts";
+
+/** 10.1/16 and fd01::/16 lie behind side 0, and 10.2/16 and fd02::/16 behind side 1, whose MTU is smaller. */
+export const TOPOLOGY: Topology = {
+  interfaces: [0, 1].map((side) => ({
+    name: `eth${side}`,
+    addresses: [`10.0.${2 + side}.15/24`, `fd00:${2 + side}::15/64`],
+    mtu: side ? 1300 : 1500,
+  })),
+  routes: [0, 1].flatMap((side) => [
+    { to: `10.${1 + side}.0.0/16`, via: `10.0.${2 + side}.9` },
+    { to: `fd0${1 + side}::/16`, via: `fd00:${2 + side}::9` },
+  ]),
+};
+
+const SETTINGS = `cd /proc/sys/net
+echo 1 >ipv4/ip_forward; echo 1 >ipv6/conf/all/forwarding
+echo 0 >ipv4/icmp_ratemask; echo 0 >ipv6/icmp/ratelimit; echo >ipv6/icmp/ratemask
+echo 1 >netfilter/nf_conntrack_tcp_be_liberal
+for device in ipv4/conf/*; do echo 0 >$device/rp_filter; echo 0 >$device/send_redirects; done`;
+
+let wire: Promise<string> | undefined;
+
+/** For each frame, what came out. */
+async function play(namespace: Namespace, frames: Frame[]): Promise<string[][]> {
+  wire ??= compileC("wire", [join(import.meta.dirname, "wire.c")], "musl");
+  const input = [...SOLICITATIONS, ...frames]
+    .map(([side, bytes]) => `${side} ${bytes.toString("hex")}\n`)
+    .join("");
+  const lines = (await runChecked(namespace.enter([await wire]), { input, timeoutMs: 170_000 })).split("\n");
+  return lines.slice(SOLICITATIONS.length, -1).map((line) => line.split(" ").slice(1).map(describeFrame));
+}
+
+export async function routerImage(rules: string): Promise<string> {
+  const folder = mkdtempSync(join(scratchDir, "router-"));
+  writeFileSync(join(folder, "rules"), rules);
+  writeFileSync(join(folder, "unikiln.yaml"), JSON.stringify({ rules: "rules", ...TOPOLOGY }));
+  return (await buildImage({ input: { path: folder }, output: `${folder}.img` })).path;
+}
+
+export async function throughOurs(
+  rules: string,
+  frames: Frame[],
+  { hypervisor, after }: { hypervisor?: HypervisorName; after?: (guest: Guest) => Promise<unknown> } = {},
+): Promise<string[][]> {
+  return withGuest({ image: await routerImage(rules), hypervisor, memoryMib: 64 }, async (guest) => {
+    await guest.started();
+    await configure(guest.namespace, ["link set tap1 addrgenmode none", "link set tap1 up"]);
+    const outcomes = await play(guest.namespace, frames);
+    await after?.(guest);
+    return outcomes;
+  });
+}
+
+/** Each load is a command and what it reads. `listing` is what nftables then holds. */
+export async function throughLinux(
+  loads: [Command, string][],
+  frames: Frame[],
+): Promise<{ outcomes: string[][]; listing: string }> {
+  const outer = await Namespace.create();
+  const inner = await Namespace.create(undefined, outer);
+  try {
+    const links = ROUTER_MACS.flatMap((mac, side) => [
+      `link add tap${side} type veth peer name eth${side} address ${mac} netns ${inner.pid}`,
+      `link set tap${side} addrgenmode none`,
+      `link set tap${side} up`,
+    ]);
+    await configure(outer, links);
+    await configure(inner, [
+      ...TOPOLOGY.interfaces.flatMap(({ name, addresses }) => [
+        `link set ${name} up`,
+        ...addresses.map((it) => `address add ${it} dev ${name}${it.includes(":") ? " nodad" : ""}`),
+      ]),
+      ...TOPOLOGY.routes.flatMap(({ to, via }, at) => [
+        `route add ${to} via ${via} mtu lock ${TOPOLOGY.interfaces[at >> 1]?.mtu}`,
+        `neighbour add ${via} lladdr ${GATEWAY_MAC} dev eth${at >> 1}`,
+      ]),
+    ]);
+    for (const [command, input] of loads) await runChecked(inner.enter(command), { input });
+    await runChecked(inner.enter(["/bin/sh", "-c", SETTINGS]));
+    const outcomes = await play(outer, frames);
+    return { outcomes, listing: await runChecked(inner.enter(["nft", "list", "ruleset"])) };
+  } finally {
+    await inner.close();
+    await outer.close();
+  }
+}

@@ -1,0 +1,135 @@
+/** What is sent through a router: probes, and iperf3. */
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { type Command, firstOutput, runChecked, startChild } from "../../host/child.ts";
+import { pinned } from "../../host/cpus.ts";
+import type { Namespace } from "../../host/namespace.ts";
+import { requireTool } from "../../host/tools.ts";
+import { guestFailure } from "../guest/failures.ts";
+import type { Guest } from "../guest/guest.ts";
+import { FAR_NETWORK } from "../machine.ts";
+import { BLOCKED, type Point } from "./rulesets.ts";
+
+const PATIENCE_MS = 90_000;
+/** With its headers, this fills the shortest Ethernet frame. */
+const UDP_BYTES = 18;
+const WARM_UP_PACKETS = 100;
+
+// The far end refuses whatever reaches it. A later probe that passes shows that the first has had its chance.
+const PROBES = `
+const [host, port, localAddress] = process.argv.slice(1);
+const probe = (options) => new Promise((resolve) =>
+  require("node:net").connect({ host, ...options }).on("error", ({ code }) => resolve(code)));
+const passes = async () => (await probe({ port: 9 })) === "ECONNREFUSED" || process.exit(2);
+passes().then(async () => {
+  probe({ port: Number(port), localAddress }).then(() => process.exit(3));
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  await passes();
+  await passes();
+  process.exit(0);
+});`;
+
+/** With no rules, the probe that they would block must pass. */
+export async function checkBlocking(guest: Guest, { kind, count }: Point): Promise<void> {
+  const flow = kind === "ports" ? [BLOCKED.ports] : ["9", BLOCKED.addresses];
+  const command = [process.execPath, "-e", PROBES, FAR_NETWORK.host, ...flow];
+  const { exitCode } = await guest.run(command, { timeoutMs: PATIENCE_MS });
+  if (exitCode === (count === 0 ? 3 : 0)) return;
+  const fault =
+    exitCode === 3 ? "passed a flow that its rules block" : "did not pass a flow that its rules allow";
+  throw guestFailure(
+    guest,
+    "bad_response",
+    `With ${count} rules, the router ${fault}, so there is no result.`,
+  );
+}
+
+const Report = z.object({
+  end: z.object({
+    sum_received: z.object({ bytes: z.number().positive(), seconds: z.number().positive() }),
+    cpu_utilization_percent: z.object({ host_total: z.number(), remote_total: z.number() }),
+  }),
+});
+
+export interface Transfer {
+  /** What the far end received. */
+  bytesPerSecond: number;
+  /** Of the generator's processors, by both ends. */
+  utilisation: number;
+  output: string;
+}
+
+/** Runs one test of iperf3, and returns what its client printed. */
+async function iperf(guest: Guest, far: Namespace, cpus: number[], options: Command): Promise<string> {
+  const program = requireTool("iperf3");
+  const server = startChild(pinned(far.enter([program, "--server", "--one-off", "--forceflush"]), cpus), {
+    signal: guest.stopped,
+  });
+  try {
+    await firstOutput(server, PATIENCE_MS);
+    server.stdout.resume();
+    const client = [program, "--client", FAR_NETWORK.host, "--json", "--interval", "0", ...options];
+    return (await guest.run(pinned(client, cpus), { timeoutMs: 600_000 + PATIENCE_MS })).stdout;
+  } finally {
+    await server.kill();
+  }
+}
+
+function nothingPassed(guest: Guest, output: string): Error {
+  const reason = /"error":\s*(".*")/.exec(output)?.[1] ?? "no reason";
+  return guestFailure(guest, "bad_response", `iperf3 got nothing through the router, and gave ${reason}.`);
+}
+
+export async function stream(
+  guest: Guest,
+  far: Namespace,
+  cpus: number[],
+  extent: Command,
+): Promise<Transfer> {
+  const output = await iperf(guest, far, cpus, extent);
+  const parsed = Report.safeParse(output.trimEnd().endsWith("}") ? JSON.parse(output) : undefined);
+  if (!parsed.success) throw nothingPassed(guest, output);
+  const { sum_received: received, cpu_utilization_percent: busy } = parsed.data.end;
+  return {
+    bytesPerSecond: received.bytes / received.seconds,
+    utilisation: (busy.host_total + busy.remote_total) / 100 / Math.min(2, Math.max(1, cpus.length)),
+    output: JSON.stringify(parsed.data.end),
+  };
+}
+
+function arrivals(far: Namespace): { packets: number; atMs: number } {
+  const [, count] =
+    new RegExp(`${FAR_NETWORK.tap}: *\\d+ +(\\d+)`).exec(readFileSync(`/proc/${far.pid}/net/dev`, "utf8")) ??
+    [];
+  return { packets: Number(count), atMs: performance.now() };
+}
+
+/**
+ * Small packets a second, as the far device counts them in the midst of a flood. iperf3's own clock would run on
+ * while its last message waits in the full queue.
+ */
+export async function flood(guest: Guest, far: Namespace, cpus: number[], seconds: number): Promise<number> {
+  const options = ["--udp", "--bitrate", "0", "--length", `${UDP_BYTES}`, "--time", `${seconds + 1}`];
+  const before = arrivals(far).packets;
+  let isOver = false;
+  const count = async (): Promise<number> => {
+    while (!isOver && arrivals(far).packets < before + WARM_UP_PACKETS) await sleep(20);
+    const start = arrivals(far);
+    await sleep(seconds * 1000);
+    const end = arrivals(far);
+    return ((end.packets - start.packets) * 1000) / (end.atMs - start.atMs);
+  };
+  const sending = iperf(guest, far, cpus, options).finally(() => {
+    isOver = true;
+  });
+  const [output, rate] = await Promise.all([sending, count()]);
+  if (!(rate > 0)) throw nothingPassed(guest, output);
+  return rate;
+}
+
+export async function iperfVersion(): Promise<string> {
+  return (
+    /[\d.]+/.exec((await runChecked([requireTool("iperf3"), "--version"])).slice("iperf".length))?.[0] ?? ""
+  );
+}

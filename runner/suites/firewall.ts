@@ -1,0 +1,133 @@
+/**
+ * Throughput through a router against its number of rules. The image gives only the kernel: the rules and
+ * addresses are the suite's. A unikernel's rules are fixed at boot, so it boots for each point, while Linux
+ * loads one ruleset after another.
+ */
+import type { RunSettings } from "../../core/config.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { compileRules } from "../../core/firewall/compile.ts";
+import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/firewall/curves.ts";
+import { DEFAULT_INTERFACES } from "../../core/firewall/topology.ts";
+import { configure, withFarEnd } from "../firewall/ends.ts";
+import { FILTERS, type FilterName, loadRules } from "../firewall/linux-router.ts";
+import { BLOCKED, nftRules, type Point } from "../firewall/rulesets.ts";
+import { checkBlocking, flood, iperfVersion, stream } from "../firewall/traffic.ts";
+import { saturationWarnings } from "../guest/generator.ts";
+import type { Guest } from "../guest/guest.ts";
+import type { Image } from "../image.ts";
+import { FAR_NETWORK, NETWORK } from "../machine.ts";
+import type { Measurement, MetricSpec, Stage, Suite, Workload } from "./suite.ts";
+
+const MOST = Math.max(...RULE_COUNTS);
+const POINTS: Point[] = [
+  { kind: "ports", count: 0 },
+  ...(Object.keys(RULE_KINDS) as RuleKind[]).flatMap((kind) =>
+    RULE_COUNTS.slice(1).map((count) => ({ kind, count })),
+  ),
+];
+/** Rules for TCP's ports would let UDP off lightly. */
+const UDP_POINTS = POINTS.filter(
+  ({ kind, count }) => count === 0 || (count === MOST && kind === "addresses"),
+);
+const OWN_RULES = "Every target ran the suite's own rules and addresses. The image's were not measured.";
+
+function withRules({ kind, count }: Point): string {
+  return count === 0 ? "with no rules" : `with ${count.toLocaleString("en")} rules by ${RULE_KINDS[kind]}`;
+}
+
+const throughput = (point: Point): MetricSpec => ({
+  name: throughputName(point.kind, point.count),
+  label: `throughput ${withRules(point)}`,
+  unit: "B/s",
+  better: "higher",
+  detail: point.count !== MOST,
+});
+
+const packetRate = (point: Point): MetricSpec => ({
+  name: `packets_${point.count}`,
+  label: `small packets per second ${withRules(point)}`,
+  unit: "1/s",
+  better: "higher",
+});
+
+async function measurePoints(
+  guest: Guest,
+  points: Point[],
+  workload: Workload,
+  filter?: FilterName,
+): Promise<Measurement> {
+  const { generatorCpus: cpus, load } = workload;
+  const [first = { kind: "ports", count: 0 }] = points;
+  await (filter ? loadRules(guest, filter, first) : guest.started());
+  await configure(guest.namespace, [`address add ${BLOCKED.addresses}/32 dev ${NETWORK.tap}`]);
+  return withFarEnd(guest, async (far) => {
+    const result = { values: {} as Record<string, number>, output: "", warnings: [OWN_RULES] };
+    // Replies go to these ports, which no rule may name.
+    await guest.run(["/bin/sh", "-c", "echo 32768 60999 >/proc/sys/net/ipv4/ip_local_port_range"], {
+      timeoutMs: 30_000,
+    });
+    for (const point of points) {
+      if (filter && point !== first) await loadRules(guest, filter, point);
+      await checkBlocking(guest, point);
+      if (point === first) await stream(guest, far, cpus, ["--bytes", "32M"]);
+      const transfer = await stream(guest, far, cpus, ["--time", String(load.measureSeconds)]);
+      result.values[throughput(point).name] = transfer.bytesPerSecond;
+      result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
+      result.warnings.push(...saturationWarnings(transfer.utilisation));
+      if (UDP_POINTS.includes(point)) {
+        result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
+      }
+    }
+    return result;
+  });
+}
+
+const programs = new Map<Point, string>();
+
+function programFor(point: Point): string {
+  const interfaces = DEFAULT_INTERFACES.map((it, at) => ({ ...it, mac: [NETWORK, FAR_NETWORK][at]?.mac }));
+  const program = programs.get(point) ?? compileRules(nftRules(point), { interfaces, routes: [] }).program;
+  programs.set(point, program);
+  return program;
+}
+
+export const firewall: Suite = {
+  server: "unused",
+  takes: ["durationSeconds"],
+  standardSeconds: 1,
+  metrics: [
+    throughput({ kind: "ports", count: MOST }),
+    ...POINTS.filter(({ kind, count }) => kind !== "ports" || count !== MOST).map(throughput),
+    ...UDP_POINTS.map(packetRate),
+  ],
+  stages({ name, target }, workload): Stage[] {
+    if (name in FILTERS) {
+      return [{ target, measure: (guest) => measurePoints(guest, POINTS, workload, name as FilterName) }];
+    }
+    return POINTS.map((point) => ({
+      target: {
+        ...target,
+        boot: (request) =>
+          target.boot({ ...request, manifest: { ...request.image.manifest, firewall: programFor(point) } }),
+      },
+      measure: (guest) => measurePoints(guest, [point], workload),
+    }));
+  },
+  versions: async () => ({ iperf3: await iperfVersion() }),
+};
+
+/** A router takes this suite and no other, and for it `linux` stands for each of Linux's filters. */
+export function settleRouter({ manifest }: Image, settings: RunSettings): RunSettings {
+  const isRouter = manifest.variant === "router";
+  if (!isRouter && settings.suite !== "firewall") return settings;
+  const refuse = (message: string): UnikilnError => new UnikilnError("invalid_config", message);
+  if (!isRouter)
+    throw refuse("The firewall suite needs a router. Build one from rules, or use catalog:firewall.");
+  if ((settings.suite ?? "firewall") !== "firewall")
+    throw refuse("A router has no program. Use the firewall suite.");
+  const filters = Object.keys(FILTERS) as FilterName[];
+  const targets = [...new Set(settings.targets.flatMap((name) => (name === "linux" ? filters : [name])))];
+  const other = targets.find((name) => name !== "unikernel" && !(name in FILTERS)) ?? settings.foreign?.name;
+  if (other) throw refuse(`${other} cannot be a router. The targets are unikernel, ${filters.join(", ")}.`);
+  return { ...settings, suite: "firewall", targets };
+}
