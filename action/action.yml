@@ -33,7 +33,7 @@ runs:
     - name: Build the client
       shell: bash
       working-directory: ${{ github.action_path }}/..
-      run: npm ci --ignore-scripts --no-audit --no-fund && npm run compile
+      run: npm ci --include=dev --ignore-scripts --no-audit --no-fund && npm run compile
     - name: Submit
       shell: bash
       env:

@@ -88,7 +88,7 @@ async function queueRun(client: Client, request: Request): Promise<{ run: Run; w
   const base =
     against === undefined
       ? undefined
-      : await patiently(() => findBase({ client, against, ...build }), signal);
+      : await patiently(() => findBase({ client, against, isCi: Boolean(ci.job), ...build }), signal);
 
   // A retry of a CI job gets the first try's run, so that nobody can retry their way to a verdict.
   const identity = [

@@ -15,6 +15,7 @@ interface Search {
   /** The new build's. */
   name: string;
   revision: Revision;
+  isCi: boolean;
 }
 
 /** The newest of this name. Where there is none, and the builds are all of one program, that was renamed. */
@@ -37,17 +38,20 @@ async function newest({ client, name }: Search, filter: Partial<BuildQuery>): Pr
   };
 }
 
-/** On the branch itself, the merge base is the commit in hand, so it is its parent that counts. */
-async function mergeBase({ against, revision }: Search): Promise<string | undefined> {
+/** The commits whose build will do, the best first. */
+async function mergeBases({ against, revision, isCi }: Search): Promise<string[]> {
   const head = revision.commit ?? "HEAD";
   // A pull request's checkout is its merge with the target branch, which is then what was built.
   const tip = revision.pullRequest ? "HEAD" : head;
   for (const ref of [`origin/${against}`, against]) {
     const commit = await git("merge-base", "--end-of-options", ref, tip);
-    if (commit)
-      return commit.startsWith(head) ? git("rev-parse", "--verify", "--quiet", `${commit}^`) : commit;
+    if (!commit) continue;
+    if (!commit.startsWith(head)) return [commit];
+    // The commit in hand is its own merge base. Outside CI, what is submitted may be an uncommitted change to it.
+    const parent = await git("rev-parse", "--verify", "--quiet", `${commit}^`);
+    return [...(isCi ? [] : [commit]), ...(parent ? [parent] : [])];
   }
-  return undefined;
+  return [];
 }
 
 export async function findBase(search: Search): Promise<Base> {
@@ -62,11 +66,12 @@ export async function findBase(search: Search): Promise<Base> {
   const exact = asCommit ? await newest(search, { commit: asCommit }) : undefined;
   if (exact?.build) return exact;
 
-  const commit = await mergeBase(search);
-  if (commit) {
+  const commits = await mergeBases(search);
+  for (const commit of commits) {
     const base = await newest(search, { commit });
-    return base.build ? base : missing(`The merge base with ${against}, ${commit.slice(0, 12)},`);
+    if (base.build) return base;
   }
+  if (commits[0]) return missing(`The merge base with ${against}, ${commits[0].slice(0, 12)},`);
 
   const { build, warnings } = await newest(search, { branch: against });
   if (!build) return missing(against);

@@ -54,12 +54,12 @@ async function setUp() {
 const GATE = "--against main --fail-on-regression";
 
 test("a change is judged against its merge base, and a retry of the job gets the same run", async () => {
-  const { stack, git, commit, submit } = await setUp();
+  const { stack, cwd, git, commit, submit } = await setUp();
   const forkPoint = await commit(100);
   const first = await submit(GATE);
   expect(first).toMatchObject({
     exitCode: 0,
-    stdout: expect.stringMatching(/Warning: main has no build.*Passed/s),
+    stdout: expect.stringMatching(/Warning: The merge base with main.*has no build.*Passed/s),
   });
   await git("branch", "topic");
   await commit(400);
@@ -70,7 +70,10 @@ test("a change is judged against its merge base, and a retry of the job gets the
     gate: { status: "passed" },
   });
 
-  await git("switch", "topic");
+  writeFileSync(join(cwd, "app"), "200");
+  expect(await submit(GATE), "an uncommitted change").toMatchObject({ exitCode: 1 });
+
+  await git("switch", "--discard-changes", "topic");
   const head = await commit(50);
   const gitLab = {
     GITLAB_CI: "true",

@@ -33,6 +33,13 @@ function nameOf({ build: { name, revision }, result, createdAt }: Run): string {
   return parts.filter(Boolean).join(" · ");
 }
 
+/** It reads the address itself, since the router hears of a change only later. */
+function choose(side: string, id: string): void {
+  const query = new URLSearchParams(location.search);
+  query.set(side, id);
+  history.replaceState(null, "", `?${query}`);
+}
+
 function Chooser(): ReactNode {
   const query = useSearchParams();
   const ids = SIDES.map(([side]) => query.get(side));
@@ -46,8 +53,6 @@ function Chooser(): ReactNode {
 
   const listed = [...(pages.data?.flatMap((page) => page.items) ?? []), ...(chosen.data ?? [])];
   const options = new Map(listed.flatMap((run) => (run ? [[run.id, nameOf(run)] as const] : [])));
-  const choose = (side: string, id: string): void =>
-    history.replaceState(null, "", `?${new URLSearchParams({ ...Object.fromEntries(query), [side]: id })}`);
   return (
     <>
       <Fields>
