@@ -14,6 +14,10 @@ const TARGETS: Record<TargetName, string> = {
   "linux-twin": "Linux again: against Linux alone, it shows the runner's noise",
   native: "Native, if the runner allows it",
   container: "Container, if the runner allows it",
+  "linux-iptables": "iptables, for a router (Linux stands for all four)",
+  "linux-ipset": "ipset, for a router",
+  "linux-nftables": "nftables rules, for a router",
+  "linux-nftables-sets": "nftables sets, for a router",
 };
 
 const COMPANIONS = [

@@ -6,6 +6,7 @@ import { describeAccelerator, formatMedian, metricLabel, targetLabel } from "../
 import { BootChart } from "../charts/boot-chart.tsx";
 import { Table } from "../charts/figure.tsx";
 import { LatencyChart } from "../charts/latency-chart.tsx";
+import { RulesChart } from "../charts/rules-chart.tsx";
 import { SweepChart } from "../charts/sweep-chart.tsx";
 import { client } from "../lib/client.ts";
 import { Fold } from "../ui/fold.tsx";
@@ -76,6 +77,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
       </Rerun>
       <div className={styles.metrics}>
         {sweep && <SweepChart sweep={sweep} />}
+        <RulesChart metrics={metrics} targets={targets} />
         {headline && <MetricCard metric={headline} targets={targets} headline />}
         <LatencyChart metrics={metrics} targets={targets} />
         {others.map((metric) => (
