@@ -13,6 +13,7 @@ import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
 import { mergeCompatibility } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
+import { qemuPlainMicrovm } from "./hypervisors/qemu-microvm.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
@@ -58,7 +59,9 @@ export function benchmark(options: BenchmarkOptions): Promise<Result> {
   // Only a PC has the firmware to boot a disk.
   const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : options.hypervisor;
 
-  return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (rig) => {
+  return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (usual) => {
+    const rig =
+      foreign && usual.hypervisor.machine === "microvm" ? { ...usual, hypervisor: qemuPlainMicrovm } : usual;
     const settled = settleRouter(rig.image, settings);
     const cpus = planCpus(undefined, undefined, rig.machine.cpus);
     // This process times the console and makes the first request, so it keeps off the guest's processors.

@@ -88,7 +88,7 @@ describe.each([
 });
 
 test("one connection that is starved fails the strict generator", async () => {
-  let starved;
+  let starved = null;
   const underLoad = (reply) => {
     starved ??= reply.socket;
     if (reply.socket !== starved) reply.end("right");

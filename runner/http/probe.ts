@@ -99,6 +99,8 @@ export function notListening(guest: Guest, timeoutSeconds: number, port?: number
   const other = listeners.find((it) => !isLoopback(it.address) && it.port !== port);
   const where = port === undefined ? "any port" : `port ${port}`;
   let message = `The program did not listen on ${where} in ${timeoutSeconds} s. Check its arguments and environment, or raise the time limit.`;
+  if (guest.kind === "foreign")
+    message = `Nothing answered on ${where} in ${timeoutSeconds} s. The image must boot on this machine type, drive virtio-net, ask DHCP for its address and serve there.`;
   if (other)
     message = `The program listens on port ${other.port}, not on ${where}. Set the port to ${other.port}, or leave it out.`;
   if (hidden)

@@ -1,10 +1,18 @@
 import type { Hypervisor } from "./hypervisor.ts";
-import { qemu } from "./qemu.ts";
+import { type MachineType, qemu } from "./qemu.ts";
 
 /** The quickest to boot: no PCI, and virtio-mmio devices that ACPI lists. Under KVM the clock must be asked for. */
-export const qemuMicrovm: Hypervisor = qemu({
+const MICROVM: MachineType = {
   machine: "microvm",
   bus: "mmio",
   args: ["-machine", "microvm,rtc=on", "-global", "virtio-mmio.force-legacy=false"],
   device: (name) => `${name}-device`,
+};
+
+export const qemuMicrovm: Hypervisor = qemu(MICROVM);
+
+/** For a run with another system's kernel, since some know only one I/O APIC. */
+export const qemuPlainMicrovm: Hypervisor = qemu({
+  ...MICROVM,
+  args: [...MICROVM.args, "-machine", "ioapic2=off"],
 });
