@@ -38,6 +38,7 @@ test("an uploaded ruleset becomes a router, whose throughput is charted against 
   await drop("-A FORWARD -i eth0 -j ACCEPT");
   await page.locator("summary", { hasText: "Settings" }).first().click();
   await page.getByLabel("Pairs").fill("6");
+  await page.locator("summary", { hasText: "Targets" }).click();
   await page.getByRole("checkbox", { name: /^ipset/ }).check();
   await page.getByRole("checkbox", { name: /^Linux:/ }).uncheck();
   const id = await startRun(page);
