@@ -81,12 +81,7 @@ async function sendInput(
   settings: BuildOverrides,
 ): Promise<Submission["build"]> {
   if ("catalog" in input) return { input, name: input.catalog, settings };
-  if ("reference" in input) {
-    throw new UnikilnError(
-      "unsupported_input",
-      `Submit a Dockerfile with the one line "FROM ${input.reference}" in place of the image's name.`,
-    );
-  }
+  if ("reference" in input) return { input, name: input.reference, settings };
   const whole = folderOf(input.path);
   if (!whole)
     return { input: { upload: await uploader.send(input.path) }, name: basename(input.path), settings };
