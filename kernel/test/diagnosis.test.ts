@@ -29,6 +29,11 @@ test("the report names a missing library, file and call, and nothing routine", a
   ]);
 });
 
+test("the last missing file is named, however many came before", async () => {
+  const { stderr } = await unikiln("run", await imageOf(program, { settings: { args: ["1000"] } }));
+  expect(stderr).toMatch(/not in the image: \d+ others, then .*\/keys\/none\.\n/);
+});
+
 test("--trace prints each call, and leaves standard output alone", async () => {
   const { stdout, stderr } = await unikiln("run", image, "--trace");
   expect(stdout).toBe("done\n");

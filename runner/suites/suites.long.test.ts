@@ -6,7 +6,8 @@ import { figure, sampleOf } from "../test/sample.ts";
 
 vi.setConfig({ testTimeout: 1_200_000 });
 
-const load = { warmUpSeconds: 1, measureSeconds: 2 };
+/** Long enough for Node to give a reply on a busy, emulated machine. */
+const load = { warmUpSeconds: 5, measureSeconds: 10 };
 const FORMS = ["epoll", "poll", "pre-threaded", "threaded", "pre-forked", "forking", "iterative"];
 
 describe.each(TARGETS)("on %s", (target) => {

@@ -62,8 +62,8 @@ test("a sweep has a line for each form, and shows where one failed", async () =>
     build: { input: { catalog: "guestbook" } },
     settings: { suite: "concurrency", targets: ["unikernel"], pairs: 6, ...sweep },
   });
+  for await (const _ of service.client.watchRun(id));
   await page.goto(`/runs/${id}`);
-  await waitForEnd(page, RUN_MS);
   const { error, result } = await service.client.getRun(id);
   expect(error).toBeNull();
   expect(result?.sweep?.map((curve) => formatPoint(curve, 5) === "failed")).toEqual([

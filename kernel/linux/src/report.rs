@@ -1,13 +1,14 @@
 //! What the kernel tells the host about how the program is getting on. Each thing is said once.
 
-use crate::file::path::Path;
+use crate::file::path::{Name, Path};
 use crate::{EXTENDED, Errno, Kernel, Result};
-use alloc::{format, string::String, vec::Vec};
+use alloc::{collections::VecDeque, format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::{manifest::Manifest, record::Kind};
 use unikiln_hal::console;
 
 const MAX_MISSING_PATHS: usize = 256;
+const MAX_LATE_PATHS: usize = 8;
 /// A report must fit in one record.
 const MAX_PATH_BYTES: usize = 640;
 
@@ -19,6 +20,8 @@ pub struct Reports {
     unimplemented: Vec<&'static str>,
     /// The hashes of the paths that were not found, and of those that were. Both are sorted.
     paths: [Vec<u64>; 2],
+    /// The latest that were not found, once too many have been reported.
+    late_paths: VecDeque<Name>,
 }
 
 impl Reports {
@@ -48,16 +51,29 @@ impl Kernel {
     #[inline]
     pub fn note_path<T>(&mut self, path: &Path, result: &Result<T>) {
         match result {
-            Ok(_) if EXTENDED && self.reports.traces_paths => self.report_path(path, "path", 1),
+            Ok(_) if EXTENDED && self.reports.traces_paths => self.report_path(&path.name(), "path", 1),
             Err(Errno::ENOENT) if EXTENDED && self.reports.paths[0].len() < MAX_MISSING_PATHS => {
-                self.report_path(path, "missing", 0)
+                self.report_path(&path.name(), "missing", 0)
+            }
+            Err(Errno::ENOENT) if EXTENDED => {
+                if self.reports.late_paths.len() == MAX_LATE_PATHS {
+                    self.reports.late_paths.pop_front();
+                }
+                self.reports.late_paths.push_back(path.name());
             }
             _ => {}
         }
     }
 
+    /// A program that fails for want of a file has most often just looked for it.
+    pub fn report_late_paths(&mut self) {
+        while let Some(path) = self.reports.late_paths.pop_front() {
+            self.report_path(&path, "missing", 0);
+        }
+    }
+
     #[cold]
-    fn report_path(&mut self, path: &Path, event: &str, list: usize) {
+    fn report_path(&mut self, path: &Name, event: &str, list: usize) {
         let at = path.at();
         let start = if at.path.starts_with(b"/") { 0 } else { at.folder.0 };
         let hash = at.path.iter().fold(start ^ 0xcbf2_9ce4_8422_2325, |hash, &byte| {
@@ -67,7 +83,7 @@ impl Kernel {
             && !at.path.is_empty()
         {
             self.reports.paths[list].insert(index, hash);
-            let text = self.absolute_path(&path.name());
+            let text = self.absolute_path(path);
             let report = format!(
                 r#"{{"event":"{event}","path":{}}}"#,
                 quoted(&text[..text.len().min(MAX_PATH_BYTES)])

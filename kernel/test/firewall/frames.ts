@@ -96,8 +96,10 @@ export function describeFrame(text: string): string {
   const [start, length] = v6 ? [40, 40 + ip.readUInt16BE(4)] : [20, ip.readUInt16BE(2)];
   const [protocol, hops] = v6 ? [ip[6], ip[7]] : [ip[9], ip[8]];
   const side = text.slice(0, 1);
-  // Linux makes the fragments of a datagram that it has tracked afresh, with a new number and its headers reordered.
-  if (v6 && (protocol === 44 || ip[40] === 44)) ip.fill(0, 6, 7).fill(0, 40, 56);
+  // Linux cuts a datagram that it has tracked afresh, with a new number and its headers reordered.
+  if (v6 && (protocol === 44 || (protocol === 60 && ip[40] === 44))) {
+    return `${side} forwarded ${ip.toString("hex", 7, 40)}`;
+  }
   if (hops !== 64 && hops !== 255) return `${side} forwarded ${ip.toString("hex", 0, length)}`;
   const addresses = ip.toString("hex", start - (v6 ? 32 : 8), start);
   const pseudo = protocol === 1 ? [] : [Buffer.from(addresses, "hex"), words(protocol ?? 0, length - start)];

@@ -5,8 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int main(void) {
+int main(int argc, char **argv) {
   char path[100];
+  for (int count = argc > 1 ? atoi(argv[1]) : 0; count > 0; count--) {
+    sprintf(path, "/optional/%d", count);
+    access(path, R_OK);
+  }
   dlopen("/plugins/absent.so", RTLD_NOW);
   dlopen("libabsent.so.1", RTLD_NOW);
   snprintf(path, sizeof path, "/keys/%s", getenv("TOKEN") ?: "none");

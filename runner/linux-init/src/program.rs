@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use rustix::{
     pipe::fcntl_setpipe_size,
     process::{Pid, Signal, WaitOptions, kill_process_group, wait},
+    thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid},
 };
 use unikiln_abi::{manifest::Manifest, record::Kind};
 
@@ -49,11 +50,27 @@ pub fn start(manifest: Manifest, console: &'static Console) -> Result<Running> {
     command.arg0(args.next().unwrap_or(program)).args(args);
     command.env_clear().envs(manifest.env().filter_map(split_variable));
     command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
-    if (manifest.uid(), manifest.gid()) != (0, 0) {
+    if manifest.groups().next().is_some() {
+        run_in_groups(&mut command, manifest);
+    } else if (manifest.uid(), manifest.gid()) != (0, 0) {
         command.uid(manifest.uid()).gid(manifest.gid());
     }
     let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
     Ok(Running { pid: Pid::from_child(&child), relays: [stdout_relay, stderr_relay] })
+}
+
+/// `Command::uid` would drop the supplementary groups.
+#[expect(unsafe_code)]
+fn run_in_groups(command: &mut Command, manifest: Manifest) {
+    let groups: Vec<Gid> = manifest.groups().map(Gid::from_raw).collect();
+    let (uid, gid) = (Uid::from_raw(manifest.uid()), Gid::from_raw(manifest.gid()));
+    let change = move || {
+        set_thread_groups(&groups)?;
+        set_thread_gid(gid)?;
+        Ok(set_thread_uid(uid)?)
+    };
+    // SAFETY: after the fork this only makes system calls. It neither allocates nor locks.
+    unsafe { command.pre_exec(change) };
 }
 
 impl Running {

@@ -23,6 +23,9 @@ impl Kernel {
     /// The first ending that a process is given is the one that counts.
     pub fn end_process(&mut self, id: ProcessId, status: Status) {
         if id == FIRST_PROCESS || !EXTENDED {
+            if EXTENDED {
+                self.report_late_paths();
+            }
             self.close_network();
             let [signal, code, ..] = status.encode().to_le_bytes();
             unikiln_hal::exit(code, signal)

@@ -1,0 +1,59 @@
+// A quick share of Go's and Python's own tests. `npm run test:outside` runs them all.
+
+import { expect, test } from "vitest";
+import { execute, Tracker } from "./outside/execute.ts";
+import { readExpected } from "./outside/expected.ts";
+import { GO_SUITES } from "./outside/go.ts";
+import { PYTHON_SUITES } from "./outside/python.ts";
+import { score, table } from "./outside/score.ts";
+
+const QUICK = ["go/os", "python/posix", "python/mmap"];
+
+test.each([...GO_SUITES, ...PYTHON_SUITES].filter(({ name }) => QUICK.includes(name)))(
+  "$name passes what it is expected to",
+  async (suite) => {
+    // Another version of Go or Python has other tests.
+    const outcomes = await execute({ suite, target: "unikernel" });
+    const expected = readExpected(suite).filter((name) => outcomes[name]);
+    expect(expected.filter((name) => outcomes[name].status !== "pass")).toEqual([]);
+    expect(expected.length).toBeGreaterThan(0.8 * readExpected(suite).length);
+  },
+  600_000,
+);
+
+test("the test that a guest dies in is blamed, and paused ones remain", () => {
+  const [go] = GO_SUITES;
+  const tracker = new Tracker(["TestA", "TestB", "TestC", "TestD"]);
+  const lines = [
+    "=== RUN   TestA",
+    "=== PAUSE TestA",
+    "=== RUN   TestB",
+    "--- SKIP: TestB/part (0.00s)",
+    "--- PASS: TestB (0.00s)",
+    "=== RUN   TestC",
+    "--- PASS: TestC/part (0.00s)",
+  ];
+  for (const line of lines) tracker.accept(go.parse(`\x16${line}`));
+  tracker.finish("hang");
+  expect(tracker.outcomes).toMatchObject({
+    TestB: { status: "pass", skippedParts: ["part"] },
+    TestC: { status: "hang" },
+  });
+  expect(tracker.remaining).toEqual(["TestA", "TestD"]);
+  expect(go.parse("--- PASS: TestA (0.00s)"), "a line that a test printed").toBeUndefined();
+});
+
+test("only what passes on Linux counts, and a skip is not a pass", () => {
+  const [pass, skip, fail] = ["pass", "skip", "fail"].map((status) => ({ status }));
+  const linux = { a: pass, b: pass, c: pass, d: pass, e: fail, f: pass, g: pass };
+  const result = score("suite", linux, {
+    a: pass,
+    b: skip,
+    c: { ...pass, skippedParts: ["x"] },
+    e: pass,
+    f: fail,
+    g: pass,
+  });
+  expect(result.lost).toEqual({ b: "skip", c: "partly skipped", d: "not run", f: "fail" });
+  expect(table([result])).toMatch(/\| All +\| +7 \| +6 \| +2 \| +33\.3% \|/);
+});
