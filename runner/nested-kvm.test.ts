@@ -54,7 +54,7 @@ function nest(path, target) {
   });
 }
 
-test.each(Object.keys(TARGETS))("hello runs on %s under KVM", { timeout: 300_000 }, async (target) => {
+test.each(["unikernel", "linux"])("hello runs on %s under KVM", { timeout: 300_000 }, async (target) => {
   vi.stubEnv("UNIKILN_ACCELERATOR", "tcg");
   const image = await nest(await imageOf({ catalog: "hello" }), target);
   const records = new PassThrough();

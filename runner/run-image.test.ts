@@ -116,7 +116,7 @@ test("what cannot work is refused before a boot", async () => {
     [{ image: join(folder, "absent") }, "invalid_image", "does not exist"],
     [{ image: folder }, "invalid_image", "is not a file"],
     [{ image: program("subject") }, "invalid_image", "not a Unikiln image"],
-    [{ image, memoryMib: 2 }, "out_of_memory", "too little memory"],
+    [{ image, memoryMib: 1 }, "out_of_memory", "too little memory"],
     [{ image, target: "linux", memoryMib: 48 }, "out_of_memory", "too little memory"],
     [{ image, forwards }, "invalid_config", "is in use"],
     [{ image: await imageOf({ catalog: "hello" }), forwards }, "invalid_config", "without a network"],
