@@ -35,6 +35,20 @@ export const TargetName = z.enum([
 ]);
 export type TargetName = z.infer<typeof TargetName>;
 
+/** The first two use KVM where it works, and otherwise emulate. `qemu-kvm` and `qemu-tcg` are `microvm`, and insist. */
+export const HypervisorName = z.enum([
+  "qemu-microvm",
+  "qemu-q35",
+  "qemu-kvm",
+  "qemu-tcg",
+  "firecracker",
+  "xen-hvm",
+  "xen-pvh",
+]);
+export type HypervisorName = z.infer<typeof HypervisorName>;
+
+export const DEFAULT_HYPERVISOR: HypervisorName = "qemu-microvm";
+
 /** What a result calls a second image that the first is compared with. */
 export const BASE_TARGET = "base";
 
@@ -119,6 +133,7 @@ export type Foreign = z.infer<typeof Foreign>;
 /** How an image is benchmarked. What is left out is found by a trial boot, or takes the standard value. */
 export const RunSettings = z.strictObject({
   suite: SuiteName.optional(),
+  hypervisor: HypervisorName.optional(),
   targets: z
     .array(TargetName)
     .min(1)
