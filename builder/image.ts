@@ -7,7 +7,7 @@ import { partsOf } from "./contents.ts";
 import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { kernelHead, kernelVersion } from "./kernel.ts";
-import { writeAtomically } from "./output.ts";
+import { inBatches, writeAtomically } from "./output.ts";
 import type { Folder } from "./tree.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 
@@ -39,7 +39,11 @@ export async function writeImage(
   }
   return {
     path,
-    sha256: await writeAtomically(path, concatenate([kernel, payloadHead], erofsPieces(layout)), signal),
+    sha256: await writeAtomically(
+      path,
+      inBatches(concatenate([kernel, payloadHead], erofsPieces(layout))),
+      signal,
+    ),
     bytes,
     kernelVersion: await kernelVersion(variant),
     variant,

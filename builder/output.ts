@@ -26,7 +26,7 @@ export async function checkOutput(path: string, sources: string[]): Promise<void
   }
 }
 
-function* inBatches(pieces: Iterable<Uint8Array>): Generator<Buffer> {
+export function* inBatches(pieces: Iterable<Uint8Array>): Generator<Buffer> {
   let batch: Uint8Array[] = [];
   let bytes = 0;
   for (const piece of pieces) {
@@ -59,14 +59,14 @@ export function copyAtomically(source: string, path: string): Promise<void> {
 /** Returns the SHA-256 of what was written. */
 export async function writeAtomically(
   path: string,
-  pieces: Iterable<Uint8Array>,
+  batches: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
   signal?: AbortSignal,
 ): Promise<string> {
   const hash = createHash("sha256");
   await replace(path, async (partial) => {
     const file = await open(partial, "wx");
     try {
-      for (const batch of inBatches(pieces)) {
+      for await (const batch of batches) {
         if (signal?.aborted) throw new UnikilnError("cancelled", "The build was cancelled.");
         hash.update(batch);
         await file.appendFile(batch);

@@ -1,6 +1,9 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import type { HypervisorName } from "../core/config.ts";
+import type { Result } from "../core/result.ts";
 import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
+import { formatMatrix, measureMatrix } from "./matrix.ts";
 import { measure } from "./measure.ts";
 import { formatResult } from "./result-text.ts";
 import { addMachineOptions, untilInterrupted } from "./run-options.ts";
@@ -8,6 +11,7 @@ import { print, printJson } from "./terminal.ts";
 
 interface Options extends BuildOptions, SettingOptions {
   json?: boolean;
+  matrix?: boolean;
 }
 
 async function bench(
@@ -16,10 +20,19 @@ async function bench(
   { env, ...options }: Options,
   signal: AbortSignal,
 ): Promise<void> {
-  const { hypervisor, header: headers } = options;
-  const run = { settings: settingsOf(options), foreign: foreignOf(options), hypervisor, headers, signal };
   // `--env` may hold secrets, so it goes to each boot and not into the image.
-  const result = await measure(toBuildRequest(input, args, options), { ...run, env });
+  const run = { foreign: foreignOf(options), headers: options.header, env, signal };
+  const measureOn = (hypervisor?: HypervisorName): Promise<Result> =>
+    measure(toBuildRequest(input, args, options), {
+      ...run,
+      settings: settingsOf({ ...options, hypervisor }),
+    });
+  if (options.matrix) {
+    const rows = await measureMatrix(measureOn);
+    if (rows.some(({ error }) => error)) process.exitCode = 1;
+    return options.json ? printJson({ matrix: rows }) : print(formatMatrix(rows));
+  }
+  const result = await measureOn(options.hypervisor);
   if (options.json) printJson(result);
   else print(formatResult(result));
 }
@@ -30,6 +43,11 @@ export function register(program: Command): void {
     addSettingOptions(addBuildOptions(command)),
     "how long the program may take to end or to answer (default: 30)",
   )
+    .addOption(
+      new Option("--matrix", "repeat the run on each hypervisor that this machine offers").conflicts(
+        "hypervisor",
+      ),
+    )
     .option("--json", "print the whole result as JSON")
     .action((input: string, args: string[], options: Options) =>
       untilInterrupted((signal) => bench(input, args, options, signal)),

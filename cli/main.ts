@@ -12,6 +12,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   build: () => import("./build.ts"),
   run: () => import("./run.ts"),
   bench: () => import("./bench.ts"),
+  export: () => import("./export.ts"),
   observe: () => import("./observe.ts"),
   schema: () => import("./schema.ts"),
   submit: () => import("./submit.ts"),

@@ -2,11 +2,10 @@
 import { constants } from "node:os";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { z } from "zod";
-import { parseMib, RunSettings } from "../core/config.ts";
-import { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "../runner/index.ts";
+import { DEFAULT_HYPERVISOR, HypervisorName, parseMib, RunSettings } from "../core/config.ts";
 
 export interface MachineOptions {
-  hypervisor: HypervisorName;
+  hypervisor?: HypervisorName;
   memory?: number;
   timeout?: number;
 }
@@ -36,12 +35,13 @@ function readMib(text: string): number {
 }
 
 export function addMachineOptions(command: Command, timeoutHelp: string): Command {
-  const hypervisor = new Option("--hypervisor <name>", "the virtual machine").choices(
-    Object.keys(HYPERVISORS),
-  );
+  const hypervisor = new Option(
+    "--hypervisor <name>",
+    `the virtual machine (default: ${DEFAULT_HYPERVISOR})`,
+  ).choices(HypervisorName.options);
   const { memoryMib, timeoutSeconds } = RunSettings.shape;
   return command
-    .addOption(hypervisor.default(DEFAULT_HYPERVISOR))
+    .addOption(hypervisor)
     .option(
       "--memory <mib>",
       "guest memory (default: 512, and more for a large image)",

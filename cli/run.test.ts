@@ -74,7 +74,7 @@ test("a reader that goes away ends the run, as it would a pipeline", async () =>
 test.each([
   ["-p", "8080", "HOST:GUEST"],
   ["-p", "0:99999", "1 to 65535"],
-  ["--memory", "1G", "no unit"],
+  ["--memory", "lots", "512M or 1GiB"],
   ["--target", "bsd", "unikernel, linux"],
 ])("%s %s is refused", async (flag, value, words) => {
   const { exitCode, stderr } = await runChild([cliPath, "run", "image", flag, value], { timeoutMs });

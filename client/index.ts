@@ -10,9 +10,11 @@ import type {
   Page,
   Publication,
   Run,
+  RunOverrides,
   RunQuery,
   Upload,
 } from "../core/api.ts";
+import type { ExportFormat } from "../core/disk/index.ts";
 import type { Result } from "../core/result.ts";
 import { Accounts } from "./accounts.ts";
 import { type WatchOptions, watch } from "./events.ts";
@@ -90,6 +92,14 @@ export class Client {
   /** Yields the build at once and after each change, and its whole log. Returns when the build has ended. */
   watchBuild(id: string, options: WatchOptions = {}): AsyncGenerator<JobEvent<Build>, void> {
     return watch(this.#http, `${buildPath(id)}/events`, options);
+  }
+
+  diskUrl(buildId: string, format: ExportFormat): string {
+    return `${this.#http.url(`${buildPath(buildId)}/disk`)}?format=${format}`;
+  }
+
+  createMatrix(buildId: string, settings: RunOverrides): Promise<Page<Run>> {
+    return this.#http.json("POST", `${buildPath(buildId)}/matrix`, { json: { settings } });
   }
 
   imageUrl(buildId: string): string {

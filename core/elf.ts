@@ -84,3 +84,43 @@ export function encodeSegments(segments: Segment[]): Uint8Array {
   });
   return table;
 }
+
+/** A segment, with its bytes in the file. */
+export interface Part extends Omit<Segment, "offset" | "fileBytes"> {
+  bytes: Uint8Array;
+}
+
+/** The loadable segments and notes of an ELF file. `undefined` if it is cut short. */
+export async function readParts(read: ReadAt, segments: Segment[]): Promise<Part[] | undefined> {
+  const parts: Part[] = [];
+  for (const segment of segments.filter(({ type }) => type === PT_LOAD || type === PT_NOTE)) {
+    const bytes = await read(segment.offset, segment.fileBytes);
+    if (bytes.length < segment.fileBytes) return undefined;
+    parts.push({ ...segment, bytes });
+  }
+  return parts;
+}
+
+/**
+ * An ELF file for a boot loader, which copies segments and never maps them, so they need no padding. The bytes
+ * of `last` are left for the caller to append, at a multiple of its alignment.
+ */
+export function packExecutable(header: Uint8Array, parts: Part[], last: Omit<Segment, "offset">): Uint8Array {
+  let offset = ELF_HEADER_BYTES + (parts.length + 1) * SEGMENT_HEADER_BYTES;
+  const placed = parts.map((part) => {
+    const at = offset;
+    offset += Math.ceil(part.bytes.length / 8) * 8;
+    const alignment = part.type === PT_LOAD ? 1n : part.alignment;
+    return { ...part, offset: at, fileBytes: part.bytes.length, alignment };
+  });
+  const file = new Uint8Array(Math.ceil(offset / Number(last.alignment)) * Number(last.alignment));
+  file.set(header.subarray(0, ELF_HEADER_BYTES));
+  file.set(encodeSegments([...placed, { ...last, offset: file.length }]), ELF_HEADER_BYTES);
+  for (const part of placed) file.set(part.bytes, part.offset);
+  const view = viewOf(file);
+  view.setBigUint64(32, BigInt(ELF_HEADER_BYTES), true); // e_phoff
+  view.setBigUint64(40, 0n, true); // e_shoff
+  view.setUint16(56, placed.length + 1, true); // e_phnum
+  view.setUint32(60, 0, true); // e_shnum and e_shstrndx
+  return file;
+}

@@ -1,7 +1,7 @@
 /** The API's bodies for a project's figures over time. */
 import { z } from "zod";
 import { Cursor, Id, InProject, Name, Time } from "./api.ts";
-import { Comparison } from "./result.ts";
+import { Accelerator, Comparison, type RunEnvironment } from "./result.ts";
 
 /** One metric of one program, on one kind of machine. Only figures within a series may be compared. */
 export const Series = z.object({
@@ -16,7 +16,7 @@ export const Series = z.object({
   better: z.enum(["higher", "lower"]),
   headline: z.boolean(),
   hardware: z.string(),
-  accelerator: z.enum(["kvm", "tcg"]),
+  accelerator: Accelerator,
 });
 export type Series = z.infer<typeof Series>;
 
@@ -44,6 +44,8 @@ export const PointQuery = InProject.extend({
 export type PointQuery = z.infer<typeof PointQuery>;
 
 /** What a run's guests ran on. Figures from different classes are never ranked or charted together. */
-export function hardwareClass(on: { hostCpu: string; cpus: number; machine: string }): string {
-  return `${on.hostCpu}, ${on.cpus} vCPU, ${on.machine}`;
+export function hardwareClass(
+  on: Pick<RunEnvironment, "hostCpu" | "cpus" | "hypervisor" | "machine">,
+): string {
+  return `${on.hostCpu}, ${on.cpus} vCPU, ${on.hypervisor === "qemu" ? "" : `${on.hypervisor} `}${on.machine}`;
 }

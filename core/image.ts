@@ -90,6 +90,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     cpus: Number(all("cpus")[0] ?? 1),
     variant: all("variant")[0],
     ...(all("firewall").length > 0 && { firewall: all("firewall")[0] }),
+    ...(all("trace").length > 0 && { trace: all("trace")[0] }),
   });
   if (!parsed.success)
     throw invalid(`The image's manifest has a bad ${String(parsed.error.issues[0]?.path[0])}`);

@@ -1,6 +1,7 @@
 /** The API's bodies for what anyone may read: published runs and the leaderboards. */
 import { z } from "zod";
 import { ResultSummary, Sha256, Slug, Time } from "./api.ts";
+import { Accelerator } from "./result.ts";
 
 /** A run as strangers see it. Of the settings, the log and the image, it has only what its publisher chose. */
 export const SharedRun = z.object({
@@ -30,7 +31,7 @@ export const Standing = Speedup.extend({
 });
 export type Standing = z.infer<typeof Standing>;
 
-export const Machine = z.object({ hardware: z.string().max(1000), accelerator: z.enum(["kvm", "tcg"]) });
+export const Machine = z.object({ hardware: z.string().max(1000), accelerator: Accelerator });
 export type Machine = z.infer<typeof Machine>;
 
 export const BoardKey = Machine.extend({

@@ -32,8 +32,13 @@ export const Metric = z.object({
 });
 export type Metric = z.infer<typeof Metric>;
 
+export const Accelerator = z.enum(["kvm", "tcg", "xen"]);
+export type Accelerator = z.infer<typeof Accelerator>;
+
 export const RunEnvironment = z.object({
-  accelerator: z.enum(["kvm", "tcg"]),
+  accelerator: Accelerator,
+  /** The hypervisor was itself in a virtual machine. Such a run is never ranked. */
+  nested: z.boolean().optional(),
   hypervisor: z.string(),
   machine: z.string(),
   hostCpu: z.string(),
@@ -96,7 +101,7 @@ export type Result = z.infer<typeof Result>;
 export const Progress = z.object({
   stage: z.enum(["preparing", "discovering", "sampling"]),
   suite: SuiteName.optional(),
-  accelerator: RunEnvironment.shape.accelerator.optional(),
+  accelerator: Accelerator.optional(),
   done: z.int(),
   total: z.int(),
   pairs: z.int().optional(),

@@ -1,5 +1,5 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import type { Comparison, Curve, Metric, Result, RunEnvironment } from "./result.ts";
+import type { Accelerator, Comparison, Curve, Metric, Result } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 
 const TARGET_LABELS: Record<string, string> = {
@@ -151,9 +151,14 @@ export function summarize(result: Pick<Result, "metrics" | "targets">): string {
   return [`${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, instead].filter(Boolean).join(" ");
 }
 
+export const ACCELERATOR_LABELS: Record<Accelerator, string> = { kvm: "KVM", tcg: "emulated", xen: "Xen" };
+
 /** To be shown wherever figures are. */
-export function describeAccelerator(accelerator: RunEnvironment["accelerator"]): string {
-  return accelerator === "kvm"
-    ? "Measured under KVM."
-    : "Measured under emulation (TCG): these figures do not predict those on real hardware or KVM.";
+export function describeAccelerator(accelerator: Accelerator): string {
+  return accelerator === "tcg"
+    ? "Measured under emulation (TCG): these figures do not predict those on real hardware or KVM."
+    : `Measured under ${ACCELERATOR_LABELS[accelerator]}.`;
 }
+
+export const NESTED_WARNING =
+  "The hypervisor was nested in another virtual machine: these figures do not predict those on real hardware, and are never ranked.";

@@ -50,6 +50,9 @@ export const linuxDir: string = isCheckout
   ? join(packageRoot, "dist", "linux")
   : join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "linux");
 
+/** GRUB, as the start of an exported disk. It is made from the machine's packages, so it lies beside the baseline. */
+export const bootLoaderPath: string = join(dirname(linuxDir), "boot", "loader");
+
 export function kernelPath(variant: KernelVariant): string {
   return join(packageRoot, "dist", "kernel", `${variant}.elf`);
 }

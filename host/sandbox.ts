@@ -89,19 +89,21 @@ export async function shareFile(path: string): Promise<FileHandle> {
   return namelessFile(tmpdir(), createReadStream(path));
 }
 
+type Bytes = Parameters<typeof writeFile>[1];
+
 /** Holds bytes, which may be secret, in a file that has no name and is never on a disk. */
-export function shareBytes(bytes: Uint8Array | string): Promise<FileHandle> {
+export function shareBytes(bytes: Bytes): Promise<FileHandle> {
   return namelessFile("/dev/shm", bytes);
 }
 
 /** A nameless copy of a file, or of a part of it. A confined program may write to it. */
-export async function shareCopy(content: AsyncIterable<Uint8Array>): Promise<FileHandle> {
+export async function shareCopy(content: Bytes): Promise<FileHandle> {
   const file = await namelessFile(tmpdir(), content);
   await file.chmod(0o666);
   return file;
 }
 
-async function namelessFile(parent: string, content: Parameters<typeof writeFile>[1]): Promise<FileHandle> {
+async function namelessFile(parent: string, content: Bytes): Promise<FileHandle> {
   const folder = await mkdtemp(join(parent, "unikiln-"));
   const file = await open(join(folder, "file"), "wx+").finally(() => rm(folder, { recursive: true }));
   try {

@@ -20,6 +20,7 @@ export const TOOLS = {
   taskset: "util-linux",
   prlimit: "util-linux",
   mount: "mount",
+  losetup: "mount",
   flock: "util-linux",
   buildah: "buildah",
   runc: "runc",

@@ -7,7 +7,7 @@ import { z } from "zod";
 import { UnikilnError } from "../core/errors.ts";
 import { setupCommand } from "../host/paths.ts";
 import { launch } from "./guest/launch.ts";
-import { DEFAULT_HYPERVISOR, HYPERVISORS } from "./hypervisors/index.ts";
+import { qemuMicrovm } from "./hypervisors/qemu-microvm.ts";
 import type { Accelerator, Machine } from "./machine.ts";
 import { bootLinux } from "./targets/linux.ts";
 
@@ -52,7 +52,7 @@ export async function trialBoot(
   timeoutMs: number,
   signal?: AbortSignal,
 ): Promise<string | undefined> {
-  const hypervisor = HYPERVISORS[DEFAULT_HYPERVISOR];
+  const hypervisor = qemuMicrovm;
   const machine: Machine = { accelerator, cpus: 1, memoryMib: 128, networked: false };
   return launch(
     { hypervisor, machine, boot: await bootLinux(machine, hypervisor), signal },

@@ -6,14 +6,14 @@ import type { RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Profile } from "../core/profile.ts";
 import type { Progress, Result } from "../core/result.ts";
-import { describeTimeLeft, formatValue, targetLabel } from "../core/summary.ts";
+import { describeTimeLeft, formatValue, NESTED_WARNING, targetLabel } from "../core/summary.ts";
 import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
 import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
 import { mergeCompatibility } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
-import { qemuPlainMicrovm } from "./hypervisors/qemu-microvm.ts";
+import { qemuMicrovm, qemuPlainMicrovm } from "./hypervisors/qemu-microvm.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
@@ -34,7 +34,8 @@ import {
   unusedSettings,
 } from "./workload.ts";
 
-export interface BenchmarkOptions extends Omit<RigOptions, "memoryMib" | "companions" | "secrets"> {
+export interface BenchmarkOptions
+  extends Omit<RigOptions, "hypervisor" | "memoryMib" | "companions" | "secrets"> {
   settings: RunSettings;
   /** The path of a second image. The targets are then `unikernel` and `base`, whatever the settings say. */
   base?: string;
@@ -57,11 +58,13 @@ export function benchmark(options: BenchmarkOptions): Promise<Result> {
   // A server may print the token of `Bearer TOKEN` alone.
   const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, "")]);
   // Only a PC has the firmware to boot a disk.
-  const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : options.hypervisor;
+  const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : settings.hypervisor;
 
   return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (usual) => {
     const rig =
-      foreign && usual.hypervisor.machine === "microvm" ? { ...usual, hypervisor: qemuPlainMicrovm } : usual;
+      foreign && usual.hypervisor.plan === qemuMicrovm.plan
+        ? { ...usual, hypervisor: qemuPlainMicrovm }
+        : usual;
     const settled = settleRouter(rig.image, settings);
     const cpus = planCpus(undefined, undefined, rig.machine.cpus);
     // This process times the console and makes the first request, so it keeps off the guest's processors.
@@ -166,7 +169,7 @@ class Run {
       profile,
       port,
       request: workload.endpoint && describeRequest(workload.endpoint),
-      warnings: this.#warnings(suite),
+      warnings: [...(environment.nested ? [NESTED_WARNING] : []), ...this.#warnings(suite)],
       compatibility: this.#targets.includes("unikernel")
         ? mergeCompatibility(
             samples.filter(({ raw }) => raw.target === "unikernel").map((it) => it.compatibility),
@@ -233,11 +236,12 @@ class Run {
 
   #warnings(suite: Suite): string[] {
     const { guest, generator } = this.cpus;
-    const { cpus } = this.rig.machine;
+    const { cpus, accelerator } = this.rig.machine;
     const unused = unusedSettings(suite, this.#settings);
     return [
       ...this.#failures.map(({ message }) => message),
       ...warningsOf(this.#targets, this.#sampler.samples),
+      accelerator === "xen" && "Xen chose the guest's processors, which it may have shared with the load.",
       guest.some((cpu) => generator.includes(cpu)) &&
         "This machine has too few processors: the guest shared one with the runner and its load.",
       guest.length < cpus && `The guest's ${cpus} vCPUs took turns on ${guest.length} of this machine's.`,

@@ -1,8 +1,13 @@
 /** Boots an image on a target. */
-import type { Companions, Environment, TargetName } from "../core/config.ts";
+import {
+  type Companions,
+  DEFAULT_HYPERVISOR,
+  type Environment,
+  type HypervisorName,
+  type TargetName,
+} from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
-import { chooseAccelerator } from "./accelerator.ts";
 import { withCompanions } from "./companions/index.ts";
 import type { Service } from "./companions/service.ts";
 import type { Outputs } from "./guest/console.ts";
@@ -10,7 +15,8 @@ import type { Guest } from "./guest/guest.ts";
 import { launch } from "./guest/launch.ts";
 import { Secrets } from "./guest/secrets.ts";
 import type { Hypervisor } from "./hypervisors/hypervisor.ts";
-import { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "./hypervisors/index.ts";
+import { HYPERVISORS } from "./hypervisors/index.ts";
+import { requireHypervisor } from "./hypervisors/offer.ts";
 import { type Image, machineFor, withImage } from "./image.ts";
 import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
@@ -59,7 +65,7 @@ export interface BootOptions extends Outputs {
 export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>): Promise<T> {
   const { hypervisor = DEFAULT_HYPERVISOR, memoryMib, env = {}, signal } = options;
   return withImage(options.image, async (image) => {
-    const { accelerator, reason } = await chooseAccelerator({ signal });
+    const { accelerator, reason } = await requireHypervisor(hypervisor, signal);
     const machine = machineFor(image, accelerator, memoryMib);
     if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
       const remedy = "Build it with the network, or give it no companions.";
@@ -82,8 +88,18 @@ export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>):
   });
 }
 
-/** QEMU loads a kernel that overflows the guest's memory without a word. */
-export function requireMemory({ image, machine }: Rig, target: Target, name: string): void {
+/** Throws, with the remedy, unless the target can boot on the rig. */
+export function requireTarget({ image, machine, hypervisor }: Rig, target: Target, name: string): void {
+  const { targets } = hypervisor;
+  if (targets && (machine.routed || !targets.some((it) => TARGETS[it] === target))) {
+    const what = machine.routed ? "a router" : `the ${name} target`;
+    throw new UnikilnError(
+      "invalid_config",
+      `The runner cannot boot ${what} on ${hypervisor.name}. Use QEMU.`,
+    );
+  }
+  target.check?.();
+  // QEMU loads a kernel that overflows the guest's memory without a word.
   const least = target.leastMemoryMib(image);
   if (machine.memoryMib >= least) return;
   const cause = `${machine.memoryMib} MiB is too little memory to boot this image on the ${name} target`;
@@ -113,8 +129,7 @@ export async function boot<T>(
   options: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
-  TARGETS[target].check?.();
-  requireMemory(rig, TARGETS[target], target);
+  requireTarget(rig, TARGETS[target], target);
   if (options.trace) requireTracing(rig, target);
   return bootTarget(rig, TARGETS[target], options, work);
 }

@@ -6,6 +6,7 @@ import { cpuModel } from "../host/cpus.ts";
 import { packageVersion } from "../host/paths.ts";
 import { readerOf } from "../host/read-at.ts";
 import type { Rig } from "./boot.ts";
+import { isNested } from "./hypervisors/offer.ts";
 import type { Image } from "./image.ts";
 import type { Entrant } from "./lineup.ts";
 import type { Suite } from "./suites/suite.ts";
@@ -37,6 +38,7 @@ export async function environmentOf(
   const { accelerator, cpus, memoryMib } = machine;
   return {
     accelerator,
+    ...((await isNested(accelerator)) && { nested: true }),
     hypervisor: hypervisor.name,
     machine: hypervisor.machine,
     hostCpu: cpuModel(),

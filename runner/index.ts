@@ -7,7 +7,7 @@ export { describeCompatibility } from "./guest/compatibility.ts";
 export type { Guest } from "./guest/guest.ts";
 export type { Report } from "./guest/records.ts";
 export { awaitAnswer } from "./http/probe.ts";
-export { DEFAULT_HYPERVISOR, HYPERVISORS, type HypervisorName } from "./hypervisors/index.ts";
+export { offeredHypervisors } from "./hypervisors/offer.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
 export { BUILD_TUNED_LINUX } from "./targets/linux-tuned.ts";

@@ -1,6 +1,6 @@
 /** The targets of a run, by the names that its result gives them. */
 import { BASE_TARGET, type TargetName } from "../core/config.ts";
-import { type Rig, requireMemory } from "./boot.ts";
+import { type Rig, requireTarget } from "./boot.ts";
 import type { Image } from "./image.ts";
 import { type ForeignFiles, foreignTarget } from "./targets/foreign.ts";
 import { TARGETS } from "./targets/index.ts";
@@ -30,9 +30,6 @@ export async function lineUp(rig: Rig, names: TargetName[], { base, foreign }: O
     entrants.push({ name: BASE_TARGET, target: TARGETS.unikernel, rig: { ...rig, image: base, machine } });
   }
   if (foreign) entrants.push({ name: foreign.name, target: await foreignTarget(foreign), rig });
-  for (const entrant of entrants) {
-    entrant.target.check?.();
-    requireMemory(entrant.rig, entrant.target, entrant.name);
-  }
+  for (const entrant of entrants) requireTarget(entrant.rig, entrant.target, entrant.name);
   return entrants;
 }

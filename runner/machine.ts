@@ -1,7 +1,8 @@
 /** The virtual machine. One value describes it for every target, so targets cannot differ in hardware. */
+import type { Accelerator } from "../core/result.ts";
 import { tscKhz } from "../host/cpus.ts";
 
-export type Accelerator = "kvm" | "tcg";
+export type { Accelerator };
 
 export interface Machine {
   accelerator: Accelerator;

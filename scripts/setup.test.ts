@@ -86,7 +86,7 @@ describe("packages", () => {
     "apt-get": `case "$*" in *install*) sleep 0.3; echo >"$HOME/bin/new-tool"; ${findTool("chmod")} +x "$HOME/bin/new-tool";; *) exit 1;; esac`,
     // PostgreSQL was there before, and Redis arrives with the install.
     "dpkg-query":
-      '[ "$2" = postgresql-common -o -e "$HOME/bin/new-tool" ] && echo "Status: install ok installed"',
+      '[ "$2" = postgresql-common -o "$2" = redis-server -a -e "$HOME/bin/new-tool" ] && echo "Status: install ok installed"',
     systemctl: "",
     service: "",
     "update-rc.d": "",

@@ -29,7 +29,7 @@ export const STANDARD_WORKLOADS = [
 ];
 
 /** Settings that leave a workload as it is. */
-const NEUTRAL_SETTINGS = ["suite", "targets", "pairs", "timeoutSeconds", "foreign"];
+const NEUTRAL_SETTINGS = ["suite", "hypervisor", "targets", "pairs", "timeoutSeconds", "foreign"];
 
 const isSet = (value: unknown): boolean =>
   typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value !== undefined;
@@ -58,6 +58,7 @@ export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables[
   if (!isServed && !TIMED_SUITES.includes(suite)) {
     throw unranked(`the figures of the ${suite} suite are not ranked`);
   }
+  if (result.environment.nested) throw unranked("its hypervisor was nested in another virtual machine");
   if (!result.standard) throw unranked("it did not have its suite's standard settings");
   const baseline = headline?.samples[BASELINE] ?? [];
   if (!headline?.comparisons.length || baseline.length < MIN_PAIRS) {

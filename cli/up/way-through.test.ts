@@ -158,7 +158,10 @@ test.each([
 test("a program that never listens fails its run with its console", async () => {
   const { client } = service;
   const { id } = await client.createRun({
-    build: { input: { upload: (await client.upload(await openAsBlob(hello), { name: "hello" })).id } },
+    build: {
+      input: { upload: (await client.upload(await openAsBlob(hello), { name: "hello" })).id },
+      settings: { network: true },
+    },
     settings: { suite: "http", port: 8080, targets: ["linux"] },
   });
   expect(await client.waitForRun(id)).toMatchObject({

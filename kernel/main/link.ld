@@ -4,6 +4,7 @@ ENTRY(pvh_entry)
 
 PHDRS {
     text PT_LOAD FLAGS(5);
+    rodata PT_LOAD FLAGS(4);
     data PT_LOAD FLAGS(6);
     note PT_NOTE FLAGS(4);
 }
@@ -14,8 +15,8 @@ SECTIONS {
     .text : AT(1M) { *(.text.hot) *(.text .text.*) } :text
     . = ALIGN(4K);
     text_end = .;
-    .note : AT(ADDR(.note) - KERNEL_BASE) { KEEP(*(.note.pvh)) } :text :note
-    .rodata : AT(ADDR(.rodata) - KERNEL_BASE) { *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got) } :text
+    .note : AT(ADDR(.note) - KERNEL_BASE) { KEEP(*(.note.pvh)) } :rodata :note
+    .rodata : AT(ADDR(.rodata) - KERNEL_BASE) { *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got) } :rodata
     . = ALIGN(4K);
     data_start = .;
     .data : AT(ADDR(.data) - KERNEL_BASE) { *(.data .data.*) } :data

@@ -16,7 +16,7 @@ async function read(records, { chunkBytes = 65536, env } = {}) {
   const chunks = Array.from({ length: Math.ceil(bytes.length / chunkBytes) }, (_, index) =>
     bytes.subarray(index * chunkBytes, (index + 1) * chunkBytes),
   );
-  const console = new GuestConsole({}, new Secrets(env));
+  const console = new GuestConsole({}, new Secrets(Object.values(env ?? {})));
   await console.readRecords(Readable.from(chunks));
   return console;
 }

@@ -149,9 +149,11 @@ export class Guest {
     return residentBytes(this.pid, this.machine.memoryMib * MIB);
   }
 
-  /** The metric of that, which a program on the host does not have. */
+  /** The metric of that, which neither a program on the host nor a guest of Xen has. */
   memoryValues(): Record<string, number> {
-    return this.kind === "hosted" ? {} : { memory_in_use: this.touchedMemoryBytes() };
+    return this.kind === "hosted" || this.machine.accelerator === "xen"
+      ? {}
+      : { memory_in_use: this.touchedMemoryBytes() };
   }
 
   processorMs(): number {

@@ -20,7 +20,7 @@ import { dhcpService } from "../companions/dhcp.ts";
 import { nameService } from "../companions/names.ts";
 import { type Closable, type Service, startService } from "../companions/service.ts";
 import { addFarTap } from "../firewall/ends.ts";
-import type { Hypervisor } from "../hypervisors/hypervisor.ts";
+import type { Hypervisor, Own, Plan } from "../hypervisors/hypervisor.ts";
 import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
 import type { Boot, TargetKind } from "../targets/target.ts";
 import { GuestConsole, type Outputs } from "./console.ts";
@@ -51,8 +51,6 @@ const TAP = { name: NETWORK.tap, address: `${NETWORK.host}/${NETWORK.prefixBits}
 /** Holds the hypervisor back until its sandbox is ready, so that making the sandbox is not timed. */
 const GATE = ["/bin/sh", "-c", 'echo && read -r _ && exec "$@" </dev/null', "sh"];
 
-type Own = <R extends Closable>(resource: R) => R;
-
 export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
   const opened: Closable[] = [];
   const own = <R extends Closable>(resource: R): R => {
@@ -66,39 +64,46 @@ export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => 
   }
 }
 
-/** What a guest's child process is, and its descriptors in the order of `FD`. */
-interface Plan {
-  command: Command;
-  confined: Command;
-  files: FileHandle[];
+/** A guest's child process. */
+interface Process extends Plan {
+  /** The command behind its gate, and in its sandbox. */
+  wrapped: Command;
 }
 
 async function planHypervisor(
   { hypervisor, machine, boot, image, kind }: LaunchOptions,
+  namespace: Namespace,
   own: Own,
-): Promise<Plan> {
+): Promise<Process> {
   const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : image;
   if (!kernel) throw new UnikilnError("internal", "A guest needs a kernel or an image.");
   const module = boot.initrd
     ? own(await shareFile(boot.initrd))
     : boot.module && own(await shareBytes(boot.module));
   const disk = boot.ownDisk ? own(await shareCopy(createReadStream(boot.ownDisk.path))) : (image ?? kernel);
-  const command = hypervisor.command({
-    machine,
-    parameters: [...(kind === "foreign" ? [] : sharedParameters(machine)), ...boot.parameters],
-    hasModule: module !== undefined,
-    bootsDisk: boot.ownDisk && !boot.kernel,
-    ownDisk: boot.ownDisk?.format,
-  });
+  const parameters = [
+    ...(kind === "foreign" ? [] : sharedParameters(machine)),
+    ...boot.parameters,
+    ...(hypervisor.terminal ? [`unikiln.records=${hypervisor.terminal}`] : []),
+  ];
+  const ownDisk = { bootsDisk: boot.ownDisk && !boot.kernel, ownDisk: boot.ownDisk?.format };
+  const files = { kernel, isImage: kernel === image, disk, module };
+  const plan = await hypervisor.plan({ machine, parameters, namespace, ...files, ...ownDisk }, own);
+  const gated = [...GATE, ...plan.command];
+  if (hypervisor.bus === "xen") return { ...plan, wrapped: gated };
   const devices = [
     ...(machine.networked ? ["/dev/net/tun"] : []),
     ...(machine.accelerator === "kvm" ? ["/dev/kvm"] : []),
   ];
-  const confined = confine([...GATE, ...command], { devices, keep: command[0] ?? "" });
-  return { command, confined, files: [kernel, disk, ...(module ? [module] : [])] };
+  const keep = plan.program ?? plan.command[0] ?? "";
+  return { ...plan, wrapped: namespace.enter(confine(gated, { devices, keep })) };
 }
 
-async function planHosted({ machine: { disk }, boot, image }: LaunchOptions, own: Own): Promise<Plan> {
+async function planHosted(
+  { machine: { disk }, boot, image }: LaunchOptions,
+  namespace: Namespace,
+  own: Own,
+): Promise<Process> {
   if (!image || !disk || !boot.module) throw new UnikilnError("internal", "A hosted program needs an image.");
   const range = { start: disk.offset, end: disk.offset + disk.bytes - 1 };
   const files = [
@@ -107,7 +112,12 @@ async function planHosted({ machine: { disk }, boot, image }: LaunchOptions, own
     own(await shareBytes(boot.module)),
   ];
   const command = hostedCommand(GATE, boot.parameters);
-  return { command, confined: confine(command, { devices: [], keep: "", ordinary: true }), files };
+  const place = boot.network ? await hostedNetwork(namespace, boot.network, own) : namespace;
+  return {
+    command,
+    files,
+    wrapped: place.enter(confine(command, { devices: [], keep: "", ordinary: true })),
+  };
 }
 
 async function startServices(options: LaunchOptions, namespace: Namespace, own: Own): Promise<void> {
@@ -119,16 +129,19 @@ async function startServices(options: LaunchOptions, namespace: Namespace, own: 
 }
 
 async function start(options: LaunchOptions, own: Own): Promise<Guest> {
-  const { machine, boot, kind, signal } = options;
+  const { machine, kind, signal } = options;
   throwIfCancelled(signal);
-  const { command, confined, files } = await (kind === "hosted" ? planHosted : planHypervisor)(options, own);
   const namespace = own(await Namespace.create(machine.networked && kind !== "hosted" ? TAP : undefined));
   if (machine.routed) await addFarTap(namespace);
-  const place = boot.network ? await hostedNetwork(namespace, boot.network, own) : namespace;
+  const { command, wrapped, files } = await (kind === "hosted" ? planHosted : planHypervisor)(
+    options,
+    namespace,
+    own,
+  );
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
   await startServices(options, namespace, own);
 
-  const child = startChild(pinned(place.enter(confined), options.cpus), {
+  const child = startChild(pinned(wrapped, options.cpus), {
     env: SANDBOX_ENV,
     stdin: "pipe",
     extra: ["pipe", ...files.map(({ fd }) => fd)],

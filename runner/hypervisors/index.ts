@@ -1,12 +1,17 @@
+import type { HypervisorName } from "../../core/config.ts";
+import { firecracker } from "./firecracker.ts";
 import type { Hypervisor } from "./hypervisor.ts";
 import { qemuMicrovm } from "./qemu-microvm.ts";
 import { qemuQ35 } from "./qemu-q35.ts";
+import { xenHvm } from "./xen-hvm.ts";
+import { xenPvh } from "./xen-pvh.ts";
 
-export const HYPERVISORS = {
+export const HYPERVISORS: Record<HypervisorName, Hypervisor> = {
   "qemu-microvm": qemuMicrovm,
   "qemu-q35": qemuQ35,
-} satisfies Record<string, Hypervisor>;
-
-export type HypervisorName = keyof typeof HYPERVISORS;
-
-export const DEFAULT_HYPERVISOR: HypervisorName = "qemu-microvm";
+  "qemu-kvm": { ...qemuMicrovm, accelerator: "kvm" },
+  "qemu-tcg": { ...qemuMicrovm, accelerator: "tcg" },
+  firecracker,
+  "xen-hvm": xenHvm,
+  "xen-pvh": xenPvh,
+};

@@ -3,8 +3,8 @@ import { realpathSync } from "node:fs";
 import { type Command, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
-import { type Accelerator, FAR_NETWORK, NETWORK } from "../machine.ts";
-import { FD, type Hypervisor, type Launch } from "./hypervisor.ts";
+import { FAR_NETWORK, NETWORK } from "../machine.ts";
+import { FD, type Hypervisor, type Launch, type Plan } from "./hypervisor.ts";
 
 export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
   args: string[];
@@ -12,11 +12,9 @@ export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
   device(name: string): string;
 }
 
-const CPU_MODELS: Record<Accelerator, string> = {
-  kvm: "host,migratable=off",
-  // Emulated, `rep movsb` is slow and five-level paging costs more, so these would hold Linux back.
-  tcg: "max,erms=off,fsrm=off,la57=off",
-};
+const HOST_CPU = "host,migratable=off";
+/** Emulated, `rep movsb` is slow and five-level paging costs more, so these would hold Linux back. */
+const EMULATED_CPU = "max,erms=off,fsrm=off,la57=off";
 
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
@@ -52,12 +50,21 @@ function command(type: MachineType, launch: Launch): Command {
   const { accelerator, cpus, memoryMib } = launch.machine;
   return [
     [program(), ...type.args],
-    ["-accel", accelerator, "-cpu", CPU_MODELS[accelerator], "-smp", `${cpus}`, "-m", `${memoryMib}M`],
+    [
+      "-accel",
+      accelerator,
+      "-cpu",
+      accelerator === "kvm" ? HOST_CPU : EMULATED_CPU,
+      "-smp",
+      `${cpus}`,
+      "-m",
+      `${memoryMib}M`,
+    ],
     ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"],
     ["-sandbox", SECCOMP],
     ...devices(type, launch),
     launch.bootsDisk ? [] : ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
-    launch.hasModule ? ["-initrd", descriptorPath(FD.module)] : [],
+    launch.module ? ["-initrd", descriptorPath(FD.module)] : [],
   ].flat();
 }
 
@@ -67,5 +74,9 @@ async function version(): Promise<string> {
 }
 
 export function qemu(type: MachineType): Hypervisor {
-  return { name: "qemu", machine: type.machine, bus: type.bus, command: (it) => command(type, it), version };
+  const plan = async (launch: Launch): Promise<Plan> => ({
+    command: command(type, launch),
+    files: [launch.kernel, launch.disk, ...(launch.module ? [launch.module] : [])],
+  });
+  return { name: "qemu", machine: type.machine, bus: type.bus, plan, version };
 }

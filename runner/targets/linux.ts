@@ -23,10 +23,12 @@ export function baselineFile(name: string): string {
   return requireBuilt(join(linuxDir, name), "The Linux baseline");
 }
 
-export function linuxParameters({ bus }: Hypervisor, { reportListeners = false } = {}): string[] {
+export function linuxParameters({ bus, terminal }: Hypervisor, { reportListeners = false } = {}): string[] {
   return [
     ...PARAMETERS,
-    ...(bus === "pci" ? [] : ["pci=off"]),
+    ...(bus === "mmio" ? ["pci=off"] : []),
+    // A message would break into the records.
+    ...(terminal ? ["loglevel=0"] : []),
     ...(reportListeners ? ["unikiln.report_listeners=1"] : []),
   ];
 }
@@ -53,12 +55,15 @@ export async function bootLinux(
   hypervisor: Hypervisor,
   manifest?: Manifest,
 ): Promise<Boot> {
-  const kernel = baselineFile("vmlinux");
+  const { bus, terminal } = hypervisor;
+  // There GRUB loads it, which takes only the compressed form.
+  const kernel = baselineFile(hypervisor.machine === "hvm" ? "vmlinuz" : "vmlinux");
+  const [disk, network] = bus === "xen" ? ["xen_blkfront", "xen_netfront"] : ["virtio_blk", "virtio_net"];
   const modules = [
-    `virtio_${hypervisor.bus}`,
-    "virtio_console",
-    ...(machine.disk ? ["virtio_blk", "erofs", "overlay"] : []),
-    ...(machine.networked ? ["virtio_net"] : []),
+    ...(bus === "xen" ? [] : [`virtio_${bus}`]),
+    ...(terminal ? [] : ["virtio_console"]),
+    ...(machine.disk ? [disk, "erofs", "overlay"] : []),
+    ...(machine.networked ? [network] : []),
   ];
   return { kernel, module: await makeInitramfs(modules, manifest), parameters: linuxParameters(hypervisor) };
 }
@@ -71,8 +76,8 @@ export const linux: Target = {
   leastMemoryMib: () => 80,
   tooLittleMib: () => loadedMib(baselineFile("vmlinux")),
   async sizeBytes({ machine, hypervisor, image }) {
-    const { module = [] } = await bootLinux(machine, hypervisor, image.manifest);
-    return (await stat(baselineFile("vmlinux"))).size + module.length + image.root.bytes;
+    const { kernel = "", module = [] } = await bootLinux(machine, hypervisor, image.manifest);
+    return (await stat(kernel)).size + module.length + image.root.bytes;
   },
   versions: async () => ({ linux: (await readFile(baselineFile("version"), "utf8")).trim() }),
 };

@@ -47,7 +47,7 @@ function readBzImage(image) {
 }
 
 export function ensureLinux() {
-  if (["version", "vmlinux", "modules"].every((name) => existsSync(join(linuxDir, name)))) return;
+  if (["version", "vmlinux", "vmlinuz", "modules"].every((name) => existsSync(join(linuxDir, name)))) return;
   installPackages({ lz4: ["lz4"] });
   say(`Fetching Debian's Linux kernel, the baseline, into ${linuxDir}.`);
   withScratch(dirname(linuxDir), (scratch) => {
@@ -57,6 +57,7 @@ export function ensureLinux() {
     const { payload, version } = readBzImage(readFileSync(join(debian, "boot", imageName)));
     mkdirSync(fresh);
     run(["lz4", "-d", "-q", "-", join(fresh, "vmlinux")], { input: payload });
+    renameSync(join(debian, "boot", imageName), join(fresh, "vmlinuz"));
     const modules = join("lib", "modules", imageName.slice("vmlinuz-".length), "kernel");
     renameSync(join(debian, existsSync(join(debian, modules)) ? "" : "usr", modules), join(fresh, "modules"));
     writeFileSync(join(fresh, "version"), `${version}\n`);

@@ -4,11 +4,13 @@ import { join } from "node:path";
 import { withLock } from "../lib/stamp.mjs";
 import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
+import { ensureBootLoader } from "./boot-loader.mjs";
 import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
 import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
 import { buildTunedLinux } from "./linux-tuned.mjs";
+import { ensureNestedRoot } from "./nested.mjs";
 import { ensureNodeModules } from "./node-modules.mjs";
 import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
 import { ensureBareMetalTarget, ensureGo, ensureRust, ensureRustLinters } from "./toolchains.mjs";
@@ -22,6 +24,7 @@ const STEPS = {
   kvm: { run: grantKvm },
   namespaces: { needs: ["packages"], run: allowUserNamespaces },
   linux: { run: ensureLinux },
+  "boot-loader": { run: ensureBootLoader },
   "linux-tuned": { shared: true, run: buildTunedLinux },
   npm: { run: ensureNodeModules },
   rust: { needs: ["packages"], shared: true, run: ensureRust },
@@ -42,7 +45,8 @@ const STEPS = {
   },
   "debian-base": { run: () => ensureDebianRoot("base") },
   "debian-servers": { run: () => ensureDebianRoot("servers") },
-  machine: { needs: ["packages", "kvm", "namespaces", "linux"] },
+  nested: { run: ensureNestedRoot },
+  machine: { needs: ["packages", "kvm", "namespaces", "linux", "boot-loader"] },
   build: { needs: ["kernel", "linux-init", "catalog", "js", "web"] },
 };
 

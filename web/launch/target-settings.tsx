@@ -1,6 +1,7 @@
 /** What a program is compared with, and what runs beside it. */
 import type { ReactNode } from "react";
-import { RunSettings, type TargetName } from "../../core/config.ts";
+import { HypervisorName, RunSettings, type TargetName } from "../../core/config.ts";
+import { HYPERVISOR_LABELS } from "../../core/matrix.ts";
 import type { Draft } from "./draft.ts";
 import { Field } from "./field.tsx";
 import { EMPTY_LOAD, FOREIGN_PARTS, type ForeignDraft } from "./load-draft.ts";
@@ -47,7 +48,7 @@ function setterOf({ draft: { kept }, onChange }: SectionProps): (changes: Draft[
 }
 
 export function Targets(props: SectionProps): ReactNode {
-  const { targets = RunSettings.parse({}).targets, profile = false } = props.draft.kept.run;
+  const { targets = RunSettings.parse({}).targets, profile = false, hypervisor = "" } = props.draft.kept.run;
   const names = Object.keys(TARGETS) as TargetName[];
   const set = setterOf(props);
   const toggle = (name: TargetName, isOn: boolean): void => {
@@ -67,6 +68,22 @@ export function Targets(props: SectionProps): ReactNode {
           />
         ))}
       </fieldset>
+      <Field label="Hypervisor" hint="The Queue page says what each runner offers." problem={undefined}>
+        {(control) => (
+          <select
+            {...control}
+            value={hypervisor}
+            onChange={({ target }) => set({ hypervisor: HypervisorName.safeParse(target.value).data })}
+          >
+            <option value="">Automatic</option>
+            {HypervisorName.options.map((name) => (
+              <option key={name} value={name}>
+                {HYPERVISOR_LABELS[name]}
+              </option>
+            ))}
+          </select>
+        )}
+      </Field>
       <Tick
         label="Profile the unikernel, in two further boots"
         isOn={profile}

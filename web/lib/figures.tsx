@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { Machine, Speedup } from "../../core/publishing.ts";
-import { formatRatio } from "../../core/summary.ts";
+import { ACCELERATOR_LABELS, formatRatio } from "../../core/summary.ts";
 
 export function describeMachine({ hardware, accelerator }: Machine): string {
-  return `${accelerator === "kvm" ? "KVM" : "emulated"} on ${hardware}`;
+  return `${ACCELERATOR_LABELS[accelerator]} on ${hardware}`;
 }
 
 export const shortCommit = (commit: string): string => commit.slice(0, 8);

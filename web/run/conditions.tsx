@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { join } from "shlex";
 import type { ResultSummary, Run } from "../../core/api.ts";
+import { ACCELERATOR_LABELS } from "../../core/summary.ts";
 import styles from "./run.module.css";
 
 type Fact = [name: string, value: string | number | undefined];
@@ -9,8 +10,11 @@ function factsOf({ build, settings }: Run, { environment, port, request, standar
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
   const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
   return [
-    ["Accelerator", accelerator === "kvm" ? "KVM" : "None: the processor is emulated (TCG)"],
-    ["Hypervisor", `${hypervisor} (${machine})`],
+    [
+      "Accelerator",
+      accelerator === "tcg" ? "None: the processor is emulated (TCG)" : ACCELERATOR_LABELS[accelerator],
+    ],
+    ["Hypervisor", `${hypervisor} (${machine})${environment.nested ? ", nested" : ""}`],
     ["Host processor", hostCpu],
     ["Each guest", `${cpus} ${cpus === 1 ? "vCPU" : "vCPUs"}, ${memoryMib} MiB`],
     ["Port", port],

@@ -1,6 +1,7 @@
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { type Build, imageFileName, type Run } from "../../core/api.ts";
+import { EXPORT_FORMATS, ExportFormat } from "../../core/disk/index.ts";
 import { formatBytes } from "../../core/summary.ts";
 import { client } from "../lib/client.ts";
 import { Command } from "../ui/terminal.tsx";
@@ -9,9 +10,21 @@ import styles from "./run.module.css";
 
 export function DownloadImage({ build }: { build: Build }): ReactNode {
   return (
-    <a className="button primary" href={client.imageUrl(build.id)} download>
-      Download image
-    </a>
+    <>
+      <a className="button primary" href={client.imageUrl(build.id)} download>
+        Download image
+      </a>
+      <details className={styles.menu}>
+        <summary className="button">As a disk</summary>
+        <div className="card stack tight">
+          {ExportFormat.options.map((format) => (
+            <a key={format} href={client.diskUrl(build.id, format)} download>
+              {EXPORT_FORMATS[format].label}
+            </a>
+          ))}
+        </div>
+      </details>
+    </>
   );
 }
 

@@ -16,6 +16,12 @@ export function Rerun({ run, children }: { run: Run; children?: ReactNode }): Re
       `/runs/${(await client.createRun({ build, base: run.base?.id, settings: run.settings })).id}`,
     );
   });
+  const everywhere = useAction(async () => {
+    // Each hypervisor must get the same suite, whatever its own trial boot would find.
+    const { items } = await client.createMatrix(run.build.id, { ...run.settings, suite: run.result?.suite });
+    router.push(`/matrix?${new URLSearchParams(items.map(({ id }) => ["run", id]))}`);
+  });
+  const error = again.error ?? everywhere.error;
   return (
     <>
       <div className="row">
@@ -26,8 +32,13 @@ export function Rerun({ run, children }: { run: Run; children?: ReactNode }): Re
         <Link className="button" href={`/runs/${run.id}/edit`} prefetch={false}>
           Change settings
         </Link>
+        {run.result && !run.base && (
+          <button type="button" className="button" disabled={everywhere.busy} onClick={everywhere.start}>
+            On every hypervisor
+          </button>
+        )}
       </div>
-      {again.error !== undefined && <Failed error={again.error} />}
+      {error !== undefined && <Failed error={error} />}
     </>
   );
 }

@@ -50,7 +50,7 @@ pub fn unquoted(word: &[u8]) -> impl Iterator<Item = u8> {
     word.iter().copied().filter(|&byte| byte != b'"')
 }
 
-fn number(text: &[u8]) -> Option<u64> {
+pub(crate) fn number(text: &[u8]) -> Option<u64> {
     let (digits, radix) = text.strip_prefix(b"0x").map_or((text, 10), |digits| (digits, 16));
     digits.first()?;
     digits.iter().try_fold(0_u64, |value, &digit| {

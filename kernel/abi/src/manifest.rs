@@ -62,7 +62,7 @@ impl<'a> Manifest<'a> {
 }
 
 fn parse_number(text: &[u8]) -> Option<u32> {
-    core::str::from_utf8(text).ok()?.parse().ok()
+    crate::command_line::number(text)?.try_into().ok()
 }
 
 #[cfg(test)]

@@ -56,6 +56,7 @@ pub enum Trap {
 pub struct Interrupts {
     pub timer: bool,
     pub network: bool,
+    pub power_button: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

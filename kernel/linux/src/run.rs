@@ -2,7 +2,6 @@
 
 use crate::task::scheduler::NEVER;
 use crate::{EXTENDED, Kernel};
-use alloc::boxed::Box;
 use unikiln_hal::{self as hal, Trap, counts};
 
 impl Kernel {
@@ -53,7 +52,7 @@ impl Kernel {
 }
 
 #[cfg(not(all(feature = "smp", target_os = "none")))]
-pub fn run(mut kernel: Box<Kernel>) -> ! {
+pub fn run(kernel: &'static mut Kernel) -> ! {
     let is_observed = kernel.is_observed();
     loop {
         while !kernel.choose_thread(is_observed) {
@@ -65,7 +64,7 @@ pub fn run(mut kernel: Box<Kernel>) -> ! {
 }
 
 #[cfg(all(feature = "smp", target_os = "none"))]
-pub fn run(kernel: Box<Kernel>) -> ! {
+pub fn run(kernel: &'static mut Kernel) -> ! {
     hal::smp::start_cpus(kernel, |mut cpu| {
         let is_observed = cpu.state().is_observed();
         // The first processor to get here finds the first thread current. The others find nobody.

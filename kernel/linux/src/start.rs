@@ -20,7 +20,7 @@ pub fn start(boot: Boot) -> ! {
         fail("The image has no manifest that this kernel can read. Build it with unikiln build.")
     };
     let command_line = CommandLine::new(boot.command_line);
-    let mut kernel = match Kernel::new(boot.root, Credentials::new(manifest.uid(), manifest.gid())) {
+    let kernel = match Kernel::new(boot.root, Credentials::new(manifest.uid(), manifest.gid())) {
         Ok(kernel) => kernel,
         Err(Errno::ENOMEM) => hal::out_of_memory(),
         Err(_) => fail("The image's root filesystem is damaged. Build it again."),
@@ -67,14 +67,14 @@ fn program(manifest: Manifest<'static>, command_line: CommandLine) -> Program {
 }
 
 impl Kernel {
-    /// One process, with one thread, the standard streams and an empty address space.
-    pub fn new(root: &'static [u8], credentials: Credentials) -> Result<Box<Self>> {
+    /// One process, with one thread, the standard streams and an empty address space. It lasts as long as the machine.
+    pub fn new(root: &'static [u8], credentials: Credentials) -> Result<&'static mut Self> {
         let mut fs = path::mount(root)?;
         fs.hold(fs.root())?;
         let process = Process::new(FIRST_PID, fs.root(), credentials, Settings::default());
         let mut host_name = [0; 65];
         host_name[..7].copy_from_slice(b"unikiln");
-        let mut kernel = Box::new(Self {
+        let kernel = Box::leak(Box::new(Self {
             current: 0,
             current_process: 0,
             current_space: 0,
@@ -105,7 +105,7 @@ impl Kernel {
             random: ChaCha20Rng::from_seed(hal::entropy()),
             host_name,
             reports: Default::default(),
-        });
+        }));
         kernel.processes.insert(Box::new(process));
         let space = kernel.spaces.insert(AddressSpace::new()?);
         let thread = kernel.threads.insert(Box::new(Thread::new(FIRST_PID, FIRST_PROCESS, space)));

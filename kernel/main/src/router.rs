@@ -29,7 +29,14 @@ pub fn run(boot: Boot) -> ! {
 
     let (mut timer_at, mut count_at) = (0, time::now() + COUNTER_INTERVAL);
     loop {
-        let now = time::now();
+        let (interrupts, now) = (hal::take_interrupts(), time::now());
+        if interrupts.power_button {
+            router.filter.program.take_counts(&mut console::log);
+            hal::exit(0, 0);
+        }
+        if interrupts.timer {
+            timer_at = 0;
+        }
         router.advance(now);
         let is_busy = forward(&mut router, &mut ports, macs.len());
         let deadline = router.advance(now).min(count_at);
@@ -51,7 +58,7 @@ pub fn run(boot: Boot) -> ! {
         } else if !is_busy && ports.prepare_to_sleep() {
             // What is left in the outbox waits for a buffer. The timer reaches a second at most.
             let wake_at = deadline.min(now + if router.outbox.is_empty() { 900_000_000 } else { 200_000 });
-            if hal::take_interrupts().timer || timer_at <= now || wake_at < timer_at {
+            if timer_at <= now || wake_at < timer_at {
                 timer_at = wake_at;
                 time::set_timer(wake_at);
             }

@@ -11,7 +11,8 @@ use smoltcp::wire::{
 use crate::{
     Device, Ipv4Config, Stack,
     address::Ip,
-    link::Route,
+    device::MAX_MTU,
+    link::{MIN_MTU, Route},
     packet::Packet,
     time::{MILLISECOND, SECOND},
     udp,
@@ -27,6 +28,7 @@ const MAGIC: u32 = 0x6382_5363;
 const NETMASK: u8 = 1;
 const ROUTER: u8 = 3;
 const DNS_SERVERS: u8 = 6;
+const MTU: u8 = 26;
 const LEASE_TIME: u8 = 51;
 const MESSAGE_TYPE: u8 = 53;
 const SERVER: u8 = 54;
@@ -102,7 +104,7 @@ impl<D: Device> Stack<D> {
             requested_ip: None,
             client_identifier: Some(self.link.interface.mac),
             server_identifier: None,
-            parameter_request_list: Some(&[NETMASK, ROUTER, DNS_SERVERS]),
+            parameter_request_list: Some(&[NETMASK, ROUTER, DNS_SERVERS, MTU]),
             dns_servers: None,
             max_size: None,
             lease_duration: None,
@@ -159,6 +161,9 @@ impl<D: Device> Stack<D> {
                     gateway: ip(ROUTER, 0),
                     dns_servers: [0, 1, 2].map(|nth| ip(DNS_SERVERS, nth)),
                 });
+                if let &[high, low] = option(MTU) {
+                    self.link.mtu = usize::from(u16::from_be_bytes([high, low])).clamp(MIN_MTU, MAX_MTU);
+                }
                 let lease = duration(LEASE_TIME).unwrap_or(3600 * SECOND);
                 let rebind = duration(REBINDING_TIME).filter(|&time| time < lease).unwrap_or(lease / 8 * 7);
                 let renew = duration(RENEWAL_TIME).unwrap_or(lease / 2).min(rebind);

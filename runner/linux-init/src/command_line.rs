@@ -30,6 +30,11 @@ impl CommandLine {
         self.value("tsc_early_khz=")?.parse().ok()
     }
 
+    /// The terminal for the records, on a machine with no virtio-serial.
+    pub fn records_terminal(&self) -> Option<&str> {
+        self.value("unikiln.records=")
+    }
+
     /// Watching takes time from the program, so the runner asks for it only when it measures nothing.
     pub fn reports_listeners(&self) -> bool {
         self.value("unikiln.report_listeners=") == Some("1")

@@ -7,6 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use rustix::{
+    fs::{Mode, OFlags},
+    termios::{OptionalActions, tcgetattr, tcsetattr},
+};
 use unikiln_abi::record::{self, Kind};
 
 use crate::{program::Ending, system};
@@ -23,6 +27,16 @@ impl Console {
             File::options().read(true).write(true).open(format!("/dev/{name}")).ok()
         };
         Ok(Self(Mutex::new(system::wait_for(find).context("there is no virtio-serial port 1")?)))
+    }
+
+    pub fn on_terminal(name: &str) -> Result<Self> {
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let open = || rustix::fs::open(format!("/dev/{name}"), flags, Mode::empty()).ok();
+        let terminal = system::wait_for(open).with_context(|| format!("there is no terminal {name}"))?;
+        let mut settings = tcgetattr(&terminal)?;
+        settings.make_raw();
+        tcsetattr(&terminal, OptionalActions::Now, &settings)?;
+        Ok(Self(Mutex::new(terminal.into())))
     }
 
     /// A copy of the file, which the program does not inherit.

@@ -29,9 +29,15 @@ fn main() -> Result<()> {
     }
     system::mount_kernel_filesystems()?;
     system::load_modules()?;
-    let console: &'static Console = Box::leak(Box::new(Console::open()?));
+    let command_line = CommandLine::read()?;
+    let console = command_line.records_terminal().map_or_else(Console::open, Console::on_terminal)?;
+    let console: &'static Console = Box::leak(Box::new(console));
     let ending = match fs::read("/manifest") {
-        Ok(bytes) => run(Manifest::parse(&bytes).context("the manifest is of an unknown version")?, console)?,
+        Ok(bytes) => run(
+            Manifest::parse(&bytes).context("the manifest is of an unknown version")?,
+            &command_line,
+            console,
+        )?,
         Err(_) => Ending { code: 0, signal: 0 },
     };
     console.exit(ending);
@@ -46,12 +52,11 @@ fn run_hosted(command_line: &CommandLine) -> Result<()> {
     Ok(())
 }
 
-fn run(manifest: Manifest, console: &'static Console) -> Result<Ending> {
-    let command_line = CommandLine::read()?;
+fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
     root::enter()?;
     system::raise_limits()?;
     network::configure(command_line.ip())?;
-    let ending = supervise(manifest, &command_line, console)?;
+    let ending = supervise(manifest, command_line, console)?;
     if ending.was_killed() && system::has_killed_for_memory() {
         console.report(&json!({ "event": "out_of_memory" }));
     }

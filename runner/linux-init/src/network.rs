@@ -8,7 +8,7 @@ use rustix::{
     net::{AddressFamily, SocketType, netdevice::name_to_index, socket},
 };
 
-use crate::command_line::Ip;
+use crate::{command_line::Ip, system::wait_for};
 
 const RTM_NEWLINK: u16 = 16;
 const RTM_NEWADDR: u16 = 20;
@@ -30,7 +30,8 @@ pub fn configure(ip: Option<Ip>) -> Result<()> {
     let Some(Ip { address, gateway, prefix_bits }) = ip else { return Ok(()) };
 
     // The link has no IPv6 peer, so its solicitations would only be noise. Dual-stack sockets still work.
-    fs::write("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1").context("there is no network device")?;
+    let disable_ipv6 = || fs::write("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1").ok();
+    wait_for(disable_ipv6).context("there is no network device")?;
     let index = bring_up(&netlink, "eth0")?.to_le_bytes();
     let ifaddrmsg = [AF_INET, prefix_bits, 0, 0];
     request(&netlink, RTM_NEWADDR, &[&ifaddrmsg, &index, &[8, 0, IFA_LOCAL, 0], &address.octets()])?;

@@ -10,9 +10,12 @@ use rustix::mount::{MountFlags, mount_move};
 
 use crate::system::{self, mount};
 
+/// On virtio, and on Xen.
+const DISKS: [&str; 2] = ["/dev/vda", "/dev/xvde"];
+
 pub fn enter() -> Result<()> {
-    system::wait_for(|| fs::metadata("/dev/vda").ok()).context("there is no disk")?;
-    mount("/dev/vda", "/image", "erofs", MountFlags::RDONLY, c"")?;
+    let find = || DISKS.into_iter().find(|path| fs::metadata(path).is_ok());
+    mount(system::wait_for(find).context("there is no disk")?, "/image", "erofs", MountFlags::RDONLY, c"")?;
     mount("tmpfs", "/layer", "tmpfs", MountFlags::NOATIME, c"size=100%")?;
     fs::create_dir("/layer/upper")?;
     fs::create_dir("/layer/work")?;

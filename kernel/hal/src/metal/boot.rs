@@ -1,9 +1,9 @@
-//! From the PVH entry point to the kernel's `main`.
+//! From the entry point to the kernel's `main`.
 
 use super::memory::{self, kernel_map};
 use super::platform::{acpi::Tables, apic, power, start_info::StartInfo};
 use super::virtio::discovery;
-use super::{console, cpu, start_failed, time};
+use super::{console, cpu, start_failed, time, xen};
 use crate::Boot;
 use core::ops::Range;
 use unikiln_abi::command_line::CommandLine;
@@ -28,17 +28,23 @@ extern "C" fn start(start_info: usize) -> ! {
     let layout = Layout::parse(unsafe { memory::bytes(payload_start..payload_start + HEADER_BYTES) });
     let payload_bytes = layout.as_ref().map_or(0, |layout| layout.root.end);
     let image = kernel_map::kernel_range().start..payload_start.saturating_add(payload_bytes);
-    memory::init(info.ram(), &[image.clone(), info.module.clone(), info.command_line.clone()]);
+    memory::init(
+        info.ram(),
+        &[image.clone(), info.module.clone(), info.command_line.clone(), info.rsdp.clone()],
+    );
 
     let command_line = reserved(info.command_line.clone());
-    let tables = Tables::find(info.rsdp);
+    let tables = Tables::find(info.rsdp.start);
+    xen::init();
     power::init(&tables);
     apic::init(&tables);
+    #[cfg(feature = "network")]
+    super::platform::button::init(&tables);
     #[cfg(feature = "smp")]
     super::smp::find_cpus(&tables);
     time::init(CommandLine::new(command_line).number(b"tsc_early_khz"));
     discovery::init(&tables, CommandLine::new(command_line));
-    console::init();
+    console::init(CommandLine::new(command_line));
 
     let overlaps = info.module.start < image.end && image.start < info.module.end;
     if overlaps || !info.ram().iter().any(|ram| ram.start <= image.start && image.end <= ram.end) {

@@ -1,4 +1,4 @@
-// The PVH entry: 32-bit protected mode, paging off, ebx holding the start info.
+// The entry for PVH and Multiboot 2 alike: 32-bit protected mode, paging off, ebx holding the start info.
 // It maps the first GiB three times (identity, direct map, kernel) and jumps to Rust in the last.
 .set KERNEL_BASE, 0xffffffff80000000
 

@@ -1,16 +1,23 @@
-//! Output: records over the virtio console where there is one, else plain text on the first serial port.
+//! Output. It goes as records over the virtio console where there is one. Otherwise it goes to Xen's console or the
+//! first serial port: as plain text, unless the command line asks for records.
 
 use super::lock::Lock;
 use super::platform::serial;
-use super::virtio::console::Port;
+use super::{virtio, xen};
 use core::fmt::{self, Arguments, Write};
-use unikiln_abi::record::Kind;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use unikiln_abi::command_line::CommandLine;
+use unikiln_abi::record::{self, Kind};
 
-static PORT: Lock<Option<Port>> = Lock::new(None);
+static PORT: Lock<Option<virtio::console::Port>> = Lock::new(None);
+static XEN: Lock<Option<xen::console::Console>> = Lock::new(None);
+static IS_FRAMED: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn init() {
-    let port = Port::open();
+pub(super) fn init(command_line: CommandLine) {
+    IS_FRAMED.store(command_line.settings(b"unikiln.records=").next().is_some(), Relaxed);
+    let (port, xen) = (virtio::console::Port::open(), xen::console::Console::open());
     PORT.with(|slot| *slot = port);
+    XEN.with(|slot| *slot = xen);
 }
 
 /// Output longer than a page is split over several records.
@@ -18,10 +25,16 @@ pub fn send(kind: Kind, body: &[u8]) {
     if PORT.try_with(|port| port.as_mut().map(|port| port.send(kind, body))).flatten().is_some() {
         return;
     }
-    match kind {
-        Kind::Stdout | Kind::Stderr => serial::write(body),
-        Kind::Log | Kind::Trace => [b"unikiln: ", body, b"\n"].into_iter().for_each(serial::write),
-        Kind::Started | Kind::Exit | Kind::Report => {}
+    let parts: [&[u8]; 3] = match kind {
+        _ if IS_FRAMED.load(Relaxed) => [&record::header(kind, body.len()), body, b""],
+        Kind::Stdout | Kind::Stderr => [b"", body, b""],
+        Kind::Log | Kind::Trace => [b"unikiln: ", body, b"\n"],
+        Kind::Started | Kind::Exit | Kind::Report => return,
+    };
+    for part in parts {
+        if XEN.try_with(|xen| xen.as_ref().map(|xen| xen.write(part))).flatten().is_none() {
+            serial::write(part);
+        }
     }
 }
 
@@ -35,7 +48,8 @@ pub fn report(json: Arguments) {
 
 /// Waits until the host has taken everything.
 pub(super) fn drain() {
-    PORT.try_with(|port| port.as_mut().map(Port::drain));
+    PORT.try_with(|port| port.as_mut().map(virtio::console::Port::drain));
+    XEN.try_with(|xen| xen.as_ref().map(xen::console::Console::drain));
 }
 
 fn send_formatted(kind: Kind, text: Arguments) {

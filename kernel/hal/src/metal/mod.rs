@@ -5,6 +5,8 @@ pub mod console;
 mod cpu;
 mod lock;
 mod memory;
+#[cfg(feature = "network")]
+mod nic;
 mod platform;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
@@ -12,6 +14,7 @@ pub mod smp;
 mod stop;
 pub mod time;
 mod virtio;
+mod xen;
 
 pub use cpu::random::entropy;
 pub use cpu::trap::{idle, run_user, take_interrupts};
@@ -20,9 +23,9 @@ pub use cpu::{capabilities, set_segment_bases};
 pub use memory::frame::{Frame, memory_use};
 pub use memory::page_table::PageTable;
 pub use memory::user::{copy_from_user, copy_to_user};
-pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "network")]
-pub use virtio::net::Nic;
+pub use nic::Nic;
+pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "router")]
 pub use virtio::ports::{Buffer, Ports};
 

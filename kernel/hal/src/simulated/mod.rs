@@ -83,7 +83,7 @@ pub fn take_interrupts() -> Interrupts {
     if timer {
         time::TIMER.set(None);
     }
-    Interrupts { timer, network: false }
+    Interrupts { timer, ..Interrupts::default() }
 }
 
 pub fn run_user(_: &mut Registers) -> Trap {

@@ -1,8 +1,11 @@
 //! The end of a thread, of a process, and of the machine, which goes with the first process.
 
 use super::{FIRST_PROCESS, ProcessId, State, ThreadId, family::Status, futex::Scope};
+use crate::signal::{Info, Target};
 use crate::{EXTENDED, Kernel, Result, ipc};
-use linux_raw_sys::general::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT};
+use linux_raw_sys::general::{
+    FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT, SI_KERNEL, SIGTERM,
+};
 
 impl Kernel {
     pub fn exit_thread(&mut self) {
@@ -18,6 +21,14 @@ impl Kernel {
         self.thread().state = State::Exited;
         self.needs_attention = true;
         self.hand_over_signals();
+    }
+
+    /// Asks the program to end, as `docker stop` would.
+    #[cold]
+    pub fn press_power_button(&mut self) {
+        // Only a real-time signal can be refused.
+        let _ =
+            self.send_signal(Target::Process(FIRST_PROCESS), Info::new(SIGTERM, SI_KERNEL as i32, [0; 2]));
     }
 
     /// The first ending that a process is given is the one that counts.

@@ -124,6 +124,9 @@ impl Kernel {
         if interrupts.timer {
             self.scheduler.cpu.timer_at = NEVER;
         }
+        if EXTENDED && interrupts.power_button {
+            self.press_power_button();
+        }
         self.network_interrupt(interrupts.network, now);
         self.ring_alarms(now);
         now

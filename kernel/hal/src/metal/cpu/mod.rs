@@ -42,8 +42,9 @@ pub fn capabilities() -> u32 {
 }
 
 pub(super) fn hypervisor_is(signature: &[u8; 12]) -> bool {
-    let leaf = __cpuid(0x4000_0000);
-    [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).as_flattened() == signature
+    // One that also poses as Hyper-V moves its own leaves up.
+    let leaves = [0x4000_0000, 0x4000_0100].map(__cpuid);
+    leaves.iter().any(|leaf| [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).as_flattened() == signature)
 }
 
 /// Moves from one thread's FS and GS bases to another's.

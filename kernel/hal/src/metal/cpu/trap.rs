@@ -9,6 +9,9 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub const TIMER_VECTOR: u32 = 32;
 pub const NETWORK_VECTOR: u32 = 33;
 pub const POKE_VECTOR: u32 = 34;
+#[cfg(feature = "network")]
+pub const BUTTON_VECTOR: u32 = 35;
+pub const XEN_VECTOR: u32 = 36;
 pub const SPURIOUS_VECTOR: u32 = 47;
 pub const VECTORS: usize = 48;
 
@@ -37,6 +40,7 @@ unsafe extern "C" {
 
 static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
 static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
+static BUTTON_PRESSED: AtomicBool = AtomicBool::new(false);
 
 macro_rules! enter {
     ($($ending:literal)+, $registers:expr, $tables:expr) => {{
@@ -136,14 +140,30 @@ pub fn note_interrupt(vector: u32) {
         TIMER_VECTOR => TIMER_FIRED.store(true, Relaxed),
         NETWORK_VECTOR => NETWORK_FIRED.store(true, Relaxed),
         POKE_VECTOR => {}
+        #[cfg(feature = "network")]
+        BUTTON_VECTOR => _ = BUTTON_PRESSED.fetch_or(crate::metal::platform::button::was_pressed(), Relaxed),
+        #[cfg(feature = "network")]
+        XEN_VECTOR => return note_xen_events(),
         _ => return,
     }
     crate::counts::INTERRUPTS.add(1);
     apic::end_of_interrupt();
 }
 
+/// Xen's vector bypasses the APIC.
+#[cfg(feature = "network")]
+fn note_xen_events() {
+    use crate::metal::xen::events;
+    let events = events::take();
+    crate::counts::INTERRUPTS.add(1);
+    NETWORK_FIRED.fetch_or(events.network, Relaxed);
+    BUTTON_PRESSED.fetch_or(events.store && events::take_shutdown_request(), Relaxed);
+}
+
 pub fn take_interrupts() -> Interrupts {
-    Interrupts { timer: TIMER_FIRED.swap(false, Relaxed), network: NETWORK_FIRED.swap(false, Relaxed) }
+    let [timer, network, power_button] =
+        [&TIMER_FIRED, &NETWORK_FIRED, &BUTTON_PRESSED].map(|flag| flag.swap(false, Relaxed));
+    Interrupts { timer, network, power_button }
 }
 
 extern "C" fn fatal(vector: usize, ip: usize, address: usize) -> ! {

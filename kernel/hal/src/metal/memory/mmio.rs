@@ -33,6 +33,15 @@ impl Mmio {
         Self { base: base + offset, bytes }
     }
 
+    /// Memory that a hypervisor shares.
+    ///
+    /// # Safety
+    /// The range must lie outside the RAM that the kernel hands out.
+    pub unsafe fn memory(physical: usize, bytes: usize) -> Self {
+        kernel_map::map_direct(physical..physical + bytes);
+        Self { base: pointer::<u8>(physical) as usize, bytes }
+    }
+
     /// Zeroed, physically contiguous memory that is never freed, and its physical address.
     pub fn shared(bytes: usize) -> (Self, usize) {
         let physical = frame::allocate_run(bytes.div_ceil(PAGE_BYTES)).unwrap_or_else(|_| out_of_memory());
@@ -59,6 +68,29 @@ impl Mmio {
     pub fn write<T: Copy + Into<u64>>(self, offset: usize, value: T) {
         // SAFETY: as in `read`.
         unsafe { self.at::<T>(offset).write_volatile(value) }
+    }
+
+    #[cfg(feature = "network")]
+    pub fn atomic(&self, offset: usize) -> &core::sync::atomic::AtomicU64 {
+        // SAFETY: as in `read`.
+        unsafe { core::sync::atomic::AtomicU64::from_ptr(self.at(offset)) }
+    }
+
+    /// For memory that the device has handed over, and not for registers.
+    #[cfg(feature = "network")]
+    pub fn read_bytes(self, offset: usize, bytes: &mut [u8]) {
+        assert!(offset + bytes.len() <= self.bytes);
+        // SAFETY: the range is in bounds, and no reference reaches it.
+        unsafe {
+            bytes.as_mut_ptr().copy_from_nonoverlapping((self.base + offset) as *const u8, bytes.len())
+        };
+    }
+
+    #[cfg(feature = "network")]
+    pub fn write_bytes(self, offset: usize, bytes: &[u8]) {
+        assert!(offset + bytes.len() <= self.bytes);
+        // SAFETY: as in `read_bytes`.
+        unsafe { bytes.as_ptr().copy_to_nonoverlapping((self.base + offset) as *mut u8, bytes.len()) };
     }
 
     /// For the 64-bit registers that take only 32-bit writes.

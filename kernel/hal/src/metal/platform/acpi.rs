@@ -20,6 +20,15 @@ pub enum PowerSwitch {
     Port { number: u16, value: u16 },
 }
 
+/// Where a PC reports its fixed events.
+#[cfg(feature = "network")]
+pub struct FixedEvents {
+    /// The command port, then the status and enable registers.
+    pub ports: [u16; 3],
+    pub enter_acpi_mode: u8,
+    pub line: usize,
+}
+
 impl Tables {
     pub fn find(rsdp: usize) -> Self {
         let mut tables = Self::default();
@@ -72,7 +81,29 @@ impl Tables {
         field(self.fadt, 112, 4) & 1 << 20 != 0
     }
 
-    /// The sleep types are those of QEMU, Firecracker and Cloud Hypervisor, which saves searching for `_S5_`.
+    #[cfg(feature = "network")]
+    pub fn fixed_events(&self) -> Option<FixedEvents> {
+        let [command, status] = [48, 56].map(|at| field(self.fadt, at, 4) as u16);
+        (status != 0).then(|| FixedEvents {
+            ports: [command, status, status + field(self.fadt, 88, 1) as u16 / 2],
+            enter_acpi_mode: field(self.fadt, 52, 1) as u8,
+            line: field(self.fadt, 46, 2),
+        })
+    }
+
+    /// The address of the event register that QEMU gives its generic event device, and its interrupt line.
+    #[cfg(feature = "network")]
+    pub fn event_device(&self) -> Option<(usize, usize)> {
+        let device = after(self.dsdt, b"ACPI0013")?;
+        Some((field(after(device, b"EREG\0\x0c")?, 0, 4), field(after(device, &[0x89, 6, 0])?, 2, 4)))
+    }
+
+    #[cfg(feature = "network")]
+    pub fn is_firecracker(&self) -> bool {
+        self.fadt.get(10..16) == Some(b"FIRECK")
+    }
+
+    /// The sleep types are those of QEMU and Cloud Hypervisor, which saves searching for `_S5_`.
     pub fn power_switch(&self) -> Option<PowerSwitch> {
         match (field(self.fadt, 244, 1), field(self.fadt, 248, 8), field(self.fadt, 64, 4)) {
             (_, 0, 0) => None,

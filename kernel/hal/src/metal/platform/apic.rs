@@ -70,12 +70,15 @@ pub fn prefer_deadline_mode() {
     }
 }
 
-/// Interrupts once, after `nanoseconds`, which is when the TSC reads `tsc`. QEMU and KVM count down at 1 GHz.
+/// Interrupts once, after `nanoseconds`, which is when the TSC reads `tsc`. QEMU and KVM count down at 1 GHz, and Xen at 100 MHz.
 pub fn start_timer(nanoseconds: u64, tsc: u64) {
     APICS.with(|apics| match apics.has_deadline_mode {
         // SAFETY: the processor has the register, and it only arms the timer.
         true => unsafe { write_msr(MSR_TSC_DEADLINE, tsc) },
-        false => apics.local.write(TIMER_START, nanoseconds.clamp(1, u32::MAX.into()) as u32),
+        false => {
+            let ticks = if crate::metal::xen::is_present() { nanoseconds / 10 + 1 } else { nanoseconds };
+            apics.local.write(TIMER_START, ticks.clamp(1, u32::MAX.into()) as u32);
+        }
     });
 }
 

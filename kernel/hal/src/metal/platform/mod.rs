@@ -2,6 +2,8 @@
 
 pub mod acpi;
 pub mod apic;
+#[cfg(feature = "network")]
+pub mod button;
 pub mod pci;
 pub mod power;
 pub mod serial;

@@ -10,7 +10,7 @@ const ADDRESS: IoPort = unsafe { IoPort::new(0xcf8) };
 const DATA: IoPort = unsafe { IoPort::new(0xcfc) };
 
 const COMMAND: u32 = 4;
-const MEMORY_AND_BUS_MASTER: u16 = 0b110;
+const PORTS_MEMORY_AND_BUS_MASTER: u16 = 0b111;
 const NO_LINE_INTERRUPTS: u16 = 1 << 10;
 
 /// Bus, device and function, as they stand in a configuration address.
@@ -43,7 +43,7 @@ impl Function {
 
     pub fn enable(self) {
         self.read(COMMAND);
-        DATA.write_u16(DATA.read_u16() | MEMORY_AND_BUS_MASTER | NO_LINE_INTERRUPTS);
+        DATA.write_u16(DATA.read_u16() | PORTS_MEMORY_AND_BUS_MASTER | NO_LINE_INTERRUPTS);
     }
 
     /// The offsets of the capabilities with this id.

@@ -5,7 +5,6 @@ use crate::metal::memory::{frame, kernel_map, page_table, pointer};
 use crate::metal::platform::{acpi::Tables, apic};
 use crate::metal::{cpu, out_of_memory, time};
 use crate::{MAX_CPUS, PAGE_BYTES};
-use alloc::boxed::Box;
 use core::arch::x86_64::__cpuid;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -42,9 +41,9 @@ pub(in crate::metal) fn find_cpus(tables: &Tables) {
 }
 
 /// Runs `main` on every processor, this one included.
-pub fn start_cpus<T: 'static>(state: Box<T>, main: fn(Cpu<T>) -> !) -> ! {
+pub fn start_cpus<T: 'static>(state: &'static mut T, main: fn(Cpu<T>) -> !) -> ! {
     assert!(STATE.load(Relaxed) == 0, "the processors were started twice");
-    let state = Box::into_raw(state);
+    let state = core::ptr::from_mut(state);
     STATE.store(state as usize, Relaxed);
     MAIN.store(main as usize, Relaxed);
     ENTRY.store(enter::<T> as *const () as usize, Relaxed);

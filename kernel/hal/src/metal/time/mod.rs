@@ -1,6 +1,6 @@
 //! The clocks and the one timer. Monotonic time is the TSC, in nanoseconds since the vCPU's reset.
 
-mod kvm;
+pub(super) mod paravirtual;
 mod rtc;
 mod vdso;
 
@@ -18,14 +18,14 @@ static SCALE: AtomicU64 = AtomicU64::new(0);
 static EPOCH_OFFSET: AtomicI64 = AtomicI64::new(0);
 
 pub(super) fn init(given_khz: Option<u64>) {
-    let kvm = kvm::read();
+    let reading = paravirtual::read();
     let khz =
-        given_khz.filter(|&khz| khz >= 1000).or(kvm.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
+        given_khz.filter(|&khz| khz >= 1000).or(reading.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
     TSC_KHZ.store(khz, Relaxed);
     SCALE.store((1_000_000 << 32) / khz, Relaxed);
     apic::prefer_deadline_mode();
     let (epoch, tsc) =
-        kvm.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
+        reading.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
     EPOCH_OFFSET.store(epoch - to_nanoseconds(tsc) as i64, Relaxed);
 }
 

@@ -36,6 +36,12 @@ pub(super) fn take(kind: u32) -> Option<Box<dyn Transport>> {
         DEVICES.with(|all| all.iter().position(|device| device.0 == kind).map(|at| all.remove(at)))?;
     Some(match location {
         Location::Mmio(transport) => Box::new(transport),
-        Location::Pci(function) => Box::new(PciTransport::open(function)?),
+        Location::Pci(function) => match PciTransport::open(function) {
+            Some(transport) => Box::new(transport),
+            #[cfg(feature = "network")]
+            None => Box::new(super::legacy_pci::LegacyPciTransport::open(function)?),
+            #[cfg(not(feature = "network"))]
+            None => return None,
+        },
     })
 }

@@ -1,7 +1,9 @@
-//! Virtio 1.2 over MMIO (modern and legacy) and PCI (modern), with split rings.
+//! Virtio 1.2 over MMIO and PCI, modern and legacy, with split rings.
 
 pub mod console;
 pub mod discovery;
+#[cfg(feature = "network")]
+mod legacy_pci;
 mod mmio;
 #[cfg(feature = "network")]
 pub mod net;
@@ -33,6 +35,8 @@ struct Rings {
 enum Doorbell {
     Mmio(Mmio),
     Pci(Mmio, usize),
+    #[cfg(feature = "network")]
+    Port(super::cpu::instructions::IoPort),
 }
 
 trait Transport {
@@ -42,6 +46,10 @@ trait Transport {
     fn accept_features(&self, half: u32, features: u32);
     /// Selects the queue, and returns the most entries that it can have.
     fn select_queue(&self, index: u16) -> u16;
+    /// Whether a queue must have all those entries, and its used ring on a page of its own.
+    fn has_fixed_layout(&self) -> bool {
+        false
+    }
     fn start_selected_queue(&self, size: u16, rings: &Rings) -> Doorbell;
     #[cfg(feature = "network")]
     fn config(&self, offset: usize) -> u8;
@@ -80,8 +88,10 @@ impl Device {
     }
 
     fn queue(&self, index: u16, wanted_size: u16) -> Option<Queue> {
-        let size = self.transport.select_queue(index).min(wanted_size);
-        size.is_power_of_two().then(|| Queue::start(self, index, size))
+        let most = self.transport.select_queue(index);
+        let usable = most.min(wanted_size);
+        let size = if self.transport.has_fixed_layout() { most } else { usable };
+        size.is_power_of_two().then(|| Queue::start(self, index, size, usable))
     }
 
     fn finish(&self) {

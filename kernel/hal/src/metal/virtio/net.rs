@@ -74,7 +74,6 @@ impl Nic {
         Some(nic)
     }
 
-    /// Refills the receive queue, and tells the device of all that is new.
     pub fn kick(&mut self) {
         let state = &mut *self.0;
         state.reclaim();
@@ -91,7 +90,6 @@ impl Nic {
         self.0.receive.has_used()
     }
 
-    /// Asks for one interrupt, on the next frame. Frames that came before it raise none: check `has_frames` after.
     pub fn request_interrupt(&mut self) {
         self.0.receive.request_interrupt();
     }

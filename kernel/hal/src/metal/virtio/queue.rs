@@ -34,10 +34,12 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub(super) fn start(device: &Device, index: u16, size: u16) -> Self {
+    /// Only the first `usable` descriptors are used.
+    pub(super) fn start(device: &Device, index: u16, size: u16, usable: u16) -> Self {
         let entries = usize::from(size);
         let available_at = entries * DESCRIPTOR_BYTES;
-        let used_at = (available_at + 6 + 2 * entries).next_multiple_of(USED_ALIGNMENT);
+        let alignment = if device.transport.has_fixed_layout() { PAGE_BYTES } else { USED_ALIGNMENT };
+        let used_at = (available_at + 6 + 2 * entries).next_multiple_of(alignment);
         let (memory, physical) = Mmio::shared(used_at + 6 + 8 * entries);
         (0..size).for_each(|id| memory.write(usize::from(id) * DESCRIPTOR_BYTES + 14, id + 1));
         let rings =
@@ -54,7 +56,7 @@ impl Queue {
             size,
             has_event_index,
             first_free: 0,
-            free: size,
+            free: usable,
             offered: 0,
             announced: 0,
             taken: 0,
@@ -167,6 +169,8 @@ impl Queue {
         match self.doorbell {
             Doorbell::Mmio(registers) if wanted => registers.write(QUEUE_NOTIFY, u32::from(self.index)),
             Doorbell::Pci(registers, at) if wanted => registers.write(at, self.index),
+            #[cfg(feature = "network")]
+            Doorbell::Port(port) if wanted => port.write_u16(self.index),
             _ => {}
         }
     }

@@ -1,0 +1,71 @@
+//! The machine's network device, whichever kind it is.
+
+use super::{virtio, xen};
+use alloc::boxed::Box;
+use unikiln_net::{Capabilities, Device, Incoming, Outgoing, RingFull};
+
+pub struct Nic(Driver);
+
+enum Driver {
+    Virtio(virtio::net::Nic),
+    Xen(xen::net::Nic),
+}
+
+macro_rules! with_driver {
+    ($driver:expr, $name:ident => $action:expr) => {
+        match $driver {
+            Driver::Virtio($name) => $action,
+            Driver::Xen($name) => $action,
+        }
+    };
+}
+
+impl Nic {
+    pub fn open() -> Option<Self> {
+        let xen = || xen::net::Nic::open().map(Driver::Xen);
+        virtio::net::Nic::open().map(Driver::Virtio).or_else(xen).map(Self)
+    }
+
+    /// Refills the receive queue, and tells the device of all that is new.
+    #[inline]
+    pub fn kick(&mut self) {
+        with_driver!(&mut self.0, nic => nic.kick());
+    }
+
+    #[inline]
+    pub fn has_frames(&self) -> bool {
+        with_driver!(&self.0, nic => nic.has_frames())
+    }
+
+    /// Asks for one interrupt, on the next frame. Frames that came before it raise none: check `has_frames` after.
+    pub fn request_interrupt(&mut self) {
+        with_driver!(&mut self.0, nic => nic.request_interrupt());
+    }
+
+    pub fn acknowledge_interrupt(&mut self) {
+        if let Driver::Virtio(nic) = &mut self.0 {
+            nic.acknowledge_interrupt();
+        }
+    }
+}
+
+impl Device for Nic {
+    fn capabilities(&self) -> Capabilities {
+        with_driver!(&self.0, nic => nic.capabilities())
+    }
+
+    #[inline]
+    fn receive(&mut self) -> Option<Incoming> {
+        with_driver!(&mut self.0, nic => nic.receive())
+    }
+
+    #[inline]
+    fn recycle(&mut self, buffer: Box<[u8]>) {
+        with_driver!(&mut self.0, nic => nic.recycle(buffer));
+    }
+
+    #[inline]
+    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
+        with_driver!(&mut self.0, nic => nic.transmit(frame))
+    }
+}

@@ -1,0 +1,169 @@
+//! netfront, as in Xen's `io/netif.h`. Frames are copied through pages that are granted once, so the back end
+//! never reaches other memory.
+
+use super::grants::{Granted, Grants};
+use super::{events, hypercall, ring::Ring, store};
+use crate::PAGE_BYTES;
+use alloc::{boxed::Box, format, string::ToString, vec, vec::Vec};
+use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
+
+const DEVICE: &str = "device/vif/0";
+/// In each direction.
+const PAGES: usize = 128;
+const FRAME_BYTES: usize = 1600;
+const MAX_SPARE_BUFFERS: usize = 128;
+
+// XenBus states.
+const WAITING: u32 = 2;
+const CONNECTED: u32 = 4;
+
+const TX_CHECKSUM_BLANK_AND_VALID: u32 = 1 | 2;
+const TX_MORE_DATA: u32 = 4;
+const TX_EXTRA_INFO: u32 = 8;
+const RX_CHECKSUM_VALID_OR_BLANK: u32 = 1 | 2;
+const EXTRA_GSO: u32 = 1;
+/// The status of the slot that held extra information.
+const NO_RESPONSE: u32 = 1;
+const IPV4_TCP_START: u16 = 34;
+
+pub struct Nic {
+    capabilities: Capabilities,
+    port: u32,
+    transmit: Ring<3>,
+    receive: Ring<2>,
+    /// By request id. The first half is for receiving.
+    pages: Vec<Granted>,
+    free_to_transmit: Vec<u32>,
+    spare: Vec<Box<[u8]>>,
+}
+
+impl Nic {
+    pub fn open() -> Option<Self> {
+        let own = |key: &str| store::read(&format!("{DEVICE}/{key}"));
+        let (backend, peer) = (own("backend")?, own("backend-id")?.parse().ok()?);
+        let number = |key: &str| store::read(&format!("{backend}/{key}"))?.parse::<u32>().ok();
+        let wait_for = |state: u32| {
+            while number("state")? < state {
+                hypercall::give_way();
+            }
+            Some(())
+        };
+        wait_for(WAITING)?;
+        let mac: Vec<u8> = own("mac")?.split(':').flat_map(|part| u8::from_str_radix(part, 16)).collect();
+        let has = |feature: &str| number(feature) == Some(1);
+        let mut grants = Grants::new(peer);
+        let [transmit, receive] = [(); 2].map(|()| grants.new_page());
+        let mut nic = Self {
+            capabilities: Capabilities {
+                mac: mac.try_into().ok()?,
+                mtu: 1500,
+                checksum_offload: has("feature-ipv6-csum-offload"),
+                segmentation_offload: has("feature-gso-tcpv4") && has("feature-gso-tcpv6"),
+            },
+            port: hypercall::open_channel(peer),
+            transmit: Ring::new(transmit.page),
+            receive: Ring::new(receive.page),
+            pages: (0..2 * PAGES).map(|_| grants.new_page()).collect(),
+            free_to_transmit: (PAGES as u32..2 * PAGES as u32).collect(),
+            spare: Vec::new(),
+        };
+        (0..PAGES).for_each(|id| nic.receive.push([id as u32, nic.pages[id].reference]));
+        nic.receive.publish();
+        events::unmask(nic.port);
+        for (key, value) in [
+            ("tx-ring-ref", transmit.reference),
+            ("rx-ring-ref", receive.reference),
+            ("event-channel", nic.port),
+            ("request-rx-copy", 1),
+            ("feature-rx-notify", 1),
+            ("state", CONNECTED),
+        ] {
+            store::write(&format!("{DEVICE}/{key}"), &value.to_string())?;
+        }
+        wait_for(CONNECTED)?;
+        hypercall::notify(nic.port);
+        Some(nic)
+    }
+
+    pub fn kick(&mut self) {
+        if self.transmit.publish() | self.receive.publish() {
+            crate::counts::NOTIFICATIONS.add(1);
+            hypercall::notify(self.port);
+        }
+    }
+
+    pub fn has_frames(&self) -> bool {
+        self.receive.has_response()
+    }
+
+    pub fn request_interrupt(&mut self) {
+        self.receive.request_event();
+    }
+
+    fn reclaim(&mut self) {
+        while let Some([response, ..]) = self.transmit.pop() {
+            if response >> 16 != NO_RESPONSE {
+                self.free_to_transmit.push(response & 0xffff);
+            }
+        }
+    }
+}
+
+impl unikiln_net::Device for Nic {
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    /// With no segmentation or scattering asked for, each frame comes in one slot.
+    fn receive(&mut self) -> Option<Incoming> {
+        let [place, outcome] = self.receive.pop()?;
+        let (id, offset) = (place & 0xffff, (place >> 16) as usize);
+        // An error is a negative length.
+        let bytes = usize::try_from((outcome >> 16) as i16).unwrap_or(0).min(FRAME_BYTES);
+        let mut buffer = self.spare.pop().unwrap_or_else(|| vec![0; FRAME_BYTES].into());
+        let Granted { page, reference } = self.pages[id as usize];
+        page.read_bytes(offset, &mut buffer[..bytes]);
+        self.receive.push([id, reference]);
+        Some(Incoming { buffer, frame: 0..bytes, checksum_valid: outcome & RX_CHECKSUM_VALID_OR_BLANK != 0 })
+    }
+
+    fn recycle(&mut self, buffer: Box<[u8]>) {
+        if self.spare.len() < MAX_SPARE_BUFFERS {
+            self.spare.push(buffer);
+        }
+    }
+
+    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
+        self.reclaim();
+        let total = frame.header.len() + frame.payload.byte_len();
+        let first = self.free_to_transmit.len().checked_sub(total.div_ceil(PAGE_BYTES)).ok_or(RingFull)?;
+        let ids = &self.free_to_transmit[first..];
+        let mut at = 0;
+        for mut part in [frame.header].into_iter().chain(frame.payload.map(|slice| slice.bytes())) {
+            while !part.is_empty() {
+                let (piece, rest) = part.split_at(part.len().min(PAGE_BYTES - at % PAGE_BYTES));
+                self.pages[ids[at / PAGE_BYTES] as usize].page.write_bytes(at % PAGE_BYTES, piece);
+                (at, part) = (at + piece.len(), rest);
+            }
+        }
+        for (index, &id) in ids.iter().enumerate() {
+            let more = if index + 1 < ids.len() { TX_MORE_DATA } else { 0 };
+            let request = |flags: u32, bytes: usize| {
+                [self.pages[id as usize].reference, (flags | more) << 16, id | (bytes as u32) << 16]
+            };
+            if index > 0 {
+                self.transmit.push(request(0, PAGE_BYTES.min(total - index * PAGE_BYTES)));
+                continue;
+            }
+            // The first slot gives the whole frame's length, and what the back end is to do with it.
+            let checksum = frame.checksum.map_or(0, |_| TX_CHECKSUM_BLANK_AND_VALID);
+            self.transmit.push(request(checksum | frame.segment_size.map_or(0, |_| TX_EXTRA_INFO), total));
+            if let (Some(size), Some(sum)) = (frame.segment_size, frame.checksum) {
+                let family = if sum.start == IPV4_TCP_START { 1 } else { 2 };
+                self.transmit.push([EXTRA_GSO | u32::from(size) << 16, family, 0]);
+            }
+        }
+        self.free_to_transmit.truncate(first);
+        Ok(())
+    }
+}

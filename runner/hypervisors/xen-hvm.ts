@@ -1,0 +1,40 @@
+/** A whole PC, as older clouds offer. Either target boots from a disk by GRUB, and then uses Xen's own devices. */
+import type { FileHandle } from "node:fs/promises";
+import { type Content, range } from "../../core/disk/content.ts";
+import { type GrubEntry, grubDisk } from "../../core/disk/grub.ts";
+import { multibootOf } from "../../core/disk/multiboot.ts";
+import { decodeManifest } from "../../core/image.ts";
+import { readBootLoader } from "../../host/boot-loader.ts";
+import { readerOf } from "../../host/read-at.ts";
+import { shareBytes } from "../../host/sandbox.ts";
+import type { Hypervisor, Launch } from "./hypervisor.ts";
+import { attach, xen } from "./xen.ts";
+
+async function whole(file: FileHandle): Promise<Content> {
+  return range(readerOf(file), 0, (await file.stat()).size);
+}
+
+async function entryOf({ kernel, isImage, module, parameters: settings }: Launch): Promise<GrubEntry> {
+  const parameters = settings.flatMap((words) => words.split(" "));
+  if (!isImage)
+    return {
+      protocol: "linux",
+      kernel: await whole(kernel),
+      module: module && (await whole(module)),
+      parameters,
+    };
+  const manifest = module && decodeManifest(await readerOf(module)(0, (await module.stat()).size));
+  return { ...(await multibootOf(readerOf(kernel), manifest)), parameters };
+}
+
+export const xenHvm: Hypervisor = xen("hvm", async (launch, own) => {
+  // It is kept in memory, since the manifest may hold secrets.
+  const disk = own(await shareBytes(grubDisk(await readBootLoader(), await entryOf(launch)).chunks()));
+  return {
+    disk: [`vdev=xvda,access=rw,backendtype=phy,target=${await attach(disk, own)}`],
+    hdtype: "ahci",
+    boot: "c",
+    vga: "none",
+    vnc: 0,
+  };
+});

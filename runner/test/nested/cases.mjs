@@ -1,0 +1,44 @@
+// Inside the nested machine: boots each case through the runner, and writes down what happened.
+import { readFileSync, writeFileSync } from "node:fs";
+import { runChecked } from "../../../dist/js/host/child.js";
+import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
+
+const LIMIT_SECONDS = 600;
+
+async function listening(guest) {
+  const find = () => guest.console.reports.find(({ event }) => event === "listen");
+  const { port } = await guest.until(find, LIMIT_SECONDS * 1000);
+  return `http://${guest.address}:${port}`;
+}
+
+const ACTIONS = {
+  offer: offeredHypervisors,
+  run: (options) => runImage({ ...options, timeoutSeconds: LIMIT_SECONDS }),
+  bench: ({ image, settings }) => benchmark({ image, settings }),
+  serve: ({ path = "/", ...options }) =>
+    withGuest({ ...options, reportListeners: true }, async (guest) => {
+      const url = `${await listening(guest)}${path}`;
+      const run = async (command) => (await guest.run(command, { timeoutMs: LIMIT_SECONDS * 1000 })).stdout;
+      const body = await run(["busybox", "wget", "-qO-", url]);
+      return { body, load: await run(["wrk", "-t1", "-c4", "-d5s", "--timeout=60s", url]) };
+    }),
+  shutDown: (options) =>
+    withGuest(options, async (guest) => {
+      await listening(guest);
+      await runChecked(["xl", "shutdown", "--all"]);
+      return guest.ended(LIMIT_SECONDS);
+    }),
+  domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
+};
+
+const results = {};
+for (const [name, { action, image, ...options }] of Object.entries(
+  JSON.parse(readFileSync("/opt/work/cases.json", "utf8")),
+)) {
+  const started = Date.now();
+  results[name] = await ACTIONS[action]({ ...options, image: `/opt/images/${image}` }).catch((error) => ({
+    error: `${error.message}\n${error.console ?? error.stack}`,
+  }));
+  console.log(`${name}, after ${Date.now() - started} ms: ${JSON.stringify(results[name]).slice(0, 2000)}`);
+}
+writeFileSync("/opt/work/results.json", JSON.stringify(results));

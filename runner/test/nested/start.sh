@@ -1,0 +1,25 @@
+# Starts what a host with KVM or Xen has, and then the cases.
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/node:/opt/firecracker:/usr/lib/xen-4.17/bin HOME=/root
+mkdir -p /dev/pts /dev/shm /run/xen /run/xenstored /run/lock /var/lib/xen /var/lib/xenstored /var/log/xen
+mount -t devpts pts /dev/pts
+mount -t tmpfs shm /dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s mawk /usr/bin/awk
+echo root:x:0:0::/root:/bin/sh >/etc/passwd
+load() { for name; do busybox insmod "$(echo /lib/modules/*/kernel/$name.ko)"; done; }
+
+if [ -d /proc/xen ]; then
+  load drivers/xen/xen-privcmd drivers/xen/xenfs/xenfs drivers/xen/xen-evtchn drivers/xen/xen-gntdev drivers/xen/xen-gntalloc \
+    drivers/block/loop drivers/block/xen-blkback/xen-blkback drivers/net/xen-netback/xen-netback
+  mount -t xenfs xenfs /proc/xen
+  xenstored --pid-file /run/xenstored.pid
+  xen-init-dom0
+  xenconsoled
+else
+  load virt/lib/irqbypass arch/x86/kvm/kvm drivers/char/hw_random/rng-core drivers/crypto/ccp/ccp arch/x86/kvm/kvm-amd 2>/dev/null
+  export UNIKILN_ACCELERATOR=kvm
+fi
+load drivers/net/tun
+[ -e /opt/images/debug.sh ] && sh /opt/images/debug.sh
+node /opt/unikiln/runner/test/nested/cases.mjs
+busybox poweroff -f
