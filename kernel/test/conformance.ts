@@ -3,8 +3,7 @@
 import { chmodSync, mkdirSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe } from "vitest";
-import type { TargetName } from "../../core/config.ts";
-import type { HypervisorName } from "../../runner/index.ts";
+import type { HypervisorName, TargetName } from "../../core/config.ts";
 import { areasIn, testAreas } from "./checks.ts";
 import {
   compileC,

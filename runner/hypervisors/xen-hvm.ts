@@ -31,7 +31,7 @@ export const xenHvm: Hypervisor = xen("hvm", async (launch, own) => {
   // It is kept in memory, since the manifest may hold secrets.
   const disk = own(await shareBytes(grubDisk(await readBootLoader(), await entryOf(launch)).chunks()));
   return {
-    disk: [`vdev=xvda,access=rw,backendtype=phy,target=${await attach(disk, own)}`],
+    disk: [`vdev=xvda,${await attach(disk, own)}`],
     hdtype: "ahci",
     boot: "c",
     vga: "none",

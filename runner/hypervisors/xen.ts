@@ -2,6 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
+import { join } from "node:path";
+import { packageRoot } from "../../host/paths.ts";
 import { runChecked, runChild } from "../../host/child.ts";
 import { deferCommand } from "../../host/cleanup.ts";
 import { descriptorPath, isRoot } from "../../host/sandbox.ts";
@@ -10,14 +12,14 @@ import { NETWORK } from "../machine.ts";
 import { FD, type Hypervisor, type Launch, type Own, PLAIN_TARGETS } from "./hypervisor.ts";
 
 /** Past the disks that an HVM guest also sees emulated, which cannot be read-only. linux-init looks for it. */
-const ROOT_DEVICE = "xvde";
+const ROOT_DEVICE = "xvdg";
 
 // Arguments: the domain's name, a process in its namespace or nothing, then its settings. It starts paused, so that
 // its interface is in that namespace, and its console open, before it runs. The console closes when the domain ends.
 const START = `
 set -e
 name=$1 namespace=$2; shift 2
-xl create -q -p /dev/null "name='$name'" "$@" ${FD.console}>&-
+said=$(xl create -q -p /dev/null "name='$name'" "$@" 2>&1 ${FD.console}>&-) || { echo "$said"; exit 1; }
 id=$(xl domid "$name")
 if [ -n "$namespace" ]; then
   ip link set "vif$id.0" netns "$namespace"
@@ -52,7 +54,7 @@ async function lacks(): Promise<string | undefined> {
   return stdout.includes("hvm-") ? undefined : "Xen has no hardware virtualisation here.";
 }
 
-/** A block device for the file, or for a read-only part of it. */
+/** The end of a disk's setting, for the file or for a read-only part of it. */
 export async function attach(
   file: FileHandle,
   own: Own,
@@ -63,7 +65,7 @@ export async function attach(
   const command = [losetup, "--find", "--show", ...limits, descriptorPath(FD.console)];
   const device = (await runChecked(command, { extra: [file.fd] })).trim();
   own(deferCommand([losetup, "--detach", device]));
-  return device;
+  return `access=${part ? "r" : "rw"},backendtype=phy,script=${join(packageRoot, "bin", "xen-block")},target=${device}`;
 }
 
 export type Settings = Record<string, string | number | string[]> & { disk?: string[] };
@@ -84,7 +86,7 @@ export function xen(
     async plan(launch, own) {
       const { machine, kernel, disk, module, namespace } = launch;
       const boot = await bootSettings(launch, own);
-      const root = `vdev=${ROOT_DEVICE},access=r,backendtype=phy,target=${await attach(disk, own, machine.disk)}`;
+      const root = `vdev=${ROOT_DEVICE},${await attach(disk, own, machine.disk)}`;
       const settings = {
         type,
         memory: machine.memoryMib,

@@ -84,8 +84,9 @@ impl Protection {
         self.0 as u32
     }
 
+    /// What could be written can still be read.
     pub const fn without_write(self) -> Self {
-        Self(self.0 & !2)
+        Self(self.0 & !2 | self.0 >> 1 & 1)
     }
 
     /// On x86-64, a page that can be written or run can also be read.

@@ -21,6 +21,14 @@ CHECK(bad_arguments_to_mmap) {
   FAILS(mmap((void *)0xffff800000000000, PAGE, PROT_READ, ANONYMOUS | MAP_FIXED, -1, 0), ENOMEM);
 }
 
+CHECK(a_page_that_may_only_be_written_can_be_read) {
+  volatile char *memory = map_pages(2, PROT_WRITE);
+  EQ(memory[0], 0);
+  memory[0] = 5;
+  EQ(memory[0], 5);
+  FAILS(access((char *)memory + PAGE, F_OK), ENOENT);
+}
+
 CHECK(a_free_hint_is_taken_and_a_used_one_is_not) {
   char *hint = (char *)0xc000000000;
   EQ(mmap(hint, PAGE, READ_WRITE, ANONYMOUS, -1, 0), hint);

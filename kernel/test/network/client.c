@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -39,6 +40,16 @@ static void exchange(int *fds, int count, char request) {
     }
 }
 
+// The server blocks on each large reply, in an order of its own, so each needs its own reader.
+static void exchange_apart(int *fds, int count, char request) {
+    for (int at = 0; at < count; at++) {
+        if (fork() == 0) exchange(fds + at, 1, request), exit(0);
+        close(fds[at]);
+    }
+    for (int status; wait(&status) > 0;)
+        if (status) exit(1);
+}
+
 int main(int count, char **args) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -48,7 +59,7 @@ int main(int count, char **args) {
     for (int batch = 0; batch < batches; batch++) exchange(idle[batch] = dial(1000), 1000, 'k');
     for (int rounds = atoi(args[4]); rounds-- > 0;) {
         int *fds = dial(at_once);
-        exchange(fds, at_once, args[2][0]);
+        (args[2][0] == 'b' ? exchange_apart : exchange)(fds, at_once, args[2][0]);
         free(fds);
     }
     for (int batch = 0; batch < batches; batch++) exchange(idle[batch], 1000, 'p');

@@ -11,7 +11,7 @@ use rustix::mount::{MountFlags, mount_move};
 use crate::system::{self, mount};
 
 /// On virtio, and on Xen.
-const DISKS: [&str; 2] = ["/dev/vda", "/dev/xvde"];
+const DISKS: [&str; 2] = ["/dev/vda", "/dev/xvdg"];
 
 pub fn enter() -> Result<()> {
     let find = || DISKS.into_iter().find(|path| fs::metadata(path).is_ok());

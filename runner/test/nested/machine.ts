@@ -21,7 +21,7 @@ const ROOT = join(packageRoot, "dist", "debian", "nested");
 const LINUX = `mitigations=off loglevel=3 panic=-1 tsc=reliable tsc_early_khz=${tscKhz()} no_timer_check cryptomgr.notests`;
 /** In the order in which they load. */
 const MODULES =
-  "virtio virtio_ring virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p overlay".split(
+  "virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p overlay".split(
     " ",
   );
 

@@ -4,6 +4,7 @@ mkdir -p /dev/pts /dev/shm /run/xen /run/xenstored /run/lock /var/lib/xen /var/l
 mount -t devpts pts /dev/pts
 mount -t tmpfs shm /dev/shm
 ln -s /proc/self/fd /dev/fd
+rm -rf /var/run && ln -s /run /var/run
 ln -s mawk /usr/bin/awk
 echo root:x:0:0::/root:/bin/sh >/etc/passwd
 load() { for name; do busybox insmod "$(echo /lib/modules/*/kernel/$name.ko)"; done; }
@@ -16,7 +17,7 @@ if [ -d /proc/xen ]; then
   xen-init-dom0
   xenconsoled
 else
-  load virt/lib/irqbypass arch/x86/kvm/kvm drivers/char/hw_random/rng-core drivers/crypto/ccp/ccp arch/x86/kvm/kvm-amd 2>/dev/null
+  load virt/lib/irqbypass arch/x86/kvm/kvm drivers/crypto/ccp/ccp arch/x86/kvm/kvm-amd
   export UNIKILN_ACCELERATOR=kvm
 fi
 load drivers/net/tun

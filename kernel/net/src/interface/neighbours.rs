@@ -60,8 +60,14 @@ impl Neighbours {
     pub fn learn(&mut self, ip: Ip, mac: EthernetAddress, now: u64) -> bool {
         let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return false };
         let entry = &mut self.entries[position];
-        (entry.probes, entry.due_at) = (0, now + FRESH_FOR);
-        entry.mac.replace(mac).is_none()
+        let former = entry.mac.replace(mac);
+        if former.is_some_and(|former| former != mac) {
+            // As on Linux, a change is used but not yet believed, so one wrong frame does not cut a neighbour off.
+            (entry.probes, entry.due_at) = (0, now);
+        } else if former.is_none() || entry.probes > 0 {
+            (entry.probes, entry.due_at) = (0, now + FRESH_FOR);
+        }
+        former.is_none()
     }
 
     /// Call it until it gives `None`.
@@ -94,5 +100,21 @@ impl Neighbours {
         }
         self.entries.push(Neighbour { ip, mac: None, probes: 0, due_at: 0 });
         Some(self.entries.len() - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_address_is_asked_about_however_often_it_is_claimed() {
+        let (ip, [real, claimed]) = (Ip::LOOPBACK_V4, [[2; 6], [4; 6]].map(EthernetAddress));
+        let mut table = Neighbours::new();
+        table.learn(ip, real, 0);
+        assert_eq!(table.resolve(ip, 1), (Some(real), false));
+        table.learn(ip, claimed, 2);
+        table.learn(ip, claimed, 3);
+        assert_eq!(table.resolve(ip, 4), (Some(claimed), true));
     }
 }
