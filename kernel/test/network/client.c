@@ -46,8 +46,8 @@ static void exchange_apart(int *fds, int count, char request) {
         if (fork() == 0) exchange(fds + at, 1, request), exit(0);
         close(fds[at]);
     }
-    for (int status; wait(&status) > 0;)
-        if (status) exit(1);
+    for (int status; count-- > 0;)
+        if (wait(&status) < 0 || status) exit(1);
 }
 
 int main(int count, char **args) {
