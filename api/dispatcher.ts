@@ -5,18 +5,21 @@
 import { Queue } from "bullmq";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
-import { type Delivery, JobKind } from "../core/jobs.ts";
+import { type Delivery, queueName } from "../core/jobs.ts";
 import type { Database } from "./database/tables.ts";
 import { recoverLostJobs } from "./store/leases.ts";
-import { nextInLine } from "./store/queue.ts";
+import { remarkOnUnserved } from "./store/offers.ts";
+import { listTakers, nextInLine, type Taker } from "./store/queue.ts";
 
 const SWEEP_MS = 2000;
+/** Longer than a worker takes to start. */
+const UNSERVED_SECONDS = 30;
 
 export class Dispatcher {
   readonly #db: Database;
   readonly #log: Logger;
   readonly #redis: Redis;
-  readonly #queues = new Map<JobKind, Queue<Delivery>>();
+  readonly #queues = new Map<string, Queue<Delivery>>();
   readonly #timer = setInterval(() => this.wake(), SWEEP_MS);
   #sweeps: Promise<void> = Promise.resolve();
   #due = false;
@@ -55,29 +58,34 @@ export class Dispatcher {
   async #sweep(): Promise<void> {
     this.#due = false;
     await recoverLostJobs(this.#db);
-    for (const kind of JobKind.options) await this.#offer(kind);
+    await remarkOnUnserved(this.#db, UNSERVED_SECONDS);
+    for (const taker of await listTakers(this.#db)) await this.#offer(taker);
   }
 
-  async #offer(kind: JobKind): Promise<void> {
-    const jobs = await nextInLine(this.#db, kind);
-    if (jobs.length === 0 || this.#redis.status !== "ready") return;
-    await this.#queue(kind).addBulk(
-      jobs.map(({ id, attempt }) => ({
-        name: kind,
-        data: { id },
-        // With the attempt in its id, a dead worker's delivery does not hold up the next one.
-        opts: { jobId: `${id}-${attempt}`, removeOnComplete: true, removeOnFail: true },
-      })),
-    );
+  /** A run may be in several queues. The first claim wins, and the other deliveries are withdrawn. */
+  async #offer(taker: Taker): Promise<void> {
+    if (this.#redis.status !== "ready") return;
+    const queue = this.#queue(queueName(taker.kind, taker.hypervisors));
+    // Read first, so that what another API process offers meanwhile is not taken for stale.
+    const waiting = await queue.getRanges(["waiting"], 0, -1);
+    const deliveries = (await nextInLine(this.#db, taker)).map(({ id, attempt }) => ({
+      name: taker.kind,
+      data: { id },
+      // With the attempt in its id, a dead worker's delivery does not hold up the next one.
+      opts: { jobId: `${id}-${attempt}`, removeOnComplete: true, removeOnFail: true },
+    }));
+    if (deliveries.length > 0) await queue.addBulk(deliveries);
+    const wanted = new Set(deliveries.map(({ opts }) => opts.jobId));
+    for (const id of waiting) if (!wanted.has(id)) await queue.remove(id);
   }
 
   /** A queue that is made while Redis is down, or has to ask for its version, may stay broken for good. */
-  #queue(kind: JobKind): Queue<Delivery> {
-    let queue = this.#queues.get(kind);
+  #queue(name: string): Queue<Delivery> {
+    let queue = this.#queues.get(name);
     if (!queue) {
-      queue = new Queue<Delivery>(kind, { connection: this.#redis, skipVersionCheck: true });
+      queue = new Queue<Delivery>(name, { connection: this.#redis, skipVersionCheck: true });
       queue.on("error", () => undefined);
-      this.#queues.set(kind, queue);
+      this.#queues.set(name, queue);
     }
     return queue;
   }

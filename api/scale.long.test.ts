@@ -49,7 +49,9 @@ async function dispatchTime({ sql, options }: Stack, more: number) {
     `insert into jobs (project_id, kind, state) select id, 'build', 'queued' from projects, generate_series(1, ${more}); analyze jobs`,
   );
   return withDatabase(options.postgres, (db) =>
-    percentile95(async () => expect(await nextInLine(db, "build")).toHaveLength(1)),
+    percentile95(async () =>
+      expect(await nextInLine(db, { kind: "build", hypervisors: [] })).toHaveLength(1),
+    ),
   );
 }
 

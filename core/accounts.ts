@@ -130,9 +130,25 @@ export const Queue = z.object({
       kind: Kind,
       machine: z.string(),
       busy: z.boolean(),
+      /** Whether it has been heard from in the last minute. */
+      connected: z.boolean(),
+      /** What it last reported. A builder has only hardware. */
+      hypervisors: z.array(z.string()),
+      accelerator: z.enum(["kvm", "tcg", "xen"]).nullable(),
+      hardware: z.string().nullable(),
       claimedAt: Time.nullable(),
     }),
   ),
-  jobs: z.array(z.object({ id: Id, kind: Kind, name: z.string(), state: State, createdAt: Time })),
+  jobs: z.array(
+    z.object({
+      id: Id,
+      kind: Kind,
+      name: z.string(),
+      state: State,
+      createdAt: Time,
+      /** Set while it is queued and no such worker is connected. */
+      waitsFor: z.string().nullable(),
+    }),
+  ),
 });
 export type Queue = z.infer<typeof Queue>;

@@ -2,12 +2,27 @@
 import { z } from "zod";
 import { BuildOverrides, Failure, Id, RunOverrides, Sha256 } from "./api.ts";
 import { ImageDetails } from "./build.ts";
-import { Environment } from "./config.ts";
+import { Environment, HypervisorName } from "./config.ts";
 import { Progress, Result } from "./result.ts";
 
-/** Each kind has a queue of the same name. */
 export const JobKind = z.enum(["build", "run"]);
 export type JobKind = z.infer<typeof JobKind>;
+
+/** How often a worker says that it is there. */
+export const PRESENCE_SECONDS = 10;
+
+/** What a worker says of its machine. A builder has no hypervisors and no accelerator. */
+export const WorkerProfile = z.object({
+  hardware: z.string().max(300),
+  hypervisors: z.array(HypervisorName).max(100),
+  accelerator: z.enum(["kvm", "tcg", "xen"]).nullable(),
+});
+export type WorkerProfile = z.infer<typeof WorkerProfile>;
+
+/** Builders share a queue, and so do runners that offer the same hypervisors. */
+export function queueName(kind: JobKind, hypervisors: string[]): string {
+  return kind === "build" ? kind : [kind, ...[...new Set(hypervisors)].sort()].join(".");
+}
 
 export const Delivery = z.object({ id: Id });
 export type Delivery = z.infer<typeof Delivery>;

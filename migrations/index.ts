@@ -4,10 +4,12 @@ import * as jobs from "./0001-jobs.ts";
 import * as accounts from "./0002-accounts.ts";
 import * as history from "./0003-history.ts";
 import * as grafana from "./0004-grafana.ts";
+import * as runners from "./0005-runners.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
   "0001-jobs": jobs,
   "0002-accounts": accounts,
   "0003-history": history,
   "0004-grafana": grafana,
+  "0005-runners": runners,
 };

@@ -1,9 +1,19 @@
 /** The runner's process: `benchmark` on each job's image. */
-import { runWorker } from "../client/worker/index.ts";
-import { RunSettings } from "../core/config.ts";
-import { benchmark } from "./index.ts";
 
-await runWorker("run", async ({ image, base, settings, uploads = {}, env, headers }, job) => {
+import { runWorker, type Work } from "../client/worker/index.ts";
+import type { Abilities } from "../client/worker/presence.ts";
+import { type HypervisorName, RunSettings } from "../core/config.ts";
+import type { RunTask } from "../core/jobs.ts";
+import { benchmark, chooseAccelerator, HYPERVISORS } from "./index.ts";
+
+async function abilities(): Promise<Abilities> {
+  const hypervisors = Object.keys(HYPERVISORS) as HypervisorName[];
+  // A machine that cannot make the trial still joins, and each of its runs then fails with the remedy.
+  const choice = await chooseAccelerator().catch((error: unknown) => console.error(String(error)));
+  return { hypervisors, accelerator: choice?.accelerator ?? null };
+}
+
+const measure: Work<RunTask> = async ({ image, base, settings, uploads = {}, env, headers }, job) => {
   // The runner reads these as paths, so nothing of the settings' own may pass.
   const pathOf = async (id: string | undefined): Promise<string | undefined> => {
     const file = id === undefined ? undefined : uploads[id.toLowerCase()];
@@ -27,4 +37,6 @@ await runWorker("run", async ({ image, base, settings, uploads = {}, env, header
     onProgress: job.progress,
   });
   return { outcome: "measured", result };
-});
+};
+
+await runWorker("run", measure, abilities);

@@ -3,7 +3,7 @@ import type { ColumnType, Generated, Kysely, Selectable, Transaction } from "kys
 import type { Role, Scope, SecretUse } from "../../core/accounts.ts";
 import type { BuildOverrides, Failure, ResultSummary, RunOverrides, State } from "../../core/api.ts";
 import type { ImageDetails } from "../../core/build.ts";
-import type { JobKind } from "../../core/jobs.ts";
+import type { JobKind, WorkerProfile } from "../../core/jobs.ts";
 import type { Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
 import type { StoredJson } from "./text.ts";
 
@@ -55,6 +55,10 @@ export interface Tables {
     revoked_at: Date | null;
     claimed_at: Date | null;
     waiting_since: Date | null;
+    hypervisors: Generated<string[]>;
+    accelerator: WorkerProfile["accelerator"];
+    hardware: string | null;
+    seen_at: Date | null;
   };
   jobs: {
     id: Generated<string>;
@@ -62,6 +66,8 @@ export interface Tables {
     project_id: string;
     kind: JobKind;
     state: State;
+    needs: Generated<string>;
+    unserved: Generated<boolean>;
     attempt: Generated<number>;
     attempts_lost: Generated<number>;
     worker_id: string | null;

@@ -4,13 +4,14 @@ import { z } from "zod";
 import { Id, Sha256 } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { MAX_IMAGE_BYTES } from "../../core/image.ts";
-import { Claim, Heartbeat, HeartbeatReply, NextJob, Report } from "../../core/jobs.ts";
+import { Claim, Heartbeat, HeartbeatReply, NextJob, Report, WorkerProfile } from "../../core/jobs.ts";
 import type { App, Context } from "../context.ts";
 import type { WorkerRow } from "../database/tables.ts";
 import { acceptFiles, FILE_BODY, fileReply, receiveFile, sendFile } from "../http/bodies.ts";
 import { Done, operationsOf } from "../http/operations.ts";
 import { attachImage, claim, finish, holding, type Lease, renew } from "../store/leases.ts";
 import { notePlace } from "../store/machines.ts";
+import { saveProfile } from "../store/offers.ts";
 import { drawJob } from "../store/queue.ts";
 import { needsBlob, taskOf } from "../store/tasks.ts";
 import { authenticateWorker } from "../store/workers.ts";
@@ -30,6 +31,19 @@ function leaseOf(request: FastifyRequest & { params: z.infer<typeof Attempt> }):
 function leaseRoutes(app: App, context: Context): void {
   const { db, dispatcher } = context;
 
+  app.put(
+    "/worker/profile",
+    operation("worker", "putProfile", "Say that the worker is there, and what it can serve", {
+      body: WorkerProfile,
+      response: { 200: Done },
+    }),
+    async (request) => {
+      await saveProfile(db, workerOf(request), request.body);
+      dispatcher.wake();
+      return {};
+    },
+  );
+
   app.post(
     "/worker/next",
     operation("worker", "nextJob", "Ask which job to claim, in place of listening to Redis", {
@@ -38,7 +52,7 @@ function leaseRoutes(app: App, context: Context): void {
     async (request) => {
       const worker = workerOf(request);
       await db.transaction().execute((tx) => notePlace(tx, worker, "served"));
-      return { kind: worker.kind, id: await drawJob(db, worker.kind) };
+      return { kind: worker.kind, id: await drawJob(db, worker) };
     },
   );
 

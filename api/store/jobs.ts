@@ -7,6 +7,7 @@
  */
 import type { UpdateObject } from "kysely";
 import { type Failure, hasEnded, type State } from "../../core/api.ts";
+import { DEFAULT_HYPERVISOR } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import type { Project } from "../accounts/projects.ts";
@@ -70,6 +71,18 @@ export async function move(
   return moved;
 }
 
+/** Notes the hypervisor of a run. Its build may name one, so this is final only once it is queued. */
+export async function noteNeeds(tx: Tx, runId: string): Promise<void> {
+  const { settings, run_defaults } = await tx
+    .selectFrom("runs")
+    .innerJoin("builds", "builds.id", "runs.build_id")
+    .select(["runs.settings", "run_defaults"])
+    .where("runs.id", "=", runId)
+    .executeTakeFirstOrThrow();
+  const needs = settings.hypervisor ?? run_defaults?.hypervisor ?? DEFAULT_HYPERVISOR;
+  await tx.updateTable("jobs").set({ needs }).where("id", "=", runId).execute();
+}
+
 /** Queues the job, with nothing left of an earlier attempt but its log. */
 export async function enqueue(tx: Tx, job: JobRow, attemptsLost = job.attempts_lost): Promise<void> {
   await move(tx, job, "queued", {
@@ -78,7 +91,9 @@ export async function enqueue(tx: Tx, job: JobRow, attemptsLost = job.attempts_l
     lease_expires_at: null,
     queued_at: NOW,
     started_at: null,
+    unserved: false,
   });
+  if (job.kind === "run") await noteNeeds(tx, job.id);
   await tx.updateTable("builds").set({ image_sha256: null }).where("id", "=", job.id).execute();
   await tx.updateTable("runs").set({ progress: null }).where("id", "=", job.id).execute();
 }

@@ -14,6 +14,7 @@ import { MIB, raise } from "../limits.ts";
 import { end, enqueue, lockedJobs, move } from "./jobs.ts";
 import { appendLog } from "./logs.ts";
 import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
+import { offersOf } from "./offers.ts";
 import { isDraining } from "./queue.ts";
 import { saveResult } from "./runs.ts";
 import { taskOf } from "./tasks.ts";
@@ -40,6 +41,7 @@ export function claim(
       .where("id", "=", id)
       .where("kind", "=", worker.kind)
       .where("state", "=", "queued")
+      .where("needs", "=", sql<string>`any(${offersOf(worker)}::text[])`)
       .executeTakeFirst();
     const busy = queued !== undefined && (draining || !(await isMachineFree(tx, worker)));
     await notePlace(tx, worker, busy ? "waiting" : "served");

@@ -1,45 +1,47 @@
 /** Which jobs go next, and what the queue looks like. */
+
+import { sql } from "kysely";
 import type { Queue } from "../../core/accounts.ts";
-import type { JobKind } from "../../core/jobs.ts";
 import type { Project } from "../accounts/projects.ts";
-import type { Database, Tx } from "../database/tables.ts";
+import type { Database, Tx, WorkerRow } from "../database/tables.ts";
+import { describeNeed, enrolledWorkers, IS_PRESENT, offersOf, unmetNeeds } from "./offers.ts";
 
 const JOBS_SHOWN = 100;
 
-const workersOf = (db: Database) => db.selectFrom("workers").where("revoked_at", "is", null);
+/** A kind of worker, and what it offers. */
+export type Taker = Pick<WorkerRow, "kind" | "hypervisors">;
 
 /**
- * Each project's oldest queued jobs: enough to keep every worker busy, and no more. Projects thus take turns,
- * and the cost does not grow with the backlog.
+ * Each project's oldest queued jobs that such a worker can serve: enough to keep every worker busy, and no more.
+ * Projects thus take turns, and the cost does not grow with the backlog.
  */
 export async function nextInLine(
   db: Database,
-  kind: JobKind,
+  taker: Taker,
 ): Promise<{ id: string; attempt: number; project: string }[]> {
-  const workers = await workersOf(db).select("id").where("kind", "=", kind).execute();
-  return db
-    .selectFrom("projects")
-    .innerJoinLateral(
-      (project) =>
-        project
-          .selectFrom("jobs")
-          .select(["jobs.id", "attempt", "number"])
-          .whereRef("project_id", "=", "projects.id")
-          .where("state", "=", "queued")
-          .where("kind", "=", kind)
-          .orderBy("number")
-          .limit(workers.length + 1)
-          .as("next"),
-      (join) => join.onTrue(),
-    )
-    .select(["next.id", "next.attempt", "projects.id as project"])
-    .orderBy("next.number")
-    .execute();
+  const workers = await enrolledWorkers(db).select("id").where("kind", "=", taker.kind).execute();
+  const { rows } = await sql<{ id: string; attempt: number; project: string }>`
+    select id, attempt, project from (
+      select next.*, projects.id as project, row_number() over (partition by projects.id order by number) as place
+      from projects, unnest(${offersOf(taker)}::text[]) offer, lateral (
+        select id, attempt, number from jobs
+        where state = 'queued' and kind = ${taker.kind} and needs = offer and project_id = projects.id
+        order by number limit ${workers.length + 1}
+      ) next
+    ) line
+    where place <= ${workers.length + 1} order by number`.execute(db);
+  return rows;
+}
+
+/** Builders, and each different offer of the runners. */
+export async function listTakers(db: Database): Promise<Taker[]> {
+  const runners = enrolledWorkers(db).select(["kind", "hypervisors"]).distinct().where("kind", "=", "run");
+  return [{ kind: "build", hypervisors: [] }, ...(await runners.execute())];
 }
 
 /** For a worker that has no Redis to offer it jobs: the oldest of a project that is chosen by lot. */
-export async function drawJob(db: Database, kind: JobKind): Promise<string | null> {
-  const oldest = new Map((await nextInLine(db, kind)).toReversed().map(({ project, id }) => [project, id]));
+export async function drawJob(db: Database, taker: Taker): Promise<string | null> {
+  const oldest = new Map((await nextInLine(db, taker)).toReversed().map(({ project, id }) => [project, id]));
   return [...oldest.values()][Math.floor(Math.random() * oldest.size)] ?? null;
 }
 
@@ -63,8 +65,17 @@ export async function countQueued(db: Database): Promise<Queue["queued"]> {
 }
 
 export async function listWorkers(db: Database): Promise<Queue["workers"]> {
-  const rows = await workersOf(db)
-    .select(["name", "kind", "machine", "claimed_at"])
+  const rows = await enrolledWorkers(db)
+    .select([
+      "name",
+      "kind",
+      "machine",
+      "claimed_at",
+      "hypervisors",
+      "accelerator",
+      "hardware",
+      IS_PRESENT.as("connected"),
+    ])
     .select(({ exists, selectFrom }) =>
       exists(
         selectFrom("jobs")
@@ -90,15 +101,20 @@ export async function readQueue(db: Database, project: Project): Promise<Queue> 
     .innerJoin("builds", (join) =>
       join.on(({ eb, fn }) => eb("builds.id", "=", fn.coalesce("build_id", "jobs.id"))),
     )
-    .select(["jobs.id", "kind", "name", "state", "created_at"])
+    .select(["jobs.id", "kind", "name", "state", "needs", "created_at"])
     .where("project_id", "=", project.id)
     .where("finished_at", "is", null)
     .orderBy("number")
     .limit(JOBS_SHOWN)
     .execute();
+  const unmet = await unmetNeeds(db);
   return {
     queued: await countQueued(db),
     workers: await listWorkers(db),
-    jobs: jobs.map(({ created_at, ...job }) => ({ ...job, createdAt: created_at.toISOString() })),
+    jobs: jobs.map(({ created_at, needs, ...job }) => ({
+      ...job,
+      createdAt: created_at.toISOString(),
+      waitsFor: job.state === "queued" && unmet.includes(needs) ? describeNeed(needs) : null,
+    })),
   };
 }

@@ -15,7 +15,8 @@ import type { Database, JobRow, Tx } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
 import { copyAsBase, createBuild, filteredBuilds, findBuilds } from "./builds.ts";
 import { recordPoints } from "./history.ts";
-import { cancel, createJob, lockJob, noSuch, runsWaitingFor } from "./jobs.ts";
+import { cancel, createJob, lockJob, noSuch, noteNeeds, runsWaitingFor } from "./jobs.ts";
+import { requireOffered } from "./offers.ts";
 import { publicationsOf } from "./publications.ts";
 import { uploadName } from "./uploads.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
@@ -26,6 +27,7 @@ export async function createRun(
   catalog: CatalogEntry[],
   { build: wanted, settings = {}, base }: NewRun,
 ): Promise<string> {
+  if (settings.hypervisor) await requireOffered(tx, settings.hypervisor);
   const madeBuild = typeof wanted !== "string";
   const buildId = madeBuild ? await createBuild(tx, project, catalog, wanted) : wanted;
   // The lock keeps the build from ending before this run is there to be released by it.
@@ -51,6 +53,7 @@ export async function createRun(
       settings: storedJson(settings),
     })
     .execute();
+  await noteNeeds(tx, id);
   if (settings.foreign) await keepForeignFiles(tx, project, id, settings.foreign);
   return id;
 }

@@ -4,6 +4,7 @@ import type { JobKind } from "../../core/jobs.ts";
 import { hashOf, newCredential } from "../accounts/keys.ts";
 import { NOW } from "../database/connect.ts";
 import type { Database, WorkerRow } from "../database/tables.ts";
+import { enrolledWorkers } from "./offers.ts";
 
 export interface WorkerIdentity {
   name: string;
@@ -15,11 +16,16 @@ export interface WorkerIdentity {
 /** Returns a new key. The worker's former key stops working, and the leases held with it expire. */
 export function enrolWorker(db: Database, identity: WorkerIdentity): Promise<string> {
   return db.transaction().execute(async (tx) => {
+    // Until it reports, it is taken to offer what it did, so that no run is refused while it restarts.
+    const former = await enrolledWorkers(tx)
+      .select("hypervisors")
+      .where(({ and }) => and(identity))
+      .executeTakeFirst();
     await revokeWorker(tx, identity);
     const key = newCredential("ukw");
     await tx
       .insertInto("workers")
-      .values({ ...identity, key_sha256: hashOf(key) })
+      .values({ ...identity, ...former, key_sha256: hashOf(key) })
       .execute();
     return key;
   });

@@ -11,7 +11,8 @@ import { redis, redisSocket } from "../../cli/up/redis.ts";
 import { type Stoppable, supervise } from "../../cli/up/supervisor.ts";
 import { WorkerApi } from "../../client/worker/api.ts";
 import { serve } from "../../client/worker/index.ts";
-import type { JobKind } from "../../core/jobs.ts";
+import type { HypervisorName } from "../../core/config.ts";
+import type { JobKind, WorkerProfile } from "../../core/jobs.ts";
 import { operatorToken, withDatabase } from "../admin.ts";
 import { migrate } from "../database/connect.ts";
 import { type ApiOptions, startApi } from "../index.ts";
@@ -88,10 +89,17 @@ export async function startStack({
   });
 
   let enrolled = 0;
-  async function enrol(kind: JobKind, machine = "here") {
+  async function enrol(
+    kind: JobKind,
+    machine = "here",
+    hypervisors: HypervisorName[] = ["qemu-microvm", "qemu-q35"],
+  ) {
     const identity = { name: `worker ${++enrolled}`, kind, machine };
     const key = await api.enrolWorker(identity);
-    return { key, api: new WorkerApi(url, key), revoke: () => api.revokeWorker(identity) };
+    const profile: WorkerProfile = { hardware: "a test", accelerator: "tcg", hypervisors };
+    const worker = new WorkerApi(url, key);
+    await worker.announce(profile);
+    return { key, profile, api: worker, revoke: () => api.revokeWorker(identity) };
   }
 
   /** An account, as `unikiln admin token` makes it. */
@@ -112,7 +120,7 @@ export async function startStack({
 
     /** The real loop around the test's own work. */
     async startWorker<Kind extends JobKind>(kind: Kind, work: Parameters<typeof serve<Kind>>[1]) {
-      const { key, revoke } = await enrol(kind);
+      const { key, profile, revoke } = await enrol(kind);
       const stop = new AbortController();
       const environment = {
         UNIKILN_SERVER: url,
@@ -120,7 +128,7 @@ export async function startStack({
         UNIKILN_REDIS: redisSocket(home),
         UNIKILN_SCRATCH: home.path("scratch"),
       };
-      const serving = serve(kind, work, environment, stop.signal);
+      const serving = serve(kind, work, profile, environment, stop.signal);
       const worker = {
         serving,
         revoke,

@@ -10,6 +10,7 @@ import {
   type JobFile,
   NextJob,
   type Report,
+  type WorkerProfile,
 } from "../../core/jobs.ts";
 import { Http } from "../http.ts";
 
@@ -67,6 +68,11 @@ export class WorkerApi {
 
   constructor(url: string, key: string) {
     this.#http = new Http(url, key);
+  }
+
+  async announce(profile: WorkerProfile, signal?: AbortSignal): Promise<void> {
+    const options = { json: profile, signal: signal ?? deadline() };
+    await this.#http.json("PUT", "/worker/profile", options);
   }
 
   async next(): Promise<NextJob> {

@@ -3,10 +3,11 @@ import { Worker } from "bullmq";
 import { Redis } from "ioredis";
 import { z } from "zod";
 import { UnikilnError } from "../../core/errors.ts";
-import { Delivery, type JobKind, type Task } from "../../core/jobs.ts";
+import { Delivery, type JobKind, queueName, type Task, type WorkerProfile } from "../../core/jobs.ts";
 import { isUnavailable, pause } from "../http.ts";
 import { WorkerApi } from "./api.ts";
 import { attemptJob, type Work } from "./attempt.ts";
+import { type Abilities, profileOf, stayPresent } from "./presence.ts";
 
 export type { Job, Work } from "./attempt.ts";
 
@@ -31,12 +32,18 @@ type WorkOf<Kind extends JobKind> = Work<Extract<Task, { kind: Kind }>>;
 export async function serve<Kind extends JobKind>(
   kind: Kind,
   work: WorkOf<Kind>,
+  profile: WorkerProfile,
   environment: WorkerEnvironment,
   signal: AbortSignal,
 ): Promise<void> {
   const api = new WorkerApi(environment.UNIKILN_SERVER, environment.UNIKILN_WORKER_KEY);
   const revoked = new AbortController();
   const shutdown = AbortSignal.any([signal, revoked.signal]);
+
+  function onError(error: unknown): void {
+    if (error instanceof UnikilnError && error.code === "unauthorized") revoked.abort(error);
+    else console.error(isUnavailable(error) ? String(error) : error);
+  }
 
   async function take({ id }: Delivery): Promise<void> {
     while (!shutdown.aborted) {
@@ -63,8 +70,7 @@ export async function serve<Kind extends JobKind>(
       const data = await next();
       if (data !== undefined) await take(Delivery.parse(data));
     } catch (error) {
-      if (error instanceof UnikilnError && error.code === "unauthorized") revoked.abort(error);
-      else console.error(isUnavailable(error) ? String(error) : error);
+      onError(error);
     }
   }
 
@@ -75,22 +81,25 @@ export async function serve<Kind extends JobKind>(
     return id ? { id } : undefined;
   }
 
+  const present = stayPresent(api, profile, onError, shutdown);
   const redis = environment.UNIKILN_REDIS;
-  if (redis) await listen(kind, redis, (data) => deliver(async () => data), shutdown);
+  if (redis)
+    await listen(queueName(kind, profile.hypervisors), redis, (data) => deliver(async () => data), shutdown);
   else while (!shutdown.aborted) await deliver(ask).then(() => pause(BUSY_RETRY_MS, shutdown));
+  await present;
   revoked.signal.throwIfAborted();
 }
 
 /** Hands over Redis's deliveries one at a time, until `shutdown` aborts and the one in hand is done. */
 async function listen(
-  kind: JobKind,
+  queue: string,
   redis: string,
   deliver: (data: unknown) => Promise<void>,
   shutdown: AbortSignal,
 ): Promise<void> {
   let inHand = Promise.resolve();
   const connection = new Redis(redis, { maxRetriesPerRequest: null });
-  const worker = new Worker(kind, ({ data }) => (inHand = deliver(data)), {
+  const worker = new Worker(queue, ({ data }) => (inHand = deliver(data)), {
     connection,
     lockDuration: STALL_MS,
     stalledInterval: STALL_MS,
@@ -105,13 +114,18 @@ async function listen(
 }
 
 /** The whole of a worker's process. Its first line on standard output says that it has started. */
-export async function runWorker<Kind extends JobKind>(kind: Kind, work: WorkOf<Kind>): Promise<never> {
+export async function runWorker<Kind extends JobKind>(
+  kind: Kind,
+  work: WorkOf<Kind>,
+  abilities?: () => Promise<Abilities>,
+): Promise<never> {
   const environment = WorkerEnvironment.parse(process.env);
   // The programs that a worker starts have no business with its key.
   for (const name of Object.keys(environment)) delete process.env[name];
+  const profile = profileOf(await abilities?.());
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stop.abort());
-  const serving = serve(kind, work, environment, stop.signal);
+  const serving = serve(kind, work, profile, environment, stop.signal);
   console.log(`Taking ${kind} jobs.`);
   await serving;
   process.exit(0);

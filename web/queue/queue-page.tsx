@@ -40,7 +40,15 @@ function Jobs({ jobs, changed }: { jobs: Queue["jobs"]; changed(): Promise<unkno
             ),
         ],
         ["Kind", ({ kind }) => kind],
-        ["State", ({ state }) => <Badge of={state} />],
+        [
+          "State",
+          ({ state, waitsFor }) => (
+            <>
+              <Badge of={state} />
+              {waitsFor && ` Waits for ${waitsFor}, and none is connected.`}
+            </>
+          ),
+        ],
         ["Since", ({ createdAt }) => <Time at={createdAt} />],
         [
           "",
@@ -84,7 +92,13 @@ export function QueuePage(): ReactNode {
                   ["Name", ({ name }) => name],
                   ["Machine", ({ machine }) => machine],
                   ["Takes", ({ kind }) => `${kind}s`],
-                  ["Now", ({ busy }) => (busy ? "Working" : "No job")],
+                  ["Hardware", ({ hardware }) => hardware ?? "Not reported"],
+                  ["Accelerator", ({ accelerator }) => accelerator?.toUpperCase()],
+                  ["Hypervisors", ({ hypervisors }) => hypervisors.join(", ")],
+                  [
+                    "Now",
+                    ({ busy, connected }) => (busy ? "Working" : connected ? "No job" : "Not connected"),
+                  ],
                   [
                     "Last asked for a job",
                     ({ claimedAt }) => (claimedAt ? <Time at={claimedAt} /> : "Not yet"),
