@@ -45,7 +45,8 @@ export async function createApp(context: Context, log: FastifyBaseLogger): Promi
     // Event streams and uploads would hold up a shutdown for as long as they liked.
     forceCloseConnections: true,
     return503OnClosing: false,
-    trustProxy: context.publicUrl ? "loopback" : false,
+    trustProxy: context.trustedProxies ?? (context.publicUrl ? "loopback" : false),
+    ...(context.tls && { https: context.tls }),
     // An email address may stand in a path.
     routerOptions: { maxParamLength: 1000 },
     frameworkErrors: sendProblem,
@@ -64,6 +65,6 @@ export async function createApp(context: Context, log: FastifyBaseLogger): Promi
   metricRoutes(app, context);
   for (const routes of ROUTES)
     app.register(async (scope: App) => routes(scope, context), { prefix: API_PREFIX });
-  if (context.pagesSocket) pages(app, context.pagesSocket);
+  if (context.pages) pages(app, context.pages);
   return app;
 }

@@ -1,13 +1,23 @@
-/** Files named by their SHA-256. A name appears only once its bytes are whole and on disk. */
+/**
+ * Files named by their SHA-256. A name appears only once its bytes are whole and stored. Until then they lie in
+ * `incoming`, which several API processes may share: each keeps its own files' times fresh, and removes stale ones.
+ */
 import { createHash, randomUUID } from "node:crypto";
-import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { mkdir, readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { UnikilnError } from "../core/errors.ts";
+import { diskShelf } from "./blobs/disk.ts";
+import type { S3Settings } from "./blobs/s3.ts";
+import type { Shelf, StoredBlob } from "./blobs/shelf.ts";
+import type { Database } from "./database/tables.ts";
 
-export interface StoredBlob {
-  sha256: string;
-  size: number;
+export type { S3Settings, StoredBlob };
+
+export interface Storage {
+  /** With S3, it holds only what is arriving. */
+  blobFolder: string;
+  s3?: S3Settings;
 }
 
 /** Bytes that have arrived. `place` gives them their name, and is called while the database holds their row locked. */
@@ -23,26 +33,32 @@ export function tooLarge(maxBytes: number): UnikilnError {
   );
 }
 
-async function sync(path: string): Promise<void> {
-  const file = await open(path);
-  await file.sync().finally(() => file.close());
-}
-
 export class Blobs {
-  readonly #folder: string;
+  readonly #incoming: string;
+  readonly #shelf: Shelf;
+  readonly #arriving = new Set<string>();
 
-  private constructor(folder: string) {
-    this.#folder = folder;
+  private constructor(incoming: string, shelf: Shelf) {
+    this.#incoming = incoming;
+    this.#shelf = shelf;
   }
 
-  /** Drops whatever was still arriving when the service last stopped. */
-  static async open(folder: string): Promise<Blobs> {
-    await rm(join(folder, "incoming"), { recursive: true, force: true });
-    await mkdir(join(folder, "incoming"), { recursive: true, mode: 0o700 });
-    return new Blobs(folder);
+  /** Given `db`, whatever goes to S3 first gets a row, by which it is collected if it is then refused. */
+  static async open({ blobFolder, s3 }: Storage, db?: Database): Promise<Blobs> {
+    const incoming = join(blobFolder, "incoming");
+    await mkdir(incoming, { recursive: true, mode: 0o700 });
+    if (!s3) return new Blobs(incoming, diskShelf(blobFolder));
+    const { s3Shelf } = await import("./blobs/s3.ts");
+    const expect = async (blob: StoredBlob): Promise<unknown> =>
+      db
+        ?.insertInto("blobs")
+        .values(blob)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    return new Blobs(incoming, await s3Shelf(s3, expect));
   }
 
-  /** Holds one chunk in memory at a time. Unless `keep` places the bytes, nothing is left. */
+  /** Holds one chunk in memory at a time. Unless `keep` places the bytes, they are not kept. */
   async write<Kept>(
     source: AsyncIterable<Buffer>,
     maxBytes: number,
@@ -59,32 +75,42 @@ export class Blobs {
       }
     }
 
-    const partial = join(this.#folder, "incoming", randomUUID());
+    const partial = join(this.#incoming, randomUUID());
+    this.#arriving.add(partial);
     try {
       await writeFile(partial, measured(), { mode: 0o600 });
-      await sync(partial);
-      const sha256 = hash.digest("hex");
-      const path = this.#path(sha256);
-      const place = async (): Promise<void> => {
-        await mkdir(dirname(path), { recursive: true });
-        await rename(partial, path);
-        await sync(dirname(path));
-      };
-      return await keep({ sha256, size, place });
+      const blob = { sha256: hash.digest("hex"), size };
+      await this.#shelf.prepare(partial, blob);
+      return await keep({ ...blob, place: () => this.#shelf.place(partial, blob) });
     } finally {
+      this.#arriving.delete(partial);
       await rm(partial, { force: true });
     }
   }
 
-  async read(sha256: string): Promise<Readable> {
-    return (await open(this.#path(sha256))).createReadStream();
+  has(sha256: string): Promise<boolean> {
+    return this.#shelf.has(sha256);
+  }
+
+  read(sha256: string): Promise<Readable> {
+    return this.#shelf.read(sha256);
   }
 
   remove(sha256: string): Promise<void> {
-    return rm(this.#path(sha256), { force: true });
+    return this.#shelf.remove(sha256);
   }
 
-  #path(sha256: string): string {
-    return join(this.#folder, sha256.slice(0, 2), sha256);
+  /** Drops what a killed process was receiving. Every process must call it several times within `staleMs`. */
+  async sweep(staleMs: number): Promise<void> {
+    const now = new Date();
+    for (const name of await readdir(this.#incoming)) {
+      const path = join(this.#incoming, name);
+      try {
+        if (this.#arriving.has(path)) await utimes(path, now, now);
+        else if (now.getTime() - (await stat(path)).mtimeMs > staleMs) await rm(path);
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+      }
+    }
   }
 }

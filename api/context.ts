@@ -24,8 +24,12 @@ export interface Settings {
   retentionDays?: number;
   /** How long a worker may stay silent before its job is taken back. */
   leaseSeconds: number;
-  /** The socket on which Next.js serves the pages. Without one there are none. */
-  pagesSocket?: string;
+  /** Where Next.js serves the pages: an origin, or the path of a socket. Without one there are none. */
+  pages?: string;
+  /** Whose `X-Forwarded-For` is believed. By default, loopback's if there is a `publicUrl`. */
+  trustedProxies?: string[];
+  /** In PEM. With them, the API speaks only HTTPS. */
+  tls?: { cert: string; key: string };
 }
 
 /** All that routes may use. */

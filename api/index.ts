@@ -3,12 +3,11 @@ import { createAuth } from "./accounts/auth.ts";
 import { ServiceKey } from "./accounts/keys.ts";
 import { invite, isClaimed } from "./accounts/users.ts";
 import { createApp } from "./app.ts";
-import { Blobs } from "./blobs.ts";
+import { Blobs, type Storage } from "./blobs.ts";
 import type { Settings } from "./context.ts";
 import { Changes } from "./database/changes.ts";
 import { type Connection, connect, migrate } from "./database/connect.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { setDraining } from "./store/queue.ts";
 import { tidy } from "./store/retention.ts";
 import { enrolWorker, revokeWorker, type WorkerIdentity } from "./store/workers.ts";
 
@@ -16,7 +15,7 @@ export type { Connection, Settings, WorkerIdentity };
 
 const TIDY_MS = 3600_000;
 
-export interface ApiOptions extends Settings {
+export interface ApiOptions extends Settings, Storage {
   host: string;
   /** 0 takes any free port. */
   port: number;
@@ -25,8 +24,8 @@ export interface ApiOptions extends Settings {
   redis: string;
   /** Signs sessions and encrypts secrets. */
   serviceKey: string;
-  blobFolder: string;
-  logFile: string;
+  /** A path, or a descriptor. */
+  logFile: string | number;
 }
 
 export interface Api {
@@ -55,7 +54,7 @@ function repeat(intervalMs: number, task: () => Promise<void>): { close(): Promi
 
 /** Migrates the database, then serves. If it throws, it leaves nothing open. */
 export async function startApi(options: ApiOptions): Promise<Api> {
-  const { host, port, postgres, redis, serviceKey, blobFolder, logFile, ...settings } = options;
+  const { host, port, postgres, redis, serviceKey, blobFolder, s3, logFile, ...settings } = options;
   const destination = pino.destination({ dest: logFile, sync: true });
   // A full disk must not turn a log line into a crash.
   destination.on("error", () => undefined);
@@ -73,8 +72,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
 
   try {
     await migrate(db);
-    await setDraining(db, false);
-    const blobs = await Blobs.open(blobFolder);
+    const blobs = await Blobs.open({ blobFolder, s3 }, db);
     const key = new ServiceKey(serviceKey);
     const auth = createAuth(db, key, settings, log);
     const changes = closedLater(new Changes(postgres));
@@ -83,6 +81,12 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     const app = closedLater(await createApp(context, log));
     closedLater(
       repeat(TIDY_MS, () => tidy(context).catch((err: unknown) => log.warn({ err }, "could not tidy up"))),
+    );
+    const staleMs = 2000 * settings.leaseSeconds;
+    closedLater(
+      repeat(staleMs / 4, () =>
+        blobs.sweep(staleMs).catch((err: unknown) => log.warn({ err }, "could not sweep")),
+      ),
     );
     return {
       url: await app.listen({ host, port }),

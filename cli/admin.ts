@@ -1,10 +1,11 @@
+import { readFile, rename, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { Argument, type Command, InvalidArgumentError } from "commander";
 import { invite } from "../api/accounts/users.ts";
 import { operatorToken } from "../api/admin.ts";
 import type { Database } from "../api/database/tables.ts";
 import { listWorkers, setDraining } from "../api/store/queue.ts";
-import { enrolWorker, revokeWorker } from "../api/store/workers.ts";
+import { enrolWorker, isKeyOf, revokeWorker, type WorkerIdentity } from "../api/store/workers.ts";
 import { pause } from "../client/http.ts";
 import { Email, NewToken } from "../core/accounts.ts";
 import { UnikilnError } from "../core/errors.ts";
@@ -38,6 +39,15 @@ async function drain(db: Database): Promise<void> {
   note("The service is idle, and can be stopped.");
 }
 
+/** Safe to repeat: a file that holds the worker's current key is left alone. */
+async function enrolInto(db: Database, identity: WorkerIdentity, path: string): Promise<void> {
+  if (await isKeyOf(db, identity, (await readFile(path, "utf8").catch(() => "")).trim())) return;
+  // Made first, so that a path that cannot be written revokes nothing.
+  await writeFile(`${path}.new`, "", { mode: 0o600 });
+  await writeFile(`${path}.new`, await enrolWorker(db, identity), { flush: true });
+  await rename(`${path}.new`, path);
+}
+
 function addWorkerCommands(admin: Command): void {
   const forWorker = (name: string): Command =>
     admin
@@ -52,11 +62,13 @@ function addWorkerCommands(admin: Command): void {
 
   forWorker("enrol")
     .description("print a key for a worker on another machine, and revoke its former one")
-    .action(async (name: Worker, { machine }: { machine: string }) =>
-      print(
-        await inRunningService(unikilnHome(), (db) => enrolWorker(db, { name, kind: KINDS[name], machine })),
-      ),
-    );
+    .option("--key-file <path>", "write the key there, unless it holds the current one")
+    .action((name: Worker, { machine, keyFile }: { machine: string; keyFile?: string }) => {
+      const identity = { name, kind: KINDS[name], machine };
+      return inRunningService(unikilnHome(), async (db) =>
+        keyFile ? enrolInto(db, identity, keyFile) : print(await enrolWorker(db, identity)),
+      );
+    });
 
   forWorker("revoke")
     .description("revoke a worker's key; a job that it holds starts again elsewhere")
@@ -70,7 +82,9 @@ function addWorkerCommands(admin: Command): void {
 }
 
 export function register(program: Command): void {
-  const admin = program.command("admin").description("manage the service that is running on this machine");
+  const admin = program
+    .command("admin")
+    .description("manage the service on this machine, or the one whose database is $UNIKILN_DATABASE_URL");
 
   admin
     .command("token")
@@ -111,7 +125,7 @@ export function register(program: Command): void {
 
   admin
     .command("restore")
-    .description("fill an unused $UNIKILN_HOME from a backup")
+    .description("fill an unused $UNIKILN_HOME, or an empty database, from a backup")
     .argument("<folder>", "what `backup` wrote")
     .action((folder: string) => restore(unikilnHome(), resolve(folder)));
 }

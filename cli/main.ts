@@ -17,6 +17,8 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   submit: () => import("./submit.ts"),
   results: () => import("./results.ts"),
   admin: () => import("./admin.ts"),
+  api: () => import("./api.ts"),
+  web: () => import("./web.ts"),
   builder: async () => (await import("./worker.ts")).commandOf("builder"),
   runner: async () => (await import("./worker.ts")).commandOf("runner"),
 };

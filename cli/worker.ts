@@ -7,14 +7,27 @@ import { UnikilnError } from "../core/errors.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { parseServer } from "./server-option.ts";
 import { Home } from "./up/home.ts";
+import { secret } from "./up/variables.ts";
+import { KINDS } from "./up/workers.ts";
 
 const SCRIPTS = {
   builder: () => import("../builder/worker.ts"),
   runner: () => import("../runner/worker.ts"),
 };
 
+/** Throws the error again, with the remedy if it is the service's certificate that was refused. */
+function explainCertificate(error: Error): never {
+  const cause = (error.cause as Error | undefined)?.cause as NodeJS.ErrnoException | undefined;
+  if (!/CERT|SIGNATURE/.test(cause?.code ?? "")) throw error;
+  throw new UnikilnError(
+    "invalid_config",
+    `The service's certificate is refused (${cause?.message}). If your own authority signed it, name that in NODE_EXTRA_CA_CERTS.`,
+  );
+}
+
 async function work(name: keyof typeof SCRIPTS, server: string): Promise<void> {
-  const key = process.env.UNIKILN_WORKER_KEY?.trim();
+  const key = secret(process.env, "UNIKILN_WORKER_KEY");
+  const redis = secret(process.env, "UNIKILN_REDIS");
   if (!key) {
     throw new UnikilnError(
       "invalid_config",
@@ -22,13 +35,16 @@ async function work(name: keyof typeof SCRIPTS, server: string): Promise<void> {
     );
   }
   // A wrong address or key is said now. Later, the worker waits for a service that is away.
-  await new WorkerApi(server, key).next();
+  const { kind } = await new WorkerApi(server, key).next().catch(explainCertificate);
+  if (kind !== KINDS[name])
+    throw new UnikilnError("unauthorized", `This key is for ${kind} jobs. Enrol the worker again.`);
   const home = await Home.open(join(unikilnHome(), name));
   home.announce(`as a ${name} for ${server}`);
   const scratch = home.path("scratch", name);
   await rm(scratch, { recursive: true, force: true });
   await mkdir(scratch);
   Object.assign(process.env, { UNIKILN_SERVER: server, UNIKILN_WORKER_KEY: key, UNIKILN_SCRATCH: scratch });
+  if (redis) process.env.UNIKILN_REDIS = redis;
   await SCRIPTS[name]();
 }
 

@@ -33,6 +33,8 @@ export const TOOLS = {
   newgidmap: "uidmap",
   postgres: "postgresql",
   initdb: "postgresql",
+  pg_dump: "postgresql",
+  pg_restore: "postgresql",
   "redis-server": "redis-server",
 } as const;
 

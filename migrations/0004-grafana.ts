@@ -27,14 +27,22 @@ export async function up(db: Kysely<unknown>): Promise<void> {
       select name, kind, machine, claimed_at,
         exists (select from jobs where worker_id = workers.id and lease_expires_at is not null) as busy
       from workers where revoked_at is null;
+  `.execute(db);
+  await admitGrafana(db);
+}
 
-    -- A role belongs to the server, which another database may share.
+/** A role belongs to the server, which another database may share, and whose owner may not let us make one. */
+export async function admitGrafana<Tables>(db: Kysely<Tables>): Promise<void> {
+  await sql`
     do $$ begin
       create role unikiln_grafana login;
-    exception when duplicate_object or unique_violation then null;
+    exception when duplicate_object or unique_violation or insufficient_privilege then null;
     end $$;
-    grant usage on schema grafana to unikiln_grafana;
-    grant select on all tables in schema grafana to unikiln_grafana;
+    do $$ begin
+      grant usage on schema grafana to unikiln_grafana;
+      grant select on all tables in schema grafana to unikiln_grafana;
+    exception when undefined_object then null;
+    end $$;
     revoke create on schema public from public;
   `.execute(db);
 }

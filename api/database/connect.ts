@@ -30,7 +30,7 @@ export async function migrate(db: Database): Promise<void> {
   if (error instanceof Error && /previously executed migration .* is missing/.test(error.message)) {
     throw new UnikilnError(
       "invalid_config",
-      "This data was written by a newer Unikiln. Upgrade, or set UNIKILN_HOME to another folder.",
+      "This data was written by a newer Unikiln. Upgrade, or use another UNIKILN_HOME or database.",
     );
   }
   if (error) throw error;
@@ -40,6 +40,9 @@ export async function migrate(db: Database): Promise<void> {
 export function isOutage(error: unknown): boolean {
   if (error instanceof pg.DatabaseError) return /^(08|57P)/.test(error.code ?? "");
   const { syscall, code, message = "" } = error as NodeJS.ErrnoException;
-  if (syscall === "connect" || (syscall && (code === "EPIPE" || code === "ECONNRESET"))) return true;
+  // A name with several addresses fails with one error for each.
+  if (error instanceof AggregateError) return error.errors.every(isOutage);
+  if (syscall === "connect" || syscall === "getaddrinfo") return true;
+  if (syscall && ["EPIPE", "ECONNRESET", "ETIMEDOUT", "EHOSTUNREACH"].includes(code ?? "")) return true;
   return /^(Connection terminated|Client has encountered a connection error|timeout exceeded)/.test(message);
 }

@@ -5,16 +5,17 @@ import type { App } from "../context.ts";
 import { openToAnyone } from "./access.ts";
 import { noSuchRoute } from "./problems.ts";
 
-export function pages(app: App, socketPath: string): void {
-  app.register(async (scope: App) => servePages(scope, socketPath));
+export function pages(app: App, address: string): void {
+  app.register(async (scope: App) => servePages(scope, address));
 }
 
 /** A page holds no data: it asks the API for that, as its reader. */
-function servePages(app: App, socketPath: string): void {
+function servePages(app: App, address: string): void {
   openToAnyone(app);
   app.register(proxy, {
-    upstream: "http://localhost",
-    undici: { socketPath },
+    ...(address.startsWith("/")
+      ? { upstream: "http://localhost", undici: { socketPath: address } }
+      : { upstream: address }),
     httpMethods: ["GET", "HEAD"],
     preHandler: async (request) => {
       if (/^\/api([/?]|$)/.test(request.url)) noSuchRoute(request);
@@ -22,7 +23,7 @@ function servePages(app: App, socketPath: string): void {
     replyOptions: {
       rewriteRequestHeaders: (request, headers) => ({ ...headers, host: request.headers.host }),
       onError: (reply, { error }) => {
-        const message = "The pages are not being served. Try again in a moment, or see logs/web.log.";
+        const message = "The pages are not being served. Try again in a moment, or see their log.";
         reply.send(new UnikilnError("unavailable", message, { cause: error }));
       },
     },

@@ -26,10 +26,7 @@ function classify(error: Error): UnikilnError {
   if (isOutage(error)) {
     return new UnikilnError("unavailable", "The service cannot reach its database. Try again in a moment.");
   }
-  return new UnikilnError(
-    "internal",
-    "The service failed unexpectedly. Its log, logs/api.log, has the cause.",
-  );
+  return new UnikilnError("internal", "The service failed unexpectedly. The API's log has the cause.");
 }
 
 export function sendProblem(error: Error, request: FastifyRequest, reply: FastifyReply): void {

@@ -115,6 +115,17 @@ export function deleteProject(db: Database, project: Project): Promise<void> {
   });
 }
 
+const unused = sql<boolean>`not exists (select from uploads where uploads.sha256 = blobs.sha256)
+  and not exists (select from builds where image_sha256 = blobs.sha256)`;
+
+/** One that is not used may have no file. */
+export function listBlobs(db: Database): Promise<{ sha256: string; used: boolean }[]> {
+  return db
+    .selectFrom("blobs")
+    .select(["sha256", sql<boolean>`not (${unused})`.as("used")])
+    .execute();
+}
+
 /** No stored file is removed while `action` lasts. What is left over goes with the next collection. */
 export function keepingBlobs(db: Database, action: () => Promise<void>): Promise<void> {
   return db.transaction().execute(async (tx) => {
@@ -130,8 +141,6 @@ export function collectBlobs(db: Database, blobs: Blobs): Promise<void> {
       free: boolean;
     }>`select pg_try_advisory_xact_lock_shared(${BACKUP_LOCK}) as free`.execute(tx);
     if (!rows[0]?.free) return;
-    const unused = sql<boolean>`not exists (select from uploads where uploads.sha256 = blobs.sha256)
-      and not exists (select from builds where image_sha256 = blobs.sha256)`;
     const locked = await tx
       .selectFrom("blobs")
       .select("sha256")

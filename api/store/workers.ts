@@ -46,6 +46,11 @@ export async function revokeWorker(
   return numUpdatedRows > 0n;
 }
 
+export async function isKeyOf(db: Database, identity: WorkerIdentity, key: string): Promise<boolean> {
+  const matching = enrolledWorkers(db).where(({ and }) => and({ ...identity, key_sha256: hashOf(key) }));
+  return (await matching.select("id").execute()).length > 0;
+}
+
 export async function authenticateWorker(db: Database, authorization = ""): Promise<WorkerRow> {
   const worker = await db
     .selectFrom("workers")

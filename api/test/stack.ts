@@ -56,6 +56,15 @@ async function query(database: string, text: string, values: unknown[] = []) {
   return (await client.query(text, values).finally(() => client.end())).rows;
 }
 
+/** For an API that is a process of its own. Like one that is rented, the database's owner is no superuser. */
+export async function emptyServers() {
+  const name = `test_${++databases}`;
+  await query("unikiln", `create role ${name} login`);
+  await query("unikiln", `create database ${name} owner ${name}`);
+  const databaseUrl = `postgres://${name}@localhost/${name}?host=${postgresConnection(home).host}`;
+  return { databaseUrl, redis: redisSocket(home) };
+}
+
 /** Everything that it starts is stopped when the test ends. */
 export async function startStack({
   limits,

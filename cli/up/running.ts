@@ -1,17 +1,25 @@
-/** The way into a service that `up` is running on this machine. */
+/** The way into a service that `up` is running on this machine, or whose database the environment names. */
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { withDatabase } from "../../api/admin.ts";
 import { type Connection, isOutage } from "../../api/database/connect.ts";
 import type { Database } from "../../api/database/tables.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { DEFAULT_PORT } from "../listening.ts";
+import { explainDatabaseError, isExternal, readDatabase } from "./external.ts";
 import { postgresConnection } from "./postgres.ts";
+import { readPublicUrl } from "./settings.ts";
 
 /** `action` also gets the service's address, and the way to its database. */
 export async function inRunningService<Value>(
   root: string,
   action: (db: Database, url: string, connection: Connection) => Promise<Value>,
 ): Promise<Value> {
+  if (isExternal(process.env)) {
+    const connection = readDatabase(process.env);
+    const url = readPublicUrl(process.env) ?? `http://localhost:${DEFAULT_PORT}`;
+    return withDatabase(connection, (db) => action(db, url, connection)).catch(explainDatabaseError);
+  }
   const absent = (cause?: unknown): UnikilnError =>
     new UnikilnError(
       "unavailable",

@@ -1,8 +1,11 @@
 /** The whole service. Its parts start in the order in which they need each other, and stop in the reverse. */
+import { rm } from "node:fs/promises";
+import { withDatabase } from "../../api/admin.ts";
 import { startApi } from "../../api/index.ts";
+import { setDraining } from "../../api/store/queue.ts";
 import { listCatalog } from "../../builder/index.ts";
-import { packageVersion } from "../../host/paths.ts";
 import { type Address, explainListenError, requireFree } from "./address.ts";
+import { refuseExternal } from "./external.ts";
 import { Home } from "./home.ts";
 import { postgres, postgresConnection } from "./postgres.ts";
 import { redis, redisSocket } from "./redis.ts";
@@ -10,8 +13,6 @@ import { readSettings } from "./settings.ts";
 import { type Part, type Stoppable, supervise } from "./supervisor.ts";
 import { pagesSocket, web } from "./web.ts";
 import { worker } from "./workers.ts";
-
-const LEASE_SECONDS = 30;
 
 export interface Service extends Stoppable {
   url: string;
@@ -21,7 +22,8 @@ export interface Service extends Stoppable {
 
 /** If it throws, or `signal` aborts first, nothing is left running. */
 export async function start(root: string, address: Address, signal: AbortSignal): Promise<Service> {
-  const settings = { version: packageVersion, ...readSettings(process.env), leaseSeconds: LEASE_SECONDS };
+  refuseExternal(process.env);
+  const settings = readSettings(process.env);
   const home = await Home.open(root);
 
   const stages: Stoppable[][] = [[{ stop: async () => home.close() }]];
@@ -38,18 +40,21 @@ export async function start(root: string, address: Address, signal: AbortSignal)
     await requireFree(address);
     const catalog = await listCatalog();
     await startTogether(postgres(home), redis(home), web(home));
+    // No other process can be receiving these.
+    await rm(home.path("blobs", "incoming"), { recursive: true, force: true });
     const api = await startApi({
       ...settings,
       ...address,
       catalog,
       postgres: postgresConnection(home),
       redis: redisSocket(home),
-      pagesSocket: pagesSocket(home),
+      pages: pagesSocket(home),
       serviceKey: home.serviceKey(),
       blobFolder: home.path("blobs"),
       logFile: home.newLog("api"),
     }).catch((error) => explainListenError(error, address));
     stages.push([{ stop: api.close }]);
+    await withDatabase(postgresConnection(home), (db) => setDraining(db, false));
     await startTogether(worker(home, api, "builder"), worker(home, api, "runner"));
     const url = settings.publicUrl ?? api.url;
     const claimPath = await api.claimPath();

@@ -1,27 +1,46 @@
 /** What the operator sets in the environment. All of it is checked before anything starts. */
-import type { Settings } from "../../api/index.ts";
+import { isIP } from "node:net";
+import type { S3Settings } from "../../api/blobs.ts";
+import type { ApiOptions, Settings } from "../../api/index.ts";
 import { LIMITS, type Limits } from "../../api/limits.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { packageVersion } from "../../host/paths.ts";
+import { origin, refuse, requiredSecret, secret, type Variables, wholeNumber } from "./variables.ts";
 
-type Variables = NodeJS.ProcessEnv;
+const LEASE_SECONDS = 30;
+/** Three heartbeats. */
+const SHORTEST_LEASE_SECONDS = 3;
 
-function refuse(env: Variables, name: string, remedy: string): UnikilnError {
-  return new UnikilnError("invalid_config", `${name} is "${env[name]}". Set it to ${remedy}.`);
+export function readPublicUrl(env: Variables): string | undefined {
+  return origin(env, "UNIKILN_PUBLIC_URL", "https://unikiln.example.com");
 }
 
-function wholeNumber(env: Variables, name: string, example: number): number | undefined {
-  const text = env[name]?.trim();
-  if (!text) return undefined;
-  if (/^[1-9]\d{0,7}$/.test(text)) return Number(text);
-  throw refuse(env, name, `a whole number above 0, such as ${example}`);
+function readProxies(env: Variables): string[] | undefined {
+  const ranges = env.UNIKILN_TRUSTED_PROXIES?.match(/[^\s,]+/g);
+  if (!ranges) return undefined;
+  if (ranges.every((range) => isIP(range.replace(/\/\d+$/, "")))) return ranges;
+  throw refuse(env, "UNIKILN_TRUSTED_PROXIES", "addresses or ranges, such as 10.0.0.5,172.16.0.0/12");
 }
 
-function readPublicUrl(env: Variables): string | undefined {
-  const text = env.UNIKILN_PUBLIC_URL?.trim();
-  if (!text) return undefined;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol.startsWith("http") && url.href === `${url.origin}/`) return url.origin;
-  throw refuse(env, "UNIKILN_PUBLIC_URL", "an address with no path, such as https://unikiln.example.com");
+function readLease(env: Variables): number {
+  const seconds = wholeNumber(env, "UNIKILN_LEASE_SECONDS", LEASE_SECONDS) ?? LEASE_SECONDS;
+  if (seconds >= SHORTEST_LEASE_SECONDS && seconds <= 3600) return seconds;
+  throw refuse(env, "UNIKILN_LEASE_SECONDS", `a number from ${SHORTEST_LEASE_SECONDS} to 3600`);
+}
+
+export function readS3(env: Variables): S3Settings | undefined {
+  const bucket = env.UNIKILN_S3_BUCKET?.trim();
+  if (!bucket && !Object.keys(env).some((name) => name.startsWith("UNIKILN_S3_") && env[name]))
+    return undefined;
+  if (!bucket)
+    throw new UnikilnError("invalid_config", "S3 needs UNIKILN_S3_BUCKET. Set it to the bucket's name.");
+  return {
+    bucket,
+    endpoint: origin(env, "UNIKILN_S3_ENDPOINT", "https://s3.example.com"),
+    region: env.UNIKILN_S3_REGION?.trim() || "us-east-1",
+    accessKeyId: requiredSecret(env, "UNIKILN_S3_ACCESS_KEY", /./, "the id of a key to the bucket"),
+    secretAccessKey: requiredSecret(env, "UNIKILN_S3_SECRET_KEY", /./, "the secret of that key"),
+  };
 }
 
 function readLogLevel(env: Variables): Settings["logLevel"] {
@@ -33,7 +52,7 @@ function readLogLevel(env: Variables): Settings["logLevel"] {
 function readGitHub(env: Variables): Settings["github"] {
   const [clientId, clientSecret] = [
     env.UNIKILN_GITHUB_CLIENT_ID?.trim(),
-    env.UNIKILN_GITHUB_CLIENT_SECRET?.trim(),
+    secret(env, "UNIKILN_GITHUB_CLIENT_SECRET"),
   ];
   if (!clientId && !clientSecret) return undefined;
   if (clientId && clientSecret && readPublicUrl(env)) return { clientId, clientSecret };
@@ -43,14 +62,16 @@ function readGitHub(env: Variables): Settings["github"] {
   );
 }
 
-export function readSettings(
-  env: Variables,
-): Pick<Settings, "limits" | "publicUrl" | "github" | "retentionDays" | "logLevel"> {
+export function readSettings(env: Variables): Omit<Settings, "catalog"> & Pick<ApiOptions, "s3"> {
   const limits = Object.entries(LIMITS).map(([name, { variable, standard }]) => [
     name,
     wholeNumber(env, variable, standard) ?? standard,
   ]);
   return {
+    version: packageVersion,
+    leaseSeconds: readLease(env),
+    trustedProxies: readProxies(env),
+    s3: readS3(env),
     limits: Object.fromEntries(limits) as Limits,
     logLevel: readLogLevel(env),
     publicUrl: readPublicUrl(env),

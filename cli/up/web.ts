@@ -22,7 +22,6 @@ export function web(home: Home): Part {
       rmSync(socket, { force: true });
       return startChild([process.execPath, SCRIPT, socket], {
         cwd: webDir,
-        env: { ...process.env, NODE_ENV: "production", NEXT_TELEMETRY_DISABLED: "1" },
         stdout: logFd,
         stderr: logFd,
       });

@@ -11,7 +11,7 @@ import { asRoot, attempt, cacheDir, outputOf, run, SetupError, say, which } from
 /** @type {Packages} */
 export const RUN_PACKAGES = {
   "qemu-system-x86": ["qemu-system-x86_64"],
-  postgresql: ["postgres", "initdb"],
+  postgresql: ["postgres", "initdb", "pg_dump", "pg_restore"],
   "redis-server": ["redis-server"],
   wrk: ["wrk"],
   iperf3: ["iperf3"],
