@@ -1,6 +1,7 @@
 /** A job may run twice but counts once: only the worker that holds its latest attempt can change it. */
 
 import { sql } from "kysely";
+import type { Failure } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
 import { openSecrets } from "../accounts/secrets.ts";
@@ -140,6 +141,8 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
   if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
   switch (report.outcome) {
     case "failed":
+      if (report.error.code === "out_of_space")
+        return retry(tx, job, "The worker's disk is full.", report.error);
       return end(tx, job, { state: "failed", error: report.error });
     case "stopped":
       if (await isOverdue(tx, job)) return timeOut(tx, job);
@@ -165,18 +168,21 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
   }
 }
 
+/** For a fault that is not the job's own. The last time, it fails with `error`. */
+async function retry(tx: Tx, job: JobRow, cause: string, error: Failure): Promise<void> {
+  const lost = job.attempts_lost + 1;
+  if (lost >= MAX_ATTEMPTS_LOST) return end(tx, job, { state: "failed", error });
+  await appendLog(tx, job.id, [`${cause} The ${job.kind} will start again.`]);
+  return enqueue(tx, job, lost);
+}
+
 async function recover(tx: Tx, job: JobRow): Promise<void> {
   if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
   if (await isOverdue(tx, job)) return timeOut(tx, job);
-  const lost = job.attempts_lost + 1;
-  if (lost < MAX_ATTEMPTS_LOST) {
-    await appendLog(tx, job.id, [`The worker was lost. The ${job.kind} will start again.`]);
-    return enqueue(tx, job, lost);
-  }
   const message =
-    `The ${job.kind} was started ${lost} times, and its worker died or fell silent each time. ` +
+    `The ${job.kind} was started ${MAX_ATTEMPTS_LOST} times, and its worker died or fell silent each time. ` +
     "Check the machine's free memory and the service's logs, then try again.";
-  return end(tx, job, { state: "failed", error: { code: "worker_lost", message } });
+  return retry(tx, job, "The worker was lost.", { code: "worker_lost", message });
 }
 
 /** Takes back every job whose lease has run out, or whose worker's key is revoked. */

@@ -35,28 +35,35 @@ export interface AttemptOptions {
   shutdown: AbortSignal;
 }
 
-/** Tries again for as long as the API is out of reach, until the signal aborts. */
+/** Tries again for as long as the API is out of reach or its disk is full, until the signal aborts. */
 async function patiently(call: () => Promise<void>, signal: AbortSignal): Promise<void> {
   for (;;) {
     try {
       return await call();
     } catch (error) {
-      if (!isUnavailable(error) || signal.aborted) throw error;
+      const isFull = error instanceof UnikilnError && error.code === "out_of_space";
+      if (!(isFull || isUnavailable(error)) || signal.aborted) throw error;
       await pause(RETRY_MS, signal);
     }
   }
 }
 
+function isDiskFull(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return (
+    ["ENOSPC", "EDQUOT"].includes((error as NodeJS.ErrnoException).code ?? "") || isDiskFull(error.cause)
+  );
+}
+
 function failure(error: unknown): Failure {
+  if (isDiskFull(error))
+    return { code: "out_of_space", message: "The worker's disk is full. Free some space, then try again." };
   if (error instanceof UnikilnError)
     return { code: error.code, message: error.message, console: error.console };
   console.error(error);
-  if ((error as NodeJS.ErrnoException | undefined)?.code === "ENOSPC") {
-    return { code: "out_of_space", message: "The worker's disk is full. Free some space, then try again." };
-  }
   return {
     code: "internal",
-    message: "The worker failed unexpectedly. Its log, in the service's logs folder, has the cause.",
+    message: "The worker failed unexpectedly. Its own log has the cause.",
   };
 }
 

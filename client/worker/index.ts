@@ -1,4 +1,5 @@
 /** The loop that both workers share. Redis says only which job to ask about: the API decides everything. */
+import { statfs } from "node:fs/promises";
 import { Worker } from "bullmq";
 import { Redis } from "ioredis";
 import { z } from "zod";
@@ -14,6 +15,18 @@ export type { Job, Work } from "./attempt.ts";
 const BUSY_RETRY_MS = 1000;
 /** A delivery that a dead worker had not yet claimed comes back after one or two of these. */
 const STALL_MS = 10_000;
+
+/** With less, a worker would only use up the attempts of jobs that another could do. */
+const LEAST_FREE_MIB = 16;
+
+async function requireSpace(folder: string): Promise<void> {
+  const { bavail, bsize } = await statfs(folder);
+  if (bavail * bsize >= LEAST_FREE_MIB * 2 ** 20) return;
+  throw new UnikilnError(
+    "unavailable",
+    `No job is taken while ${folder} has under ${LEAST_FREE_MIB} MiB free.`,
+  );
+}
 
 /** How a worker's process is told where to work. */
 export const WorkerEnvironment = z.object({
@@ -47,6 +60,7 @@ export async function serve<Kind extends JobKind>(
 
   async function take({ id }: Delivery): Promise<void> {
     while (!shutdown.aborted) {
+      await requireSpace(environment.UNIKILN_SCRATCH);
       const claim = await api.claim(id);
       if (claim.answer === "gone") return;
       if (claim.answer === "granted") {
