@@ -135,7 +135,8 @@ test("no route gives or changes anything private for one who has no right to it"
     await learnsNothing("another project's token", elsewhere, refusal(isAboutAccount ? 403 : 404));
     for (const [who, caller] of Object.entries(readers)) {
       // That readers get through shows that the refusals above were of requests that could have worked.
-      if (access === "read") await attempt(who, caller, [200]);
+      // The image here is no real one, so it makes no disk.
+      if (access === "read") await attempt(who, caller, [id === "getDisk" ? 422 : 200]);
       else if (caller !== viewer || !isAboutAccount) await learnsNothing(who, caller, refusal(403));
     }
     if (access === "read") expect.soft(method, id).toBe("GET");

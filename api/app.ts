@@ -16,6 +16,7 @@ import { adminRoutes } from "./routes/admin.ts";
 import { boardRoutes } from "./routes/boards.ts";
 import { buildRoutes } from "./routes/builds.ts";
 import { historyRoutes } from "./routes/history.ts";
+import { hypervisorRoutes } from "./routes/hypervisors.ts";
 import { inputRoutes } from "./routes/inputs.ts";
 import { metricRoutes } from "./routes/metrics.ts";
 import { projectRoutes } from "./routes/projects.ts";
@@ -31,6 +32,7 @@ const ROUTES = [
   projectRoutes,
   inputRoutes,
   buildRoutes,
+  hypervisorRoutes,
   runRoutes,
   historyRoutes,
   sharedRoutes,

@@ -6,6 +6,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import type { ReadAt } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { diskShelf } from "./blobs/disk.ts";
 import type { S3Settings } from "./blobs/s3.ts";
@@ -94,6 +96,13 @@ export class Blobs {
 
   read(sha256: string): Promise<Readable> {
     return this.#shelf.read(sha256);
+  }
+
+  readerOf({ sha256, size }: StoredBlob): ReadAt {
+    return async (start, length) => {
+      const end = Math.min(start + length, size) - 1;
+      return end < start ? new Uint8Array() : buffer(await this.#shelf.read(sha256, { start, end }));
+    };
   }
 
   remove(sha256: string): Promise<void> {

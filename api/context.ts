@@ -13,6 +13,8 @@ import type { Limits } from "./limits.ts";
 export interface Settings {
   version: string;
   catalog: CatalogEntry[];
+  /** The start of a disk. */
+  readBootLoader(): Promise<Uint8Array>;
   limits: Limits;
   /** From `info` on, each request is logged. */
   logLevel?: "warn" | "info";

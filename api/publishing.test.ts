@@ -76,6 +76,8 @@ test("applications stand by their newest run, tie where intervals overlap, and k
   await enter("on KVM", 500, { environment: { ...RESULT.environment, accelerator: "kvm" } });
   await enter("in a later suite", 500, { suiteVersion: 2 });
   await expect(enter("tuned", 500, { standard: false })).rejects.toThrow(/standard settings/);
+  const nested = { ...httpResult({ unikernel: 1, linux: 1 }).environment, nested: true };
+  await expect(enter("nested", 500, { environment: nested })).rejects.toThrow(/was nested/);
   await expect(enter("by its own clock", 500, { suite: "micro" })).rejects.toThrow(/not ranked/);
   await enter("on another processor", 500, { environment: { ...RESULT.environment, hostCpu: "other" } });
 

@@ -28,6 +28,21 @@ test("--json prints one result and nothing else, and no secret", { timeout: 300_
   expect(text).toContain(result.environment.accelerator.toUpperCase());
 });
 
+test("--matrix has a row for each hypervisor that is offered", async () => {
+  const { exitCode, stdout, stderr } = await bench(
+    "catalog:hello",
+    "--matrix",
+    "--suite",
+    "boot",
+    "--targets",
+    "unikernel",
+  );
+  expect(exitCode, stderr).toBe(0);
+  expect(stdout).toMatch(/^Time from launch to program start\nMedian +Unikernel /);
+  expect(stdout).toMatch(/^QEMU emulated +[\d.,]+ m?s /m);
+  expect(stdout).toContain("QEMU emulated: Measured under emulation");
+});
+
 test("a failure shows the console and the reason", async () => {
   const { exitCode, stdout, stderr } = await bench(program("subject"), "--json", "--", "exit", "3");
   expect([exitCode, stdout]).toEqual([1, ""]);
@@ -39,6 +54,7 @@ test.each([
   ["--pairs", "4", "6 or more"],
   ["--targets", "linux,linux", "each target once"],
   ["--targets", "linux,bsd", "unikernel"],
+  ["--hypervisor", "xen-pvh", "cannot run xen-pvh. Run it in Xen's control domain"],
   ["--suite", "ftp", "boot, run, http"],
   ["--path", "index.html", "start with '/'"],
 ])("%s %s is refused", async (flag, value, words) => {

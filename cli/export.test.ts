@@ -77,7 +77,7 @@ test.each([
 
 test("microvm has a power button too", async () => {
   const flags = ["-machine", "microvm", "-kernel", image, "-append", "ip=10.0.2.9::10.0.2.2:255.255.255.0"];
-  expect(await bootAndStop(flags, "virtio-net-device")).toBe("up at 10.0.2.9\nsignal 15\n");
+  expect(await bootAndStop(flags, "virtio-net-device")).toMatch(/^time \d+\nup at 10.0.2.9\nsignal 15\n$/);
 });
 
 test("qcow2 is sound, and holds the raw disk", async () => {

@@ -2,15 +2,18 @@
 
 import { runWorker, type Work } from "../client/worker/index.ts";
 import type { Abilities } from "../client/worker/presence.ts";
-import { type HypervisorName, RunSettings } from "../core/config.ts";
+import { DEFAULT_HYPERVISOR, RunSettings } from "../core/config.ts";
 import type { RunTask } from "../core/jobs.ts";
-import { benchmark, chooseAccelerator, HYPERVISORS } from "./index.ts";
+import { benchmark, chooseAccelerator, offeredHypervisors } from "./index.ts";
 
 async function abilities(): Promise<Abilities> {
-  const hypervisors = Object.keys(HYPERVISORS) as HypervisorName[];
   // A machine that cannot make the trial still joins, and each of its runs then fails with the remedy.
-  const choice = await chooseAccelerator().catch((error: unknown) => console.error(String(error)));
-  return { hypervisors, accelerator: choice?.accelerator ?? null };
+  try {
+    return { hypervisors: await offeredHypervisors(), accelerator: (await chooseAccelerator()).accelerator };
+  } catch (error) {
+    console.error(String(error));
+    return { hypervisors: [DEFAULT_HYPERVISOR], accelerator: null };
+  }
 }
 
 const measure: Work<RunTask> = async ({ image, base, settings, uploads = {}, env, headers }, job) => {

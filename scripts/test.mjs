@@ -1,4 +1,5 @@
 // npm test [-- WORD...]: set-up, then every check, or those whose names hold one of the words.
+// In `npm run test:long`, the words choose among the long tests' files.
 // A failure does not stop the later checks. The last line is the total.
 
 import { spawn } from "node:child_process";
@@ -8,6 +9,8 @@ import { join } from "node:path";
 import { root, SetupError, say } from "./lib/system.mjs";
 import { sum, tallyCargo, tallyCheck, tallyVitest } from "./lib/tally.mjs";
 import { DEFAULT_STEPS, runSteps } from "./setup/steps.mjs";
+
+const isLong = process.env.UNIKILN_TESTS === "long";
 
 /** @typedef {import("./lib/tally.mjs").Tally} Tally */
 
@@ -57,7 +60,12 @@ async function cargoTest(folder) {
 async function vitest() {
   const report = join(root, "test-results", `vitest-${process.pid}.json`);
   const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`];
-  const { succeeded } = await execute([npmTool("vitest"), "run", ...reporters]);
+  const { succeeded } = await execute([
+    npmTool("vitest"),
+    "run",
+    ...reporters,
+    ...(isLong ? process.argv.slice(2) : []),
+  ]);
   const text = existsSync(report) ? readFileSync(report, "utf8") : undefined;
   rmSync(report, { force: true });
   return tallyVitest(text, succeeded);
@@ -116,7 +124,7 @@ async function runChecks(words) {
   return results;
 }
 
-const results = await runChecks(process.argv.slice(2));
+const results = await runChecks(isLong ? ["vitest"] : process.argv.slice(2));
 console.log("\n=== summary");
 for (const [name, { passed, failed, skipped }] of results) {
   const counts = `passed ${passed}, failed ${failed}${skipped > 0 ? `, skipped ${skipped}` : ""}`;

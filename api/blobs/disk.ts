@@ -20,7 +20,7 @@ export function diskShelf(folder: string): Shelf {
       await sync(dirname(path));
     },
     has: async (sha256) => existsSync(pathOf(sha256)),
-    read: async (sha256) => (await open(pathOf(sha256))).createReadStream(),
+    read: async (sha256, range) => (await open(pathOf(sha256))).createReadStream(range),
     remove: (sha256) => rm(pathOf(sha256), { force: true }),
   };
 }

@@ -68,7 +68,10 @@ export async function s3Shelf(
     },
     place,
     has,
-    read: async (sha256) => (await client.getObject(object(sha256)).catch(unavailable)).Body as Readable,
+    async read(sha256, range) {
+      const part = { ...object(sha256), Range: range && `bytes=${range.start}-${range.end}` };
+      return (await client.getObject(part).catch(unavailable)).Body as Readable;
+    },
     remove: async (sha256) => void (await client.deleteObject(object(sha256)).catch(unavailable)),
   };
 }

@@ -12,6 +12,7 @@ export interface Shelf {
   /** Once it returns, the bytes are stored for good. It may take the file away. */
   place(path: string, blob: StoredBlob): Promise<void>;
   has(sha256: string): Promise<boolean>;
-  read(sha256: string): Promise<Readable>;
+  /** Both ends of a range are in it. */
+  read(sha256: string, range?: { start: number; end: number }): Promise<Readable>;
   remove(sha256: string): Promise<void>;
 }

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { API_PREFIX, Build, BuildQuery, hasEnded, Id, InProject, NewBuild, pageOf } from "../../core/api.ts";
-import { UnikilnError } from "../../core/errors.ts";
+import { API_PREFIX, Build, BuildQuery, Id, InProject, NewBuild, pageOf } from "../../core/api.ts";
 import type { App, Context } from "../context.ts";
 import { fileReply, sendImage } from "../http/bodies.ts";
 import { Done, operationsOf } from "../http/operations.ts";
 import { lockQueue, requireStorage, requireWithinQueue } from "../limits.ts";
-import { cancelBuild, createBuild, getBuild, listBuilds } from "../store/builds.ts";
+import { cancelBuild, createBuild, getBuild, listBuilds, requireImage } from "../store/builds.ts";
 import { collectBlobs, deleteJob } from "../store/deletion.ts";
 import { logRoutes } from "./logs.ts";
 
@@ -82,13 +81,8 @@ export function buildRoutes(app: App, context: Context): void {
       response: { 200: fileReply("The image") },
     }),
     async ({ project, params }, reply) => {
-      const { name, image, state, error } = await getBuild(db, project, params.id);
-      if (!image) {
-        const advice =
-          error?.message ?? (hasEnded(state) ? "Make a new build." : "Ask again once it has ended.");
-        throw new UnikilnError("conflict", `This build has no image: its state is ${state}. ${advice}`);
-      }
-      return sendImage(reply, blobs, name, image);
+      const build = await getBuild(db, project, params.id);
+      return sendImage(reply, blobs, build.name, requireImage(build));
     },
   );
 

@@ -1,5 +1,12 @@
 import { jsonArrayFrom } from "kysely/helpers/postgres";
-import type { Build, BuildQuery, CatalogEntry, NewBuild, Page } from "../../core/api.ts";
+import {
+  type Build,
+  type BuildQuery,
+  type CatalogEntry,
+  hasEnded,
+  type NewBuild,
+  type Page,
+} from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Project } from "../accounts/projects.ts";
 import type { Database, Tx } from "../database/tables.ts";
@@ -138,4 +145,10 @@ export async function listBuilds(db: Database, project: Project, query: BuildQue
 
 export function cancelBuild(db: Database, project: Project, id: string): Promise<void> {
   return db.transaction().execute(async (tx) => cancel(tx, await lockJob(tx, project, "build", id)));
+}
+
+export function requireImage({ image, state, error }: Build): NonNullable<Build["image"]> {
+  if (image) return image;
+  const advice = error?.message ?? (hasEnded(state) ? "Make a new build." : "Ask again once it has ended.");
+  throw new UnikilnError("conflict", `This build has no image: its state is ${state}. ${advice}`);
 }

@@ -78,6 +78,7 @@ export async function startStack({
     host: "127.0.0.1",
     port: 0,
     version: "0.0.0",
+    readBootLoader: async () => new Uint8Array(512),
     catalog: [{ name: "hello", description: "Prints a line." }],
     limits: { ...STANDARD_LIMITS, ...limits },
     serviceKey: "a key for tests",

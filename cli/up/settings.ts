@@ -4,6 +4,7 @@ import type { S3Settings } from "../../api/blobs.ts";
 import type { ApiOptions, Settings } from "../../api/index.ts";
 import { LIMITS, type Limits } from "../../api/limits.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { readBootLoader } from "../../host/boot-loader.ts";
 import { packageVersion } from "../../host/paths.ts";
 import { origin, refuse, requiredSecret, secret, type Variables, wholeNumber } from "./variables.ts";
 
@@ -69,6 +70,7 @@ export function readSettings(env: Variables): Omit<Settings, "catalog"> & Pick<A
   ]);
   return {
     version: packageVersion,
+    readBootLoader,
     leaseSeconds: readLease(env),
     trustedProxies: readProxies(env),
     s3: readS3(env),

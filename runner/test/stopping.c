@@ -1,8 +1,9 @@
-// Says its address and its argument, then waits for SIGTERM and ends with status 7.
+// Says the time, a variable and its address, then waits for SIGTERM and ends with status 7.
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 int main(void) {
   sigset_t wanted;
@@ -15,8 +16,7 @@ int main(void) {
   int probe = socket(AF_INET, SOCK_DGRAM, 0);
   connect(probe, (void *)&address, length);
   getsockname(probe, (void *)&address, &length);
-  listen(socket(AF_INET, SOCK_STREAM, 0), 1);
-  printf("%s at %s\n", getenv("GREETING") ?: "up", inet_ntoa(address.sin_addr));
+  printf("time %ld\n%s at %s\n", (long)time(NULL), getenv("GREETING") ?: "up", inet_ntoa(address.sin_addr));
   fflush(stdout);
 
   printf("signal %d\n", sigwaitinfo(&wanted, NULL));

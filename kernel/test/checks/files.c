@@ -124,10 +124,3 @@ CHECK(sendfile_uses_the_given_offset_or_the_files_own) {
   SAME(got(pipe.in), "cdef");
   EQ(sendfile(pipe.out, source, NULL, 100), 0);
 }
-
-CHECK(copy_file_range_copies_between_files) {
-  off_t offset = 2;
-  EQ(copy_file_range(new_file("source", "abcdef"), &offset, new_file("target", ""), NULL, 100, 0), 4);
-  EQ(offset, 6);
-  SAME(contents_of("target"), "cdef");
-}

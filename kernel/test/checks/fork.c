@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <sys/time.h>
 
+CHECK(there_are_no_children_at_first) { FAILS(waitpid(-1, NULL, WNOHANG), ECHILD); }
+
 CHECK(a_child_knows_its_parent) {
   pid_t parent = getpid();
   IN_CHILD(EQ(getppid(), parent); TRUE(getpid() != parent); EQ(syscall(SYS_gettid), getpid()));

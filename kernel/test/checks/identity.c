@@ -35,11 +35,10 @@ CHECK(an_effective_user_is_held_to_permissions) {
   OK(seteuid(0));
 }
 
-CHECK(there_are_no_children) {
+CHECK(the_process_has_a_parent_a_group_and_a_session) {
   TRUE(getpid() > 0 && getppid() != getpid());
   OK(getpgid(0));
   OK(getsid(0));
-  FAILS(waitpid(-1, NULL, WNOHANG), ECHILD);
 }
 
 CHECK(sysinfo_counts_the_guests_memory) {

@@ -72,3 +72,10 @@ CHECK(a_robust_mutex_outlives_a_killed_process) {
   EQ(pthread_mutex_consistent(mutex) | pthread_mutex_unlock(mutex), 0);
   DIES(child, SIGKILL);
 }
+
+CHECK(copy_file_range_copies_between_files) {
+  off_t offset = 2;
+  EQ(copy_file_range(new_file("source", "abcdef"), &offset, new_file("target", ""), NULL, 100, 0), 4);
+  EQ(offset, 6);
+  SAME(contents_of("target"), "cdef");
+}

@@ -3,12 +3,12 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildImage } from "../../../builder/index.ts";
+import type { HypervisorName } from "../../../core/config.ts";
 import type { Topology } from "../../../core/firewall/topology.ts";
 import { type Command, runChecked } from "../../../host/child.ts";
 import { Namespace } from "../../../host/namespace.ts";
 import { configure } from "../../../runner/firewall/ends.ts";
 import type { Guest } from "../../../runner/guest/guest.ts";
-import type { HypervisorName } from "../../../core/config.ts";
 import { withGuest } from "../../../runner/index.ts";
 import { compileC, scratchDir } from "../compile.ts";
 import { describeFrame, type Frame, GATEWAY_MAC, ROUTER_MACS, SOLICITATIONS } from "./frames.ts";

@@ -1,5 +1,6 @@
 // Inside the nested machine: boots each case through the runner, and writes down what happened.
 import { readFileSync, writeFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { runChecked } from "../../../dist/js/host/child.js";
 import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
 
@@ -9,6 +10,15 @@ async function listening(guest) {
   const find = () => guest.console.reports.find(({ event }) => event === "listen");
   const { port } = await guest.until(find, LIMIT_SECONDS * 1000);
   return `http://${guest.address}:${port}`;
+}
+
+/** What stopping.c has said once it is ready. */
+async function spoken(guest) {
+  while (!/ at \S+\n/.test(guest.console.text())) {
+    guest.throwIfStopped();
+    await setTimeout(500);
+  }
+  return { console: guest.console.text(), nowSeconds: Date.now() / 1000 };
 }
 
 const ACTIONS = {
@@ -22,11 +32,12 @@ const ACTIONS = {
       const body = await run(["busybox", "wget", "-qO-", url]);
       return { body, load: await run(["wrk", "-t1", "-c4", "-d5s", "--timeout=60s", url]) };
     }),
+  start: (options) => withGuest(options, spoken),
   shutDown: (options) =>
     withGuest(options, async (guest) => {
-      await listening(guest);
+      await spoken(guest);
       await runChecked(["xl", "shutdown", "--all"]);
-      return guest.ended(LIMIT_SECONDS);
+      return { ...(await guest.ended(LIMIT_SECONDS)), ...(await spoken(guest)) };
     }),
   domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
 };

@@ -21,6 +21,5 @@ else
   export UNIKILN_ACCELERATOR=kvm
 fi
 load drivers/net/tun
-[ -e /opt/images/debug.sh ] && sh /opt/images/debug.sh
 node /opt/unikiln/runner/test/nested/cases.mjs
 busybox poweroff -f

@@ -166,7 +166,9 @@ impl Kernel {
         let mut known = known.filter(|path| self.fs.lookup(At { path, ..at }, Follow::Yes) == Ok(inode));
         known.next().cloned().unwrap_or_else(|| {
             let is_deleted = self.fs.stat(inode).is_ok_and(|stat| stat.links == 0);
-            [&self.absolute_path(name)[..], if is_deleted { b" (deleted)" } else { b"" }].concat()
+            // Only a file in memory has no path at all, and C libraries insist on an absolute one.
+            let path = Some(self.absolute_path(name)).filter(|path| path.starts_with(b"/"));
+            [path.as_deref().unwrap_or(b"/memfd:"), if is_deleted { b" (deleted)" } else { b"" }].concat()
         })
     }
 }

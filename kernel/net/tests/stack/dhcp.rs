@@ -9,6 +9,7 @@ use crate::support::*;
 pub struct Client {
     pub host: Host,
     pub now: u64,
+    netmask: Ipv4Addr,
     /// The last message that it sent.
     frame: Vec<u8>,
 }
@@ -16,7 +17,12 @@ pub struct Client {
 impl Client {
     pub fn start() -> Self {
         let config = Config { memory_budget_bytes: BUDGET, seed: [1; 32], addressing: Addressing::Dhcp };
-        let mut client = Self { host: Stack::new(config, Some(Nic::new(2))), now: 0, frame: Vec::new() };
+        let mut client = Self {
+            host: Stack::new(config, Some(Nic::new(2))),
+            now: 0,
+            netmask: Ipv4Addr::new(255, 255, 0, 0),
+            frame: Vec::new(),
+        };
         assert_eq!(client.next(), (0, Kind::Discover, Ipv4Addr::BROADCAST));
         client
     }
@@ -49,13 +55,14 @@ impl Client {
             let options = [
                 DhcpOption { kind: 3, data: &[10, 0, 0, 254, 10, 0, 0, 253] },
                 DhcpOption { kind: 6, data: &[10, 0, 0, 53] },
+                DhcpOption { kind: 26, data: &[5, 180] },
             ];
             let reply = DhcpRepr {
                 message_type,
                 transaction_id: request.transaction_id ^ transaction_error,
                 your_ip: ip(2),
                 server_identifier: Some(ip(1)),
-                subnet_mask: Some(Ipv4Addr::new(255, 255, 0, 0)),
+                subnet_mask: Some(self.netmask),
                 lease_duration: Some(800),
                 additional_options: &options,
                 ..request
@@ -92,6 +99,18 @@ fn a_lease_takes_two_round_trips_and_no_waiting() {
         dns_servers: [Some(ip(53)), None, None],
     };
     assert_eq!(Client::bound().host.ipv4(), Some(expected));
+}
+
+#[test]
+fn a_cloud_may_give_a_lone_address_and_a_smaller_mtu() {
+    let mut client = Client { netmask: Ipv4Addr::BROADCAST, ..Client::start() };
+    client.hear(Kind::Ack, 0);
+    assert_eq!(client.host.devices().last().unwrap().mtu, 1460);
+    client.now = 400_000 * MS;
+    client.host.poll(client.now);
+    let sent = client.host.nic().sent();
+    // The renewal's first step is to ask for the gateway, although that lies outside the mask.
+    assert_eq!((sent[0][13], &sent[0][38..42]), (6, &ip(254).octets()[..]));
 }
 
 #[test]

@@ -1,0 +1,77 @@
+/** A build beyond the runner's own QEMU: on every hypervisor, and as a disk for others. */
+import { Readable } from "node:stream";
+import { createGzip } from "node:zlib";
+import { z } from "zod";
+import { Id, imageFileName, pageOf, Run, RunOverrides } from "../../core/api.ts";
+import { BootParameter } from "../../core/disk/grub.ts";
+import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../../core/disk/index.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { matrixOf } from "../../core/matrix.ts";
+import type { App, Context } from "../context.ts";
+import { fileReply } from "../http/bodies.ts";
+import { operationsOf } from "../http/operations.ts";
+import { lockQueue, requireWithinMemory, requireWithinQueue } from "../limits.ts";
+import { getBuild, requireImage } from "../store/builds.ts";
+import { listOfferedHypervisors } from "../store/offers.ts";
+import { createRun, getRun } from "../store/runs.ts";
+
+const operation = operationsOf("builds");
+const params = z.object({ id: Id });
+
+const DiskQuery = z.object({
+  format: ExportFormat.default("raw"),
+  /** A word for the kernel's command line. It may be repeated. */
+  parameter: z.union([BootParameter, z.array(BootParameter).max(50)]).optional(),
+});
+
+export function hypervisorRoutes(app: App, context: Context): void {
+  const { db, blobs, dispatcher, catalog, limits, readBootLoader } = context;
+
+  app.post(
+    "/builds/:id/matrix",
+    operation("write", "createMatrix", "Queue a run of the build on each hypervisor that a runner offers", {
+      params,
+      body: z.strictObject({ settings: RunOverrides.optional() }),
+      response: { 201: pageOf(Run) },
+    }),
+    async ({ project, params: { id }, body: { settings = {} } }, reply) => {
+      requireWithinMemory(settings, limits);
+      const hypervisors = matrixOf(await listOfferedHypervisors(db));
+      if (hypervisors.length === 0)
+        throw new UnikilnError("conflict", "No runner is connected. Start one, then try again.");
+      const items = await db.transaction().execute(async (tx) => {
+        await lockQueue(tx, project);
+        const runs: Run[] = [];
+        for (const hypervisor of hypervisors) {
+          const wanted = { build: id, settings: { ...settings, hypervisor } };
+          runs.push(await getRun(tx, project, await createRun(tx, project, catalog, wanted)));
+        }
+        await requireWithinQueue(tx, project, limits);
+        return runs;
+      });
+      dispatcher.wake();
+      return reply.code(201).send({ items, next: null });
+    },
+  );
+
+  app.get(
+    "/builds/:id/disk",
+    operation("read", "getDisk", "Download the image as a disk that boots under BIOS and UEFI", {
+      params,
+      querystring: DiskQuery,
+      response: { 200: fileReply("The disk") },
+    }),
+    async ({ project, params: { id }, query: { format, parameter = [] } }, reply) => {
+      const build = await getBuild(db, project, id);
+      const image = blobs.readerOf(requireImage(build));
+      const loader = await readBootLoader();
+      const disk = await exportDisk({ image, loader, format, parameters: [parameter].flat() });
+      const { extension, isZipped } = EXPORT_FORMATS[format];
+      const name = imageFileName(build).replace(/img$/, extension);
+      const bytes = Readable.from(disk.chunks(), { objectMode: false });
+      reply.type("application/octet-stream").header("content-disposition", `attachment; filename="${name}"`);
+      if (isZipped) return reply.send(bytes.compose(createGzip()));
+      return reply.header("content-length", disk.bytes).send(bytes);
+    },
+  );
+}
