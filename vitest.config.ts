@@ -8,8 +8,8 @@ export default defineConfig({
   test: {
     include: [isLong ? LONG : "**/*.test.ts"],
     exclude: ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**", ...(isLong ? [] : [LONG])],
-    // Guests are emulated and servers are real, so files take turns and deadlines are generous.
-    fileParallelism: false,
+    // Guests are emulated and servers are real, so few files run at once and deadlines are generous.
+    maxWorkers: isLong ? 1 : 2,
     testTimeout: 120_000,
     hookTimeout: 180_000,
   },

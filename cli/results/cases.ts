@@ -26,9 +26,9 @@ export const CASES: Case[] = [
   of("http", "python-http", { requests_per_second: null, ...SERVER }),
   of("http-churn", "go-http", { requests_per_second: 3, requests_per_second_alone: null }),
   of("http-churn", "rust-http", { requests_per_second: 4, requests_per_second_alone: null }),
-  of("http-bulk", "nginx", { bytes_per_second: null }),
+  of("http-bulk", "nginx", { bytes_per_second: 1.3 }),
   of("redis", "redis", { get_per_second: 1.8, set_per_second: 1.8, ...SERVER }),
-  of("sqlite", "sqlite", { insert_time: null }),
+  of("sqlite", "sqlite", { insert_time: 1.3 }),
   of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }),
   of("stream", "stream", { copy: null, scale: null, add: null, triad: null }),
   ...["hello", "sqlite", "nginx", "redis"].map((entry) =>
