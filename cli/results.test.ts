@@ -14,7 +14,10 @@ test("each case names a catalog entry and its suite's metrics, and each preset n
   const entries = (await listCatalog()).map(({ name }) => name);
   for (const { entry, settings, rows } of CASES) {
     expect(entries).toContain(entry);
-    const metrics = [...SUITES[settings.suite].metrics.map(({ name }) => name), "image_size"];
+    const metrics = [
+      ...(SUITES[settings.suite].adapt?.(settings) ?? SUITES[settings.suite]).metrics.map(({ name }) => name),
+      "image_size",
+    ];
     expect(metrics).toEqual(expect.arrayContaining(Object.keys(rows)));
   }
   const named = Object.values(PRESETS).flatMap(({ rows }) => rows.map((row) => row.case));

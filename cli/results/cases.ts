@@ -1,5 +1,6 @@
 /** What `unikiln results` runs: each suite on its catalog workloads. */
 import type { RunSettings, SuiteName } from "../../core/config.ts";
+import { throughputName } from "../../core/firewall/curves.ts";
 
 export interface Case {
   /** `SUITE/ENTRY`, unless a pair has several. */
@@ -38,8 +39,27 @@ export const CASES: Case[] = [
     "concurrency",
     "guestbook",
     { requests_per_second: null },
-    { forms: ["epoll"], levels: [20, 1000, 15_000] },
+    { forms: ["epoll"], levels: [100, 1000, 15_000] },
   ),
+  {
+    ...of(
+      "concurrency",
+      "guestbook",
+      { requests_per_second: 2 },
+      { forms: ["epoll"], connections: 15_000, keepAlive: true, levels: [15_000] },
+    ),
+    name: "crowd/guestbook",
+  },
+  of("firewall", "firewall", {
+    [throughputName("ports", 0)]: null,
+    [throughputName("ports", 5000)]: null,
+    [throughputName("addresses", 5000)]: null,
+    packets_5000: null,
+  }),
+  ...["go-http", "nginx"].map((entry) => ({
+    ...of("http", entry, { latency_p99: 1 }, { rate: 400 }),
+    name: `latency/${entry}`,
+  })),
   {
     ...of(
       "concurrency",
