@@ -1,4 +1,3 @@
 description: Times getpid, sched_yield, allocating 1 MiB and the first write to a page.
 program: micro
-network: false
 suite: micro

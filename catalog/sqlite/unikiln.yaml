@@ -1,4 +1,3 @@
 description: 60,000 inserts into a file, by the distribution's SQLite.
 program: sqlite
-network: false
 suite: sqlite
