@@ -45,6 +45,7 @@ describe.each([
     };
     cases.bench = { action: "bench", image: hello, settings };
     if (kind === "xen") cases.left = { action: "domains" };
+    if (hypervisors.includes("firecracker")) cases.button = { action: "ctrlAltDel", image: stopping };
     results = await runNested(kind, folder, cases, TIMEOUT_MS);
   }, TIMEOUT_MS + 300_000);
 
@@ -88,6 +89,10 @@ describe.each([
       environment: { accelerator: kind, nested: true },
       warnings: expect.arrayContaining([expect.stringContaining("never ranked")]),
     });
+  });
+
+  test.runIf(hypervisors.includes("firecracker"))("Firecracker's Ctrl-Alt-Delete sends SIGTERM", () => {
+    expect(results.button).toMatchObject({ exitCode: 0, output: expect.stringContaining("signal 15\n") });
   });
 
   test.runIf(kind === "xen")("no domain or loop device is left", () => {

@@ -1,10 +1,13 @@
 // Inside the nested machine: boots each case through the runner, and writes down what happened.
 import { readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
-import { runChecked } from "../../../dist/js/host/child.js";
+import { runChecked, startChild } from "../../../dist/js/host/child.js";
 import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
 
 const LIMIT_SECONDS = 600;
+/** How stopping.c ends its greeting. */
+const READY = / at [\d.]+\n/;
 
 async function listening(guest) {
   const find = () => guest.console.reports.find(({ event }) => event === "listen");
@@ -14,7 +17,7 @@ async function listening(guest) {
 
 /** What stopping.c has said once it is ready. */
 async function spoken(guest) {
-  while (!/ at \S+\n/.test(guest.console.text())) {
+  while (!READY.test(guest.console.text())) {
     guest.throwIfStopped();
     await setTimeout(500);
   }
@@ -39,6 +42,24 @@ const ACTIONS = {
       await runChecked(["xl", "shutdown", "--all"]);
       return { ...(await guest.ended(LIMIT_SECONDS)), ...(await spoken(guest)) };
     }),
+  /** Firecracker alone, as a user would start it, since the runner gives it no API. */
+  async ctrlAltDel({ image }) {
+    const [config, socketPath] = ["/tmp/firecracker.json", "/tmp/firecracker.sock"];
+    writeFileSync(config, JSON.stringify({ "boot-source": { kernel_image_path: image }, drives: [] }));
+    const child = startChild(["firecracker", "--api-sock", socketPath, "--config-file", config], {
+      timeoutMs: 120_000,
+    });
+    let output = "";
+    child.stdout.on("data", (chunk) => {
+      const wasReady = READY.test(output);
+      output += chunk;
+      if (!wasReady && READY.test(output))
+        request({ socketPath, method: "PUT", path: "/actions" })
+          .on("error", () => {})
+          .end('{"action_type":"SendCtrlAltDel"}');
+    });
+    return { ...(await child.exited), output };
+  },
   domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
 };
 

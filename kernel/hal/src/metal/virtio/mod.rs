@@ -19,7 +19,8 @@ use queue::Queue;
 const F_EVENT_IDX: u64 = 1 << 29;
 const F_VERSION_1: u64 = 1 << 32;
 
-const ACKNOWLEDGE_AND_DRIVER: u8 = 1 | 2;
+const ACKNOWLEDGE: u8 = 1;
+const ACKNOWLEDGE_AND_DRIVER: u8 = ACKNOWLEDGE | 2;
 const DRIVER_OK: u8 = 4;
 const FEATURES_OK: u8 = 8;
 
@@ -72,8 +73,8 @@ impl Device {
     }
 
     fn start(transport: Box<dyn Transport>, wanted_features: u64) -> Self {
-        transport.set_status(0);
-        transport.set_status(ACKNOWLEDGE_AND_DRIVER);
+        // Firecracker takes only one new bit at a time.
+        [0, ACKNOWLEDGE, ACKNOWLEDGE_AND_DRIVER].into_iter().for_each(|status| transport.set_status(status));
         let offered =
             u64::from(transport.offered_features(1)) << 32 | u64::from(transport.offered_features(0));
         let features = offered & (wanted_features | F_EVENT_IDX | F_VERSION_1);
