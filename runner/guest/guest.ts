@@ -30,7 +30,7 @@ export interface GuestParts {
   signal: AbortSignal | undefined;
 }
 
-const BOOT_TIMEOUT_MS = 90_000;
+const BOOT_TIMEOUT_MS = 1000 * (Number(process.env.UNIKILN_BOOT_SECONDS) || 90);
 const CONNECT_TIMEOUT_MS = 10_000;
 
 export class Guest {
@@ -168,7 +168,8 @@ export class Guest {
   async #untilBooted<T>(find: () => T | undefined): Promise<T> {
     const found = await this.until(find, BOOT_TIMEOUT_MS);
     if (found) return found;
-    const remedy = "If the machine is not overloaded, this is a fault in Unikiln: please report it.";
+    const remedy =
+      "On a very slow machine, raise UNIKILN_BOOT_SECONDS. Otherwise this is a fault in Unikiln: please report it.";
     throw guestFailure(
       this,
       "guest_crashed",

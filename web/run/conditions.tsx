@@ -2,9 +2,7 @@ import type { ReactNode } from "react";
 import { join } from "shlex";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { ACCELERATOR_LABELS } from "../../core/summary.ts";
-import styles from "./run.module.css";
-
-type Fact = [name: string, value: string | number | undefined];
+import { type Fact, Facts } from "../ui/facts.tsx";
 
 function factsOf({ build, settings }: Run, { environment, port, request, standard }: ResultSummary): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
@@ -35,16 +33,7 @@ export function Conditions({ run, result }: { run: Run; result: ResultSummary })
   return (
     <section className="card stack">
       <h2>Environment</h2>
-      <dl className={styles.facts}>
-        {factsOf(run, result)
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-      </dl>
+      <Facts of={factsOf(run, result)} />
     </section>
   );
 }

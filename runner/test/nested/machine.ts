@@ -18,6 +18,7 @@ import { findTool } from "../../../host/tools.ts";
 import { archiveOf } from "../../baseline/initramfs.ts";
 
 const ROOT = join(packageRoot, "dist", "debian", "nested");
+const CPU = "max,erms=off,fsrm=off,la57=off";
 const LINUX = `mitigations=off loglevel=3 panic=-1 tsc=reliable tsc_early_khz=${tscKhz()} no_timer_check cryptomgr.notests`;
 /** In the order in which they load. */
 const MODULES =
@@ -58,19 +59,15 @@ function bootFlags(kind, work) {
   const [linux, initrd] = [bootFile(/^vmlinuz-/), join(work, "initramfs")];
   writeFileSync(initrd, initramfs());
   if (kind === "kvm")
-    return [
-      "-cpu",
-      "max,erms=off,fsrm=off,la57=off",
-      "-kernel",
-      linux,
-      "-initrd",
-      initrd,
-      "-append",
-      `console=ttyS0 ${LINUX}`,
-    ];
+    return ["-cpu", CPU, "-kernel", linux, "-initrd", initrd, "-append", `console=ttyS0 ${LINUX}`];
   writeFileSync(join(work, "xen"), gunzipSync(readFileSync(bootFile(/^xen-.*amd64\.gz$/))));
   return [
-    ["-cpu", "max,smap=off,rdtscp=off,erms=off,fsrm=off,la57=off", "-kernel", join(work, "xen")],
+    [
+      "-cpu",
+      `${CPU},smap=off,rdtscp=off,xsave=off,avx=off,avx2=off,fma=off,f16c=off,vaes=off,pku=off,mpx=off`,
+      "-kernel",
+      join(work, "xen"),
+    ],
     [
       "-append",
       "console=com1 dom0_mem=1536M,max:1536M loglvl=error spec-ctrl=no xpti=no bootscrub=off noreboot",

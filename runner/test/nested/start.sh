@@ -1,5 +1,6 @@
 # Starts what a host with KVM or Xen has, and then the cases.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/node:/opt/firecracker:/usr/lib/xen-4.17/bin HOME=/root
+export UNIKILN_BOOT_SECONDS=600
 mkdir -p /dev/pts /dev/shm /run/xen /run/xenstored /run/lock /var/lib/xen /var/lib/xenstored /var/log/xen
 mount -t devpts pts /dev/pts
 mount -t tmpfs shm /dev/shm
@@ -21,5 +22,6 @@ else
   export UNIKILN_ACCELERATOR=kvm
 fi
 load drivers/net/tun
-node /opt/unikiln/runner/test/nested/cases.mjs
+# Code that is made at run time is slow to emulate.
+node --jitless /opt/unikiln/runner/test/nested/cases.mjs
 busybox poweroff -f
