@@ -25,7 +25,7 @@ async function saveImage(folder, files) {
   place(root, "/hello", newFile(readFileSync(hello), 0o755));
   await writeTar(root, createWriteStream(join(folder, "layer")));
   place(archive, "/layer.tar", scan(join(folder, "layer"), undefined));
-  place(archive, "/c.json", newFile(configOf([], { Cmd: ["/hello"] })));
+  place(archive, "/c.json", newFile(configOf([readFileSync(join(folder, "layer"))], { Cmd: ["/hello"] })));
   place(archive, "/manifest.json", newFile(Buffer.from('[{"Config": "c.json", "Layers": ["layer.tar"]}]')));
   await writeTar(archive, createWriteStream(join(folder, "saved")));
 }
