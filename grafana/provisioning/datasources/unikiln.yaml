@@ -7,6 +7,8 @@ datasources:
     url: $UNIKILN_POSTGRES
     user: unikiln_grafana
     editable: false
+    secureJsonData:
+      password: $UNIKILN_POSTGRES_PASSWORD
     jsonData:
       database: unikiln
       sslmode: disable
