@@ -7,12 +7,25 @@ import { type Arrival, type Blobs, type StoredBlob, tooLarge } from "../blobs.ts
 
 const OCTETS = "application/octet-stream";
 
+/** The schema of an event stream describes each event. */
+const EVENT = {
+  type: "object",
+  properties: {
+    event: { type: "string" },
+    id: { type: "string" },
+    data: { type: "string", contentMediaType: "application/json" },
+  },
+};
+const SHAPES: Record<string, object> = {
+  [OCTETS]: { type: "string", format: "binary" },
+  "text/event-stream": EVENT,
+};
+
 /** For a route's `response`: a body that is sent as it is. */
 export function rawReply(mediaType: string, description: string) {
-  const format = mediaType === OCTETS ? { format: "binary" } : {};
   return {
     description,
-    content: { [mediaType]: { schema: z.unknown().meta({ type: "string", ...format }) } },
+    content: { [mediaType]: { schema: z.unknown().meta({ ...(SHAPES[mediaType] ?? { type: "string" }) }) } },
   };
 }
 

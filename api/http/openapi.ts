@@ -10,9 +10,25 @@ import { openToAnyone } from "./access.ts";
 
 /** Schemas that the document names, so that generated clients share one type for each. */
 const NAMED = { Build, Failure, Metric, NewBuild, NewRun, Problem, Progress, Result, Run, Upload };
-for (const [id, schema] of Object.entries(NAMED)) z.globalRegistry.add(schema, { id });
+const EXAMPLES: Record<string, { examples: object[] }> = {
+  NewBuild: { examples: [{ input: { catalog: "hello" } }] },
+  NewRun: { examples: [{ build: { input: { catalog: "hello" } }, settings: { suite: "run" } }] },
+};
+for (const [id, schema] of Object.entries(NAMED)) z.globalRegistry.add(schema, { id, ...EXAMPLES[id] });
 
 const BEARER = { type: "http", scheme: "bearer" } as const;
+
+type Paths = Record<string, Record<string, { requestBody?: { required?: boolean; content: object } }>>;
+
+/** A file may be empty, which over HTTP is the same as no body. The generator calls every body required. */
+function allowEmptyFiles<Document extends { paths?: unknown }>(document: Document): Document {
+  for (const { requestBody } of Object.values(document.paths as Paths).flatMap((path) =>
+    Object.values(path),
+  )) {
+    if (requestBody && "application/octet-stream" in requestBody.content) requestBody.required = false;
+  }
+  return document;
+}
 
 export async function describeRoutes(app: App, version: string): Promise<void> {
   await app.register(swagger, {
@@ -26,7 +42,7 @@ export async function describeRoutes(app: App, version: string): Promise<void> {
       components: { securitySchemes: { token: BEARER, workerKey: BEARER } },
     },
     transform: createJsonSchemaTransform({ skipList: ["/", "/*"] }),
-    transformObject: jsonSchemaTransformObject,
+    transformObject: (document) => allowEmptyFiles(jsonSchemaTransformObject(document)),
   });
   app.register(async (scope: App) => {
     openToAnyone(scope);
