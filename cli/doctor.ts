@@ -1,14 +1,18 @@
 // Says what this machine has and lacks. Only `--fix` installs anything.
 
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import type { Command } from "commander";
 import { listCatalog } from "../builder/index.ts";
+import { Sandbox } from "../builder/sandbox/index.ts";
+import { readLimits } from "../builder/sandbox/limits.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { KernelVariant } from "../core/image.ts";
 import { checkNamespaces } from "../host/namespace.ts";
-import { kernelPath, linuxDir, linuxInitPath, packageRoot, webDir } from "../host/paths.ts";
+import { kernelPath, linuxDir, linuxInitPath, packageRoot, unikilnHome, webDir } from "../host/paths.ts";
 import { requireBuilt, requireTool, TOOLS, type Tool } from "../host/tools.ts";
 import { chooseAccelerator } from "../runner/index.ts";
 import { print, printJson } from "./terminal.ts";
@@ -20,14 +24,49 @@ interface Finding {
   detail: string;
 }
 
+type Found = string | { warning: string };
+
 /** Describes what it finds, or throws with the remedy. */
-type Check = () => string | Promise<string | { warning: string }>;
+type Check = () => Found | Promise<Found>;
 
 function linuxBaseline(): string {
   const part = (name: string): string => requireBuilt(join(linuxDir, name), "Debian's kernel");
   part("vmlinux");
   part("modules");
   return readFileSync(part("version"), "utf8").trim();
+}
+
+/** Only the service needs one. */
+function home(): Found {
+  let nearest = unikilnHome();
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  try {
+    accessSync(nearest, constants.W_OK | constants.X_OK);
+    return unikilnHome();
+  } catch {
+    return {
+      warning: `This user may not write to ${nearest}, so \`up\` cannot start. Set UNIKILN_HOME to another folder.`,
+    };
+  }
+}
+
+/** Every other kind of input builds without the sandbox. */
+async function dockerfiles(): Promise<Found> {
+  const folder = await mkdtemp(join(tmpdir(), "unikiln-doctor-"));
+  try {
+    const sandbox = await Sandbox.create(
+      folder,
+      readLimits(),
+      requireTool("buildah"),
+      AbortSignal.timeout(60_000),
+    );
+    await sandbox.shell("true").finally(() => sandbox.close());
+    return "Their steps can have a sandbox.";
+  } catch (error) {
+    return { warning: (error as Error).message };
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }
 
 const CHECKS: Record<string, Check> = {
@@ -39,6 +78,8 @@ const CHECKS: Record<string, Check> = {
   linux: linuxBaseline,
   "linux-init": () => requireBuilt(linuxInitPath, "The baseline's init"),
   namespaces: () => checkNamespaces().then(() => "Guests can have a network of their own."),
+  dockerfiles,
+  home,
   async accelerator() {
     const { accelerator, reason } = await chooseAccelerator({ fresh: true });
     return accelerator === "kvm" ? reason : { warning: `Guests are emulated, which is slow. ${reason}` };
