@@ -23,7 +23,8 @@ const IPV4_TCP_START: u16 = 34;
 
 const QUEUE_SIZE: u16 = 256;
 const BUFFER_BYTES: usize = 1600;
-const FIRST_RECEIVE_BUFFERS: u16 = 16;
+/// Firecracker delivers nothing while it holds under 64 KiB of them.
+const FIRST_RECEIVE_BUFFERS: u16 = 64;
 const MAX_SPARE_BUFFERS: usize = 128;
 /// For a device that has no address of its own.
 const FALLBACK_MAC: [u8; 6] = [0x52, 0x54, 0, 0x12, 0x34, 0x56];
@@ -48,7 +49,7 @@ struct State {
     posted: Vec<Box<[u8]>>,
     sent: Vec<Sent>,
     spare: Vec<Box<[u8]>>,
-    /// Doubles when a burst uses every buffer, so that a quiet guest spends little memory.
+    /// Doubles when a burst uses a third of them, so that a quiet guest spends little memory.
     wanted_buffers: u16,
     burst: u16,
 }
@@ -77,7 +78,7 @@ impl Nic {
     pub fn kick(&mut self) {
         let state = &mut *self.0;
         state.reclaim();
-        if core::mem::take(&mut state.burst) >= state.wanted_buffers {
+        if core::mem::take(&mut state.burst) >= state.wanted_buffers / 3 {
             state.wanted_buffers = (state.wanted_buffers * 2).min(QUEUE_SIZE);
         }
         state.refill();
