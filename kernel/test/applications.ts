@@ -189,8 +189,8 @@ export async function postgresql(target: TargetName): Promise<void> {
     const server = ["-h", guest.address, "-U", "postgres"];
     const query = (sql: string) => client("psql", ...server, "-XAtc", sql);
     await expect.poll(() => query("select 1"), PATIENCE).toBe("1");
-    await client("pgbench", ...server, "-i");
-    expect(await client("pgbench", ...server, "-c", "4", "-t", "50")).toContain(
+    await client("pgbench", ...server, "-i", "postgres");
+    expect(await client("pgbench", ...server, "-c", "4", "-t", "50", "postgres")).toContain(
       "actually processed: 200/200",
     );
     // A parallel query uses POSIX shared memory and background workers.
