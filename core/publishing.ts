@@ -76,7 +76,7 @@ export function ranked<Entry extends Speedup>(entries: Entry[], limit = entries.
     .slice(0, limit)
     .map((entry) => ({
       ...entry,
-      rank: 1 + entries.filter(({ low }) => low > entry.high).length,
+      rank: entries.reduce((rank, { low }) => (low > entry.high ? rank + 1 : rank), 1),
       tied: entries.some((other) => other !== entry && other.low <= entry.high && other.high >= entry.low),
     }));
 }

@@ -53,17 +53,27 @@ export async function listBoards(db: Database): Promise<Boards> {
 }
 
 export async function applicationBoard(db: Database, key: BoardKey): Promise<ApplicationBoard> {
-  const rows = await standingsOn(db, key)
+  const board = standingsOn(db, key)
     .where("suite", "=", storedText(key.suite))
     .where("suite_version", "=", key.suiteVersion)
-    .where("target", "=", OUR_KERNEL)
+    .where("target", "=", OUR_KERNEL);
+  // Every entry bears on the ranks, but only those that are shown are read whole.
+  const all = await board
+    .clearSelect()
+    .select(["standings.run_id", "speedup", "low", "high"])
     .distinctOn(["project_id", "title"])
     .orderBy("project_id")
     .orderBy("title")
     .orderBy("number", "desc")
     .execute();
-  const entries = rows.map((row) => ({ ...standingOf(row), title: row.title, project: row.project }));
-  return { total: entries.length, entries: ranked(entries, ENTRIES_SHOWN) };
+  const places = ranked(all, ENTRIES_SHOWN);
+  const ids = places.map(({ run_id }) => run_id);
+  const rows = ids.length > 0 ? await board.where("standings.run_id", "in", ids).execute() : [];
+  const entries = places.flatMap(({ run_id, rank, tied }) => {
+    const row = rows.find((it) => it.run_id === run_id);
+    return row ? { ...standingOf(row), title: row.title, project: row.project, rank, tied } : [];
+  });
+  return { total: all.length, entries };
 }
 
 /** The mean is over the workloads that any kernel has here, each in the newest version of its suite. */
