@@ -21,3 +21,11 @@ describe.each(["linux", "unikernel"])("on %s", (target) => {
     expect(reply).toMatchObject({ status: 200 });
   });
 });
+
+test("hello is under 190 kB, and the kernel with a network under 600 kB", async () => {
+  expect((await build("hello")).bytes).toBeLessThan(190_000);
+  expect(await build("go-http")).toMatchObject({
+    variant: "network",
+    kernelBytes: expect.toSatisfy((it) => it < 600_000),
+  });
+});
