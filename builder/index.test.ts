@@ -34,7 +34,15 @@ describe("the image", () => {
     const kernel = loadSegments(kernelPath(image.variant));
     const segments = loadSegments(image.path);
     const [offset, virtual, physical, fileBytes] = segments.pop();
-    expect(segments).toEqual(kernel);
+    const loaded = (path, [offset, ...place]) => [
+      ...place,
+      readFileSync(path)
+        .subarray(Number(offset), Number(offset + place[2]))
+        .toString("hex"),
+    ];
+    expect(segments.map((it) => loaded(image.path, it))).toEqual(
+      kernel.map((it) => loaded(kernelPath(image.variant), it)),
+    );
     const [, lastVirtual, lastPhysical, , lastBytes] = kernel.at(-1);
     expect(physical).toBe((lastPhysical + lastBytes + 4095n) & ~4095n);
     expect(virtual - physical).toBe(lastVirtual - lastPhysical);
