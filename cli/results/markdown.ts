@@ -21,7 +21,7 @@ function plain(text: string): string {
   return text.replace(/\s+/g, " ").replace(/[\\|<>[\]*`&]/g, "\\$&");
 }
 
-function table(heading: string[], rows: string[][]): string {
+export function table(heading: string[], rows: string[][]): string {
   const widths = heading.map((_, column) =>
     Math.max(3, ...[heading, ...rows].map((cells) => cells[column]?.length ?? 0)),
   );

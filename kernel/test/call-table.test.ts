@@ -11,3 +11,10 @@ test("docs/compatibility.md is current. If not: npx vitest run kernel/test/call-
   const [written] = readFileSync(path, "utf8").split(MARK);
   await expect(written + MARK + callTable()).toMatchFileSnapshot(path);
 });
+
+test("no call that the kernel's table names is listed as absent", () => {
+  const table = readFileSync(join(packageRoot, "kernel", "linux", "src", "syscall", "table.rs"), "utf8");
+  const absent = callTable().split("### ")[2];
+  expect(absent).toContain("`ptrace`");
+  expect(table.match(/(?<=__NR_)\w+/g).filter((name) => absent.includes(`\`${name}\``))).toEqual([]);
+});

@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { table } from "../../cli/results/markdown.ts";
 import { packageRoot } from "../../host/paths.ts";
 
 interface Entry {
@@ -16,11 +17,11 @@ function source(name: string): string {
 }
 
 function entries(): Entry[] {
-  const entry = /^(?: *\/\/ Partial: (.*)\n)? *(#\[cfg.*?\]\s+)?((?:__NR_\w+[ |]*)+)=>/gm;
-  return [...source("table.rs").matchAll(entry)].map(([, gap, condition, names = ""]) => ({
+  const entry = /^(?: *\/\/ Partial: (.*)\n)? *(#\[cfg.*?\]\s+)?((?:__NR_\w+[ |]*)+)(if EXTENDED )?=>/gm;
+  return [...source("table.rs").matchAll(entry)].map(([, gap, condition, names = "", guard]) => ({
     names: names.match(/(?<=__NR_)\w+/g) ?? [],
     gap,
-    inMinimal: !condition,
+    inMinimal: !condition && !guard,
   }));
 }
 
@@ -48,15 +49,14 @@ export function callTable(): string {
   const sections = [
     `The kernel has ${present.size} of the ${linuxCalls().length} calls that Linux numbers on x86-64.`,
     "### Partial",
-    [
-      "| Call | What is missing |",
-      "| --- | --- |",
-      ...partial.map(({ names, gap }) => `| ${list(names)} | ${gap} |`),
-    ].join("\n"),
+    table(
+      ["Call", "What is missing"],
+      partial.map(({ names, gap = "" }) => [list(names), gap]),
+    ),
     "### Absent",
     "These return `ENOSYS`.",
     paragraph(absent),
-    "### Absent from the minimal kernel too",
+    "### Absent only from the minimal kernel",
     paragraph(namesOf(({ inMinimal }) => !inMinimal)),
     "### With no known gap",
     paragraph(namesOf(({ gap }) => !gap)),

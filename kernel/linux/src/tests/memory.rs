@@ -52,13 +52,13 @@ fn random_changes_in_a_parent_and_its_child_match_a_model_and_leak_nothing() {
     for seed in 0..40 {
         let (mut k, mut random, mut model) = (boot(), fastrand::Rng::with_seed(seed), [None; PAGES]);
         let (parent, free) = (k.settle(), memory_use().free_pages);
-        (0..100).for_each(|_| change(&mut k, &mut model, &mut random));
+        (0..100).for_each(|_| change(k, &mut model, &mut random));
         let mut sides = [(parent, model), (k.call(__NR_fork, &[]).unwrap(), model)];
         for _ in 0..200 {
             let (tid, model) = &mut sides[random.usize(..2)];
             k.switch_to(*tid);
-            change(&mut k, model, &mut random);
-            check(&mut k, model);
+            change(k, model, &mut random);
+            check(k, model);
         }
         k.switch_to(sides[1].0);
         k.call(__NR_exit_group, &[0]).unwrap();
@@ -70,7 +70,7 @@ fn random_changes_in_a_parent_and_its_child_match_a_model_and_leak_nothing() {
 
 #[test]
 fn a_fork_copies_only_the_pages_that_are_written() {
-    let mut k = boot();
+    let k = boot();
     k.call(__NR_mmap, &[BASE, 100 * PAGE_BYTES, READ_WRITE, FIXED | MAP_POPULATE as usize]).unwrap();
     let free = memory_use().free_pages;
     k.call(__NR_fork, &[]).unwrap();

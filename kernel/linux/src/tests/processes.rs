@@ -2,7 +2,7 @@ use super::*;
 
 #[test]
 fn a_process_that_is_killed_while_it_waits_leaves_nothing_behind() {
-    let mut k = boot();
+    let k = boot();
     let counts = |k: &Kernel| {
         [
             k.threads.len(),
@@ -32,7 +32,7 @@ fn a_process_that_is_killed_while_it_waits_leaves_nothing_behind() {
 
 #[test]
 fn an_orphan_is_removed_as_it_ends() {
-    let mut k = boot();
+    let k = boot();
     let (first, child) = (k.settle(), k.call(__NR_fork, &[]).unwrap());
     k.switch_to(child);
     let grandchild = k.call(__NR_fork, &[]).unwrap();
@@ -47,7 +47,7 @@ fn an_orphan_is_removed_as_it_ends() {
 #[test]
 fn sockets_nested_in_each_other_are_freed_without_recursion() {
     use linux_raw_sys::net::{AF_UNIX, SCM_RIGHTS, SOCK_STREAM, SOL_SOCKET};
-    let mut k = boot();
+    let k = boot();
     let (files, mut inner) = (k.files.len(), k.call(__NR_eventfd, &[]).unwrap());
     for _ in 0..50_000 {
         k.call(__NR_socketpair, &[AF_UNIX as usize, SOCK_STREAM as usize, 0, SCRATCH]).unwrap();

@@ -5,7 +5,7 @@ const THREAD: usize = (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE
 
 #[test]
 fn a_sleep_ends_at_its_first_deadline_however_often_it_is_woken() {
-    let mut k = boot();
+    let k = boot();
     let (sleeper, id, start) = (k.settle(), k.current, now());
     k.write(SCRATCH, [5_u64, 0]).unwrap();
     assert_eq!(k.call(__NR_nanosleep, &[SCRATCH]), Err(Errno::BLOCKED));
@@ -19,7 +19,7 @@ fn a_sleep_ends_at_its_first_deadline_however_often_it_is_woken() {
 
 #[test]
 fn a_thread_that_is_woken_before_it_has_left_the_processor_is_not_queued() {
-    let mut k = boot();
+    let k = boot();
     let [reader, _] = k.pipe();
     assert_eq!(k.call(__NR_read, &[reader, SCRATCH, 1]), Err(Errno::BLOCKED));
     k.wake(k.current);
@@ -28,7 +28,7 @@ fn a_thread_that_is_woken_before_it_has_left_the_processor_is_not_queued() {
 
 #[test]
 fn a_write_wakes_one_of_many_readers() {
-    let mut k = boot();
+    let k = boot();
     let (writer_thread, [reader, writer]) = (k.settle(), k.pipe());
     for _ in 0..10 {
         let tid = k.call(__NR_clone, &[THREAD]).unwrap();
