@@ -50,7 +50,7 @@ fn check(k: &mut Kernel, model: &Model) {
 #[test]
 fn random_changes_in_a_parent_and_its_child_match_a_model_and_leak_nothing() {
     for seed in 0..40 {
-        let (mut k, mut random, mut model) = (boot(), fastrand::Rng::with_seed(seed), [None; PAGES]);
+        let (k, mut random, mut model) = (boot(), fastrand::Rng::with_seed(seed), [None; PAGES]);
         let (parent, free) = (k.settle(), memory_use().free_pages);
         (0..100).for_each(|_| change(k, &mut model, &mut random));
         let mut sides = [(parent, model), (k.call(__NR_fork, &[]).unwrap(), model)];

@@ -25,7 +25,7 @@ static EMPTY_ROOT: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 fn boot() -> &'static mut Kernel {
-    let mut k = Kernel::new(&EMPTY_ROOT, Credentials::new(0, 0)).unwrap();
+    let k = Kernel::new(&EMPTY_ROOT, Credentials::new(0, 0)).unwrap();
     k.start_network(unikiln_abi::command_line::CommandLine::new(b""), None);
     k.call(__NR_mmap, &[SCRATCH, 4096, READ_WRITE, FIXED]).unwrap();
     k

@@ -14,7 +14,7 @@ fn a_process_that_is_killed_while_it_waits_leaves_nothing_behind() {
             k.interests.len(),
         ]
     };
-    let (parent, before) = (k.settle(), counts(&k));
+    let (parent, before) = (k.settle(), counts(k));
     let child = k.call(__NR_fork, &[]).unwrap();
     k.switch_to(child);
     let ([reader, _], epoll) = (k.pipe(), k.call(__NR_epoll_create1, &[]).unwrap());
@@ -26,7 +26,7 @@ fn a_process_that_is_killed_while_it_waits_leaves_nothing_behind() {
     k.call(__NR_kill, &[child, SIGKILL as usize]).unwrap();
     assert_eq!(k.call(__NR_wait4, &[child, SCRATCH]), Err(Errno::BLOCKED));
     assert_eq!((k.settle(), k.outcome(), k.read(SCRATCH)), (parent, Ok(child), Ok(SIGKILL)));
-    assert_eq!(counts(&k), before);
+    assert_eq!(counts(k), before);
     assert!(k.alarms.is_empty());
 }
 
