@@ -43,6 +43,16 @@ impl<P: Page> Contents<P> {
         }
     }
 
+    /// The start of what lies at `offset`, if that is still the image's.
+    pub fn in_image(&self, offset: u64) -> &'static [u8] {
+        let bytes = match offset / PAGE {
+            index if self.pages.is_empty() => self.lower.run(index),
+            index if self.in_memory(index).is_none() => self.lower.block(index),
+            _ => &[],
+        };
+        bytes.get((offset % PAGE) as usize..).unwrap_or_default()
+    }
+
     /// Shows `sink` a range of one page, in one or two pieces.
     pub fn read(
         &self,

@@ -110,6 +110,12 @@ impl<P: Page> FileSystem<P> {
         })
     }
 
+    /// Some of a file's bytes from `offset` on, where they lie in the image. None if the first has been written to.
+    pub fn in_image(&self, inode: Inode, offset: u64) -> Result<&'static [u8]> {
+        let node = self.node(inode)?;
+        ensure_regular(&node.stat).map(|()| node.contents.in_image(offset))
+    }
+
     /// The page that reads and writes will use from now on: for shared mappings. `ENXIO` past the end.
     pub fn shared_page(&mut self, inode: Inode, index: u64) -> Result<P> {
         let mut page = Err(Errno(ENXIO));

@@ -1,7 +1,7 @@
 //! What the stack needs from an Ethernet device. The stack never notifies the hardware: the kernel does.
 
 use alloc::{boxed::Box, sync::Arc};
-use core::ops::Range;
+use core::ops::{Deref, Range};
 
 pub use crate::tcp::send_queue::Payload;
 
@@ -61,10 +61,29 @@ pub struct PartialChecksum {
     pub offset: u16,
 }
 
-/// Part of a send buffer. A device either copies it or keeps a clone of `chunk` until the hardware is done:
-/// the stack never writes to a chunk that has a clone.
+/// Bytes to send. They neither move nor change while a clone exists.
+#[derive(Clone)]
+pub enum Chunk {
+    Buffer(Arc<[u8]>),
+    /// Not the stack's own: a file of the image, say.
+    Lasting(&'static [u8]),
+}
+
+impl Deref for Chunk {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Buffer(bytes) => bytes,
+            Self::Lasting(bytes) => bytes,
+        }
+    }
+}
+
+/// Part of a chunk. A device either copies it or keeps a clone of `chunk` until the hardware is done.
 pub struct Slice<'a> {
-    pub chunk: &'a Arc<[u8]>,
+    pub chunk: &'a Chunk,
     pub range: Range<usize>,
 }
 

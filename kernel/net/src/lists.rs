@@ -38,6 +38,7 @@ impl<const N: usize> Lists<N> {
     }
 
     /// Does nothing if `index` is already in some list.
+    #[inline(always)]
     pub fn push(&mut self, list: usize, index: u32) {
         if self.list_of(index).is_some() {
             return;
@@ -56,6 +57,7 @@ impl<const N: usize> Lists<N> {
         self.nodes[index as usize] = Node { list: list as u32, previous, next };
     }
 
+    #[inline(always)]
     pub fn pop(&mut self, list: usize) -> Option<u32> {
         let head = self.heads[list];
         (head != NONE).then(|| {

@@ -6,7 +6,7 @@
 use alloc::{boxed::Box, collections::VecDeque, sync::Arc, vec::Vec};
 use core::{iter, mem};
 
-use crate::packet::Packet;
+use crate::{Chunk, packet::Packet};
 
 /// Allows for the allocator's own overhead and for the buffer's place in a queue.
 const OVERHEAD: usize = 128;
@@ -122,7 +122,19 @@ impl Memory {
         }
     }
 
-    pub fn release_chunk(&mut self, chunk: Arc<[u8]>) {
+    /// Such a chunk costs only its place in a queue.
+    pub fn borrow_chunk(&mut self, bytes: &'static [u8], claim: Claim) -> Option<Chunk> {
+        self.allows(claim, 0).then(|| {
+            self.used += cost(0);
+            Chunk::Lasting(bytes)
+        })
+    }
+
+    pub fn release_chunk(&mut self, chunk: Chunk) {
+        let Chunk::Buffer(chunk) = chunk else {
+            self.used -= cost(0);
+            return;
+        };
         let cost = cost(chunk.len());
         self.used -= cost;
         if self.cached + cost <= self.cache_limit {

@@ -49,6 +49,7 @@ impl Packet {
         self.buffer.len()
     }
 
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[self.start as usize..self.end as usize]
     }

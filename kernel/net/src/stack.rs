@@ -158,6 +158,7 @@ impl<D: Device> Stack<D> {
         Some(self.timers.deadline().min(self.housekeeping_deadline()).min(retry)).filter(|&at| at != NEVER)
     }
 
+    #[inline(always)]
     pub fn next_event(&mut self) -> Option<Event> {
         let index = self.eventful.pop(0)?;
         let ready = core::mem::take(&mut self.table[index].events);
@@ -204,6 +205,7 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn recycle(&mut self) {
         while let (Some(buffer), Some(device)) = (self.memory.spent.pop(), &mut self.link.device) {
             device.recycle(buffer);

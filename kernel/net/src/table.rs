@@ -100,6 +100,7 @@ impl Table {
         self.free.push(index);
     }
 
+    #[inline(always)]
     pub fn handle(&self, index: u32) -> Socket {
         Socket { index, generation: self.slots[index as usize].generation }
     }
@@ -114,6 +115,7 @@ impl Table {
         entry.filter(|entry| entry.owner == Owner::Program).ok_or(Error::BadSocket)
     }
 
+    #[inline(always)]
     pub fn get_mut(&mut self, socket: Socket) -> Result<&mut Entry> {
         let slot = self.slots.get_mut(socket.index()).filter(|slot| slot.generation == socket.generation);
         let entry = slot.and_then(|slot| slot.entry.as_deref_mut());
@@ -125,12 +127,14 @@ impl Table {
 impl Index<u32> for Table {
     type Output = Entry;
 
+    #[inline(always)]
     fn index(&self, index: u32) -> &Entry {
         self.at(index).expect("a listed socket is live")
     }
 }
 
 impl IndexMut<u32> for Table {
+    #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut Entry {
         self.slots[index as usize].entry.as_mut().expect("a listed socket is live")
     }

@@ -90,6 +90,26 @@ CHECK(sendfile_sends_a_large_file) {
   unlink("file");
 }
 
+CHECK(sendfile_sends_a_file_of_the_image_in_order_with_writes) {
+  Connection connection = new_connection();
+  int file = OK(open("/data/letters", O_RDONLY));
+  const long size = stat_of(file).st_size;
+  pthread_t reader = spawn(read_stream, connection.client);
+  // The letters repeat, so the stream can go on from the same one early in the file.
+  for (long sent = 0; sent < STREAM_BYTES;) {
+    off_t offset = letter_at(sent) - 'a';
+    sent += OK(sendfile(connection.server, file, &offset, STREAM_BYTES - sent));
+    if (sent == STREAM_BYTES) break;
+    EQ(offset, size);
+    sent += OK(write(connection.server, &(char){letter_at(sent)}, 1));
+  }
+  OK(shutdown(connection.server, SHUT_WR));
+  EQ(join(reader), STREAM_BYTES);
+  handle(SIGPIPE, count_signal, 0);
+  FAILS(sendfile(connection.server, file, NULL, size), EPIPE);
+  EQ(caught[SIGPIPE], 1);
+}
+
 CHECK(flags_of_recv) {
   Connection connection = new_connection();
   char text[8] = "";

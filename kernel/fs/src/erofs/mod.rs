@@ -111,6 +111,14 @@ impl Extent {
         }
     }
 
+    /// The data from the start of a block on, for as long as it lies in one piece.
+    pub fn run(&self, index: u64) -> &'static [u8] {
+        match self.blocks.get(index as usize..) {
+            Some(blocks @ [_, ..]) => blocks.as_flattened(),
+            _ => self.block(index),
+        }
+    }
+
     pub fn truncate(&mut self, size: u64) {
         let index = size / PAGE_BYTES as u64;
         if index <= self.blocks.len() as u64 {

@@ -20,6 +20,19 @@ fn a_write_copies_up_only_its_page() {
 }
 
 #[test]
+fn only_unchanged_bytes_are_found_in_the_image() {
+    let mut fs = sample();
+    let (file, expected) = (find(&fs, "/w/b"), pattern(3 * 4096 + 100));
+    assert_eq!(fs.in_image(file, 7), Ok(&expected[7..3 * 4096]));
+    assert_eq!(fs.in_image(file, 3 * 4096 + 7), Ok(&expected[3 * 4096 + 7..]));
+    fs.truncate(file, 9000).unwrap();
+    fs.truncate(file, 20_000).unwrap();
+    fs.write(file, 5000, b"new").unwrap();
+    let found = [7, 4096, 8200, 9000, 1 << 40].map(|offset| fs.in_image(file, offset).unwrap());
+    assert_eq!(found, [&expected[7..4096], &[], &expected[8200..9000], &[], &[]]);
+}
+
+#[test]
 fn a_hole_takes_no_memory() {
     let mut fs = sample();
     let file = fs.anonymous(User::ROOT, 0o600).unwrap();

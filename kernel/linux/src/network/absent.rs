@@ -23,6 +23,10 @@ impl Kernel {
 
     pub fn flush_network(&mut self) {}
 
+    pub fn lend(&mut self, _: crate::file::FileId, _: &'static [u8]) -> usize {
+        0
+    }
+
     pub fn quiet_network(&mut self) -> bool {
         true
     }

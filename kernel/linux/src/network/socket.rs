@@ -2,7 +2,7 @@
 
 use crate::buffers::Buffers;
 use crate::file::watch::Events;
-use crate::file::{Object, io::Message};
+use crate::file::{FileId, Object, io::Message};
 use crate::{Errno, Kernel, Result};
 use linux_raw_sys::general::{O_RDWR, POLLIN, POLLOUT};
 use unikiln_net::{Fault, MessageFlags, Ready, Socket};
@@ -57,5 +57,14 @@ impl Kernel {
         });
         self.note_socket_activity();
         Ok(sent?)
+    }
+
+    /// Sends the start of `bytes` with no copy, if the file is a connection that takes them now. Returns how many.
+    #[inline]
+    pub fn lend(&mut self, file: FileId, bytes: &'static [u8]) -> usize {
+        let Object::Socket(socket) = self.files[file].object else { return 0 };
+        let count = self.network.stack().lend(socket, bytes);
+        self.note_socket_activity();
+        count
     }
 }

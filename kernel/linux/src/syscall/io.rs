@@ -4,7 +4,6 @@ use crate::buffers::{Buffers, MAX_TRANSFER_BYTES, Span};
 use crate::file::{FileId, Object, io::Message, watch::OUT};
 use crate::{Errno, Kernel, Result, errno::ensure};
 use linux_raw_sys::general::*;
-use unikiln_fs::FilePage;
 use unikiln_hal::PAGE_BYTES;
 
 pub fn read(k: &mut Kernel, descriptor: i32, spans: &[Span], position: Option<i64>) -> Result {
@@ -82,19 +81,25 @@ pub fn sendfile(k: &mut Kernel, to: i32, from: i32, position_at: usize, count: u
     let mut position = k.read_optional(position_at)?.unwrap_or(k.files[from].position);
     ensure(!stat.is_folder() && position as i64 >= 0 && k.files[to].flags & O_APPEND == 0, Errno::EINVAL)?;
     let (mut done, mut result, mut copy) = (k.thread().call.progress, Ok(()), alloc::vec::Vec::new());
-    while result.is_ok() && done < count.min(MAX_TRANSFER_BYTES) && position < stat.size {
-        let offset = position as usize % PAGE_BYTES;
-        let len = (PAGE_BYTES - offset).min(count - done).min((stat.size - position) as usize);
-        let mut piece = Buffers::kernel(match k.fs.page(inode, position / PAGE_BYTES as u64)? {
-            FilePage::Image(bytes) => &bytes[offset..][..len],
-            _ => {
-                copy.resize(len, 0);
-                k.fs.read(inode, position, &mut copy)?;
-                &copy
-            }
-        });
-        result = k.write_all_that_fits(to, &mut piece, &Message::default());
-        (done, position) = (done + len - piece.len(), position + (len - piece.len()) as u64);
+    let count = count.min(MAX_TRANSFER_BYTES);
+    while result.is_ok() && done < count && position < stat.size {
+        let wanted = (count - done).min((stat.size - position) as usize);
+        let unchanged = k.fs.in_image(inode, position)?;
+        let mut moved = k.lend(to, &unchanged[..wanted.min(unchanged.len())]);
+        if moved == 0 {
+            let len = wanted.min(PAGE_BYTES - position as usize % PAGE_BYTES);
+            let mut piece = Buffers::kernel(match unchanged.get(..len) {
+                Some(bytes) => bytes,
+                None => {
+                    copy.resize(len, 0);
+                    k.fs.read(inode, position, &mut copy)?;
+                    &copy
+                }
+            });
+            result = k.write_all_that_fits(to, &mut piece, &Message::default());
+            moved = len - piece.len();
+        }
+        (done, position) = (done + moved, position + moved as u64);
     }
     match position_at {
         0 => k.files[from].position = position,

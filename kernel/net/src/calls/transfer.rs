@@ -3,7 +3,8 @@
 
 use core::net::SocketAddr;
 
-use crate::{Device, Error, Fault, MessageFlags, Received, Result, Socket, Stack, table::Kind, tcp::Context};
+use crate::table::{Entry, Kind};
+use crate::{Device, Error, Fault, MessageFlags, Received, Result, Socket, Stack, tcp::Context};
 
 pub(super) type Copied = core::result::Result<(), Fault>;
 
@@ -28,6 +29,19 @@ impl<D: Device> Stack<D> {
             Kind::Udp(_) => self.send_datagram(socket.index, len, to, &mut copy),
             Kind::Idle | Kind::Listener(_) => Err(Error::BrokenPipe),
         }
+    }
+
+    /// Queues the start of `bytes` on a TCP connection, to be sent from where they lie, and returns how many.
+    /// When that is none, for whatever reason, the caller must turn to [`Self::send`]: only that gives errors and events.
+    pub fn lend(&mut self, socket: Socket, bytes: &'static [u8]) -> usize {
+        let Ok(Entry { kind: Kind::Connection(connection), options, .. }) = self.table.get_mut(socket) else {
+            return 0;
+        };
+        let count = connection.lend(bytes, &mut Context { now: self.now, memory: &mut self.memory, options });
+        if count > 0 {
+            self.settle(socket.index);
+        }
+        count
     }
 
     /// Takes up to `len` bytes of the stream, or one datagram.

@@ -7,12 +7,12 @@ use alloc::{
 };
 
 use crate::{
-    Fault, MAX_SLICES, Slice,
+    Chunk, Fault, MAX_SLICES, Slice,
     memory::{self, Claim, LARGE_CHUNK, Memory, SMALL_CHUNK},
 };
 
 struct Piece {
-    chunk: Arc<[u8]>,
+    chunk: Chunk,
     start: u32,
     end: u32,
 }
@@ -20,6 +20,13 @@ struct Piece {
 impl Piece {
     fn len(&self) -> u32 {
         self.end - self.start
+    }
+
+    /// Whether more can be written to it.
+    #[inline]
+    fn is_open(&self) -> bool {
+        let Chunk::Buffer(buffer) = &self.chunk else { return false };
+        (self.end as usize) < buffer.len() && Arc::strong_count(buffer) == 1
     }
 }
 
@@ -67,18 +74,24 @@ impl SendQueue {
         Ok(())
     }
 
+    /// Appends `bytes` where they lie, unless memory has run out.
+    pub fn lend(&mut self, bytes: &'static [u8], memory: &mut Memory) {
+        if let Some(chunk) = memory.borrow_chunk(bytes, self.claim()) {
+            self.pieces.push_back(Piece { chunk, start: 0, end: bytes.len() as u32 });
+            self.len += bytes.len() as u32;
+        }
+    }
+
     /// The free part of the last piece, which may be new, and that piece's end.
     fn room(&mut self, wanted: usize, memory: &mut Memory) -> Option<(&mut [u8], &mut u32)> {
-        let is_open =
-            |last: &Piece| (last.end as usize) < last.chunk.len() && Arc::strong_count(&last.chunk) == 1;
-        if !self.pieces.back().is_some_and(is_open) {
+        if !self.pieces.back().is_some_and(Piece::is_open) {
             let is_bulk = wanted > SMALL_CHUNK || self.len as usize >= LARGE_CHUNK;
             let large = if is_bulk { memory.take_chunk(LARGE_CHUNK, Claim::Bulk) } else { None };
             let chunk = large.or_else(|| memory.take_chunk(SMALL_CHUNK, self.claim()))?;
-            self.pieces.push_back(Piece { chunk, start: 0, end: 0 });
+            self.pieces.push_back(Piece { chunk: Chunk::Buffer(chunk), start: 0, end: 0 });
         }
-        let Piece { chunk, end, .. } = self.pieces.back_mut()?;
-        Some((&mut Arc::get_mut(chunk)?[*end as usize..], end))
+        let Piece { chunk: Chunk::Buffer(buffer), end, .. } = self.pieces.back_mut()? else { return None };
+        Some((&mut Arc::get_mut(buffer)?[*end as usize..], end))
     }
 
     /// Drops up to `count` bytes from the front.

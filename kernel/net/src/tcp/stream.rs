@@ -18,8 +18,7 @@ impl Connection {
             return Err(self.error.take().unwrap_or(otherwise));
         }
         let before = self.sending.len();
-        let room = cx.options.amount(SocketOption::SendBuffer).saturating_sub(before);
-        let outcome = self.sending.push(len.min(room as usize), cx.memory, copy);
+        let outcome = self.sending.push(len.min(self.room(cx)), cx.memory, copy);
         let count = (self.sending.len() - before) as usize;
         self.wants_room |= count < len && outcome.is_ok();
         if count == 0 && len > 0 {
@@ -28,6 +27,21 @@ impl Connection {
         self.expects_more = flags.contains(MessageFlags::MORE);
         self.wants_output = true;
         Ok(count)
+    }
+
+    /// Queues what it can of `bytes` with no copy. What would fit a small chunk is better copied, and is left.
+    pub fn lend(&mut self, bytes: &'static [u8], cx: &mut Context) -> usize {
+        let (before, len) = (self.sending.len(), bytes.len().min(self.room(cx)));
+        if self.may_write() && len > SMALL_CHUNK {
+            self.sending.lend(&bytes[..len], cx.memory);
+            (self.expects_more, self.wants_output) = (false, true);
+        }
+        (self.sending.len() - before) as usize
+    }
+
+    #[inline]
+    fn room(&self, cx: &Context) -> usize {
+        cx.options.amount(SocketOption::SendBuffer).saturating_sub(self.sending.len()) as usize
     }
 
     pub fn recv(

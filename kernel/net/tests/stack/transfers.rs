@@ -110,6 +110,18 @@ fn segmentation_offload_takes_large_frames() {
 }
 
 #[test]
+fn lent_bytes_fill_the_send_buffer_and_take_no_memory() {
+    let mut net = Net::new();
+    let (_, server) = net.connect();
+    net.server.set_option(server, SocketOption::SendBuffer, 50_000).unwrap();
+    let bytes = random_bytes(1, 1 << 20).leak();
+    assert_eq!(net.server.lend(server, &bytes[..100]), 0);
+    assert_eq!([(); 2].map(|()| net.server.lend(server, bytes)), [100_000, 0]);
+    assert!(net.server.stats().buffer_bytes < 1000, "{:?}", net.server.stats());
+    assert_eq!(net.server.write(server, bytes), Err(Error::WouldBlock));
+}
+
+#[test]
 fn over_loopback_with_no_device_and_no_time() {
     for address in ["127.0.0.1:80", "127.1.2.3:80", "[::1]:80"] {
         let address: std::net::SocketAddr = address.parse().unwrap();

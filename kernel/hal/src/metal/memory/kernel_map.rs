@@ -93,15 +93,16 @@ pub(super) unsafe fn unmap(address: usize) -> usize {
     value & entry::ADDRESS
 }
 
-/// Where a device finds a byte that the kernel can read.
-pub fn physical_address(byte: &u8) -> usize {
+/// Where a device finds a byte that the kernel can read, and how many bytes lie side by side from there.
+#[inline]
+pub fn physical_run(byte: &u8) -> (usize, usize) {
     let address = core::ptr::from_ref(byte) as usize;
     if address < super::HEAP_BASE {
-        return address - DIRECT_MAP;
+        return (address - DIRECT_MAP, usize::MAX);
     }
     // SAFETY: the byte is mapped, and above the direct map all pages are small.
     let value = unsafe { *entry::find(root(), address).unwrap_unchecked() };
-    (value & entry::ADDRESS) + address % PAGE_BYTES
+    ((value & entry::ADDRESS) + address % PAGE_BYTES, PAGE_BYTES - address % PAGE_BYTES)
 }
 
 /// Maps the first GiB at its physical addresses in the kernel's own table, for as long as `action` runs.

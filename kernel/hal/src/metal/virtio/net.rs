@@ -3,8 +3,8 @@
 use super::queue::{Direction, Queue};
 use super::{Device, F_VERSION_1};
 use crate::metal::cpu::trap::NETWORK_VECTOR;
-use alloc::{boxed::Box, sync::Arc, vec, vec::Vec};
-use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
+use alloc::{boxed::Box, vec, vec::Vec};
+use unikiln_net::{Capabilities, Chunk, Incoming, Outgoing, RingFull};
 
 const DEVICE_ID: u32 = 1;
 const F_CSUM: u64 = 1 << 0;
@@ -34,7 +34,7 @@ const FALLBACK_MAC: [u8; 6] = [0x52, 0x54, 0, 0x12, 0x34, 0x56];
 struct Sent {
     buffer: Box<[u8]>,
     /// Held so that they stay in place.
-    _chunks: Vec<Arc<[u8]>>,
+    chunks: Vec<Chunk>,
 }
 
 /// The device goes on using the buffers, so dropping this frees nothing.
@@ -101,10 +101,12 @@ impl Nic {
 }
 
 impl State {
+    #[inline(always)]
     fn take_buffer(&mut self) -> Box<[u8]> {
         self.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES].into())
     }
 
+    #[inline(always)]
     fn give_back(&mut self, buffer: Box<[u8]>) {
         if self.spare.len() < MAX_SPARE_BUFFERS && buffer.len() == BUFFER_BYTES {
             self.spare.push(buffer);
@@ -124,7 +126,9 @@ impl State {
 
     fn reclaim(&mut self) {
         while let Some((chain, _)) = self.transmit.pop() {
-            let Sent { buffer, .. } = core::mem::take(&mut self.sent[usize::from(chain)]);
+            let sent = &mut self.sent[usize::from(chain)];
+            sent.chunks.clear();
+            let buffer = core::mem::take(&mut sent.buffer);
             self.give_back(buffer);
         }
     }
@@ -190,14 +194,12 @@ impl unikiln_net::Device for Nic {
         buffer[..12].copy_from_slice(&virtio_header(&frame));
         let mut len = state.header_bytes + frame.header.len();
         buffer[state.header_bytes..len].copy_from_slice(frame.header);
-        let (mut rest, mut chunks) = (frame.payload.clone(), Vec::new());
-        if len + frame.payload.byte_len() <= BUFFER_BYTES {
+        let (mut rest, fits) = (frame.payload.clone(), len + frame.payload.byte_len() <= BUFFER_BYTES);
+        if fits {
             for slice in rest.by_ref() {
                 buffer[len..][..slice.range.len()].copy_from_slice(slice.bytes());
                 len += slice.range.len();
             }
-        } else {
-            chunks.extend(frame.payload.map(|slice| slice.chunk.clone()));
         }
         let parts = [&buffer[..len]].into_iter().chain(rest.map(|slice| slice.bytes()));
         // SAFETY: `sent` keeps the buffer and the chunks until the chain comes back, and a shared chunk cannot change.
@@ -205,7 +207,11 @@ impl unikiln_net::Device for Nic {
             state.give_back(buffer);
             return Err(RingFull);
         };
-        *place(&mut state.sent, chain) = Sent { buffer, _chunks: chunks };
+        let sent = place(&mut state.sent, chain);
+        sent.buffer = buffer;
+        if !fits {
+            sent.chunks.extend(frame.payload.map(|slice| slice.chunk.clone()));
+        }
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Device, Doorbell, F_EVENT_IDX, Rings, mmio::QUEUE_NOTIFY};
 use crate::PAGE_BYTES;
-use crate::metal::memory::{kernel_map::physical_address, mmio::Mmio};
+use crate::metal::memory::{kernel_map::physical_run, mmio::Mmio};
 use core::sync::atomic::{Ordering, fence};
 
 pub const USED_ALIGNMENT: usize = 64;
@@ -63,7 +63,7 @@ impl Queue {
         }
     }
 
-    /// Offers the buffers as one chain, split at page ends, and returns the chain's id. `None` if it does not fit.
+    /// Offers the buffers as one chain, split where their pages lie apart, and returns the chain's id. `None` if it does not fit.
     ///
     /// # Safety
     /// The buffers must stay in place until `pop` returns the id, unchanged and (if the device writes them) unread.
@@ -77,8 +77,8 @@ impl Queue {
         for mut buffer in buffers {
             while let Some(first) = buffer.first() {
                 free = free.checked_sub(1)?;
-                let address = physical_address(first);
-                let bytes = buffer.len().min(PAGE_BYTES - address % PAGE_BYTES);
+                let (address, run) = physical_run(first);
+                let bytes = buffer.len().min(run);
                 let at = usize::from(next) * DESCRIPTOR_BYTES;
                 self.memory.write(at, address as u64);
                 self.memory.write(at + 8, bytes as u32);

@@ -1,13 +1,13 @@
 //! A device that behaves like virtio-net: a bounded ring, payloads read only when the frame leaves, and offloads.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{collections::VecDeque, ops::Range};
 
 use smoltcp::wire::{IpAddress, Ipv4Packet, Ipv6Packet, TcpPacket, checksum};
 use unikiln_net::*;
 
 struct Queued {
     header: Vec<u8>,
-    slices: Vec<(Arc<[u8]>, Range<usize>)>,
+    slices: Vec<(Chunk, Range<usize>)>,
     checksum: Option<PartialChecksum>,
     segment_size: Option<u16>,
 }

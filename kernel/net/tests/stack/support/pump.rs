@@ -1,11 +1,11 @@
 //! A program that writes and reads a stream in pieces of random size. Like one that uses edge-triggered epoll, it
-//! acts only on events, so a lost wake-up stops it.
+//! acts only on events, so a lost wake-up stops it. It lends some pieces, as `sendfile` does.
 
 use super::*;
 
 pub struct Pump {
     pub socket: Socket,
-    output: Vec<u8>,
+    output: &'static [u8],
     written: usize,
     pub input: Vec<u8>,
     pub is_at_end: bool,
@@ -16,6 +16,7 @@ pub struct Pump {
 impl Pump {
     pub fn start(host: &mut Host, socket: Socket, output: Vec<u8>) -> Self {
         let random = fastrand::Rng::with_seed(output.len() as u64);
+        let output = output.leak();
         let mut pump =
             Self { socket, output, written: 0, input: Vec::new(), is_at_end: false, is_shut: false, random };
         pump.act(host, Ready::IN | Ready::OUT);
@@ -48,7 +49,9 @@ impl Pump {
         }
         while ready.contains(Ready::OUT) && !self.is_shut {
             let end = self.output.len().min(self.written + self.size());
-            match host.write(self.socket, &self.output[self.written..end]) {
+            let piece = &self.output[self.written..end];
+            let lent = if self.random.bool() { host.lend(self.socket, piece) } else { 0 };
+            match if lent > 0 { Ok(lent) } else { host.write(self.socket, piece) } {
                 Err(Error::WouldBlock) => break,
                 result => self.written += result.unwrap(),
             }
