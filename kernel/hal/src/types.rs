@@ -1,6 +1,7 @@
 //! The values that cross between the hardware layer and the rest of the kernel.
 
 pub const PAGE_BYTES: usize = 4096;
+pub const LARGE_PAGE_BYTES: usize = 2 << 20;
 /// Programs live below this address. As on Linux, the last page of the lower half is left out.
 pub const USER_END: usize = (1 << 47) - PAGE_BYTES;
 

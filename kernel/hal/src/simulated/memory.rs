@@ -67,7 +67,7 @@ impl PageTable {
         ACTIVE.set(Rc::downgrade(&self.0));
     }
 
-    pub fn get(&self, address: usize) -> Option<Backing> {
+    pub fn get(&mut self, address: usize) -> Option<Backing> {
         self.0.borrow().get(&address).map(|entry| entry.0.clone())
     }
 
@@ -92,6 +92,10 @@ impl PageTable {
         Ok(address)
     }
 
+    pub fn map_large(&mut self, _: usize) -> bool {
+        false
+    }
+
     pub fn unmap(&mut self, range: Range<usize>) {
         self.drain(range, &mut |_, _| {});
     }
@@ -114,7 +118,7 @@ impl PageTable {
         Ok(())
     }
 
-    pub fn resident_pages(&mut self) -> usize {
+    pub fn resident_pages(&self) -> usize {
         self.0.borrow().len()
     }
 

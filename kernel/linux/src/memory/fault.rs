@@ -8,12 +8,16 @@ use crate::task::{FIRST_PROCESS, ProcessId, family::Status};
 use crate::{EXTENDED, Errno, Kernel, Result};
 use linux_raw_sys::general::{BUS_ADRERR, RLIMIT_STACK, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGKILL, SIGSEGV};
 use unikiln_fs::FilePage;
-use unikiln_hal::{self as hal, Access, Backing, Fault, Frame, OutOfMemory, PAGE_BYTES, Protection};
+use unikiln_hal::{
+    self as hal, Access, Backing, Fault, Frame, LARGE_PAGE_BYTES, OutOfMemory, PAGE_BYTES, Protection,
+};
 
 /// A fault costs far more than mapping a page, so neighbours come in with it: this much of the image, which takes
 /// no memory, and up to this much anonymous memory while a program writes straight through it.
 const IMAGE_RUN_BYTES: usize = 32 * PAGE_BYTES;
 const ANONYMOUS_RUN_BYTES: usize = 64 * PAGE_BYTES;
+/// After this much of that, the program is likely to use a large page whole.
+const LARGE_FROM_BYTES: usize = 1 << 20;
 const STACK_GAP_BYTES: usize = 1 << 20;
 
 enum Refusal {
@@ -140,10 +144,21 @@ impl AddressSpace {
     }
 
     fn map_zeroed(&mut self, region: Region, page: usize) -> Outcome {
-        let follows =
-            page == self.last_run.end && hal::memory_use().free_pages * PAGE_BYTES > 32 * ANONYMOUS_RUN_BYTES;
-        let bytes = if follows { (self.last_run.len() * 4).min(ANONYMOUS_RUN_BYTES) } else { PAGE_BYTES };
-        self.last_run = page..self.table.map_zeroed(page..region.end.min(page + bytes), region.protection)?;
+        // A guess never takes more than this.
+        let spare_bytes = hal::memory_use().free_pages * PAGE_BYTES / 32;
+        if page != self.streak.end || spare_bytes <= ANONYMOUS_RUN_BYTES {
+            self.streak = page..page;
+        }
+        let wants_large = page.is_multiple_of(LARGE_PAGE_BYTES)
+            && self.streak.len() >= LARGE_FROM_BYTES
+            && spare_bytes.min(region.end - page) >= LARGE_PAGE_BYTES
+            && region.protection == Protection::READ_WRITE;
+        self.streak.end = if wants_large && self.table.map_large(page) {
+            page + LARGE_PAGE_BYTES
+        } else {
+            let bytes = (self.streak.len() * 4).clamp(PAGE_BYTES, ANONYMOUS_RUN_BYTES);
+            self.table.map_zeroed(page..region.end.min(page + bytes), region.protection)?
+        };
         Ok(())
     }
 

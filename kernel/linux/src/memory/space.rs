@@ -33,8 +33,8 @@ pub struct AddressSpace {
     pub(super) table: PageTable,
     /// Stands in for every anonymous page that has only been read.
     pub(super) zero_page: Frame,
-    /// The run that the last write fault brought in. A fault just past it brings in a longer one.
-    pub(super) last_run: Range<usize>,
+    /// The new pages that the program has last written straight through. A fault just past them brings in more.
+    pub(super) streak: Range<usize>,
     pub heap: Range<usize>,
     /// How far the first thread's stack has grown.
     pub stack: Range<usize>,
@@ -52,7 +52,7 @@ impl AddressSpace {
             regions: Regions::default(),
             table: PageTable::new()?,
             zero_page: Frame::zeroed()?,
-            last_run: 0..0,
+            streak: 0..0,
             heap: 0..0,
             stack: 0..0,
             mappings_end: USER_END,
@@ -69,7 +69,7 @@ impl AddressSpace {
         self.table.stop_users();
     }
 
-    pub fn resident_pages(&mut self) -> usize {
+    pub fn resident_pages(&self) -> usize {
         self.table.resident_pages()
     }
 
@@ -96,7 +96,7 @@ impl AddressSpace {
             regions,
             table,
             zero_page,
-            last_run: 0..0,
+            streak: 0..0,
             heap: self.heap.clone(),
             stack: self.stack.clone(),
             ..*self

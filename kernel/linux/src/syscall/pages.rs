@@ -18,7 +18,7 @@ pub fn madvise(k: &mut Kernel, address: usize, bytes: usize, advice: u32) -> Res
         MADV_DONTNEED | MADV_FREE => k.memory().discard(range),
         MADV_POPULATE_READ => ensure(k.populate(range, Access::Read), Errno::ENOMEM)?,
         MADV_POPULATE_WRITE => ensure(k.populate(range, Access::Write), Errno::ENOMEM)?,
-        // Hints, and advice on huge pages and core dumps, neither of which happen.
+        // Hints. Large pages follow from how memory is written, and there are no core dumps.
         MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED | MADV_COLD | MADV_PAGEOUT => {}
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP => {}
         MADV_DONTFORK => inherit(k, range, Inheritance::Omitted),

@@ -1,6 +1,6 @@
 //! Four-level page tables: the entry format, and the walk that kernel and program tables share.
 
-use super::{frame, pointer};
+use super::{frame, large, pointer};
 use crate::OutOfMemory;
 
 pub const PRESENT: usize = 1;
@@ -26,27 +26,29 @@ pub fn slot(table: usize, address: usize, level: usize) -> *mut usize {
     pointer::<usize>(table).wrapping_add(address / span(level) % ENTRIES)
 }
 
-/// The entry that maps the page at `address`, if the tables above it exist.
+/// The entry that maps the page at `address`, small or large, if the tables above it exist.
 ///
 /// # Safety
-/// `root` must be a root table with no large page on the way to `address`.
+/// `root` must be a root table.
 #[inline]
 pub unsafe fn find(root: usize, address: usize) -> Option<*mut usize> {
     let mut table = root;
     for level in [3, 2, 1] {
+        let above = slot(table, address, level);
         // SAFETY: `table` is a page table.
-        table = unsafe { *slot(table, address, level) } & ADDRESS;
-        if table == 0 {
-            return None;
+        match unsafe { *above } {
+            0 => return None,
+            value if value & LARGE != 0 => return Some(above),
+            value => table = value & ADDRESS,
         }
     }
     Some(slot(table, address, 0))
 }
 
-/// The entry for `address` at `level`, making the tables above it as needed.
+/// The entry for `address` at `level`, making the tables above it as needed. A large page on the way is split.
 ///
 /// # Safety
-/// As for [`find`].
+/// `root` must be a root table, and any such page a program's.
 pub unsafe fn make(root: usize, address: usize, level: usize) -> Result<*mut usize, OutOfMemory> {
     let user = if address < super::DIRECT_MAP { USER } else { 0 };
     let mut table = root;
@@ -55,6 +57,9 @@ pub unsafe fn make(root: usize, address: usize, level: usize) -> Result<*mut usi
         let entry = unsafe { &mut *slot(table, address, above) };
         if *entry == 0 {
             *entry = frame::allocate_zeroed()? | PRESENT | WRITABLE | TOUCHED | user;
+        } else if *entry & LARGE != 0 {
+            // SAFETY: passed on to the caller.
+            unsafe { large::split(entry) };
         }
         table = *entry & ADDRESS;
     }

@@ -3,7 +3,7 @@
 use super::pointer;
 use crate::metal::lock::Lock;
 use crate::metal::platform::start_info::MAX_RAM_RANGES;
-use crate::{MemoryUse, OutOfMemory, PAGE_BYTES};
+use crate::{LARGE_PAGE_BYTES, MemoryUse, OutOfMemory, PAGE_BYTES};
 use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -14,18 +14,22 @@ const FIRMWARE: [Range<usize>; 2] = [0..TRAMPOLINE + PAGE_BYTES, 0x9_f000..0x10_
 /// Set in a page's count while its bytes are lent.
 const LENT: u32 = 1 << 31;
 const MAX_RANGES: usize = MAX_RAM_RANGES + 8;
+const PAGES_IN_LARGE: usize = LARGE_PAGE_BYTES / PAGE_BYTES;
 
 struct Allocator {
     /// Memory that has never been handed out.
     fresh: [Range<usize>; MAX_RANGES],
     /// The first freed page, which holds the address of the next. Zero ends the list.
     freed: usize,
+    /// The same for large pages. They are broken up when small ones run out, and small ones never join again.
+    freed_large: usize,
     usage: MemoryUse,
 }
 
 static ALLOCATOR: Lock<Allocator> = Lock::new(Allocator {
     fresh: [const { 0..0 }; MAX_RANGES],
     freed: 0,
+    freed_large: 0,
     usage: MemoryUse { total_pages: 0, free_pages: 0 },
 });
 /// Physical address of the table of reference counts: one `u32` a page, valid while the page is a `Frame`.
@@ -85,7 +89,63 @@ pub fn allocate() -> Result<usize, OutOfMemory> {
         }
         page
     });
-    if reused == 0 { allocate_run(1) } else { Ok(reused) }
+    if reused == 0 { allocate_more() } else { Ok(reused) }
+}
+
+fn allocate_more() -> Result<usize, OutOfMemory> {
+    let Some(large) = reuse_large() else { return allocate_run(1) };
+    // SAFETY: the large page is ours.
+    unsafe { free_run(large + PAGE_BYTES..large + LARGE_PAGE_BYTES) };
+    Ok(large)
+}
+
+fn reuse_large() -> Option<usize> {
+    ALLOCATOR.with(|allocator| {
+        let page = Some(allocator.freed_large).filter(|&page| page != 0)?;
+        // SAFETY: as in `allocate`.
+        allocator.freed_large = unsafe { *pointer(page) };
+        allocator.usage.free_pages -= PAGES_IN_LARGE;
+        Some(page)
+    })
+}
+
+/// An aligned run with any contents. It is cut from fresh memory only while few small pages wait to be reused.
+pub(super) fn allocate_large() -> Option<usize> {
+    reuse_large().or_else(|| {
+        let skipped = ALLOCATOR.with(|allocator| {
+            let fresh_pages = allocator.fresh.iter().map(Range::len).sum::<usize>() / PAGE_BYTES;
+            let may_grow = allocator.usage.free_pages - fresh_pages < 4 * PAGES_IN_LARGE;
+            let range = allocator.fresh.iter_mut().find(|it| may_grow && it.len() >= 2 * LARGE_PAGE_BYTES)?;
+            let skipped = range.start..range.start.next_multiple_of(LARGE_PAGE_BYTES);
+            range.start = skipped.end + LARGE_PAGE_BYTES;
+            allocator.usage.free_pages -= skipped.len() / PAGE_BYTES + PAGES_IN_LARGE;
+            Some(skipped)
+        })?;
+        // SAFETY: those pages have just been taken.
+        unsafe { free_run(skipped.clone()) };
+        Some(skipped.end)
+    })
+}
+
+/// # Safety
+/// The page must come from [`allocate_large`], and nothing may use it afterwards.
+pub(super) unsafe fn free_large(page: usize) {
+    ALLOCATOR.with(|allocator| {
+        // SAFETY: as in `free`.
+        unsafe { *pointer(page) = allocator.freed_large };
+        allocator.freed_large = page;
+        allocator.usage.free_pages += PAGES_IN_LARGE;
+    });
+}
+
+/// # Safety
+/// As for [`free`], for each page.
+unsafe fn free_run(mut pages: Range<usize>) {
+    while !pages.is_empty() {
+        pages.end -= PAGE_BYTES;
+        // SAFETY: passed on to the caller.
+        unsafe { free(pages.end) };
+    }
 }
 
 #[inline]
@@ -106,6 +166,12 @@ pub(super) unsafe fn free(page: usize) {
         allocator.freed = page;
         allocator.usage.free_pages += 1;
     });
+}
+
+/// The table covers all memory, and only kernel code touches it.
+#[inline]
+pub(super) fn count(page: usize) -> *mut u32 {
+    pointer::<u32>(COUNTS.load(Relaxed)).wrapping_add(page / PAGE_BYTES)
 }
 
 /// A counted reference to a page, which programs and files may share.
@@ -151,9 +217,8 @@ impl Frame {
         unsafe { *self.count() & !LENT }
     }
 
-    /// The table covers all memory, and only kernel code touches it.
     fn count(&self) -> *mut u32 {
-        pointer::<u32>(COUNTS.load(Relaxed)).wrapping_add(self.0 / PAGE_BYTES)
+        count(self.0)
     }
 
     pub(super) fn into_raw(self) -> usize {

@@ -13,6 +13,7 @@ mod entry;
 pub mod frame;
 mod heap;
 pub mod kernel_map;
+mod large;
 pub mod mmio;
 pub mod page_table;
 pub mod user;

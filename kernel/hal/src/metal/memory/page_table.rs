@@ -1,11 +1,11 @@
 //! A program's page table. Each entry that holds a frame owns one reference to it.
 //! An entry may hold a page without being present: that is how a page with no access keeps its contents.
 
-use super::entry::{self, ADDRESS, ENTRIES, NO_EXECUTE, PRESENT, ROOT_LEVEL, TOUCHED, USER, WRITABLE};
+use super::entry::{self, ADDRESS, ENTRIES, LARGE, NO_EXECUTE, PRESENT, ROOT_LEVEL, TOUCHED, USER, WRITABLE};
 use super::frame::{self, Frame};
-use super::{DIRECT_MAP, HEAP_BASE, kernel_map, pointer};
+use super::{DIRECT_MAP, HEAP_BASE, kernel_map, large, pointer};
 use crate::metal::{cpu::instructions::invalidate_page, smp};
-use crate::{Access, Backing, MAX_CPUS, OutOfMemory, PAGE_BYTES, Protection, USER_END};
+use crate::{Access, Backing, LARGE_PAGE_BYTES, MAX_CPUS, OutOfMemory, PAGE_BYTES, Protection, USER_END};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -36,8 +36,18 @@ pub fn deactivate() {
     }
 }
 
+/// What a walk does with a large page that its range covers. One that it only meets is split.
+#[derive(Clone, Copy, PartialEq)]
+enum Covered {
+    Split,
+    /// `change` gets its entry.
+    Whole,
+}
+
 pub struct PageTable {
     root: usize,
+    /// Counted as they come and go, since some servers ask many times a second.
+    pages: usize,
 }
 
 impl PageTable {
@@ -47,7 +57,7 @@ impl PageTable {
             // SAFETY: both are root tables.
             unsafe { *pointer::<usize>(root).add(index) = *pointer::<usize>(kernel_map::root()).add(index) };
         }
-        Ok(Self { root })
+        Ok(Self { root, pages: 0 })
     }
 
     /// Makes this the table that programs run in, and that copies go through.
@@ -70,10 +80,13 @@ impl PageTable {
             .filter(|&cpu| cpu != smp::current_cpu() && ACTIVE[cpu].load(Relaxed) == self.root)
     }
 
-    pub fn get(&self, address: usize) -> Option<Backing> {
-        // SAFETY: the lower half has no large pages, and the entry keeps its own reference.
+    pub fn get(&mut self, address: usize) -> Option<Backing> {
+        // SAFETY: the address is in the lower half, and the entry keeps its own reference.
         unsafe {
-            let value = *entry::find(self.root, user_page(address))?;
+            let mut value = *entry::find(self.root, user_page(address))?;
+            if value & LARGE != 0 {
+                value = *entry::make(self.root, address, 0).ok()?;
+            }
             (value != 0).then(|| (*ManuallyDrop::new(backing(value))).clone())
         }
     }
@@ -102,6 +115,8 @@ impl PageTable {
                 self.stop_users();
                 invalidate_page(address);
                 drop(backing(old));
+            } else {
+                self.pages += 1;
             }
         }
         Ok(())
@@ -125,21 +140,32 @@ impl PageTable {
                 }
                 (slot, address) = (slot.add(1), address + PAGE_BYTES);
             }
+            self.pages += (address - range.start) / PAGE_BYTES;
             Ok(address)
         }
     }
 
+    /// Maps a large page of data at an aligned address, if there is one and nothing has been mapped in its span.
+    pub fn map_large(&mut self, address: usize) -> bool {
+        assert!(address.is_multiple_of(LARGE_PAGE_BYTES) && address + LARGE_PAGE_BYTES <= USER_END);
+        // SAFETY: as in `get`. An unused entry is cached nowhere.
+        unsafe {
+            let Ok(slot) = entry::make(self.root, address, 1) else { return false };
+            let Some(page) = (*slot == 0).then(large::zeroed).flatten() else { return false };
+            *slot = page | LARGE | COUNTED | flags(Protection::READ_WRITE);
+        }
+        self.pages += ENTRIES;
+        true
+    }
+
     pub fn unmap(&mut self, range: Range<usize>) {
-        self.update(range, |_, value| {
-            // SAFETY: the entry is cleared, so its reference goes.
-            drop(unsafe { backing(value) });
-            0
-        });
+        // SAFETY: the result replaces the entry.
+        self.update(range, Covered::Whole, |_, value| unsafe { release(value) });
     }
 
     /// Unmaps the range, and hands over each page with its address.
     pub fn drain(&mut self, range: Range<usize>, take: &mut dyn FnMut(usize, Backing)) {
-        self.update(range, |address, value| {
+        self.update(range, Covered::Split, |address, value| {
             // SAFETY: the entry is cleared, so its reference moves out.
             take(address, unsafe { backing(value) });
             0
@@ -149,19 +175,22 @@ impl PageTable {
     /// Never makes a page writable, since it may be shared: the next write faults, and decides.
     pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
         let allowed = flags(protection);
-        self.update(range, |_, value| value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE));
+        self.update(range, Covered::Split, |_, value| {
+            value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE)
+        });
     }
 
     /// Gives `child` the pages of `range` too, and makes them read-only in both tables.
     pub fn share(&mut self, range: Range<usize>, child: &mut Self) -> Result<(), OutOfMemory> {
         let mut result = Ok(());
-        self.update(range, |address, value| {
+        self.update(range, Covered::Split, |address, value| {
             // SAFETY: as in `get`. The child's entry was unused, and takes a reference of its own.
             result = result.and_then(|()| unsafe {
                 let slot = entry::make(child.root, address, 0)?;
                 assert!(*slot == 0);
                 core::mem::forget((*ManuallyDrop::new(backing(value))).clone());
                 *slot = value & !WRITABLE;
+                child.pages += 1;
                 Ok(())
             });
             value & !WRITABLE
@@ -169,21 +198,24 @@ impl PageTable {
         result
     }
 
-    pub fn resident_pages(&mut self) -> usize {
-        let mut count = 0;
-        self.update(0..USER_END, |_, value| {
-            count += 1;
-            value
-        });
-        count
+    pub fn resident_pages(&self) -> usize {
+        self.pages
     }
 
-    fn update(&mut self, range: Range<usize>, mut change: impl FnMut(usize, usize) -> usize) {
+    fn update(
+        &mut self,
+        range: Range<usize>,
+        covered: Covered,
+        mut change: impl FnMut(usize, usize) -> usize,
+    ) {
         assert!(range.end <= USER_END && range.start.is_multiple_of(PAGE_BYTES));
         self.stop_users();
         let mut changed = 0;
         let mut apply = |address, value| {
             let new = change(address, value);
+            if new == 0 {
+                self.pages -= if value & LARGE == 0 { 1 } else { ENTRIES };
+            }
             if new != value && value & PRESENT != 0 {
                 changed += 1;
                 if changed < FLUSH_ALL_FROM {
@@ -194,7 +226,7 @@ impl PageTable {
         };
         // SAFETY: the range is in the lower half, and no program runs before the flush.
         unsafe {
-            let freed_tables = visit(self.root, ROOT_LEVEL, range, &mut apply);
+            let freed_tables = visit(self.root, ROOT_LEVEL, range, covered, &mut apply);
             if (freed_tables || changed >= FLUSH_ALL_FROM) && active().load(Relaxed) == self.root {
                 flush();
             }
@@ -210,10 +242,7 @@ impl Drop for PageTable {
         }
         // SAFETY: no processor has the table loaded.
         unsafe {
-            visit(self.root, ROOT_LEVEL, 0..1 << 47, &mut |_, value| {
-                drop(backing(value));
-                0
-            });
+            visit(self.root, ROOT_LEVEL, 0..1 << 47, Covered::Whole, &mut |_, value| release(value));
             frame::free(self.root);
         }
     }
@@ -227,6 +256,7 @@ unsafe fn visit(
     table: usize,
     level: usize,
     range: Range<usize>,
+    covered: Covered,
     change: &mut dyn FnMut(usize, usize) -> usize,
 ) -> bool {
     let (mut address, mut freed) = (range.start, false);
@@ -242,15 +272,19 @@ unsafe fn visit(
     }
     while address < range.end {
         let end = ((address | (entry::span(level) - 1)) + 1).min(range.end);
-        // SAFETY: above level 0, a used entry names a table that only this one points to.
+        // SAFETY: above level 0, a used entry names a table or a large page that only this one points to.
         unsafe {
-            let slot = entry::slot(table, address, level);
+            let (slot, is_whole) =
+                (&mut *entry::slot(table, address, level), end - address == entry::span(level));
+            if *slot & LARGE != 0 && is_whole && covered == Covered::Whole {
+                *slot = change(address, *slot);
+            } else if *slot & LARGE != 0 {
+                large::split(slot);
+            }
             let below = *slot & ADDRESS;
-            if *slot != 0 {
-                freed |= visit(below, level - 1, address..end, change);
-                if end - address == entry::span(level)
-                    && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0)
-                {
+            if *slot != 0 && *slot & LARGE == 0 {
+                freed |= visit(below, level - 1, address..end, covered, change);
+                if is_whole && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0) {
                     *slot = 0;
                     frame::free(below);
                     freed = true;
@@ -275,8 +309,19 @@ fn flags(protection: Protection) -> usize {
         | bit(Access::Execute, NO_EXECUTE) ^ NO_EXECUTE
 }
 
+/// Drops what an entry holds, and returns an unused one.
+///
 /// # Safety
-/// `value` must be a used entry, whose reference the result takes over.
+/// `value` must be a used entry, which the result replaces.
+#[inline]
+unsafe fn release(value: usize) -> usize {
+    // SAFETY: passed on to the caller.
+    unsafe { if value & LARGE == 0 { drop(backing(value)) } else { large::free(value & ADDRESS) } }
+    0
+}
+
+/// # Safety
+/// `value` must be a small page's entry, whose reference the result takes over.
 unsafe fn backing(value: usize) -> Backing {
     let page = value & ADDRESS;
     // SAFETY: `map` made the entry from just such a value.
