@@ -12,7 +12,8 @@ PHDRS {
 SECTIONS {
     . = KERNEL_BASE + 1M;
     text_start = .;
-    .text : AT(1M) { *(.text.hot) *(.text .text.*) } :text
+    /* What every system call runs comes first, on one page: the entry, the loop that it jumps to, and the copies. */
+    .text : AT(1M) { *(.text.entry) *(.text.*unikiln_linux3run3run*) *(.text.hot) *(.text .text.*) } :text
     . = ALIGN(4K);
     text_end = .;
     .note : AT(ADDR(.note) - KERNEL_BASE) { KEEP(*(.note.pvh)) } :rodata :note

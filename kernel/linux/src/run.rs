@@ -1,8 +1,9 @@
 //! The loop that each processor runs: choose a thread, run it until it traps, and handle the trap.
 
+use crate::syscall::Call;
 use crate::task::scheduler::NEVER;
 use crate::{EXTENDED, Kernel};
-use unikiln_hal::{self as hal, Trap, counts};
+use unikiln_hal::{self as hal, Registers, Trap, counts};
 
 impl Kernel {
     /// Whether the boot has asked for anything that the fast path leaves out.
@@ -10,13 +11,15 @@ impl Kernel {
         EXTENDED && (self.reports.traces_calls || self.reports.profile.deadline() != NEVER)
     }
 
+    /// `call` means nothing unless the trap is one. Returns the thread's registers if it can go straight on.
     #[inline(always)]
-    fn handle(&mut self, trap: Trap, is_observed: bool) {
+    fn handle(&mut self, trap: Trap, call: Call, is_observed: bool) -> Option<&mut Registers> {
         match trap {
             _ if is_observed => self.handle_profiled(trap),
-            Trap::Syscall => self.system_call(),
+            Trap::Syscall => return self.system_call(call),
             _ => self.handle_slowly(trap),
         }
+        None
     }
 
     #[inline(never)]
@@ -58,8 +61,11 @@ pub fn run(kernel: &'static mut Kernel) -> ! {
         while !kernel.choose_thread(is_observed) {
             kernel.idle(NEVER);
         }
-        let trap = hal::run_user(&mut kernel.thread().registers);
-        kernel.handle(trap, is_observed);
+        let mut next = Some(&mut kernel.thread().registers);
+        while let Some(registers) = next {
+            let (trap, call) = (hal::run_user(registers), Call::of(registers));
+            next = kernel.handle(trap, call, is_observed);
+        }
     }
 }
 
@@ -83,12 +89,12 @@ pub fn run(kernel: &'static mut Kernel) -> ! {
             // The thread is out of reach while it runs, so its registers are kept here meanwhile.
             let mut registers = kernel.thread().registers.clone();
             let own = kernel.leave_kernel();
-            let trap = cpu.run_user(&mut registers);
+            let (trap, call) = (cpu.run_user(&mut registers), Call::of(&registers));
             let kernel = cpu.state();
             kernel.enter_kernel(own);
             kernel.thread().registers = registers;
             if trap == Trap::Interrupt || !kernel.thread().is_doomed {
-                kernel.handle(trap, is_observed);
+                kernel.handle(trap, call, is_observed);
             }
         }
     })

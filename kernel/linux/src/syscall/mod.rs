@@ -36,18 +36,39 @@ mod trace;
 mod wait;
 
 use crate::{EXTENDED, Errno, Kernel};
+use unikiln_hal::Registers;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    number: usize,
+    arguments: [usize; 6],
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn of(&Registers { rax, rdi, rsi, rdx, r10, r8, r9, .. }: &Registers) -> Self {
+        Self { number: rax, arguments: [rdi, rsi, rdx, r10, r8, r9] }
+    }
+}
 
 impl Kernel {
     /// Runs the call that the current thread's registers describe. They stay as they are while it waits.
+    /// Returns them if the thread can go straight on.
     #[inline(always)]
-    pub fn system_call(&mut self) {
-        if !EXTENDED {
-            // The minimal variant has no room for a second copy of the table.
-            return self.system_call_slowly();
+    pub fn system_call(&mut self, call: Call) -> Option<&mut Registers> {
+        let result = table::dispatch(self, call);
+        let is_plain = !self.needs_attention & !self.thread().call.is_waiting;
+        match result {
+            Ok(value) if is_plain => {
+                let registers = &mut self.thread().registers;
+                registers.rax = value;
+                Some(registers)
+            }
+            _ => {
+                self.finish_call(call.number, result);
+                None
+            }
         }
-        let number = self.thread().registers.rax;
-        let result = table::dispatch(self, number);
-        self.finish_call(number, result);
     }
 
     /// The same, off the fast path: for a call that has waited, or that may be traced.
@@ -82,5 +103,6 @@ impl Kernel {
 
 #[inline(never)]
 fn dispatch(k: &mut Kernel, number: usize) -> crate::Result {
-    table::dispatch(k, number)
+    let call = Call { number, ..Call::of(&k.thread().registers) };
+    table::dispatch(k, call)
 }

@@ -7,22 +7,38 @@ use crate::{Result, ipc};
 use credentials::Kind::{Group, User};
 use linux_raw_sys::general::*;
 
+type Handler = fn(&mut Kernel, usize, usize, usize, usize, usize, usize) -> Result;
+
 macro_rules! calls {
-    ($kernel:ident, $number:ident, [$($register:ident),*]; $($(#[$variant:meta])? $($name:ident)|+ $(if $condition:ident)? => $call:expr,)*) => {
-        #[inline(always)]
-        #[expect(non_upper_case_globals, reason = "these are Linux's own names")]
-        pub fn dispatch($kernel: &mut Kernel, $number: usize) -> Result {
-            let registers = &$kernel.thread().registers;
-            let [$($register),*] = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9];
-            match $number as u32 {
-                $($(#[$variant])? $($name)|+ $(if $condition)? => $call,)*
-                _ => $kernel.not_implemented(names::name($number)),
-            }
-        }
+    ($kernel:ident, $registers:tt; $($(#[$variant:meta])? $($name:ident)|+ $(if $condition:ident)? => $call:expr,)*) => {
+        static HANDLERS: [Handler; __NR_fchmodat2 as usize + 1] = {
+            let mut handlers: [Handler; _] = [absent; _];
+            $($(#[$variant])? if true $(&& $condition)? {
+                let handler: Handler = handler!($kernel, $registers, $call);
+                $(handlers[$name as usize] = handler;)+
+            })*
+            handlers
+        };
     };
 }
 
-calls! { k, number, [a, b, c, d, e, f];
+macro_rules! handler {
+    ($kernel:ident, [$($register:ident),*], $call:expr) => {
+        |#[allow(unused_variables)] $kernel, $(#[allow(unused_variables)] $register),*| $call
+    };
+}
+
+fn absent(k: &mut Kernel, _: usize, _: usize, _: usize, _: usize, _: usize, _: usize) -> Result {
+    let number = k.thread().registers.rax;
+    k.not_implemented(names::name(number))
+}
+
+#[inline(always)]
+pub fn dispatch(k: &mut Kernel, Call { number, arguments: [a, b, c, d, e, f] }: Call) -> Result {
+    HANDLERS.get(number as u32 as usize).map_or(absent as Handler, |&handler| handler)(k, a, b, c, d, e, f)
+}
+
+calls! { k, [a, b, c, d, e, f];
     __NR_read => io::read(k, a as _, &[[b, c]], None),
     __NR_write => io::write(k, a as _, &[[b, c]], None),
     __NR_pread64 => io::read(k, a as _, &[[b, c]], Some(d as _)),

@@ -42,35 +42,45 @@ static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
 static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
 static BUTTON_PRESSED: AtomicBool = AtomicBool::new(false);
 
-macro_rules! enter {
-    ($($ending:literal)+, $registers:expr, $tables:expr) => {{
-        let vector: u32;
-        // SAFETY: the program gets ring 3 selectors, safe flags and a canonical address, and can reach only user pages.
-        // The code keeps rbx and rbp, and writes only to the registers that it is given.
-        unsafe {
-            asm!(
-                "push rbx",
-                "push rbp",
-                "lea rax, [rip + 2f]",
-                "push rax",
-                "mov [rdi], rsp",
-                "lea rax, [rdi + {registers_bytes}]",
-                "mov [rsi + {ring_0_stack}], rax",
-                "lea rsp, [rdi + 16]",
-                ".irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx",
-                "pop \\register",
-                ".endr",
-                $($ending,)+
-                "2: pop rbp",
-                "pop rbx",
-                registers_bytes = const size_of::<Registers>(),
-                ring_0_stack = const RING_0_STACK_AT,
-                inout("rdi") core::ptr::from_mut($registers) => _, inout("rsi") $tables => _, out("eax") vector,
-                out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
-            )
-        };
-        vector
-    }};
+/// Returns the trap's vector. A kernel may expand this only once, since traps come back to it by name: a direct jump
+/// is always predicted, and a `ret` with no `call` never is.
+///
+/// # Safety
+/// `registers` must hold safe flags and a canonical address. With `needs_iret` not 0, they must hold ring 3
+/// selectors too, and otherwise rcx and r11 must equal rip and rflags.
+#[inline(always)]
+#[expect(named_asm_labels, reason = "a second copy fails the build")]
+unsafe fn enter(registers: &mut Registers, tables: *mut Tables, needs_iret: usize) -> u32 {
+    let vector: u32;
+    // SAFETY: the program can reach only user pages. The code keeps rbx and rbp, and writes only to `registers`.
+    unsafe {
+        asm!(
+            "push rbx",
+            "push rbp",
+            "mov [rdi], rsp",
+            "lea rax, [rdi + {registers_bytes}]",
+            "mov [rsi + {ring_0_stack}], rax",
+            "lea rsp, [rdi + 16]",
+            "test rdx, rdx",
+            ".irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx",
+            "pop \\register",
+            ".endr",
+            "jnz 2f",
+            "mov rsp, [rsp + 40]",
+            "sysretq",
+            "2: add rsp, 16",
+            "iretq",
+            ".weak back_from_user",
+            "back_from_user: mov rsp, [rsp - 16]",
+            "pop rbp",
+            "pop rbx",
+            registers_bytes = const size_of::<Registers>(),
+            ring_0_stack = const RING_0_STACK_AT,
+            inout("rdi") core::ptr::from_mut(registers) => _, inout("rsi") tables => _, inout("rdx") needs_iret => _,
+            out("eax") vector, out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
+        )
+    };
+    vector
 }
 
 #[inline(always)]
@@ -81,23 +91,24 @@ pub fn run_user(registers: &mut Registers) -> Trap {
 /// `leave` runs just before the program does, and `come_back` just after it.
 #[inline(always)]
 pub fn run_user_between(registers: &mut Registers, leave: impl FnOnce(), come_back: impl FnOnce()) -> Trap {
-    registers.rflags = registers.rflags & USER_FLAGS | FIXED_FLAGS;
-    if registers.rip >= USER_END {
-        (registers.vector, registers.error) = (GENERAL_PROTECTION, 0);
-        return Trap::Exception;
+    let Registers { rip, rcx, r11, rflags, .. } = *registers;
+    // After most system calls nothing has changed, which one test can tell.
+    let needs_iret = (rcx ^ rip)
+        | (r11 ^ rflags)
+        | (r11 ^ FIXED_FLAGS) & (IRET_FLAGS | !USER_FLAGS)
+        | usize::from(rip >= USER_END);
+    if needs_iret != 0 {
+        registers.rflags = rflags & USER_FLAGS | FIXED_FLAGS;
+        (registers.cs, registers.ss) = (USER_CODE, USER_DATA);
+        if rip >= USER_END {
+            (registers.vector, registers.error) = (GENERAL_PROTECTION, 0);
+            return Trap::Exception;
+        }
     }
     let tables = tables(smp::current_cpu());
     leave();
-    let vector = if (registers.rcx ^ registers.rip)
-        | (registers.r11 ^ registers.rflags)
-        | (registers.r11 & IRET_FLAGS)
-        == 0
-    {
-        enter!("mov rsp, [rsp + 40]" "sysretq", registers, tables)
-    } else {
-        (registers.cs, registers.ss) = (USER_CODE, USER_DATA);
-        enter!("add rsp, 16" "iretq", registers, tables)
-    };
+    // SAFETY: each condition has just been seen to.
+    let vector = unsafe { enter(registers, tables, needs_iret) };
     come_back();
     match vector {
         SYSCALL => Trap::Syscall,

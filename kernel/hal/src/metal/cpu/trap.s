@@ -1,21 +1,17 @@
 // While a program runs, the ring 0 stack is the end of its `Registers`, so a trap saves them in place.
-// It then returns to the end of `enter!` with the vector in eax, or -1 for a system call.
+// It then jumps to the end of `enter` with the vector in eax, or -1 for a system call.
 
 .macro save_and_return result
     .irp register, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
     push \register
     .endr
     mov eax, \result
-    mov rsp, [rsp - 16]
-    ret
+    jmp back_from_user
 .endm
 
-
-
-.pushsection .text.hot, "ax"
+.pushsection .text.entry, "ax"
 .global syscall_entries, trap_stubs
-
-
+.weak back_from_user                    // A router runs no program, and has none.
 
 // Each processor has an entry of its own, which knows where its tables are. So GS is left to the program.
 .balign 128
