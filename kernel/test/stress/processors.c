@@ -174,3 +174,31 @@ CHECK(every_signal_reaches_a_running_thread) {
   join(spinner);
   EQ(handled, 200);
 }
+
+static pthread_t signalled;
+
+// The value waits in a vector register while the thread yields, faults and takes signals.
+static long carry_vectors(long number) {
+  enum { PAGES = 600 };
+  char *memory = map_pages(PAGES, READ_WRITE);
+  for (long round = PAGES - 1; round >= 0; round--) {
+    long *slot = (long *)(memory + round * PAGE), call = SYS_sched_yield;
+    const long value = number << 32 | round;
+    __asm__ volatile("movq %2, %%xmm0; syscall; movq %%xmm0, %0"
+                     : "=m"(*slot), "+a"(call)
+                     : "r"(value)
+                     : "xmm0", "rcx", "r11");
+    EQ(*slot, value);
+    EQ(pthread_kill(signalled, SIGURG), 0);
+  }
+  return OK(munmap(memory, PAGES * PAGE));
+}
+
+CHECK(vector_registers_follow_their_threads) {
+  handle(SIGURG, tally, 0);
+  signalled = pthread_self();
+  pthread_t others[3];
+  for (int at = 0; at < COUNT(others); at++) others[at] = spawn(carry_vectors, at + 1);
+  carry_vectors(0);
+  for (int at = 0; at < COUNT(others); at++) join(others[at]);
+}

@@ -36,6 +36,7 @@ global_asm!(
 unsafe extern "C" {
     pub fn syscall_entries();
     pub fn trap_stubs();
+    fn halt_once() -> u32;
 }
 
 static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
@@ -140,10 +141,8 @@ pub fn idle() {
 
 /// Returns the vector of the interrupt that woke the processor.
 pub fn halt() -> u32 {
-    let mut vector = 0u32;
-    // SAFETY: the handler changes only rax, and returns with interrupts off.
-    unsafe { asm!("sti", "hlt", "cli", inout("eax") vector) };
-    vector
+    // SAFETY: it changes only rax, and returns with interrupts off.
+    unsafe { halt_once() }
 }
 
 pub fn note_interrupt(vector: u32) {

@@ -10,7 +10,7 @@
 .endm
 
 .pushsection .text.entry, "ax"
-.global syscall_entries, trap_stubs
+.global syscall_entries, trap_stubs, halt_once
 .weak back_from_user                    // A router runs no program, and has none.
 
 // Each processor has an entry of its own, which knows where its tables are. So GS is left to the program.
@@ -57,11 +57,16 @@ trap_common:
     jz 1f
     save_and_return [rsp+120]
 
-1:  cmp qword ptr [rsp], 32             // An interrupt in the kernel ends `hlt`: leave its vector for `idle`.
+1:  cmp qword ptr [rsp], 32             // An interrupt in the kernel ends `halt_once`, and can come nowhere else.
     jb 2f
+    cmp qword ptr [rsp + 16], offset halt_once
+    jb 3f
+    cmp qword ptr [rsp + 16], offset woken
+    ja 3f
     pop rax
-    and qword ptr [rsp + 24], ~0x200
     add rsp, 8
+    mov qword ptr [rsp], offset woken
+    and qword ptr [rsp + 16], ~0x200
     iretq
 
 2:  cmp qword ptr [rsp], 14             // A page fault while copying for a program ends the copy.
@@ -79,4 +84,14 @@ trap_common:
     mov rdx, cr2
     and rsp, -16
     call {fatal}
+
+// Returns the vector that woke the processor, or 0. An NMI or a hypervisor can let an interrupt in between `sti` and
+// `hlt`, so the handler never goes back to `hlt`: nothing would end it.
+halt_once:
+    xor eax, eax
+    sti
+    hlt
+woken:
+    cli
+    ret
 .popsection
