@@ -20,6 +20,7 @@ type SameName =
   | "rate"
   | "levels"
   | "keepAlive"
+  | "ruleCounts"
   | "forms"
   | "profile";
 
@@ -129,6 +130,11 @@ export function addSettingOptions(command: Command): Command {
     )
     .option("--keep-alive", "sweep only with keep-alive")
     .option("--no-keep-alive", "sweep only without it")
+    .option(
+      "--rule-counts <n,n>",
+      "the firewall's numbers of rules, besides none",
+      parseBy(shape.ruleCounts, (text) => list(text).map(readNumber)),
+    )
     .option(
       "--forms <a,b>",
       "values for the program's variable FORM, a curve for each",

@@ -7,18 +7,21 @@ import { runChecked } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
 import { SUITES } from "../runner/suites/index.ts";
 import { CASES } from "./results/cases.ts";
+import { formatCases } from "./results/markdown.ts";
 import { PRESETS } from "./results/presets.ts";
 import { selectCases } from "./results.ts";
 
 test("each case names a catalog entry and its suite's metrics, and each preset names cases", async () => {
   const entries = (await listCatalog()).map(({ name }) => name);
-  for (const { entry, settings, rows } of CASES) {
+  for (const { entry, settings, rows, shares = [] } of CASES) {
     expect(entries).toContain(entry);
     const metrics = [
       ...(SUITES[settings.suite].adapt?.(settings) ?? SUITES[settings.suite]).metrics.map(({ name }) => name),
       "image_size",
     ];
-    expect(metrics).toEqual(expect.arrayContaining(Object.keys(rows)));
+    expect(metrics).toEqual(
+      expect.arrayContaining([...Object.keys(rows), ...shares.flatMap((it) => it.slice(0, 2))]),
+    );
   }
   const named = Object.values(PRESETS).flatMap(({ rows }) => rows.map((row) => row.case));
   expect(CASES.map(({ name }) => name)).toEqual(expect.arrayContaining(named));
@@ -29,6 +32,24 @@ test("cases are chosen by name, suite, entry or preset", () => {
   expect(names("redis", "boot/hello")).toEqual(["boot/hello", "redis/redis", "memory/redis"]);
   expect(names("nanos")).toEqual(["http-churn/go-http", "http-churn/rust-http"]);
   expect(() => names("constructor")).toThrow(/no case or preset/);
+});
+
+test("a share is taken within each pair, and held to its goal", () => {
+  const none = [100, 400, 200, 800, 300, 500];
+  const metric = (name, share) => {
+    const samples = { unikernel: none.map((rate) => rate * share) };
+    return { name, label: name, unit: "1/s", better: "higher", samples, comparisons: [] };
+  };
+  const metrics = [
+    metric("throughput_0", 1),
+    metric("throughput_ports_5000", 0.97),
+    metric("throughput_addresses_5000", 0.9),
+  ];
+  const environment = { accelerator: "tcg", versions: {} };
+  const result = { suite: "firewall", targets: ["unikernel"], metrics, environment, warnings: [] };
+  const text = formatCases({ "flatness/firewall": result });
+  expect(text).toMatch(/ports_5000 .* 97\.0% \(97\.0% to 97\.0%\) +\| 95%, met /);
+  expect(text).toMatch(/addresses_5000 .* 90\.0% .* 95%, missed /);
 });
 
 test("a run of one case keeps the page's own text and the other cases, failures included", async () => {

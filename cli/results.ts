@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { ResultSummary } from "../core/api.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { MIN_PAIRS } from "../core/statistics.ts";
 import { summarize } from "../core/summary.ts";
 import { measure } from "./measure.ts";
 import { CASES, type Case } from "./results/cases.ts";
@@ -12,7 +13,7 @@ import { readSaved, type Saved, writeSaved } from "./results/saved.ts";
 import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
 import { note, print } from "./terminal.ts";
 
-interface Options extends Pick<RunSettings, "pairs">, Partial<Pick<RunSettings, "targets">> {
+interface Options extends Partial<Pick<RunSettings, "pairs" | "targets">> {
   write?: string;
   list?: boolean;
 }
@@ -44,7 +45,7 @@ async function runCase(
   signal: AbortSignal,
 ): Promise<Saved[string]> {
   try {
-    const all = { ...settings, pairs, ...(targets && { targets }) };
+    const all = { ...settings, pairs: pairs ?? settings.pairs ?? MIN_PAIRS, ...(targets && { targets }) };
     const result = await measure({ input: { catalog: entry } }, { settings: all, signal });
     note(summarize(result));
     return ResultSummary.parse({ ...result, compatibility: undefined });
@@ -89,7 +90,11 @@ export function register(program: Command): void {
     .description("benchmark the whole catalog, or a part, and print the table")
     .argument("[names...]", `cases, suites, catalog entries, or presets: ${Object.keys(PRESETS).join(", ")}`)
     .option("--write <page>", "merge the figures into a Markdown page, and a .json file beside it")
-    .option("--pairs <n>", "boots of each target, even and at least 6", parseBy(pairs, readNumber), 6)
+    .option(
+      "--pairs <n>",
+      "boots of each target, even and at least 6 (default: the case's)",
+      parseBy(pairs, readNumber),
+    )
     .option(
       "--targets <a,b>",
       "(default: unikernel,linux)",

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { RULE_COUNTS } from "./firewall/curves.ts";
 import { Interfaces, Routes } from "./firewall/topology.ts";
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -184,6 +185,13 @@ export const RunSettings = z.strictObject({
   /** For the `concurrency` suite: its numbers of connections, and whether to sweep only with or without keep-alive. */
   levels: z.array(connections).min(1).max(20).optional(),
   keepAlive: z.boolean().optional(),
+  /** For the `firewall` suite: the numbers of rules to measure, besides none. */
+  ruleCounts: z
+    .array(z.literal(RULE_COUNTS, `must be among ${RULE_COUNTS.join(", ")}`))
+    .min(1)
+    .max(RULE_COUNTS.length)
+    .refine((counts) => counts.some((count) => count > 0), "must hold a number above 0")
+    .optional(),
   /** Values for the program's variable FORM. A sweep has a curve for each, and all else takes the first. */
   forms: z
     .array(word)

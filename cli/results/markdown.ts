@@ -1,6 +1,7 @@
 /** Saved results as Markdown, which also reads well in a terminal. Every row is shown, whatever its verdict. */
 import type { ResultSummary } from "../../core/api.ts";
 import type { Metric } from "../../core/result.ts";
+import { compare, MIN_PAIRS } from "../../core/statistics.ts";
 import {
   curveLabel,
   describeAccelerator,
@@ -81,6 +82,32 @@ function sweepTable(name: string, { sweep, environment }: ResultSummary): string
   ];
 }
 
+function shareTable({ name, shares }: Case, { metrics, targets, environment }: ResultSummary): string[] {
+  const [target = ""] = targets;
+  const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
+  const rows = (shares ?? []).flatMap(([partName, wholeName, goal]) => {
+    const [part, whole] = [partName, wholeName].map((wanted) => metrics.find((it) => it.name === wanted));
+    const [parts = [], wholes = []] = [part, whole].map((metric) => metric?.samples[target]);
+    if (!part || !whole || parts.length < MIN_PAIRS || parts.length !== wholes.length) return [];
+    const { speedup, low, high } = compare(parts, wholes, part.better);
+    return [
+      [
+        metricLabel(part),
+        formatMedian(part, target),
+        formatMedian(whole, target),
+        `${percent(speedup)} (${percent(low)} to ${percent(high)})`,
+        goal ? `${goal * 100}%, ${speedup >= goal ? "met" : "missed"}` : "",
+        `${parts.length} pairs, ${environment.accelerator.toUpperCase()}`,
+      ],
+    ];
+  });
+  if (rows.length === 0) return [];
+  return [
+    `${targetLabel(target)} against itself in \`${name}\`:`,
+    table(["Median of", "With", "Without", "Kept (95% interval)", "Goal", "Method"], rows),
+  ];
+}
+
 /** Each distinct text once, after the cases that it holds for. */
 function grouped(names: string[], textsOf: (name: string) => string[]): string[] {
   return [...new Set(names.flatMap(textsOf))].map((text) => {
@@ -132,6 +159,7 @@ export function formatCases(saved: Saved): string {
       cases.flatMap((it) => caseRows(it, saved)),
     ),
     ...names.flatMap(each((result, name) => sweepTable(name, result))),
+    ...cases.flatMap((it) => each((result) => shareTable(it, result))(it.name)),
     "Measured by `unikiln results CASE...`, on:",
     list(
       grouped(

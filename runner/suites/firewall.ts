@@ -18,29 +18,23 @@ import type { Image } from "../image.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
 import type { Measurement, MetricSpec, Stage, Suite, Workload } from "./suite.ts";
 
-const MOST = Math.max(...RULE_COUNTS);
-const POINTS: Point[] = [
-  { kind: "ports", count: 0 },
-  ...(Object.keys(RULE_KINDS) as RuleKind[]).flatMap((kind) =>
-    RULE_COUNTS.slice(1).map((count) => ({ kind, count })),
-  ),
-];
-/** Rules for TCP's ports would let UDP off lightly. */
-const UDP_POINTS = POINTS.filter(
-  ({ kind, count }) => count === 0 || (count === MOST && kind === "addresses"),
-);
+interface Trial extends Point {
+  /** Whether small packets are counted too. */
+  floods: boolean;
+}
+
 const OWN_RULES = "Every target ran the suite's own rules and addresses. The image's were not measured.";
 
 function withRules({ kind, count }: Point): string {
   return count === 0 ? "with no rules" : `with ${count.toLocaleString("en")} rules by ${RULE_KINDS[kind]}`;
 }
 
-const throughput = (point: Point): MetricSpec => ({
+const throughput = (point: Point, most: number): MetricSpec => ({
   name: throughputName(point.kind, point.count),
   label: `throughput ${withRules(point)}`,
   unit: "B/s",
   better: "higher",
-  detail: point.count !== MOST,
+  detail: point.count !== most,
 });
 
 const packetRate = (point: Point): MetricSpec => ({
@@ -52,7 +46,7 @@ const packetRate = (point: Point): MetricSpec => ({
 
 async function measurePoints(
   guest: Guest,
-  points: Point[],
+  points: Trial[],
   workload: Workload,
   filter?: FilterName,
 ): Promise<Measurement> {
@@ -71,10 +65,10 @@ async function measurePoints(
       await checkBlocking(guest, point);
       if (point === first) await stream(guest, far, cpus, ["--bytes", "32M"]);
       const transfer = await stream(guest, far, cpus, ["--time", String(load.measureSeconds)]);
-      result.values[throughput(point).name] = transfer.bytesPerSecond;
+      result.values[throughputName(point.kind, point.count)] = transfer.bytesPerSecond;
       result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
       result.warnings.push(...saturationWarnings(transfer.utilisation));
-      if (UDP_POINTS.includes(point)) {
+      if (point.floods) {
         result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
       }
     }
@@ -82,38 +76,57 @@ async function measurePoints(
   });
 }
 
-const programs = new Map<Point, string>();
+const programs = new Map<string, string>();
 
 function programFor(point: Point): string {
   const interfaces = DEFAULT_INTERFACES.map((it, at) => ({ ...it, mac: [NETWORK, FAR_NETWORK][at]?.mac }));
-  const program = programs.get(point) ?? compileRules(nftRules(point), { interfaces, routes: [] }).program;
-  programs.set(point, program);
+  const name = throughputName(point.kind, point.count);
+  const program = programs.get(name) ?? compileRules(nftRules(point), { interfaces, routes: [] }).program;
+  programs.set(name, program);
   return program;
 }
 
+function suiteAt(ruleCounts: readonly number[]): Suite {
+  const counts = RULE_COUNTS.filter((count) => count > 0 && ruleCounts.includes(count));
+  const most = Math.max(...counts);
+  const points: Trial[] = [
+    { kind: "ports", count: 0, floods: true },
+    // Rules for TCP's ports would let UDP off lightly.
+    ...(Object.keys(RULE_KINDS) as RuleKind[]).flatMap((kind) =>
+      counts.map((count) => ({ kind, count, floods: count === most && kind === "addresses" })),
+    ),
+  ];
+  return {
+    server: "unused",
+    takes: ["durationSeconds", "ruleCounts"],
+    standardSeconds: 1,
+    metrics: [
+      throughput({ kind: "ports", count: most }, most),
+      ...points
+        .filter(({ kind, count }) => kind !== "ports" || count !== most)
+        .map((it) => throughput(it, most)),
+      ...points.filter(({ floods }) => floods).map(packetRate),
+    ],
+    stages({ name, target }, workload): Stage[] {
+      if (name in FILTERS) {
+        return [{ target, measure: (guest) => measurePoints(guest, points, workload, name as FilterName) }];
+      }
+      return points.map((point) => ({
+        target: {
+          ...target,
+          boot: (request) =>
+            target.boot({ ...request, manifest: { ...request.image.manifest, firewall: programFor(point) } }),
+        },
+        measure: (guest) => measurePoints(guest, [point], workload),
+      }));
+    },
+    versions: async () => ({ iperf3: await iperfVersion() }),
+  };
+}
+
 export const firewall: Suite = {
-  server: "unused",
-  takes: ["durationSeconds"],
-  standardSeconds: 1,
-  metrics: [
-    throughput({ kind: "ports", count: MOST }),
-    ...POINTS.filter(({ kind, count }) => kind !== "ports" || count !== MOST).map(throughput),
-    ...UDP_POINTS.map(packetRate),
-  ],
-  stages({ name, target }, workload): Stage[] {
-    if (name in FILTERS) {
-      return [{ target, measure: (guest) => measurePoints(guest, POINTS, workload, name as FilterName) }];
-    }
-    return POINTS.map((point) => ({
-      target: {
-        ...target,
-        boot: (request) =>
-          target.boot({ ...request, manifest: { ...request.image.manifest, firewall: programFor(point) } }),
-      },
-      measure: (guest) => measurePoints(guest, [point], workload),
-    }));
-  },
-  versions: async () => ({ iperf3: await iperfVersion() }),
+  ...suiteAt(RULE_COUNTS),
+  adapt: ({ ruleCounts = RULE_COUNTS }) => suiteAt(ruleCounts),
 };
 
 /** A router takes this suite and no other, and for it `linux` stands for each of Linux's filters. */

@@ -71,7 +71,14 @@ export interface Lab {
 }
 
 /** The settings of a load, which only some suites have a use for. */
-export const LOAD_SETTINGS = ["connections", "durationSeconds", "rate", "levels", "keepAlive"] as const;
+export const LOAD_SETTINGS = [
+  "connections",
+  "durationSeconds",
+  "rate",
+  "levels",
+  "keepAlive",
+  "ruleCounts",
+] as const;
 
 export interface Suite {
   /** Whether the program must serve, may, or is not asked. */

@@ -54,6 +54,27 @@ test("a request to nginx costs the kernel a bounded amount of work", async () =>
   expect(hottest(profile).map(([frame]) => frame)).toContain("kernel: idle");
 });
 
+test("a file of the image is sent with no copy, and with few notifications", async () => {
+  const settings = { suite: "http-bulk", profile: true, connections: 1, durationSeconds: 1 };
+  const { profile, warnings } = await sampleOf("nginx", settings);
+  expect(profile?.counts.bytes_copied, warnings.join()).toBeLessThan(MIB / 16);
+  expect(profile.counts.notifications).toBeLessThan(32);
+});
+
+test("memory that is written straight through comes in large pages", async () => {
+  const build = { input: { catalog: "stream" }, settings: { network: true, args: ["4000000"] } };
+  const { profile, warnings } = await sampleOf(build, { profile: true });
+  // The arrays take 46 large pages, or 366 of the longest runs of small ones.
+  expect(profile?.counts.page_faults, warnings.join()).toSatisfy((count) => count > 30 && count < 200);
+});
+
+test("the firewall suite measures only the chosen numbers of rules", async () => {
+  const { metrics, standard } = await sampleOf("firewall", { ruleCounts: [500] });
+  expect([standard, ...metrics.map(({ name }) => name)].join(" ")).toBe(
+    "false throughput_ports_500 throughput_0 throughput_addresses_500 packets_0 packets_500 image_size",
+  );
+});
+
 test.each(["native", "container"])("the %s target is off until the operator allows it", (target) =>
   expect(sampleOf("hello", { targets: [target] })).rejects.toThrow(/UNIKILN_HOST_TARGETS=1/),
 );

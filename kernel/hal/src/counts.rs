@@ -25,5 +25,5 @@ pub static INTERRUPTS: Count = Count(AtomicUsize::new(0));
 pub static NOTIFICATIONS: Count = Count(AtomicUsize::new(0));
 pub static PAGE_FAULTS: Count = Count(AtomicUsize::new(0));
 pub static THREAD_SWITCHES: Count = Count(AtomicUsize::new(0));
-/// Between a program and the kernel.
+/// Between a program and the kernel, and from file to file.
 pub static BYTES_COPIED: Count = Count(AtomicUsize::new(0));

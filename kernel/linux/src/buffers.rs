@@ -5,7 +5,7 @@
 
 use crate::{Errno, Kernel, Result, errno::ensure};
 use alloc::vec::Vec;
-use unikiln_hal::{Access, Fault, USER_END, copy_from_user, copy_to_user};
+use unikiln_hal::{Access, Fault, USER_END, copy_from_user, copy_to_user, counts};
 
 /// An address and a length, laid out as `struct iovec`.
 pub type Span = [usize; 2];
@@ -66,6 +66,7 @@ impl<'a> Buffers<'a> {
     #[inline]
     pub fn fetch(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
         if let Memory::Kernel(bytes) = self.memory {
+            counts::BYTES_COPIED.add(to.len());
             to.copy_from_slice(&bytes[self.start + offset..][..to.len()]);
             return Ok(());
         }

@@ -41,7 +41,8 @@ impl Kernel {
             .zip(arguments.iter().chain([&0; 6]))
             .for_each(|(register, &value)| *register = value);
         r.rax = number as usize;
-        self.system_call();
+        let call = crate::syscall::Call::of(&self.thread().registers);
+        self.system_call(call);
         self.outcome()
     }
 
