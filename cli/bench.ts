@@ -1,10 +1,8 @@
 import { type Command, Option } from "commander";
-import type { HypervisorName } from "../core/config.ts";
-import type { Result } from "../core/result.ts";
 import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { formatMatrix, measureMatrix } from "./matrix.ts";
-import { measure } from "./measure.ts";
+import { measure, withMeasurer } from "./measure.ts";
 import { formatResult } from "./result-text.ts";
 import { addMachineOptions, untilInterrupted } from "./run-options.ts";
 import { print, printJson } from "./terminal.ts";
@@ -21,18 +19,20 @@ async function bench(
   signal: AbortSignal,
 ): Promise<void> {
   // `--env` may hold secrets, so it goes to each boot and not into the image.
-  const run = { foreign: foreignOf(options), headers: options.header, env, signal };
-  const measureOn = (hypervisor?: HypervisorName): Promise<Result> =>
-    measure(toBuildRequest(input, args, options), {
-      ...run,
-      settings: settingsOf({ ...options, hypervisor }),
-    });
+  const run = {
+    foreign: foreignOf(options),
+    headers: options.header,
+    env,
+    signal,
+    settings: settingsOf(options),
+  };
+  const request = toBuildRequest(input, args, options);
   if (options.matrix) {
-    const rows = await measureMatrix(measureOn);
+    const rows = await withMeasurer(request, run, (on) => measureMatrix((hypervisor) => on({ hypervisor })));
     if (rows.some(({ error }) => error)) process.exitCode = 1;
     return options.json ? printJson({ matrix: rows }) : print(formatMatrix(rows));
   }
-  const result = await measureOn(options.hypervisor);
+  const result = await measure(request, run);
   if (options.json) printJson(result);
   else print(formatResult(result));
 }

@@ -23,18 +23,26 @@ async function buildTunedLinux(signal: AbortSignal | undefined): Promise<void> {
     throw new UnikilnError("missing_tool", "The linux-tuned kernel was not built, for the reason above.");
 }
 
-export async function measure(
+/** Builds once. `work` may then measure the image as often as it likes, each time with further settings. */
+export async function withMeasurer<T>(
   request: Omit<BuildRequest, "output">,
   options: MeasureOptions,
-): Promise<Result> {
+  work: (measure: (more?: Partial<RunSettings>) => Promise<Result>) => Promise<T>,
+): Promise<T> {
   const { signal, onLog = note } = options;
   const folder = await mkdtemp(join(tmpdir(), "unikiln-bench-"));
   try {
     const image = await buildImage({ ...request, output: join(folder, "image"), log: onLog, signal });
     const settings = RunSettings.parse({ ...image.run, ...options.settings });
     if (settings.targets.includes("linux-tuned")) await buildTunedLinux(signal);
-    return await benchmark({ ...options, image: image.path, settings, onLog });
+    return await work((more) =>
+      benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, onLog }),
+    );
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+export function measure(request: Omit<BuildRequest, "output">, options: MeasureOptions): Promise<Result> {
+  return withMeasurer(request, options, (once) => once());
 }
