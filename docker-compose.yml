@@ -140,7 +140,7 @@ services:
     <<: *worker
     command: [unikiln-worker, runner]
     security_opt: [seccomp=unconfined, apparmor=unconfined, no-new-privileges]
-    device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm"]
+    device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm", "c 10:238 rwm"]
     networks: [jobs]
     environment:
       UNIKILN_SERVER: http://api:7070

@@ -45,7 +45,8 @@ export type PointQuery = z.infer<typeof PointQuery>;
 
 /** What a run's guests ran on. Figures from different classes are never ranked or charted together. */
 export function hardwareClass(
-  on: Pick<RunEnvironment, "hostCpu" | "cpus" | "hypervisor" | "machine">,
+  on: Pick<RunEnvironment, "hostCpu" | "cpus" | "hypervisor" | "machine" | "vhost">,
 ): string {
-  return `${on.hostCpu}, ${on.cpus} vCPU, ${on.hypervisor === "qemu" ? "" : `${on.hypervisor} `}${on.machine}`;
+  const machine = `${on.hypervisor === "qemu" ? "" : `${on.hypervisor} `}${on.machine}`;
+  return `${on.hostCpu}, ${on.cpus} vCPU, ${machine}${on.vhost ? ", vhost-net" : ""}`;
 }

@@ -39,6 +39,8 @@ export const RunEnvironment = z.object({
   accelerator: Accelerator,
   /** The hypervisor was itself in a virtual machine. Such a run is never ranked. */
   nested: z.boolean().optional(),
+  /** The host's kernel served every guest's network device. */
+  vhost: z.boolean().optional(),
   hypervisor: z.string(),
   machine: z.string(),
   hostCpu: z.string(),

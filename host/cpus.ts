@@ -16,6 +16,10 @@ function field(path: string, name: string): string | undefined {
   return new RegExp(`^${name}\\s*:\\s*(.*)$`, "m").exec(readFileSync(path, "utf8"))?.[1];
 }
 
+export function hasCpuFlag(flag: string): boolean {
+  return field("/proc/cpuinfo", "flags")?.split(" ").includes(flag) ?? false;
+}
+
 /** Reads Linux's "0-2,5". */
 export function parseCpuList(text: string): number[] {
   return text.split(",").flatMap((range) => {

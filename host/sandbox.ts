@@ -96,11 +96,17 @@ export function shareBytes(bytes: Bytes): Promise<FileHandle> {
   return namelessFile("/dev/shm", bytes);
 }
 
-/** A nameless copy of a file, or of a part of it. A confined program may write to it. */
+/** A nameless copy of a file. A confined program may write to it. */
 export async function shareCopy(content: Bytes): Promise<FileHandle> {
   const file = await namelessFile(tmpdir(), content);
   await file.chmod(0o666);
   return file;
+}
+
+/** The same for a part of one, which is not empty. */
+export function sharePart(file: FileHandle, part: { offset: number; bytes: number }): Promise<FileHandle> {
+  const range = { start: part.offset, end: part.offset + part.bytes - 1 };
+  return shareCopy(createReadStream(descriptorPath(file.fd), range));
 }
 
 async function namelessFile(parent: string, content: Bytes): Promise<FileHandle> {

@@ -13,7 +13,6 @@ import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
 import { mergeCompatibility } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
-import { qemuMicrovm, qemuPlainMicrovm } from "./hypervisors/qemu-microvm.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
@@ -61,10 +60,7 @@ export function benchmark(options: BenchmarkOptions): Promise<Result> {
   const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : settings.hypervisor;
 
   return withRig({ ...options, hypervisor, memoryMib, companions, secrets }, (usual) => {
-    const rig =
-      foreign && usual.hypervisor.plan === qemuMicrovm.plan
-        ? { ...usual, hypervisor: qemuPlainMicrovm }
-        : usual;
+    const rig = { ...usual, hypervisor: (foreign && usual.hypervisor.forForeign) ?? usual.hypervisor };
     const settled = settleRouter(rig.image, settings);
     const cpus = planCpus(undefined, undefined, rig.machine.cpus);
     // This process times the console and makes the first request, so it keeps off the guest's processors.

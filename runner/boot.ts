@@ -21,6 +21,7 @@ import { type Image, machineFor, withImage } from "./image.ts";
 import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
 import type { Target } from "./targets/target.ts";
+import { usesVhost } from "./vhost.ts";
 
 export interface RigOptions {
   /** Path of the image. */
@@ -67,6 +68,7 @@ export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>):
   return withImage(options.image, async (image) => {
     const { accelerator, reason } = await requireHypervisor(hypervisor, signal);
     const machine = machineFor(image, accelerator, memoryMib);
+    if (await usesVhost(HYPERVISORS[hypervisor], machine)) machine.vhost = true;
     if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
       const remedy = "Build it with the network, or give it no companions.";
       throw new UnikilnError(

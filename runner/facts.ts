@@ -39,6 +39,7 @@ export async function environmentOf(
   return {
     accelerator,
     ...((await isNested(accelerator)) && { nested: true }),
+    ...(machine.vhost && { vhost: true }),
     hypervisor: hypervisor.name,
     machine: hypervisor.machine,
     hostCpu: cpuModel(),

@@ -12,6 +12,8 @@ export interface Machine {
   networked: boolean;
   /** Whether it has a second, on {@link FAR_NETWORK}. */
   routed?: boolean;
+  /** Whether the host's kernel serves those devices. */
+  vhost?: boolean;
   /** The part of the image that is its read-only disk. */
   disk?: { offset: number; bytes: number };
 }

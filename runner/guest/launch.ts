@@ -7,14 +7,7 @@ import { pinned } from "../../host/cpus.ts";
 import { Dialer } from "../../host/dialer.ts";
 import { Namespace } from "../../host/namespace.ts";
 import { linuxInitPath } from "../../host/paths.ts";
-import {
-  confine,
-  descriptorPath,
-  SANDBOX_ENV,
-  shareBytes,
-  shareCopy,
-  shareFile,
-} from "../../host/sandbox.ts";
+import { confine, SANDBOX_ENV, shareBytes, shareCopy, shareFile, sharePart } from "../../host/sandbox.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { dhcpService } from "../companions/dhcp.ts";
 import { nameService } from "../companions/names.ts";
@@ -23,6 +16,7 @@ import { addFarTap } from "../firewall/ends.ts";
 import type { Hypervisor, Own, Plan } from "../hypervisors/hypervisor.ts";
 import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
 import type { Boot, TargetKind } from "../targets/target.ts";
+import { VHOST_DEVICE } from "../vhost.ts";
 import { GuestConsole, type Outputs } from "./console.ts";
 import { throwIfCancelled } from "./failures.ts";
 import { Guest } from "./guest.ts";
@@ -94,6 +88,7 @@ async function planHypervisor(
   const devices = [
     ...(machine.networked ? ["/dev/net/tun"] : []),
     ...(machine.accelerator === "kvm" ? ["/dev/kvm"] : []),
+    ...(machine.vhost ? [VHOST_DEVICE] : []),
   ];
   const keep = plan.program ?? plan.command[0] ?? "";
   return { ...plan, wrapped: namespace.enter(confine(gated, { devices, keep })) };
@@ -105,10 +100,9 @@ async function planHosted(
   own: Own,
 ): Promise<Process> {
   if (!image || !disk || !boot.module) throw new UnikilnError("internal", "A hosted program needs an image.");
-  const range = { start: disk.offset, end: disk.offset + disk.bytes - 1 };
   const files = [
     own(await shareFile(requireBuilt(linuxInitPath, "The Linux baseline's init"))),
-    own(await shareCopy(createReadStream(descriptorPath(image.fd), range))),
+    own(await sharePart(image, disk)),
     own(await shareBytes(boot.module)),
   ];
   const command = hostedCommand(GATE, boot.parameters);

@@ -1,9 +1,7 @@
 /** Firecracker 1.12 or later, which boots by PVH. It has no virtio-serial, so the records come over its serial port. */
 import { realpathSync } from "node:fs";
-import { range } from "../../core/disk/content.ts";
 import { runChecked } from "../../host/child.ts";
-import { readerOf } from "../../host/read-at.ts";
-import { descriptorPath, shareBytes, shareCopy } from "../../host/sandbox.ts";
+import { descriptorPath, shareBytes, sharePart } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
 import { FD, type Hypervisor, type Launch, type Own, PLAIN_TARGETS, type Plan } from "./hypervisor.ts";
@@ -43,9 +41,7 @@ function config({ machine, parameters, module }: Launch): string {
 async function plan(launch: Launch, own: Own): Promise<Plan> {
   const { machine, kernel, disk, module } = launch;
   // It cannot take a disk from the middle of a file.
-  const root = own(
-    await shareCopy(range(readerOf(disk), machine.disk?.offset ?? 0, machine.disk?.bytes ?? 0).chunks()),
-  );
+  const root = own(await (machine.disk?.bytes ? sharePart(disk, machine.disk) : shareBytes("")));
   const flags = ["--no-api", "--level", "Off", "--config-file", descriptorPath(CONFIG_FD)];
   return {
     command: ["/bin/sh", "-c", `exec "$0" "$@" >&${FD.console}`, program(), ...flags],

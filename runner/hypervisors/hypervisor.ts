@@ -53,6 +53,11 @@ export interface Hypervisor {
   accelerator?: Accelerator;
   /** The terminal that carries the records, where there is no virtio-serial. */
   terminal?: "ttyS0" | "hvc0";
+  takesVhost?: boolean;
+  /** Whether a boot loader loads Linux, which must then be compressed. */
+  hasBootLoader?: boolean;
+  /** What stands in for it in a run with another system's image, if it needs to differ. */
+  forForeign?: Hypervisor;
   /** The targets that it can boot. By default all, with routers and other systems' images. */
   targets?: TargetName[];
   /** Why this machine cannot run it, with the remedy. The accelerator is checked apart. */

@@ -16,10 +16,12 @@ describe.each([
   { hypervisor: "xen-hvm", kind: "xen" },
 ])("$hypervisor", ({ hypervisor, kind, isMeasured }) => {
   const [isXen, isFirecracker] = [kind === "xen", hypervisor === "firecracker"];
+  const isQemu = hypervisor.startsWith("qemu");
   let results = {};
 
   beforeAll(async () => {
     const [hello, stopping] = [await named({ catalog: "hello" }), await named({ path: program("stopping") })];
+    const server = await named({ catalog: "go-http" }, { cpus: 2 });
     const settings = { suite: "boot", hypervisor, targets: ["unikernel"], pairs: 6, path: "/" };
     const cases = {
       offer: { action: "offer" },
@@ -27,7 +29,8 @@ describe.each([
       hello: { action: "run", image: hello },
       micro: { action: "run", image: await named({ catalog: "micro" }) },
       stream: { action: "run", image: await named({ catalog: "stream" }) },
-      serve: { action: "serve", image: await named({ catalog: "go-http" }, { cpus: 2 }) },
+      serve: { action: "serve", image: server },
+      ...(isQemu && { serveLinux: { action: "serve", image: server, target: "linux" } }),
       greet: { action: isXen ? "shutDown" : "start", image: stopping, env: { GREETING: "from the module" } },
       ...(isMeasured && { bench: { action: "bench", image: hello, settings } }),
       ...(isFirecracker && { button: { action: "ctrlAltDel", image: stopping } }),
@@ -54,6 +57,13 @@ describe.each([
       load: expect.stringMatching(/ [1-9]\d* requests in /),
     });
     expect(results.serve.load).not.toMatch(/Socket errors|Non-2xx/);
+  });
+
+  test.runIf(isQemu)("both targets' frames go through vhost-net", () => {
+    for (const served of [results.serve, results.serveLinux]) {
+      expect(served).toMatchObject({ body: "Hello, world!\n" });
+      expect(served.vhostWakings).toBeGreaterThan(10);
+    }
   });
 
   test("the program gets its address, its variables and the date", () => {

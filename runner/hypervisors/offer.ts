@@ -1,7 +1,7 @@
 /** Which hypervisors this machine can run, and how. */
-import { readFileSync } from "node:fs";
 import { HypervisorName } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { hasCpuFlag } from "../../host/cpus.ts";
 import { chooseAccelerator } from "../accelerator.ts";
 import type { Accelerator } from "../machine.ts";
 import { HYPERVISORS } from "./index.ts";
@@ -44,5 +44,5 @@ export async function offeredHypervisors(): Promise<HypervisorName[]> {
 /** Whether the hypervisor is itself in a virtual machine. An emulator is a plain program anywhere. */
 export async function isNested(accelerator: Accelerator): Promise<boolean> {
   if (accelerator === "xen") return isXenNested();
-  return accelerator === "kvm" && /^flags\s*:.* hypervisor\b/m.test(readFileSync("/proc/cpuinfo", "utf8"));
+  return accelerator === "kvm" && hasCpuFlag("hypervisor");
 }

@@ -9,10 +9,8 @@ const MICROVM: MachineType = {
   device: (name) => `${name}-device`,
 };
 
-export const qemuMicrovm: Hypervisor = qemu(MICROVM);
-
-/** For a run with another system's kernel, since some know only one I/O APIC. */
-export const qemuPlainMicrovm: Hypervisor = qemu({
-  ...MICROVM,
-  args: [...MICROVM.args, "-machine", "ioapic2=off"],
-});
+export const qemuMicrovm: Hypervisor = {
+  ...qemu(MICROVM),
+  // Some kernels know only one I/O APIC.
+  forForeign: qemu({ ...MICROVM, args: [...MICROVM.args, "-machine", "ioapic2=off"] }),
+};

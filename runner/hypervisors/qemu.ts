@@ -16,13 +16,17 @@ const HOST_CPU = "host,migratable=off";
 /** Emulated, `rep movsb` is slow and five-level paging costs more, so these would hold Linux back. */
 const EMULATED_CPU = "max,erms=off,fsrm=off,la57=off";
 
+/** Forced, so that QEMU stops if it cannot have it, and no result claims it falsely. */
+const VHOST = ",vhost=on,vhostforce=on";
+
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
 function program(): string {
   return realpathSync(requireTool("qemu-system-x86_64"));
 }
 
-function devices(type: MachineType, { machine: { disk, networked, routed }, ownDisk }: Launch): string[][] {
+function devices(type: MachineType, { machine, ownDisk }: Launch): string[][] {
+  const { disk, networked, routed, vhost } = machine;
   const console = [
     ["-chardev", `socket,id=console,fd=${FD.console}`],
     ["-device", `${type.device("virtio-serial")},max_ports=2`],
@@ -39,7 +43,7 @@ function devices(type: MachineType, { machine: { disk, networked, routed }, ownD
           ["-device", `${type.device("virtio-blk")},drive=root`],
         ];
   const network = (id: string, { tap, mac }: { tap: string; mac: string }): string[][] => [
-    ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on`],
+    ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on${vhost ? VHOST : ""}`],
     ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}`],
   ];
   const far = routed ? network("far", FAR_NETWORK) : [];
@@ -78,5 +82,5 @@ export function qemu(type: MachineType): Hypervisor {
     command: command(type, launch),
     files: [launch.kernel, launch.disk, ...(launch.module ? [launch.module] : [])],
   });
-  return { name: "qemu", machine: type.machine, bus: type.bus, plan, version };
+  return { name: "qemu", machine: type.machine, bus: type.bus, takesVhost: true, plan, version };
 }

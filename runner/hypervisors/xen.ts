@@ -80,6 +80,7 @@ export function xen(
     bus: "xen",
     accelerator: "xen",
     terminal: "hvc0",
+    hasBootLoader: type === "hvm",
     targets: PLAIN_TARGETS,
     lacks,
     version: () => info("xen_version"),

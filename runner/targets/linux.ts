@@ -55,9 +55,8 @@ export async function bootLinux(
   hypervisor: Hypervisor,
   manifest?: Manifest,
 ): Promise<Boot> {
-  const { bus, terminal } = hypervisor;
-  // There GRUB loads it, which takes only the compressed form.
-  const kernel = baselineFile(hypervisor.machine === "hvm" ? "vmlinuz" : "vmlinux");
+  const { bus, terminal, hasBootLoader } = hypervisor;
+  const kernel = baselineFile(hasBootLoader ? "vmlinuz" : "vmlinux");
   const [disk, network] = bus === "xen" ? ["xen_blkfront", "xen_netfront"] : ["virtio_blk", "virtio_net"];
   const modules = [
     ...(bus === "xen" ? [] : [`virtio_${bus}`]),

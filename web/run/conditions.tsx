@@ -13,6 +13,7 @@ function factsOf({ build, settings }: Run, { environment, port, request, standar
       accelerator === "tcg" ? "None: the processor is emulated (TCG)" : ACCELERATOR_LABELS[accelerator],
     ],
     ["Hypervisor", `${hypervisor} (${machine})${environment.nested ? ", nested" : ""}`],
+    ["Network", environment.vhost ? "vhost-net" : undefined],
     ["Host processor", hostCpu],
     ["Each guest", `${cpus} ${cpus === 1 ? "vCPU" : "vCPUs"}, ${memoryMib} MiB`],
     ["Port", port],

@@ -24,6 +24,12 @@ async function spoken(guest) {
   return { console: guest.console.text(), nowSeconds: Date.now() / 1000 };
 }
 
+/** How often the host's vhost threads have been woken for work. */
+async function vhostWakings() {
+  const script = "for task in /proc/[0-9]*; do ! grep -qs ^vhost- $task/comm || cat $task/status; done";
+  return Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(await runChecked(["sh", "-c", script]))?.[1] ?? 0);
+}
+
 const ACTIONS = {
   offer: offeredHypervisors,
   run: (options) => runImage({ ...options, timeoutSeconds: LIMIT_SECONDS }),
@@ -33,7 +39,8 @@ const ACTIONS = {
       const url = `${await listening(guest)}${path}`;
       const run = async (command) => (await guest.run(command, { timeoutMs: LIMIT_SECONDS * 1000 })).stdout;
       const body = await run(["busybox", "wget", "-qO-", url]);
-      return { body, load: await run(["wrk", "-t1", "-c4", "-d5s", "--timeout=60s", url]) };
+      const load = await run(["wrk", "-t1", "-c4", "-d5s", "--timeout=60s", url]);
+      return { body, load, vhostWakings: await vhostWakings() };
     }),
   start: (options) => withGuest(options, spoken),
   shutDown: (options) =>

@@ -22,6 +22,7 @@ else
   export UNIKILN_ACCELERATOR=kvm
 fi
 load drivers/net/tun
+[ -d /proc/xen ] || load drivers/net/tap drivers/vhost/vhost_iotlb drivers/vhost/vhost drivers/vhost/vhost_net
 # Code that is made at run time is slow to emulate.
 node --jitless /opt/unikiln/runner/test/nested/cases.mjs
 busybox poweroff -f
