@@ -210,26 +210,28 @@ impl PageTable {
     ) {
         assert!(range.end <= USER_END && range.start.is_multiple_of(PAGE_BYTES));
         self.stop_users();
-        let mut changed = 0;
+        // A processor may cache an entry at any time, so each is invalidated only once it has been rewritten.
+        let (mut stale, mut changed) = ([0; FLUSH_ALL_FROM], 0);
         let mut apply = |address, value| {
             let new = change(address, value);
             if new == 0 {
                 self.pages -= if value & LARGE == 0 { 1 } else { ENTRIES };
             }
             if new != value && value & PRESENT != 0 {
+                stale[changed % FLUSH_ALL_FROM] = address;
                 changed += 1;
-                if changed < FLUSH_ALL_FROM {
-                    invalidate_page(address);
-                }
             }
             new
         };
         // SAFETY: the range is in the lower half, and no program runs before the flush.
-        unsafe {
-            let freed_tables = visit(self.root, ROOT_LEVEL, range, covered, &mut apply);
-            if (freed_tables || changed >= FLUSH_ALL_FROM) && active().load(Relaxed) == self.root {
-                flush();
-            }
+        let freed_tables = unsafe { visit(self.root, ROOT_LEVEL, range, covered, &mut apply) };
+        if active().load(Relaxed) != self.root {
+            return;
+        }
+        if freed_tables || changed >= FLUSH_ALL_FROM {
+            flush();
+        } else {
+            stale[..changed].iter().copied().for_each(invalidate_page);
         }
     }
 }
