@@ -145,6 +145,7 @@ services:
     environment:
       UNIKILN_SERVER: http://api:7070
       UNIKILN_WORKER_KEY_FILE: /secrets/runner/key
+      UNIKILN_VHOST: ${UNIKILN_VHOST:-}
       UNIKILN_REDIS_FILE: /secrets/redis/url
     volumes: [/data, /tmp, "runner-key:/secrets/runner:ro", "redis-secrets:/secrets/redis:ro"]
 
