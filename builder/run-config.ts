@@ -41,6 +41,7 @@ export const RUN_KEYS = {
   expect: text.pipe(shape.expect.unwrap()).optional(),
   connections: whole.pipe(shape.connections.unwrap()).optional(),
   durationSeconds: whole.pipe(shape.durationSeconds.unwrap()).optional(),
+  warmUpSeconds: whole.pipe(shape.warmUpSeconds.unwrap()).optional(),
   rate: whole.pipe(shape.rate.unwrap()).optional(),
   forms: z.array(text, "must be a list, such as [epoll, poll]").pipe(shape.forms.unwrap()).optional(),
   companions: z

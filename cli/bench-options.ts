@@ -27,6 +27,7 @@ type SameName =
 export interface SettingOptions extends MachineOptions, Partial<Pick<RunSettings, SameName>> {
   header?: Record<string, string>;
   duration?: number;
+  warmUp?: number;
   noise?: boolean;
   foreign?: string;
   foreignKernel?: string;
@@ -119,6 +120,11 @@ export function addSettingOptions(command: Command): Command {
       parseBy(shape.durationSeconds, readNumber),
     )
     .option(
+      "--warm-up <seconds>",
+      "of load before each measurement (default: a third of the duration)",
+      parseBy(shape.warmUpSeconds, readNumber),
+    )
+    .option(
       "--rate <n>",
       "a fixed number of requests a second, to compare latencies",
       parseBy(shape.rate, readNumber),
@@ -170,9 +176,10 @@ export function foreignOf(options: SettingOptions): Foreign | undefined {
 
 /** Only what was given, so that the rest can come from the input. */
 export function settingsOf(options: SettingOptions): Partial<RunSettings> {
-  const { duration, memory, timeout, noise, targets } = options;
+  const { duration, warmUp, memory, timeout, noise, targets } = options;
   const renamed = {
     durationSeconds: duration,
+    warmUpSeconds: warmUp,
     memoryMib: memory,
     timeoutSeconds: timeout,
     targets: noise ? ["linux", "linux-twin"] : targets,

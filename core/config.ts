@@ -100,6 +100,7 @@ export type BuildSettings = z.infer<typeof BuildSettings>;
 
 const urlPath = z.string().regex(/^\/[!-~]*$/, "must start with '/' and hold no spaces");
 const connections = z.int().min(1, "must be from 1 to 19000").max(19_000, "must be from 1 to 19000");
+const loadSeconds = z.int().min(1, "must be from 1 to 600").max(600, "must be from 1 to 600");
 const word = z
   .string()
   .regex(/^[a-z][a-z0-9-]{0,31}$/, "must be a short name of lower-case letters, digits and '-'");
@@ -179,7 +180,9 @@ export const RunSettings = z.strictObject({
   /** Text that every reply's body must hold. */
   expect: text.min(1, "must not be empty").max(4096).optional(),
   connections: connections.optional(),
-  durationSeconds: z.int().min(1, "must be from 1 to 600").max(600, "must be from 1 to 600").optional(),
+  durationSeconds: loadSeconds.optional(),
+  /** Load before the measurement, for the HTTP suites. By default, a third of the duration. */
+  warmUpSeconds: loadSeconds.optional(),
   /** Requests a second, whatever the server's speed. The `http` suite then compares latencies. */
   rate: z.int().min(1, "must be from 1 to 100000").max(100_000, "must be from 1 to 100000").optional(),
   /** For the `concurrency` suite: its numbers of connections, and whether to sweep only with or without keep-alive. */

@@ -11,10 +11,10 @@ export function timeoutOf(settings: RunSettings): number {
   return settings.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
 }
 
-/** A longer measurement gets a longer warm-up. */
-export function loadTimesOf(suite: Suite, { durationSeconds }: RunSettings): LoadTimes {
+/** By default, a longer measurement gets a longer warm-up. */
+export function loadTimesOf(suite: Suite, { durationSeconds, warmUpSeconds }: RunSettings): LoadTimes {
   const measureSeconds = durationSeconds ?? suite.standardSeconds ?? 3;
-  return { warmUpSeconds: Math.ceil(measureSeconds / 3), measureSeconds };
+  return { warmUpSeconds: warmUpSeconds ?? Math.ceil(measureSeconds / 3), measureSeconds };
 }
 
 /** What is asked of a server. `suite` is absent while it is still to be found. */

@@ -70,7 +70,7 @@ export const concurrency: Suite = {
     MEMORY_IN_USE,
     ...boot.metrics,
   ],
-  takes: ["connections", "durationSeconds", "levels", "keepAlive"],
+  takes: ["connections", "durationSeconds", "warmUpSeconds", "levels", "keepAlive"],
   manner: { connections: HEADLINE_CONNECTIONS },
   standardSeconds: 2,
   outlivesFailures: true,

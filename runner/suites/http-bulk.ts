@@ -18,7 +18,7 @@ export const httpBulk: Suite = {
     MEMORY_IN_USE,
     ...boot.metrics,
   ],
-  takes: ["connections", "durationSeconds"],
+  takes: ["connections", "durationSeconds", "warmUpSeconds"],
   async measure(guest, workload) {
     const { connections = STANDARD_CONNECTIONS } = workload.settings;
     const plan = servedBy(workload);

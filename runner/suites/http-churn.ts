@@ -17,7 +17,7 @@ export const httpChurn: Suite = {
     MEMORY_IN_USE,
     ...boot.metrics,
   ],
-  takes: ["connections", "durationSeconds"],
+  takes: ["connections", "durationSeconds", "warmUpSeconds"],
   manner: { connections: STANDARD_CLIENTS, keepAlive: false },
   standardSeconds: 2,
   async measure(guest, workload) {

@@ -47,7 +47,7 @@ export const http: Suite = {
     MEMORY_IN_USE,
     ...boot.metrics,
   ],
-  takes: ["connections", "durationSeconds", "rate"],
+  takes: ["connections", "durationSeconds", "warmUpSeconds", "rate"],
   async measure(guest, workload) {
     const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
     const generator = rate ? strict({ keepAlive: true, rate }) : wrk;

@@ -74,6 +74,7 @@ export interface Lab {
 export const LOAD_SETTINGS = [
   "connections",
   "durationSeconds",
+  "warmUpSeconds",
   "rate",
   "levels",
   "keepAlive",

@@ -38,6 +38,12 @@ test("a sweep keeps its points up to the level at which the target fails", async
   expect([standard, sweep[0].failure.reason]).toEqual([false, expect.stringContaining("100 connections")]);
 });
 
+test("a warm-up lasts as long as it is set to", async () => {
+  const settings = { rate: 50, connections: 1, durationSeconds: 1, warmUpSeconds: 3 };
+  const { raw } = await sampleOf("nginx", settings);
+  expect(raw[0].output.match(/(?<="replies":)\d+/g)).toEqual(["150", "50"]);
+});
+
 test("a request to nginx costs the kernel a bounded amount of work", async () => {
   const { profile, warnings } = await sampleOf("nginx", {
     profile: true,

@@ -12,6 +12,7 @@ const REMEDIES = {
   expect: "Give at most 4,096 characters.",
   connections: "Give a whole number from 1 to 19000.",
   durationSeconds: "Give a whole number of seconds from 1 to 600.",
+  warmUpSeconds: "Give a whole number of seconds from 1 to 600.",
   rate: "Give a whole number from 1 to 100000.",
 };
 export type LoadField = keyof typeof REMEDIES;

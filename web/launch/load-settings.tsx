@@ -20,6 +20,12 @@ const INPUTS: { name: LoadField; label: string; hint: string; placeholder?: stri
   { name: "connections", label: "Connections", placeholder: "Standard", hint: "Open at once." },
   { name: "durationSeconds", label: "Duration (s)", placeholder: "Standard", hint: "Of each sample's load." },
   {
+    name: "warmUpSeconds",
+    label: "Warm-up (s)",
+    placeholder: "Standard",
+    hint: "Node and Java need longer.",
+  },
+  {
     name: "rate",
     label: "Fixed rate",
     placeholder: "None",

@@ -20,6 +20,7 @@ function factsOf({ build, settings }: Run, { environment, port, request, standar
     ["Request", request],
     ["Connections", settings.connections],
     ["Duration", settings.durationSeconds && `${settings.durationSeconds} s`],
+    ["Warm-up", settings.warmUpSeconds && `${settings.warmUpSeconds} s`],
     ["Fixed rate", settings.rate && `${settings.rate} a second`],
     ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
     ["Arguments", join(build.settings.args ?? [])],

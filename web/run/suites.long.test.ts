@@ -23,6 +23,7 @@ test("the form starts a run at a fixed rate, with an uploaded kernel and a profi
     Pairs: "6",
     "Fixed rate": "50",
     "Duration (s)": "1",
+    "Warm-up (s)": "2",
     Connections: "2",
     Headers: "Accept: */*",
     System: "other",
@@ -38,7 +39,7 @@ test("the form starts a run at a fixed rate, with an uploaded kernel and a profi
 
   const { error, result, settings } = await service.client.getRun(id);
   expect(error).toBeNull();
-  expect(settings).toMatchObject({ rate: 50, headers: { Accept: "*/*" } });
+  expect(settings).toMatchObject({ rate: 50, warmUpSeconds: 2, headers: { Accept: "*/*" } });
   expect(result).toMatchObject({ targets: ["unikernel", "other"], foreign: "other", standard: false });
   expect(result?.metrics[0]).toMatchObject({ name: "latency_p99", comparisons: [{ baseline: "other" }] });
   await region("Latency by percentile")
