@@ -8,6 +8,7 @@ import type { Config } from "./config-file.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
 import { type Recipe, readRecipe, topDockerfile } from "./container/context.ts";
 import { type ContainerImage, readImage } from "./container/image.ts";
+import { type Lifecycle, lifecycleOf } from "./container/lifecycle.ts";
 import { completeContainer } from "./container/root.ts";
 import { produceImage } from "./engines/index.ts";
 import { inputRules, planRouter } from "./firewall.ts";
@@ -89,6 +90,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
   }
   const guard = inputRules(settings, log);
   let assembled: Assembled;
+  let lifecycle: Lifecycle = {};
   if ("program" in source) {
     // A catalog entry is the operator's own, until a user's files or variables could steer its libraries.
     const isOwn =
@@ -101,6 +103,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     const container = await containerFor(order, request, workspace);
     settings = mergeSettings([imageSettings(container, settings), ...order.layers]);
     run = { ...exposedPort(container), ...run };
+    lifecycle = lifecycleOf(container);
     assembled = await completeContainer(container.root, files, settings, workspace);
   }
 
@@ -116,6 +119,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     ...(user.groups.length > 0 && { groups: user.groups }),
     cpus,
     variant: await chooseVariant(settings, resolve(root, path).node as Node),
+    ...lifecycle,
     ...guard,
   };
   return { root, manifest, run };

@@ -19,6 +19,26 @@ export type KernelVariant = z.infer<typeof KernelVariant>;
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 
+/** A Dockerfile's HEALTHCHECK, with Docker's defaults filled in. */
+export const HealthCheck = z.object({
+  /** The whole argument vector, with the shell where the Dockerfile used the shell form. */
+  command: z.array(text).min(1),
+  intervalSeconds: z.number().positive(),
+  timeoutSeconds: z.number().positive(),
+  startPeriodSeconds: z.number().min(0),
+  startIntervalSeconds: z.number().positive(),
+  retries: z.int().positive(),
+});
+export type HealthCheck = z.infer<typeof HealthCheck>;
+
+const HealthCheckEntry = z.string().transform((json, context) => {
+  try {
+    return JSON.parse(json);
+  } catch {
+    context.addIssue("is not JSON");
+  }
+});
+
 export const Manifest = z.object({
   program: text.startsWith("/"),
   /** The whole argument vector, the program's name included. */
@@ -31,6 +51,11 @@ export const Manifest = z.object({
   groups: z.array(z.int().min(0)).optional(),
   cpus: z.int().min(1),
   variant: KernelVariant,
+  /** The number of the signal that the power button sends. By default, SIGTERM's. */
+  stopSignal: z.int().min(1).max(64).optional(),
+  healthCheck: HealthCheck.optional(),
+  /** The paths that a Dockerfile declares with VOLUME. */
+  volumes: z.array(text.startsWith("/")).optional(),
   /** Compiled rules, from core/firewall. */
   firewall: text.optional(),
   /** Set for one boot, and never in an image. */
@@ -59,6 +84,9 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
     ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
     ...(manifest.groups ?? []).map((group) => `group=${group}`),
+    ...(manifest.stopSignal ? [`stopsignal=${manifest.stopSignal}`] : []),
+    ...(manifest.healthCheck ? [`healthcheck=${JSON.stringify(manifest.healthCheck)}`] : []),
+    ...(manifest.volumes ?? []).map((path) => `volume=${path}`),
     ...(manifest.firewall ? [`firewall=${manifest.firewall}`] : []),
     ...(manifest.trace ? [`trace=${manifest.trace}`] : []),
   ];
@@ -79,7 +107,8 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
   if (first !== FIRST_ENTRY) throw invalid("The image's manifest is of an unknown version");
   const entries = rest.map(splitAtEquals);
   const all = (key: string): string[] => entries.filter(([name]) => name === key).map(([, value]) => value);
-  const parsed = Manifest.safeParse({
+  const stored = Manifest.extend({ healthCheck: HealthCheckEntry.pipe(HealthCheck).optional() });
+  const parsed = stored.safeParse({
     program: all("program")[0],
     args: all("arg"),
     env: Object.fromEntries(all("env").map(splitAtEquals)),
@@ -89,6 +118,9 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     ...(all("group").length > 0 && { groups: all("group").map(Number) }),
     cpus: Number(all("cpus")[0] ?? 1),
     variant: all("variant")[0],
+    ...(all("stopsignal").length > 0 && { stopSignal: Number(all("stopsignal")[0]) }),
+    ...(all("healthcheck").length > 0 && { healthCheck: all("healthcheck")[0] }),
+    ...(all("volume").length > 0 && { volumes: all("volume") }),
     ...(all("firewall").length > 0 && { firewall: all("firewall")[0] }),
     ...(all("trace").length > 0 && { trace: all("trace")[0] }),
   });

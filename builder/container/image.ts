@@ -14,6 +14,7 @@ const MAX_LAYERS = 1000;
 
 const name = z.string().max(255);
 const strings = z.array(z.string()).nullish();
+const amount = z.number().min(0).nullish();
 const Platform = z.object({ os: z.string().optional(), architecture: z.string().optional() });
 const Descriptor = z.object({ digest: name, platform: Platform.optional() });
 const DockerManifest = z
@@ -30,6 +31,20 @@ const Settings = z.object({
   WorkingDir: z.string().nullish(),
   User: z.string().nullish(),
   ExposedPorts: z.record(z.string(), z.unknown()).nullish(),
+  Volumes: z.record(z.string(), z.unknown()).nullish(),
+  StopSignal: z.string().nullish(),
+  Shell: strings,
+  /** Its times are in nanoseconds. Zero stands for the default. */
+  Healthcheck: z
+    .object({
+      Test: strings,
+      Interval: amount,
+      Timeout: amount,
+      StartPeriod: amount,
+      StartInterval: amount,
+      Retries: z.int().min(0).nullish(),
+    })
+    .nullish(),
 });
 const ImageConfig = Platform.extend({ config: Settings.nullish() });
 
