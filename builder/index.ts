@@ -1,15 +1,12 @@
 // Input → root filesystem → image. The same input, files, settings and kernel always give the same bytes.
 
-import { createWriteStream, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { sizeText } from "../core/build.ts";
 import { IMAGE_REFERENCE } from "../core/reference.ts";
-import { writeTar } from "./archives/pack.ts";
 import { cacheKey, ImageCache } from "./cache.ts";
-import { CONFIG_NAME, type Config, readConfig } from "./config-file.ts";
-import { contextOf, topDockerfile } from "./container/context.ts";
+import { type Config, readConfig } from "./config-file.ts";
 import { chooseEngine } from "./engines/index.ts";
 import { writeImage } from "./image.ts";
-import { filesIn } from "./inputs/folder.ts";
 import { isArchive, loadInput } from "./inputs/index.ts";
 import { checkOutput } from "./output.ts";
 import { type Order, orderFor, plan } from "./plan.ts";
@@ -21,6 +18,7 @@ import { Workspace } from "./workspace.ts";
 
 export { CONFIG_NAME, parseExtraFile } from "./config-file.ts";
 export { listCatalog } from "./inputs/catalog.ts";
+export { packFolder } from "./pack-folder.ts";
 export type * from "./types.ts";
 
 /** Reads a command line's INPUT: a path, `catalog:NAME`, or an image reference. */
@@ -32,18 +30,6 @@ export function parseInput(text: string): Input {
   return IMAGE_REFERENCE.test(text) && text.includes(":") && !existsSync(text)
     ? { reference: text }
     : { path: text };
-}
-
-/** Writes a folder as a tar archive for uploading, without what its .dockerignore names. */
-export async function packFolder(folder: string, output: string, dockerfile?: string): Promise<void> {
-  const files = filesIn(folder, output);
-  const config = files.file(CONFIG_NAME) && readConfig(`${folder}/${CONFIG_NAME}`);
-  const chosen = dockerfile ?? config?.settings.dockerfile ?? topDockerfile(files.topNames()) ?? "Dockerfile";
-  const needed = [chosen, `${chosen}.dockerignore`, CONFIG_NAME, ".dockerignore", ".containerignore"];
-  await writeTar(
-    config?.program ? files.tree(() => false) : contextOf(files, chosen, needed),
-    createWriteStream(output),
-  );
 }
 
 /** Everything that decides the image. An archive stands for all that it holds, so it need not be opened. */

@@ -7,6 +7,7 @@ import { packageRoot } from "../host/paths.ts";
 import type { Program } from "./inputs/index.ts";
 import { complete } from "./libraries/index.ts";
 import { mirror, type Supply } from "./libraries/supply.ts";
+import { nameServiceFiles } from "./name-service.ts";
 import { fileIdentity, scan } from "./scan.ts";
 import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place, resolve } from "./tree.ts";
 import type { ExtraFile } from "./types.ts";
@@ -17,12 +18,6 @@ import type { Workspace } from "./workspace.ts";
 export const MOUNT_POINTS = ["/dev", "/proc", "/sys"];
 /** An installed program looks for its files from where it lies. */
 const INSTALLED = /^\/(usr|bin|sbin|opt)\//;
-
-export const DEFAULT_FILES = {
-  "/etc/hosts": "127.0.0.1\tlocalhost\n::1\tlocalhost\n",
-  // The resolver of QEMU's user network.
-  "/etc/resolv.conf": "nameserver 10.0.2.3\n",
-};
 
 export interface RootRequest {
   program: Program;
@@ -95,9 +90,7 @@ export async function assembleRoot(request: RootRequest): Promise<Assembled> {
   await complete({ root, program: path, extras, settings, supply, log: workspace.log });
 
   addUserTables(root, settings.user);
-  for (const [name, text] of Object.entries(DEFAULT_FILES)) {
-    if (!lookUp(root, name)) place(root, name, newFile(Buffer.from(text)));
-  }
+  for (const [name, node] of nameServiceFiles()) if (!lookUp(root, name)) place(root, name, node);
   if (!lookUp(root, "/root")) makeFolder(root, "/root", 0o700);
   const user = findUser(root, settings.user);
   const owner = resolve(root, settings.workdir).node ? {} : { uid: user.uid, gid: user.gid };

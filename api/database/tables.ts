@@ -1,42 +1,17 @@
 /** The tables as the latest migration leaves them. */
 import type { ColumnType, Generated, Kysely, Selectable, Transaction } from "kysely";
-import type { Role, Scope, SecretUse } from "../../core/accounts.ts";
 import type { BuildOverrides, Failure, ResultSummary, RunOverrides, State } from "../../core/api.ts";
 import type { ImageDetails } from "../../core/build.ts";
-import type { JobKind, WorkerProfile } from "../../core/jobs.ts";
+import type { JobKind } from "../../core/jobs.ts";
 import type { Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
+import type { AccountTables } from "./account-tables.ts";
 import type { StoredJson } from "./text.ts";
 
 type Json<Value> = ColumnType<Value, StoredJson, StoredJson>;
 
 type Accelerator = RunEnvironment["accelerator"];
 
-export interface Tables {
-  users: {
-    id: Generated<string>;
-    name: string;
-    email: string;
-    admin: Generated<boolean>;
-    createdAt: Generated<Date>;
-  };
-  sessions: { id: Generated<string>; userId: string };
-  logins: { id: Generated<string>; userId: string; accountId: string; providerId: string; password: string };
-  invitations: { code_sha256: string; email: string | null; expires_at: Date };
-  service: { sign_up_open: boolean; draining: boolean };
-  members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
-  tokens: {
-    id: Generated<string>;
-    user_id: string;
-    project_id: string | null;
-    name: string;
-    scope: Scope;
-    sha256: string;
-    created_at: Generated<Date>;
-    expires_at: Date;
-    used_at: Date | null;
-  };
-  secrets: { project_id: string; name: string; use: SecretUse; sealed: Buffer; updated_at: Date };
-  projects: { id: Generated<string>; name: string; created_at: Generated<Date> };
+export interface Tables extends AccountTables {
   blobs: { sha256: string; size: number; created_at: Generated<Date> };
   uploads: {
     id: Generated<string>;
@@ -44,21 +19,6 @@ export interface Tables {
     name: string;
     sha256: string;
     created_at: Generated<Date>;
-  };
-  workers: {
-    id: Generated<string>;
-    name: string;
-    kind: JobKind;
-    machine: string;
-    key_sha256: string;
-    created_at: Generated<Date>;
-    revoked_at: Date | null;
-    claimed_at: Date | null;
-    waiting_since: Date | null;
-    hypervisors: Generated<string[]>;
-    accelerator: WorkerProfile["accelerator"];
-    hardware: string | null;
-    seen_at: Date | null;
   };
   jobs: {
     id: Generated<string>;

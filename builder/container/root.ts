@@ -7,8 +7,9 @@ import { checkProgram } from "../inputs/program.ts";
 import { describeMissing } from "../libraries/index.ts";
 import { Linker } from "../libraries/linker.ts";
 import { nothing } from "../libraries/supply.ts";
-import { type Assembled, addFile, DEFAULT_FILES, MOUNT_POINTS } from "../root.ts";
-import { type Folder, lookUp, makeFolder, type Node, newFile, newFolder, resolve } from "../tree.ts";
+import { nameServiceFiles } from "../name-service.ts";
+import { type Assembled, addFile, MOUNT_POINTS } from "../root.ts";
+import { type Folder, lookUp, makeFolder, type Node, newFolder, resolve } from "../tree.ts";
 import type { ExtraFile } from "../types.ts";
 import { findUser } from "../users.ts";
 import type { Workspace } from "../workspace.ts";
@@ -50,8 +51,8 @@ export async function completeContainer(
   for (const path of MOUNT_POINTS) root.entries.set(path.slice(1), newFolder());
   if (!lookUp(root, "/tmp")) makeFolder(root, "/tmp", 0o1777);
   // What the image has here describes the machine that built it.
-  for (const [path, text] of Object.entries(DEFAULT_FILES)) {
-    makeFolder(root, "/etc").entries.set(path.slice("/etc/".length), newFile(Buffer.from(text)));
+  for (const [path, node] of nameServiceFiles()) {
+    makeFolder(root, "/etc").entries.set(path.slice("/etc/".length), node);
   }
   for (const file of files) addFile(root, file, nothing, workspace);
   makeFolder(root, settings.workdir);

@@ -1,0 +1,47 @@
+/** The tables that say who may use the service, as the latest migration leaves them. */
+import type { Generated } from "kysely";
+import type { Role, Scope, SecretUse } from "../../core/accounts.ts";
+import type { JobKind, WorkerProfile } from "../../core/jobs.ts";
+
+export interface AccountTables {
+  users: {
+    id: Generated<string>;
+    name: string;
+    email: string;
+    admin: Generated<boolean>;
+    createdAt: Generated<Date>;
+  };
+  sessions: { id: Generated<string>; userId: string };
+  logins: { id: Generated<string>; userId: string; accountId: string; providerId: string; password: string };
+  invitations: { code_sha256: string; email: string | null; expires_at: Date };
+  service: { sign_up_open: boolean; draining: boolean };
+  members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
+  tokens: {
+    id: Generated<string>;
+    user_id: string;
+    project_id: string | null;
+    name: string;
+    scope: Scope;
+    sha256: string;
+    created_at: Generated<Date>;
+    expires_at: Date;
+    used_at: Date | null;
+  };
+  secrets: { project_id: string; name: string; use: SecretUse; sealed: Buffer; updated_at: Date };
+  projects: { id: Generated<string>; name: string; created_at: Generated<Date> };
+  workers: {
+    id: Generated<string>;
+    name: string;
+    kind: JobKind;
+    machine: string;
+    key_sha256: string;
+    created_at: Generated<Date>;
+    revoked_at: Date | null;
+    claimed_at: Date | null;
+    waiting_since: Date | null;
+    hypervisors: Generated<string[]>;
+    accelerator: WorkerProfile["accelerator"];
+    hardware: string | null;
+    seen_at: Date | null;
+  };
+}
