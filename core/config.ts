@@ -179,6 +179,8 @@ export const RunSettings = z.strictObject({
   status: z.int().min(200, "must be from 200 to 499").max(499, "must be from 200 to 499").optional(),
   /** Text that every reply's body must hold. */
   expect: text.min(1, "must not be empty").max(4096).optional(),
+  /** Gives a verdict even though the program's replies or output differ between the targets. */
+  allowDifference: z.boolean().optional(),
   connections: connections.optional(),
   durationSeconds: loadSeconds.optional(),
   /** Load before the measurement, for the HTTP suites. By default, a third of the duration. */

@@ -13,8 +13,17 @@ export const Comparison = z.object({
   low: z.number(),
   high: z.number(),
   verdict: Verdict,
+  /**
+   * Present when something held one target back, so that only one end of the interval holds. With `lower` the
+   * speed-up is at least `low`, and with `upper` it is at most `high`. The verdict rests on that end alone.
+   */
+  bound: z.enum(["lower", "upper"]).optional(),
 });
 export type Comparison = z.infer<typeof Comparison>;
+
+/** What held a target back: a saturated load generator, or other processes on the guest's cores. */
+export const Hindrance = z.enum(["generator", "contention"]);
+export type Hindrance = z.infer<typeof Hindrance>;
 
 export const Metric = z.object({
   name: z.string(),
@@ -26,7 +35,10 @@ export const Metric = z.object({
   samples: z.record(z.string(), z.array(z.number())),
   /** Empty for sizes, which have no interval, and where `note` says why there is none. */
   comparisons: z.array(Comparison),
+  /** It is Unikiln's own words, and quotes nothing from a program. */
   note: z.string().optional(),
+  /** The targets whose samples are worse than they could have been, and why. */
+  hindered: z.record(z.string(), Hindrance).optional(),
   /** It only fills out another metric, so it belongs in tables and needs no chart. */
   detail: z.boolean().optional(),
 });
@@ -74,6 +86,28 @@ export const Curve = z.object({
 });
 export type Curve = z.infer<typeof Curve>;
 
+/** The program gave one thing on the first target and another on a baseline, beyond how it varies on each. */
+export const Difference = z.object({
+  baseline: z.string(),
+  of: z.enum(["reply", "output"]),
+  /** Whether the verdict stands: the settings allow a difference, or two builds were compared. */
+  allowed: z.boolean(),
+  /** What the first target and the baseline gave, around where they part. It is users' text, without secrets. */
+  excerpts: z.object({ target: z.string(), baseline: z.string() }),
+});
+export type Difference = z.infer<typeof Difference>;
+
+/** How long a server was loaded. */
+export const Timing = z.object({
+  /** The measured window, which is the same for every target. */
+  windowSeconds: z.number(),
+  /** Each sample's warm-up, by target. */
+  warmUpSeconds: z.record(z.string(), z.array(z.number())),
+  /** The targets whose rate was still rising when a warm-up reached its limit. */
+  unsettled: z.array(z.string()),
+});
+export type Timing = z.infer<typeof Timing>;
+
 export const Result = z.object({
   suite: SuiteName,
   /** Figures of different versions are not to be compared. */
@@ -86,6 +120,8 @@ export const Result = z.object({
   environment: RunEnvironment,
   /** The suite's headline metric comes first. */
   metrics: z.array(Metric).min(1),
+  differences: z.array(Difference).optional(),
+  timing: Timing.optional(),
   sweep: z.array(Curve).optional(),
   profile: Profile.optional(),
   port: z.int().optional(),

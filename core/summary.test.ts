@@ -32,11 +32,11 @@ test.each([
   ],
   [
     judged(rate, "inconclusive", 1.1, 0.9, 1.25),
-    "No verdict: the unikernel's requests per second may be anything from 10% lower to 25% higher than on Linux.",
+    "No verdict: the requests per second of the unikernel may be anything from 10% lower to 25% higher than on Linux.",
   ],
   [
     judged(time, "inconclusive", 1.1, 0.8, 1.25),
-    "No verdict: the unikernel's run time may be anything from 25% higher to 20% lower than on Linux.",
+    "No verdict: the run time of the unikernel may be anything from 25% higher to 20% lower than on Linux.",
   ],
 ])("words a verdict (%#)", (metric, sentence) => {
   expect(summarize({ targets, metrics: [metric] })).toBe(sentence);

@@ -1,5 +1,6 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import type { Accelerator, Comparison, Curve, Metric, Result } from "./result.ts";
+import { BASE_TARGET } from "./config.ts";
+import type { Accelerator, Comparison, Curve, Difference, Metric, Result } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 
 const TARGET_LABELS: Record<string, string> = {
@@ -22,7 +23,6 @@ const IN_SENTENCES: Record<string, string> = {
   "linux-twin": "its twin",
   native: "the host",
   container: "the container",
-  base: "the base build",
 };
 
 /** A target's name as a heading. */
@@ -30,8 +30,49 @@ export function targetLabel(target: string): string {
   return Object.hasOwn(TARGET_LABELS, target) ? String(TARGET_LABELS[target]) : capitalise(target);
 }
 
-function targetInSentence(target: string): string {
-  return Object.hasOwn(IN_SENTENCES, target) ? String(IN_SENTENCES[target]) : targetLabel(target);
+interface NamedBuild {
+  name: string;
+  revision?: { commit?: string };
+}
+
+/** The builds of a run, which a `Run` fits as it is. A paired verdict is about `build`, against the older `base`. */
+export interface Builds {
+  build: NamedBuild;
+  base?: NamedBuild | null;
+}
+
+export function shortCommit(commit: string): string {
+  return commit.slice(0, 8);
+}
+
+/** "server at 1a2b3c4d", or the name alone. */
+export function describeBuild({ name, revision }: NamedBuild): string {
+  return revision?.commit ? `${name} at ${shortCommit(revision.commit)}` : name;
+}
+
+/** Gives a target's name. */
+export type Namer = (target: string) => string;
+
+/** Names a run's targets as headings. Two builds are "This build (1a2b3c4d)" and "Base (9f8e7d6c)". */
+export function labelsOf(targets: string[], builds?: Builds): Namer {
+  return (target) => {
+    if (!targets.includes(BASE_TARGET) || (target !== BASE_TARGET && target !== targets[0]))
+      return targetLabel(target);
+    const [role, build] = target === BASE_TARGET ? ["Base", builds?.base] : ["This build", builds?.build];
+    const commit = build?.revision?.commit;
+    return commit ? `${role} (${shortCommit(commit)})` : role;
+  };
+}
+
+/** Names a run's targets inside a sentence. Two builds get their names and commits. */
+function phrasesOf(targets: string[], builds?: Builds): Namer {
+  return (target) => {
+    if (!targets.includes(BASE_TARGET) || (target !== BASE_TARGET && target !== targets[0]))
+      return Object.hasOwn(IN_SENTENCES, target) ? String(IN_SENTENCES[target]) : targetLabel(target);
+    const [role, build] =
+      target === BASE_TARGET ? ["the base build", builds?.base] : ["this build", builds?.build];
+    return build ? `${role} (${describeBuild(build)})` : role;
+  };
 }
 
 export function curveLabel({
@@ -113,42 +154,88 @@ function change(speedup: number, better: Metric["better"]): string {
   return `${formatNumber(Math.round(Math.abs(ratio - 1) * 1000) / 10)}% ${ratio < 1 ? "lower" : "higher"}`;
 }
 
+type Speedup = Pick<Comparison, "speedup" | "low" | "high" | "bound">;
+
+/** "2.1×", or for a bound "at least 1.90×". */
+export function formatSpeedup({ speedup, low, high, bound }: Speedup): string {
+  if (!bound) return formatRatio(speedup);
+  return bound === "lower" ? `at least ${formatRatio(low)}` : `at most ${formatRatio(high)}`;
+}
+
+/** "1.90× to 2.3×". A bound has no interval, so it gives the empty string. */
+export function formatInterval({ low, high, bound }: Speedup): string {
+  return bound ? "" : `${formatRatio(low)} to ${formatRatio(high)}`;
+}
+
+/** "2.1× (1.90× to 2.3×)", or for a bound "at least 1.90×". */
+export function formatComparison(it: Speedup): string {
+  return it.bound ? formatSpeedup(it) : `${formatSpeedup(it)} (${formatInterval(it)})`;
+}
+
 /** One comparison as a sentence. A loss is worded as plainly as a win. */
-export function describeComparison(metric: Metric, comparison: Comparison, target: string): string {
-  const { speedup, low, high, verdict } = comparison;
-  const subject = capitalise(targetInSentence(target));
-  const baseline = targetInSentence(comparison.baseline);
+function describeComparison(
+  metric: Metric,
+  comparison: Comparison,
+  target: string,
+  baseline: string,
+): string {
+  const { speedup, low, high, verdict, bound } = comparison;
+  const subject = capitalise(target);
   if (verdict === "equivalent") {
     return `${subject} is within ${MARGIN * 100}% of ${baseline} in ${metric.label}, ${between(low, high)}.`;
   }
   if (verdict === "inconclusive") {
     const range = `from ${change(low, metric.better)} to ${change(high, metric.better)}`;
-    return `No verdict: ${targetInSentence(target)}'s ${metric.label} may be anything ${range} than on ${baseline}.`;
+    return `No verdict: the ${metric.label} of ${target} may be anything ${range} than on ${baseline}.`;
   }
   if (metric.better === "higher") {
-    const only = verdict === "worse" ? "only " : "";
-    return `${subject} reaches ${only}${formatRatio(speedup)} the ${metric.label} of ${baseline}, ${between(low, high)}.`;
+    const only = verdict === "worse" && !bound ? "only " : "";
+    const range = bound ? "" : `, ${between(low, high)}`;
+    return `${subject} reaches ${only}${formatSpeedup(comparison)} the ${metric.label} of ${baseline}${range}.`;
   }
-  const [ratio, range] =
-    verdict === "better" ? [speedup, between(low, high)] : [1 / speedup, between(1 / high, 1 / low)];
+  const [ratio, least, most] = verdict === "better" ? [speedup, low, high] : [1 / speedup, 1 / high, 1 / low];
   const word = { better: ["quicker", "smaller"], worse: ["slower", "larger"] }[verdict][
     metric.unit === "B" ? 1 : 0
   ];
-  return `${subject} is ${formatRatio(ratio)} ${word} than ${baseline} in ${metric.label}, ${range}.`;
+  if (bound)
+    return `${subject} is at least ${formatRatio(least)} ${word} than ${baseline} in ${metric.label}.`;
+  return `${subject} is ${formatRatio(ratio)} ${word} than ${baseline} in ${metric.label}, ${between(least, most)}.`;
 }
 
-/** The headline metric's verdict. Where it has none: its medians, why, and the first verdict that there is. */
-export function summarize(result: Pick<Result, "metrics" | "targets">): string {
-  const [metric] = result.metrics;
-  const [target] = result.targets;
+function describeDifference({ of, allowed }: Omit<Difference, "excerpts">, baseline: string): string {
+  const fact = `${of === "reply" ? "replies differ" : "output differs"}`;
+  return allowed
+    ? `Their ${fact}, so they may not be doing the same work.`
+    : `No verdict against ${baseline}: the program's ${fact} there, so it may not be doing the same work.`;
+}
+
+/** What a summary reads. It quotes nothing from a program, so a difference needs no excerpts. */
+export type Summarized = Pick<Result, "metrics" | "targets"> & {
+  differences?: Omit<Difference, "excerpts">[];
+};
+
+/**
+ * The headline metric's verdict. Where it has none: its medians, why, and the first verdict that there is.
+ * Pass the run as `builds`, so that a paired verdict names both builds and their commits.
+ */
+export function summarize(result: Summarized, builds?: Builds): string {
+  const { metrics, targets, differences = [] } = result;
+  const [metric] = metrics;
+  const [target] = targets;
   if (!metric || !target) return "Nothing was measured.";
-  if (metric.comparisons.length > 0) {
-    return metric.comparisons.map((comparison) => describeComparison(metric, comparison, target)).join(" ");
-  }
-  const medians = result.targets.map((name) => `${formatMedian(metric, name)} on ${targetInSentence(name)}`);
-  const next = result.metrics.find(({ comparisons }) => comparisons.length > 0);
-  const instead = next && summarize({ ...result, metrics: [next] });
-  return [`${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, instead].filter(Boolean).join(" ");
+  const phrase = phrasesOf(targets, builds);
+  const verdictsOf = (it: Metric): string[] =>
+    it.comparisons.map((one) => describeComparison(it, one, phrase(target), phrase(one.baseline)));
+  const caveats = differences.map((it) => describeDifference(it, phrase(it.baseline)));
+  if (metric.comparisons.length > 0 || differences.some(({ allowed }) => !allowed))
+    return [...verdictsOf(metric), ...new Set(caveats)].join(" ");
+
+  const medians = targets.map((name) => `${formatMedian(metric, name)} on ${phrase(name)}`);
+  // Another metric's verdict must not pass for one that was withheld.
+  const next = metric.hindered ? undefined : metrics.find(({ comparisons }) => comparisons.length > 0);
+  return [`${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, ...(next ? verdictsOf(next) : [])]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export const ACCELERATOR_LABELS: Record<Accelerator, string> = { kvm: "KVM", tcg: "emulated", xen: "Xen" };

@@ -20,7 +20,14 @@ import { Sampler } from "./sampler.ts";
 import { metricsOf, schedule, series, warningsOf } from "./samples.ts";
 import { settleRouter } from "./suites/firewall.ts";
 import { SUITES } from "./suites/index.ts";
-import type { Lab, LoadTimes, Measurement, Suite, Workload } from "./suites/suite.ts";
+import {
+  type Lab,
+  type LoadTimes,
+  type Measurement,
+  type Suite,
+  versionOf,
+  type Workload,
+} from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
 import { Tracker } from "./tracker.ts";
 import {
@@ -155,7 +162,7 @@ class Run {
         : [];
     return {
       suite: this.#suiteName,
-      suiteVersion: suite.version ?? 1,
+      suiteVersion: versionOf(suite),
       standard: !this.options.load && isStandard(suite, settings, workload.endpoint),
       targets: this.#targets,
       foreign: this.options.foreign?.name,

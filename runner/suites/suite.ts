@@ -86,8 +86,8 @@ export interface Suite {
   server: "required" | "optional" | "unused";
   /** What a required server speaks. By default, HTTP. */
   protocol?: RunSettings["protocol"];
-  /** Raised whenever a change makes new figures unlike old ones. By default, 1. */
-  version?: number;
+  /** Raised whenever a change to this suite makes new figures unlike old ones. See {@link versionOf}. */
+  revision?: number;
   /** The headline comes first. */
   metrics: [MetricSpec, ...MetricSpec[]];
   takes?: (typeof LOAD_SETTINGS)[number][];
@@ -114,6 +114,13 @@ export interface Suite {
   adapt?(settings: RunSettings): Suite;
   /** Versions of the tools that it uses. */
   versions?(): Promise<Record<string, string>>;
+}
+
+/** Raised whenever a change to the baseline or the method makes every suite's figures unlike old ones. */
+const METHOD_VERSION = 2;
+
+export function versionOf({ revision = 0 }: Suite): number {
+  return METHOD_VERSION + revision;
 }
 
 /** What a generator needs of a workload that has a server. */

@@ -1,23 +1,19 @@
 import type { ReactNode } from "react";
 import type { Machine, Speedup } from "../../core/publishing.ts";
-import { ACCELERATOR_LABELS, formatRatio } from "../../core/summary.ts";
+import type { Comparison } from "../../core/result.ts";
+import { ACCELERATOR_LABELS, formatInterval, formatSpeedup } from "../../core/summary.ts";
 
 export function describeMachine({ hardware, accelerator }: Machine): string {
   return `${ACCELERATOR_LABELS[accelerator]} on ${hardware}`;
 }
 
-export const shortCommit = (commit: string): string => commit.slice(0, 8);
+export { shortCommit } from "../../core/summary.ts";
 
-export function Ratio({ of: { speedup, low, high } }: { of: Speedup }): ReactNode {
+export function Ratio({ of }: { of: Speedup & Pick<Comparison, "bound"> }): ReactNode {
   return (
     <>
-      <strong>{formatRatio(speedup)}</strong>
-      {low < high && (
-        <span className="muted">
-          {" "}
-          ({formatRatio(low)} to {formatRatio(high)})
-        </span>
-      )}
+      <strong>{formatSpeedup(of)}</strong>
+      {of.low < of.high && !of.bound && <span className="muted"> ({formatInterval(of)})</span>}
     </>
   );
 }

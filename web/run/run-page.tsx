@@ -20,7 +20,7 @@ import { type Log, useRun } from "./use-run.ts";
 const LONG_HEADLINE = 130;
 
 function headline(run: Run): string {
-  if (run.result) return summarize(run.result);
+  if (run.result) return summarize(run.result, run);
   if (run.state === "cancelled") return "This run was cancelled";
   if (run.state === "failed") return run.build.image ? "This run failed" : "No image could be built";
   return "Benchmark in progress";
