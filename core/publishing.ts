@@ -1,7 +1,16 @@
 /** The API's bodies for what anyone may read: published runs and the leaderboards. */
 import { z } from "zod";
-import { ResultSummary, Sha256, Slug, Time } from "./api.ts";
+import { NewPublication, Publication, ResultSummary, Sha256, Slug, Time } from "./api.ts";
 import { Accelerator } from "./result.ts";
+
+export const PublicationChange = NewPublication.extend({
+  /**
+   * The publication as the caller last read it, or null for none. If it is no longer that, nothing changes.
+   * Without this, the request replaces whatever there is.
+   */
+  replaces: Publication.nullable().optional(),
+});
+export type PublicationChange = z.input<typeof PublicationChange>;
 
 /** A run as strangers see it. Of the settings, the log and the image, it has only what its publisher chose. */
 export const SharedRun = z.object({
