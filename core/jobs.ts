@@ -44,8 +44,9 @@ export const BuildTask = z.object({
   ]),
   files: z.array(z.object({ file: JobFile, path: z.string() })),
   settings: BuildOverrides,
-  /** Whose cache to use. */
   project: Id,
+  /** The owner of the cache to use. Like the secrets, it is added when the job is claimed. */
+  cache: z.string().optional(),
   /** The settings of the run that asked for the build, which slimming follows. */
   workload: RunOverrides.optional(),
   /** The project's build secrets, and its logins by registry. */
@@ -79,6 +80,12 @@ export const Claim = z.discriminatedUnion("answer", [
   z.object({ answer: z.literal("gone") }),
 ]);
 export type Claim = z.infer<typeof Claim>;
+
+export const MAX_CACHE_OWNERS = 1000;
+
+/** The owners of folders in a builder's cache. A builder sends all of its own, and gets back those that must go. */
+export const CacheOwners = z.object({ owners: z.array(z.string().max(255)).max(MAX_CACHE_OWNERS) });
+export type CacheOwners = z.infer<typeof CacheOwners>;
 
 export const MAX_LINE_LENGTH = 4096;
 export const MAX_LINES_PER_HEARTBEAT = 200;

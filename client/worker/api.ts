@@ -4,6 +4,7 @@ import { openAsBlob } from "node:fs";
 import { utimes, writeFile } from "node:fs/promises";
 import { UnikilnError } from "../../core/errors.ts";
 import {
+  CacheOwners,
   Claim,
   type Heartbeat,
   type HeartbeatReply,
@@ -81,6 +82,12 @@ export class WorkerApi {
 
   async claim(id: string): Promise<Claim> {
     return Claim.parse(await this.#http.json("POST", `/worker/jobs/${id}/claim`, { signal: deadline() }));
+  }
+
+  /** Those of `owners` whose caches must go. */
+  async obsoleteCaches(owners: string[], signal: AbortSignal): Promise<string[]> {
+    const options = { json: { owners }, signal: AbortSignal.any([signal, deadline()]) };
+    return CacheOwners.parse(await this.#http.json("POST", "/worker/obsolete-caches", options)).owners;
   }
 
   attempt(id: string, attempt: number): AttemptApi {

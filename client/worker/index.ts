@@ -8,6 +8,7 @@ import { Delivery, type JobKind, queueName, type Task, type WorkerProfile } from
 import { isUnavailable, pause } from "../http.ts";
 import { WorkerApi } from "./api.ts";
 import { attemptJob, type Work } from "./attempt.ts";
+import { type BuildCache, CacheSweeper } from "./cache-sweeper.ts";
 import { type Abilities, profileOf, stayPresent } from "./presence.ts";
 
 export type { Job, Work } from "./attempt.ts";
@@ -48,8 +49,10 @@ export async function serve<Kind extends JobKind>(
   profile: WorkerProfile,
   environment: WorkerEnvironment,
   signal: AbortSignal,
+  cache?: BuildCache,
 ): Promise<void> {
   const api = new WorkerApi(environment.UNIKILN_SERVER, environment.UNIKILN_WORKER_KEY);
+  const sweeper = cache && new CacheSweeper(api, cache);
   const revoked = new AbortController();
   const shutdown = AbortSignal.any([signal, revoked.signal]);
 
@@ -66,13 +69,11 @@ export async function serve<Kind extends JobKind>(
       if (claim.answer === "granted") {
         const scratch = environment.UNIKILN_SCRATCH;
         // The API grants a key only jobs of its own kind.
-        return attemptJob({
-          api: api.attempt(id, claim.attempt),
-          claim,
-          work: work as Work,
-          scratch,
-          shutdown,
-        });
+        const attempt = (): Promise<void> =>
+          attemptJob({ api: api.attempt(id, claim.attempt), claim, work: work as Work, scratch, shutdown });
+        return sweeper && claim.task.kind === "build"
+          ? sweeper.sparing(claim.task.cache, attempt)
+          : attempt();
       }
       await pause(BUSY_RETRY_MS, shutdown);
     }
@@ -96,11 +97,12 @@ export async function serve<Kind extends JobKind>(
   }
 
   const present = stayPresent(api, profile, onError, shutdown);
+  const sweeping = sweeper?.run(onError, shutdown);
   const redis = environment.UNIKILN_REDIS;
   if (redis)
     await listen(queueName(kind, profile.hypervisors), redis, (data) => deliver(async () => data), shutdown);
   else while (!shutdown.aborted) await deliver(ask).then(() => pause(BUSY_RETRY_MS, shutdown));
-  await present;
+  await Promise.all([present, sweeping]);
   revoked.signal.throwIfAborted();
 }
 
@@ -132,6 +134,7 @@ export async function runWorker<Kind extends JobKind>(
   kind: Kind,
   work: WorkOf<Kind>,
   abilities?: () => Promise<Abilities>,
+  cache?: BuildCache,
 ): Promise<never> {
   const environment = WorkerEnvironment.parse(process.env);
   // The programs that a worker starts have no business with its key.
@@ -139,7 +142,7 @@ export async function runWorker<Kind extends JobKind>(
   const profile = profileOf(await abilities?.());
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stop.abort());
-  const serving = serve(kind, work, profile, environment, stop.signal);
+  const serving = serve(kind, work, profile, environment, stop.signal, cache);
   console.log(`Taking ${kind} jobs.`);
   await serving;
   process.exit(0);
