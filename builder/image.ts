@@ -15,6 +15,8 @@ export interface Blueprint {
   root: Folder;
   manifest: Manifest;
   run: RunDefaults;
+  /** The digest of the container image that an engine made for it. */
+  inputDigest?: string;
 }
 
 function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {

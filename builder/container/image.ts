@@ -51,6 +51,8 @@ const ImageConfig = Platform.extend({ config: Settings.nullish() });
 export interface ContainerImage {
   root: Folder;
   settings: z.infer<typeof Settings>;
+  /** Stands for all of the above, where an engine made them. */
+  digest?: string;
 }
 
 interface Parts {
