@@ -5,7 +5,6 @@ import type {
   CatalogEntry,
   JobEvent,
   NewBuild,
-  NewPublication,
   NewRun,
   Page,
   Publication,
@@ -15,6 +14,7 @@ import type {
   Upload,
 } from "../core/api.ts";
 import type { ExportFormat } from "../core/disk/index.ts";
+import type { PublicationChange } from "../core/publishing.ts";
 import type { Result } from "../core/result.ts";
 import { Accounts } from "./accounts.ts";
 import { type WatchOptions, watch } from "./events.ts";
@@ -131,7 +131,7 @@ export class Client {
     await this.#http.json("DELETE", runPath(id), options);
   }
 
-  publishRun(id: string, choices: NewPublication = {}): Promise<Publication> {
+  publishRun(id: string, choices: PublicationChange = {}): Promise<Publication> {
     return this.#http.json("PUT", `${runPath(id)}/publication`, { json: choices });
   }
 

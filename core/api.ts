@@ -1,7 +1,7 @@
 /** The public API's bodies. Outside scripts read them: add fields, never rename one. */
 import { z } from "zod";
 import { ImageDetails } from "./build.ts";
-import { BuildSettings, RunSettings } from "./config.ts";
+import { BuildSettings, Environment, RunSettings } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
@@ -37,6 +37,18 @@ export const Revision = z.strictObject({
   pullRequest: z.int32().positive().optional(),
 });
 export type Revision = z.infer<typeof Revision>;
+
+export const MAX_ANCESTORS = 100;
+
+/** What git says of a commit's place in its history. Trends and the gate order commits by it. */
+export const Lineage = z.strictObject({
+  committedAt: z.iso
+    .datetime({ offset: true })
+    .refine((time) => Date.parse(time) >= 0, "must be in 1970 or later"),
+  /** The nearest come first. */
+  ancestors: z.array(Commit).max(MAX_ANCESTORS).optional(),
+});
+export type Lineage = z.infer<typeof Lineage>;
 
 /** The unguessable part of a published run's address. */
 export const Slug = z.string().regex(/^[\w-]{22}$/, "must be a value that this service gave out");
@@ -134,7 +146,13 @@ export const NewBuild = z.strictObject({
   name: Name.optional(),
   files: z.array(ExtraFile).max(1000).optional(),
   settings: BuildOverrides.optional(),
+  /** Variables for each boot of the image. They are stored sealed, and are in no image, reply or log. */
+  secretEnv: Environment.optional(),
   revision: Revision.optional(),
+  /** Of `revision.commit`. Without it, a commit counts as made when it was first submitted. */
+  lineage: Lineage.optional(),
+  /** An earlier build of the same input. This one takes over its secret variables, its revision and its age. */
+  repeats: Id.optional(),
 });
 export type NewBuild = z.infer<typeof NewBuild>;
 
@@ -166,7 +184,11 @@ export const Build = Job.extend({
   files: z.array(ExtraFile),
   /** As asked for. */
   settings: BuildOverrides,
+  /** The secret variables' names, each with a keyed hash that tells only whether two values are the same. */
+  secretFingerprints: z.record(z.string(), z.string()).optional(),
   revision: Revision.default({}),
+  /** Its place in history, as text that sorts the older build first: by commit, and then by first submission. */
+  order: z.string().optional(),
   image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),
   /** The image's kernel and contents, once it is built. */
   details: ImageDetails.optional(),

@@ -5,6 +5,7 @@ import * as accounts from "./0002-accounts.ts";
 import * as history from "./0003-history.ts";
 import * as grafana from "./0004-grafana.ts";
 import * as runners from "./0005-runners.ts";
+import * as withdrawal from "./0007-withdrawal.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
   "0001-jobs": jobs,
@@ -12,4 +13,5 @@ export const MIGRATIONS: Record<string, Migration> = {
   "0003-history": history,
   "0004-grafana": grafana,
   "0005-runners": runners,
+  "0007-withdrawal": withdrawal,
 };

@@ -1,25 +1,14 @@
 import { z } from "zod";
-import {
-  API_PREFIX,
-  Id,
-  InProject,
-  NewPublication,
-  NewRun,
-  Publication,
-  pageOf,
-  Run,
-  RunQuery,
-} from "../../core/api.ts";
+import { API_PREFIX, Id, InProject, NewRun, pageOf, Run, RunQuery } from "../../core/api.ts";
 import { Result } from "../../core/result.ts";
 import type { App, Context } from "../context.ts";
 import { csvReply, sampleRows, sendCsv } from "../http/csv.ts";
 import { Done, operationsOf } from "../http/operations.ts";
 import { lockQueue, requireStorage, requireWithinMemory, requireWithinQueue } from "../limits.ts";
 import { collectBlobs, deleteJob } from "../store/deletion.ts";
-import { lockJob } from "../store/jobs.ts";
-import { publish, unpublish } from "../store/publications.ts";
 import { cancelRun, createRun, createRunOnce, getResult, getRun, listRuns } from "../store/runs.ts";
 import { logRoutes } from "./logs.ts";
+import { publicationRoutes } from "./publication.ts";
 
 const operation = operationsOf("runs");
 const params = z.object({ id: Id });
@@ -117,34 +106,6 @@ export function runRoutes(app: App, context: Context): void {
     },
   );
 
-  app.put(
-    "/runs/:id/publication",
-    operation("write", "publishRun", "Publish a run, or change what it shows", {
-      params,
-      body: NewPublication,
-      response: { 200: Publication },
-    }),
-    ({ project, params: { id }, body }) =>
-      db.transaction().execute(async (tx) => {
-        // Retention takes the same lock, so it cannot delete a run that is being published.
-        await lockQueue(tx, project);
-        return publish(tx, await lockJob(tx, project, "run", id), await getRun(tx, project, id), body);
-      }),
-  );
-
-  app.delete(
-    "/runs/:id/publication",
-    operation("write", "unpublishRun", "Make a run private again, and end its link for good", {
-      params,
-      response: { 200: Done },
-    }),
-    async ({ project, params }) => {
-      await db
-        .transaction()
-        .execute(async (tx) => unpublish(tx, await lockJob(tx, project, "run", params.id)));
-      return {};
-    },
-  );
-
+  publicationRoutes(app, context);
   logRoutes(app, context, "run", (project, id) => getRun(db, project, id));
 }
