@@ -3,19 +3,21 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
-import { parseDocument } from "yaml";
 import { z } from "zod";
 import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { decodeText, readPart } from "./content.ts";
+import { MAX_EXTRA_FILES, withinTextLimits } from "../core/text-limits.ts";
+import { readPart } from "./content.ts";
 import { reading } from "./file-error.ts";
 import { readRules } from "./firewall.ts";
 import { RUN_KEYS, seedsIn, splitRunKeys } from "./run-config.ts";
+import { withinTimeLimit } from "./time-limit.ts";
 import { type Node, newFile, sizeOf } from "./tree.ts";
 import type { ExtraFile, RunDefaults } from "./types.ts";
+import { parseYaml } from "./yaml.ts";
 
 export const CONFIG_NAME = "unikiln.yaml";
-const MAX_CONFIG_BYTES = 1024 * 1024;
+const MAX_CONFIG_BYTES = 256 * 1024;
 
 export interface Config {
   path: string;
@@ -52,6 +54,7 @@ const Schema = z.strictObject(
         z.string(FILE_FORM).transform(parseExtraFile).pipe(z.custom<ExtraFile>(Boolean, FILE_FORM)),
         'must be a list, such as ["static:/srv/static"]',
       )
+      .max(MAX_EXTRA_FILES, `must have at most ${MAX_EXTRA_FILES} items`)
       .default([]),
     workdir: text.optional(),
     user: text.optional(),
@@ -78,7 +81,7 @@ export const CONFIG_KEYS: string[] = Object.keys(Schema.shape);
 /** The first thing wrong, as words that follow the name of where it was found. */
 export function describeIssue({ issues: [issue] }: z.ZodError): string {
   if (issue?.code === "unrecognized_keys") {
-    const [key = ""] = issue.keys;
+    const key = issue.keys[0]?.slice(0, 100) ?? "";
     const nearest = closest(key, CONFIG_KEYS);
     const swapped = CONFIG_KEYS.find((known) => [...known].sort().join() === [...key].sort().join());
     const guess =
@@ -91,25 +94,6 @@ export function describeIssue({ issues: [issue] }: z.ZodError): string {
   const where = issue?.path.map((key) => (typeof key === "number" ? `item ${key + 1}` : `"${String(key)}"`));
   const message = issue?.code === "invalid_key" ? issue.issues[0]?.message : issue?.message;
   return `${where?.join(" ") || "the file"}${message?.startsWith("must") ? "" : ":"} ${message}`;
-}
-
-function parseYaml(bytes: Buffer, refuse: (reason: string) => UnikilnError): unknown {
-  const source = decodeText(bytes);
-  if (source === undefined) throw refuse("the text is not UTF-8. Save it as UTF-8");
-  // Text pasted from a web page has these, and they look like the spaces that YAML needs.
-  const pasted = source.split("\n").findIndex((line) => /^ *(-|\w+:)?\u00a0/.test(line));
-  if (pasted >= 0)
-    throw refuse(`line ${pasted + 1} has a no-break space. Type an ordinary space in its place`);
-  const document = parseDocument(source, { schema: "failsafe", merge: true, logLevel: "error" });
-  const [problem] = [...document.errors, ...document.warnings];
-  if (problem?.code === "MULTIPLE_DOCS")
-    throw refuse("there is more than one document. Remove the second '---'");
-  if (problem) throw refuse(`${problem.message.split(":\n")[0]}. Correct the YAML there`);
-  try {
-    return document.toJS() || {};
-  } catch (error) {
-    throw refuse(`${(error as Error).message}. Put a value that starts with '*' in quotes`);
-  }
 }
 
 /** A key with nothing after it, as when its items are commented out, counts as absent. */
@@ -125,9 +109,11 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   const refuse = (reason: string): UnikilnError =>
     new UnikilnError("invalid_config", `In ${path}, ${reason}.`);
   if (sizeOf(file) > MAX_CONFIG_BYTES) {
-    throw refuse(`there is over 1 MiB of data. Name a ${CONFIG_NAME}`);
+    throw refuse("there is over 256 KiB of text. Shorten it, and put data in files of its own");
   }
-  const parsed = Schema.safeParse(withoutEmptyKeys(parseYaml(readPart(file, 0, MAX_CONFIG_BYTES), refuse)));
+  const bytes = readPart(file, 0, MAX_CONFIG_BYTES);
+  const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(bytes, refuse));
+  const parsed = Schema.superRefine(withinTextLimits).safeParse(withoutEmptyKeys(values));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
   const { run, rest } = splitRunKeys(parsed.data, findSeed);
   const { description, program, files, ...settings } = rest;

@@ -2,6 +2,8 @@
 
 import { closeSync, createReadStream, openSync, readSync } from "node:fs";
 import { Readable } from "node:stream";
+import { sizeText } from "../core/build.ts";
+import { UnikilnError } from "../core/errors.ts";
 import { reading } from "./file-error.ts";
 import { type Folder, isFile, type Node, resolve, sizeOf } from "./tree.ts";
 
@@ -42,10 +44,18 @@ export function decodeText(bytes: Buffer): string | undefined {
   }
 }
 
-/** The text of a small file such as /etc/passwd, or "" if there is none. */
+/** The text of a small file, the first 4 MiB of a large one, or "" if there is none. */
 export function readText(root: Folder, path: string): string {
   const { node } = resolve(root, path);
   return isFile(node) ? readPart(node, 0, MAX_TEXT_BYTES).toString() : "";
+}
+
+/** Like `readText`, for a file of an image that must be read whole. A larger one is refused. */
+export function readTable(root: Folder, path: string, maxBytes: number = MAX_TEXT_BYTES): string {
+  const { node } = resolve(root, path);
+  if (node && sizeOf(node) > maxBytes)
+    throw new UnikilnError("too_large", `The image's ${path} is over ${sizeText(maxBytes)}. Shorten it.`);
+  return readText(root, path);
 }
 
 /** Which of `words` the file holds. */

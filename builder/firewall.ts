@@ -7,10 +7,10 @@ import { DEFAULT_INTERFACES, type Topology } from "../core/firewall/topology.ts"
 import type { Manifest } from "../core/image.ts";
 import { decodeText, readPart } from "./content.ts";
 import type { Blueprint } from "./image.ts";
+import { withinTimeLimit } from "./time-limit.ts";
 import { type Node, newFolder, sizeOf } from "./tree.ts";
 import type { RunDefaults } from "./types.ts";
-
-type Log = (line: string) => void;
+import type { Workspace } from "./workspace.ts";
 
 function invalid(message: string): UnikilnError {
   return new UnikilnError("invalid_config", message);
@@ -20,12 +20,18 @@ export function readRules(file: Node, name: string): string {
   if (sizeOf(file) > MAX_RULES_BYTES) throw invalid(`${name} has over 16 MiB of rules. Gather them in sets.`);
   const text = decodeText(readPart(file, 0, MAX_RULES_BYTES));
   if (text === undefined) throw invalid(`${name} is not text. Save the rules as UTF-8.`);
-  if (!/^\s*[^#\s]/m.test(text)) throw invalid(`${name} holds no rules. Was it saved without root's rights?`);
+  if (!/^[^\S\n\u2028\u2029]*[^#\s]/m.test(text))
+    throw invalid(`${name} holds no rules. Was it saved without root's rights?`);
   return text;
 }
 
-function compile(rules: string, topology: Topology | undefined, log: Log): string {
-  const { program, ruleCount, diagramCount, families } = compileRules(rules, topology);
+function compile(rules: string, topology: Topology | undefined, { log, untrusted }: Workspace): string {
+  const work = () => compileRules(rules, topology);
+  const remedy =
+    "Use fewer rules or addresses, or build the image with `unikiln build`, which has no such limit";
+  const { program, ruleCount, diagramCount, families } = untrusted
+    ? withinTimeLimit("Compiling the rules", remedy, work)
+    : work();
   log(`Compiled ${ruleCount} rules. The most decision diagrams that a chain needs is ${diagramCount}.`);
   for (const family of [4, 6] as const) {
     if (!families.includes(family)) log(`No rule is for IPv${family}, so all of it passes.`);
@@ -33,21 +39,26 @@ function compile(rules: string, topology: Topology | undefined, log: Log): strin
   return program;
 }
 
-export function planRouter(rules: string, settings: BuildSettings, run: RunDefaults, log: Log): Blueprint {
+export function planRouter(
+  rules: string,
+  settings: BuildSettings,
+  run: RunDefaults,
+  workspace: Workspace,
+): Blueprint {
   const { interfaces = DEFAULT_INTERFACES, routes = [] } = settings;
   if (settings.args.length > 0 || settings.cpus > 1 || settings.slim || settings.network === false) {
     throw invalid("A router has no program, and one CPU. Leave out args, cpus, slim and network.");
   }
-  log(
+  workspace.log(
     `The router's interfaces: ${interfaces.map((it) => `${it.name} (${it.addresses.join(", ")})`).join(", ")}.`,
   );
-  const firewall = compile(rules, { interfaces, routes }, log);
+  const firewall = compile(rules, { interfaces, routes }, workspace);
   const nobody = { program: "/", args: [], env: {}, workdir: "/", uid: 0, gid: 0 };
   return { root: newFolder(), manifest: { ...nobody, cpus: 1, variant: "router", firewall }, run };
 }
 
 /** What a program's manifest gains from its settings. Only the full kernel can run rules. */
-export function inputRules(settings: BuildSettings, log: Log): Partial<Manifest> {
+export function inputRules(settings: BuildSettings, workspace: Workspace): Partial<Manifest> {
   if (settings.interfaces || settings.routes) {
     throw invalid(
       "Only a router has interfaces and routes, and it has rules but no program. Leave them out.",
@@ -55,5 +66,5 @@ export function inputRules(settings: BuildSettings, log: Log): Partial<Manifest>
   }
   if (settings.rules === undefined) return {};
   if (settings.network === false) throw invalid("Rules need the network. Leave out one or the other.");
-  return { variant: "full", firewall: compile(settings.rules, undefined, log) };
+  return { variant: "full", firewall: compile(settings.rules, undefined, workspace) };
 }

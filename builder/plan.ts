@@ -15,8 +15,8 @@ import { inputRules, planRouter } from "./firewall.ts";
 import type { Blueprint } from "./image.ts";
 import { checkLinks } from "./inputs/archive.ts";
 import type { Source } from "./inputs/index.ts";
-import { statedSet, wholeMachine } from "./libraries/supply.ts";
-import { type Assembled, assembleRoot } from "./root.ts";
+import { statedSet, statedSetInAnyFolder, wholeMachine } from "./libraries/supply.ts";
+import { type Assembled, assembleRoot, type RootRequest } from "./root.ts";
 import { mergeSettings } from "./settings.ts";
 import { type Node, resolve } from "./tree.ts";
 import type { BuildRequest, ExtraFile, RunDefaults } from "./types.ts";
@@ -79,26 +79,35 @@ function containerFor(
   });
 }
 
+/** Says which of this machine's files a bare program and its extra files may take. */
+function partsByTrust(
+  { source: { config }, files }: Order,
+  { input }: BuildRequest,
+  { untrusted }: Workspace,
+): Pick<RootRequest, "files" | "supply" | "entry"> {
+  if (!untrusted) return { files, supply: wholeMachine };
+  if (!("catalog" in input && config)) return { files, supply: statedSet };
+  return {
+    entry: { files: config.files, settings: mergeSettings([config.settings]) },
+    files: files.filter((file) => !config.files.includes(file)),
+    supply: statedSetInAnyFolder,
+  };
+}
+
 export async function plan(order: Order, request: BuildRequest, workspace: Workspace): Promise<Blueprint> {
   const { source, files } = order;
   let { settings, run } = order;
-  const log = (line: string): void => workspace.log(line);
   if ("rules" in source) {
     if (files.length > 0)
       throw new UnikilnError("invalid_config", "A router holds no files. Leave them out.");
-    return planRouter(source.rules, settings, run, log);
+    return planRouter(source.rules, settings, run, workspace);
   }
-  const guard = inputRules(settings, log);
+  const guard = inputRules(settings, workspace);
   let assembled: Assembled;
   let lifecycle: Lifecycle = {};
   if ("program" in source) {
-    // A catalog entry is the operator's own, until a user's files or variables could steer its libraries.
-    const isOwn =
-      "catalog" in request.input &&
-      !request.files?.length &&
-      !Object.keys(request.settings?.env ?? {}).some((name) => /^(LD_|PATH$)/.test(name));
-    const supply = workspace.untrusted && !isOwn ? statedSet : wholeMachine;
-    assembled = await assembleRoot({ program: source.program, files, settings, supply, workspace });
+    const parts = partsByTrust(order, request, workspace);
+    assembled = await assembleRoot({ program: source.program, settings, workspace, ...parts });
   } else {
     const container = await containerFor(order, request, workspace);
     settings = mergeSettings([imageSettings(container, settings), ...order.layers]);

@@ -5,8 +5,8 @@ import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { packageRoot } from "../host/paths.ts";
 import type { Program } from "./inputs/index.ts";
-import { complete } from "./libraries/index.ts";
-import { mirror, type Supply } from "./libraries/supply.ts";
+import { addLibraries, complete } from "./libraries/index.ts";
+import { mirror, type Supply, wholeMachine } from "./libraries/supply.ts";
 import { nameServiceFiles } from "./name-service.ts";
 import { fileIdentity, scan } from "./scan.ts";
 import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place, resolve } from "./tree.ts";
@@ -24,6 +24,8 @@ export interface RootRequest {
   files: ExtraFile[];
   settings: BuildSettings;
   supply: Supply;
+  /** A catalog entry's own files and settings, where the rest are an untrusted user's. */
+  entry?: { files: ExtraFile[]; settings: BuildSettings };
   workspace: Workspace;
 }
 
@@ -80,12 +82,28 @@ function addProgram(root: Folder, { program, settings, supply }: RootRequest): s
   return path;
 }
 
+/**
+ * A catalog entry is the operator's own, so it may take any library of this machine. It takes them before any of
+ * the user's files or variables are there to steer the search. Returns the paths of the entry's extra files.
+ */
+async function addEntry(root: Folder, request: RootRequest): Promise<string[]> {
+  const { entry, workspace } = request;
+  if (!entry) return [];
+  const supply = wholeMachine;
+  const extras = entry.files.map((file) => addFile(root, file, supply, workspace));
+  const program = addProgram(root, request);
+  // What is missing now is missing later too, and is logged then.
+  await addLibraries({ root, program, extras, settings: entry.settings, supply, log: () => {} });
+  return extras;
+}
+
 export async function assembleRoot(request: RootRequest): Promise<Assembled> {
   const { files, settings, supply, workspace } = request;
   const root = newFolder();
   for (const folder of MOUNT_POINTS) makeFolder(root, folder);
   makeFolder(root, "/tmp", 0o1777);
-  const extras = files.map((file) => addFile(root, file, supply, workspace));
+  const extras = await addEntry(root, request);
+  for (const file of files) extras.push(addFile(root, file, supply, workspace));
   const path = addProgram(root, request);
   await complete({ root, program: path, extras, settings, supply, log: workspace.log });
 

@@ -1,7 +1,7 @@
 // Reads `USER[:GROUP]` against the image's own tables, as Docker does.
 
 import { UnikilnError } from "../core/errors.ts";
-import { readText } from "./content.ts";
+import { readTable } from "./content.ts";
 import { type Folder, lookUp, makeFolder, newFile, place } from "./tree.ts";
 
 const FIRST_USER_ID = 1000;
@@ -15,7 +15,7 @@ export interface User {
 }
 
 function rowsOf(root: Folder, path: string): string[][] {
-  const rows = readText(root, path)
+  const rows = readTable(root, path)
     .split("\n")
     .map((line) => line.trim().split(":"));
   return rows.filter((row) => idIn(row[2]) !== undefined);

@@ -6,20 +6,9 @@ import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { wordsIn } from "../content.ts";
 import { scan } from "../scan.ts";
-import {
-  type Folder,
-  isFile,
-  lookUp,
-  type Node,
-  newFile,
-  newLink,
-  pathOf,
-  place,
-  resolve,
-  walk,
-} from "../tree.ts";
+import { type Folder, lookUp, type Node, newFile, newLink, place } from "../tree.ts";
+import { indexExtras } from "./extras.ts";
 import { Linker, type Missing } from "./linker.ts";
-import { readNeeds } from "./needs.ts";
 import type { Supply } from "./supply.ts";
 
 const BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
@@ -28,6 +17,7 @@ const HOST_BUNDLES = [BUNDLE, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert
 const BUNDLE_LINKS = ["/usr/lib/ssl/cert.pem", "/etc/ssl/cert.pem", "/etc/pki/tls/cert.pem"];
 /** Whatever checks certificates against the system's holds one of these. */
 const CERTIFICATE_WORDS = ["SSL_CERT_FILE", BUNDLE];
+const MAX_MISSING_SHOWN = 20;
 const NSSWITCH = "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n";
 
 export interface Completion {
@@ -59,21 +49,27 @@ function addTables(root: Folder, linker: Linker): void {
 }
 
 export function describeMissing(missing: Missing[]): string {
-  const users = [...new Set(missing.map(({ neededBy }) => neededBy))];
-  const namesFor = (user: string): string[] => missing.filter((m) => m.neededBy === user).map((m) => m.name);
-  return users.map((user) => `${user} needs ${namesFor(user).join(", ")}`).join("; ");
+  const shown = missing.slice(0, MAX_MISSING_SHOWN);
+  const users = [...new Set(shown.map(({ neededBy }) => neededBy))];
+  const namesFor = (user: string): string[] => shown.filter((m) => m.neededBy === user).map((m) => m.name);
+  const more = missing.length > shown.length ? ` and ${missing.length - shown.length} more` : "";
+  return users.map((user) => `${user} needs ${namesFor(user).join(", ")}`).join("; ") + more;
 }
 
 /**
  * What the program lacks fails the build. What an extra file lacks is only logged, since a folder of plug-ins
  * often holds some that are never loaded.
  */
-export async function complete({ root, program, extras, settings, supply, log }: Completion): Promise<void> {
-  const files = extras.flatMap((path) => {
-    const { node, names } = resolve(root, path);
-    return node ? [...walk(node, names)].filter(([, each]) => isFile(each)) : [];
-  });
-  const linker = new Linker(root, supply, settings);
+export async function addLibraries({
+  root,
+  program,
+  extras,
+  settings,
+  supply,
+  log,
+}: Completion): Promise<Linker> {
+  const index = await indexExtras(root, extras);
+  const linker = new Linker(root, supply, settings, index);
   const missing = await linker.link(program);
   if (missing.length > 0) {
     throw new UnikilnError(
@@ -82,17 +78,18 @@ export async function complete({ root, program, extras, settings, supply, log }:
     );
   }
 
-  // A plug-in may need a library that its host program has loaded from elsewhere.
-  const present = new Set(files.map(([names]) => names.at(-1)));
-  const named = new Set(extras.map((path) => resolve(root, path).node));
-  for (const [names, node] of files) {
-    if (linker.linked.has(node) || !(named.has(node) || (await readNeeds(node)))) continue;
-    const lacking = (await linker.link(pathOf(names))).filter(
-      ({ name }) => !present.has(posix.basename(name)),
-    );
+  for (const { path, node, isNamed, isElf } of index.all) {
+    if (linker.linked.has(node) || !(isNamed || isElf)) continue;
+    // A plug-in may need a library that its host program has loaded from elsewhere.
+    const lacking = (await linker.link(path)).filter(({ name }) => !index.byName.has(posix.basename(name)));
     if (lacking.length > 0)
       log(`Warning: ${describeMissing(lacking)}, which cannot be found, so it will not load.`);
   }
+  return linker;
+}
+
+export async function complete(completion: Completion): Promise<void> {
+  const linker = await addLibraries(completion);
   await linker.finish();
-  addTables(root, linker);
+  addTables(completion.root, linker);
 }

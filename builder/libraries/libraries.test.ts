@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { buildImage } from "../index.ts";
 import { compile, hello, scratch, unpack } from "../test/fixtures.ts";
 import { newFolder, resolve } from "../tree.ts";
@@ -131,4 +131,78 @@ test.each([false, true])("packs musl's loader (upload: %s)", async (untrusted) =
   const cwd = scratch({ "a.c": `${MAIN} int f(void) { return 5; }` });
   execFileSync("musl-gcc", ["a.c", "-o", "app"], { cwd });
   expect(await run(await build(join(cwd, "app"), { untrusted }))).toBe("5");
+});
+
+/** `app`, and a library whose `f` returns 42. Neither says where the library is. */
+function withLibrary(compiler, libraryFlags, appFlags, main = MAIN) {
+  const cwd = scratch({ "a.c": main, "f.c": "int f(void) { return 42; }" });
+  execFileSync(compiler, ["-shared", "-fPIC", "f.c", "-o", "libfoo.so", ...libraryFlags], { cwd });
+  execFileSync(compiler, ["a.c", "-o", "app", ...appFlags], { cwd });
+  return { app: join(cwd, "app"), host: join(cwd, "libfoo.so"), cwd };
+}
+
+describe.each(["gcc", "musl-gcc"])("a library from %s, added as an extra file,", (compiler) => {
+  const OPENS = `#include <dlfcn.h>\n#include <stdio.h>
+    int main(void) { printf("%d", ((int (*)(void))dlsym(dlopen("libfoo.so", RTLD_NOW), "f"))()); }`;
+
+  test.each([
+    ["at the top", "/libfoo.so", [], ["-L.", "-lfoo"]],
+    ["beside the program", "/app/libfoo.so", [], ["-L.", "-lfoo"]],
+    ["under a name that is not its SONAME", "/x/libfoo.so.1.2", ["-Wl,-soname,libfoo.so.1"], ["libfoo.so"]],
+    ["by a program that names its path", "/x/libfoo.so", [], ["./libfoo.so"]],
+    ["by dlopen", "/libfoo.so", [], [], OPENS],
+  ])("is found %s", async (_, guest, libraryFlags, appFlags, main) => {
+    const { app, host } = withLibrary(compiler, libraryFlags, appFlags, main);
+    expect(await run(await build(app, { untrusted: true, files: [{ host, guest }] }))).toBe("42");
+  });
+
+  test("is found inside an extra folder", async () => {
+    const { app, cwd } = withLibrary(compiler, [], ["-L.", "-lfoo"]);
+    expect(await run(await build(app, { files: [{ host: cwd, guest: "/opt/x" }] }))).toBe("42");
+  });
+});
+
+test("an extra library finds another, and takes the place of this machine's", async () => {
+  const { app, lib } = project([], []);
+  const files = ["libf.so.1", "libg.so.1"].map((name, at) => ({ host: join(lib, name), guest: `/${at}/x` }));
+  expect(await run(await build(app, { untrusted: true, files }))).toBe("42");
+  const own = withLibrary("gcc", ["-Wl,-soname,libz.so.1"], ["libfoo.so"]);
+  for (const untrusted of [false, true]) {
+    const request = { untrusted, files: [{ host: own.host, guest: "/libz.so.1" }] };
+    expect(await run(await build(own.app, request))).toBe("42");
+  }
+});
+
+test("a script's interpreter may be an extra file with no execute bit", async () => {
+  const folder = scratch({ script: "#!/opt/bin/say hello\n", say: readFileSync("/bin/echo") });
+  const files = [{ host: join(folder, "say"), guest: "/say" }];
+  expect(await run(await build(join(folder, "script"), { untrusted: true, files }))).toBe(
+    "hello /app/script\n",
+  );
+});
+
+describe("a catalog entry in the service", () => {
+  const nginx = (request) => build("", { input: { catalog: "nginx" }, untrusted: true, ...request });
+
+  test("keeps its libraries beside a user's files and variables", async () => {
+    const files = [{ host: join(scratch({ page: "mine" }), "page"), guest: "/srv/www/index.html" }];
+    const image = await nginx({ files, settings: { args: ["-v"], env: { LD_LIBRARY_PATH: "/x" } } });
+    expect(await run(image)).toBe("");
+    expect(readFileSync(join(await unpack(image.path), "srv/www/index.html"), "utf8")).toBe("mine");
+  });
+
+  test("takes no file of this machine that a user's file or variable names", async () => {
+    const { app, lib } = project([]);
+    const planted = scratch({ "libc.so.6": readFileSync(join(lib, "libg.so.1")), conf: `${lib}\n` });
+    const files = [
+      { host: app, guest: "/plugin" },
+      { host: join(planted, "conf"), guest: "/etc/ld.so.conf" },
+    ];
+    const env = { LD_LIBRARY_PATH: `${planted}:${lib}` };
+    const root = await unpack((await nginx({ files, settings: { env, workdir: "/" } })).path);
+    expect([existsSync(join(root, lib)), existsSync(join(root, planted))]).toEqual([false, false]);
+    await expect(nginx({ settings: { env: { LD_PRELOAD: join(lib, "libg.so.1") } } })).rejects.toThrow(
+      /needs .*libg\.so\.1.*only common libraries/,
+    );
+  });
 });

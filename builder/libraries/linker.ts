@@ -3,20 +3,24 @@
 
 import { realpathSync } from "node:fs";
 import { posix } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import type { Environment } from "../../core/config.ts";
-import { readText } from "../content.ts";
-import { type Folder, isFile, lookUp, type Node, newFile, pathOf, place, resolve } from "../tree.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { type Folder, isFile, lookUp, type Node, newFile, newLink, pathOf, place, resolve } from "../tree.ts";
+import { type Extra, type Extras, NO_EXTRAS } from "./extras.ts";
 import { encodeLoaderCache } from "./loader-cache.ts";
 import { type Needs, readNeeds, readShebang } from "./needs.ts";
-import { mirror, offered, type Supply, SYSTEM_FOLDERS } from "./supply.ts";
+import { glibcFolders, limitFolders, MUSL_PATH_FILE, muslFolders } from "./search-path.ts";
+import { isSupplied, mirror, offered, type Supply, SYSTEM_FOLDERS } from "./supply.ts";
 
-const MUSL_PATH_FILE = "/etc/ld-musl-x86_64.path";
-const MUSL_FOLDERS = ["/lib", "/usr/local/lib", "/usr/lib"];
 /** musl's loader is all of these itself. */
 const MUSL_OWN = /^(lib(c|pthread|rt|m|dl|util|xnet)\.|ld-musl-)/;
 /** glibc opens these by itself: to unwind a thread, and (before 2.34) to look names up. */
 const GLIBC_HELPERS = ["libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2"];
 const MAX_NESTED_SCRIPTS = 4;
+/** Each is one name tried in one folder. A large program takes a few thousand. */
+const MAX_SEARCHES = 1_000_000;
+const SEARCHES_BETWEEN_PAUSES = 1000;
 const ORIGIN = /\$(ORIGIN\b|\{ORIGIN\})/g;
 
 /** A path in the image, and the path on this machine that stands for it. */
@@ -37,6 +41,10 @@ export interface Missing {
   neededBy: string;
 }
 
+function hostPathOf({ content }: Node, guest: string): string {
+  return content && "path" in content && content.offset === undefined ? realpathSync(content.path) : guest;
+}
+
 export class Linker {
   /** Every ELF file that has been linked. */
   readonly linked = new Set<Node>();
@@ -50,18 +58,23 @@ export class Linker {
   private readonly workdir: string;
   private readonly configured: string[];
   private readonly cached = new Map<string, string>();
+  private readonly extras: Extras;
+  /** The names under which the loader finds an extra library. This machine supplies nothing in their place. */
+  private readonly installed = new Map<string, Place>();
+  private searches = 0;
 
-  constructor(root: Folder, supply: Supply, { env, workdir }: { env: Environment; workdir: string }) {
+  constructor(
+    root: Folder,
+    supply: Supply,
+    { env, workdir }: { env: Environment; workdir: string },
+    extras: Extras = NO_EXTRAS,
+  ) {
     this.root = root;
     this.supply = supply;
     this.env = env;
     this.workdir = workdir;
-    const own = [...(resolve(root, "/etc/ld.so.conf.d").node?.entries?.keys() ?? [])].sort();
-    const lines = ["/etc/ld.so.conf", ...own.map((name) => `/etc/ld.so.conf.d/${name}`)].flatMap((path) =>
-      readText(root, path).split("\n"),
-    );
-    const listed = lines.map((line) => line.replace(/#.*/, "").trim()).filter((line) => line.startsWith("/"));
-    this.configured = [...listed, ...supply.configuredFolders()];
+    this.extras = extras;
+    this.configured = [...glibcFolders(root), ...supply.configuredFolders()];
   }
 
   /** Adds all that the program, script or library at `path` needs, and returns what could not be found. */
@@ -74,13 +87,16 @@ export class Linker {
     const needs = await readNeeds(node);
     if (!needs) return [];
     const guest = pathOf(names);
-    const host =
-      "path" in node.content && node.content.offset === undefined ? realpathSync(node.content.path) : guest;
-    return this.linkElf({ guest, host, node, needs, inherited: [] });
+    return this.linkElf({ guest, host: hostPathOf(node, guest), node, needs, inherited: [] });
   }
 
   /** Call this last. */
   async finish(): Promise<void> {
+    // A library that is opened through its link has the link's folder as its $ORIGIN.
+    for (const link of this.installed.values()) {
+      const found = await this.find("", [link]);
+      if (found) await this.linkElf({ ...found, inherited: [] });
+    }
     if (!this.usesGlibc) return;
     for (const name of GLIBC_HELPERS) {
       const helper = await this.find(name, this.places(SYSTEM_FOLDERS));
@@ -99,10 +115,14 @@ export class Linker {
     const command = interpreter.endsWith("/env") ? words.find((word) => !/^-|=/.test(word)) : undefined;
     const missing: Missing[] = [];
     for (const name of command ? [interpreter, command] : [interpreter]) {
-      const folders = name.includes("/") ? [this.workdir] : (this.env.PATH ?? "").split(":");
+      const folders = name.includes("/")
+        ? [this.workdir]
+        : limitFolders(this.env.PATH?.split(":") ?? [""], "PATH");
       const paths = folders.map((folder) => posix.resolve(this.workdir, folder, name));
       const found =
-        paths.find((each) => isFile(resolve(this.root, each).node)) ?? paths.find((each) => this.take(each));
+        paths.find((each) => isFile(resolve(this.root, each).node)) ??
+        paths.find((each) => this.take(each)) ??
+        paths.find((each) => this.takeExtraProgram(each));
       missing.push(
         ...(found ? await this.link(found, depth + 1) : [{ name: name || "an interpreter", neededBy: path }]),
       );
@@ -119,10 +139,13 @@ export class Linker {
       : this.usesMusl && !libraries.includes("libc.so.6");
     const seen = new Set([first.needs.soname]);
     if (interpreter !== undefined) {
-      if (!this.take(posix.resolve(this.workdir, interpreter)))
+      const loader = posix.resolve(this.workdir, interpreter);
+      // A C library works only with its own loader, so one that the user added comes first.
+      if (!this.takeExtraProgram(loader) && !this.take(loader))
         return [{ name: interpreter, neededBy: first.guest }];
       seen.add(posix.basename(interpreter));
       if (musl) this.take(MUSL_PATH_FILE);
+      if (!this.usesMusl && !this.usesGlibc) this.installNamedLibraries(musl);
       this.usesMusl ||= musl;
       this.usesGlibc ||= !musl;
     }
@@ -130,13 +153,15 @@ export class Linker {
     for (const file of queue) {
       this.linked.add(file.node);
       const { folders, inherited } = this.searchPath(file, musl);
+      await this.countSearches(folders.length);
       const preloaded = file === first && interpreter ? (this.env.LD_PRELOAD?.match(/[^ :]+/g) ?? []) : [];
       for (const name of [...preloaded, ...file.needs.libraries]) {
         if (seen.has(name) || (musl && MUSL_OWN.test(name))) continue;
         seen.add(name);
-        const found = name.includes("/")
-          ? await this.find("", this.places([name], file))
-          : await this.find(name, folders);
+        const search = () =>
+          name.includes("/") ? this.find("", this.places([name], file)) : this.find(name, folders);
+        const found =
+          (await search()) ?? (this.installMissing(name, file, musl) ? await search() : undefined);
         if (found) queue.push({ ...found, inherited });
         else missing.push({ name, neededBy: file.guest });
         if (
@@ -150,13 +175,63 @@ export class Linker {
     return missing;
   }
 
+  /** A folder that the loader searches unasked: for glibc, the one that holds the C library. */
+  private defaultFolder(musl: boolean): string {
+    if (musl) return posix.resolve(this.workdir, muslFolders(this.root)[0] ?? "");
+    const holdsLibc = (folder: string): boolean =>
+      !!(resolve(this.root, `${folder}/libc.so.6`).node ?? offered(this.supply, `${folder}/libc.so.6`));
+    return SYSTEM_FOLDERS.find(holdsLibc) ?? "/usr/lib";
+  }
+
+  /** Makes `path` lead to an extra file, unless the input has a file of its own there. */
+  private linkTo(extra: Extra, path: string): boolean {
+    const { node } = resolve(this.root, path);
+    if (node && !isSupplied(node)) return false;
+    place(this.root, path, newLink(extra.path));
+    return true;
+  }
+
+  private install(name: string, extra: Extra, folder: string): boolean {
+    const guest = posix.join(folder, name);
+    if (!this.linkTo(extra, guest)) return false;
+    this.installed.set(name, { guest, host: hostPathOf(extra.node, guest) });
+    return true;
+  }
+
+  /** The program may open these with dlopen, and they take the place of this machine's. */
+  private installNamedLibraries(musl: boolean): void {
+    const named = [...this.extras.byName].filter(([, { isNamed, isLibrary }]) => isNamed && isLibrary);
+    const folder = this.defaultFolder(musl);
+    for (const [name, extra] of named) this.install(name, extra, folder);
+  }
+
+  /** Whether an extra file now stands where `file` will look for the library that it names. */
+  private installMissing(name: string, file: Loaded, musl: boolean): boolean {
+    const extra = this.extras.byName.get(posix.basename(name));
+    if (!extra?.isElf || !(this.usesMusl || this.usesGlibc)) return false;
+    if (!name.includes("/")) return this.install(name, extra, this.defaultFolder(musl));
+    return this.places([name], file).some(({ guest }) => this.linkTo(extra, guest));
+  }
+
+  /** Whether an extra file of the same name now stands at an interpreter's path. An upload has no execute bit. */
+  private takeExtraProgram(path: string): boolean {
+    const extra = this.extras.byName.get(posix.basename(path));
+    if (!extra?.isNamed || !extra.isElf) return false;
+    extra.node.mode |= 0o111;
+    this.paths.add(path);
+    return this.linkTo(extra, path);
+  }
+
   private searchPath(file: Loaded, musl: boolean): { folders: Place[]; inherited: Place[] } {
     const rpath = this.places(file.needs.runpath.length > 0 ? [] : file.needs.rpath, file);
     const runpath = this.places(file.needs.runpath, file);
-    const variable = this.places(this.env.LD_LIBRARY_PATH?.split(/[:;]/) ?? [], file);
+    const variable = this.places(
+      limitFolders(this.env.LD_LIBRARY_PATH?.split(/[:;]/) ?? [], "LD_LIBRARY_PATH"),
+      file,
+    );
     if (musl) {
       const inherited = [...runpath, ...rpath, ...file.inherited];
-      const system = readText(this.root, MUSL_PATH_FILE).match(/[^:\n]+/g) ?? MUSL_FOLDERS;
+      const system = muslFolders(this.root);
       return { folders: [...variable, ...inherited, ...this.places(system)], inherited };
     }
     const inherited = [...rpath, ...file.inherited];
@@ -176,13 +251,27 @@ export class Linker {
     }));
   }
 
+  /** Pauses now and then, so that the builder can renew its lease. */
+  private async countSearches(count: number): Promise<void> {
+    const isDue = (this.searches % SEARCHES_BETWEEN_PAUSES) + count >= SEARCHES_BETWEEN_PAUSES;
+    this.searches += count;
+    if (this.searches > MAX_SEARCHES) {
+      throw new UnikilnError(
+        "build_limit",
+        "Finding the libraries took over a million searches. Shorten RPATH, LD_LIBRARY_PATH or ld.so.conf.",
+      );
+    }
+    if (isDue) await setImmediate();
+  }
+
   /** A file for another processor is passed over, as by the loader. */
   private async find(name: string, folders: Place[]): Promise<Omit<Loaded, "inherited"> | undefined> {
     if (Buffer.byteLength(name) > 255) return undefined;
     for (const folder of folders) {
+      await this.countSearches(1);
       const [guest, host] = [posix.join(folder.guest, name), posix.join(folder.host, name)];
       const own = resolve(this.root, guest).node;
-      const node = own ?? offered(this.supply, host);
+      const node = own ?? (this.installed.has(name) ? undefined : offered(this.supply, host));
       const needs = await readNeeds(node);
       if (!node || !needs) continue;
       if (!own && guest === host) mirror(this.root, host, node);

@@ -1,5 +1,6 @@
 // What a file asks of the loader. Every number in the file may be a lie.
 
+import { setImmediate } from "node:timers/promises";
 import {
   decodeElfHeader,
   ELF_HEADER_BYTES,
@@ -42,11 +43,21 @@ function dynamicEntries(node: Node, segments: Segment[]): [tag: bigint, value: b
   return entries;
 }
 
+/** A library is asked about once for each file that needs it. */
+const known = new WeakMap<object, Needs | undefined>();
+
 /** `undefined` unless the file is an x86-64 ELF file. */
 export async function readNeeds(node: Node | undefined): Promise<Needs | undefined> {
   if (!isFile(node)) return undefined;
+  if (!known.has(node.content)) known.set(node.content, await parseNeeds(node));
+  return known.get(node.content);
+}
+
+async function parseNeeds(node: Node): Promise<Needs | undefined> {
   const header = decodeElfHeader(readPart(node, 0, ELF_HEADER_BYTES));
   if (header?.machine !== EM_X86_64) return undefined;
+  // An upload may hold very many such files, and the builder must go on renewing its lease.
+  await setImmediate();
   const segments = await readSegments(async (offset, length) => readPart(node, offset, length), header);
   if (!segments) return undefined;
 
@@ -62,7 +73,8 @@ export async function readNeeds(node: Node | undefined): Promise<Needs | undefin
         ? stringAt(node, holder.offset + Number(address - holder.virtualAddress + value))
         : [],
     );
-  const folders = (tag: bigint): string[] => strings(tag).flatMap((list) => list.split(":"));
+  // The loader takes the last of each.
+  const folders = (tag: bigint): string[] => strings(tag).at(-1)?.split(":") ?? [];
   const interpreter = segments.find(({ type, fileBytes }) => type === PT_INTERP && fileBytes > 0);
   return {
     interpreter: interpreter && stringAt(node, interpreter.offset),

@@ -84,6 +84,12 @@ export const statedSet: Supply = {
     "The service supplies only common libraries and shells: add it as an extra file, or use a Dockerfile",
 };
 
+/** For a user's additions to a catalog entry, whose own libraries may lie in any of this machine's folders. */
+export const statedSetInAnyFolder: Supply = {
+  ...statedSet,
+  configuredFolders: wholeMachine.configuredFolders,
+};
+
 /** A container image brings all that it needs. */
 export const nothing: Supply = {
   offers: () => false,
@@ -91,11 +97,20 @@ export const nothing: Supply = {
   remedy: "Install it in the last stage, or link the program statically (Go: CGO_ENABLED=0)",
 };
 
+const supplied = new WeakSet<Node>();
+
+/** Whether the file came from this machine's supply, and not from the input. */
+export function isSupplied(node: Node): boolean {
+  return supplied.has(node);
+}
+
 /** A regular file of this machine, if it is on offer. */
 export function offered(supply: Supply, path: string): Node | undefined {
   if (!supply.offers(path)) return undefined;
   try {
-    return statSync(path).isFile() ? scan(path, undefined) : undefined;
+    const node = statSync(path).isFile() ? scan(path, undefined) : undefined;
+    if (node) supplied.add(node);
+    return node;
   } catch {
     return undefined;
   }

@@ -1,0 +1,62 @@
+// Applies a .dockerignore's patterns to a context.
+
+import dockerignore from "@balena/dockerignore";
+import { UnikilnError } from "../core/errors.ts";
+import { withinTimeLimit } from "./time-limit.ts";
+import { type Folder, isFolder, type Node } from "./tree.ts";
+
+const MAX_PATTERNS = 2000;
+const MAX_PATTERN_BYTES = 4095;
+
+export type PathTest = (path: string) => boolean;
+
+/** Docker takes these as plain characters, and the library would pass them on to a regular expression. */
+function escaped(pattern: string): string {
+  return pattern.replace(/\\.|[+(){}|]/g, (text) => (text.length === 1 ? `\\${text}` : text));
+}
+
+/** Returns a test of whether a path is ignored. */
+export function readPatterns(lines: string[]): PathTest {
+  const patterns = lines.filter((line) => line.trim() !== "" && !line.startsWith("#"));
+  if (
+    patterns.length > MAX_PATTERNS ||
+    patterns.some((line) => Buffer.byteLength(line) > MAX_PATTERN_BYTES)
+  ) {
+    throw new UnikilnError(
+      "too_large",
+      `.dockerignore may have ${MAX_PATTERNS} patterns, each of ${MAX_PATTERN_BYTES} bytes. Shorten it.`,
+    );
+  }
+  const matcher = (dockerignore as unknown as typeof dockerignore.default)({ ignorecase: false });
+  matcher.add(patterns.map(escaped));
+  return (path) => {
+    try {
+      return patterns.length > 0 && matcher.ignores(path);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      throw new UnikilnError(
+        "invalid_config",
+        `.dockerignore has a pattern that cannot be read. Close each "[", or write it as "\\[". (${error.message})`,
+      );
+    }
+  };
+}
+
+/** `prunes` says that a folder is ignored with all that it holds, which then need not be looked at. */
+export function withoutIgnored(context: Folder, ignores: PathTest, prunes: PathTest): Folder {
+  function filter(folder: Folder, prefix: string): Folder {
+    const entries = new Map<string, Node>();
+    for (const [name, node] of folder.entries) {
+      const path = prefix + Buffer.from(name, "latin1").toString();
+      if (isFolder(node) && prunes(path)) continue;
+      const kept = isFolder(node) ? filter(node, `${path}/`) : node;
+      if (kept.entries?.size || !ignores(path)) entries.set(name, kept);
+    }
+    return { ...folder, entries };
+  }
+  return withinTimeLimit(
+    "Applying .dockerignore",
+    "Use fewer patterns or wildcards, or send fewer files",
+    () => filter(context, ""),
+  );
+}

@@ -1,0 +1,49 @@
+// The user's extra files, by the names under which a program may ask for them. The linker makes a link to each
+// where the loader looks, so that a library is found wherever it was put.
+
+import { posix } from "node:path";
+import { type Folder, isFile, type Node, pathOf, resolve, walk } from "../tree.ts";
+import { readNeeds } from "./needs.ts";
+
+const LIBRARY_NAME = /\.so(\.\d+)*$/;
+
+export interface Extra {
+  /** Its path in the image, with no links in it. */
+  path: string;
+  node: Node;
+  /** Whether it was added by itself, and not as a part of a folder. */
+  isNamed: boolean;
+  isElf: boolean;
+  isLibrary: boolean;
+}
+
+export interface Extras {
+  all: Extra[];
+  /** By file name and by SONAME. A file that was added by itself comes before one in a folder. */
+  byName: Map<string, Extra>;
+}
+
+export const NO_EXTRAS: Extras = { all: [], byName: new Map() };
+
+/** `paths` are where the extra files and folders are in the image. */
+export async function indexExtras(root: Folder, paths: string[]): Promise<Extras> {
+  const tops = new Map(paths.map((path) => resolve(root, path)).map(({ node, names }) => [node, names]));
+  const extras: Extras = { all: [], byName: new Map() };
+  const seen = new Set<Node>();
+  for (const [top, topNames] of tops) {
+    if (!top || seen.has(top)) continue;
+    for (const [names, node] of walk(top, topNames)) {
+      if (!isFile(node)) seen.add(node);
+      if (!isFile(node)) continue;
+      const [path, needs] = [pathOf(names), await readNeeds(node)];
+      const isLibrary = !!needs && (needs.soname !== undefined || LIBRARY_NAME.test(path));
+      const extra = { path, node, isNamed: tops.has(node), isElf: !!needs, isLibrary };
+      extras.all.push(extra);
+      for (const name of [posix.basename(path), needs?.soname ?? ""]) {
+        const isPlain = /^(?!\.\.?$)[^/]+$/.test(name) && Buffer.byteLength(name) <= 255;
+        if (isPlain && (extra.isNamed || !extras.byName.has(name))) extras.byName.set(name, extra);
+      }
+    }
+  }
+  return extras;
+}
