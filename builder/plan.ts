@@ -104,6 +104,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
   }
   const guard = inputRules(settings, workspace);
   let assembled: Assembled;
+  let inputDigest: string | undefined;
   let lifecycle: Lifecycle = {};
   if ("program" in source) {
     const parts = partsByTrust(order, request, workspace);
@@ -113,6 +114,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     settings = mergeSettings([imageSettings(container, settings), ...order.layers]);
     run = { ...exposedPort(container), ...run };
     lifecycle = lifecycleOf(container);
+    inputDigest = container.digest;
     assembled = await completeContainer(container.root, files, settings, workspace);
   }
 
@@ -131,5 +133,5 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     ...lifecycle,
     ...guard,
   };
-  return { root, manifest, run };
+  return { root, manifest, run, inputDigest };
 }

@@ -39,6 +39,7 @@ export const RUN_KEYS = {
   body: text.pipe(shape.body.unwrap()).optional(),
   status: whole.pipe(shape.status.unwrap()).optional(),
   expect: text.pipe(shape.expect.unwrap()).optional(),
+  allowDifference: z.stringbool("must be true or false").optional(),
   connections: whole.pipe(shape.connections.unwrap()).optional(),
   durationSeconds: whole.pipe(shape.durationSeconds.unwrap()).optional(),
   warmUpSeconds: whole.pipe(shape.warmUpSeconds.unwrap()).optional(),
