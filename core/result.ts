@@ -101,9 +101,9 @@ export type Difference = z.infer<typeof Difference>;
 export const Timing = z.object({
   /** The measured window, which is the same for every target. */
   windowSeconds: z.number(),
-  /** Each sample's warm-up, by target. */
-  warmUpSeconds: z.record(z.string(), z.array(z.number())),
-  /** The targets whose rate was still rising when a warm-up reached its limit. */
+  /** The load before it, which is the same too. */
+  warmUpSeconds: z.number(),
+  /** The targets whose rate was still changing when the search for a warm-up reached its limit. */
   unsettled: z.array(z.string()),
 });
 export type Timing = z.infer<typeof Timing>;
@@ -127,8 +127,10 @@ export const Result = z.object({
   port: z.int().optional(),
   /** Its method and path. */
   request: z.string().optional(),
-  /** What a reader must know to trust the figures, such as a saturated generator. */
+  /** What a reader must know to trust the figures, such as a system call that the unikernel lacks. */
   warnings: z.array(z.string()),
+  /** Those of `warnings` that quote nothing of the program, its settings or its replies. Only these are published. */
+  publicWarnings: z.array(z.string()).optional(),
   /** Of all the unikernel's samples. Absent if it was no target. */
   compatibility: Compatibility.optional(),
   raw: z.array(RawSample),

@@ -2,7 +2,7 @@
  * A run, by the method of docs/method.md. What is measured and how often is fixed before the first sample,
  * and nothing is retried.
  */
-import type { RunSettings, SuiteName } from "../core/config.ts";
+import type { Environment, RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Profile } from "../core/profile.ts";
 import type { Progress, Result } from "../core/result.ts";
@@ -45,6 +45,8 @@ export interface BenchmarkOptions
   settings: RunSettings;
   /** The path of a second image. The targets are then `unikernel` and `base`, whatever the settings say. */
   base?: string;
+  /** The base's secret variables, in place of `env`. */
+  baseEnv?: Environment;
   /** A further target. `settings.foreign` names uploads, and is not read here. */
   foreign?: ForeignFiles;
   /** Added to every HTTP request. These are secrets, like `env`. */
@@ -57,12 +59,13 @@ export interface BenchmarkOptions
 }
 
 export function benchmark(options: BenchmarkOptions): Promise<Result> {
-  const { base, foreign, headers = {} } = options;
+  const { base, baseEnv, foreign, headers = {} } = options;
   const settings = { ...options.settings, headers: { ...options.settings.headers, ...headers } };
   const { suite, pairs, targets, memoryMib, companions } = settings;
   options.onProgress?.({ stage: "preparing", suite, done: 0, total: pairs * targets.length });
   // A server may print the token of `Bearer TOKEN` alone.
-  const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, "")]);
+  const tokens = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, "")]);
+  const secrets = [...tokens, ...Object.values(baseEnv ?? {})];
   // Only a PC has the firmware to boot a disk.
   const hypervisor = foreign && !foreign.kernel ? "qemu-q35" : settings.hypervisor;
 
@@ -76,7 +79,9 @@ export function benchmark(options: BenchmarkOptions): Promise<Result> {
         new Run(rig, entrants, cpus, { ...options, settings: settled }).perform(),
       );
     if (base === undefined) return lineUp(rig, settled.targets, { foreign }).then(perform);
-    return withImage(base, (image) => lineUp(rig, settled.targets, { foreign, base: image }).then(perform));
+    return withImage(base, (image) =>
+      lineUp(rig, settled.targets, { foreign, base: image, baseEnv }).then(perform),
+    );
   });
 }
 
@@ -160,6 +165,7 @@ class Run {
       measure || stages
         ? metricsOf(suite.metrics, this.#targets, samples, accelerator === "tcg" ? hosted : [])
         : [];
+    const publicWarnings = [...(environment.nested ? [NESTED_WARNING] : []), ...this.#warnings(suite)];
     return {
       suite: this.#suiteName,
       suiteVersion: versionOf(suite),
@@ -172,7 +178,8 @@ class Run {
       profile,
       port,
       request: workload.endpoint && describeRequest(workload.endpoint),
-      warnings: [...(environment.nested ? [NESTED_WARNING] : []), ...this.#warnings(suite)],
+      warnings: [...this.#failures.map(({ message }) => message), ...publicWarnings],
+      publicWarnings,
       compatibility: this.#targets.includes("unikernel")
         ? mergeCompatibility(
             samples.filter(({ raw }) => raw.target === "unikernel").map((it) => it.compatibility),
@@ -242,7 +249,6 @@ class Run {
     const { cpus, accelerator } = this.rig.machine;
     const unused = unusedSettings(suite, this.#settings);
     return [
-      ...this.#failures.map(({ message }) => message),
       ...warningsOf(this.#targets, this.#sampler.samples),
       accelerator === "xen" && "Xen chose the guest's processors, which it may have shared with the load.",
       guest.some((cpu) => generator.includes(cpu)) &&

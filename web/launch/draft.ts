@@ -4,7 +4,18 @@ import type { BuildInput, BuildOverrides, Run, RunOverrides } from "../../core/a
 import { type LoadDraft, splitLoad } from "./load-draft.ts";
 
 /** A file on the user's machine, or an input that the service already has. */
-export type Source = { name: string } & ({ file: File } | { input: BuildInput });
+export type Source = { name: string } & (
+  | {
+      file: File;
+      /** Packs a chosen folder again, for another Dockerfile. */
+      repack?: (dockerfile: string) => Promise<File>;
+    }
+  | {
+      input: BuildInput;
+      /** The build that the input came from. */
+      repeats?: string;
+    }
+);
 
 export interface DraftFile {
   key: string;
@@ -39,7 +50,7 @@ export function draftOf({ build, settings }: Pick<Run, "build" | "settings">): D
   const { suite, port, path, pairs, memoryMib, timeoutSeconds, ...otherRun } = settings;
   const [load, keptRun] = splitLoad(otherRun);
   return {
-    source: { name: build.name, input: build.input },
+    source: { name: build.name, input: build.input, repeats: build.id },
     text: {
       args: join(args),
       env: Object.entries(env).map(envLine).join("\n"),
