@@ -30,6 +30,8 @@ export interface Settings {
   pages?: string;
   /** Whose `X-Forwarded-For` is believed. By default, loopback's if there is a `publicUrl`. */
   trustedProxies?: string[];
+  /** While it says so, `/healthz` answers 503. It is for a service whose other parts start after the API. */
+  isStarting?(): boolean;
   /** In PEM. With them, the API speaks only HTTPS. */
   tls?: { cert: string; key: string };
 }

@@ -9,13 +9,20 @@ import { operationsOf } from "../http/operations.ts";
 
 const operation = operationsOf("service");
 
-export function serviceRoutes(app: App, { db, dispatcher, version }: Context): void {
+export function serviceRoutes(app: App, { db, dispatcher, version, isStarting }: Context): void {
   app.get(
     "/healthz",
-    operation("anyone", "checkHealth", "Check that PostgreSQL and Redis answer", {
-      response: { 200: z.object({ status: z.literal("ok"), version: z.string() }) },
-    }),
+    operation(
+      "anyone",
+      "checkHealth",
+      "Check that the service has started, and that PostgreSQL and Redis answer",
+      {
+        response: { 200: z.object({ status: z.literal("ok"), version: z.string() }) },
+      },
+    ),
     async () => {
+      if (isStarting?.())
+        throw new UnikilnError("unavailable", "The service is still starting. Try again in a moment.");
       await sql`select 1`.execute(db);
       await dispatcher.ping().catch((cause: unknown) => {
         throw new UnikilnError("unavailable", "Redis does not answer. Jobs wait until it is back.", {

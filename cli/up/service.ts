@@ -42,10 +42,12 @@ export async function start(root: string, address: Address, signal: AbortSignal)
     await startTogether(postgres(home), redis(home), web(home));
     // No other process can be receiving these.
     await rm(home.path("blobs", "incoming"), { recursive: true, force: true });
+    let started = false;
     const api = await startApi({
       ...settings,
       ...address,
       catalog,
+      isStarting: () => !started,
       postgres: postgresConnection(home),
       redis: redisSocket(home),
       pages: pagesSocket(home),
@@ -59,6 +61,7 @@ export async function start(root: string, address: Address, signal: AbortSignal)
     const url = settings.publicUrl ?? api.url;
     const claimPath = await api.claimPath();
     home.announce(`at ${url}`);
+    started = true;
     return { url, claimUrl: claimPath && `${url}${claimPath}`, stop };
   } catch (error) {
     await stop();
