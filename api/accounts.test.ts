@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { cookieOf, openSession, post } from "./test/callers.ts";
-import { everythingStored, finishedBuild, finishedRun, HELLO, RESULT } from "./test/jobs.ts";
+import { everythingStored, finishedBuild, finishedRun, HELLO, RESULT, take } from "./test/jobs.ts";
 import { type Stack, shareServers, startStack } from "./test/stack.ts";
 
 shareServers();
@@ -181,4 +181,34 @@ test("secrets reach their own project's runs, and are stored only sealed", async
   const { id } = await client.createRun({ build: await finishedBuild(stack) });
   expect(await (await stack.enrol("run")).api.claim(id)).toEqual({ answer: "gone" });
   expect((await client.getRun(id)).error?.message).toMatch(/another key.*Set it again/);
+});
+
+test("a secret that is set again keeps its use, and one that is pasted loses the white space around it", async () => {
+  const stack = await startStack();
+  const set = stack.client.projects.setSecret.bind(stack.client.projects, "default");
+  const pem = "-----BEGIN KEY-----\nabcd\n-----END KEY-----\n";
+  await set("NPM", { value: "first value", use: "build" });
+  await set("NPM", { value: " second value\r\n" });
+  await set("SSH", { value: pem, use: "build" });
+  await set("registry.example", { value: "me:first", use: "registry" });
+  await set("registry.example", { value: "me:second\n" });
+  await set("Authorization", { value: "Bearer opaque ", use: "header" });
+  await set("KEY", { value: "\ufeffpasted\u00a0\t" });
+  await expect(set("registry.example", { value: "no login" })).rejects.toThrow(/USER:PASSWORD/);
+  await expect(set("Authorization", { value: "two\nlines" })).rejects.toThrow(/one line/);
+  await expect(set("SHORT", { value: " ab  " })).rejects.toThrow(/4 characters/);
+
+  const { id } = await stack.client.createBuild(HELLO);
+  expect((await take((await stack.enrol("build")).api, id)).task).toMatchObject({
+    secrets: { NPM: "second value", SSH: pem },
+    registries: { "registry.example": "me:second" },
+  });
+  const { task } = await finishedRun(stack, { build: HELLO }, RESULT);
+  expect(task).toEqual(
+    expect.objectContaining({ env: { KEY: "pasted" }, headers: { Authorization: "Bearer opaque" } }),
+  );
+  await set("NPM", { value: "third value", use: "env" });
+  expect(await stack.client.projects.listSecrets("default")).toContainEqual(
+    expect.objectContaining({ name: "NPM", use: "env" }),
+  );
 });

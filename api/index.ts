@@ -1,7 +1,8 @@
 import { pino } from "pino";
 import { createAuth } from "./accounts/auth.ts";
+import { invite } from "./accounts/invitations.ts";
 import { ServiceKey } from "./accounts/keys.ts";
-import { invite, isClaimed } from "./accounts/users.ts";
+import { isClaimed } from "./accounts/users.ts";
 import { createApp } from "./app.ts";
 import { Blobs, type Storage } from "./blobs.ts";
 import type { Settings } from "./context.ts";

@@ -29,6 +29,41 @@ test("each limit refuses at once, names its variable, and holds for one project 
   expect((await fetch(`${stack.url}/healthz`)).status).toBe(200);
 });
 
+test("an account creates only so many projects, even in a burst or by handing them on", async () => {
+  const stack = await startStack({ limits: { projects: 3 } });
+  const { projects } = stack.client;
+  const burst = await Promise.allSettled([..."abcdef"].map((name) => projects.create(name)));
+  const [first = "", second = "", ...rest] = burst.flatMap((it) =>
+    it.status === "fulfilled" ? it.value.name : [],
+  );
+  expect([second !== "", rest]).toEqual([true, []]);
+
+  const other = await stack.account("other@example.com");
+  await projects.setMember(first, { email: "other@example.com", role: "owner" });
+  await projects.leave(first);
+  await expect(projects.create("more")).rejects.toThrow(/3 projects.*UNIKILN_MAX_PROJECTS/);
+  await other.client.projects.create("theirs");
+  await other.client.projects.create("theirs-too");
+  await projects.delete(second);
+  await projects.create("more");
+});
+
+test("builds that were queued within the limit on storage cannot pass it with their images", async () => {
+  const stack = await startStack({ limits: { storageMib: 1 } });
+  await stack.startWorker("build", ({ settings }, job) => built(job, String(settings.args).repeat(600_000)));
+  const builds = await Promise.all(
+    ["a", "b"].map((fill) => stack.client.createBuild({ ...HELLO, settings: { args: [fill] } })),
+  );
+  await eventually(async () => {
+    const ends = await Promise.all(builds.map(({ id }) => stack.client.getBuild(id)));
+    expect(ends.map(({ state, error }) => error?.code ?? state).sort()).toEqual([
+      "limit_reached",
+      "succeeded",
+    ]);
+  });
+  expect(storedFiles(stack)).toHaveLength(1);
+});
+
 test("a job that outlasts its deadline is stopped, and is not tried again", async () => {
   const stack = await startStack({ limits: { jobMinutes: 0.005 } });
   await stack.startWorker("build", (_task, job) => untilAborted(job));

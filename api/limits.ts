@@ -1,5 +1,6 @@
-/** What one request or one project may take of the service. Each refusal names the variable that raises its limit. */
+/** What one request, project or account may take of the service. Each refusal names the variable that raises its limit. */
 import { sql } from "kysely";
+import type { User } from "../core/accounts.ts";
 import type { RunOverrides } from "../core/api.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { MAX_IMAGE_BYTES } from "../core/image.ts";
@@ -15,6 +16,7 @@ export const LIMITS = {
   jobMinutes: { variable: "UNIKILN_MAX_JOB_MINUTES", standard: 120 },
   logMib: { variable: "UNIKILN_MAX_LOG_MIB", standard: 4 },
   unfinishedJobs: { variable: "UNIKILN_MAX_QUEUED_JOBS", standard: 200 },
+  projects: { variable: "UNIKILN_MAX_PROJECTS", standard: 10 },
   requestsPerMinute: { variable: "UNIKILN_MAX_REQUESTS_PER_MINUTE", standard: 6000 },
 } as const;
 
@@ -32,6 +34,21 @@ export function requireWithinMemory({ memoryMib = 0 }: RunOverrides, limits: Lim
   throw new UnikilnError(
     "invalid_request",
     `A guest may have ${limits.memoryMib} MiB here. Ask for less, or ${raise("memoryMib")}.`,
+  );
+}
+
+/**
+ * Call it before adding a project. One counts against its creator until it is deleted, whoever owns it by then.
+ * Otherwise two accounts could hand each other any number.
+ */
+export async function requireWithinProjects(tx: Tx, user: User, limits: Limits): Promise<void> {
+  // One account's requests take turns, so that a burst cannot pass the limit.
+  await tx.selectFrom("users").select("id").where("id", "=", user.id).forNoKeyUpdate().execute();
+  const created = await tx.selectFrom("projects").select("id").where("created_by", "=", user.id).execute();
+  if (created.length < limits.projects) return;
+  throw new UnikilnError(
+    "limit_reached",
+    `An account may create ${limits.projects} projects, and you have created ${created.length}. Delete one, or ${raise("projects")}.`,
   );
 }
 
@@ -58,7 +75,7 @@ export async function requireWithinQueue(tx: Tx, project: Project, limits: Limit
 /** Bytes that two uploads or builds share count once. */
 export async function requireStorage(
   db: Database,
-  project: Project,
+  project: Pick<Project, "id">,
   limits: Limits,
   more = 0,
 ): Promise<void> {

@@ -65,6 +65,24 @@ test("a link shows the figures, and the rest only by choice, until it is withdra
   expect(await text(client.projects.badgeUrl("default"))).toContain("&lt;b&gt;");
 });
 
+test("a change that names the publication which it replaces undoes nothing that a colleague has done", async () => {
+  const stack = await startStack();
+  const { client } = stack;
+  const { id } = await finishedRun(stack, { build: HELLO }, TWICE);
+  const first = await client.publishRun(id, { showLog: true, replaces: null });
+  await expect(client.publishRun(id, { replaces: null })).rejects.toThrow(/has published this run/);
+
+  const second = await client.publishRun(id, { showLog: false, replaces: first });
+  await expect(client.publishRun(id, { showLog: true, replaces: first })).rejects.toThrow(/has changed/);
+  expect((await client.getRun(id)).publication).toEqual(second);
+
+  await client.unpublishRun(id);
+  await expect(client.publishRun(id, { replaces: second })).rejects.toThrow(/has withdrawn/);
+  expect((await client.getRun(id)).publication).toBeNull();
+  await client.publishRun(id);
+  await expect(client.publishRun(id, { replaces: second })).rejects.toMatchObject({ code: "conflict" });
+});
+
 test("applications stand by their newest run, tie where intervals overlap, and keep to their own board", async () => {
   const stack = await startStack();
   const enter = (title: string, rate: number, changes = {}) =>

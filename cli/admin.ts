@@ -1,35 +1,21 @@
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { Argument, type Command, InvalidArgumentError } from "commander";
-import { invite } from "../api/accounts/users.ts";
-import { operatorToken } from "../api/admin.ts";
 import type { Database } from "../api/database/tables.ts";
 import { listWorkers, setDraining } from "../api/store/queue.ts";
 import { enrolWorker, isKeyOf, revokeWorker, type WorkerIdentity } from "../api/store/workers.ts";
 import { pause } from "../client/http.ts";
-import { Email, NewToken } from "../core/accounts.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { unikilnHome } from "../host/paths.ts";
+import { addAccountCommands } from "./admin-accounts.ts";
 import { note, print } from "./terminal.ts";
 import { backUp, restore } from "./up/backup.ts";
 import { inRunningService } from "./up/running.ts";
 import { KINDS, LOCAL_MACHINE } from "./up/workers.ts";
 
-function parseEmail(text: string): string {
-  const { data } = Email.safeParse(text);
-  if (data) return data;
-  throw new InvalidArgumentError("It must be an email address.");
-}
-
 function parseMachine(text: string): string {
   if (/^\w[\w.-]{0,62}$/.test(text) && text.toLowerCase() !== LOCAL_MACHINE) return text.toLowerCase();
   throw new InvalidArgumentError(`It must be a host's name, and not "${LOCAL_MACHINE}", which is this one.`);
-}
-
-function parseDays(text: string): number {
-  const { data } = NewToken.shape.days.safeParse(Number(text));
-  if (data) return data;
-  throw new InvalidArgumentError("It must be a whole number from 1 to 3650.");
 }
 
 async function drain(db: Database): Promise<void> {
@@ -86,25 +72,7 @@ export function register(program: Command): void {
     .command("admin")
     .description("manage the service on this machine, or the one whose database is $UNIKILN_DATABASE_URL");
 
-  admin
-    .command("token")
-    .description("print an API token, creating the account if need be")
-    .requiredOption("--email <address>", "whose token it is", parseEmail)
-    .option("--days <n>", "how long it lasts", parseDays, 90)
-    .action(async ({ email, days }: { email: string; days: number }) =>
-      print(await inRunningService(unikilnHome(), (db) => operatorToken(db, email, days))),
-    );
-
-  admin
-    .command("invite")
-    .description("print a one-time link that creates the account, or sets its password")
-    .requiredOption("--email <address>", "whose link it is", parseEmail)
-    .action(async ({ email }: { email: string }) =>
-      print(
-        await inRunningService(unikilnHome(), async (db, url) => `${url}${(await invite(db, email)).path}`),
-      ),
-    );
-
+  addAccountCommands(admin);
   addWorkerCommands(admin);
 
   admin

@@ -44,6 +44,8 @@ async function work(name: keyof typeof SCRIPTS, server: string): Promise<void> {
   await rm(scratch, { recursive: true, force: true });
   await mkdir(scratch);
   Object.assign(process.env, { UNIKILN_SERVER: server, UNIKILN_WORKER_KEY: key, UNIKILN_SCRATCH: scratch });
+  // A builder removes the caches of projects that its service does not know, so it must not share another service's.
+  process.env.UNIKILN_BUILD_CACHE ||= home.path("build-cache");
   if (redis) process.env.UNIKILN_REDIS = redis;
   await SCRIPTS[name]();
 }

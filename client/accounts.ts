@@ -1,14 +1,15 @@
 /** Sessions, tokens and the admin's routes. */
 import type {
+  Account,
   Invitation,
   IssuedToken,
   NewToken,
+  OpenInvitation,
   PasswordChange,
   Session,
   SignIn,
   SignUp,
   Token,
-  User,
 } from "../core/accounts.ts";
 import type { Http } from "./http.ts";
 
@@ -56,8 +57,20 @@ export class Accounts {
     await this.http.json("PUT", "/admin/sign-up", { json });
   }
 
-  listUsers(): Promise<User[]> {
+  listUsers(): Promise<Account[]> {
     return this.http.items("/admin/users");
+  }
+
+  async setDisabled(email: string, json: { disabled: boolean }): Promise<void> {
+    await this.http.json("PUT", `/admin/users/${encodeURIComponent(email)}/disabled`, { json });
+  }
+
+  listInvitations(): Promise<OpenInvitation[]> {
+    return this.http.items("/admin/invitations");
+  }
+
+  async withdrawInvitation(email: string): Promise<void> {
+    await this.http.json("DELETE", `/admin/invitations/${encodeURIComponent(email)}`);
   }
 
   invite(email: string): Promise<Invitation> {

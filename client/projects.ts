@@ -31,6 +31,10 @@ export class Projects {
     await this.http.json("DELETE", pathOf(project, "members", email));
   }
 
+  async leave(project: string): Promise<void> {
+    await this.http.json("POST", pathOf(project, "leave"));
+  }
+
   listSecrets(project: string): Promise<Secret[]> {
     return this.http.items(pathOf(project, "secrets"));
   }

@@ -12,6 +12,10 @@ export const Password = z
 export const User = z.object({ id: Id, email: z.string(), admin: z.boolean() });
 export type User = z.infer<typeof User>;
 
+/** An account as the admin sees it. A disabled one has no way in. */
+export const Account = User.extend({ disabled: z.boolean() });
+export type Account = z.infer<typeof Account>;
+
 /** Who is asking, and the ways in that this service offers. */
 export const Session = z.object({
   user: User.nullable(),
@@ -39,6 +43,10 @@ export type PasswordChange = z.infer<typeof PasswordChange>;
 export const Invitation = z.object({ url: z.string(), expiresAt: Time });
 export type Invitation = z.infer<typeof Invitation>;
 
+/** A link that has not been used yet. The link itself is shown only when it is made. */
+export const OpenInvitation = z.object({ email: z.string(), hasAccount: z.boolean(), expiresAt: Time });
+export type OpenInvitation = z.infer<typeof OpenInvitation>;
+
 /** What a request may do. Each includes those before it. */
 export const Scope = z.enum(["read", "write", "manage"]);
 export type Scope = z.infer<typeof Scope>;
@@ -57,6 +65,7 @@ export const NewToken = z.strictObject({
   scope: Scope.default("write"),
   /** Without one, the token reaches all of its user's projects. */
   project: ProjectName.optional(),
+  /** A token that another token makes ends with that one, if that is sooner. */
   days: z.int().min(1).max(3650).default(90),
 });
 export type NewToken = z.input<typeof NewToken>;
@@ -69,6 +78,8 @@ export const Token = z.object({
   createdAt: Time,
   expiresAt: Time,
   usedAt: Time.nullable(),
+  /** The id of the token that made this one. Revoking that revokes this. */
+  parent: Id.nullable(),
 });
 export type Token = z.infer<typeof Token>;
 
@@ -97,23 +108,28 @@ export const SecretName = z
 export const SecretUse = z.enum(["env", "header", "build", "registry"]);
 export type SecretUse = z.infer<typeof SecretUse>;
 
-export const NewSecret = z
-  .strictObject({
-    use: SecretUse.default("env"),
-    value: z
-      .string()
-      .min(4, "must have 4 characters or more, or it could not be kept out of logs")
-      .max(8192)
-      .regex(/^[^\0]*$/, "must not hold a NUL character"),
-  })
-  .refine(({ use, value }) => use !== "registry" || /^[^:]+:./s.test(value), {
-    path: ["value"],
-    message: "must be USER:PASSWORD",
-  })
-  .refine(({ use, value }) => use !== "header" || /^[!-~]([ -~]*[!-~])?$/.test(value), {
-    path: ["value"],
-    message: "must be one line of ASCII with no space at either end, to be a header",
-  });
+/**
+ * White space around a single line comes from pasting it, and is dropped. A value of several lines is kept whole,
+ * since a private key may need its last line break.
+ */
+function trimSingleLine(value: string): string {
+  const trimmed = value.trim();
+  return trimmed.includes("\n") ? value : trimmed;
+}
+
+export const NewSecret = z.strictObject({
+  /** Without one, a secret that exists keeps its use, and a new one is `env`. */
+  use: SecretUse.optional(),
+  value: z
+    .string()
+    .overwrite(trimSingleLine)
+    .max(8192)
+    .regex(/^[^\0]*$/, "must not hold a NUL character")
+    .refine(
+      (value) => value.trim().length >= 4,
+      "must have 4 characters or more, or it could not be kept out of logs",
+    ),
+});
 export type NewSecret = z.input<typeof NewSecret>;
 
 export const Secret = z.object({ name: z.string(), use: SecretUse, updatedAt: Time });

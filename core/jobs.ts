@@ -52,6 +52,8 @@ export const BuildTask = z.object({
   /** The project's build secrets, and its logins by registry. */
   secrets: Environment,
   registries: Environment,
+  /** For the guests that slimming boots: the build's secret variables, and the most memory that one may have. */
+  guests: z.object({ env: Environment, maxMemoryMib: z.int() }).optional(),
 });
 export type BuildTask = z.infer<typeof BuildTask>;
 
@@ -66,6 +68,8 @@ export const RunTask = z.object({
   /** The project's secrets. */
   env: Environment,
   headers: Environment,
+  /** The secret variables of `base`, in place of `env`. */
+  baseEnv: Environment.optional(),
 });
 export type RunTask = z.infer<typeof RunTask>;
 

@@ -23,7 +23,8 @@ export async function up(db: Kysely<unknown>): Promise<void> {
       add cache_generation integer not null default 0,
       add cache_started_at timestamptz not null default now();
     update projects set
-      cache_started_at = created_at,
+      -- The caches so far may hold builds that have been deleted.
+      cache_generation = 1,
       created_by = (
         select user_id from members where project_id = projects.id and role = 'owner' order by number limit 1
       );

@@ -8,9 +8,11 @@ import type { Settings } from "../context.ts";
 import type { Database } from "../database/tables.ts";
 import type { ServiceKey } from "./keys.ts";
 import { giveFirstProject } from "./projects.ts";
-import { isSignUpOpen } from "./users.ts";
+import { enabledUsers, isSignUpOpen } from "./users.ts";
 
 export const AUTH_PATH = "/account/auth";
+/** The code of a sign-in that is refused because the account is disabled. */
+export const DISABLED = "account_disabled";
 const SESSION_SECONDS = 30 * 24 * 3600;
 
 export function createAuth(db: Database, key: ServiceKey, { publicUrl, github }: Settings, log: Logger) {
@@ -28,6 +30,18 @@ export function createAuth(db: Database, key: ServiceKey, { publicUrl, github }:
     emailAndPassword: { enabled: true, disableSignUp: true, minPasswordLength: MIN_PASSWORD_LENGTH },
     socialProviders: github ? { github } : {},
     databaseHooks: {
+      session: {
+        create: {
+          // This comes after the password is checked, so a guesser learns nothing from it.
+          async before({ userId }) {
+            if (await enabledUsers(db).where("id", "=", userId).executeTakeFirst()) return;
+            throw new APIError("FORBIDDEN", {
+              code: DISABLED,
+              message: "This account is disabled. Ask the admin to enable it.",
+            });
+          },
+        },
+      },
       user: {
         create: {
           async before() {

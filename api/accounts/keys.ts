@@ -21,7 +21,7 @@ export class ServiceKey {
     this.#key = key;
   }
 
-  derive(purpose: "sessions" | "cookie name" | "secrets"): Buffer {
+  derive(purpose: "sessions" | "cookie name" | "secrets" | "fingerprints"): Buffer {
     return Buffer.from(hkdfSync("sha256", this.#key, "", purpose, 32));
   }
 

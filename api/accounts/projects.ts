@@ -23,7 +23,13 @@ export function projectsOf(db: Database, { user, projectId }: Caller) {
     .orderBy("members.number");
 }
 
-export function noSuchProject(name: string): UnikilnError {
+export function projectNamed(db: Database, caller: Caller, name: string): Promise<Project & { role: Role }> {
+  return projectsOf(db, caller)
+    .where("projects.name", "=", name)
+    .executeTakeFirstOrThrow(() => noSuchProject(name));
+}
+
+function noSuchProject(name: string): UnikilnError {
   return new UnikilnError(
     "not_found",
     `You have no project "${name}". Check the name and the token, or ask its owner to add you.`,
@@ -34,7 +40,7 @@ export function noSuchProject(name: string): UnikilnError {
 export async function createProject(tx: Tx, owner: Owner, name: string): Promise<boolean> {
   const project = await tx
     .insertInto("projects")
-    .values({ name })
+    .values({ name, created_by: owner.id })
     .onConflict((conflict) => conflict.doNothing())
     .returning("id")
     .executeTakeFirst();
@@ -56,7 +62,10 @@ export async function giveFirstProject(tx: Tx, user: Owner): Promise<void> {
     .select("id")
     .where("id", "not in", tx.selectFrom("members").select("project_id"))
     .executeTakeFirst();
-  if (unowned) return addOwner(tx, unowned.id, user);
+  if (unowned) {
+    await tx.updateTable("projects").set({ created_by: user.id }).where("id", "=", unowned.id).execute();
+    return addOwner(tx, unowned.id, user);
+  }
   const stem = /[a-z0-9][a-z0-9._-]{0,40}/.exec(user.email.split("@")[0] ?? "")?.[0] ?? "project";
   for (let count = 1; !(await createProject(tx, user, count === 1 ? stem : `${stem}-${count}`)); count++);
 }
@@ -71,7 +80,21 @@ export function listMembers(db: Database, project: Project): Promise<Member[]> {
     .execute();
 }
 
-/** A null role removes the member. A project always keeps an owner. */
+/** An owner whose account is disabled cannot look after the project. */
+function countOwners(tx: Tx, project: Project): Promise<{ all: number; enabled: number }> {
+  return tx
+    .selectFrom("members")
+    .innerJoin("users", "users.id", "members.user_id")
+    .select(({ fn }) => [
+      fn.countAll<number>().as("all"),
+      fn.countAll<number>().filterWhere("disabled_at", "is", null).as("enabled"),
+    ])
+    .where("project_id", "=", project.id)
+    .where("role", "=", "owner")
+    .executeTakeFirstOrThrow();
+}
+
+/** A null role removes the member, with their tokens for this project. A project always keeps an owner. */
 export function setMember(db: Database, project: Project, email: string, role: Role | null): Promise<void> {
   return db.transaction().execute(async (tx) => {
     await tx.selectFrom("projects").select("id").where("id", "=", project.id).forNoKeyUpdate().execute();
@@ -80,6 +103,7 @@ export function setMember(db: Database, project: Project, email: string, role: R
       throw new UnikilnError("not_found", `${email} has no account. Ask the admin to invite that address.`);
     }
     const key = { project_id: project.id, user_id: user.id };
+    const ownersBefore = await countOwners(tx, project);
     if (role) {
       await tx
         .insertInto("members")
@@ -91,8 +115,13 @@ export function setMember(db: Database, project: Project, email: string, role: R
         .deleteFrom("members")
         .where(({ and }) => and(key))
         .execute();
+      await tx
+        .deleteFrom("tokens")
+        .where(({ and }) => and(key))
+        .execute();
     }
-    if (!(await listMembers(tx, project)).some((member) => member.role === "owner")) {
+    const owners = await countOwners(tx, project);
+    if (owners.all === 0 || (owners.enabled === 0 && ownersBefore.enabled > 0)) {
       throw new UnikilnError(
         "conflict",
         "A project needs an owner. Make someone else one first, or delete it.",

@@ -1,5 +1,5 @@
 /** A project's secrets. They are opened only for the worker that holds one of its jobs. */
-import type { Secret, SecretUse } from "../../core/accounts.ts";
+import type { NewSecret, Secret, SecretUse } from "../../core/accounts.ts";
 import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
@@ -16,24 +16,34 @@ export async function listSecrets(db: Database, project: Project): Promise<Secre
   return rows.map(({ name, use, updated_at }) => ({ name, use, updatedAt: updated_at.toISOString() }));
 }
 
-export async function setSecret(
+function faultOf(name: string, use: SecretUse, value: string): string | undefined {
+  if (use === "registry")
+    return /^[^:]+:./s.test(value) ? undefined : "A registry's login must be USER:PASSWORD.";
+  if (/[.:]/.test(name))
+    return `Only a registry's login may be named ${name}. Use letters, digits, '_' and '-'.`;
+  if (use === "header" && !/^[ -~]+$/.test(value)) return "A header's value must be one line of ASCII.";
+  return undefined;
+}
+
+/** Without a `use`, the secret keeps the one that it has, so that a new value never reaches more jobs than the old. */
+export function setSecret(
   db: Database,
   key: ServiceKey,
   project: Project,
-  { name, use, value }: { name: string; use: SecretUse; value: string },
+  { name, use, value }: NewSecret & { name: string },
 ): Promise<void> {
-  if (use !== "registry" && /[.:]/.test(name)) {
-    throw new UnikilnError(
-      "invalid_request",
-      `Only a registry's login may be named ${name}. Use letters, digits, '_' and '-'.`,
-    );
-  }
-  const changes = { use, sealed: key.seal(value, `${project.id}/${name}`), updated_at: NOW };
-  await db
-    .insertInto("secrets")
-    .values({ project_id: project.id, name, ...changes })
-    .onConflict((secret) => secret.columns(["project_id", "name"]).doUpdateSet(changes))
-    .execute();
+  const changes = { sealed: key.seal(value, `${project.id}/${name}`), updated_at: NOW };
+  return db.transaction().execute(async (tx) => {
+    const stored = await tx
+      .insertInto("secrets")
+      .values({ project_id: project.id, name, use: use ?? "env", ...changes })
+      .onConflict((secret) => secret.columns(["project_id", "name"]).doUpdateSet({ use, ...changes }))
+      .returning("use")
+      .executeTakeFirstOrThrow();
+    // Only now is the use known. Throwing undoes the change.
+    const fault = faultOf(name, stored.use, value);
+    if (fault) throw new UnikilnError("invalid_request", fault);
+  });
 }
 
 export async function deleteSecret(db: Database, project: Project, name: string): Promise<void> {

@@ -1,17 +1,25 @@
-/** API tokens. One can do no more than its scope, and no more than its user can at the time. */
+/** API tokens. One can do no more than its scope, and no more than its user can at the time. What it makes ends with it. */
+import { type RawBuilder, sql } from "kysely";
 import type { IssuedToken, Scope, Token, User } from "../../core/accounts.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { NOW, secondsFromNow } from "../database/connect.ts";
 import type { Database } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";
 import { hashOf, newCredential } from "./keys.ts";
-import { usersOf } from "./users.ts";
+import { enabledUsers } from "./users.ts";
 
 /** On whose behalf a request is made. A browser's session has the widest scope and every project. */
 export interface Caller {
   user: User;
   scope: Scope;
   projectId: string | null;
+  /** Null for a session, and for the operator. */
+  tokenId: string | null;
+}
+
+/** When something that is made now ends: after `seconds`, or with the token that makes it, if that is sooner. */
+export function expiryOf(seconds: number, tokenId: string | null): RawBuilder<Date> {
+  return sql<Date>`least(${secondsFromNow(seconds)}, (select expires_at from tokens where id = ${tokenId}))`;
 }
 
 /** So that a busy token does not cost a write for each request. */
@@ -27,7 +35,7 @@ export async function listTokens(db: Database, user: User, id?: string): Promise
     .$if(id !== undefined, (tokens) => tokens.where("tokens.id", "=", String(id)))
     .orderBy("tokens.created_at", "desc")
     .execute();
-  return rows.map(({ id, name, scope, project, created_at, expires_at, used_at }) => ({
+  return rows.map(({ id, name, scope, project, created_at, expires_at, used_at, parent_id }) => ({
     id,
     name,
     scope,
@@ -35,12 +43,13 @@ export async function listTokens(db: Database, user: User, id?: string): Promise
     createdAt: created_at.toISOString(),
     expiresAt: expires_at.toISOString(),
     usedAt: used_at?.toISOString() ?? null,
+    parent: parent_id,
   }));
 }
 
 export async function issueToken(
   db: Database,
-  { user, scope, projectId }: Caller,
+  { user, scope, projectId, tokenId }: Caller,
   name: string,
   days: number,
 ): Promise<IssuedToken> {
@@ -53,7 +62,8 @@ export async function issueToken(
       name: storedText(name),
       scope,
       sha256: hashOf(token),
-      expires_at: secondsFromNow(days * 24 * 3600),
+      expires_at: expiryOf(days * 24 * 3600, tokenId),
+      parent_id: tokenId,
     })
     .returning("id")
     .executeTakeFirstOrThrow();
@@ -71,7 +81,7 @@ export async function revokeToken(db: Database, user: User, id: string): Promise
 }
 
 export async function callerOfToken(db: Database, token: string): Promise<Caller> {
-  const row = await usersOf(db)
+  const row = await enabledUsers(db)
     .innerJoin("tokens", "tokens.user_id", "users.id")
     .select(["tokens.id as tokenId", "scope", "project_id as projectId"])
     .select(({ eb }) => eb("used_at", ">", secondsFromNow(-USE_NOTED_SECONDS)).as("noted"))
@@ -86,5 +96,5 @@ export async function callerOfToken(db: Database, token: string): Promise<Caller
   }
   const { tokenId, scope, projectId, noted, ...user } = row;
   if (!noted) await db.updateTable("tokens").set({ used_at: NOW }).where("id", "=", tokenId).execute();
-  return { user, scope, projectId };
+  return { user, scope, projectId, tokenId };
 }

@@ -10,10 +10,11 @@ export interface AccountTables {
     email: string;
     admin: Generated<boolean>;
     createdAt: Generated<Date>;
+    disabled_at: Date | null;
   };
   sessions: { id: Generated<string>; userId: string };
   logins: { id: Generated<string>; userId: string; accountId: string; providerId: string; password: string };
-  invitations: { code_sha256: string; email: string | null; expires_at: Date };
+  invitations: { code_sha256: string; email: string | null; expires_at: Date; token_id: string | null };
   service: { sign_up_open: boolean; draining: boolean };
   members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
   tokens: {
@@ -26,9 +27,17 @@ export interface AccountTables {
     created_at: Generated<Date>;
     expires_at: Date;
     used_at: Date | null;
+    parent_id: string | null;
   };
   secrets: { project_id: string; name: string; use: SecretUse; sealed: Buffer; updated_at: Date };
-  projects: { id: Generated<string>; name: string; created_at: Generated<Date> };
+  projects: {
+    id: Generated<string>;
+    name: string;
+    created_at: Generated<Date>;
+    created_by: string | null;
+    cache_generation: Generated<number>;
+    cache_started_at: Generated<Date>;
+  };
   workers: {
     id: Generated<string>;
     name: string;

@@ -7,9 +7,9 @@ import type { FastifyRequest, RouteOptions } from "fastify";
 import { includes, type Role, SCOPE_OF, Scope } from "../../core/accounts.ts";
 import { API_PREFIX, Id, ProjectName } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { noSuchProject, type Project, projectsOf } from "../accounts/projects.ts";
+import { type Project, projectNamed, projectsOf } from "../accounts/projects.ts";
 import { type Caller, callerOfToken } from "../accounts/tokens.ts";
-import { usersOf } from "../accounts/users.ts";
+import { enabledUsers } from "../accounts/users.ts";
 import type { App, Context } from "../context.ts";
 import { noSuch } from "../store/jobs.ts";
 
@@ -39,8 +39,8 @@ export async function identify({ db, auth }: Context, request: FastifyRequest): 
   const token = /^Bearer +(.*)$/i.exec(authorization ?? "")?.[1];
   if (token !== undefined) return callerOfToken(db, token);
   const session = cookie && (await auth.api.getSession({ headers: fromNodeHeaders({ cookie }) }));
-  const user = session && (await usersOf(db).where("id", "=", session.user.id).executeTakeFirst());
-  return user ? { user, scope: "manage", projectId: null } : undefined;
+  const user = session && (await enabledUsers(db).where("id", "=", session.user.id).executeTakeFirst());
+  return user ? { user, scope: "manage", projectId: null, tokenId: null } : undefined;
 }
 
 async function findProject({ db }: Context, request: FastifyRequest): Promise<Project & { role: Role }> {
@@ -66,7 +66,7 @@ async function findProject({ db }: Context, request: FastifyRequest): Promise<Pr
   }
   const { data: name, error } = ProjectName.safeParse(project);
   if (error) throw malformed("project", error.issues[0]);
-  return reachable.where("projects.name", "=", name).executeTakeFirstOrThrow(() => noSuchProject(name));
+  return projectNamed(db, request.caller, name);
 }
 
 function requireScope(caller: Caller, needed: Scope): void {
@@ -120,6 +120,11 @@ export function guardRoutes(app: App, context: Context): void {
     if (open) throw new Error(`The route ${open.method} ${open.url} declares no access.`);
   });
   app.addHook("onRequest", (request) => authorise(context, request));
+  // These routes hand out access, and the caller may have lost theirs while the body was arriving.
+  app.addHook("preHandler", async (request) => {
+    const { access } = request.routeOptions.config;
+    if (access === "account" || access === "admin") await authorise(context, request);
+  });
 }
 
 /** For a scope of routes that a plugin adds, and that serve the same to everyone. */

@@ -5,8 +5,9 @@ import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { PasswordChange, Session, SignIn, SignUp } from "../../core/accounts.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { AUTH_PATH } from "../accounts/auth.ts";
-import { isClaimed, isSignUpOpen, signUp } from "../accounts/users.ts";
+import { AUTH_PATH, DISABLED } from "../accounts/auth.ts";
+import { signUp } from "../accounts/sign-up.ts";
+import { isClaimed, isSignUpOpen } from "../accounts/users.ts";
 import type { App, Context } from "../context.ts";
 import { identify } from "../http/access.ts";
 import { Done, operationsOf } from "../http/operations.ts";
@@ -25,7 +26,8 @@ async function relay<Body>(
   refusal: string,
 ): Promise<Body> {
   const { headers, response } = await call.catch((error: unknown) => {
-    throw isAPIError(error) && error.statusCode < 500 ? new UnikilnError("forbidden", refusal) : error;
+    if (!isAPIError(error) || error.statusCode >= 500) throw error;
+    throw new UnikilnError("forbidden", error.body?.code === DISABLED ? error.message : refusal);
   });
   reply.header("set-cookie", headers.getSetCookie());
   return response;
@@ -65,10 +67,15 @@ function passwordRoutes(app: App, { db, auth }: Context): void {
   app.post(
     "/account/password",
     withPassword(
-      operation("account", "changePassword", "Change the password, and end every other session", {
-        body: PasswordChange,
-        response: { 200: Done },
-      }),
+      operation(
+        "account",
+        "changePassword",
+        "Change the password, and end every other session and any reset link",
+        {
+          body: PasswordChange,
+          response: { 200: Done },
+        },
+      ),
     ),
     async ({ body, headers }, reply) => {
       const call = auth.api.changePassword({
@@ -76,7 +83,12 @@ function passwordRoutes(app: App, { db, auth }: Context): void {
         headers: fromNodeHeaders(headers),
         returnHeaders: true,
       });
-      await relay(reply, call, "The current password is wrong, or this is no browser's session. Try again.");
+      const { user } = await relay(
+        reply,
+        call,
+        "The current password is wrong, or this is no browser's session. Try again.",
+      );
+      await db.deleteFrom("invitations").where("email", "=", user.email).execute();
       return {};
     },
   );

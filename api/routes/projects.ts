@@ -2,10 +2,11 @@ import { z } from "zod";
 import { Email, Member, NewSecret, Project, Role, Secret, SecretName } from "../../core/accounts.ts";
 import { ProjectName, pageOf } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { createProject, listMembers, projectsOf, setMember } from "../accounts/projects.ts";
+import { createProject, listMembers, projectNamed, projectsOf, setMember } from "../accounts/projects.ts";
 import { deleteSecret, listSecrets, setSecret } from "../accounts/secrets.ts";
 import type { App, Context } from "../context.ts";
 import { Done, operationsOf } from "../http/operations.ts";
+import { requireWithinProjects } from "../limits.ts";
 import { collectBlobs, deleteProject } from "../store/deletion.ts";
 
 const operation = operationsOf("projects");
@@ -36,6 +37,15 @@ function memberRoutes(app: App, { db }: Context): void {
     operation("manage", "removeMember", "Remove a member", { params: member, response: DONE }),
     ({ project, params }) => setMember(db, project, params.email, null).then(() => ({})),
   );
+
+  app.post(
+    "/projects/:project/leave",
+    operation("account", "leaveProject", "Leave a project, whatever your role", { params, response: DONE }),
+    async ({ caller, params }) => {
+      await setMember(db, await projectNamed(db, caller, params.project), caller.user.email, null);
+      return {};
+    },
+  );
 }
 
 function secretRoutes(app: App, { db, key }: Context): void {
@@ -52,7 +62,9 @@ function secretRoutes(app: App, { db, key }: Context): void {
 
   app.put(
     "/projects/:project/secrets/:name",
-    operation("manage", "setSecret", "Set a secret, which every run of the project then gets", {
+    operation("manage", "setSecret", "Set a secret for the project's runs or builds", {
+      description:
+        "Without `use`, a secret that exists keeps its own. White space around a single line is dropped.",
       params: secret,
       body: NewSecret,
       response: DONE,
@@ -69,7 +81,7 @@ function secretRoutes(app: App, { db, key }: Context): void {
 }
 
 export function projectRoutes(app: App, context: Context): void {
-  const { db, blobs } = context;
+  const { db, blobs, limits } = context;
 
   app.get(
     "/projects",
@@ -86,12 +98,14 @@ export function projectRoutes(app: App, context: Context): void {
       response: { 201: Project },
     }),
     async ({ caller, body: { name } }, reply) => {
-      if (!(await db.transaction().execute((tx) => createProject(tx, caller.user, name)))) {
+      await db.transaction().execute(async (tx) => {
+        await requireWithinProjects(tx, caller.user, limits);
+        if (await createProject(tx, caller.user, name)) return;
         throw new UnikilnError(
           "conflict",
           `The name "${name}" is taken. Choose another, or ask its owner to add you.`,
         );
-      }
+      });
       return reply.code(201).send({ name, role: "owner" });
     },
   );

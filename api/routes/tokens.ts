@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { IssuedToken, NewToken, Token } from "../../core/accounts.ts";
 import { Id, pageOf } from "../../core/api.ts";
-import { noSuchProject, projectsOf } from "../accounts/projects.ts";
+import { projectNamed } from "../accounts/projects.ts";
 import { issueToken, listTokens, revokeToken } from "../accounts/tokens.ts";
 import type { App, Context } from "../context.ts";
 import { Done, operationsOf } from "../http/operations.ts";
@@ -18,29 +18,20 @@ export function tokenRoutes(app: App, { db }: Context): void {
   app.post(
     "/tokens",
     operation("account", "createToken", "Make a token, which is shown only this once", {
+      description: "One that a token makes expires no later than that token, and is revoked with it.",
       body: NewToken,
       response: { 201: IssuedToken },
     }),
     async ({ caller, body: { name, scope, project, days } }, reply) => {
-      const only =
-        project === undefined
-          ? undefined
-          : await projectsOf(db, caller)
-              .where("name", "=", project)
-              .executeTakeFirstOrThrow(() => noSuchProject(project));
-      const token = await issueToken(
-        db,
-        { user: caller.user, scope, projectId: only?.id ?? null },
-        name,
-        days,
-      );
+      const only = project === undefined ? undefined : await projectNamed(db, caller, project);
+      const token = await issueToken(db, { ...caller, scope, projectId: only?.id ?? null }, name, days);
       return reply.code(201).send(token);
     },
   );
 
   app.delete(
     "/tokens/:id",
-    operation("account", "revokeToken", "Revoke a token", {
+    operation("account", "revokeToken", "Revoke a token, and those that it made", {
       params: z.object({ id: Id }),
       response: { 200: Done },
     }),

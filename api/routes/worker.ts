@@ -4,11 +4,21 @@ import { z } from "zod";
 import { Id, Sha256 } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { MAX_IMAGE_BYTES } from "../../core/image.ts";
-import { Claim, Heartbeat, HeartbeatReply, NextJob, Report, WorkerProfile } from "../../core/jobs.ts";
+import {
+  CacheOwners,
+  Claim,
+  Heartbeat,
+  HeartbeatReply,
+  NextJob,
+  Report,
+  WorkerProfile,
+} from "../../core/jobs.ts";
 import type { App, Context } from "../context.ts";
 import type { WorkerRow } from "../database/tables.ts";
 import { acceptFiles, FILE_BODY, fileReply, receiveFile, sendFile } from "../http/bodies.ts";
 import { Done, operationsOf } from "../http/operations.ts";
+import { requireStorage } from "../limits.ts";
+import { obsoleteCaches } from "../store/caches.ts";
 import { attachImage, claim, finish, holding, type Lease, renew } from "../store/leases.ts";
 import { notePlace } from "../store/machines.ts";
 import { saveProfile } from "../store/offers.ts";
@@ -57,6 +67,15 @@ function leaseRoutes(app: App, context: Context): void {
   );
 
   app.post(
+    "/worker/obsolete-caches",
+    operation("worker", "listObsoleteCaches", "Ask which of a builder's caches hold what has been deleted", {
+      body: CacheOwners,
+      response: { 200: CacheOwners },
+    }),
+    async ({ body }) => ({ owners: await obsoleteCaches(db, body.owners) }),
+  );
+
+  app.post(
     "/worker/jobs/:id/claim",
     operation("worker", "claimJob", "Take the lease on a queued job", {
       params: z.object({ id: Id }),
@@ -96,7 +115,7 @@ function leaseRoutes(app: App, context: Context): void {
   );
 }
 
-function fileRoutes(app: App, { db, blobs }: Context): void {
+function fileRoutes(app: App, { db, blobs, limits }: Context): void {
   acceptFiles(app);
 
   app.get(
@@ -125,7 +144,10 @@ function fileRoutes(app: App, { db, blobs }: Context): void {
       const kind = await holding(db, leaseOf(request), async (_tx, job) => job.kind);
       if (kind !== "build") throw new UnikilnError("invalid_request", "Only a build has an image.");
       await receiveFile(request, blobs, MAX_IMAGE_BYTES, (image) =>
-        holding(db, leaseOf(request), (tx, job) => attachImage(tx, job, image)),
+        holding(db, leaseOf(request), async (tx, job) => {
+          await requireStorage(tx, { id: job.project_id }, limits, image.size);
+          await attachImage(tx, job, image);
+        }),
       );
       return {};
     },

@@ -1,4 +1,4 @@
-/** Deleting takes with it whatever nothing else needs: builds, uploads, series and at last the stored bytes. */
+/** Deleting takes with it whatever nothing else needs: builds, uploads, series, caches and at last the stored bytes. */
 
 import { sql } from "kysely";
 import { UnikilnError } from "../../core/errors.ts";
@@ -7,6 +7,7 @@ import type { Project } from "../accounts/projects.ts";
 import type { Blobs } from "../blobs.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { lockQueue } from "../limits.ts";
+import { retireCache } from "./caches.ts";
 import { noSuch } from "./jobs.ts";
 import { jobsOf } from "./views.ts";
 
@@ -53,7 +54,11 @@ export async function deleteJobs(
     .union(tx.selectFrom("run_files").select("upload_id").where("run_id", "=", ids))
     .execute();
 
-  const jobs = await tx.deleteFrom("jobs").where("id", "=", ids).returning(["kind", "finished_at"]).execute();
+  const jobs = await tx
+    .deleteFrom("jobs")
+    .where("id", "=", ids)
+    .returning(["kind", "attempt", "finished_at"])
+    .execute();
   const unfinished = jobs.find((job) => job.finished_at === null);
   if (unfinished) {
     throw new UnikilnError(
@@ -61,6 +66,9 @@ export async function deleteJobs(
       `That would delete a ${unfinished.kind} that has not ended. Cancel it first.`,
     );
   }
+  const built = jobs.filter(({ kind, attempt }) => kind === "build" && attempt > 0);
+  const lastBuiltMs = Math.max(0, ...built.map(({ finished_at }) => Number(finished_at)));
+  if (built.length > 0) await retireCache(tx, project.id, new Date(lastBuiltMs));
   await unusedUploads(tx)
     .where("id", "=", among(uploads.flatMap(({ upload_id }) => upload_id ?? [])))
     .execute();

@@ -12,6 +12,7 @@ import { NOW, secondsFromNow } from "../database/connect.ts";
 import type { Database, JobRow, Tx, WorkerRow } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
 import { MIB, raise } from "../limits.ts";
+import { cacheOwnerOf } from "./caches.ts";
 import { end, enqueue, lockedJobs, move } from "./jobs.ts";
 import { appendLog } from "./logs.ts";
 import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
@@ -57,6 +58,7 @@ export function claim(
       deadline_at: secondsFromNow(limits.jobMinutes * 60),
     });
     const task = await taskOf(tx, job);
+    if (task.kind === "build") task.cache = await cacheOwnerOf(tx, job.project_id);
     try {
       Object.assign(task, await openSecrets(tx, key, job.project_id, task.kind));
     } catch (error) {

@@ -10,6 +10,7 @@ import { postgres, postgresConnection } from "../../cli/up/postgres.ts";
 import { redis, redisSocket } from "../../cli/up/redis.ts";
 import { type Stoppable, supervise } from "../../cli/up/supervisor.ts";
 import { WorkerApi } from "../../client/worker/api.ts";
+import type { BuildCache } from "../../client/worker/cache-sweeper.ts";
 import { serve } from "../../client/worker/index.ts";
 import type { HypervisorName } from "../../core/config.ts";
 import type { JobKind, WorkerProfile } from "../../core/jobs.ts";
@@ -129,7 +130,11 @@ export async function startStack({
     enrol,
 
     /** The real loop around the test's own work. */
-    async startWorker<Kind extends JobKind>(kind: Kind, work: Parameters<typeof serve<Kind>>[1]) {
+    async startWorker<Kind extends JobKind>(
+      kind: Kind,
+      work: Parameters<typeof serve<Kind>>[1],
+      cache?: BuildCache,
+    ) {
       const { key, profile, revoke } = await enrol(kind);
       const stop = new AbortController();
       const environment = {
@@ -138,7 +143,7 @@ export async function startStack({
         UNIKILN_REDIS: redisSocket(home),
         UNIKILN_SCRATCH: home.path("scratch"),
       };
-      const serving = serve(kind, work, profile, environment, stop.signal);
+      const serving = serve(kind, work, profile, environment, stop.signal, cache);
       const worker = {
         serving,
         revoke,
