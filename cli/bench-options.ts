@@ -16,6 +16,7 @@ type SameName =
   | "body"
   | "status"
   | "expect"
+  | "allowDifference"
   | "connections"
   | "rate"
   | "levels"
@@ -63,29 +64,8 @@ function readBody(text: string): string {
   }
 }
 
-export function addSettingOptions(command: Command): Command {
-  const names = shape.targets.unwrap().element.options.join(", ");
-  command
-    .addOption(
-      new Option("--suite <name>", "what to measure (default: found by a trial boot)").choices(
-        SuiteName.options,
-      ),
-    )
-    .option(
-      "--targets <a,b>",
-      `the first is compared with the rest: ${names} (default: unikernel,linux)`,
-      parseBy(shape.targets, list),
-    )
-    .addOption(
-      new Option("--noise", "compare Linux with Linux, to see this machine's noise").conflicts("targets"),
-    )
-    .option(
-      "--pairs <n>",
-      "boots of each target, even and at least 6 (default: 8)",
-      parseBy(shape.pairs, readNumber),
-    )
-    .option("--profile", "show where the unikernel's time goes, from two further boots");
-  command
+export function addRequestOptions(command: Command): Command {
+  return command
     .optionsGroup("The request:")
     .option(
       "--port <port>",
@@ -111,17 +91,45 @@ export function addSettingOptions(command: Command): Command {
       parseBy(shape.status, readNumber),
     )
     .option("--expect <text>", "what every reply's body must hold", parseBy(shape.expect));
+}
+
+export function addSettingOptions(command: Command): Command {
+  const names = shape.targets.unwrap().element.options.join(", ");
+  command
+    .addOption(
+      new Option("--suite <name>", "what to measure (default: found by a trial boot)").choices(
+        SuiteName.options,
+      ),
+    )
+    .option(
+      "--targets <a,b>",
+      `the first is compared with the rest: ${names} (default: unikernel,linux)`,
+      parseBy(shape.targets, list),
+    )
+    .addOption(
+      new Option("--noise", "compare Linux with Linux, to see this machine's noise").conflicts("targets"),
+    )
+    .option(
+      "--pairs <n>",
+      "boots of each target, even and at least 6 (default: 8)",
+      parseBy(shape.pairs, readNumber),
+    )
+    .option("--profile", "show where the unikernel's time goes, from two further boots");
+  addRequestOptions(command).option(
+    "--allow-difference",
+    "give a verdict even if the program answers differently on the targets",
+  );
   command
     .optionsGroup("The load:")
     .option("--connections <n>", "(default: the suite's)", parseBy(shape.connections, readNumber))
     .option(
       "--duration <seconds>",
-      "of each measurement (default: the suite's)",
+      "of each measurement (default: the suite's, or longer for a slow server)",
       parseBy(shape.durationSeconds, readNumber),
     )
     .option(
       "--warm-up <seconds>",
-      "of load before each measurement (default: a third of the duration)",
+      "of load before each measurement (default: until the rate is steady)",
       parseBy(shape.warmUpSeconds, readNumber),
     )
     .option(

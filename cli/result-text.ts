@@ -8,11 +8,14 @@ import {
   formatMedian,
   formatNumber,
   formatPoint,
-  formatRatio,
+  formatSpeedup,
+  formatInterval,
+  labelsOf,
+  type Builds,
+  describeTiming,
   metricLabel,
   summarize,
   sweepLevels,
-  targetLabel,
 } from "../core/summary.ts";
 
 const HOTTEST_SHOWN = 15;
@@ -21,11 +24,7 @@ function row(metric: Metric, targets: string[]): string[] {
   const verdicts = targets.slice(1).flatMap((target) => {
     const found = metric.comparisons.find(({ baseline }) => baseline === target);
     if (!found) return ["", "", ""];
-    return [
-      formatRatio(found.speedup),
-      `${formatRatio(found.low)} to ${formatRatio(found.high)}`,
-      found.verdict,
-    ];
+    return [formatSpeedup(found), formatInterval(found), found.verdict];
   });
   return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdicts];
 }
@@ -61,16 +60,27 @@ function formatProfile(profile: Profile): string {
   ].join("\n\n");
 }
 
-export function formatResult(result: Result): string {
+/** What the program gave on each side of each difference. It is users' text. */
+export function formatDifferences({ targets, differences = [] }: Pick<Result, "targets" | "differences">, builds?: Builds): string[] {
+  const label = labelsOf(targets, builds);
+  return differences.map(({ baseline, of, allowed, excerpts }) => {
+    const quote = (target: string, text: string): string => `${label(target)}'s ${of}:\n${text.replace(/^/gm, "  | ")}`;
+    const remedy = allowed ? [] : ["If this difference is meant, give --allow-difference."];
+    return [quote(targets[0] ?? "", excerpts.target), quote(baseline, excerpts.baseline), ...remedy].join("\n");
+  });
+}
+
+export function formatResult(result: Result, builds?: Builds): string {
   const { targets, metrics, warnings, environment } = result;
-  const answer = summarize(result);
+  const answer = summarize(result, builds);
+  const label = labelsOf(targets, builds);
   const heading = [
     "Median",
-    ...targets.map(targetLabel),
+    ...targets.map(label),
     ...targets
       .slice(1)
       .flatMap((target) => [
-        targets.length > 2 ? `Over ${targetLabel(target)}` : "Speed-up",
+        targets.length > 2 ? `Over ${label(target)}` : "Speed-up",
         "95% interval",
         "Verdict",
       ]),
@@ -80,6 +90,7 @@ export function formatResult(result: Result): string {
   const footer = [
     ...notes,
     `Suite ${result.suite}, ${result.raw.length} boots: ${hypervisor} ${machine}, ${cpus} vCPU, ${memoryMib} MiB, on ${hostCpu}.`,
+    ...(result.timing ? [describeTiming(result.timing)] : []),
     describeAccelerator(accelerator),
     ...(result.standard === false
       ? ["The settings are not the standard ones, so this run would not be ranked."]
@@ -89,6 +100,7 @@ export function formatResult(result: Result): string {
   ];
   return [
     answer,
+    ...formatDifferences(result, builds),
     table([heading, ...metrics.map((metric) => row(metric, targets))]),
     ...(result.sweep ? [formatSweep(result.sweep)] : []),
     ...(result.profile ? [formatProfile(result.profile)] : []),

@@ -1,7 +1,7 @@
 /** One workload on several hypervisors. Each row is a run of its own, so only its speed-up has an interval. */
 import type { HypervisorName } from "./config.ts";
 import type { Result } from "./result.ts";
-import { formatMedian, formatRatio, targetLabel } from "./summary.ts";
+import { formatComparison, formatMedian, targetLabel } from "./summary.ts";
 
 export const HYPERVISOR_LABELS: Record<HypervisorName, string> = {
   "qemu-microvm": "QEMU microvm",
@@ -39,7 +39,7 @@ export function matrixTable(rows: MatrixRow[], metricName: string): string[][] {
     return [
       rowLabel(row),
       ...targets.map((target) => (metric ? formatMedian(metric, target) : "–")),
-      first ? `${formatRatio(first.speedup)} (${formatRatio(first.low)} to ${formatRatio(first.high)})` : "–",
+      first ? formatComparison(first) : "–",
       first?.verdict ?? row.state ?? "–",
     ];
   });

@@ -1,6 +1,6 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
 import { BASE_TARGET } from "./config.ts";
-import type { Accelerator, Comparison, Curve, Difference, Metric, Result } from "./result.ts";
+import type { Accelerator, Comparison, Curve, Difference, Metric, Result, Timing } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 
 const TARGET_LABELS: Record<string, string> = {
@@ -98,6 +98,10 @@ export function sweepLevels(sweep: Curve[]): number[] {
 
 export function describeTimeLeft(seconds: number): string {
   return `about ${seconds < 90 ? `${Math.ceil(seconds / 5) * 5} s` : `${Math.round(seconds / 60)} min`} left`;
+}
+
+export function describeTiming({ warmUpSeconds, windowSeconds }: Timing): string {
+  return `Each sample has ${warmUpSeconds} s of warm-up, and then ${windowSeconds} s that are measured.`;
 }
 
 function capitalise(text: string): string {

@@ -81,13 +81,25 @@ export function tscKhz(): number | undefined {
   return process.arch === "x64" && bogomips > 0 ? Math.round(bogomips * 500) : undefined;
 }
 
-/** The time for which those processors have run processes, or were taken away by their own hypervisor. */
-export function busyMs(cpus: number[]): number {
+export interface CpuTimes {
+  /** Spent on running processes. */
+  busyMs: number;
+  /** Spent on the kernel's deferred work, which is mostly packets. */
+  softirqMs: number;
+  /** Taken away by the machine's own hypervisor. */
+  stolenMs: number;
+}
+
+/** The totals of those processors since the machine started. */
+export function cpuTimes(cpus: number[]): CpuTimes {
   const rows = readFileSync("/proc/stat", "utf8").split("\n");
-  const ticks = cpus.map((cpu) => {
+  const times = { busyMs: 0, softirqMs: 0, stolenMs: 0 };
+  for (const cpu of cpus) {
     const columns = rows.find((row) => row.startsWith(`cpu${cpu} `))?.split(" ") ?? [];
-    const [, user = 0, nice = 0, system = 0, , , , , steal = 0] = columns.map(Number);
-    return user + nice + system + steal;
-  });
-  return MS_PER_TICK * ticks.reduce((sum, count) => sum + count, 0);
+    const [, user = 0, nice = 0, system = 0, , , , softirq = 0, steal = 0] = columns.map(Number);
+    times.busyMs += MS_PER_TICK * (user + nice + system);
+    times.softirqMs += MS_PER_TICK * softirq;
+    times.stolenMs += MS_PER_TICK * steal;
+  }
+  return times;
 }

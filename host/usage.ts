@@ -1,5 +1,5 @@
-/** What a process has used, from /proc. Each answer is 0 once the process has gone. */
-import { readFileSync } from "node:fs";
+/** What a process has used, from /proc. */
+import { readdirSync, readFileSync } from "node:fs";
 
 /** Linux reports processor time in hundredths of a second, whatever its own tick. */
 export const MS_PER_TICK = 10;
@@ -12,14 +12,46 @@ function read(pid: number, name: string): string {
   }
 }
 
-export function processorMs(pid: number): number {
-  // The name, in brackets, may hold spaces. User and system time are the 12th and 13th fields after it.
-  const [user = 0, system = 0] = read(pid, "stat")
+/** The sum of two fields of a process's `stat`, counted from the one after its name. */
+function ticksMs(pid: number, index: number): number | undefined {
+  // The name, in brackets, may hold spaces.
+  const fields = read(pid, "stat")
     .replace(/^.*\) /s, "")
-    .split(" ")
-    .slice(11, 13)
-    .map(Number);
-  return (user + system) * MS_PER_TICK;
+    .split(" ");
+  const ticks = Number(fields[index]) + Number(fields[index + 1]);
+  return Number.isNaN(ticks) ? undefined : ticks * MS_PER_TICK;
+}
+
+/** Its user and system time, or 0 once it has gone. */
+export function processorMs(pid: number): number {
+  return ticksMs(pid, 11) ?? 0;
+}
+
+export function exists(pid: number): boolean {
+  return ticksMs(pid, 11) !== undefined;
+}
+
+/** The user and system time of this process's children that have ended. */
+export function childrenMs(): number {
+  return ticksMs(process.pid, 13) ?? 0;
+}
+
+/** How long each of its threads has been ready to run with no core free. Empty if the kernel does not count that. */
+export function runQueueMs(pid: number): Map<string, number> {
+  const waits = new Map<string, number>();
+  for (const thread of threadsOf(pid)) {
+    const [, nanoseconds] = read(pid, `task/${thread}/schedstat`).split(" ");
+    if (nanoseconds !== undefined) waits.set(thread, Number(nanoseconds) / 1e6);
+  }
+  return waits;
+}
+
+function threadsOf(pid: number): string[] {
+  try {
+    return readdirSync(`/proc/${pid}/task`);
+  } catch {
+    return [];
+  }
 }
 
 /** How much of the process's writable mapping of exactly `mappingBytes` is in memory. */

@@ -1,23 +1,27 @@
 /**
  * A run, by the method of docs/method.md. What is measured and how often is fixed before the first sample,
- * and nothing is retried.
+ * and only a sample that other processes disturbed is taken again.
  */
 import type { Environment, RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Profile } from "../core/profile.ts";
-import type { Progress, Result } from "../core/result.ts";
-import { describeTimeLeft, formatValue, NESTED_WARNING, targetLabel } from "../core/summary.ts";
+import type { Progress, Result, Timing } from "../core/result.ts";
+import { MIN_PAIRS } from "../core/statistics.ts";
+import { describeTimeLeft, describeTiming, formatValue, NESTED_WARNING, targetLabel } from "../core/summary.ts";
 import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
+import { awaitQuiet } from "./contention.ts";
 import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
 import { mergeCompatibility } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
+import type { Guest } from "./guest/guest.ts";
 import { withImage } from "./image.ts";
 import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
+import { Retakes } from "./retakes.ts";
 import { Sampler } from "./sampler.ts";
-import { metricsOf, schedule, series, warningsOf } from "./samples.ts";
+import { differencesOf, hindranceOf, metricsOf, schedule, series, warningsOf } from "./samples.ts";
 import { settleRouter } from "./suites/firewall.ts";
 import { SUITES } from "./suites/index.ts";
 import {
@@ -30,6 +34,7 @@ import {
 } from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
 import { Tracker } from "./tracker.ts";
+import { findTiming, timingWarnings } from "./warm-up.ts";
 import {
   checkProtocol,
   describeRequest,
@@ -51,7 +56,7 @@ export interface BenchmarkOptions
   foreign?: ForeignFiles;
   /** Added to every HTTP request. These are secrets, like `env`. */
   headers?: Record<string, string>;
-  /** Whole seconds. By default, those of the settings or the suite. */
+  /** Whole seconds. By default, those of the settings, or else those that the server is found to need. */
   load?: LoadTimes;
   /** One line at a time, with no newline. */
   onLog?: (line: string) => void;
@@ -94,6 +99,7 @@ class Run {
   readonly #sampler: Sampler;
   readonly #settings: RunSettings;
   readonly #failures: UnikilnError[] = [];
+  readonly #retakes: Retakes;
   #suiteName: SuiteName | undefined;
   #tracker: Tracker;
 
@@ -109,6 +115,9 @@ class Run {
     this.#sampler = new Sampler(entrants, cpus, form === undefined ? {} : { FORM: form });
     this.#suiteName = suite ?? (protocol === "redis" ? "redis" : undefined);
     this.#tracker = new Tracker(pairs * entrants.length);
+    // Where there can be no verdict, a retake gains nothing.
+    const isCompared = entrants.length > 1 && pairs >= MIN_PAIRS;
+    this.#retakes = new Retakes(isCompared ? pairs : 0, () => awaitQuiet(cpus.guest));
   }
 
   async perform(): Promise<Result> {
@@ -123,15 +132,20 @@ class Run {
     const port = await this.#findPort();
     this.#suiteName ??= port === undefined ? "run" : "http";
     const suite = suiteFor(this.#suiteName, settings);
-    const workload: Workload = {
+    const planned: Workload = {
       endpoint: port === undefined ? undefined : { port, ...requestOf(suite, settings) },
       timeoutSeconds: timeoutOf(settings),
       load: this.options.load ?? loadTimesOf(suite, settings),
       generatorCpus: this.cpus.generator,
+      guestCpus: this.cpus.guest,
       settings,
     };
-    this.#checkForeign(suite, workload);
+    this.#checkForeign(suite, planned);
     const environment = await environmentOf(this.rig, suite, this.entrants);
+    const timing = await this.#findTiming(suite, planned);
+    const workload = timing
+      ? { ...planned, load: { warmUpSeconds: timing.warmUpSeconds, measureSeconds: timing.windowSeconds } }
+      : planned;
 
     const steps =
       (suite.measure || suite.stages ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0);
@@ -139,8 +153,11 @@ class Run {
     this.#progress("sampling");
     const { measure, stages, exploration } = suite;
     if (measure) {
+      const work = (guest: Guest): Promise<Measurement> => measure(guest, workload);
       await this.#takePairs(suite, (pair, target) =>
-        this.#sampler.sample(pair, target, (guest) => measure(guest, workload)),
+        suite.comparesOutput
+          ? this.#sampler.sampleWithOutput(pair, target, work)
+          : this.#sampler.sample(pair, target, work),
       );
     } else if (stages) {
       await this.#takePairs(suite, (pair, target) =>
@@ -161,11 +178,15 @@ class Run {
     const profile = settings.profile ? await this.#profile(suite, workload) : undefined;
     const { samples } = this.#sampler;
     const hosted = this.entrants.filter(({ target }) => target.kind === "hosted").map(({ name }) => name);
+    const unemulated = accelerator === "tcg" ? hosted : [];
+    const differences = differencesOf(this.#targets, samples, settings.allowDifference ?? false);
     const paired =
-      measure || stages
-        ? metricsOf(suite.metrics, this.#targets, samples, accelerator === "tcg" ? hosted : [])
-        : [];
-    const publicWarnings = [...(environment.nested ? [NESTED_WARNING] : []), ...this.#warnings(suite)];
+      measure || stages ? metricsOf(suite.metrics, this.#targets, samples, { unemulated, differences }) : [];
+    const publicWarnings = [
+      ...(environment.nested ? [NESTED_WARNING] : []),
+      ...(timing ? timingWarnings(timing) : []),
+      ...this.#warnings(suite),
+    ];
     return {
       suite: this.#suiteName,
       suiteVersion: versionOf(suite),
@@ -174,6 +195,8 @@ class Run {
       foreign: this.options.foreign?.name,
       environment,
       metrics: [...paired, ...(found?.metrics ?? []), await imageSize(this.entrants)],
+      differences: differences.length > 0 ? differences : undefined,
+      timing,
       sweep: found?.sweep,
       profile,
       port,
@@ -205,7 +228,7 @@ class Run {
         continue;
       }
       try {
-        const value = (await take(pair, target)).values[name];
+        const value = (await this.#takeUndisturbed(suite, () => take(pair, target))).values[name];
         const figure = value === undefined ? "not measured" : formatValue(value, unit);
         this.#step(`Pair ${pair + 1} of ${pairs}, ${targetLabel(target)}, ${label}: ${figure}`);
       } catch (error) {
@@ -215,6 +238,43 @@ class Run {
         this.#step(error.message);
       }
     }
+  }
+
+  async #takeUndisturbed(suite: Suite, take: () => Promise<Measurement>): Promise<Measurement> {
+    const { samples } = this.#sampler;
+    const count = samples.length;
+    for (let retaken = 0; ; retaken++) {
+      const measurement = await take();
+      const wasDisturbed = samples.slice(count).some((it) => hindranceOf(it, suite.metrics[0]) === "contention");
+      if (!wasDisturbed || !(await this.#retakes.allow(retaken))) return measurement;
+      samples.length = count;
+      this.#log("Other processes took the guest's cores, so this sample is taken again.");
+    }
+  }
+
+  /** Absent if the suite loads no server. */
+  async #findTiming(suite: Suite, workload: Workload): Promise<Timing | undefined> {
+    const { loader } = suite;
+    if (!loader) return undefined;
+    const { warmUpSeconds, measureSeconds: windowSeconds } = workload.load;
+    const { settings } = workload;
+    if (this.options.load || (settings.warmUpSeconds && settings.durationSeconds))
+      return { warmUpSeconds, windowSeconds, unsettled: [] };
+    this.#progress("discovering");
+    const timing = await findTiming(this.#targets, windowSeconds, settings, async (target, search) => {
+      this.#log(`${targetLabel(target)}: loading the server until its rate is steady.`);
+      try {
+        return await this.#sampler.boot(this.#sampler.entrant(target), {}, async (guest) =>
+          search(await loader(guest, workload)),
+        );
+      } catch (error) {
+        // The target's first sample will fail too, and void only its own comparison.
+        if (!suite.outlivesFailures || !isGuestFailure(error)) throw error;
+        return undefined;
+      }
+    });
+    this.#log(describeTiming(timing));
+    return timing;
   }
 
   /** The figures stand even if this fails. */
@@ -250,6 +310,8 @@ class Run {
     const unused = unusedSettings(suite, this.#settings);
     return [
       ...warningsOf(this.#targets, this.#sampler.samples),
+      this.#retakes.count > 0 &&
+        `Samples that were taken again, as other processes had disturbed them: ${this.#retakes.count}.`,
       accelerator === "xen" && "Xen chose the guest's processors, which it may have shared with the load.",
       guest.some((cpu) => generator.includes(cpu)) &&
         "This machine has too few processors: the guest shared one with the runner and its load.",
@@ -300,7 +362,7 @@ class Run {
     this.#progress("discovering");
     this.#log("Booting once to see what the program does.");
     const request = requestOf(name && SUITES[name], settings);
-    const question = { request, timeoutSeconds: timeoutOf(settings), mayEnd: server === "optional" };
+    const question = { request, timeoutSeconds: timeoutOf(settings), mayEnd: server === "optional", choosesSuite: !name };
     try {
       const first = this.#sampler.entrant(this.#targets[0] ?? "");
       const found = await this.#sampler.boot(first, { reportListeners: true }, (guest) =>

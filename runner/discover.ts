@@ -1,5 +1,6 @@
 /** Finds out, from one boot that is not measured, whether a program serves HTTP or runs to an end. */
 import { UnikilnError } from "../core/errors.ts";
+import { refuseIfDaemon, refuseIfServer } from "./guest/background.ts";
 import { guestFailure, programEnded, reportsOf } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
 import { awaitAnswer, type Endpoint, isLoopback, notListening } from "./http/probe.ts";
@@ -48,12 +49,14 @@ export interface Question {
   timeoutSeconds: number;
   /** Whether a program that ends, with status 0, is an answer. */
   mayEnd: boolean;
+  /** Whether the answer is to choose the suite. */
+  choosesSuite?: boolean;
 }
 
 /** The port that answers `request`, or `undefined` if the program ended well. */
 export async function discoverPort(
   guest: Guest,
-  { request, timeoutSeconds, mayEnd }: Question,
+  { request, timeoutSeconds, mayEnd, choosesSuite }: Question,
 ): Promise<number | undefined> {
   const deadline = (await guest.started()).atMs + timeoutSeconds * 1000;
   const survey = new Survey();
@@ -61,7 +64,11 @@ export async function discoverPort(
     const secondsLeft = Math.ceil((deadline - performance.now()) / 1000);
     if (guest.machine.networked && secondsLeft > 0) survey.ask(guest, request, secondsLeft);
     const ending = await guest.until(() => guest.console.ending, POLL_MS);
-    if (ending && mayEnd && ending.exitCode === 0 && ending.signal === 0) return undefined;
+    if (ending && mayEnd && ending.exitCode === 0 && ending.signal === 0) {
+      refuseIfDaemon(guest);
+      if (choosesSuite) refuseIfServer(guest);
+      return undefined;
+    }
     if (ending) throw programEnded(guest, ending);
     if (survey.answering !== undefined) return survey.answering;
   }

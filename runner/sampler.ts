@@ -3,8 +3,10 @@ import { describeUnimplemented } from "../core/compatibility.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { RawSample } from "../core/result.ts";
 import { targetLabel } from "../core/summary.ts";
-import { busyMs, type CpuPlan } from "../host/cpus.ts";
+import type { CpuPlan } from "../host/cpus.ts";
+import { Capture } from "./answers.ts";
 import { type BootOptions, bootTarget } from "./boot.ts";
+import { watchSample } from "./contention.ts";
 import { compatibilityOf } from "./guest/compatibility.ts";
 import { isGuestFailure } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
@@ -50,6 +52,17 @@ export class Sampler {
     return this.boot(this.entrant(target), {}, (guest) => this.#record(guest, { pair, target }, work));
   }
 
+  /** As `sample`, and takes the program's two outputs as its answers. */
+  sampleWithOutput(pair: number, target: string, work: Work<Measurement>): Promise<Measurement> {
+    const outputs = { stdout: new Capture(), stderr: new Capture() };
+    return this.boot(this.entrant(target), outputs, (guest) =>
+      this.#record(guest, { pair, target }, async () => ({
+        ...(await work(guest)),
+        answers: Object.values(outputs).map((output) => output.answer(guest.console)),
+      })),
+    );
+  }
+
   /** Returns the values of all the stages. */
   async sampleInStages(pair: number, name: string, stages: Stage[]): Promise<Measurement> {
     const values = {};
@@ -86,18 +99,13 @@ export class Sampler {
 
   async #record(guest: Guest, slot: Slot, work: Work<Measurement>): Promise<Measurement> {
     const { console } = guest;
-    // The time of a program on the host cannot be told from that of others.
-    const foreignSoFar = (): number =>
-      guest.kind === "hosted" ? 0 : busyMs(this.cpus.guest) - guest.processorMs();
-    const foreignBefore = foreignSoFar();
-    const keep = (measurement: Measurement, foreignMs: number): void => {
+    const keep = (measurement: Measurement, disturbed?: Sample["disturbed"]): void => {
       const compatibility = compatibilityOf(console.reports, (text) => console.redact(text));
       this.samples.push({
         ...measurement,
         warnings: [...(measurement.warnings ?? []), ...describeUnimplemented(compatibility)],
         compatibility,
-        elapsedMs: (performance.now() - guest.launchedAtMs) * this.cpus.guest.length,
-        foreignMs,
+        disturbed,
         raw: {
           ...slot,
           commands: guest.commands.map((it) => [...it]),
@@ -107,11 +115,11 @@ export class Sampler {
       });
     };
     try {
-      const measurement = await work(guest);
-      keep(measurement, guest.processorMs() > 0 ? foreignSoFar() - foreignBefore : 0);
+      const { outcome: measurement, disturbed } = await watchSample(guest, this.cpus.guest, work(guest));
+      keep(measurement, disturbed);
       return measurement;
     } catch (error) {
-      keep({ values: {}, output: isGuestFailure(error) ? error.message : "It was stopped." }, 0);
+      keep({ values: {}, output: isGuestFailure(error) ? error.message : "It was stopped." });
       throw error;
     }
   }

@@ -1,21 +1,21 @@
 /** Samples into metrics and warnings. Nothing here drops or alters a sample. */
 import type { Compatibility } from "../core/compatibility.ts";
-import type { Metric, RawSample } from "../core/result.ts";
+import { BASE_TARGET } from "../core/config.ts";
+import type { Comparison, Difference, Hindrance, Metric, RawSample } from "../core/result.ts";
 import { compare, MIN_PAIRS, median } from "../core/statistics.ts";
 import { formatValue, targetLabel } from "../core/summary.ts";
+import { findDifference } from "./answers.ts";
+import type { Disturbed } from "./contention.ts";
 import type { Measurement, MetricSpec } from "./suites/suite.ts";
 
 export interface Sample extends Measurement {
   raw: RawSample;
   compatibility: Compatibility;
-  /** From launch to the sample's end, and how much of that the guest's processors gave to other processes. */
-  elapsedMs: number;
-  foreignMs: number;
+  disturbed?: Disturbed;
 }
 
 /** A clock must resolve a hundredth of what it measures. */
 const TICKS_NEEDED = 100;
-const BUSY_SHARE = 0.1;
 
 /** The order of the targets in each pair. It alternates, so that drift favours neither. */
 export function schedule(targets: string[], pairs: number): { pair: number; target: string }[] {
@@ -52,16 +52,60 @@ function whyNotCompared({ note, resolution = 0, unit }: MetricSpec, lists: numbe
 const NATIVE_SPEED =
   "The host runs at its own speed while the guests are emulated, so it gets no verdict against them.";
 const INCOMPLETE = "A target that lacks samples of this has no verdict.";
+const DIFFERENT = "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
+const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
+  contention: (where) =>
+    `Other processes took the guest's cores during samples of ${where}, which so give no verdict. Run again on an idle machine with two cores or more.`,
+  generator: (where) =>
+    `The load generator was saturated on ${where}, so the true figure may be better there, and a speed-up is at best a bound. Give the runner more idle cores, or each request more work.`,
+};
 
-/**
- * The first target against each other one. Metrics that no sample has are left out, but for the headline.
- * `unemulated` targets are compared only with each other.
- */
+/** What kept a sample's value of that metric from being as good as its target can give. */
+export function hindranceOf({ values, disturbed, hindrances }: Sample, spec: MetricSpec): Hindrance | undefined {
+  // A size does not depend on time.
+  if (!(spec.name in values) || spec.unit === "B") return undefined;
+  return disturbed?.[spec.isOfBoot ? "boot" : "work"] ? "contention" : hindrances?.[spec.name];
+}
+
+function hinderedOf(spec: MetricSpec, targets: string[], samples: Sample[]): Map<string, Hindrance> {
+  const hindered = new Map<string, Hindrance>();
+  for (const target of targets) {
+    const all = samplesOf(samples, target).map((sample) => hindranceOf(sample, spec));
+    const worst = (["contention", "generator"] as const).find((it) => all.includes(it));
+    if (worst) hindered.set(target, worst);
+  }
+  return hindered;
+}
+
+function describeHindered(hindered: Map<string, Hindrance>): string[] {
+  return [...new Set(hindered.values())].map((kind) => {
+    const targets = [...hindered.keys()].filter((target) => hindered.get(target) === kind);
+    return HINDRANCE_NOTES[kind](new Intl.ListFormat("en").format(targets.map(targetLabel)));
+  });
+}
+
+/** A target that its generator held back can only be better than it seems, so a win of its own still stands. */
+function supported(comparison: Comparison, ours?: Hindrance, theirs?: Hindrance): Comparison | undefined {
+  if (!ours && !theirs) return comparison;
+  const { verdict } = comparison;
+  if (ours === "generator" && !theirs && verdict === "better") return { ...comparison, bound: "lower" };
+  if (theirs === "generator" && !ours && verdict === "worse") return { ...comparison, bound: "upper" };
+  return undefined;
+}
+
+export interface Exclusions {
+  /** These targets are compared only with each other. */
+  unemulated?: string[];
+  /** A baseline with one that is not allowed is not compared at all. */
+  differences?: Difference[];
+}
+
+/** The first target against each other one. Metrics that no sample has are left out, but for the headline. */
 export function metricsOf(
   specs: MetricSpec[],
   targets: string[],
   samples: Sample[],
-  unemulated: string[] = [],
+  { unemulated = [], differences = [] }: Exclusions = {},
 ): Metric[] {
   const present = specs.filter(
     ({ name }, index) => index === 0 || samples.some(({ values }) => name in values),
@@ -69,44 +113,45 @@ export function metricsOf(
   const [target = "", ...baselines] = targets;
   return present.map((spec) => {
     const metric = { ...series(spec, targets, samples), ...(spec.detail && { detail: true }) };
+    const hindered = hinderedOf(spec, targets, samples);
     const first = metric.samples[target] ?? [];
     const outcomes = baselines.map((baseline) => {
       const second = metric.samples[baseline] ?? [];
       if (first.length < MIN_PAIRS || second.length !== first.length) return INCOMPLETE;
       if (unemulated.includes(target) !== unemulated.includes(baseline)) return NATIVE_SPEED;
-      return whyNotCompared(spec, [first, second]) ?? { baseline, ...compare(first, second, spec.better) };
+      if (differences.some((it) => it.baseline === baseline && !it.allowed)) return DIFFERENT;
+      return (
+        whyNotCompared(spec, [first, second]) ??
+        supported({ baseline, ...compare(first, second, spec.better) }, hindered.get(target), hindered.get(baseline))
+      );
     });
-    const note = [...new Set(outcomes.filter((it) => typeof it === "string"))].join(" ");
-    return { ...metric, comparisons: outcomes.filter((it) => typeof it !== "string"), ...(note && { note }) };
+    const reasons = outcomes.filter((it) => typeof it === "string");
+    const note = [...new Set([...reasons, ...(spec.note ? [] : describeHindered(hindered))])].join(" ");
+    return {
+      ...metric,
+      comparisons: outcomes.filter((it) => typeof it === "object"),
+      ...(note && { note }),
+      ...(hindered.size > 0 && { hindered: Object.fromEntries(hindered) }),
+    };
   });
 }
 
-/** A program that gives one answer every time on each target, but not the same one, does different work. */
-function answersDiffer(targets: string[], samples: Sample[]): boolean {
-  const distinct = (some: Sample[]): number => new Set(some.flatMap(({ answer }) => answer ?? [])).size;
-  return distinct(samples) > 1 && targets.some((target) => distinct(samplesOf(samples, target)) === 1);
-}
-
-function total(samples: Sample[], field: "elapsedMs" | "foreignMs"): number {
-  return samples.reduce((sum, sample) => sum + sample[field], 0);
+/** The baselines on which the program answered otherwise than on the first target. Two builds may always differ. */
+export function differencesOf(targets: string[], samples: Sample[], allowDifference: boolean): Difference[] {
+  const [first = [], ...others] = targets.map((target) =>
+    samplesOf(samples, target).flatMap(({ answers }) => (answers ? [answers] : [])),
+  );
+  return targets.slice(1).flatMap((baseline, index) => {
+    const found = findDifference(first, others[index] ?? []);
+    return found ? { baseline, allowed: allowDifference || baseline === BASE_TARGET, ...found } : [];
+  });
 }
 
 export function warningsOf(targets: string[], samples: Sample[]): string[] {
-  const warnings = [...new Set(samples.flatMap((sample) => sample.warnings ?? []))].map((warning) => {
+  return [...new Set(samples.flatMap((sample) => sample.warnings ?? []))].map((warning) => {
     const where = targets.filter((it) =>
       samplesOf(samples, it).some((sample) => sample.warnings?.includes(warning)),
     );
     return where.length === targets.length ? warning : `${where.map(targetLabel).join(", ")}: ${warning}`;
   });
-  if (answersDiffer(targets, samples)) {
-    warnings.push(
-      "The program's output differs between the targets, so they may not have done the same work.",
-    );
-  }
-  const foreignShare = total(samples, "foreignMs") / total(samples, "elapsedMs");
-  if (foreignShare > BUSY_SHARE) {
-    const percent = Math.min(100, Math.round(foreignShare * 100));
-    warnings.push(`Other processes took ${percent}% of the guest's processor. Run again on an idle machine.`);
-  }
-  return warnings;
 }

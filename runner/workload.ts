@@ -11,10 +11,10 @@ export function timeoutOf(settings: RunSettings): number {
   return settings.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
 }
 
-/** By default, a longer measurement gets a longer warm-up. */
+/** The least times, before a server is found to need more. */
 export function loadTimesOf(suite: Suite, { durationSeconds, warmUpSeconds }: RunSettings): LoadTimes {
   const measureSeconds = durationSeconds ?? suite.standardSeconds ?? 3;
-  return { warmUpSeconds: warmUpSeconds ?? Math.ceil(measureSeconds / 3), measureSeconds };
+  return { warmUpSeconds: warmUpSeconds ?? 1, measureSeconds };
 }
 
 /** What is asked of a server. `suite` is absent while it is still to be found. */

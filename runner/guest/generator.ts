@@ -1,25 +1,44 @@
-/** Runs a load generator beside a guest. */
+/** Runs a load generator beside a guest, and tells whether it was what limited the rate. */
+import type { Hindrance } from "../../core/result.ts";
 import type { Command, Finished } from "../../host/child.ts";
-import { busyMs, pinned } from "../../host/cpus.ts";
+import { cpuTimes, pinned } from "../../host/cpus.ts";
+import { childrenMs } from "../../host/usage.ts";
 import type { Guest } from "./guest.ts";
 
 const SATURATED = 0.9;
+/** A generator that needs less than this gets its turn at once, however busy its cores are. */
+const NEARLY_IDLE = 0.1;
 
-/** `busyCores` is how many of `cpus` were in use meanwhile, by the generator or by what competes with it. */
+/** Shares of the time of a generator's cores. */
+export interface Usage {
+  /** What the generator itself used. */
+  own: number;
+  /** What it and everything else on those cores used. */
+  all: number;
+}
+
+function usedMs(cpus: number[]): number {
+  const { busyMs, softirqMs, stolenMs } = cpuTimes(cpus);
+  return busyMs + softirqMs + stolenMs;
+}
+
 export async function runGenerator(
   guest: Guest,
   command: Command,
   cpus: number[],
   options: Parameters<Guest["run"]>[1],
-): Promise<Finished & { busyCores: number }> {
-  const [startMs, busyBefore] = [performance.now(), busyMs(cpus)];
+): Promise<Finished & { usage: Usage }> {
+  const [startMs, ownBefore, allBefore] = [performance.now(), childrenMs(), usedMs(cpus)];
   const finished = await guest.run(pinned(command, cpus), options);
-  return { ...finished, busyCores: (busyMs(cpus) - busyBefore) / (performance.now() - startMs) };
+  const availableMs = (performance.now() - startMs) * cpus.length;
+  const usage = {
+    own: (childrenMs() - ownBefore) / availableMs,
+    all: (usedMs(cpus) - allBefore) / availableMs,
+  };
+  return { ...finished, usage };
 }
 
-/** `utilisation` is the share that a generator used of the processors that it can use. */
-export function saturationWarnings(utilisation: number): string[] {
-  return utilisation >= SATURATED
-    ? ["The load generator was saturated, so the true rate may be higher."]
-    : [];
+/** A generator with no time to spare cannot ask as fast as the server can answer. */
+export function saturation({ own, all }: Usage): Hindrance | undefined {
+  return own >= SATURATED || (all >= SATURATED && own >= NEARLY_IDLE) ? "generator" : undefined;
 }

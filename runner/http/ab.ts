@@ -44,7 +44,8 @@ export function ab(bodyBytes: number): Generator {
       ["-t", `${seconds}`, "-n", `${Math.min(seconds * MOST_PER_SECOND, 5e7)}`],
       [`http://${guest.address}:${endpoint.port}${endpoint.path}`],
     ].flat();
-    const run = await runGenerator(guest, command, cpus, {
+    // It has one thread, so one core shows how busy it is.
+    const run = await runGenerator(guest, command, cpus.slice(-1), {
       timeoutMs: (seconds + timeoutSeconds + 5) * 1000,
     });
     const totals = parseAb(run);
@@ -57,6 +58,6 @@ export function ab(bodyBytes: number): Generator {
       (totals.otherBodies > 0 || firstBytes !== bodyBytes)
     )
       return `some replies were cut short or had another body than the usual ${bodyBytes} bytes`;
-    return { ...totals, utilisation: run.busyCores, output: run.stdout + run.stderr };
+    return { ...totals, usage: run.usage, output: run.stdout + run.stderr };
   };
 }

@@ -1,9 +1,13 @@
 /** What the HTTP generators share, and the rules by which their replies count. */
 import { z } from "zod";
+import type { Hindrance } from "../../core/result.ts";
+import { type Answer, answerOf } from "../answers.ts";
+import { whileWatching } from "../contention.ts";
 import { guestFailure } from "../guest/failures.ts";
-import { saturationWarnings } from "../guest/generator.ts";
+import { saturation, type Usage } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
-import { awaitAnswer, type Endpoint } from "./probe.ts";
+import type { Loader } from "../warm-up.ts";
+import { answersOnce, awaitAnswer, type Endpoint } from "./probe.ts";
 import { goodStatuses, MAX_KEPT_BYTES, type Reply } from "./request.ts";
 
 export interface LoadPlan {
@@ -12,7 +16,9 @@ export interface LoadPlan {
   seconds: number;
   /** How long the last replies may take. */
   timeoutSeconds: number;
+  /** The generator's processors, and the guest's. */
   cpus: number[];
+  guestCpus: number[];
   /** The body that the server has given each time so far, if it has. */
   usual?: Buffer;
 }
@@ -38,8 +44,7 @@ export const Totals = z.object({
 export type Totals = z.infer<typeof Totals>;
 
 export interface Load extends Totals {
-  /** The share of its processors that the generator used. */
-  utilisation: number;
+  usage: Usage;
   output: string;
 }
 
@@ -59,13 +64,13 @@ export function ratePerSecond({ replies, microseconds }: Totals): number {
   return (replies * 1e6) / microseconds;
 }
 
-function faultOf(load: Totals, { endpoint, timeoutSeconds }: LoadPlan, first: Reply): string | undefined {
+function faultOf(load: Totals, { endpoint, seconds, timeoutSeconds }: LoadPlan, first: Reply): string | undefined {
   const { replies, badStatuses, wrongBodies, socketErrors, unanswered } = load;
   const [least, greatest] = goodStatuses(endpoint);
   const bad = least === greatest ? `other than ${least}` : "of 400 or above";
   if (badStatuses > 0) return `${badStatuses} of ${replies} replies had a status ${bad}`;
   if (wrongBodies > 0) return `${wrongBodies} of ${replies} replies lacked the expected text`;
-  if (replies === 0) return "the server gave no whole reply";
+  if (replies === 0) return `the server gave no whole reply in ${seconds} s`;
   if (unanswered) return `${unanswered} of them had no reply in ${timeoutSeconds} s`;
   // wrk may count an error each time that a server which announced it would close does so.
   const tolerated =
@@ -93,7 +98,7 @@ export class Server {
     {
       comparesWhole,
       ...plan
-    }: Pick<LoadPlan, "endpoint" | "timeoutSeconds" | "cpus"> & { comparesWhole?: boolean },
+    }: Pick<LoadPlan, "endpoint" | "timeoutSeconds" | "cpus" | "guestCpus"> & { comparesWhole?: boolean },
   ): Promise<Server> {
     const first = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
     const second = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
@@ -109,28 +114,48 @@ export class Server {
   }
 
   /** Its faults are not judged, since a server that is still warming up may be slow to answer at all. */
-  async warmUp(generator: Generator, connections: number, seconds: number): Promise<void> {
+  async warmUp(generator: Generator, connections: number, seconds: number): Promise<Load | undefined> {
     const load = await generator(this.guest, { ...this.plan, connections, seconds });
     this.#outputs.push(typeof load === "string" ? load : load.output);
+    // The server may still be working on requests that the generator left behind. This one queues after them.
+    const isWell = await answersOnce(this.guest, this.plan.endpoint, this.plan.timeoutSeconds);
+    return isWell && typeof load !== "string" ? load : undefined;
   }
 
-  async load(generator: Generator, connections: number, seconds: number): Promise<Load> {
+  /** Spells of that load, for finding a warm-up. At a fixed rate, only the latency shows a server's speed. */
+  loader(generator: Generator, connections: number, measure: "rate" | "latency" = "rate"): Loader {
+    return async (seconds) => {
+      const load = await this.warmUp(generator, connections, seconds);
+      if (!load) return undefined;
+      if (measure === "latency") return { speed: 1 / Math.max(1, load.p50) };
+      // Only a generator that waits for the last replies knows how many connections were left unanswered.
+      const rounds = load.unanswered === undefined ? load.replies / connections : undefined;
+      return load.replies > 0 || rounds === 0 ? { speed: ratePerSecond(load), rounds } : undefined;
+    };
+  }
+
+  async load(
+    generator: Generator,
+    connections: number,
+    seconds: number,
+  ): Promise<Load & { hindrance: Hindrance | undefined }> {
     const plan = { ...this.plan, connections, seconds };
-    const load = await generator(this.guest, plan);
+    const { outcome: load, wasDisturbed } = await whileWatching(this.guest, plan.guestCpus, () =>
+      generator(this.guest, plan),
+    );
     const fault = typeof load === "string" ? load : faultOf(load, plan, this.first);
     if (fault || typeof load === "string") {
       throw this.#failure(`Under load from ${connections.toLocaleString("en-US")} connections, ${fault}.`);
     }
     this.#outputs.push(load.output);
     this.#otherBodies += load.otherBodies;
-    for (const warning of saturationWarnings(load.utilisation)) this.#warnings.add(warning);
     if (this.first.keepsAlive && load.socketErrors > 0)
       this.#warnings.add("A few connections broke under load. Their requests were not counted.");
-    return load;
+    return { ...load, hindrance: wasDisturbed ? "contention" : saturation(load.usage) };
   }
 
   /** Checks that the server still answers, and that a page which is constant was so under load too. */
-  async finish(): Promise<{ output: string; answer: string; warnings: string[] }> {
+  async finish(): Promise<{ output: string; answers: Answer[]; warnings: string[] }> {
     const { first } = this;
     const last = await awaitAnswer(this.guest, this.plan.endpoint, this.plan.timeoutSeconds);
     if (this.#otherBodies > 0) {
@@ -148,7 +173,7 @@ export class Server {
     );
     return {
       output: [`First reply: ${before}\n`, ...this.#outputs, `Last reply: ${after}\n`].join("\n"),
-      answer: `${before},${after}`,
+      answers: [first, last].map((reply) => answerOf(reply, this.guest.console)),
       warnings: [...this.#warnings],
     };
   }

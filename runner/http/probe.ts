@@ -40,8 +40,9 @@ async function attempt(
   guest: Guest,
   endpoint: Endpoint,
   timeoutMs: number,
+  connectMs: number = connectTimeoutMs(guest),
 ): Promise<Reply | Fault | undefined> {
-  const socket = await guest.connect(endpoint.port, connectTimeoutMs(guest)).catch(() => undefined);
+  const socket = await guest.connect(endpoint.port, connectMs).catch(() => undefined);
   if (!socket) return undefined;
   const abandon = (): void => void socket.destroy();
   guest.stopped.addEventListener("abort", abandon);
@@ -56,6 +57,13 @@ async function attempt(
   } finally {
     guest.stopped.removeEventListener("abort", abandon);
   }
+}
+
+/** Asks once, and says if a good reply came. */
+export async function answersOnce(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<boolean> {
+  const outcome = await attempt(guest, endpoint, timeoutSeconds * 1000, timeoutSeconds * 1000);
+  guest.throwIfStopped();
+  return outcome !== undefined && "status" in outcome;
 }
 
 /** Asks until a reply is good, first of the readiness path if there is one. The time counts from the program's start, or from now if later. */

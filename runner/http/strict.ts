@@ -1,7 +1,7 @@
 /** Load from runner/load, which checks that every connection is served, and can keep to a fixed rate. */
-import { pinned } from "../../host/cpus.ts";
 import { loadPath } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
+import { runGenerator } from "../guest/generator.ts";
 import { type Generator, parseTotals } from "./load.ts";
 import { encodeRequest, goodStatuses, methodOf } from "./request.ts";
 
@@ -24,7 +24,8 @@ export function strict({ keepAlive, rate }: Manner): Generator {
       expect: Buffer.from(endpoint.expect ?? "").toString("base64"),
       usual: usual?.toString("base64"),
     };
-    const { stdout, stderr } = await guest.run(pinned([requireBuilt(loadPath, "The load generator")], cpus), {
+    const command = [requireBuilt(loadPath, "The load generator")];
+    const { stdout, stderr, usage } = await runGenerator(guest, command, cpus, {
       input: JSON.stringify(plan),
       // One more thread than processors, since the one that keeps the pace sleeps in a system call.
       env: { GOMAXPROCS: `${cpus.length + (rate ? 1 : 0)}`, GOGC: "400" },
@@ -33,11 +34,11 @@ export function strict({ keepAlive, rate }: Manner): Generator {
     if (/too many open files/.test(stderr)) return "the runner ran out of open files. Raise its `ulimit -Hn`";
     const totals = parseTotals(stdout);
     if (!totals) return `the generator failed (${stderr.trim().slice(-200)})`;
-    const utilisation = (totals.cpuSeconds * 1e6) / totals.microseconds / cpus.length;
+    const own = (totals.cpuSeconds * 1e6) / totals.microseconds / cpus.length;
     const heading = `${connections} connections, ${keepAlive ? "kept alive" : "one request each"}`;
     return {
       ...totals,
-      utilisation,
+      usage: { ...usage, own },
       output: `${heading}${rate ? `, ${rate} a second` : ""}\n${stdout}${stderr}`,
     };
   };

@@ -1,8 +1,8 @@
 /** Load from wrk. Its text and exit status mislead, so every figure comes from its hooks. */
 import { FIRST_EXTRA_FD, runChild } from "../../host/child.ts";
-import { pinned } from "../../host/cpus.ts";
 import { descriptorPath, shareBytes } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
+import { runGenerator } from "../guest/generator.ts";
 import { type Generator, type LoadPlan, parseTotals } from "./load.ts";
 import { encodeRequest, goodStatuses } from "./request.ts";
 
@@ -67,12 +67,13 @@ export const wrk: Generator = async (guest, plan) => {
     [`http://${host}${endpoint.path}`],
   ].flat();
   const script = await shareBytes(scriptOf(plan, host));
-  const { stdout, stderr, timedOut } = await guest
-    .run(pinned(command, cpus), { extra: [script.fd], timeoutMs: (seconds + GRACE_SECONDS) * 1000 })
-    .finally(() => script.close());
+  const { stdout, stderr, timedOut, usage } = await runGenerator(guest, command, cpus.slice(-threads), {
+    extra: [script.fd],
+    timeoutMs: (seconds + GRACE_SECONDS) * 1000,
+  }).finally(() => script.close());
 
   const totals = parseTotals(stdout);
   if (!totals) return `wrk could not run (${timedOut ? "it did not end" : stderr.trim()})`;
-  const utilisation = (totals.cpuSeconds * 1e6) / totals.microseconds / threads;
-  return { ...totals, utilisation, output: stdout + stderr };
+  const own = (totals.cpuSeconds * 1e6) / totals.microseconds / threads;
+  return { ...totals, usage: { ...usage, own }, output: stdout + stderr };
 };

@@ -2,7 +2,7 @@
 import { type Finished, runChild } from "../../host/child.ts";
 import { requireTool } from "../../host/tools.ts";
 import { guestFailure } from "../guest/failures.ts";
-import { runGenerator } from "../guest/generator.ts";
+import { runGenerator, type Usage } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 
 export const PIPELINE = 16;
@@ -39,17 +39,18 @@ export function parseRedisBenchmark({ exitCode, timedOut, stdout, stderr }: Fini
 export async function applyRedisLoad(
   guest: Guest,
   { port, connections, requests, timeoutSeconds, cpus }: RedisPlan,
-): Promise<Rates & { utilisation: number; output: string }> {
+): Promise<Rates & { usage: Usage; output: string }> {
   // It counts whole pipelines.
   const count = Math.ceil(requests / PIPELINE) * PIPELINE;
   const command = [
     [requireTool("redis-benchmark"), "-h", guest.address, "-p", `${port}`, "--csv", "-t", "set,get"],
     ["-c", `${connections}`, "-P", `${PIPELINE}`, "-n", `${count}`],
   ].flat();
-  const run = await runGenerator(guest, command, cpus, { timeoutMs: timeoutSeconds * 1000 });
+  // It has one thread, so one core shows how busy it is.
+  const run = await runGenerator(guest, command, cpus.slice(-1), { timeoutMs: timeoutSeconds * 1000 });
   const rates = parseRedisBenchmark(run);
   if (typeof rates !== "string")
-    return { ...rates, utilisation: run.busyCores, output: run.stdout + run.stderr };
+    return { ...rates, usage: run.usage, output: run.stdout + run.stderr };
   throw guestFailure(
     guest,
     "bad_response",

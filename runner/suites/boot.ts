@@ -1,4 +1,5 @@
 /** How soon the program starts, and first answers. The other suites report these too, from their own boots. */
+import { answerOf } from "../answers.ts";
 import type { Guest } from "../guest/guest.ts";
 import { awaitAnswer } from "../http/probe.ts";
 import type { Reply } from "../http/request.ts";
@@ -7,7 +8,7 @@ import type { Suite } from "./suite.ts";
 /** A record is timed when the host wakes to read it, which takes about this long. */
 export const CONSOLE_RESOLUTION_MS = 0.1;
 
-const TIME = { unit: "ms", better: "lower" } as const;
+const TIME = { unit: "ms", better: "lower", isOfBoot: true } as const;
 
 export async function bootValues(guest: Guest, firstReply?: Reply): Promise<Record<string, number>> {
   const { atMs, guestBootMs } = await guest.started();
@@ -38,6 +39,6 @@ export const boot: Suite = {
   ],
   async measure(guest, { endpoint, timeoutSeconds }) {
     const reply = endpoint && (await awaitAnswer(guest, endpoint, timeoutSeconds));
-    return { values: await bootValues(guest, reply) };
+    return { values: await bootValues(guest, reply), answers: reply && [answerOf(reply, guest.console)] };
   },
 };

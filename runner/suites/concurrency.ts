@@ -37,12 +37,17 @@ async function climb(lab: Lab, guest: Guest, curve: Curve, workload: Workload): 
     return { values: {} };
   const generator = strict({ keepAlive: curve.keepAlive });
   await server.warmUp(generator, WARM_UP_CONNECTIONS, workload.load.warmUpSeconds);
+  let wasHindered = false;
   for (const connections of levelsOf(workload.settings)) {
-    const rate = ratePerSecond(await server.load(generator, connections, workload.load.measureSeconds));
+    const load = await server.load(generator, connections, workload.load.measureSeconds);
+    const rate = ratePerSecond(load);
+    wasHindered ||= load.hindrance !== undefined;
     curve.points.push({ connections, rate });
     lab.step(`${curveLabel(curve)}, ${connections} connections: ${formatValue(rate, "1/s")}`);
   }
   const { output, warnings } = await server.finish();
+  if (wasHindered)
+    warnings.push("The load generator was saturated or the machine busy, so some points of the sweep are too low.");
   return { values: {}, output, warnings };
 }
 
@@ -74,6 +79,10 @@ export const concurrency: Suite = {
   manner: { connections: HEADLINE_CONNECTIONS },
   standardSeconds: 2,
   outlivesFailures: true,
+  async loader(guest, workload) {
+    const { keepAlive = true } = workload.settings;
+    return (await Server.reach(guest, servedBy(workload))).loader(strict({ keepAlive }), WARM_UP_CONNECTIONS);
+  },
   async measure(guest, workload) {
     const { connections = HEADLINE_CONNECTIONS, keepAlive = true } = workload.settings;
     const server = await Server.reach(guest, servedBy(workload));
@@ -84,7 +93,7 @@ export const concurrency: Suite = {
       ...guest.memoryValues(),
       ...(await bootValues(guest, server.first)),
     };
-    return { values, ...(await server.finish()) };
+    return { values, hindrances: { requests_per_second: load.hindrance }, ...(await server.finish()) };
   },
   exploration: {
     steps: (settings) => linesOf(settings).length * levelsOf(settings).length,

@@ -8,11 +8,12 @@ import { UnikilnError } from "../../core/errors.ts";
 import { compileRules } from "../../core/firewall/compile.ts";
 import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/firewall/curves.ts";
 import { DEFAULT_INTERFACES } from "../../core/firewall/topology.ts";
+import type { Hindrance } from "../../core/result.ts";
 import { configure, withFarEnd } from "../firewall/ends.ts";
 import { FILTERS, type FilterName, loadRules } from "../firewall/linux-router.ts";
 import { BLOCKED, nftRules, type Point } from "../firewall/rulesets.ts";
 import { checkBlocking, flood, iperfVersion, stream } from "../firewall/traffic.ts";
-import { saturationWarnings } from "../guest/generator.ts";
+import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Image } from "../image.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
@@ -55,7 +56,8 @@ async function measurePoints(
   await (filter ? loadRules(guest, filter, first) : guest.started());
   await configure(guest.namespace, [`address add ${BLOCKED.addresses}/32 dev ${NETWORK.tap}`]);
   return withFarEnd(guest, async (far) => {
-    const result = { values: {} as Record<string, number>, output: "", warnings: [OWN_RULES] };
+    const hindrances: Record<string, Hindrance | undefined> = {};
+    const result = { values: {} as Record<string, number>, hindrances, output: "", warnings: [OWN_RULES] };
     // Replies go to these ports, which no rule may name.
     await guest.run(["/bin/sh", "-c", "echo 32768 60999 >/proc/sys/net/ipv4/ip_local_port_range"], {
       timeoutMs: 30_000,
@@ -67,7 +69,8 @@ async function measurePoints(
       const transfer = await stream(guest, far, cpus, ["--time", String(load.measureSeconds)]);
       result.values[throughputName(point.kind, point.count)] = transfer.bytesPerSecond;
       result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
-      result.warnings.push(...saturationWarnings(transfer.utilisation));
+      const { utilisation } = transfer;
+      hindrances[throughputName(point.kind, point.count)] = saturation({ own: utilisation, all: utilisation });
       if (point.floods) {
         result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
       }

@@ -1,13 +1,19 @@
 /** Bytes a second, in large replies. Only the bodies of whole replies count. */
+import type { Guest } from "../guest/guest.ts";
 import { ratePerSecond, Server } from "../http/load.ts";
 import { wrk, wrkVersion } from "../http/wrk.ts";
 import { boot, bootValues } from "./boot.ts";
 import { MEMORY_IN_USE } from "./http.ts";
-import { type Suite, servedBy } from "./suite.ts";
+import { type Suite, servedBy, type Workload } from "./suite.ts";
 
 /** Few, since what is on its way when the time ends is not counted. */
 const STANDARD_CONNECTIONS = 6;
 const LARGE_BYTES = 64 << 10;
+
+function reach(guest: Guest, workload: Workload): Promise<Server> {
+  // To compare each body whole is a stricter check than a search, and costs the generator less.
+  return Server.reach(guest, { ...servedBy(workload), comparesWhole: true });
+}
 
 export const httpBulk: Suite = {
   server: "required",
@@ -19,11 +25,13 @@ export const httpBulk: Suite = {
     ...boot.metrics,
   ],
   takes: ["connections", "durationSeconds", "warmUpSeconds"],
+  async loader(guest, workload) {
+    const { connections = STANDARD_CONNECTIONS } = workload.settings;
+    return (await reach(guest, workload)).loader(wrk, connections);
+  },
   async measure(guest, workload) {
     const { connections = STANDARD_CONNECTIONS } = workload.settings;
-    const plan = servedBy(workload);
-    // To compare each body whole is a stricter check than a search, and costs the generator less.
-    const server = await Server.reach(guest, { ...plan, comparesWhole: true });
+    const server = await reach(guest, workload);
     await server.warmUp(wrk, connections, workload.load.warmUpSeconds);
     const load = await server.load(wrk, connections, workload.load.measureSeconds);
     const values = {
@@ -36,7 +44,7 @@ export const httpBulk: Suite = {
       warnings.push(
         "The reply is under 64 KiB, so this shows the cost of requests. Set the path to a large file.",
       );
-    return { values, warnings, ...evidence };
+    return { values, hindrances: { bytes_per_second: load.hindrance }, warnings, ...evidence };
   },
   versions: async () => ({ wrk: await wrkVersion() }),
 };

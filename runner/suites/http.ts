@@ -1,9 +1,9 @@
 /** Requests a second over kept-alive connections, or latency at a fixed rate. */
-import { type Load, ratePerSecond, Server } from "../http/load.ts";
+import { type Generator, type Load, ratePerSecond, Server } from "../http/load.ts";
 import { strict } from "../http/strict.ts";
 import { wrk, wrkVersion } from "../http/wrk.ts";
 import { boot, bootValues } from "./boot.ts";
-import { type MetricSpec, type Suite, servedBy } from "./suite.ts";
+import { hindering, type MetricSpec, type Suite, servedBy } from "./suite.ts";
 
 export const STANDARD_CONNECTIONS = 30;
 /** A server that finishes this much later than the schedule has not kept up. */
@@ -39,6 +39,10 @@ function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Re
   };
 }
 
+function generatorAt(rate: number | undefined): Generator {
+  return rate ? strict({ keepAlive: true, rate }) : wrk;
+}
+
 export const http: Suite = {
   server: "required",
   metrics: [
@@ -48,24 +52,25 @@ export const http: Suite = {
     ...boot.metrics,
   ],
   takes: ["connections", "durationSeconds", "warmUpSeconds", "rate"],
+  async loader(guest, workload) {
+    const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
+    const server = await Server.reach(guest, servedBy(workload));
+    return server.loader(generatorAt(rate), connections, rate ? "latency" : "rate");
+  },
   async measure(guest, workload) {
     const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
-    const generator = rate ? strict({ keepAlive: true, rate }) : wrk;
+    const generator = generatorAt(rate);
     const server = await Server.reach(guest, servedBy(workload));
     await server.warmUp(generator, connections, workload.load.warmUpSeconds);
     const load = await server.load(generator, connections, workload.load.measureSeconds);
-    const values = {
-      requests_per_second: ratePerSecond(load),
-      ...latencies(load, rate !== undefined),
-      ...guest.memoryValues(),
-      ...(await bootValues(guest, server.first)),
-    };
+    const loaded = { requests_per_second: ratePerSecond(load), ...latencies(load, rate !== undefined) };
+    const values = { ...loaded, ...guest.memoryValues(), ...(await bootValues(guest, server.first)) };
     const { warnings, ...evidence } = await server.finish();
     if (!server.first.keepsAlive)
       warnings.push("The server closes each connection, so the rate includes connecting.");
     if (rate && ratePerSecond(load) < KEPT_UP * rate)
       warnings.push("The server fell behind the fixed rate, so its latencies are mostly time in a queue.");
-    return { values, warnings, ...evidence };
+    return { values, hindrances: hindering(loaded, load.hindrance), warnings, ...evidence };
   },
   versions: async () => ({ wrk: await wrkVersion() }),
   adapt: ({ rate }) => (rate ? paced : http),

@@ -1,13 +1,17 @@
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import type { Metric, Result } from "../../core/result.ts";
+import type { Hindrance, Metric, Result } from "../../core/result.ts";
+import type { Answer } from "../answers.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Endpoint } from "../http/probe.ts";
 import type { Target } from "../targets/target.ts";
+import type { Loader } from "../warm-up.ts";
 
 export interface MetricSpec extends Pick<Metric, "name" | "label" | "unit" | "better" | "detail"> {
   /** The finest difference that its clock can tell, in its unit. */
   resolution?: number;
+  /** Whether it times the boot, and not the program's work. */
+  isOfBoot?: boolean;
   /** Why it is never compared, if it never is. */
   note?: string;
 }
@@ -24,6 +28,7 @@ export interface Workload {
   timeoutSeconds: number;
   load: LoadTimes;
   generatorCpus: number[];
+  guestCpus: number[];
   settings: RunSettings;
 }
 
@@ -32,8 +37,10 @@ export interface Measurement {
   values: Record<string, number>;
   /** What the generator printed. */
   output?: string;
-  /** Stands for what the program gave, so that the targets can be checked against each other. */
-  answer?: string;
+  /** What the server replied, so that the targets can be checked against each other. */
+  answers?: Answer[];
+  /** By metric name, what kept a value from being as good as the target can give. */
+  hindrances?: Record<string, Hindrance | undefined>;
   warnings?: string[];
 }
 
@@ -98,10 +105,14 @@ export interface Suite {
   standardPath?: string;
   /** Whether the program prints the figures itself, so that no record of its start or status is needed. */
   isSelfTimed?: boolean;
+  /** Whether the program's standard output and error must agree between the targets. */
+  comparesOutput?: boolean;
   /** Whether a sample that fails voids only its comparison, and not the run. */
   outlivesFailures?: boolean;
   /** Takes one sample from a guest that has just been launched. Throws if the program misbehaves. */
   measure?(guest: Guest, workload: Workload): Promise<Measurement>;
+  /** Waits for a server that has just been launched, and gives the load with which a sample warms it up. */
+  loader?(guest: Guest, workload: Workload): Promise<Loader>;
   /** In place of `measure`. */
   stages?(entrant: { name: string; target: Target }, workload: Workload): Stage[];
   /** What follows the pairs. */
@@ -124,11 +135,17 @@ export function versionOf({ revision = 0 }: Suite): number {
 }
 
 /** What a generator needs of a workload that has a server. */
-export function servedBy({ endpoint, timeoutSeconds, generatorCpus }: Workload): {
+export function servedBy({ endpoint, timeoutSeconds, generatorCpus, guestCpus }: Workload): {
   endpoint: Endpoint;
   timeoutSeconds: number;
   cpus: number[];
+  guestCpus: number[];
 } {
   if (!endpoint) throw new UnikilnError("internal", "This suite needs a port.");
-  return { endpoint, timeoutSeconds, cpus: generatorCpus };
+  return { endpoint, timeoutSeconds, cpus: generatorCpus, guestCpus };
+}
+
+/** Gives every one of those values the same hindrance. */
+export function hindering(values: object, hindrance: Hindrance | undefined): Measurement["hindrances"] {
+  return Object.fromEntries(Object.keys(values).map((name) => [name, hindrance]));
 }
