@@ -32,7 +32,13 @@ export async function withMeasurer<T>(
   const { signal, onLog = note } = options;
   const folder = await mkdtemp(join(tmpdir(), "unikiln-bench-"));
   try {
-    const image = await buildImage({ ...request, workload: options.settings, output: join(folder, "image"), log: onLog, signal });
+    const image = await buildImage({
+      ...request,
+      workload: options.settings,
+      output: join(folder, "image"),
+      log: onLog,
+      signal,
+    });
     const settings = RunSettings.parse({ ...image.run, ...options.settings });
     if (settings.targets.includes("linux-tuned")) await buildTunedLinux(signal);
     return await work((more) =>

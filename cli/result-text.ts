@@ -3,16 +3,16 @@ import { describeMissing } from "../core/compatibility.ts";
 import { countLabel, describeProfile, formatShare, hottest, type Profile } from "../core/profile.ts";
 import type { Curve, Metric, Result } from "../core/result.ts";
 import {
+  type Builds,
   curveLabel,
   describeAccelerator,
+  describeTiming,
+  formatInterval,
   formatMedian,
   formatNumber,
   formatPoint,
   formatSpeedup,
-  formatInterval,
   labelsOf,
-  type Builds,
-  describeTiming,
   metricLabel,
   summarize,
   sweepLevels,
@@ -61,12 +61,18 @@ function formatProfile(profile: Profile): string {
 }
 
 /** What the program gave on each side of each difference. It is users' text. */
-export function formatDifferences({ targets, differences = [] }: Pick<Result, "targets" | "differences">, builds?: Builds): string[] {
+export function formatDifferences(
+  { targets, differences = [] }: Pick<Result, "targets" | "differences">,
+  builds?: Builds,
+): string[] {
   const label = labelsOf(targets, builds);
   return differences.map(({ baseline, of, allowed, excerpts }) => {
-    const quote = (target: string, text: string): string => `${label(target)}'s ${of}:\n${text.replace(/^/gm, "  | ")}`;
+    const quote = (target: string, text: string): string =>
+      `${label(target)}'s ${of}:\n${text.replace(/^/gm, "  | ")}`;
     const remedy = allowed ? [] : ["If this difference is meant, give --allow-difference."];
-    return [quote(targets[0] ?? "", excerpts.target), quote(baseline, excerpts.baseline), ...remedy].join("\n");
+    return [quote(targets[0] ?? "", excerpts.target), quote(baseline, excerpts.baseline), ...remedy].join(
+      "\n",
+    );
   });
 }
 

@@ -7,7 +7,13 @@ import { UnikilnError } from "../core/errors.ts";
 import type { Profile } from "../core/profile.ts";
 import type { Progress, Result, Timing } from "../core/result.ts";
 import { MIN_PAIRS } from "../core/statistics.ts";
-import { describeTimeLeft, describeTiming, formatValue, NESTED_WARNING, targetLabel } from "../core/summary.ts";
+import {
+  describeTimeLeft,
+  describeTiming,
+  formatValue,
+  NESTED_WARNING,
+  targetLabel,
+} from "../core/summary.ts";
 import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
 import { awaitQuiet } from "./contention.ts";
@@ -245,7 +251,9 @@ class Run {
     const count = samples.length;
     for (let retaken = 0; ; retaken++) {
       const measurement = await take();
-      const wasDisturbed = samples.slice(count).some((it) => hindranceOf(it, suite.metrics[0]) === "contention");
+      const wasDisturbed = samples
+        .slice(count)
+        .some((it) => hindranceOf(it, suite.metrics[0]) === "contention");
       if (!wasDisturbed || !(await this.#retakes.allow(retaken))) return measurement;
       samples.length = count;
       this.#log("Other processes took the guest's cores, so this sample is taken again.");
@@ -362,7 +370,12 @@ class Run {
     this.#progress("discovering");
     this.#log("Booting once to see what the program does.");
     const request = requestOf(name && SUITES[name], settings);
-    const question = { request, timeoutSeconds: timeoutOf(settings), mayEnd: server === "optional", choosesSuite: !name };
+    const question = {
+      request,
+      timeoutSeconds: timeoutOf(settings),
+      mayEnd: server === "optional",
+      choosesSuite: !name,
+    };
     try {
       const first = this.#sampler.entrant(this.#targets[0] ?? "");
       const found = await this.#sampler.boot(first, { reportListeners: true }, (guest) =>

@@ -75,12 +75,17 @@ export async function watchSample<T>(
   working: Promise<T>,
 ): Promise<{ outcome: T; disturbed: Disturbed }> {
   // A failure is left for `working` to report.
-  const boot = await whileWatching(guest, cpus, () => Promise.race([guest.started(), working]).catch(() => {}));
+  const boot = await whileWatching(guest, cpus, () =>
+    Promise.race([guest.started(), working]).catch(() => {}),
+  );
   const startMs = performance.now();
   const { outcome, wasDisturbed } = await whileWatching(guest, cpus, () => working);
   // Work that is too brief to judge is taken to have fared as its boot did.
   const isBrief = (performance.now() - startMs) * DISTURBED_SHARE < LEAST_LOST_MS;
-  return { outcome, disturbed: { boot: boot.wasDisturbed, work: wasDisturbed || (isBrief && boot.wasDisturbed) } };
+  return {
+    outcome,
+    disturbed: { boot: boot.wasDisturbed, work: wasDisturbed || (isBrief && boot.wasDisturbed) },
+  };
 }
 
 const QUIET = { spellMs: 250, patienceMs: 5000, busyShare: 0.2 };

@@ -17,7 +17,8 @@ export class Retakes {
 
   /** `earlier` is how often this sample has been retaken already. */
   async allow(earlier: number): Promise<boolean> {
-    this.#hasGivenUp ||= earlier >= MOST_FOR_ONE_SAMPLE || this.count >= this.limit || !(await this.awaitQuiet());
+    this.#hasGivenUp ||=
+      earlier >= MOST_FOR_ONE_SAMPLE || this.count >= this.limit || !(await this.awaitQuiet());
     if (!this.#hasGivenUp) this.count++;
     return !this.#hasGivenUp;
   }

@@ -52,7 +52,8 @@ function whyNotCompared({ note, resolution = 0, unit }: MetricSpec, lists: numbe
 const NATIVE_SPEED =
   "The host runs at its own speed while the guests are emulated, so it gets no verdict against them.";
 const INCOMPLETE = "A target that lacks samples of this has no verdict.";
-const DIFFERENT = "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
+const DIFFERENT =
+  "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
 const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
   contention: (where) =>
     `Other processes took the guest's cores during samples of ${where}, which so give no verdict. Run again on an idle machine with two cores or more.`,
@@ -61,7 +62,10 @@ const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
 };
 
 /** What kept a sample's value of that metric from being as good as its target can give. */
-export function hindranceOf({ values, disturbed, hindrances }: Sample, spec: MetricSpec): Hindrance | undefined {
+export function hindranceOf(
+  { values, disturbed, hindrances }: Sample,
+  spec: MetricSpec,
+): Hindrance | undefined {
   // A size does not depend on time.
   if (!(spec.name in values) || spec.unit === "B") return undefined;
   return disturbed?.[spec.isOfBoot ? "boot" : "work"] ? "contention" : hindrances?.[spec.name];
@@ -122,7 +126,11 @@ export function metricsOf(
       if (differences.some((it) => it.baseline === baseline && !it.allowed)) return DIFFERENT;
       return (
         whyNotCompared(spec, [first, second]) ??
-        supported({ baseline, ...compare(first, second, spec.better) }, hindered.get(target), hindered.get(baseline))
+        supported(
+          { baseline, ...compare(first, second, spec.better) },
+          hindered.get(target),
+          hindered.get(baseline),
+        )
       );
     });
     const reasons = outcomes.filter((it) => typeof it === "string");

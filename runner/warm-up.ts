@@ -60,7 +60,9 @@ function needsOf(steps: Step[]): Needs {
   const arrival = steps.find(({ speed }) =>
     isRising ? speed * (1 + tolerance) >= latest : speed <= latest * (1 + tolerance),
   );
-  const windows = steps.slice(-3).map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
+  const windows = steps
+    .slice(-3)
+    .map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
   return {
     warmUpSeconds: Math.min(MAX_WARM_UP_SECONDS, (isSteady && arrival?.endsAt) || MAX_WARM_UP_SECONDS),
     windowSeconds: Math.min(MAX_WINDOW_SECONDS, Math.ceil(median(windows))),

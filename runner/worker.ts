@@ -16,7 +16,10 @@ async function abilities(): Promise<Abilities> {
   }
 }
 
-const measure: Work<RunTask> = async ({ image, base, settings, uploads = {}, env, headers }, job) => {
+const measure: Work<RunTask> = async (
+  { image, base, settings, uploads = {}, env, baseEnv, headers },
+  job,
+) => {
   // The runner reads these as paths, so nothing of the settings' own may pass.
   const pathOf = async (id: string | undefined): Promise<string | undefined> => {
     const file = id === undefined ? undefined : uploads[id.toLowerCase()];
@@ -34,6 +37,7 @@ const measure: Work<RunTask> = async ({ image, base, settings, uploads = {}, env
     },
     settings: RunSettings.parse(settings),
     env,
+    baseEnv,
     headers,
     signal: job.signal,
     onLog: job.log,

@@ -64,7 +64,11 @@ export function ratePerSecond({ replies, microseconds }: Totals): number {
   return (replies * 1e6) / microseconds;
 }
 
-function faultOf(load: Totals, { endpoint, seconds, timeoutSeconds }: LoadPlan, first: Reply): string | undefined {
+function faultOf(
+  load: Totals,
+  { endpoint, seconds, timeoutSeconds }: LoadPlan,
+  first: Reply,
+): string | undefined {
   const { replies, badStatuses, wrongBodies, socketErrors, unanswered } = load;
   const [least, greatest] = goodStatuses(endpoint);
   const bad = least === greatest ? `other than ${least}` : "of 400 or above";

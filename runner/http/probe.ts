@@ -60,7 +60,11 @@ async function attempt(
 }
 
 /** Asks once, and says if a good reply came. */
-export async function answersOnce(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<boolean> {
+export async function answersOnce(
+  guest: Guest,
+  endpoint: Endpoint,
+  timeoutSeconds: number,
+): Promise<boolean> {
   const outcome = await attempt(guest, endpoint, timeoutSeconds * 1000, timeoutSeconds * 1000);
   guest.throwIfStopped();
   return outcome !== undefined && "status" in outcome;

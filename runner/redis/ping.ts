@@ -35,7 +35,12 @@ async function exchange(
 
 /** What the server gives for the key of its load. redis-benchmark takes any reply that is no error. */
 export function readBack(socket: Socket, timeoutMs: number): Promise<string> {
-  return exchange(socket, READ_BACK, (text) => text.length > MAX_REPLY_LENGTH || WHOLE_REPLY.test(text), timeoutMs);
+  return exchange(
+    socket,
+    READ_BACK,
+    (text) => text.length > MAX_REPLY_LENGTH || WHOLE_REPLY.test(text),
+    timeoutMs,
+  );
 }
 
 /** A good exchange stands as a reply of 200. */

@@ -49,8 +49,7 @@ export async function applyRedisLoad(
   // It has one thread, so one core shows how busy it is.
   const run = await runGenerator(guest, command, cpus.slice(-1), { timeoutMs: timeoutSeconds * 1000 });
   const rates = parseRedisBenchmark(run);
-  if (typeof rates !== "string")
-    return { ...rates, usage: run.usage, output: run.stdout + run.stderr };
+  if (typeof rates !== "string") return { ...rates, usage: run.usage, output: run.stdout + run.stderr };
   throw guestFailure(
     guest,
     "bad_response",

@@ -47,7 +47,9 @@ async function climb(lab: Lab, guest: Guest, curve: Curve, workload: Workload): 
   }
   const { output, warnings } = await server.finish();
   if (wasHindered)
-    warnings.push("The load generator was saturated or the machine busy, so some points of the sweep are too low.");
+    warnings.push(
+      "The load generator was saturated or the machine busy, so some points of the sweep are too low.",
+    );
   return { values: {}, output, warnings };
 }
 

@@ -70,7 +70,10 @@ async function measurePoints(
       result.values[throughputName(point.kind, point.count)] = transfer.bytesPerSecond;
       result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
       const { utilisation } = transfer;
-      hindrances[throughputName(point.kind, point.count)] = saturation({ own: utilisation, all: utilisation });
+      hindrances[throughputName(point.kind, point.count)] = saturation({
+        own: utilisation,
+        all: utilisation,
+      });
       if (point.floods) {
         result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
       }

@@ -15,7 +15,8 @@ async function reach(guest: Guest, workload: Workload): Promise<{ server: Server
   const server = await Server.reach(guest, plan);
   const { headers = {}, status } = plan.endpoint;
   // ab would show a secret header on its command line.
-  const isPlain = methodOf(plan.endpoint) === "GET" && Object.keys(headers).length === 0 && status === undefined;
+  const isPlain =
+    methodOf(plan.endpoint) === "GET" && Object.keys(headers).length === 0 && status === undefined;
   const suitsAb = isPlain && server.isConstant && server.first.status < 300;
   return { server, generator: suitsAb ? ab(server.first.bytes) : strict({ keepAlive: false }) };
 }
@@ -49,7 +50,10 @@ export const httpChurn: Suite = {
       ...guest.memoryValues(),
       ...(await bootValues(guest, server.first)),
     };
-    const hindrances = { requests_per_second: together.hindrance, requests_per_second_alone: alone.hindrance };
+    const hindrances = {
+      requests_per_second: together.hindrance,
+      requests_per_second_alone: alone.hindrance,
+    };
     return { values, hindrances, ...(await server.finish()) };
   },
   versions: async () => ({ ab: await abVersion() }),

@@ -24,7 +24,11 @@ function planOf(workload: Workload): Omit<RedisPlan, "requests"> {
 }
 
 /** Loads the server for about that long. redis-benchmark takes no time, so each count comes from the last rate. */
-async function warmUp(guest: Guest, workload: Workload, seconds: number): Promise<{ rate: number; output: string }> {
+async function warmUp(
+  guest: Guest,
+  workload: Workload,
+  seconds: number,
+): Promise<{ rate: number; output: string }> {
   const endMs = performance.now() + seconds * 1000;
   for (let requests = FIRST_REQUESTS; ; ) {
     const { get, set, output } = await applyRedisLoad(guest, { ...planOf(workload), requests });
@@ -34,7 +38,10 @@ async function warmUp(guest: Guest, workload: Workload, seconds: number): Promis
   }
 }
 
-async function storedValue(guest: Guest, { port, timeoutSeconds }: Omit<RedisPlan, "requests">): Promise<Answer> {
+async function storedValue(
+  guest: Guest,
+  { port, timeoutSeconds }: Omit<RedisPlan, "requests">,
+): Promise<Answer> {
   const reply = await guest
     .connect(port)
     .then((socket) => readBack(socket, timeoutSeconds * 1000))

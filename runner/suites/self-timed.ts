@@ -13,7 +13,7 @@ export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
   return {
     server: "unused",
     isSelfTimed: true,
-  comparesOutput: true,
+    comparesOutput: true,
     metrics: [...metrics, ...boot.metrics],
     async measure(guest, { timeoutSeconds }) {
       const ending = await guest.ended(timeoutSeconds);

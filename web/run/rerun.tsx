@@ -10,8 +10,8 @@ import { Failed } from "../ui/states.tsx";
 export function Rerun({ run, children }: { run: Run; children?: ReactNode }): ReactNode {
   const router = useRouter();
   const again = useAction(async () => {
-    const { id, image, input, name, files, settings, revision } = run.build;
-    const build = image ? id : { input, name, files, settings, revision };
+    const { id, image, input, name, files, settings } = run.build;
+    const build = image ? id : { input, name, files, settings, repeats: id };
     router.push(
       `/runs/${(await client.createRun({ build, base: run.base?.id, settings: run.settings })).id}`,
     );
