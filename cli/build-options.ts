@@ -73,7 +73,7 @@ export function addBuildOptions(command: Command): Command {
     .option("--build-arg <name=value>", "set a Dockerfile's ARG (repeatable)", collectEnv)
     .option("--secret <id=name,src=file>", "a secret for RUN --mount=type=secret (repeatable)", collectSecret)
     .option("--entrypoint <program>", "replace ENTRYPOINT, and drop CMD")
-    .option("--slim", "keep only the files that a traced run uses")
+    .option("--slim", "leave out the system files and packages that the program has no use for")
     .option("--keep <path>", "slim, but keep this too (repeatable)", (path, previous: string[] = []) => [
       ...previous,
       path,

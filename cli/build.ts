@@ -1,12 +1,14 @@
 import type { Command } from "commander";
 import { buildImage } from "../builder/index.ts";
 import { partName, sizeText } from "../core/build.ts";
+import { addRequestOptions, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
+import { addMachineOptions } from "./run-options.ts";
 import { note, print, printJson } from "./terminal.ts";
 
 const REMOVED_SHOWN = 8;
 
-interface Options extends BuildOptions {
+interface Options extends BuildOptions, SettingOptions {
   output: string;
   json?: boolean;
   target?: string;
@@ -21,7 +23,14 @@ function abortOnSignal(): AbortSignal {
 
 async function build(input: string, args: string[], options: Options): Promise<void> {
   const request = toBuildRequest(input, args, { ...options, stage: options.stage ?? options.target });
-  const image = await buildImage({ ...request, output: options.output, signal: abortOnSignal(), log: note });
+  const slimming = { workload: settingsOf(options), guests: { headers: options.header } };
+  const image = await buildImage({
+    ...request,
+    ...slimming,
+    output: options.output,
+    signal: abortOnSignal(),
+    log: note,
+  });
   for (const part of image.removed?.slice(0, REMOVED_SHOWN) ?? [])
     note(`  ${sizeText(part.bytes).padStart(10)} went from ${partName(part)}`);
   if (options.json) printJson(image);
@@ -29,13 +38,17 @@ async function build(input: string, args: string[], options: Options): Promise<v
 }
 
 export function register(program: Command): void {
-  addBuildOptions(
-    program
-      .command("build")
-      .description("turn a program, Dockerfile or container image into a bootable image"),
-  )
+  const command = program
+    .command("build")
+    .description("turn a program, Dockerfile or container image into a bootable image");
+  addBuildOptions(command)
     .requiredOption("-o, --output <image>", "where to write the image")
     .option("--target <name>", "the same as --stage")
     .option("--json", "describe the image as JSON")
     .action(build);
+  addMachineOptions(
+    command.optionsGroup("Slimming's traced run:"),
+    "how long the program may take to answer or end (default: 120)",
+  );
+  addRequestOptions(command);
 }

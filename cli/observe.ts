@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { SlimmingGuests } from "../core/build.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { observe } from "../runner/observe.ts";
@@ -17,6 +18,7 @@ interface Options extends MachineOptions {
   path?: string;
   workload?: string;
   json?: boolean;
+  guests?: boolean;
 }
 
 function readWorkload(path: string | undefined): Partial<RunSettings> {
@@ -33,15 +35,23 @@ function readWorkload(path: string | undefined): Partial<RunSettings> {
 
 function run(
   image: string,
-  { json, hypervisor, workload, port, path, memory, timeout }: Options,
+  { json, guests, hypervisor, workload, port, path, memory, timeout }: Options,
 ): Promise<void> {
   const flags = Object.entries({ port, path, memoryMib: memory, timeoutSeconds: timeout }).filter(
     ([, value]) => value,
   );
   const settings = RunSettings.parse({ ...readWorkload(workload), ...Object.fromEntries(flags) });
+  // The builder sends these on standard input, so that no secret is in a file or an argument.
+  const given = guests ? SlimmingGuests.parse(JSON.parse(readFileSync(0, "utf8"))) : {};
   return untilInterrupted(async (signal) => {
     try {
-      const seen = await observe({ image, hypervisor, settings, signal });
+      const seen = await observe({
+        ...given,
+        image,
+        hypervisor: hypervisor ?? settings.hypervisor,
+        settings,
+        signal,
+      });
       if (json) printJson(seen);
       else for (const path of seen.paths) print(path);
     } catch (error) {
@@ -63,5 +73,6 @@ export function register(program: Command): void {
     .option("--path <path>", "the URL path to ask for", parseBy(RunSettings.shape.path))
     .option("--workload <file>", "a run's settings as JSON, for any other request")
     .option("--json", "print JSON, also for a failure")
+    .addOption(new Option("--guests").hideHelp())
     .action(run);
 }

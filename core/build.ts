@@ -1,5 +1,6 @@
 /** What a build records about its image. */
 import { z } from "zod";
+import { Environment } from "./config.ts";
 import { KernelVariant } from "./image.ts";
 
 /** A file, a folder with all that it holds, or (with `rest`) what remains of a folder beside the other parts. */
@@ -25,6 +26,14 @@ export const ImageDetails = z.object({
   cached: z.boolean(),
 });
 export type ImageDetails = z.infer<typeof ImageDetails>;
+
+/** For the guests that slimming boots. The variables and headers are secrets, and never enter the image. */
+export const SlimmingGuests = z.object({
+  env: Environment.optional(),
+  headers: Environment.optional(),
+  maxMemoryMib: z.int().optional(),
+});
+export type SlimmingGuests = z.infer<typeof SlimmingGuests>;
 
 export function sizeText(bytes: number): string {
   return bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;

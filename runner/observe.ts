@@ -1,9 +1,11 @@
 /** Finds out which files a program uses: while it starts and answers some requests, or on its way to its end. */
+import type { SlimmingGuests } from "../core/build.ts";
 import type { RunSettings } from "../core/config.ts";
 import { type RigOptions, withGuest } from "./boot.ts";
 import { discoverPort } from "./discover.ts";
 import type { Report } from "./guest/records.ts";
 import { awaitAnswer } from "./http/probe.ts";
+import { machineFor, withImage } from "./image.ts";
 
 const REQUESTS = 32;
 const AT_ONCE = 4;
@@ -11,7 +13,7 @@ const AT_ONCE = 4;
 const SETTLE_MS = 500;
 const MAX_PATH_BYTES = 12 * 2 ** 20;
 
-export interface ObserveOptions extends RigOptions {
+export interface ObserveOptions extends RigOptions, SlimmingGuests {
   settings: RunSettings;
 }
 
@@ -23,8 +25,19 @@ export interface Observation {
   status?: number;
 }
 
-export function observe({ settings, ...options }: ObserveOptions): Promise<Observation> {
-  const { timeoutSeconds = 120, memoryMib, companions } = settings;
+export async function observe({
+  headers = {},
+  maxMemoryMib = Infinity,
+  ...options
+}: ObserveOptions): Promise<Observation> {
+  const settings = { ...options.settings, headers: { ...options.settings.headers, ...headers } };
+  const { timeoutSeconds = 120, companions } = settings;
+  const machine = await withImage(options.image, async (image) =>
+    machineFor(image, "tcg", settings.memoryMib),
+  );
+  const memoryMib = Math.min(machine.memoryMib, maxMemoryMib);
+  // A token may be printed without the word before it, such as "Bearer".
+  const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, "")]);
   const paths = new Set<string>();
   let bytes = 0;
   function onReport(report: Report): void {
@@ -33,7 +46,7 @@ export function observe({ settings, ...options }: ObserveOptions): Promise<Obser
     paths.add(report.path);
   }
   return withGuest(
-    { ...options, memoryMib, companions, trace: "paths", reportListeners: true, onReport },
+    { ...options, memoryMib, companions, secrets, trace: "paths", reportListeners: true, onReport },
     async (guest) => {
       const port =
         settings.port ?? (await discoverPort(guest, { request: settings, timeoutSeconds, mayEnd: true }));

@@ -47,7 +47,8 @@ function Contents({ size, details }: { size: number; details: ImageDetails }): R
           <h2>What slimming removed</h2>
           <p>
             {totalOf(removed, "files").toLocaleString("en")} files, of{" "}
-            {formatBytes(totalOf(removed, "bytes"))}, were not used in a traced run.
+            {formatBytes(totalOf(removed, "bytes"))}, were left out. A traced run did not use them, and no
+            kept file names them.
           </p>
           <SizeChart label="What was removed" bars={barsOf(removed)} />
         </section>

@@ -71,7 +71,7 @@ export function BuildFields({
             checked={build.slim ?? false}
             onChange={({ target }) => onChange({ ...build, slim: target.checked || undefined })}
           />{" "}
-          Slim: keep only the files that a traced run uses
+          Slim: leave out unused system files and packages
         </label>
         {build.slim && (
           <Field label="Keep too" hint="One file or folder of the image a line." problem={undefined}>
