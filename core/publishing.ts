@@ -1,7 +1,8 @@
 /** The API's bodies for what anyone may read: published runs and the leaderboards. */
 import { z } from "zod";
-import { NewPublication, Publication, ResultSummary, Sha256, Slug, Time } from "./api.ts";
+import { NewPublication, Publication, Sha256, Slug, Time } from "./api.ts";
 import { Accelerator } from "./result.ts";
+import { SharedResult } from "./shared-result.ts";
 
 export const PublicationChange = NewPublication.extend({
   /**
@@ -18,8 +19,10 @@ export const SharedRun = z.object({
   title: z.string(),
   project: z.string(),
   commit: z.string().nullable(),
+  /** The build that it was compared with, in place of Linux. */
+  base: z.object({ commit: z.string().nullable() }).nullable(),
   measuredAt: Time,
-  result: ResultSummary,
+  result: SharedResult,
   settings: z.object({ args: z.array(z.string()), env: z.record(z.string(), z.string()) }).nullable(),
   hasLog: z.boolean(),
   image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),

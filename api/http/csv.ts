@@ -1,7 +1,7 @@
 /** Tables for spreadsheets. A user's text that begins like a formula stays text. */
 import { stringify } from "csv-stringify/sync";
 import type { FastifyReply } from "fastify";
-import type { ResultSummary } from "../../core/api.ts";
+import type { SharedResult } from "../../core/shared-result.ts";
 import { rawReply } from "./bodies.ts";
 
 type Cell = string | number | null | undefined;
@@ -16,7 +16,10 @@ export function sendCsv(reply: FastifyReply, name: string, rows: Cell[][]): Fast
     .send(stringify(rows, { escape_formulas: true, cast: { string: printable } }));
 }
 
-export function sampleRows(program: string, { suite, environment, metrics }: ResultSummary): Cell[][] {
+export function sampleRows(
+  program: string,
+  { suite, environment, metrics }: Pick<SharedResult, "suite" | "environment" | "metrics">,
+): Cell[][] {
   const rows = metrics.flatMap(({ name, unit, samples }) =>
     Object.entries(samples).flatMap(([target, values]) =>
       values.map((value, index) => [

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Publication, type Run, Slug } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { SharedRun } from "../../core/publishing.ts";
+import { shareResult } from "../../core/shared-result.ts";
 import type { App, Context } from "../context.ts";
 import { fileReply, rawReply, sendImage } from "../http/bodies.ts";
 import { csvReply, sampleRows, sendCsv } from "../http/csv.ts";
@@ -18,7 +19,7 @@ function withheld(what: string): UnikilnError {
   return new UnikilnError("not_found", `This run's ${what} is not published. Ask its owner.`);
 }
 
-function shared({ build, result, finishedAt }: Run, publication: Publication): SharedRun {
+function shared({ build, base, result, finishedAt }: Run, publication: Publication): SharedRun {
   if (!result || !finishedAt) throw withheld("result");
   const { args = [], env = {} } = build.settings;
   return {
@@ -26,8 +27,9 @@ function shared({ build, result, finishedAt }: Run, publication: Publication): S
     title: publication.title,
     project: build.project,
     commit: build.revision.commit ?? null,
+    base: base && { commit: base.revision.commit ?? null },
     measuredAt: finishedAt,
-    result,
+    result: shareResult(result, publication),
     settings: publication.showSettings ? { args, env } : null,
     hasLog: publication.showLog,
     image: publication.showImage ? build.image : null,

@@ -7,7 +7,7 @@ import { join } from "shlex";
 import useSWR from "swr";
 import { hardwareClass } from "../../core/history.ts";
 import type { SharedRun } from "../../core/publishing.ts";
-import { describeAccelerator, formatBytes, summarize } from "../../core/summary.ts";
+import { type Builds, describeAccelerator, formatBytes, summarize } from "../../core/summary.ts";
 import { client, isUnknownId } from "../lib/client.ts";
 import { MetricCard } from "../run/metric-card.tsx";
 import { SampleTable } from "../run/raw-data.tsx";
@@ -16,11 +16,12 @@ import { type Fact, Facts } from "../ui/facts.tsx";
 import { Caution, Fetched } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
 
-function factsOf({ result: { environment }, commit, settings }: SharedRun): Fact[] {
+function factsOf({ result: { environment }, commit, base, settings }: SharedRun): Fact[] {
   return [
     ["Hardware", hardwareClass(environment)],
     ["Memory", `${environment.memoryMib} MiB`],
     ["Commit", commit],
+    ["Base's commit", base?.commit],
     ["Arguments", join(settings?.args ?? [])],
     [
       "Variables",
@@ -55,6 +56,12 @@ function Downloads({ run: { slug, hasLog, image } }: { run: SharedRun }): ReactN
 
 function Published({ run }: { run: SharedRun }): ReactNode {
   const { result } = run;
+  // The builds' own names are private, so both go by the public title.
+  const named = ({ commit }: { commit: string | null }): Builds["build"] => ({
+    name: run.title,
+    revision: { commit: commit ?? undefined },
+  });
+  const builds: Builds = { build: named(run), base: run.base && named(run.base) };
   return (
     <>
       <header className={styles.heading}>
@@ -64,7 +71,7 @@ function Published({ run }: { run: SharedRun }): ReactNode {
             {run.project} · {result.suite} suite · <Time at={run.measuredAt} />
           </span>
         </p>
-        <h1 data-long="true">{summarize(result)}</h1>
+        <h1 data-long="true">{summarize(result, builds)}</h1>
       </header>
       <Caution>
         {[...new Set([describeAccelerator(result.environment.accelerator), ...result.warnings])].map(
@@ -87,7 +94,7 @@ function Published({ run }: { run: SharedRun }): ReactNode {
           <h2>Every sample</h2>
           <Downloads run={run} />
         </div>
-        <SampleTable result={result} />
+        <SampleTable result={{ ...result, differences: undefined, sweep: undefined }} />
       </section>
     </>
   );
