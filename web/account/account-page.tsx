@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton } from "../ui/form.tsx";
 import { Admin } from "./admin.tsx";
+import { Invitations } from "./invitations.tsx";
 import { useSession } from "./session.tsx";
 import { NewPassword } from "./sign-up.tsx";
 import { Tokens } from "./tokens.tsx";
@@ -22,7 +23,12 @@ function Password(): ReactNode {
         <Input label="Current password" name="current" type="password" autoComplete="current-password" />
         <NewPassword label="New one" />
       </Form>
-      {changed && <p role="status">It is changed, and your other browsers are signed out.</p>}
+      {changed && (
+        <p role="status">
+          It is changed, and your other browsers are signed out. Your tokens still work: revoke any that you
+          doubt.
+        </p>
+      )}
     </section>
   );
 }
@@ -41,6 +47,7 @@ export function AccountPage(): ReactNode {
       <Tokens />
       <Password />
       {session?.user?.admin && <Admin />}
+      {session?.user?.admin && <Invitations />}
     </div>
   );
 }

@@ -1,16 +1,21 @@
-import { type ReactNode, useState } from "react";
-import useSWR from "swr";
+import type { ReactNode } from "react";
+import useSWR, { useSWRConfig } from "swr";
+import type { Account } from "../../core/accounts.ts";
 import { client } from "../lib/client.ts";
-import { Form, Input, RequestButton } from "../ui/form.tsx";
+import { RequestButton } from "../ui/form.tsx";
 import { Fetched } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
-import { Command } from "../ui/terminal.tsx";
+import { INVITATIONS } from "./invitations.tsx";
 import { useSession } from "./session.tsx";
 
 export function Admin(): ReactNode {
   const { session, refresh } = useSession();
   const users = useSWR("users", () => client.accounts.listUsers());
-  const [link, setLink] = useState<{ email: string; url: string }>();
+  const { mutate } = useSWRConfig();
+  async function toggle({ email, disabled }: Account): Promise<void> {
+    await client.accounts.setDisabled(email, { disabled: !disabled });
+    await Promise.all([users.mutate(), mutate(INVITATIONS)]);
+  }
   const open = Boolean(session?.signUpOpen);
   return (
     <section className="card stack">
@@ -34,19 +39,29 @@ export function Admin(): ReactNode {
             columns={[
               ["Email", ({ email }) => email],
               ["Kind", ({ admin }) => (admin ? "Admin" : "User")],
+              ["State", ({ disabled }) => (disabled ? "Disabled" : "Enabled")],
+              [
+                "",
+                (account) => {
+                  const action = account.disabled ? "Enable" : "Disable";
+                  const question = `Disable ${account.email}? Its sessions and tokens end for good. Its projects stay.`;
+                  return (
+                    account.id !== session?.user?.id && (
+                      <RequestButton
+                        label={`${action} ${account.email}`}
+                        confirm={account.disabled ? undefined : question}
+                        request={() => toggle(account)}
+                      >
+                        {action}
+                      </RequestButton>
+                    )
+                  );
+                },
+              ],
             ]}
           />
         )}
       </Fetched>
-      <Form
-        action="Make a link"
-        onSubmit={async (field) =>
-          setLink({ email: field("email"), ...(await client.accounts.invite(field("email"))) })
-        }
-      >
-        <Input label="Invite an address, or reset its password" name="email" type="email" />
-      </Form>
-      {link && <Command label={`Send this to ${link.email}. It works once, within a week`} text={link.url} />}
     </section>
   );
 }

@@ -9,6 +9,7 @@ import { useSession } from "./session.tsx";
 /** GitHub's way back says what went wrong in the address. */
 const GITHUB_ERRORS: Record<string, string> = {
   signup_disabled: "Sign-up is closed. Ask the admin for an invitation.",
+  account_disabled: "This account is disabled. Ask the admin to enable it.",
   account_not_linked: "That address has an account with a password. Sign in with that.",
 };
 

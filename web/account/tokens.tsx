@@ -29,7 +29,13 @@ function TokenTable({
       rows={tokens}
       keyOf={({ id }) => id}
       columns={[
-        ["Name", ({ name }) => name],
+        [
+          "Name",
+          ({ name, parent }) => {
+            const maker = tokens.find(({ id }) => id === parent);
+            return maker ? `${name} (made by ${maker.name})` : name;
+          },
+        ],
         ["Scope", ({ scope }) => scope],
         ["Project", ({ project }) => project ?? "All"],
         ["Last used", ({ usedAt }) => (usedAt ? <Time at={usedAt} /> : "Never")],
@@ -42,7 +48,7 @@ function TokenTable({
           ({ id, name }) => (
             <RequestButton
               label={`Revoke ${name}`}
-              confirm={`Revoke "${name}"? Whatever uses it will stop working.`}
+              confirm={`Revoke "${name}"? Whatever uses it, or a token that it made, will stop working.`}
               request={() => revoke(id)}
             >
               Revoke

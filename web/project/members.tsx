@@ -14,7 +14,7 @@ const ROLES: [Role, string][] = [
 ];
 
 export function Members({ project: { name, role } }: { project: Project }): ReactNode {
-  const { refresh } = useSession();
+  const { session, refresh } = useSession();
   const members = useSWR("members", () => client.projects.listMembers(name));
   // An owner may have changed their own role.
   const changed = (): Promise<unknown> => Promise.all([refresh(), members.mutate()]);
@@ -33,14 +33,23 @@ export function Members({ project: { name, role } }: { project: Project }): Reac
               [
                 "",
                 ({ email }) =>
-                  role === "owner" && (
+                  email === session?.user?.email ? (
                     <RequestButton
-                      label={`Remove ${email}`}
-                      confirm={`Remove ${email} from "${name}"?`}
-                      request={() => client.projects.removeMember(name, email).then(changed)}
+                      confirm={`Leave "${name}"? Only one of its owners can add you again.`}
+                      request={() => client.projects.leave(name).then(() => refresh())}
                     >
-                      Remove
+                      Leave project
                     </RequestButton>
+                  ) : (
+                    role === "owner" && (
+                      <RequestButton
+                        label={`Remove ${email}`}
+                        confirm={`Remove ${email} from "${name}"?`}
+                        request={() => client.projects.removeMember(name, email).then(changed)}
+                      >
+                        Remove
+                      </RequestButton>
+                    )
                   ),
               ],
             ]}

@@ -1,6 +1,6 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import useSWR from "swr";
-import { type Project, SecretUse } from "../../core/accounts.ts";
+import { type Project, type Secret, SecretUse } from "../../core/accounts.ts";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton, Select, TextArea } from "../ui/form.tsx";
 import { Empty, Fetched } from "../ui/states.tsx";
@@ -14,17 +14,41 @@ const USES: Record<SecretUse, string> = {
   registry: "Registry login",
 };
 
+interface FormProps {
+  project: Project;
+  secrets: Secret[];
+  changed(): Promise<unknown>;
+}
+
+function SecretForm({ project, secrets, changed }: FormProps): ReactNode {
+  const [name, setName] = useState("");
+  // Only a use that was picked is sent. Otherwise the secret keeps its own, even one that this page has not heard of.
+  const [picked, setPicked] = useState<SecretUse>();
+  async function set(field: (name: string) => string): Promise<void> {
+    // A form sends each line break as CR LF.
+    const value = field("value").replaceAll("\r\n", "\n");
+    await client.projects.setSecret(project.name, name.trim(), { use: picked, value });
+    setName("");
+    setPicked(undefined);
+    await changed();
+  }
+  return (
+    <Form action="Set secret" onSubmit={set}>
+      <Input label="Secret's name" value={name} onChange={({ target }) => setName(target.value)} />
+      <TextArea label="Value" name="value" />
+      <Select
+        label="Given as"
+        options={Object.entries(USES)}
+        value={picked ?? secrets.find((secret) => secret.name === name.trim())?.use ?? "env"}
+        onChange={({ target }) => setPicked(SecretUse.parse(target.value))}
+      />
+    </Form>
+  );
+}
+
 export function Secrets({ project }: { project: Project }): ReactNode {
   const secrets = useSWR("secrets", () => client.projects.listSecrets(project.name));
   const changed = (): Promise<unknown> => secrets.mutate();
-  const set = (field: (name: string) => string): Promise<unknown> =>
-    client.projects
-      .setSecret(project.name, field("name").trim(), {
-        use: SecretUse.parse(field("use")),
-        // A form sends each line break as CR LF.
-        value: field("value").replaceAll("\r\n", "\n"),
-      })
-      .then(changed);
   return (
     <section className="card stack">
       <h2>Secrets</h2>
@@ -64,11 +88,7 @@ export function Secrets({ project }: { project: Project }): ReactNode {
         }
       </Fetched>
       {project.role === "owner" && (
-        <Form action="Set secret" onSubmit={set}>
-          <Input label="Secret's name" name="name" />
-          <TextArea label="Value" name="value" />
-          <Select label="Given as" name="use" options={Object.entries(USES)} />
-        </Form>
+        <SecretForm project={project} secrets={secrets.data ?? []} changed={changed} />
       )}
     </section>
   );

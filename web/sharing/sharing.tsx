@@ -3,23 +3,38 @@ import Link from "next/link";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import type { Publication, Run } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { useSession } from "../account/session.tsx";
 import { client } from "../lib/client.ts";
 import { Check, Form, Input, RequestButton } from "../ui/form.tsx";
+import { Alert } from "../ui/states.tsx";
 import { Command } from "../ui/terminal.tsx";
 
 const CHOICES = {
   listed: "Enter it on the leaderboards and the project's badge",
   showSettings: "Show its arguments and environment variables",
-  showLog: "Show its log",
-  showImage: "Offer its image, which holds the program, its files and its variables",
+  showLog: "Show its log, which may quote its files, its requests and what the program printed",
+  showImage: "Offer its image, which holds the program, its files, its arguments and its variables",
 } as const;
 
 function Publish({ run }: { run: Run }): ReactNode {
   const [publication, setPublication] = useState<Publication | null>(run.publication);
+  const [conflict, setConflict] = useState<string>();
   async function publish(field: (name: string) => string): Promise<void> {
     const choices = Object.fromEntries(Object.keys(CHOICES).map((name) => [name, field(name) !== ""]));
-    setPublication(await client.publishRun(run.id, { title: field("title"), ...choices }));
+    setConflict(undefined);
+    try {
+      setPublication(
+        await client.publishRun(run.id, { title: field("title"), ...choices, replaces: publication }),
+      );
+    } catch (error) {
+      if (!(error instanceof UnikilnError) || error.code !== "conflict") throw error;
+      const current = (await client.getRun(run.id)).publication;
+      if (JSON.stringify(current) === JSON.stringify(publication)) throw error;
+      // The form starts afresh from what a colleague left, so it cannot show the error itself.
+      setPublication(current);
+      setConflict(error.message);
+    }
   }
   return (
     <>
@@ -27,7 +42,7 @@ function Publish({ run }: { run: Run }): ReactNode {
         <p role="status">
           {publication
             ? `This run is published${publication.listed ? ", and is on the leaderboards" : " to those who have its link"}.`
-            : "Only the project's members see this run. Publishing shows its figures, its commit and the project's name."}
+            : "Only the project's members see this run. Publishing shows its figures, its commits and the project's name."}
         </p>
         {publication && (
           <RequestButton request={() => client.unpublishRun(run.id).then(() => setPublication(null))}>
@@ -61,6 +76,7 @@ function Publish({ run }: { run: Run }): ReactNode {
           ))}
         </div>
       </Form>
+      {conflict && <Alert>{conflict}</Alert>}
     </>
   );
 }
