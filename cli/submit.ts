@@ -1,7 +1,7 @@
-import { createHash, randomUUID } from "node:crypto";
+import { createHash, createHmac, randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
 import { Client } from "../client/index.ts";
-import { Commit, Name, ProjectName, type Run } from "../core/api.ts";
+import { Commit, type Lineage, Name, ProjectName, type Revision, type Run } from "../core/api.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from "./bench-options.ts";
@@ -12,6 +12,7 @@ import { findBase } from "./submit/base.ts";
 import { type Ci, readCi } from "./submit/ci.ts";
 import { FORMATS, type Format } from "./submit/formats.ts";
 import { EXIT, judge, type Outcome, type Policy } from "./submit/gate.ts";
+import { lineageOf, readCommit } from "./submit/git.ts";
 import { reportToGitHub } from "./submit/github.ts";
 import { sendInputs, Uploader } from "./submit/inputs.ts";
 import { patiently } from "./submit/patience.ts";
@@ -62,8 +63,22 @@ async function connect(
   return client;
 }
 
-async function queueRun(client: Client, request: Request): Promise<{ run: Run; warnings: string[] }> {
-  const { input, args, options, ci, signal } = request;
+/** A commit that git knows gets its whole hash, so that one commit has one name. */
+async function sourceOf({ options, ci }: Request): Promise<{ revision: Revision; lineage?: Lineage }> {
+  const { commit = ci.revision.commit, branch = ci.revision.branch } = options;
+  const known = commit === undefined ? undefined : await readCommit(commit);
+  if (!commit || !known?.hash.startsWith(commit)) return { revision: { ...ci.revision, commit, branch } };
+  return { revision: { ...ci.revision, commit: known.hash, branch }, lineage: await lineageOf(known) };
+}
+
+async function queueRun(
+  client: Client,
+  request: Request,
+  token: string,
+): Promise<{ run: Run; warnings: string[] }> {
+  const { input, args, ci, signal } = request;
+  // `--env` may hold secrets, so it goes to each boot and not into the image.
+  const { env: secretEnv, ...options } = request.options;
   if (options.header) {
     throw new UnikilnError(
       "invalid_config",
@@ -73,11 +88,12 @@ async function queueRun(client: Client, request: Request): Promise<{ run: Run; w
   const uploader = new Uploader(client, signal);
   const sent = await sendInputs(uploader, toBuildRequest(input, args, options));
   const foreign = foreignOf(options);
-  const { against, failOnRegression, commit = ci.revision.commit, branch = ci.revision.branch } = options;
+  const { against, failOnRegression } = options;
   const build = {
     ...sent.build,
     name: options.name ?? sent.build.name,
-    revision: { ...ci.revision, commit, branch },
+    secretEnv,
+    ...(await sourceOf(request)),
   };
   const chosen = {
     ...((against || failOnRegression) && { pairs: GATE_PAIRS }),
@@ -88,7 +104,10 @@ async function queueRun(client: Client, request: Request): Promise<{ run: Run; w
   const base =
     against === undefined
       ? undefined
-      : await patiently(() => findBase({ client, against, isCi: Boolean(ci.job), ...build }), signal);
+      : await patiently(
+          () => findBase({ client, against, build, isNamed: options.name !== undefined, ci }),
+          signal,
+        );
 
   // A retry of a CI job gets the first try's run, so that nobody can retry their way to a verdict.
   const identity = [
@@ -102,6 +121,8 @@ async function queueRun(client: Client, request: Request): Promise<{ run: Run; w
     chosen,
     against,
     Boolean(base?.build),
+    // The service stores the key, which must not let anyone test a guess at a secret.
+    ...(secretEnv ? [createHmac("sha256", token).update(JSON.stringify(secretEnv)).digest("hex")] : []),
   ];
   const idempotencyKey = createHash("sha256").update(JSON.stringify(identity)).digest("hex");
   const create = (): Promise<Run> =>
@@ -144,7 +165,7 @@ async function perform(request: Request): Promise<Outcome> {
     return { name: options.name ?? input, gate: { status: "skipped", reason, warnings: [] } };
   }
   const client = await connect(request, token);
-  const { run: queued, warnings } = await queueRun(client, request);
+  const { run: queued, warnings } = await queueRun(client, request, String(token));
   const url = `${options.server}/runs/${queued.id}`;
   note(`The run is at ${url}`);
   const run = await follow(client, queued.id, signal);
@@ -177,7 +198,7 @@ async function submit(input: string, args: string[], options: Options, signal: A
     const subject = JSON.stringify([options.project, options.name ?? input, options.suite]);
     await reportToGitHub(process.env, outcome, subject, ci.revision.pullRequest);
   }
-  process.exitCode = status === "skipped" ? EXIT.passed : EXIT[status];
+  process.exitCode = EXIT[status];
 }
 
 /** A CI sets a variable that it has no value for to nothing. */
@@ -207,7 +228,7 @@ export function register(program: Command): void {
     .option("--branch <name>", "(default: the CI's, or git's)", parseBy(Name))
     .option(
       "--against <branch|commit>",
-      "compare with the merge base's build, in place of Linux",
+      "compare with the merge base's build, or its nearest ancestor's, in place of Linux",
       parseBy(Name),
     )
     .option("--fail-on-regression", "exit 1 if the headline metric is worse")

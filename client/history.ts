@@ -1,8 +1,8 @@
 /** The chosen project's figures over time, and its place in the queue. */
 import type { Queue } from "../core/accounts.ts";
 import type { Page } from "../core/api.ts";
-import type { Point, PointQuery, Series } from "../core/history.ts";
-import type { Http } from "./http.ts";
+import type { BaseQuery, FoundBase, Point, PointQuery, Series } from "../core/history.ts";
+import type { CallOptions, Http } from "./http.ts";
 
 type Query = Partial<PointQuery> & Pick<PointQuery, "series">;
 
@@ -19,6 +19,10 @@ export class History {
 
   pointsUrl(query: Query, format: "csv" | "json"): string {
     return this.http.url(format === "csv" ? "/points.csv" : "/points", this.http.scoped(query));
+  }
+
+  findBase(query: BaseQuery, options?: CallOptions): Promise<FoundBase> {
+    return this.http.json("POST", "/bases", { ...options, query: this.http.scoped(), json: query });
   }
 
   getQueue(): Promise<Queue> {

@@ -5,6 +5,7 @@ import { BuildSettings, Environment, RunSettings } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
+import { MAX_EXTRA_FILES, withinTextLimits } from "./text-limits.ts";
 
 export const API_PREFIX = "/api/v1";
 
@@ -144,10 +145,10 @@ export const NewBuild = z.strictObject({
   input: BuildInput,
   /** What lists call it. The upload's or the catalog entry's name, unless given. */
   name: Name.optional(),
-  files: z.array(ExtraFile).max(1000).optional(),
-  settings: BuildOverrides.optional(),
+  files: z.array(ExtraFile).max(MAX_EXTRA_FILES).optional(),
+  settings: BuildOverrides.superRefine(withinTextLimits).optional(),
   /** Variables for each boot of the image. They are stored sealed, and are in no image, reply or log. */
-  secretEnv: Environment.optional(),
+  secretEnv: Environment.superRefine((env, context) => withinTextLimits({ env }, context)).optional(),
   revision: Revision.optional(),
   /** Of `revision.commit`. Without it, a commit counts as made when it was first submitted. */
   lineage: Lineage.optional(),
@@ -159,7 +160,7 @@ export type NewBuild = z.infer<typeof NewBuild>;
 export const NewRun = z.strictObject({
   /** The id of a build, or a new build to make first. */
   build: z.union([Id, NewBuild], 'must be the id of a build, or a new build such as {"input": {...}}'),
-  settings: RunOverrides.optional(),
+  settings: RunOverrides.superRefine(withinTextLimits).optional(),
   /** A build to compare with, in place of Linux. It is built again, so that both have the same kernel. */
   base: Id.optional(),
 });
@@ -205,10 +206,16 @@ export function imageFileName(build: Pick<Build, "name">): string {
 export const ResultSummary = Result.omit({ raw: true });
 export type ResultSummary = z.infer<typeof ResultSummary>;
 
+/** By setting: all that changes a program's work and is not the default. */
+export const Conditions = z.record(z.string(), z.unknown());
+export type Conditions = z.infer<typeof Conditions>;
+
 export const Run = Job.extend({
   build: Build,
   /** As asked for. */
   settings: RunOverrides,
+  /** From its own settings, its input's and its build's. */
+  conditions: Conditions.optional(),
   progress: Progress.nullable(),
   result: ResultSummary.nullable(),
   /** The build that it is compared with, in place of Linux. */

@@ -5,6 +5,7 @@ import * as accounts from "./0002-accounts.ts";
 import * as history from "./0003-history.ts";
 import * as grafana from "./0004-grafana.ts";
 import * as runners from "./0005-runners.ts";
+import * as commits from "./0006-commits.ts";
 import * as withdrawal from "./0007-withdrawal.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
@@ -13,5 +14,6 @@ export const MIGRATIONS: Record<string, Migration> = {
   "0003-history": history,
   "0004-grafana": grafana,
   "0005-runners": runners,
+  "0006-commits": commits,
   "0007-withdrawal": withdrawal,
 };

@@ -1,9 +1,16 @@
 /** The tables as the latest migration leaves them. */
 import type { ColumnType, Generated, Kysely, Selectable, Transaction } from "kysely";
-import type { BuildOverrides, Failure, ResultSummary, RunOverrides, State } from "../../core/api.ts";
+import type {
+  BuildOverrides,
+  Conditions,
+  Failure,
+  ResultSummary,
+  RunOverrides,
+  State,
+} from "../../core/api.ts";
 import type { ImageDetails } from "../../core/build.ts";
 import type { JobKind } from "../../core/jobs.ts";
-import type { Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
+import type { Comparison, Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
 import type { AccountTables } from "./account-tables.ts";
 import type { StoredJson } from "./text.ts";
 
@@ -56,7 +63,19 @@ export interface Tables extends AccountTables {
     branch: string | null;
     pull_request: number | null;
     is_base: Generated<boolean>;
+    submitted_at: Generated<Date>;
+    sealed_env: Buffer | null;
+    secret_fingerprints: Json<Record<string, string>> | null;
   };
+  commits: {
+    project_id: string;
+    hash: string;
+    committed_at: Date | null;
+    ancestors: string[];
+    ordered_at: Date;
+  };
+  /** A view. */
+  build_order: { id: string; ordered_at: Date; sort_key: string };
   build_files: { build_id: string; position: number; upload_id: string; path: string };
   runs: {
     id: string;
@@ -88,6 +107,7 @@ export interface Tables extends AccountTables {
     position: number;
     hardware: string;
     accelerator: Accelerator;
+    conditions: Json<Conditions>;
   };
   points: {
     series_id: string;
@@ -100,7 +120,9 @@ export interface Tables extends AccountTables {
     speedup: number | null;
     speedup_low: number | null;
     speedup_high: number | null;
+    bound: NonNullable<Comparison["bound"]> | null;
     verdict: Verdict | null;
+    regression: boolean;
   };
   publications: {
     run_id: string;

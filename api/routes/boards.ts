@@ -3,12 +3,11 @@ import { makeBadge } from "badge-maker";
 import { z } from "zod";
 import { Name, ProjectName, type ResultSummary } from "../../core/api.ts";
 import { ApplicationBoard, BoardKey, Boards, KernelBoard, Machine } from "../../core/publishing.ts";
-import { formatRatio, targetLabel } from "../../core/summary.ts";
+import { formatSpeedup, targetLabel } from "../../core/summary.ts";
 import type { App, Context } from "../context.ts";
 import { rawReply } from "../http/bodies.ts";
 import { operationsOf } from "../http/operations.ts";
-import { applicationBoard, kernelBoard, listBoards } from "../store/boards.ts";
-import { latestListed } from "../store/publications.ts";
+import { applicationBoard, kernelBoard, listBoards, newestListed } from "../store/boards.ts";
 
 const operation = operationsOf("published");
 
@@ -19,14 +18,14 @@ function badgeOf(result: ResultSummary | undefined): string {
   const comparison = result?.metrics[0]?.comparisons[0];
   if (!result || !comparison)
     return makeBadge({ label: "unikiln", message: "nothing published", color: "lightgrey" });
-  const { speedup, baseline, verdict } = comparison;
+  const { baseline, verdict } = comparison;
   const notes = [
     verdict === "inconclusive" && verdict,
     result.environment.accelerator === "tcg" && "emulated",
   ];
   return makeBadge({
     label: `${targetLabel(result.targets[0] ?? "").toLowerCase()}, ${result.suite}`,
-    message: [`${formatRatio(speedup)} ${targetLabel(baseline)}`, ...notes.filter(Boolean)].join(", "),
+    message: [`${formatSpeedup(comparison)} ${targetLabel(baseline)}`, ...notes.filter(Boolean)].join(", "),
     color: COLOURS[verdict],
   });
 }
@@ -60,7 +59,7 @@ export function boardRoutes(app: App, { db, catalog }: Context): void {
 
   app.get(
     "/projects/:project/badge.svg",
-    operation("anyone", "getBadge", "Draw the project's newest listed result", {
+    operation("anyone", "getBadge", "Draw the listed result of the project's newest commit", {
       params: z.object({ project: ProjectName }),
       querystring: z.object({ title: Name.optional() }),
       response: { 200: rawReply("image/svg+xml", "A badge for a README") },
@@ -69,6 +68,6 @@ export function boardRoutes(app: App, { db, catalog }: Context): void {
       reply
         .type("image/svg+xml; charset=utf-8")
         .header("content-security-policy", "default-src 'none'")
-        .send(badgeOf(await latestListed(db, params.project, query.title))),
+        .send(badgeOf(await newestListed(db, params.project, query.title))),
   );
 }

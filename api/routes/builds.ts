@@ -12,7 +12,7 @@ const operation = operationsOf("builds");
 const params = z.object({ id: Id });
 
 export function buildRoutes(app: App, context: Context): void {
-  const { db, blobs, dispatcher, catalog, limits } = context;
+  const { db, blobs, dispatcher, limits } = context;
 
   app.post(
     "/builds",
@@ -25,7 +25,7 @@ export function buildRoutes(app: App, context: Context): void {
       await requireStorage(db, project, limits);
       const build = await db.transaction().execute(async (tx) => {
         await lockQueue(tx, project);
-        const id = await createBuild(tx, project, catalog, body);
+        const id = await createBuild(tx, project, context, body);
         await requireWithinQueue(tx, project, limits);
         return getBuild(tx, project, id);
       });

@@ -7,10 +7,11 @@ import { BootParameter } from "../../core/disk/grub.ts";
 import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../../core/disk/index.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { matrixOf } from "../../core/matrix.ts";
+import { withinTextLimits } from "../../core/text-limits.ts";
 import type { App, Context } from "../context.ts";
 import { fileReply } from "../http/bodies.ts";
 import { operationsOf } from "../http/operations.ts";
-import { lockQueue, requireWithinMemory, requireWithinQueue } from "../limits.ts";
+import { lockQueue, requireWithinQueue } from "../limits.ts";
 import { getBuild, requireImage } from "../store/builds.ts";
 import { listOfferedHypervisors } from "../store/offers.ts";
 import { createRun, getRun } from "../store/runs.ts";
@@ -25,17 +26,16 @@ const DiskQuery = z.object({
 });
 
 export function hypervisorRoutes(app: App, context: Context): void {
-  const { db, blobs, dispatcher, catalog, limits, readBootLoader } = context;
+  const { db, blobs, dispatcher, limits, readBootLoader } = context;
 
   app.post(
     "/builds/:id/matrix",
     operation("write", "createMatrix", "Queue a run of the build on each hypervisor that a runner offers", {
       params,
-      body: z.strictObject({ settings: RunOverrides.optional() }),
+      body: z.strictObject({ settings: RunOverrides.superRefine(withinTextLimits).optional() }),
       response: { 201: pageOf(Run) },
     }),
     async ({ project, params: { id }, body: { settings = {} } }, reply) => {
-      requireWithinMemory(settings, limits);
       const hypervisors = matrixOf(await listOfferedHypervisors(db));
       if (hypervisors.length === 0)
         throw new UnikilnError("conflict", "No runner is connected. Start one, then try again.");
@@ -44,7 +44,7 @@ export function hypervisorRoutes(app: App, context: Context): void {
         const runs: Run[] = [];
         for (const hypervisor of hypervisors) {
           const wanted = { build: id, settings: { ...settings, hypervisor } };
-          runs.push(await getRun(tx, project, await createRun(tx, project, catalog, wanted)));
+          runs.push(await getRun(tx, project, await createRun(tx, project, context, wanted)));
         }
         await requireWithinQueue(tx, project, limits);
         return runs;

@@ -4,7 +4,7 @@ import { Result } from "../../core/result.ts";
 import type { App, Context } from "../context.ts";
 import { csvReply, sampleRows, sendCsv } from "../http/csv.ts";
 import { Done, operationsOf } from "../http/operations.ts";
-import { lockQueue, requireStorage, requireWithinMemory, requireWithinQueue } from "../limits.ts";
+import { lockQueue, requireStorage, requireWithinQueue } from "../limits.ts";
 import { collectBlobs, deleteJob } from "../store/deletion.ts";
 import { cancelRun, createRun, createRunOnce, getResult, getRun, listRuns } from "../store/runs.ts";
 import { logRoutes } from "./logs.ts";
@@ -15,7 +15,7 @@ const params = z.object({ id: Id });
 const IdempotencyKey = z.string().regex(/^[ -~]{1,255}$/, "must be up to 255 characters of ASCII");
 
 export function runRoutes(app: App, context: Context): void {
-  const { db, blobs, dispatcher, catalog, limits } = context;
+  const { db, blobs, dispatcher, limits } = context;
 
   app.post(
     "/runs",
@@ -28,11 +28,11 @@ export function runRoutes(app: App, context: Context): void {
       response: { 200: Run, 201: Run },
     }),
     async ({ project, headers, body }, reply) => {
-      requireWithinMemory(body.settings ?? {}, limits);
-      if (typeof body.build !== "string") await requireStorage(db, project, limits);
+      // A base is built again, so it adds an image too.
+      if (typeof body.build !== "string" || body.base) await requireStorage(db, project, limits);
       const { run, isNew } = await db.transaction().execute(async (tx) => {
         await lockQueue(tx, project);
-        const create = (): Promise<string> => createRun(tx, project, catalog, body);
+        const create = (): Promise<string> => createRun(tx, project, context, body);
         const { id, isNew } = await createRunOnce(tx, project, headers["idempotency-key"], create);
         if (isNew) await requireWithinQueue(tx, project, limits);
         return { run: await getRun(tx, project, id), isNew };

@@ -1,6 +1,6 @@
-/** The leaderboards. An entrant stands by its newest listed run, never by its best. */
+/** The leaderboards. An entrant stands by the latest listed run of its newest commit, never by its best. */
 import type { Selectable } from "kysely";
-import type { CatalogEntry } from "../../core/api.ts";
+import type { CatalogEntry, ResultSummary } from "../../core/api.ts";
 import {
   type ApplicationBoard,
   type BoardKey,
@@ -17,11 +17,36 @@ import { OUR_KERNEL, OWN_KERNELS, STANDARD_WORKLOADS } from "./standings.ts";
 
 const ENTRIES_SHOWN = 100;
 
-function standingsOn(db: Database, { hardware, accelerator }: Machine) {
+function listedRuns(db: Database) {
   return db
-    .selectFrom("standings")
-    .innerJoin("publications", "publications.run_id", "standings.run_id")
+    .selectFrom("publications")
     .innerJoin("projects", "projects.id", "publications.project_id")
+    .innerJoin("runs", "runs.id", "publications.run_id")
+    .innerJoin("build_order", "build_order.id", "runs.build_id")
+    .where("listed", "=", true);
+}
+
+/** The result that a project's badge shows. */
+export async function newestListed(
+  db: Database,
+  project: string,
+  title?: string,
+): Promise<ResultSummary | undefined> {
+  const row = await listedRuns(db)
+    .innerJoin("results", "results.run_id", "publications.run_id")
+    .select("summary")
+    .where("name", "=", project)
+    .$if(title !== undefined, (runs) => runs.where("title", "=", storedText(String(title))))
+    .orderBy("sort_key", "desc")
+    .orderBy("number", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return row?.summary;
+}
+
+function standingsOn(db: Database, { hardware, accelerator }: Machine) {
+  return listedRuns(db)
+    .innerJoin("standings", "standings.run_id", "publications.run_id")
     .selectAll("standings")
     .select(["slug", "title", "number", "projects.name as project"])
     .where("hardware", "=", storedText(hardware))
@@ -64,6 +89,7 @@ export async function applicationBoard(db: Database, key: BoardKey): Promise<App
     .distinctOn(["project_id", "title"])
     .orderBy("project_id")
     .orderBy("title")
+    .orderBy("sort_key", "desc")
     .orderBy("number", "desc")
     .execute();
   const places = ranked(all, ENTRIES_SHOWN);
@@ -86,6 +112,7 @@ export async function kernelBoard(
   const newest = key
     .reduce((rows, column) => rows.orderBy(column), standingsOn(db, machine).distinctOn(key))
     .where("workload", "is not", null)
+    .orderBy("sort_key", "desc")
     .orderBy("number", "desc");
   const rows = (await newest.execute()).sort((a, b) => b.number - a.number);
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { jsonArrayFrom } from "kysely/helpers/postgres";
 import {
   type Build,
@@ -9,9 +10,12 @@ import {
 } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Project } from "../accounts/projects.ts";
+import type { Context } from "../context.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { storedJson, storedText } from "../database/text.ts";
+import { recordCommit } from "./commits.ts";
 import { cancel, createJob, lockJob, noSuch } from "./jobs.ts";
+import { openSecretEnv, sealSecretEnv } from "./secret-env.ts";
 import { uploadName } from "./uploads.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
 
@@ -27,9 +31,20 @@ function catalogName(catalog: CatalogEntry[], name: string): string {
 export async function createBuild(
   tx: Tx,
   project: Project,
-  catalog: CatalogEntry[],
-  { input, name, files = [], settings = {}, revision = {} }: NewBuild,
+  { catalog, key }: Pick<Context, "catalog" | "key">,
+  request: NewBuild,
 ): Promise<string> {
+  const earlier = request.repeats === undefined ? undefined : await getBuild(tx, project, request.repeats);
+  const { input, name, files = [], settings = {}, revision = earlier?.revision ?? {}, lineage } = request;
+  if (earlier && !isDeepStrictEqual(earlier.input, input))
+    throw new UnikilnError("invalid_request", "That build had another input. Leave `repeats` out.");
+  if (lineage && !revision.commit)
+    throw new UnikilnError("invalid_request", "A `lineage` is that of a commit. Give `revision.commit` too.");
+  const inherited = earlier && !request.secretEnv ? await openSecretEnv(tx, key, project.id, earlier.id) : {};
+  // A variable that the repeat states in the clear replaces the secret one.
+  const isKept = ([variable]: [string, string]): boolean =>
+    settings.env?.[variable] === earlier?.settings.env?.[variable];
+  const secretEnv = request.secretEnv ?? Object.fromEntries(Object.entries(inherited).filter(isKept));
   const inputName =
     "upload" in input
       ? await uploadName(tx, project, input.upload)
@@ -50,8 +65,11 @@ export async function createBuild(
       commit: revision.commit,
       branch: revision.branch && storedText(revision.branch),
       pull_request: revision.pullRequest,
+      submitted_at: earlier && tx.selectFrom("builds").select("submitted_at").where("id", "=", earlier.id),
+      ...sealSecretEnv(key, project.id, secretEnv),
     })
     .execute();
+  if (revision.commit) await recordCommit(tx, project.id, revision.commit, lineage);
   const rows = files.map(({ upload, path }, position) => ({
     build_id: id,
     position,
@@ -66,11 +84,11 @@ export async function createBuild(
 export async function copyAsBase(
   tx: Tx,
   project: Project,
-  catalog: CatalogEntry[],
+  context: Pick<Context, "catalog" | "key">,
   id: string,
 ): Promise<string> {
-  const { input, name, files, settings, revision } = await getBuild(tx, project, id);
-  const copy = await createBuild(tx, project, catalog, { input, name, files, settings, revision });
+  const { input, name, files, settings } = await getBuild(tx, project, id);
+  const copy = await createBuild(tx, project, context, { input, name, files, settings, repeats: id });
   await tx.updateTable("builds").set({ is_base: true }).where("id", "=", copy).execute();
   return copy;
 }
@@ -88,9 +106,10 @@ export function filteredBuilds(db: Database, { name, branch, commit }: BuildQuer
 async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbered<Build>[]> {
   const rows = await jobs
     .innerJoin("builds", "builds.id", "jobs.id")
+    .innerJoin("build_order", "build_order.id", "builds.id")
     .leftJoin("blobs", "blobs.sha256", "builds.image_sha256")
     .select(["builds.name", "upload_id", "catalog", "settings", "blobs.sha256", "blobs.size"])
-    .select(["reference", "details", "commit", "branch", "pull_request"])
+    .select(["reference", "details", "commit", "branch", "pull_request", "secret_fingerprints", "sort_key"])
     .select((build) =>
       jsonArrayFrom(
         build
@@ -114,6 +133,8 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
           : { catalog: String(row.catalog) },
       files: row.files,
       settings: row.settings,
+      secretFingerprints: row.secret_fingerprints ?? {},
+      order: row.sort_key,
       revision: {
         commit: row.commit ?? undefined,
         branch: row.branch ?? undefined,

@@ -3,8 +3,7 @@
 import { sql } from "kysely";
 import type { Failure } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import type { Claim, Heartbeat, HeartbeatReply, Report } from "../../core/jobs.ts";
-import { openSecrets } from "../accounts/secrets.ts";
+import type { Claim, Heartbeat, HeartbeatReply, Report, Task } from "../../core/jobs.ts";
 import type { Arrival } from "../blobs.ts";
 import type { Context, Settings } from "../context.ts";
 import { announce } from "../database/changes.ts";
@@ -19,7 +18,7 @@ import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
 import { offersOf } from "./offers.ts";
 import { isDraining } from "./queue.ts";
 import { saveResult } from "./runs.ts";
-import { taskOf } from "./tasks.ts";
+import { claimedTask } from "./tasks.ts";
 import { recordBlob } from "./uploads.ts";
 
 /** A job that has lost this many workers may be what kills them, and is not tried again. */
@@ -57,15 +56,15 @@ export function claim(
       started_at: NOW,
       deadline_at: secondsFromNow(limits.jobMinutes * 60),
     });
-    const task = await taskOf(tx, job);
-    if (task.kind === "build") task.cache = await cacheOwnerOf(tx, job.project_id);
+    let task: Task;
     try {
-      Object.assign(task, await openSecrets(tx, key, job.project_id, task.kind));
+      task = await claimedTask(tx, job, { key, limits });
     } catch (error) {
       if (!(error instanceof UnikilnError)) throw error;
       await end(tx, job, { state: "failed", error: { code: error.code, message: error.message } });
       return { answer: "gone" };
     }
+    if (task.kind === "build") task.cache = await cacheOwnerOf(tx, job.project_id);
     return { answer: "granted", attempt: job.attempt, leaseSeconds, task };
   });
 }

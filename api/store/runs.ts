@@ -1,42 +1,37 @@
-import {
-  type CatalogEntry,
-  hasEnded,
-  Id,
-  type NewRun,
-  type Page,
-  type Run,
-  type RunQuery,
-} from "../../core/api.ts";
+import { hasEnded, Id, type NewRun, type Page, type Run, type RunQuery } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Result } from "../../core/result.ts";
 import type { Project } from "../accounts/projects.ts";
+import type { Context } from "../context.ts";
 import type { Database, JobRow, Tx } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
 import { copyAsBase, createBuild, filteredBuilds, findBuilds } from "./builds.ts";
+import { conditionsOf } from "./conditions.ts";
 import { recordPoints } from "./history.ts";
 import { cancel, createJob, lockJob, noSuch, noteNeeds, runsWaitingFor } from "./jobs.ts";
 import { requireOffered } from "./offers.ts";
 import { publicationsOf } from "./publications.ts";
+import { checkedSettings } from "./tasks.ts";
 import { uploadName } from "./uploads.ts";
 import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
 
 export async function createRun(
   tx: Tx,
   project: Project,
-  catalog: CatalogEntry[],
+  context: Pick<Context, "catalog" | "key" | "limits">,
   { build: wanted, settings = {}, base }: NewRun,
 ): Promise<string> {
   if (settings.hypervisor) await requireOffered(tx, settings.hypervisor);
   const madeBuild = typeof wanted !== "string";
-  const buildId = madeBuild ? await createBuild(tx, project, catalog, wanted) : wanted;
+  const buildId = madeBuild ? await createBuild(tx, project, context, wanted) : wanted;
   // The lock keeps the build from ending before this run is there to be released by it.
   const build = await lockJob(tx, project, "build", buildId);
   if (["failed", "cancelling", "cancelled"].includes(build.state)) {
     const fate = build.state === "failed" ? "failed" : "was cancelled";
     throw new UnikilnError("conflict", `That build ${fate}, so it has no image to run. Make a new build.`);
   }
-  const baseId = base && (await copyAsBase(tx, project, catalog, base));
+  const baseId = base && (await copyAsBase(tx, project, context, base));
   const id = await createJob(
     tx,
     project,
@@ -53,6 +48,8 @@ export async function createRun(
       settings: storedJson(settings),
     })
     .execute();
+  // A build that has not ended may yet add settings, so they are checked again when the run starts.
+  await checkedSettings(tx, id, context.limits);
   await noteNeeds(tx, id);
   if (settings.foreign) await keepForeignFiles(tx, project, id, settings.foreign);
   return id;
@@ -94,7 +91,8 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
   const rows = await jobs
     .innerJoin("runs", "runs.id", "jobs.id")
     .leftJoin("results", "results.run_id", "runs.id")
-    .select(["build_id", "base_id", "settings", "progress", "summary"])
+    .innerJoin("builds", "builds.id", "runs.build_id")
+    .select(["build_id", "base_id", "runs.settings", "run_defaults", "progress", "summary"])
     .execute();
   const buildIds = rows.flatMap((row) => [row.build_id, row.base_id ?? []].flat());
   const publications = await publicationsOf(
@@ -109,9 +107,10 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
     const base = builds.find(({ id }) => id === row.base_id) ?? null;
     const publication = publications.get(row.id) ?? null;
     const { number, settings, progress, summary } = row;
+    const conditions = conditionsOf(build, { ...row.run_defaults, ...settings }, summary?.environment);
     return {
       number,
-      item: { ...jobFields(row), build, settings, progress, result: summary, base, publication },
+      item: { ...jobFields(row), build, settings, conditions, progress, result: summary, base, publication },
     };
   });
 }
@@ -157,7 +156,12 @@ export async function saveResult(tx: Tx, job: JobRow, { raw, ...summary }: Resul
       raw: storedJson(raw),
     })
     .execute();
-  await recordPoints(tx, job, summary);
+  const project = await tx
+    .selectFrom("projects")
+    .select(["id", "name"])
+    .where("id", "=", job.project_id)
+    .executeTakeFirstOrThrow();
+  await recordPoints(tx, job, await getRun(tx, project, job.id), summary);
 }
 
 /** Also cancels a build that was asked for with this run, unless another run waits for it. */

@@ -2,6 +2,7 @@
 import type { Insertable } from "kysely";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { whyUnsound } from "../../core/soundness.ts";
 import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
 import type { Tables } from "../database/tables.ts";
 import { classOf } from "./figures.ts";
@@ -29,7 +30,15 @@ export const STANDARD_WORKLOADS = [
 ];
 
 /** Settings that leave a workload as it is. */
-const NEUTRAL_SETTINGS = ["suite", "hypervisor", "targets", "pairs", "timeoutSeconds", "foreign"];
+const NEUTRAL_SETTINGS = [
+  "suite",
+  "hypervisor",
+  "targets",
+  "pairs",
+  "timeoutSeconds",
+  "foreign",
+  "allowDifference",
+];
 
 const isSet = (value: unknown): boolean =>
   typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value !== undefined;
@@ -37,6 +46,7 @@ const isSet = (value: unknown): boolean =>
 function workloadOf({ build, settings }: Run, { suite }: ResultSummary): string | null {
   const changes = [
     build.files,
+    build.secretFingerprints,
     ...Object.values(build.settings),
     ...Object.entries(settings).flatMap(([name, value]) => (NEUTRAL_SETTINGS.includes(name) ? [] : [value])),
   ];
@@ -60,6 +70,8 @@ export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables[
   }
   if (result.environment.nested) throw unranked("its hypervisor was nested in another virtual machine");
   if (!result.standard) throw unranked("it did not have its suite's standard settings");
+  const flaw = whyUnsound(result);
+  if (flaw) throw unranked(flaw);
   const baseline = headline?.samples[BASELINE] ?? [];
   if (!headline?.comparisons.length || baseline.length < MIN_PAIRS) {
     throw unranked("its headline metric has no comparison with Linux");

@@ -1,6 +1,13 @@
 /** What a worker is told about the job that it holds. */
+
+import type { RunOverrides } from "../../core/api.ts";
+import { STANDARD_MEMORY_MIB } from "../../core/history.ts";
 import type { BuildTask, JobFile, RunTask, Task } from "../../core/jobs.ts";
+import { openSecrets } from "../accounts/secrets.ts";
+import type { Context } from "../context.ts";
 import type { Database, JobRow } from "../database/tables.ts";
+import { type Limits, MIB, requireWithinMemory } from "../limits.ts";
+import { openSecretEnv } from "./secret-env.ts";
 
 function jobFile(blob: { sha256: string; created_at: Date }): JobFile {
   return { sha256: blob.sha256, storedAt: blob.created_at.toISOString() };
@@ -42,14 +49,34 @@ async function imageOf(db: Database, buildId: string): Promise<JobFile> {
   return jobFile(await blobs.selectAll("blobs").where("builds.id", "=", buildId).executeTakeFirstOrThrow());
 }
 
-/** The secrets are added when the job is claimed. */
-async function runTask(db: Database, id: string): Promise<RunTask> {
-  const run = await db
+/** Its settings are its own over its input's. */
+async function readRun(db: Database, id: string) {
+  const { run_defaults, settings, ...run } = await db
     .selectFrom("runs")
     .innerJoin("builds", "builds.id", "runs.build_id")
-    .select(["runs.settings", "run_defaults", "build_id", "base_id"])
+    .leftJoin("blobs", "blobs.sha256", "builds.image_sha256")
+    .select(["runs.settings", "run_defaults", "build_id", "base_id", "blobs.size as image_bytes"])
     .where("runs.id", "=", id)
     .executeTakeFirstOrThrow();
+  return { ...run, settings: { ...run_defaults, ...settings } };
+}
+
+/** No less than what a runner would give the image: the standard, and what is loaded beyond 64 MiB in steps of 64. */
+function mostDefaultMemoryMib(imageBytes: number): number {
+  const loadedMib = imageBytes / MIB + 16;
+  return STANDARD_MEMORY_MIB + 64 * (Math.ceil(loadedMib / 64) - 1);
+}
+
+/** A run's merged settings. It throws if they ask for more than the limits, and cuts a default that would pass one. */
+export async function checkedSettings(db: Database, runId: string, limits: Limits): Promise<RunOverrides> {
+  const { settings, image_bytes } = await readRun(db, runId);
+  requireWithinMemory(settings, limits);
+  const fits = settings.memoryMib !== undefined || mostDefaultMemoryMib(image_bytes ?? 0) <= limits.memoryMib;
+  return fits ? settings : { ...settings, memoryMib: limits.memoryMib };
+}
+
+async function runTask(db: Database, id: string): Promise<RunTask> {
+  const run = await readRun(db, id);
   const uploads = await db
     .selectFrom("run_files")
     .innerJoin("uploads", "uploads.id", "run_files.upload_id")
@@ -64,14 +91,34 @@ async function runTask(db: Database, id: string): Promise<RunTask> {
     }),
     image: await imageOf(db, run.build_id),
     base: run.base_id ? await imageOf(db, run.base_id) : undefined,
-    settings: { ...run.run_defaults, ...run.settings },
+    settings: run.settings,
     env: {},
     headers: {},
   };
 }
 
+/** It has no secrets. */
 export function taskOf(db: Database, job: JobRow): Promise<Task> {
   return job.kind === "build" ? buildTask(db, job) : runTask(db, job.id);
+}
+
+/** The task for the worker that has claimed the job, with its secrets and within the limits. */
+export async function claimedTask(
+  db: Database,
+  job: JobRow,
+  { key, limits }: Pick<Context, "key" | "limits">,
+): Promise<Task> {
+  const task = Object.assign(await taskOf(db, job), await openSecrets(db, key, job.project_id, job.kind));
+  const secretEnvOf = (buildId: string) => openSecretEnv(db, key, job.project_id, buildId);
+  if (task.kind === "build")
+    return { ...task, guests: { env: await secretEnvOf(job.id), maxMemoryMib: limits.memoryMib } };
+  const { build_id, base_id } = await readRun(db, job.id);
+  return {
+    ...task,
+    settings: await checkedSettings(db, job.id, limits),
+    env: { ...task.env, ...(await secretEnvOf(build_id)) },
+    baseEnv: base_id ? { ...task.env, ...(await secretEnvOf(base_id)) } : undefined,
+  };
 }
 
 /** Whether the task names the blob. A worker may read no other. */

@@ -1,13 +1,14 @@
 /** What the CI's environment, or else git, says about the commit in hand. */
-import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { promisify } from "node:util";
 import { Commit, type Revision } from "../../core/api.ts";
+import { git } from "./git.ts";
 
 type Variables = NodeJS.ProcessEnv;
 
 export interface Ci {
   revision: Revision;
+  /** The branch that a pull request is to be merged into, and the commit of it that the change is based on. */
+  target?: { branch?: string; commit?: string };
   /** The change comes from where the CI withholds its secrets. */
   isFork?: boolean;
   /** The same for every retry of one job, and different for every other job. */
@@ -17,14 +18,9 @@ export interface Ci {
 interface GitHubEvent {
   pull_request?: {
     number: number;
+    base?: { ref: string };
     head: { sha: string; ref: string; repo: { full_name: string } | null };
   };
-}
-
-/** Undefined if git is missing, or has no answer. */
-export async function git(...args: string[]): Promise<string | undefined> {
-  const outcome = await promisify(execFile)("git", args).catch(() => undefined);
-  return outcome?.stdout.trim() || undefined;
 }
 
 const commitIn = (text: string | undefined): string | undefined => Commit.safeParse(text).data;
@@ -42,6 +38,7 @@ function gitHub(env: Variables): Ci {
       branch: pull?.head.ref ?? (env.GITHUB_HEAD_REF || env.GITHUB_REF_NAME),
       pullRequest: pull?.number,
     },
+    target: { branch: pull?.base?.ref },
     isFork:
       pull && (pull.head.repo?.full_name !== env.GITHUB_REPOSITORY || env.GITHUB_ACTOR === "dependabot[bot]"),
     job: env.GITHUB_RUN_ID && `${env.GITHUB_RUN_ID} ${env.GITHUB_JOB}`,
@@ -54,6 +51,10 @@ function gitLab(env: Variables): Ci {
       commit: commitIn(env.CI_MERGE_REQUEST_SOURCE_BRANCH_SHA || env.CI_COMMIT_SHA),
       branch: env.CI_MERGE_REQUEST_SOURCE_BRANCH_NAME || env.CI_COMMIT_REF_NAME,
       pullRequest: numberIn(env.CI_MERGE_REQUEST_IID),
+    },
+    target: {
+      branch: env.CI_MERGE_REQUEST_TARGET_BRANCH_NAME,
+      commit: commitIn(env.CI_MERGE_REQUEST_TARGET_BRANCH_SHA || env.CI_MERGE_REQUEST_DIFF_BASE_SHA),
     },
     isFork: env.CI_MERGE_REQUEST_SOURCE_PROJECT_ID !== env.CI_MERGE_REQUEST_PROJECT_ID,
     job: env.CI_PIPELINE_ID && `${env.CI_PIPELINE_ID} ${env.CI_JOB_NAME}`,
@@ -68,6 +69,7 @@ function other(env: Variables): Ci {
       branch: env.CHANGE_BRANCH || env.BRANCH_NAME || env.CIRCLE_BRANCH || env.BUILDKITE_BRANCH,
       pullRequest: numberIn(env.CHANGE_ID || env.CIRCLE_PR_NUMBER || env.BUILDKITE_PULL_REQUEST),
     },
+    target: { branch: env.CHANGE_TARGET || env.BUILDKITE_PULL_REQUEST_BASE_BRANCH },
     isFork: Boolean(env.CHANGE_FORK || env.CIRCLE_PR_NUMBER),
     job: env.BUILD_TAG || env.CIRCLE_WORKFLOW_WORKSPACE_ID || env.BUILDKITE_BUILD_ID,
   };

@@ -1,14 +1,15 @@
 /** An outcome as text, JSON, Markdown or JUnit. Names, messages and console output stay text in each. */
 import type { Metric } from "../../core/result.ts";
 import {
+  type Builds,
   describeAccelerator,
+  formatComparison,
   formatMedian,
-  formatRatio,
+  labelsOf,
   metricLabel,
   summarize,
-  targetLabel,
 } from "../../core/summary.ts";
-import { formatResult } from "../result-text.ts";
+import { formatDifferences, formatResult } from "../result-text.ts";
 import { jsonText, safeText } from "../terminal.ts";
 import type { Gate, Outcome } from "./gate.ts";
 
@@ -17,15 +18,26 @@ const STATUS: Record<Gate["status"], string> = {
   regression: "Regression",
   failed: "Failed",
   skipped: "Skipped",
+  no_base: "Nothing to compare",
+  no_verdict: "No verdict",
+};
+const JUNIT_ELEMENTS: Record<Gate["status"], string> = {
+  passed: "",
+  regression: "failure",
+  failed: "error",
+  skipped: "skipped",
+  no_base: "skipped",
+  no_verdict: "skipped",
 };
 const CONSOLE_SHOWN = 8000;
 
-const statusLine = ({ status, reason }: Gate): string => `${STATUS[status]}${reason ? `: ${reason}` : "."}`;
+export const statusLine = ({ status, reason }: Gate): string =>
+  `${STATUS[status]}${reason ? `: ${reason}` : "."}`;
 
 function text({ gate, result, run, url }: Outcome): string {
   const console = run?.error?.console;
   const parts = [
-    result && formatResult(result),
+    result && formatResult(result, run),
     console && `The guest's console:\n${console.trimEnd()}`,
     [...gate.warnings.map((warning) => `Warning: ${warning}`), statusLine(gate), url]
       .filter(Boolean)
@@ -38,11 +50,13 @@ function json({ gate, result, run, url }: Outcome): string {
   const about = run && {
     id: run.id,
     url,
+    name: run.build.name,
     revision: run.build.revision,
+    baseName: run.base?.name ?? null,
     base: run.base?.revision ?? null,
     error: run.error,
   };
-  return jsonText({ ...result, gate, run: about });
+  return jsonText({ ...result, gate: { ...gate, summary: statusLine(gate) }, run: about });
 }
 
 /** One line, in which nothing is markup, a link, a mention or a table's border. */
@@ -58,17 +72,20 @@ function fenced(block: string): string {
   return `${fence}text\n${safeText(block).trimEnd()}\n${fence}`;
 }
 
-function markdownTable(metrics: Metric[], targets: string[]): string {
+function markdownTable(metrics: Metric[], targets: string[], builds?: Builds): string {
   const rows = metrics.map((metric) => {
     const [it] = metric.comparisons;
-    const verdict = it
-      ? [`${formatRatio(it.speedup)} (${formatRatio(it.low)} to ${formatRatio(it.high)})`, it.verdict]
-      : ["–", "–"];
+    const verdict = it ? [formatComparison(it), it.verdict] : ["–", "–"];
     return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdict].map(
       inline,
     );
   });
-  const heading = ["Median", ...targets.map(targetLabel), "Speed-up (95% interval)", "Verdict"].map(inline);
+  const heading = [
+    "Median",
+    ...targets.map(labelsOf(targets, builds)),
+    "Speed-up (95% interval)",
+    "Verdict",
+  ].map(inline);
   const rule = heading.map((_, column) => (column === 0 ? "---" : "---:"));
   return [heading, rule, ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
@@ -78,9 +95,10 @@ function markdown({ name, gate, result, run, url }: Outcome): string {
   const base = run?.base?.revision.commit;
   const parts = [
     `### Unikiln, ${inline(name)}: ${STATUS[gate.status].toLowerCase()}`,
-    gate.reason && inline(gate.reason),
-    result && `**${inline(summarize(result))}**`,
-    result && markdownTable(result.metrics, result.targets),
+    gate.reason && inline(statusLine(gate)),
+    result && `**${inline(summarize(result, run))}**`,
+    result && markdownTable(result.metrics, result.targets, run),
+    ...(result ? formatDifferences(result, run).map(fenced) : []),
     console && fenced(console.slice(-CONSOLE_SHOWN)),
     ...[...gate.warnings, ...(result?.warnings ?? [])].map((warning) => `> Warning: ${inline(warning)}`),
     [
@@ -102,7 +120,7 @@ function xml(words: string): string {
 
 function junit(outcome: Outcome): string {
   const { name, gate, result } = outcome;
-  const element = { passed: "", regression: "failure", failed: "error", skipped: "skipped" }[gate.status];
+  const element = JUNIT_ELEMENTS[gate.status];
   const counts = Object.entries({ failures: "failure", errors: "error", skipped: "skipped" }).map(
     ([attribute, counted]) => `${attribute}="${Number(element === counted)}"`,
   );
@@ -112,7 +130,7 @@ function junit(outcome: Outcome): string {
     "<testsuites>",
     `<testsuite name="unikiln" tests="1" ${counts.join(" ")}>`,
     `<testcase classname="${xml(name)}" name="${xml(title)}">`,
-    ...(element ? [`<${element} message="${xml(gate.reason ?? "")}"/>`] : []),
+    ...(element ? [`<${element} message="${xml(statusLine(gate))}"/>`] : []),
     `<system-out>${xml(text(outcome))}</system-out>`,
     "</testcase>",
     "</testsuite>",

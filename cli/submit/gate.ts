@@ -1,8 +1,11 @@
 /** Whether a run lets the CI job pass. Only the headline metric counts. */
 import type { Run } from "../../core/api.ts";
 import type { Result } from "../../core/result.ts";
+import { hasUnexpectedDifference } from "../../core/soundness.ts";
+import { describeBuild } from "../../core/summary.ts";
 
-export const EXIT = { passed: 0, regression: 1, failed: 2 } as const;
+/** The exit code of each status. Three let the job go on without saying that the change is good. */
+export const EXIT = { passed: 0, regression: 1, failed: 2, skipped: 0, no_base: 0, no_verdict: 0 } as const;
 
 export interface Policy {
   against?: string;
@@ -12,7 +15,7 @@ export interface Policy {
 }
 
 export interface Gate {
-  status: keyof typeof EXIT | "skipped";
+  status: keyof typeof EXIT;
   /** Why, unless it simply passed. */
   reason?: string;
   warnings: string[];
@@ -27,23 +30,35 @@ export interface Outcome {
   result?: Result;
 }
 
-export function judge(run: Pick<Run, "base">, result: Pick<Result, "metrics">, policy: Policy): Gate {
+export function judge(
+  run: Pick<Run, "build" | "base">,
+  result: Pick<Result, "metrics" | "differences">,
+  policy: Policy,
+): Gate {
+  const gate = (status: Gate["status"], reason?: string): Gate => ({ status, reason, warnings: [] });
+  if (hasUnexpectedDifference(result))
+    return gate(
+      "failed",
+      "The program answers differently on the targets. If that is meant, add --allow-difference.",
+    );
   if (policy.against !== undefined && !run.base) {
-    const reason = "There is no base, so no regression could be found.";
     return policy.failOnMissingBase
-      ? { status: "failed", reason, warnings: [] }
-      : { status: "passed", warnings: [reason] };
+      ? gate("failed", "Nothing to compare. There is no base, so no regression could be found.")
+      : gate("no_base", "There is no base, so no regression could be found.");
   }
-  const verdict = result.metrics[0]?.comparisons[0]?.verdict ?? "inconclusive";
+  const [headline] = result.metrics;
+  const verdict = headline?.comparisons[0]?.verdict ?? "inconclusive";
   if (verdict === "worse" && policy.failOnRegression) {
-    return {
-      status: "regression",
-      reason: `The headline metric is worse than ${run.base ? "the base's" : "the baseline's"}.`,
-      warnings: [],
-    };
+    const baseline = run.base ? `its base, ${describeBuild(run.base)}` : "the baseline";
+    return gate(
+      "regression",
+      `The headline metric of ${describeBuild(run.build)} is worse than that of ${baseline}.`,
+    );
   }
-  if (verdict !== "inconclusive") return { status: "passed", warnings: [] };
-  const reason = "The headline metric has no verdict, so a regression is not ruled out.";
-  if (policy.failOnInconclusive) return { status: "failed", reason, warnings: [] };
-  return { status: "passed", warnings: policy.failOnRegression ? [reason] : [] };
+  if (verdict !== "inconclusive") return gate("passed");
+  const reason = ["The headline metric has no verdict, so a regression is not ruled out.", headline?.note]
+    .filter(Boolean)
+    .join(" ");
+  if (policy.failOnInconclusive) return gate("failed", reason);
+  return policy.failOnRegression ? gate("no_verdict", reason) : gate("passed");
 }

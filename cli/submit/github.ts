@@ -2,8 +2,8 @@
 import { createHash } from "node:crypto";
 import { appendFile } from "node:fs/promises";
 import { note } from "../terminal.ts";
-import { FORMATS } from "./formats.ts";
-import type { Outcome } from "./gate.ts";
+import { FORMATS, statusLine } from "./formats.ts";
+import { EXIT, type Outcome } from "./gate.ts";
 
 type Variables = NodeJS.ProcessEnv;
 
@@ -61,8 +61,10 @@ export async function reportToGitHub(
 ): Promise<void> {
   const markdown = FORMATS.markdown(outcome);
   if (env.GITHUB_STEP_SUMMARY) await appendFile(env.GITHUB_STEP_SUMMARY, `${markdown}\n`);
-  const { status, reason, warnings } = outcome.gate;
-  for (const warning of status === "skipped" ? [`Skipped. ${reason}`] : warnings) {
+  const { status, warnings } = outcome.gate;
+  // GitHub shows a green tick for any job that exits 0.
+  const isUnjudged = status !== "passed" && EXIT[status] === 0;
+  for (const warning of isUnjudged ? [statusLine(outcome.gate), ...warnings] : warnings) {
     note(`::warning title=Unikiln::${warning.replace(/[%\r\n]/g, encodeURIComponent)}`);
   }
   if (!pullRequest || !env.GITHUB_TOKEN || !env.GITHUB_API_URL || status === "skipped") return;

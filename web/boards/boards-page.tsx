@@ -46,8 +46,8 @@ export function BoardsPage(): ReactNode {
     <div className="stack">
       <h1>Leaderboards</h1>
       <p className="muted">
-        Published runs, all measured by this service's own runners. Each entry stands by its newest run, and
-        entries whose 95% intervals overlap are tied.
+        Published runs, all measured by this service's own runners. Each entry stands by its newest commit,
+        and entries whose 95% intervals overlap are tied.
       </p>
       <Fetched what="the leaderboards" from={boards}>
         {({ applications, kernels }) => (
