@@ -6,7 +6,7 @@ import { PassThrough, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { planCpus } from "../host/cpus.ts";
-import { MAX_CONSOLE_BYTES } from "./guest/console.ts";
+import { MAX_CONSOLE_BYTES } from "./guest/transcript.ts";
 import { awaitAnswer, runImage, withGuest } from "./index.ts";
 import { failureOf, folder, imageOf, PORT, program, subject, TARGETS } from "./test/fixtures.ts";
 
@@ -22,7 +22,7 @@ describe.each(TARGETS)("on %s", (target) => {
     ]);
     chmodSync(image, 0o600);
     const [stdout, stderr] = [new PassThrough(), new PassThrough()];
-    const { status } = await runImage({
+    const { status, reports } = await runImage({
       image,
       target,
       env: { OVER: "new" },
@@ -36,6 +36,7 @@ describe.each(TARGETS)("on %s", (target) => {
     expect(lines.filter((line) => /KEPT|OVER|ip=/.test(line))).toEqual(["env KEPT=a=b", "env OVER=new"]);
     expect(lines.at(-1)).toBe("in /data: packed and more; stdin -1");
     expect([status, await text(stderr.end())]).toEqual([0, "mode describe\n"]);
+    expect(reports).not.toContainEqual({ event: "left_running" });
   });
 
   test("a slow reader gets every byte, and the console keeps only the end", async () => {
@@ -54,6 +55,11 @@ describe.each(TARGETS)("on %s", (target) => {
     expect([bytes.length, bytes.every((byte, index) => byte === index % 251)]).toEqual([8_000_000, true]);
     expect(outcome.console.length).toBeLessThan(MAX_CONSOLE_BYTES + 100);
     expect(outcome.console).not.toContain("\0");
+  });
+
+  test("a program that leaves a process behind is reported", async () => {
+    const { status, reports } = await runImage({ image: await subject("daemon"), target, timeoutSeconds });
+    expect([status, reports.at(-1)]).toEqual([0, { event: "left_running" }]);
   });
 
   test("q35 serves HTTP to a host command beside it", async () => {

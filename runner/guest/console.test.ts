@@ -1,8 +1,9 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { GuestConsole, MAX_CONSOLE_BYTES } from "./console.ts";
+import { GuestConsole } from "./console.ts";
 import { KIND } from "./records.ts";
 import { Secrets } from "./secrets.ts";
+import { MAX_CONSOLE_BYTES } from "./transcript.ts";
 
 function record(kind, content) {
   const body = Buffer.from(content);
@@ -69,4 +70,42 @@ test("a secret is hidden across records, line by line, and where the console is 
   const filler = "-".repeat(MAX_CONSOLE_BYTES - 8);
   const cut = await read([record(KIND.stdout, `pass.word*123${filler}`)], { env });
   expect(cut.text()).toBe(`[5 bytes left out]\n${filler}`);
+});
+
+test.each([
+  ["a trailing space", "hunter2-key ", "hunter2-key"],
+  ["a leading tab and a line end", "\thunter2-key\r\n", "hunter2-key"],
+  ["invisible characters", "\ufeff\u200bhunter2-key\u00a0", "hunter2-key"],
+  ["quotes", '"hunter2-key" ', "hunter2-key"],
+  ["indented lines", "  first-line \r\n  second-line \r\n", "second-line"],
+  ["lines ended by CR", "first-line\rsecond-line", "first-line"],
+  ["escaped line ends", "first-line\\nsecond-line", "second-line"],
+  ["short lines", "ab\ncd\nef\n", "ab cd ef"],
+  ["spaces that a shell joins", "correct   horse", "correct horse"],
+  ["spaces that the program drops", "abcd efgh ijkl", "abcdefghijkl"],
+  ["characters that JSON escapes", 'pa"ss\\word ', 'pa\\"ss\\\\word'],
+  ["characters that a URL escapes", "p@ss word/é\n", "p%40ss%20word%2F%C3%A9"],
+])("a secret with %s is hidden as the program prints it", async (_, secret, printed) => {
+  const console = await read([record(KIND.stdout, `key=${printed};\n`)], { env: { secret }, chunkBytes: 1 });
+  expect([console.text(), console.redact(printed)]).toEqual(["key=[secret];\n", "[secret]"]);
+});
+
+test("padding does not make a secret of a short value", () => {
+  expect(new Secrets(["    ", " on \n", ""]).redact("    it is on \n")).toBe("    it is on \n");
+});
+
+test("no part shows of secrets that overlap", () => {
+  expect(new Secrets(["abcdef", "defghi"]).redact("<abcdefghi>")).toBe("<[secret]>");
+});
+
+test("a secret is hidden when other output breaks into it, and when the output stops within it", async () => {
+  const records = [
+    record(KIND.stdout, "key hunter2"),
+    record(KIND.stderr, "a warning\n"),
+    record(KIND.log, "the kernel"),
+    record(KIND.stdout, "-hunter3\nagain hunter2-hun"),
+  ];
+  expect((await read(records, { env: { KEY: "hunter2-hunter3" } })).text()).toBe(
+    "a warning\nthe kernel\nkey [secret]\nagain [secret]",
+  );
 });

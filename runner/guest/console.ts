@@ -2,11 +2,10 @@
 import { createHash } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { Readable, Writable } from "node:stream";
-import { Tail } from "../../host/tail.ts";
 import { type ConsoleRecord, KIND, parseReport, RecordDecoder, type Report } from "./records.ts";
 import type { Secrets } from "./secrets.ts";
+import { Transcript } from "./transcript.ts";
 
-export const MAX_CONSOLE_BYTES = 16 * 1024;
 const MAX_REPORTS = 512;
 const MAX_LINE_LENGTH = 4096;
 
@@ -38,7 +37,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   start: Start | undefined;
   ending: Ending | undefined;
   readonly reports: Report[] = [];
-  readonly #tail = new Tail(MAX_CONSOLE_BYTES);
+  readonly #transcript: Transcript;
   readonly #stdoutHash = createHash("sha256");
   readonly #outputs: Outputs;
   readonly #secrets: Secrets;
@@ -47,18 +46,17 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     super();
     this.#outputs = outputs;
     this.#secrets = secrets;
+    this.#transcript = new Transcript(secrets);
   }
 
   /** The end of all output, fit to be stored. */
   text(): string {
-    const text = this.#tail.bytes().toString();
-    const dropped = this.#tail.droppedBytes;
-    return this.redact(dropped ? `[${dropped} bytes left out]\n${this.#secrets.trimCutSecret(text)}` : text);
+    return withoutNuls(this.#transcript.text());
   }
 
-  /** Takes out secrets, and NULs, which PostgreSQL does not store. */
+  /** Takes out secrets and NULs. */
   redact(text: string): string {
-    return this.#secrets.redact(text).replaceAll("\0", "\ufffd");
+    return withoutNuls(this.#secrets.redact(text));
   }
 
   stdoutDigest(): string {
@@ -87,13 +85,13 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
 
   #log(line: string): void {
     if (line === "") return;
-    this.#tail.push(Buffer.from(`${line}\n`));
+    this.#transcript.push(KIND.log, Buffer.from(`${line}\n`));
     this.#outputs.onLog?.(this.redact(line).slice(0, MAX_LINE_LENGTH));
   }
 
   async #accept({ kind, body }: ConsoleRecord, atMs: number): Promise<void> {
     if (kind === KIND.stdout || kind === KIND.stderr) {
-      this.#tail.push(body);
+      this.#transcript.push(kind, body);
       if (kind === KIND.stdout) this.#stdoutHash.update(body);
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
@@ -111,6 +109,11 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     }
     this.emit("change");
   }
+}
+
+/** PostgreSQL does not store them. */
+function withoutNuls(text: string): string {
+  return text.replaceAll("\0", "\ufffd");
 }
 
 /** A hypervisor that is killed may reset its sockets. That is only the end of what it had to say. */
