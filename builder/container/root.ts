@@ -4,6 +4,7 @@ import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { readText } from "../content.ts";
 import { checkProgram } from "../inputs/program.ts";
+import { indexExtras } from "../libraries/extras.ts";
 import { describeMissing } from "../libraries/index.ts";
 import { Linker } from "../libraries/linker.ts";
 import { nothing } from "../libraries/supply.ts";
@@ -19,6 +20,7 @@ import { findCommand } from "./command.ts";
 async function prepareProgram(
   root: Folder,
   path: string,
+  extras: string[],
   settings: BuildSettings,
   { log }: Workspace,
 ): Promise<void> {
@@ -31,7 +33,8 @@ async function prepareProgram(
 
   // ldconfig may have been given folders that no file lists.
   const cached = readText(root, "/etc/ld.so.cache");
-  const missing = (await new Linker(root, nothing, settings).link(path)).filter(
+  const linker = new Linker(root, nothing, settings, await indexExtras(root, extras));
+  const missing = (await linker.link(path)).filter(
     ({ name }) => !cached.includes(`\0${name}\0`) && !cached.includes(`/${name}\0`),
   );
   if (missing.length > 0) {
@@ -54,9 +57,9 @@ export async function completeContainer(
   for (const [path, node] of nameServiceFiles()) {
     makeFolder(root, "/etc").entries.set(path.slice("/etc/".length), node);
   }
-  for (const file of files) addFile(root, file, nothing, workspace);
+  const extras = files.map((file) => addFile(root, file, nothing, workspace));
   makeFolder(root, settings.workdir);
   const command = findCommand(root, settings);
-  await prepareProgram(root, command.path, settings, workspace);
+  await prepareProgram(root, command.path, extras, settings, workspace);
   return { root, ...command, user: findUser(root, settings.user) };
 }
