@@ -29,6 +29,9 @@ function explain(sentences: string[]): void {
 
 async function run(image: string, options: Options, signal: AbortSignal): Promise<void> {
   const gaps: Report[] = [];
+  // A signal asks the program to end. Once nobody reads its output, though, there is nothing to wait for.
+  const unread = new AbortController();
+  signal.addEventListener("abort", () => signal.reason === "SIGPIPE" && unread.abort());
   const { status, reason } = await runImage({
     image,
     target: options.target,
@@ -42,7 +45,8 @@ async function run(image: string, options: Options, signal: AbortSignal): Promis
     trace: options.trace && "calls",
     onLog: note,
     onReport: (report) => gaps.length < MAX_GAPS && report.event !== "listen" && gaps.push(report),
-    signal,
+    stop: signal,
+    signal: unread.signal,
   }).catch((error) => {
     // A server ends this way.
     if (signal.aborted) explain(describeCompatibility(gaps));
@@ -51,7 +55,8 @@ async function run(image: string, options: Options, signal: AbortSignal): Promis
       ? new UnikilnError(error.code, error.message, { cause: error })
       : error;
   });
-  explain(reason ? [reason] : describeCompatibility(gaps));
+  explain(reason && !signal.aborted ? [reason] : describeCompatibility(gaps));
+  signal.throwIfAborted();
   process.exitCode = status;
 }
 

@@ -59,6 +59,8 @@ export interface BootOptions extends Outputs {
   /** Added to the environment, and no secret. */
   variables?: Environment;
   reportListeners?: boolean;
+  /** Whether the power button may be pressed. Its drivers lengthen Linux's boot, so a measured one has none. */
+  powerButton?: boolean;
   /** What the unikernel is to tell of the program: each system call, or each path that it uses. */
   trace?: Manifest["trace"];
 }
@@ -140,7 +142,7 @@ export async function boot<T>(
 export async function bootTarget<T>(
   rig: Rig,
   target: Target,
-  { reportListeners = false, trace, variables, ...options }: BootOptions,
+  { reportListeners = false, powerButton, trace, variables, ...options }: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
   const { image, hypervisor, machine, secrets, companions, signal } = rig;
@@ -149,7 +151,7 @@ export async function bootTarget<T>(
   const manifest = isChanged
     ? { ...image.manifest, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
-  const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners });
+  const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners, powerButton });
   const { kind } = target;
   return launch(
     { ...options, hypervisor, machine, kind, boot: files, image: image.file, secrets, companions, signal },

@@ -28,7 +28,7 @@ export const NETWORK = {
   mac: "52:54:00:12:34:56",
   guest: "10.0.2.15",
   host: "10.0.2.2",
-  /** What images' /etc/resolv.conf names. */
+  /** It answers only in a run with companions. Older images name it in their /etc/resolv.conf, so it cannot move. */
   resolver: "10.0.2.3",
   mask: "255.255.255.0",
   prefixBits: 24,
@@ -42,11 +42,14 @@ export const FAR_NETWORK = {
   host: "10.0.3.2",
 } as const;
 
+/** A guest's address and resolver, in the form of Linux's `ip=`. A router has its own. */
+export function networkParameters({ networked, routed }: Machine): string[] {
+  const { guest, host, mask, resolver } = NETWORK;
+  return networked && !routed ? [`ip=${guest}::${host}:${mask}::::${resolver}`] : [];
+}
+
 /** The kernel parameters that every target gets. */
 export function sharedParameters(machine: Machine): string[] {
   const khz = tscKhz();
-  return [
-    ...(machine.networked && !machine.routed ? [`ip=${NETWORK.guest}::${NETWORK.host}:${NETWORK.mask}`] : []),
-    ...(khz ? [`tsc_early_khz=${khz}`] : []),
-  ];
+  return [...networkParameters(machine), ...(khz ? [`tsc_early_khz=${khz}`] : [])];
 }

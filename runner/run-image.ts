@@ -15,7 +15,14 @@ export interface RunImageOptions extends RigOptions, Outputs, Pick<BootOptions, 
   forwards?: Forward[];
   /** How long the program may run. By default, for ever. */
   timeoutSeconds?: number;
+  /**
+   * On abort, the power button is pressed, and the program has 10 s to end, as under `docker stop`. If it does not,
+   * or the guest has no button, the call rejects with the code `cancelled`.
+   */
+  stop?: AbortSignal;
 }
+
+const STOP_GRACE_MS = 10_000;
 
 export interface RunOutcome {
   /** As a shell gives it: the exit code, or 128 + N for signal N. */
@@ -29,8 +36,18 @@ export interface RunOutcome {
 
 /** Resolves whatever the program's status. Rejects if the guest crashes or the time runs out. */
 export function runImage(options: RunImageOptions): Promise<RunOutcome> {
-  const { target = "unikernel", forwards = [], stdout, stderr, onLog, onReport, trace } = options;
-  return withRig(options, async (rig) => {
+  const { target = "unikernel", forwards = [], stdout, stderr, onLog, onReport, trace, stop } = options;
+  const cut = new AbortController();
+  let askToEnd = (): boolean => false;
+  let grace: NodeJS.Timeout | undefined;
+  const onStop = (): void => {
+    grace = setTimeout(() => cut.abort(), askToEnd() ? STOP_GRACE_MS : 0);
+  };
+  if (stop?.aborted) cut.abort();
+  stop?.addEventListener("abort", onStop);
+  const signal = AbortSignal.any([cut.signal, ...(options.signal ? [options.signal] : [])]);
+
+  return withRig({ ...options, signal }, async (rig) => {
     if (forwards.length > 0 && !rig.machine.networked) {
       const remedy = "Build it with the network, or forward no port.";
       throw new UnikilnError("invalid_config", `This image was built without a network. ${remedy}`);
@@ -38,7 +55,10 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
     const forwarder = new Forwarder();
     try {
       for (const forward of forwards) await forwarder.listen(forward);
-      return await boot(rig, target, { stdout, stderr, onLog, onReport, trace }, async (guest) => {
+      const bootOptions = { stdout, stderr, onLog, onReport, trace, powerButton: stop !== undefined };
+      return await boot(rig, target, bootOptions, async (guest) => {
+        const hasButton = rig.image.manifest.variant !== "minimal";
+        askToEnd = () => hasButton && guest.console.start !== undefined && guest.pressPowerButton();
         guest.console.on("change", () => guest.console.start && forwarder.attach(guest));
         const ending = await guest.ended(options.timeoutSeconds);
         const { reports } = guest.console;
@@ -53,5 +73,8 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
     } finally {
       forwarder.close();
     }
+  }).finally(() => {
+    clearTimeout(grace);
+    stop?.removeEventListener("abort", onStop);
   });
 }

@@ -13,6 +13,16 @@ interface Subject {
 }
 
 const SEE_CONSOLE = "Its console output may say why.";
+export const KVM_REMEDY =
+  "To emulate the guest instead, choose the hypervisor qemu-tcg, or set UNIKILN_ACCELERATOR=tcg for the runner.";
+
+/** By QEMU's name for the state. */
+const PAUSES: Record<string, string> = {
+  "internal-error": `KVM could not run the guest, and QEMU stopped it with an internal error. That is common where the machine is itself virtual. ${KVM_REMEDY}`,
+  "io-error":
+    "QEMU paused the guest, because its disk could not be read or written. Free some space in the runner's temporary folder.",
+  suspended: "The guest suspended itself, and nothing would wake it. Turn off suspending in its image.",
+};
 
 export function throwIfCancelled(signal: AbortSignal | undefined): void {
   if (signal?.aborted)
@@ -81,6 +91,12 @@ export function programEnded(guest: Subject, { exitCode, signal }: Ending): Unik
     "program_not_listening",
     `The program ended when it should have been serving. ${remedy}`,
   );
+}
+
+/** For a guest that QEMU has paused. Its program is not to blame, so nothing is said of what that lacked. */
+export function guestPaused({ console }: Subject, state: string): UnikilnError {
+  const message = PAUSES[state] ?? `QEMU paused the guest, in the state "${state}". ${SEE_CONSOLE}`;
+  return new UnikilnError("guest_crashed", message, { console: console.text() });
 }
 
 /** For a hypervisor that has gone with no exit record. */

@@ -13,15 +13,24 @@ import type { Dialer } from "../../host/dialer.ts";
 import type { Namespace } from "../../host/namespace.ts";
 import { processorMs, residentBytes } from "../../host/usage.ts";
 import { FD } from "../hypervisors/hypervisor.ts";
+import { Monitor } from "../hypervisors/monitor.ts";
 import { type Machine, MIB, NETWORK } from "../machine.ts";
 import type { TargetKind } from "../targets/target.ts";
 import type { Ending, GuestConsole, Start } from "./console.ts";
-import { guestCrashed, guestFailure, programEnded, throwIfCancelled } from "./failures.ts";
+import {
+  guestCrashed,
+  guestFailure,
+  guestPaused,
+  KVM_REMEDY,
+  programEnded,
+  throwIfCancelled,
+} from "./failures.ts";
 
 export interface GuestParts {
   /** The hypervisor, waiting for a line on its standard input. */
   child: Child;
   command: Command;
+  hasMonitor?: boolean;
   console: GuestConsole;
   namespace: Namespace;
   dialer: Dialer | undefined;
@@ -46,6 +55,9 @@ export class Guest {
   readonly #stopped = new AbortController();
   /** Set once the hypervisor has gone and all that it said has been read. */
   #exit: Exit | undefined;
+  readonly #monitor: Monitor | undefined;
+  /** The state in which the hypervisor has paused the guest, if it has. */
+  #pausedIn: string | undefined;
 
   constructor(parts: GuestParts) {
     const { child, console, signal } = parts;
@@ -58,6 +70,12 @@ export class Guest {
     console.on("change", () => {
       if (console.ending || this.#exit || signal?.aborted) this.#stopped.abort();
     });
+    if (parts.hasMonitor) {
+      this.#monitor = new Monitor(child.pipe(FD.monitor), (state) => {
+        this.#pausedIn = state;
+        void child.kill();
+      });
+    }
     const reading = [
       console.readRecords(child.pipe(FD.console)),
       console.readLines(child.stdout),
@@ -124,7 +142,13 @@ export class Guest {
   throwIfStopped(): void {
     throwIfCancelled(this.#parts.signal);
     if (this.console.ending) throw programEnded(this, this.console.ending);
-    if (this.#exit) throw guestCrashed(this, this.#exit);
+    if (this.#exit) throw this.#pausedIn ? guestPaused(this, this.#pausedIn) : guestCrashed(this, this.#exit);
+  }
+
+  /** Returns false if the runner cannot reach this hypervisor's button. Linux heeds it only if booted with `powerButton`. */
+  pressPowerButton(): boolean {
+    this.#monitor?.pressPowerButton();
+    return this.#monitor !== undefined;
   }
 
   /** Rejects with a plain `Error` if the connection is refused or not made in time. */
@@ -168,8 +192,11 @@ export class Guest {
   async #untilBooted<T>(find: () => T | undefined): Promise<T> {
     const found = await this.until(find, BOOT_TIMEOUT_MS);
     if (found) return found;
-    const remedy =
-      "On a very slow machine, raise UNIKILN_BOOT_SECONDS. Otherwise this is a fault in Unikiln: please report it.";
+    const otherwise =
+      this.machine.accelerator === "kvm"
+        ? `KVM may not work here. ${KVM_REMEDY}`
+        : "this is a fault in Unikiln: please report it.";
+    const remedy = `On a very slow machine, raise UNIKILN_BOOT_SECONDS. Otherwise ${otherwise}`;
     throw guestFailure(
       this,
       "guest_crashed",

@@ -13,7 +13,7 @@ import { NETWORK } from "../machine.ts";
 const UNPACK = `
 "$1" --extract=/dev/shm/root --preserve-perms ${descriptorPath(FD.disk)} >&2
 unshare=$2; shift 2; ulimit -n "$(ulimit -Hn)"
-exec "$unshare" --user --map-current-user --keep-caps --mount --pid --fork --wd=/dev/shm/root "$@"`;
+exec "$unshare" --user --map-current-user --keep-caps --mount --uts --pid --fork --wd=/dev/shm/root "$@"`;
 
 /** As in the baseline's init. */
 const LIMITS = "cd /proc/sys/net; echo 0 >ipv4/ip_unprivileged_port_start; echo 65535 >core/somaxconn; :";

@@ -127,7 +127,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   throwIfCancelled(signal);
   const namespace = own(await Namespace.create(machine.networked && kind !== "hosted" ? TAP : undefined));
   if (machine.routed) await addFarTap(namespace);
-  const { command, wrapped, files } = await (kind === "hosted" ? planHosted : planHypervisor)(
+  const { command, wrapped, files, hasMonitor } = await (kind === "hosted" ? planHosted : planHypervisor)(
     options,
     namespace,
     own,
@@ -138,7 +138,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   const child = startChild(pinned(wrapped, options.cpus), {
     env: SANDBOX_ENV,
     stdin: "pipe",
-    extra: ["pipe", ...files.map(({ fd }) => fd)],
+    extra: ["pipe", ...files.map(({ fd }) => fd), ...(hasMonitor ? (["pipe"] as const) : [])],
     signal,
   });
   own({ close: () => child.kill() });
@@ -153,5 +153,5 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
     );
   }
   const console = new GuestConsole(options, options.secrets ?? new Secrets());
-  return own(new Guest({ child, command, console, namespace, dialer, machine, kind, signal }));
+  return own(new Guest({ child, command, hasMonitor, console, namespace, dialer, machine, kind, signal }));
 }

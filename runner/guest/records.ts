@@ -19,6 +19,7 @@ export const Report = z.discriminatedUnion("event", [
   z.object({ event: z.literal("path"), path: z.string() }),
   z.object({ event: z.literal("fault"), signal: z.int(), address: z.string(), ip: z.string() }),
   z.object({ event: z.literal("out_of_memory") }),
+  z.object({ event: z.literal("left_running") }),
   z.object({
     event: z.literal("counts"),
     ...Object.fromEntries(COUNT_NAMES.map((name) => [name, z.number()])),

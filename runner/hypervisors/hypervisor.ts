@@ -13,6 +13,8 @@ export const FD = {
   /** The file that holds the disk. */
   disk: FIRST_EXTRA_FD + 2,
   module: FIRST_EXTRA_FD + 3,
+  /** A socket, for QEMU's monitor. */
+  monitor: FIRST_EXTRA_FD + 4,
 } as const;
 
 export interface Launch {
@@ -39,6 +41,8 @@ export interface Plan {
   command: Command;
   /** Its descriptors, from `FD.kernel` on. */
   files: FileHandle[];
+  /** Whether it takes `FD.monitor`. Its files must then fill the descriptors before that one. */
+  hasMonitor?: boolean;
   /** What must stay visible in its sandbox, if that is not the command's first word. */
   program?: string;
 }

@@ -65,6 +65,7 @@ function command(type: MachineType, launch: Launch): Command {
       `${memoryMib}M`,
     ],
     ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"],
+    ["-chardev", `socket,id=monitor,fd=${FD.monitor}`, "-mon", "chardev=monitor,mode=control"],
     ["-sandbox", SECCOMP],
     ...devices(type, launch),
     launch.bootsDisk ? [] : ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
@@ -80,7 +81,8 @@ async function version(): Promise<string> {
 export function qemu(type: MachineType): Hypervisor {
   const plan = async (launch: Launch): Promise<Plan> => ({
     command: command(type, launch),
-    files: [launch.kernel, launch.disk, ...(launch.module ? [launch.module] : [])],
+    files: [launch.kernel, launch.disk, launch.module ?? launch.kernel],
+    hasMonitor: true,
   });
   return { name: "qemu", machine: type.machine, bus: type.bus, takesVhost: true, plan, version };
 }

@@ -3,6 +3,7 @@ import { release } from "node:os";
 import { UnikilnError } from "../../core/errors.ts";
 import { encodeManifest } from "../../core/image.ts";
 import { UNALLOCATED_ID } from "../../host/sandbox.ts";
+import { networkParameters } from "../machine.ts";
 import type { Target } from "./target.ts";
 
 function hosted(name: string, network: "loopback" | "veth"): Target {
@@ -16,10 +17,10 @@ function hosted(name: string, network: "loopback" | "veth"): Target {
         `The ${name} target runs a program outside any virtual machine, and is off. ${remedy}`,
       );
     },
-    boot: async ({ image, manifest = image.manifest, reportListeners }) => ({
+    boot: async ({ machine, image, manifest = image.manifest, reportListeners }) => ({
       // Its namespace has one user, who owns every file.
       module: encodeManifest({ ...manifest, uid: UNALLOCATED_ID, gid: UNALLOCATED_ID, groups: [] }),
-      parameters: reportListeners ? ["unikiln.report_listeners=1"] : [],
+      parameters: [...networkParameters(machine), ...(reportListeners ? ["unikiln.report_listeners=1"] : [])],
       network,
     }),
     leastMemoryMib: () => 0,

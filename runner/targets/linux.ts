@@ -54,6 +54,7 @@ export async function bootLinux(
   machine: Machine,
   hypervisor: Hypervisor,
   manifest?: Manifest,
+  moreModules: string[] = [],
 ): Promise<Boot> {
   const { bus, terminal, hasBootLoader } = hypervisor;
   const kernel = baselineFile(hasBootLoader ? "vmlinuz" : "vmlinux");
@@ -63,13 +64,14 @@ export async function bootLinux(
     ...(terminal ? [] : ["virtio_console"]),
     ...(machine.disk ? [disk, "erofs", "overlay"] : []),
     ...(machine.networked ? [network] : []),
+    ...moreModules,
   ];
   return { kernel, module: await makeInitramfs(modules, manifest), parameters: linuxParameters(hypervisor) };
 }
 
 export const linux: Target = {
-  async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners }) {
-    const boot = await bootLinux(machine, hypervisor, manifest);
+  async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners, powerButton }) {
+    const boot = await bootLinux(machine, hypervisor, manifest, powerButton ? ["button", "evdev"] : []);
     return { ...boot, parameters: linuxParameters(hypervisor, { reportListeners }) };
   },
   leastMemoryMib: () => 80,

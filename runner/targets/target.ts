@@ -11,6 +11,8 @@ export interface BootRequest {
   manifest?: Manifest;
   /** Whether the guest must report its listening ports, even at a cost in speed. */
   reportListeners: boolean;
+  /** Whether it must heed the power button, even at a cost in boot time. */
+  powerButton?: boolean;
 }
 
 export interface Boot {

@@ -1,4 +1,4 @@
-// Says the time, a variable and its address, then waits for SIGTERM and ends with status 7.
+// Says the time, a variable and its address, then waits for a signal and ends with status 7.
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,8 +7,7 @@
 
 int main(void) {
   sigset_t wanted;
-  sigemptyset(&wanted);
-  sigaddset(&wanted, SIGTERM);
+  sigfillset(&wanted);
   sigprocmask(SIG_BLOCK, &wanted, NULL);
 
   struct sockaddr_in address = {AF_INET, htons(9), {inet_addr("192.0.2.1")}};

@@ -89,6 +89,7 @@ int main(int argc, char **argv, char **env) {
   if (is("flood")) flood(atol(argv[2]));
   if (is("sleep")) usleep(atoi(argv[2]) * 1000);
   if (is("crash")) *(volatile int *)8 = 1;
+  if (is("daemon") && daemon(0, 1) == 0) pause();
   if (is("exit")) return atoi(argv[2]);
   while (is("hang")) pause();
   while (is("gorge")) memset(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 20);

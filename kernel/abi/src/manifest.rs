@@ -1,6 +1,8 @@
 //! What to run, and how: NUL-terminated `key=value` entries.
 
 const FIRST_ENTRY: &[u8] = b"unikiln-manifest=1\0";
+const SIGTERM: u32 = 15;
+const LAST_SIGNAL: u32 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Manifest<'a>(&'a [u8]);
@@ -47,6 +49,11 @@ impl<'a> Manifest<'a> {
         self.values(b"group=").filter_map(parse_number)
     }
 
+    /// The number of the signal that the power button sends.
+    pub fn stop_signal(self) -> u32 {
+        self.number(b"stopsignal=").filter(|signal| (1..=LAST_SIGNAL).contains(signal)).unwrap_or(SIGTERM)
+    }
+
     /// Whether the guest is to report `calls` or `paths`.
     pub fn traces(self, subject: &[u8]) -> bool {
         self.values(b"trace=").any(|value| value == subject)
@@ -77,6 +84,14 @@ mod tests {
         assert_eq!(manifest.args().collect::<Vec<_>>(), [&b"a"[..], b"", b"x=y"]);
         assert_eq!(manifest.env().collect::<Vec<_>>(), [b"K=V"]);
         assert_eq!((manifest.uid(), manifest.gid(), manifest.workdir()), (7, 0, &b"/"[..]));
+    }
+
+    #[test]
+    fn the_stop_signal_is_sigterm_unless_another_signal_is_named() {
+        for (entry, signal) in [("", 15), ("stopsignal=3", 3), ("stopsignal=0", 15), ("stopsignal=65", 15)] {
+            let text = format!("unikiln-manifest=1\0{entry}\0");
+            assert_eq!(Manifest::parse(text.as_bytes()).unwrap().stop_signal(), signal);
+        }
     }
 
     #[test]

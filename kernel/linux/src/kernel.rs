@@ -46,6 +46,8 @@ pub struct Kernel {
     pub network: Network,
     pub random: ChaCha20Rng,
     pub host_name: [u8; 65],
+    /// What the power button sends to the first process.
+    pub stop_signal: u32,
     pub reports: Reports,
 }
 

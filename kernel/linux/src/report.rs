@@ -72,6 +72,14 @@ impl Kernel {
         }
     }
 
+    /// Tells whether the first process, as it ends, leaves others that would have gone on.
+    pub fn report_survivors(&self) {
+        let mut others = self.processes.iter().filter(|&(id, _)| id != crate::task::FIRST_PROCESS);
+        if others.any(|(_, process)| process.ending.is_none() && !process.threads.is_empty()) {
+            console::report(format_args!(r#"{{"event":"left_running"}}"#));
+        }
+    }
+
     #[cold]
     fn report_path(&mut self, path: &Name, event: &str, list: usize) {
         let at = path.at();

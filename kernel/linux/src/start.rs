@@ -8,10 +8,10 @@ use crate::task::{FIRST_PID, FIRST_PROCESS, Process, Settings, Thread, credentia
 use crate::{Errno, Kernel, Result};
 use alloc::{boxed::Box, vec::Vec};
 use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
-use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY};
+use linux_raw_sys::general::{O_DIRECTORY, O_PATH, O_RDONLY, O_WRONLY, SIGTERM};
 use slab::Slab;
 use unikiln_abi::command_line::{CommandLine, unquoted};
-use unikiln_abi::{manifest::Manifest, record::Kind};
+use unikiln_abi::{manifest::Manifest, name_service::HOST_NAME, record::Kind};
 use unikiln_hal::{self as hal, Boot, console};
 
 pub fn start(boot: Boot) -> ! {
@@ -27,6 +27,7 @@ pub fn start(boot: Boot) -> ! {
     };
     kernel.set_groups(manifest.groups().collect());
     if crate::EXTENDED {
+        kernel.stop_signal = manifest.stop_signal();
         kernel.reports = Reports::new(manifest);
         kernel.reports.profile.root_address = boot.root.as_ptr() as usize;
     }
@@ -73,7 +74,7 @@ impl Kernel {
         fs.hold(fs.root())?;
         let process = Process::new(FIRST_PID, fs.root(), credentials, Settings::default());
         let mut host_name = [0; 65];
-        host_name[..7].copy_from_slice(b"unikiln");
+        host_name[..HOST_NAME.len()].copy_from_slice(HOST_NAME.as_bytes());
         let kernel = Box::leak(Box::new(Self {
             current: 0,
             current_process: 0,
@@ -104,6 +105,7 @@ impl Kernel {
             network: Network::default(),
             random: ChaCha20Rng::from_seed(hal::entropy()),
             host_name,
+            stop_signal: SIGTERM,
             reports: Default::default(),
         }));
         kernel.processes.insert(Box::new(process));

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 pub struct CommandLine(pub String);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ip {
     pub address: Ipv4Addr,
     pub gateway: Ipv4Addr,
     pub prefix_bits: u8,
+    pub name_servers: [Option<Ipv4Addr>; 2],
 }
 
 impl CommandLine {
@@ -18,12 +19,12 @@ impl CommandLine {
         Ok(Self(fs::read_to_string("/proc/cmdline")?))
     }
 
-    /// `ip=ADDR::GATEWAY:MASK`. Debian's kernel is built without its own reader of this.
+    /// `ip=ADDR::GATEWAY:MASK::::DNS:DNS`. Debian's kernel is built without its own reader of this.
     pub fn ip(&self) -> Option<Ip> {
         let fields: Vec<_> = self.value("ip=")?.split(':').collect();
         let field = |index: usize| fields.get(index)?.parse::<Ipv4Addr>().ok();
         let prefix_bits = field(3)?.to_bits().leading_ones() as u8;
-        Some(Ip { address: field(0)?, gateway: field(2)?, prefix_bits })
+        Some(Ip { address: field(0)?, gateway: field(2)?, prefix_bits, name_servers: [field(7), field(8)] })
     }
 
     pub fn tsc_khz(&self) -> Option<u64> {
@@ -51,8 +52,15 @@ mod tests {
 
     #[test]
     fn reads_the_runners_settings() {
-        let line = CommandLine("quiet ip=10.0.2.15::10.0.2.2:255.255.255.0 tsc_early_khz=2400000\n".into());
-        let ip = Ip { address: [10, 0, 2, 15].into(), gateway: [10, 0, 2, 2].into(), prefix_bits: 24 };
+        let line = CommandLine(
+            "quiet ip=10.0.2.15::10.0.2.2:255.255.255.0::::10.0.2.3 tsc_early_khz=2400000\n".into(),
+        );
+        let ip = Ip {
+            address: [10, 0, 2, 15].into(),
+            gateway: [10, 0, 2, 2].into(),
+            prefix_bits: 24,
+            name_servers: [Some([10, 0, 2, 3].into()), None],
+        };
         assert_eq!((line.ip(), line.tsc_khz(), line.reports_listeners()), (Some(ip), Some(2_400_000), false));
     }
 }

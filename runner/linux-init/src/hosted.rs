@@ -1,6 +1,6 @@
 //! The `native` and `container` targets, where init runs on the runner's own kernel.
 //!
-//! The runner starts it in the image's unpacked files, as process 1 of new user, mount and process namespaces.
+//! The runner starts it in the image's unpacked files, as process 1 of new user, mount, UTS and process namespaces.
 
 use std::{
     fs::{self, File},
@@ -14,14 +14,14 @@ use rustix::{
     thread::{CapabilitySet, CapabilitySets, set_capabilities},
 };
 
-use crate::{root, system::mount};
+use crate::{command_line::Ip, name_service, root, system::mount};
 
 /// As `FD` in the runner.
 pub const CONSOLE_FD: i32 = 4;
 const MANIFEST_FD: i32 = 7;
 
 /// Shuts this process into its working folder, gives up every capability, and returns the manifest.
-pub fn enter() -> Result<Vec<u8>> {
+pub fn enter(ip: Option<Ip>) -> Result<Vec<u8>> {
     // When the program ends, init kills every process that it can see.
     ensure!(getpid().is_init(), "init must be process 1 of its namespace");
     let manifest = fs::read(format!("/proc/self/fd/{MANIFEST_FD}"))?;
@@ -35,6 +35,7 @@ pub fn enter() -> Result<Vec<u8>> {
     }
     chroot(".")?;
     root::furnish_dev()?;
+    name_service::configure(ip)?;
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     Ok(manifest)

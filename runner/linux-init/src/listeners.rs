@@ -1,9 +1,10 @@
 //! Reports the program's listening TCP ports, which Linux shows only in `/proc`.
 
 use std::{
-    collections::HashSet,
+    collections::BTreeSet,
     fs,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::{Mutex, PoisonError},
     thread,
     time::Duration,
 };
@@ -15,18 +16,21 @@ use crate::console::Console;
 const STATE_LISTEN: &str = "0A";
 
 pub fn watch(console: &Console) {
-    let mut seen = HashSet::new();
     loop {
-        for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
-            for (address, port) in fs::read_to_string(table).unwrap_or_default().lines().filter_map(listener)
-            {
-                if seen.insert((address, port)) {
-                    console
-                        .report(&json!({ "event": "listen", "address": address.to_string(), "port": port }));
-                }
+        report_new(console);
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+pub fn report_new(console: &Console) {
+    static SEEN: Mutex<BTreeSet<(IpAddr, u16)>> = Mutex::new(BTreeSet::new());
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
+        for (address, port) in fs::read_to_string(table).unwrap_or_default().lines().filter_map(listener) {
+            if seen.insert((address, port)) {
+                console.report(&json!({ "event": "listen", "address": address.to_string(), "port": port }));
             }
         }
-        thread::sleep(Duration::from_millis(50));
     }
 }
 

@@ -3,12 +3,15 @@
 //! The runner's initramfs holds this program, `/modules` and `/manifest`. With no manifest, the boot is a
 //! trial of the machine itself, and ends as soon as the console works.
 
+mod button;
 mod command_line;
 mod console;
 mod hosted;
 mod listeners;
+mod name_service;
 mod network;
 mod program;
+mod relay;
 mod root;
 mod system;
 
@@ -18,7 +21,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use unikiln_abi::manifest::Manifest;
 
-use crate::{command_line::CommandLine, console::Console, program::Ending};
+use crate::{button::Button, command_line::CommandLine, console::Console, program::Ending};
 
 const START_FAILED: Ending = Ending { code: 127, signal: 0 };
 
@@ -45,7 +48,7 @@ fn main() -> Result<()> {
 }
 
 fn run_hosted(command_line: &CommandLine) -> Result<()> {
-    let bytes = hosted::enter()?;
+    let bytes = hosted::enter(command_line.ip())?;
     let manifest = Manifest::parse(&bytes).context("the manifest is of an unknown version")?;
     let console: &'static Console = Box::leak(Box::new(Console::on(hosted::inherited(hosted::CONSOLE_FD))?));
     console.exit(supervise(manifest, command_line, console)?);
@@ -56,6 +59,7 @@ fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console
     root::enter()?;
     system::raise_limits()?;
     network::configure(command_line.ip())?;
+    name_service::configure(command_line.ip())?;
     let ending = supervise(manifest, command_line, console)?;
     if ending.was_killed() && system::has_killed_for_memory() {
         console.report(&json!({ "event": "out_of_memory" }));
@@ -68,9 +72,13 @@ fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static C
         thread::spawn(|| listeners::watch(console));
     }
 
+    let button = Button::open();
     console.started(system::nanoseconds_since_reset(command_line.tsc_khz()));
     match program::start(manifest, console) {
-        Ok(running) => running.wait(),
+        Ok(running) => {
+            button.connect(running.pid, manifest.stop_signal());
+            running.wait(console)
+        }
         Err(error) => {
             console.report(&json!({ "event": "start_failed", "reason": format!("{error:#}") }));
             Ok(START_FAILED)

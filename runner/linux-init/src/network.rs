@@ -27,7 +27,7 @@ const RTN_UNICAST: u8 = 1;
 pub fn configure(ip: Option<Ip>) -> Result<()> {
     let netlink = socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
     bring_up(&netlink, "lo")?;
-    let Some(Ip { address, gateway, prefix_bits }) = ip else { return Ok(()) };
+    let Some(Ip { address, gateway, prefix_bits, .. }) = ip else { return Ok(()) };
 
     // The link has no IPv6 peer, so its solicitations would only be noise. Dual-stack sockets still work.
     let disable_ipv6 = || fs::write("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1").ok();

@@ -1,25 +1,20 @@
-//! Runs the manifest's program, and passes its output to the console.
+//! Runs the manifest's program.
 
 use std::{
     ffi::OsStr,
-    io::{self, PipeWriter, Read},
-    os::unix::{ffi::OsStrExt, fs::fchown, process::CommandExt},
+    os::unix::{ffi::OsStrExt, process::CommandExt},
     process::{Command, Stdio},
-    thread::{self, JoinHandle},
 };
 
 use anyhow::{Context, Result};
 use rustix::{
-    pipe::fcntl_setpipe_size,
     process::{Pid, Signal, WaitOptions, kill_process_group, wait},
     thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid},
 };
+use serde_json::json;
 use unikiln_abi::{manifest::Manifest, record::Kind};
 
-use crate::console::Console;
-
-/// Roomy, so that a talkative program seldom waits for init.
-const PIPE_BYTES: usize = 1 << 20;
+use crate::{console::Console, listeners, relay::Relay};
 
 #[derive(Clone, Copy)]
 pub struct Ending {
@@ -34,8 +29,8 @@ impl Ending {
 }
 
 pub struct Running {
-    pid: Pid,
-    relays: [JoinHandle<()>; 2],
+    pub pid: Pid,
+    relays: [Relay; 2],
 }
 
 pub fn start(manifest: Manifest, console: &'static Console) -> Result<Running> {
@@ -43,8 +38,8 @@ pub fn start(manifest: Manifest, console: &'static Console) -> Result<Running> {
     let workdir = OsStr::from_bytes(manifest.workdir());
     std::env::set_current_dir(workdir).with_context(|| format!("cannot enter {}", workdir.display()))?;
 
-    let (stdout, stdout_relay) = relay(Kind::Stdout, manifest, console)?;
-    let (stderr, stderr_relay) = relay(Kind::Stderr, manifest, console)?;
+    let (stdout_relay, stdout) = Relay::start(Kind::Stdout, manifest, console)?;
+    let (stderr_relay, stderr) = Relay::start(Kind::Stderr, manifest, console)?;
     let mut args = manifest.args().map(OsStr::from_bytes);
     let mut command = Command::new(program);
     command.arg0(args.next().unwrap_or(program)).args(args);
@@ -75,39 +70,37 @@ fn run_in_groups(command: &mut Command, manifest: Manifest) {
 
 impl Running {
     /// Waits for the program, reaping orphans meanwhile. As in a container, the rest end with it.
-    pub fn wait(self) -> Result<Ending> {
+    pub fn wait(self, console: &Console) -> Result<Ending> {
         let status = loop {
             match wait(WaitOptions::empty())? {
                 Some((pid, status)) if pid == self.pid => break status,
                 _ => {}
             }
         };
+        if has_live_children() {
+            listeners::report_new(console);
+            console.report(&json!({ "event": "left_running" }));
+        }
         // This is `kill(-1)`: every process but init. It fails when there is none.
         let _ = kill_process_group(Pid::INIT, Signal::KILL);
-        for relay in self.relays {
-            let _ = relay.join();
-        }
+        self.relays.into_iter().for_each(Relay::finish);
         let (code, signal) = (status.exit_status(), status.terminating_signal());
         Ok(Ending { code: code.unwrap_or(0) as u8, signal: signal.unwrap_or(0) as u8 })
+    }
+}
+
+/// Once the program has ended, each process that is left descends from a child of init.
+fn has_live_children() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
     }
 }
 
 fn split_variable(entry: &[u8]) -> Option<(&OsStr, &OsStr)> {
     let equals = entry.iter().position(|&byte| byte == b'=')?;
     Some((OsStr::from_bytes(&entry[..equals]), OsStr::from_bytes(&entry[equals + 1..])))
-}
-
-/// A pipe whose bytes become records, until its last writer has gone.
-fn relay(kind: Kind, owner: Manifest, console: &'static Console) -> Result<(PipeWriter, JoinHandle<()>)> {
-    let (mut reader, writer) = io::pipe()?;
-    fcntl_setpipe_size(&writer, PIPE_BYTES)?;
-    // Opening `/dev/stdout` checks the pipe's owner.
-    fchown(&writer, Some(owner.uid()), Some(owner.gid()))?;
-    let thread = thread::spawn(move || {
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(count @ 1..) = reader.read(&mut buffer) {
-            console.send(kind, &buffer[..count]);
-        }
-    });
-    Ok((writer, thread))
 }

@@ -5,6 +5,7 @@
 //! a short delay. Once a poll finds nothing, it asks for an interrupt and stops the timer.
 
 mod device;
+mod name_service;
 mod setup;
 mod socket;
 
@@ -13,7 +14,7 @@ use crate::file::FileId;
 use crate::task::scheduler::NEVER;
 use alloc::{boxed::Box, vec::Vec};
 use unikiln_hal::time;
-use unikiln_net::FlushNeed;
+use unikiln_net::{FlushNeed, Ipv4Config};
 
 pub type Stack = unikiln_net::Stack<device::Device>;
 
@@ -27,11 +28,13 @@ pub struct Network {
     files: Vec<FileId>,
     /// When to poll next, or `NEVER` while an interrupt is asked for.
     poll_at: u64,
+    /// What `/etc/hosts` and `/etc/resolv.conf` were last written for.
+    described: Option<Ipv4Config>,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self { stack: None, files: Vec::new(), poll_at: NEVER }
+        Self { stack: None, files: Vec::new(), poll_at: NEVER, described: None }
     }
 }
 
@@ -127,6 +130,7 @@ impl Kernel {
         if has_more {
             self.network.poll_at = now;
         }
+        self.update_name_service();
         self.pass_on_network_events();
         // The stack's own deadline may have moved.
         self.needs_attention = true;

@@ -3,11 +3,9 @@
 use super::{Stack, device};
 use crate::Kernel;
 use crate::file::Object;
-use alloc::{boxed::Box, format, string::String, vec::Vec};
+use alloc::{boxed::Box, vec::Vec};
 use core::net::Ipv4Addr;
-use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY};
 use unikiln_abi::command_line::CommandLine;
-use unikiln_fs::{At, User};
 use unikiln_hal::{self as hal, Nic, PAGE_BYTES, console, time};
 use unikiln_net::{Addressing, Config, Ipv4Config};
 
@@ -40,30 +38,16 @@ impl Kernel {
         if !has_device {
             return;
         }
+        self.create_resolver_file();
         self.network.stack().start_ipv6();
         let limit = time::now() + DHCP_WAIT_NANOSECONDS;
         if matches!(addressing, Addressing::Dhcp) {
             self.run_stack(time::now());
             while self.network.stack().ipv4().is_none() && self.idle(limit) < limit {}
         }
-        match self.network.stack().ipv4() {
-            Some(config) => self.write_resolver_settings(config),
-            None => console::log(format_args!(
-                "No DHCP server has answered. The program starts without an address."
-            )),
-        }
-    }
-
-    /// An image's own `/etc/resolv.conf` is kept.
-    fn write_resolver_settings(&mut self, config: Ipv4Config) {
-        let text: String =
-            config.dns_servers.iter().flatten().map(|server| format!("nameserver {server}\n")).collect();
-        let at = At { user: User::ROOT, root: None, folder: self.fs.root(), path: b"/etc/resolv.conf" };
-        if !text.is_empty()
-            && let Ok(inode) = self.fs.open(at, O_CREAT | O_EXCL | O_WRONLY, 0o644)
-        {
-            let _ = self.fs.write(inode, 0, text.as_bytes());
-            self.fs.release(inode);
+        self.update_name_service();
+        if self.network.stack().ipv4().is_none() {
+            console::log(format_args!("No DHCP server has answered. The program starts without an address."));
         }
     }
 

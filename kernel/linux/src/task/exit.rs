@@ -3,9 +3,7 @@
 use super::{FIRST_PROCESS, ProcessId, State, ThreadId, family::Status, futex::Scope};
 use crate::signal::{Info, Target};
 use crate::{EXTENDED, Kernel, Result, ipc};
-use linux_raw_sys::general::{
-    FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT, SI_KERNEL, SIGTERM,
-};
+use linux_raw_sys::general::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT, SI_KERNEL};
 
 impl Kernel {
     pub fn exit_thread(&mut self) {
@@ -27,8 +25,10 @@ impl Kernel {
     #[cold]
     pub fn press_power_button(&mut self) {
         // Only a real-time signal can be refused.
-        let _ =
-            self.send_signal(Target::Process(FIRST_PROCESS), Info::new(SIGTERM, SI_KERNEL as i32, [0; 2]));
+        let _ = self.send_signal(
+            Target::Process(FIRST_PROCESS),
+            Info::new(self.stop_signal, SI_KERNEL as i32, [0; 2]),
+        );
     }
 
     /// The first ending that a process is given is the one that counts.
@@ -36,6 +36,7 @@ impl Kernel {
         if id == FIRST_PROCESS || !EXTENDED {
             if EXTENDED {
                 self.report_late_paths();
+                self.report_survivors();
             }
             self.close_network();
             let [signal, code, ..] = status.encode().to_le_bytes();
