@@ -46,6 +46,10 @@ function list(text: string): string[] {
 function collectHeader(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const [, name, value = ""] = /^([^:]+):(.*)$/s.exec(text) ?? [];
   const parsed = shape.headers.safeParse({ [name?.trim() ?? ""]: value.trim() });
+  if (Object.keys(previous).some((it) => it.toLowerCase() === name?.trim().toLowerCase())) {
+    const remedy = "Give it once, with its values separated by commas.";
+    throw new UnikilnError("invalid_config", `The header ${name?.trim()} was given twice. ${remedy}`);
+  }
   if (parsed.success) return { ...previous, ...parsed.data };
   // Commander's own message would repeat the value, which may be a secret.
   const rule =

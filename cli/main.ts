@@ -3,6 +3,7 @@
 import { Command } from "commander";
 import { UnikilnError } from "../core/errors.ts";
 import { packageVersion } from "../host/paths.ts";
+import { refuseRepeatedFlags } from "./single-values.ts";
 import { note, safeText } from "./terminal.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
@@ -51,6 +52,7 @@ try {
   const entries = Object.entries(COMMANDS);
   const named = entries.filter(([name]) => name === process.argv[2]);
   for (const [, load] of named.length > 0 ? named : entries) (await load()).register(program);
+  refuseRepeatedFlags(program);
   await program.parseAsync();
 } catch (error) {
   report(error);

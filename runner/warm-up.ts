@@ -27,9 +27,14 @@ export interface Needs {
 /** Two rates within this share of each other count as the same. */
 const TOLERANCE = 0.1;
 const LEAST_SPELLS = 5;
+/**
+ * A first spell at under this share of the later rate is the sign of a compiler at work. Its rate may rest for
+ * many seconds before it jumps, so it must then hold for that long.
+ */
+const COLD_START = { share: 0.7, holdSeconds: 20 };
 /** Of load, after which the search ends once it has its least number of spells. */
-const SEARCH_LIMIT_SECONDS = 45;
-const MAX_WARM_UP_SECONDS = 30;
+const SEARCH_LIMIT_SECONDS = 90;
+const UNSETTLED_WARM_UP_SECONDS = 30;
 /** The requests that are on their way when a window ends are not counted, so they must be a small part. */
 const WINDOW_ROUNDS = 10;
 const MAX_WINDOW_SECONDS = 60;
@@ -40,54 +45,53 @@ interface Step extends Spell {
   endsAt: number;
 }
 
-/** The median speed of the last third of the steps, and of the third before that. */
-function lastThirds(steps: Step[]): { earlier: number; latest: number; tolerance: number } {
-  const count = Math.max(2, Math.floor(steps.length / 3));
-  const speedOf = (some: Step[]): number => median(some.map(({ speed }) => speed));
-  // Up to one round is cut off from each spell, which blurs a slow server's rate.
-  const blur = 1 / (steps.at(-1)?.rounds ?? Number.POSITIVE_INFINITY);
-  return {
-    earlier: speedOf(steps.slice(-2 * count, -count)),
-    latest: speedOf(steps.slice(-count)),
-    tolerance: Math.max(TOLERANCE, blur / 2),
-  };
+function speedOf(steps: Step[]): number {
+  return median(steps.map(({ speed }) => speed));
 }
 
-function needsOf(steps: Step[]): Needs {
-  const { earlier, latest, tolerance } = lastThirds(steps);
-  const isSteady = Math.abs(Math.log(latest / earlier)) <= Math.log(1 + tolerance);
-  const isRising = (steps[0]?.speed ?? 0) < latest;
-  const arrival = steps.find(({ speed }) =>
-    isRising ? speed * (1 + tolerance) >= latest : speed <= latest * (1 + tolerance),
-  );
-  const windows = steps
-    .slice(-3)
-    .map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
-  return {
-    warmUpSeconds: Math.min(MAX_WARM_UP_SECONDS, (isSteady && arrival?.endsAt) || MAX_WARM_UP_SECONDS),
-    windowSeconds: Math.min(MAX_WINDOW_SECONDS, Math.ceil(median(windows))),
-    isSteady,
-  };
+/** The seconds of load after which the rate was steady. Absent if the steps do not show that it is. */
+function steadyAfter(steps: Step[], firstSpeed: number): number | undefined {
+  const third = Math.max(2, Math.floor(steps.length / 3));
+  const level = speedOf(steps.slice(-third));
+  const { rounds = Number.POSITIVE_INFINITY, endsAt = 0 } = steps.at(-1) ?? {};
+  // Part of a round is cut off from each spell, which blurs a slow server's rate.
+  const margin = 1 + Math.max(TOLERANCE, 0.5 / rounds);
+  const isLevel = (speed: number): boolean => speed * margin >= level && speed <= level * margin;
+  if (!isLevel(speedOf(steps.slice(-2 * third, -third))) || !isLevel(speedOf(steps.slice(-2)))) return undefined;
+
+  const isRising = (steps[0]?.speed ?? 0) < level;
+  const arrival = steps.find(({ speed }) => isLevel(speed) || speed > level === isRising)?.endsAt ?? endsAt;
+  const startedCold = firstSpeed < COLD_START.share * level;
+  return startedCold && endsAt - arrival < COLD_START.holdSeconds ? undefined : arrival;
 }
 
-/** Loads a fresh server in spells until its rate is steady, or the limit is reached. */
-export async function findNeeds(load: Loader): Promise<Needs> {
+function windowFor(steps: Step[]): number {
+  const windows = steps.slice(-3).map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
+  return Math.min(MAX_WINDOW_SECONDS, Math.ceil(median(windows)));
+}
+
+/** Loads a fresh server in spells until its rate is steady, or the limit is reached. Gives nothing if it fails. */
+export async function findNeeds(load: Loader): Promise<Needs | undefined> {
   const steps: Step[] = [];
+  const unsettled = { warmUpSeconds: UNSETTLED_WARM_UP_SECONDS, isSteady: false };
+  let firstSpeed: number | undefined;
   for (let seconds = 1, endsAt = 0; ; ) {
     const spell = await load(seconds);
-    if (!spell) return { warmUpSeconds: 1, windowSeconds: 0, isSteady: true };
+    if (!spell) return undefined;
+    firstSpeed ??= spell.speed;
     endsAt += seconds;
+    const isOver = endsAt >= SEARCH_LIMIT_SECONDS;
     if (spell.rounds !== undefined && spell.rounds < 1) {
       // The spell was too short to show a rate.
-      if (endsAt >= SEARCH_LIMIT_SECONDS)
-        return { warmUpSeconds: MAX_WARM_UP_SECONDS, windowSeconds: MAX_WINDOW_SECONDS, isSteady: false };
+      if (endsAt + 2 * seconds > SEARCH_LIMIT_SECONDS) return { ...unsettled, windowSeconds: MAX_WINDOW_SECONDS };
       seconds *= 2;
       continue;
     }
     steps.push({ ...spell, seconds, endsAt });
     if (steps.length < LEAST_SPELLS) continue;
-    const needs = needsOf(steps);
-    if (needs.isSteady || endsAt >= SEARCH_LIMIT_SECONDS) return needs;
+    const warmUpSeconds = steadyAfter(steps, firstSpeed);
+    if (warmUpSeconds) return { warmUpSeconds, windowSeconds: windowFor(steps), isSteady: true };
+    if (isOver) return { ...unsettled, windowSeconds: windowFor(steps) };
   }
 }
 
@@ -115,6 +119,6 @@ export async function findTiming(
 export function timingWarnings({ unsettled }: Timing): string[] {
   return unsettled.map(
     (target) =>
-      `${targetLabel(target)}: The rate was not steady after ${SEARCH_LIMIT_SECONDS} s of load, so the figure depends on when it was taken. Try a longer warm-up.`,
+      `${targetLabel(target)}: The rate did not become steady under load, so the figure depends on when it was taken. Try a longer warm-up.`,
   );
 }

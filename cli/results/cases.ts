@@ -27,13 +27,7 @@ export const CASES: Case[] = [
   of("boot", "hello", { launch_to_start: 20, guest_boot: null }),
   of("http", "go-http", { requests_per_second: 2.2, ...SERVER }),
   of("http", "nginx", { requests_per_second: 3, ...SERVER }),
-  // Under emulation, Node compiles for its first 12 s of load, at a tenth of its later rate.
-  of(
-    "http",
-    "node-http",
-    { requests_per_second: null, ...SERVER },
-    { warmUpSeconds: 20, durationSeconds: 10 },
-  ),
+  of("http", "node-http", { requests_per_second: null, ...SERVER }),
   of("http", "python-http", { requests_per_second: null, ...SERVER }),
   of("http-churn", "go-http", { requests_per_second: 3, requests_per_second_alone: null }),
   of("http-churn", "rust-http", { requests_per_second: 4, requests_per_second_alone: null }),

@@ -1,6 +1,6 @@
 /** Saved results as Markdown, which also reads well in a terminal. Every row is shown, whatever its verdict. */
 import type { ResultSummary } from "../../core/api.ts";
-import type { Metric } from "../../core/result.ts";
+import type { Comparison, Metric } from "../../core/result.ts";
 import { compare, MIN_PAIRS } from "../../core/statistics.ts";
 import {
   curveLabel,
@@ -8,7 +8,7 @@ import {
   formatMedian,
   formatNumber,
   formatPoint,
-  formatRatio,
+  formatComparison,
   metricLabel,
   sweepLevels,
   targetLabel,
@@ -35,6 +35,12 @@ function list(items: string[]): string {
   return items.map((item) => `- ${item}`).join("\n");
 }
 
+/** A goal is met or not only if the whole interval says so. A bound has one end, and no comparison has neither. */
+export function judgeGoal(goal: number, found?: Pick<Comparison, "low" | "high" | "bound">): string {
+  if (found && found.bound !== "upper" && found.low >= goal) return "met";
+  return found && found.bound !== "lower" && found.high < goal ? "not met" : "unsettled";
+}
+
 function metricRows(
   { name, rows }: Case,
   { targets, environment }: ResultSummary,
@@ -55,9 +61,9 @@ function metricRows(
       metricLabel(metric),
       `${formatMedian(metric, target)}${target === "unikernel" ? "" : ` (${targetLabel(target)})`}`,
       `${formatMedian(metric, baseline)}${["linux", ""].includes(baseline) ? "" : ` (${targetLabel(baseline)})`}`,
-      found ? `${formatRatio(found.speedup)} (${formatRatio(found.low)} to ${formatRatio(found.high)})` : "",
-      found?.verdict ?? "",
-      goal && found ? `${goal}×, ${found.speedup >= goal ? "met" : "missed"}` : "",
+      found ? formatComparison(found) : "",
+      found?.verdict ?? (metric.hindered && baseline ? "no verdict" : ""),
+      goal ? `${goal}×, ${judgeGoal(goal, found)}` : "",
       method,
     ];
   });
@@ -96,7 +102,7 @@ function shareTable({ name, shares }: Case, { metrics, targets, environment }: R
         formatMedian(part, target),
         formatMedian(whole, target),
         `${percent(speedup)} (${percent(low)} to ${percent(high)})`,
-        goal ? `${goal * 100}%, ${speedup >= goal ? "met" : "missed"}` : "",
+        goal ? `${goal * 100}%, ${judgeGoal(goal, part.hindered || whole.hindered ? undefined : { low, high })}` : "",
         `${parts.length} pairs, ${environment.accelerator.toUpperCase()}`,
       ],
     ];
@@ -126,13 +132,18 @@ function describeMachine({ environment }: ResultSummary): string {
   return plain(`${hostCpu}; ${guest}. ${kernels.join(", ")}. ${describeAccelerator(accelerator)}`);
 }
 
-function remarksOn(found: Saved[string] | undefined): string[] {
+function remarksOn({ name, rows, shares = [] }: Case, saved: Saved): string[] {
+  const found = saved[name];
   if (!found) return [];
   if ("failure" in found) return [plain(found.failure)];
   const failures = (found.sweep ?? []).flatMap((curve) =>
     curve.failure ? `${curveLabel(curve)} failed. ${curve.failure.reason}` : [],
   );
-  return [...found.warnings, ...failures].map(plain);
+  const shown = [...Object.keys(rows), ...shares.flat()];
+  const withheld = found.metrics.flatMap(({ name, hindered, note }) =>
+    shown.includes(name) && (hindered || found.differences) ? (note ?? []) : [],
+  );
+  return [...found.warnings, ...withheld, ...failures].map(plain);
 }
 
 export function formatCases(saved: Saved): string {
@@ -152,7 +163,7 @@ export function formatCases(saved: Saved): string {
     "Goal",
     "Method",
   ];
-  const remarks = grouped(names, (name) => remarksOn(saved[name]));
+  const remarks = grouped(names, (name) => cases.flatMap((it) => (it.name === name ? remarksOn(it, saved) : [])));
   return [
     table(
       heading,

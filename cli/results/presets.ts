@@ -1,7 +1,7 @@
 /** Published experiments, with the cases that come nearest to each and what differs. */
 
 import type { ResultSummary } from "../../core/api.ts";
-import { formatMedian, formatPoint, formatRatio } from "../../core/summary.ts";
+import { formatComparison, formatMedian, formatPoint } from "../../core/summary.ts";
 
 export interface PresetRow {
   what: string;
@@ -24,7 +24,7 @@ function speedup(what: string, theirs: string, name: string, metric: string, bas
       .find((it) => it.name === metric)
       ?.comparisons.find((it) => it.baseline === baseline);
     if (!found || targets[0] !== "unikernel") return undefined;
-    return `${formatRatio(found.speedup)} (${formatRatio(found.low)} to ${formatRatio(found.high)})`;
+    return formatComparison(found);
   };
   return { what, theirs, case: name, ours };
 }

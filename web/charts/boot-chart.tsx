@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import type { Metric } from "../../core/result.ts";
 import { median } from "../../core/statistics.ts";
-import { formatValue, targetLabel } from "../../core/summary.ts";
+import { formatValue, labelsOf } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import type { ChartOption } from "./chart.tsx";
 import { Figure, Table } from "./figure.tsx";
@@ -25,7 +25,7 @@ export function BootChart({ metrics, targets }: { metrics: Metric[]; targets: st
     yAxis: {
       type: "category",
       inverse: true,
-      data: bars.map(({ target }) => targetLabel(target)),
+      data: bars.map(({ target }) => labelsOf(targets)(target)),
       axisLabel: QUIET,
       axisLine: AXIS_LINE,
     },
@@ -39,7 +39,7 @@ export function BootChart({ metrics, targets }: { metrics: Metric[]; targets: st
     ],
   };
   const rows = bars.map(({ target, monitor, guest }) => [
-    targetLabel(target),
+    labelsOf(targets)(target),
     formatValue(monitor, "ms"),
     formatValue(guest, "ms"),
   ]);

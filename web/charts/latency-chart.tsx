@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import type { Metric } from "../../core/result.ts";
 import { median } from "../../core/statistics.ts";
-import { targetLabel } from "../../core/summary.ts";
+import { labelsOf } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import type { ChartOption } from "./chart.tsx";
 import { Figure, Legend } from "./figure.tsx";
@@ -42,7 +42,7 @@ export function LatencyChart({ metrics, targets }: { metrics: Metric[]; targets:
         <p className="muted small">The median of the samples. Lower is better</p>
       </div>
       <Legend
-        keys={targets.map((target) => ({ label: targetLabel(target), colour: targetColour(target) }))}
+        keys={targets.map((target) => ({ label: labelsOf(targets)(target), colour: targetColour(target) }))}
       />
       <Figure option={option} label="Latency by percentile: a line for each target" />
     </section>

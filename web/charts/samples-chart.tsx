@@ -1,5 +1,5 @@
 import { type ReactNode, useMemo } from "react";
-import { formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { type Builds, formatMedian, labelsOf, metricLabel } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import styles from "./charts.module.css";
 import { Figure } from "./figure.tsx";
@@ -10,14 +10,15 @@ export function countPairs(metric: Samples): number {
 }
 
 /** The chart's legend, with each target's median. */
-export function Medians({ metric, targets }: { metric: Samples; targets: string[] }): ReactNode {
+export function Medians({ metric, targets, builds }: { metric: Samples; targets: string[]; builds?: Builds }): ReactNode {
+  const label = labelsOf(targets, builds);
   return (
     <dl className={styles.medians}>
       {targets.map((target) => (
         <div key={target}>
           <dt>
             <span className={styles.swatch} style={{ background: targetColour(target) }} />
-            {targetLabel(target)}
+            {label(target)}
             {countPairs(metric) > 1 && ", median"}
           </dt>
           <dd>{formatMedian(metric, target)}</dd>

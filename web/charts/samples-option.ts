@@ -1,6 +1,6 @@
 /** One bar for each sample, grouped by pair, on an axis that starts at zero. */
 import type { Metric } from "../../core/result.ts";
-import { formatValue, targetLabel } from "../../core/summary.ts";
+import { formatValue, labelsOf } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";
 import type { ChartOption } from "./chart.tsx";
 import { AXIS_LINE, axisTitle, FRAME, QUIET, valueAxis } from "./frame.ts";
@@ -44,7 +44,7 @@ function tooltipOf(metric: Samples, targets: string[], index: number): HTMLEleme
   for (const target of targets) {
     const value = metric.samples[target]?.[index];
     const line = tooltip.appendChild(document.createElement("div"));
-    line.textContent = `${targetLabel(target)}: ${value === undefined ? "not yet" : formatValue(value, metric.unit)}`;
+    line.textContent = `${labelsOf(targets)(target)}: ${value === undefined ? "not yet" : formatValue(value, metric.unit)}`;
     line.style.cssText = `margin: 2px 0; padding-left: 8px; border-left: 3px solid ${targetColour(target)}`;
   }
   return tooltip;

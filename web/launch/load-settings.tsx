@@ -4,7 +4,7 @@ import { Field } from "./field.tsx";
 import { EMPTY_LOAD, type LoadField } from "./load-draft.ts";
 import type { Problems } from "./read-draft.ts";
 import styles from "./settings.module.css";
-import { Companions, ForeignImage, Targets } from "./target-settings.tsx";
+import { AllowDifference, Companions, ForeignImage, Targets } from "./target-settings.tsx";
 
 export interface SectionProps {
   draft: Draft;
@@ -22,8 +22,8 @@ const INPUTS: { name: LoadField; label: string; hint: string; placeholder?: stri
   {
     name: "warmUpSeconds",
     label: "Warm-up (s)",
-    placeholder: "Standard",
-    hint: "Node and Java need longer.",
+    placeholder: "Until steady",
+    hint: "Of load before each measurement.",
   },
   {
     name: "rate",
@@ -71,7 +71,7 @@ export function LoadSettings(props: SectionProps): ReactNode {
         </p>
         <div className={styles.settings}>
           <div className={styles.run}>{fields(INPUTS.filter(({ rows }) => !rows))}</div>
-          <div className="stack">{fields(INPUTS.filter(({ rows }) => rows))}</div>
+          <div className="stack">{fields(INPUTS.filter(({ rows }) => rows))}<AllowDifference {...props} /></div>
         </div>
       </details>
       <details>

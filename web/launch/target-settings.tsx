@@ -47,6 +47,16 @@ function setterOf({ draft: { kept }, onChange }: SectionProps): (changes: Draft[
   return (changes) => onChange({ kept: { ...kept, run: { ...kept.run, ...changes } } });
 }
 
+export function AllowDifference(props: SectionProps): ReactNode {
+  return (
+    <Tick
+      label="The targets may answer differently"
+      isOn={props.draft.kept.run.allowDifference ?? false}
+      onChange={(isOn) => setterOf(props)({ allowDifference: isOn || undefined })}
+    />
+  );
+}
+
 export function Targets(props: SectionProps): ReactNode {
   const { targets = RunSettings.parse({}).targets, profile = false, hypervisor = "" } = props.draft.kept.run;
   const names = Object.keys(TARGETS) as TargetName[];

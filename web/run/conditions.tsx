@@ -1,13 +1,16 @@
 import type { ReactNode } from "react";
 import { join } from "shlex";
 import type { ResultSummary, Run } from "../../core/api.ts";
-import { ACCELERATOR_LABELS } from "../../core/summary.ts";
+import { ACCELERATOR_LABELS, describeBuild } from "../../core/summary.ts";
 import { type Fact, Facts } from "../ui/facts.tsx";
 
-function factsOf({ build, settings }: Run, { environment, port, request, standard }: ResultSummary): Fact[] {
+function factsOf({ build, base, settings }: Run, { environment, port, request, standard, timing }: ResultSummary): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
   const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
+  const [duration, warmUp] = [timing?.windowSeconds ?? settings.durationSeconds, timing?.warmUpSeconds ?? settings.warmUpSeconds];
   return [
+    ["This build", base ? describeBuild(build) : undefined],
+    ["Base", base ? describeBuild(base) : undefined],
     [
       "Accelerator",
       accelerator === "tcg" ? "None: the processor is emulated (TCG)" : ACCELERATOR_LABELS[accelerator],
@@ -19,12 +22,13 @@ function factsOf({ build, settings }: Run, { environment, port, request, standar
     ["Port", port],
     ["Request", request],
     ["Connections", settings.connections],
-    ["Duration", settings.durationSeconds && `${settings.durationSeconds} s`],
-    ["Warm-up", settings.warmUpSeconds && `${settings.warmUpSeconds} s`],
+    ["Duration", duration && `${duration} s`],
+    ["Warm-up", warmUp && `${warmUp} s`],
     ["Fixed rate", settings.rate && `${settings.rate} a second`],
     ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
     ["Arguments", join(build.settings.args ?? [])],
     ["Variables", variables.join("\n")],
+    ["Secret variables", Object.keys(build.secretFingerprints ?? {}).join("\n")],
     ["Extra files", build.files.map((file) => file.path).join("\n")],
     ...Object.entries(versions).map(([part, version]): Fact => [`Version of ${part}`, version]),
   ];

@@ -24,7 +24,7 @@ function SamplesSoFar({ run, progress }: { run: Run; progress: Progress }): Reac
   return (
     <section className={`card stack ${styles.headline}`}>
       <h2>{metricLabel(headline)}, so far</h2>
-      <Medians metric={headline} targets={targets} />
+      <Medians metric={headline} targets={targets} builds={run} />
       <SamplesChart metric={headline} targets={targets} pairs={pairs ?? Math.ceil(total / targets.length)} />
       <p className="muted small">
         There is no verdict until the last sample. {accelerator && describeAccelerator(accelerator)}

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Metric } from "../../core/result.ts";
-import { metricLabel, targetLabel } from "../../core/summary.ts";
+import { type Builds, labelsOf, metricLabel } from "../../core/summary.ts";
 import { Interval } from "../charts/interval.tsx";
 import { Medians, SamplesChart } from "../charts/samples-chart.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -10,9 +10,11 @@ interface Props {
   metric: Metric;
   targets: string[];
   headline: boolean;
+  builds?: Builds;
 }
 
-export function MetricCard({ metric, targets, headline }: Props): ReactNode {
+export function MetricCard({ metric, targets, headline, builds }: Props): ReactNode {
+  const label = labelsOf(targets, builds);
   const [target = ""] = targets;
   return (
     <section className={`card stack ${headline ? styles.headline : ""}`} aria-label={metricLabel(metric)}>
@@ -24,16 +26,16 @@ export function MetricCard({ metric, targets, headline }: Props): ReactNode {
         <div className={styles.verdicts}>
           {metric.comparisons.map(({ baseline, verdict }) => (
             <span key={baseline} className="muted small">
-              {targets.length > 2 && `${targetLabel(baseline)}: `}
+              {targets.length > 2 && `${label(baseline)}: `}
               <Badge of={verdict} />
             </span>
           ))}
         </div>
       </div>
-      <Medians metric={metric} targets={targets} />
+      <Medians metric={metric} targets={targets} builds={builds} />
       <SamplesChart metric={metric} targets={targets} />
       {metric.comparisons.map((comparison) => (
-        <Interval key={comparison.baseline} comparison={comparison} target={target} />
+        <Interval key={comparison.baseline} comparison={comparison} target={target} label={label} />
       ))}
       {metric.note && <p className="muted small">{metric.note}</p>}
     </section>

@@ -1,9 +1,8 @@
 import { type ReactNode, useId, useState } from "react";
 import { join } from "shlex";
 import useSWRImmutable from "swr/immutable";
-import type { ResultSummary } from "../../core/api.ts";
-import type { Metric, RawSample } from "../../core/result.ts";
-import { formatValue, metricLabel, targetLabel } from "../../core/summary.ts";
+import type { Metric, RawSample, Result } from "../../core/result.ts";
+import { type Builds, formatValue, labelsOf, metricLabel } from "../../core/summary.ts";
 import { countPairs } from "../charts/samples-chart.tsx";
 import { client } from "../lib/client.ts";
 import { Empty, Failed, Loading } from "../ui/states.tsx";
@@ -16,7 +15,7 @@ function cell(metric: Metric, target: string, pair: number): string {
 }
 
 /** What the charts show, as text. */
-export function SampleTable({ result: { metrics, targets } }: { result: ResultSummary }): ReactNode {
+export function SampleTable({ result: { metrics, targets } , builds }: { result: Pick<Result, "metrics" | "targets">; builds?: Builds }): ReactNode {
   const pairs = Array.from({ length: Math.max(...metrics.map(countPairs)) }, (_, index) => index + 1);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard.
@@ -37,7 +36,7 @@ export function SampleTable({ result: { metrics, targets } }: { result: ResultSu
             targets.map((target) => (
               <tr key={`${pair} ${target}`}>
                 <th scope="row">
-                  {pair} · {targetLabel(target)}
+                  {pair} · {labelsOf(targets, builds)(target)}
                 </th>
                 {metrics.map((metric) => (
                   <td key={metric.name}>{cell(metric, target, pair)}</td>
@@ -83,7 +82,7 @@ export function Evidence({ runId }: { runId: string }): ReactNode {
         <select id={id} value={chosen} onChange={(event) => setChosen(Number(event.target.value))}>
           {data.raw.map(({ pair, target, label = `Pair ${pair + 1}` }, index) => (
             <option key={`${label} ${target}`} value={index}>
-              {label} · {targetLabel(target)}
+              {label} · {labelsOf(data.targets)(target)}
             </option>
           ))}
         </select>

@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { CONFIDENCE, MARGIN } from "../../core/statistics.ts";
-import { describeAccelerator, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { describeAccelerator, formatMedian, labelsOf, metricLabel } from "../../core/summary.ts";
 import { BootChart } from "../charts/boot-chart.tsx";
 import { Table } from "../charts/figure.tsx";
 import { LatencyChart } from "../charts/latency-chart.tsx";
@@ -14,6 +14,7 @@ import { Prose } from "../ui/prose.tsx";
 import { Caution } from "../ui/states.tsx";
 import { CompatibilityCard } from "./compatibility.tsx";
 import { Conditions } from "./conditions.tsx";
+import { DifferenceCard } from "./differences.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
 import { MetricCard } from "./metric-card.tsx";
@@ -23,9 +24,12 @@ import { Rerun } from "./rerun.tsx";
 import styles from "./run.module.css";
 import type { Log } from "./use-run.ts";
 
-function Cautions({ result: { environment, warnings } }: { result: ResultSummary }): ReactNode {
+function Cautions({ result: { environment, warnings, metrics } }: { result: ResultSummary }): ReactNode {
   const emulated = environment.accelerator === "tcg" ? [describeAccelerator("tcg")] : [];
-  const cautions = [...new Set([...emulated, ...warnings])];
+  // Where there is no verdict at all, the page's heading says why.
+  const [headline] = metrics;
+  const bounded = headline?.hindered && headline.comparisons.length > 0 ? [headline.note ?? []].flat() : [];
+  const cautions = [...new Set([...emulated, ...bounded, ...warnings])];
   if (cautions.length === 0) return null;
   return (
     <Caution>
@@ -61,7 +65,7 @@ function Details({ result: { metrics, targets } }: { result: ResultSummary }): R
   return (
     <section className="card stack">
       <h2>In detail</h2>
-      <Table label="Further metrics" heading={["Median", ...targets.map(targetLabel)]} rows={rows} />
+      <Table label="Further metrics" heading={["Median", ...targets.map(labelsOf(targets))]} rows={rows} />
     </section>
   );
 }
@@ -72,16 +76,19 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
   return (
     <>
       <Cautions result={result} />
+      {result.differences?.map((it) => (
+        <DifferenceCard key={it.baseline} difference={it} target={targets[0] ?? ""} label={labelsOf(targets, run)} />
+      ))}
       <Rerun run={run}>
         <DownloadImage build={run.build} />
       </Rerun>
       <div className={styles.metrics}>
         {sweep && <SweepChart sweep={sweep} />}
         <RulesChart metrics={metrics} targets={targets} />
-        {headline && <MetricCard metric={headline} targets={targets} headline />}
+        {headline && <MetricCard metric={headline} targets={targets} builds={run} headline />}
         <LatencyChart metrics={metrics} targets={targets} />
         {others.map((metric) => (
-          <MetricCard key={metric.name} metric={metric} targets={targets} headline={false} />
+          <MetricCard key={metric.name} metric={metric} targets={targets} builds={run} headline={false} />
         ))}
         <BootChart metrics={metrics} targets={targets} />
         {targets.length > 1 && <Method />}
@@ -99,7 +106,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
           </a>
         </div>
         <Fold title="Every sample">
-          <SampleTable result={result} />
+          <SampleTable result={result} builds={run} />
         </Fold>
         <Fold title="Commands and output">
           <Evidence runId={run.id} />
