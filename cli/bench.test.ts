@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Result } from "../core/result.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
-import { program } from "../runner/test/fixtures.ts";
+import { folder, program } from "../runner/test/fixtures.ts";
 import { formatResult } from "./result-text.ts";
 
 function bench(...args) {
@@ -10,7 +10,7 @@ function bench(...args) {
 }
 
 test("--json prints one result and nothing else, and no secret", { timeout: 300_000 }, async () => {
-  const flags = ["--suite", "run", "--pairs", "6", "--env", "TOKEN=hunter2", "--json"];
+  const flags = ["--suite", "run", "--pairs", "6", "--env", "TOKEN=hunter2", "--env", "OTHER=1", "--json"];
   const { exitCode, stdout, stderr } = await bench(program("subject"), ...flags, "--", "secret");
   expect(exitCode, stderr).toBe(0);
   expect(stdout + stderr).not.toContain("hunter2");
@@ -18,7 +18,7 @@ test("--json prints one result and nothing else, and no secret", { timeout: 300_
   const result = Result.parse(JSON.parse(stdout));
   expect(result.metrics[0]).toMatchObject({ name: "wall_time", unit: "ms", better: "lower" });
   expect(result.raw.filter(({ console }) => console.includes("token [secret]"))).toHaveLength(12);
-  expect(result.warnings.join()).not.toContain("output differs");
+  expect(result.differences).toBeUndefined();
 
   const text = formatResult(result);
   expect(text).toMatch(/^Median +Unikernel +Linux +Speed-up +95% interval +Verdict$/m);
@@ -59,5 +59,15 @@ test.each([
   ["--path", "index.html", "start with '/'"],
 ])("%s %s is refused", async (flag, value, words) => {
   const { exitCode, stderr } = await bench("catalog:hello", flag, value);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
+});
+
+test.each([
+  ["bench catalog:hello --path /a --path=/b", "--path takes one value, and was given twice"],
+  ["build catalog:hello -o a.img --output b.img", "--output takes one value"],
+  ["admin token --email a@example.com --email b@example.com", "--email takes one value"],
+  ["bench catalog:hello -H Accept:a -H accept:b", "accept was given twice"],
+])("%s is refused", async (line, words) => {
+  const { exitCode, stderr } = await runChild([cliPath, ...line.split(" ")], { cwd: folder });
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
 });

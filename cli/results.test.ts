@@ -7,7 +7,7 @@ import { runChecked } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
 import { SUITES } from "../runner/suites/index.ts";
 import { CASES } from "./results/cases.ts";
-import { formatCases } from "./results/markdown.ts";
+import { formatCases, judgeGoal } from "./results/markdown.ts";
 import { PRESETS } from "./results/presets.ts";
 import { selectCases } from "./results.ts";
 
@@ -49,8 +49,18 @@ test("a share is taken within each pair, and held to its goal", () => {
   const result = { suite: "firewall", targets: ["unikernel"], metrics, environment, warnings: [] };
   const text = formatCases({ "flatness/firewall": result });
   expect(text).toMatch(/ports_5000 .* 97\.0% \(97\.0% to 97\.0%\) +\| 95%, met /);
-  expect(text).toMatch(/addresses_5000 .* 90\.0% .* 95%, missed /);
+  expect(text).toMatch(/addresses_5000 .* 90\.0% .* 95%, not met /);
 });
+
+test.each([
+  [{ low: 2, high: 3 }, "met"],
+  [{ low: 1.5, high: 2.9 }, "unsettled"],
+  [{ low: 1.5, high: 1.9 }, "not met"],
+  [{ low: 2.1, high: 3, bound: "lower" }, "met"],
+  [{ low: 1.5, high: 1.9, bound: "lower" }, "unsettled"],
+  [{ low: 2.1, high: 3, bound: "upper" }, "unsettled"],
+  [undefined, "unsettled"],
+])("with the interval %o, a goal of 2 is %s", (found, words) => expect(judgeGoal(2, found)).toBe(words));
 
 test("a run of one case keeps the page's own text and the other cases, failures included", async () => {
   const page = join(scratch(), "page.md");

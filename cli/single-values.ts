@@ -9,7 +9,8 @@ export function refuseRepeatedFlags(command: Command): void {
     let isGiven = false;
     command.on(`option:${option.name()}`, () => {
       // The values are not shown, since either may be a secret.
-      if (isGiven) command.error(`error: ${option.long ?? option.short} takes one value, and was given twice.`);
+      if (isGiven)
+        command.error(`error: ${option.long ?? option.short} takes one value, and was given twice.`);
       isGiven = true;
     });
   }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatRatio, formatValue, summarize } from "./summary.ts";
+import { formatComparison, formatRatio, formatValue, labelsOf, summarize } from "./summary.ts";
 
 const targets = ["unikernel", "linux"];
 const rate = { label: "requests per second", unit: "1/s", better: "higher", samples: {}, comparisons: [] };
@@ -65,4 +65,48 @@ test.each([
 
 test("a small ratio does not round to zero", () => {
   expect(formatRatio(0.004)).toBe("0.0040×");
+});
+
+const RUN_TIME = { name: "wall_time", label: "run time", unit: "ms", better: "lower", samples: {} } as const;
+const LOSS = { speedup: 1 / 2.4, low: 0.4, high: 0.5, verdict: "worse" } as const;
+
+test("a paired verdict is about the run's own build, and names both with their commits", () => {
+  const targets = ["unikernel", "base"];
+  const builds = {
+    build: { name: "app", revision: { commit: "2222bbbb2222" } },
+    base: { name: "app", revision: { commit: "1111aaaa1111" } },
+  };
+  const metrics = [{ ...RUN_TIME, comparisons: [{ baseline: "base", ...LOSS }] }];
+  expect(summarize({ targets, metrics }, builds)).toBe(
+    "This build (app at 2222bbbb) is 2.4× slower than the base build (app at 1111aaaa) in run time, between 2.0× and 2.5×.",
+  );
+  expect(targets.map(labelsOf(targets, builds))).toEqual(["This build (2222bbbb)", "Base (1111aaaa)"]);
+  const differences = [{ baseline: "base", of: "reply", allowed: true } as const];
+  expect(summarize({ targets, metrics, differences })).toMatch(
+    /^This build is 2.4× slower.*Their replies differ/,
+  );
+});
+
+test("a bound gives only the end that holds", () => {
+  const comparison = { baseline: "linux", ...LOSS, bound: "upper" } as const;
+  const said = (better: "higher" | "lower") =>
+    summarize({
+      targets: ["unikernel", "linux"],
+      metrics: [{ ...RUN_TIME, better, comparisons: [comparison] }],
+    });
+  expect(said("lower")).toBe("The unikernel is at least 2.0× slower than Linux in run time.");
+  expect(said("higher")).toBe("The unikernel reaches at most 0.50× the run time of Linux.");
+  expect(formatComparison({ speedup: 3, low: 2.5, high: 4, bound: "lower" })).toBe("at least 2.5×");
+});
+
+test("another metric's verdict does not stand in for one that was withheld", () => {
+  const withheld = {
+    ...RUN_TIME,
+    comparisons: [],
+    hindered: { linux: "contention" },
+    note: "It was busy.",
+  } as const;
+  const other = { ...RUN_TIME, comparisons: [{ baseline: "linux", ...LOSS }] };
+  const metrics = [{ ...withheld, comparisons: [] }, other];
+  expect(summarize({ targets: ["unikernel", "linux"], metrics })).toMatch(/ It was busy\.$/);
 });

@@ -73,6 +73,19 @@ test("a program that ends is timed from its start to its end", async () => {
   expect(Object.values(metrics[0].samples).flat()).toEqual([expect.toSatisfy((ms) => ms > 750)]);
 });
 
+test("a program that listens and ends is timed if the run suite is chosen", async () => {
+  const { metrics, warnings } = await sampleOnce(["listen"], { suite: "run" });
+  expect(metrics[0].samples.unikernel).toHaveLength(1);
+  expect(warnings).toContainEqual(expect.stringContaining("sends it no requests"));
+});
+
+test("output that differs between the targets is shown", async () => {
+  const settings = { ...RunSettings.parse({ suite: "run" }), pairs: 2 };
+  const { differences } = await benchmark({ image: await subject("say-by-kernel", "0"), settings });
+  const excerpts = { target: expect.stringContaining("error"), baseline: expect.stringContaining("20 rows") };
+  expect(differences).toEqual([{ baseline: "linux", of: "output", allowed: false, excerpts }]);
+});
+
 test("the boot suite waits for a server's first answer", async () => {
   const { metrics, port } = await sampleOnce(["serve"], { suite: "boot", targets: ["linux"] });
   expect(metrics.map(({ name }) => name)).toEqual([

@@ -21,6 +21,8 @@ describe.each(TARGETS)("on %s", (target) => {
   test.each([
     ["crashes", "crash", {}, "program_crashed", /killed by SIGSEGV/],
     ["runs out of memory", "gorge", { memoryMib: 96 }, "out_of_memory", /96 MiB/],
+    ["is a daemon, even in the run suite", "daemon", { suite: "run" }, "program_not_listening", /foreground/],
+    ["forks away before it listens", "daemon-later", {}, "program_not_listening", /background.*foreground/],
     [
       "listens on loopback",
       "serve-loopback",
@@ -46,6 +48,14 @@ test.each([
   ["never listens", "hang", { suite: "http", timeoutSeconds: 2 }, "program_not_listening", /any port/],
   ["listens elsewhere", "serve-garbage", { port: 81, timeoutSeconds: 3 }, "program_not_listening", /port 81/],
   ["ends instead of serving", "exit 0", http, "program_not_listening", /ended when/],
+  [
+    "listens and ends",
+    "listen",
+    {},
+    "program_not_listening",
+    /port 8123 and then ended.*foreground.*run suite/,
+  ],
+  ["ends well under load", "serve-then-end", http, "program_not_listening", /foreground/],
   ["lacks the path", "serve", { ...http, path: "/absent" }, "bad_response", /GET \/absent .* 404/],
   ["does not speak HTTP", "serve-garbage", {}, "bad_response", /not HTTP/],
   [

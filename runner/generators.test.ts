@@ -29,7 +29,7 @@ async function measure(generator, underLoad, { connections = 2, timeoutSeconds =
   let isLoaded = false;
   const http = createHttpServer((ask, reply) => (isLoaded ? underLoad(reply, ask) : reply.end("right")));
   const endpoint = { port: await listen(http), path: "/", ...request };
-  const plan = { endpoint, timeoutSeconds: 30, cpus };
+  const plan = { endpoint, timeoutSeconds: 30, cpus, guestCpus: [] };
   const server = await Server.reach(guest, plan);
   isLoaded = true;
   const load = await server.load((_, it) => generator(guest, { ...it, timeoutSeconds }), connections, 1);

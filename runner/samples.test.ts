@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { metricsOf, schedule, warningsOf } from "./samples.ts";
+import { differencesOf, metricsOf, schedule, warningsOf } from "./samples.ts";
 
 const targets = ["unikernel", "linux"];
 const time = { name: "time", label: "time", unit: "ms", better: "lower", resolution: 0.1 };
 
 function samples(make) {
-  return schedule(targets, 6).map((raw) => ({ raw, values: {}, elapsedMs: 100, foreignMs: 0, ...make(raw) }));
+  return schedule(targets, 6).map((raw) => ({ raw, values: {}, ...make(raw) }));
 }
 
 function timed(unikernel, linux) {
@@ -31,15 +31,6 @@ test.each([
 });
 
 test.each([
-  ["the same answers", () => ({ answer: "a" }), []],
-  ["answers that always vary", ({ target, pair }) => ({ answer: target + pair }), []],
-  ["an answer for each target", ({ target }) => ({ answer: target }), [/output differs/]],
-  [
-    "one odd answer",
-    ({ target, pair }) => ({ answer: `${target === "unikernel" && pair === 3}` }),
-    [/output differs/],
-  ],
-  ["a busy machine", () => ({ foreignMs: 40 }), [/took 40%/]],
   [
     "a warning on one target",
     ({ target }) => ({ warnings: target === "linux" ? ["Hot."] : [] }),
@@ -55,7 +46,63 @@ test.each([
 test("the host gets no verdict against emulated guests, and a target that lacks samples none at all", () => {
   const all = ["unikernel", "linux", "native", "other"];
   const taken = schedule(all, 6).map((raw) => ({ raw, values: raw.target === "other" ? {} : { time: 100 } }));
-  const [{ comparisons, note }] = metricsOf([time], all, taken, ["native"]);
+  const [{ comparisons, note }] = metricsOf([time], all, taken, { unemulated: ["native"] });
   expect(comparisons.map(({ baseline }) => baseline)).toEqual(["linux"]);
   expect(note).toMatch(/emulated.*lacks samples/);
+});
+
+/** The unikernel takes `ms` where Linux takes 100, and one sample of each target in `troubles` has its trouble. */
+function troubled(ms, troubles, spec = time) {
+  const taken = samples(({ target, pair }) => ({
+    values: { time: target === "linux" ? 100 : ms },
+    ...(pair === 3 && troubles[target]),
+  }));
+  return metricsOf([spec], targets, taken)[0];
+}
+
+const saturated = { hindrances: { time: "generator" } };
+
+test.each([
+  [
+    "a win of its own is a lower bound",
+    50,
+    { unikernel: saturated },
+    [{ verdict: "better", bound: "lower" }],
+  ],
+  ["its own loss is nothing", 200, { unikernel: saturated }, []],
+  ["a tie is nothing", 100, { unikernel: saturated }, []],
+  ["a win over it is nothing", 50, { linux: saturated }, []],
+  ["a loss to it is an upper bound", 200, { linux: saturated }, [{ verdict: "worse", bound: "upper" }]],
+  ["and on both there is nothing", 50, { unikernel: saturated, linux: saturated }, []],
+])("with a target's generator saturated, %s", (_, ms, troubles, comparisons) => {
+  const metric = troubled(ms, troubles);
+  expect(metric).toMatchObject({ comparisons, note: expect.stringMatching(/saturated.*more idle cores/) });
+  expect(Object.keys(metric.hindered)).toEqual(Object.keys(troubles));
+});
+
+test.each(targets)("a disturbed sample of %s voids the times of that part, and no size", (target) => {
+  const troubles = { [target]: { disturbed: { boot: false, work: true } } };
+  expect(troubled(50, troubles)).toMatchObject({
+    comparisons: [],
+    hindered: { [target]: "contention" },
+    note: expect.stringContaining("idle machine"),
+  });
+  for (const other of [{ isOfBoot: true }, { unit: "B" }])
+    expect(troubled(50, troubles, { ...time, ...other }).comparisons).toMatchObject([{ verdict: "better" }]);
+});
+
+test.each([
+  ["linux", false, 0],
+  ["linux", true, 1],
+  ["base", false, 1],
+])("other answers on %s, with allowDifference %s, leave %i verdicts", (baseline, isAllowed, count) => {
+  const both = ["unikernel", baseline];
+  const taken = schedule(both, 6).map((raw) => ({
+    raw,
+    values: { time: 100 },
+    answers: [{ of: "reply", text: raw.target, bytes: 5, digest: raw.target }],
+  }));
+  const differences = differencesOf(both, taken, isAllowed);
+  expect(differences).toMatchObject([{ baseline, allowed: count > 0 }]);
+  expect(metricsOf([time], both, taken, { differences })[0].comparisons).toHaveLength(count);
 });

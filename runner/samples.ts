@@ -56,7 +56,7 @@ const DIFFERENT =
   "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
 const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
   contention: (where) =>
-    `Other processes took the guest's cores during samples of ${where}, which so give no verdict. Run again on an idle machine with two cores or more.`,
+    `Other processes took the guest's cores during samples of ${where}, so they give no verdict. Run again on an idle machine with two cores or more.`,
   generator: (where) =>
     `The load generator was saturated on ${where}, so the true figure may be better there, and a speed-up is at best a bound. Give the runner more idle cores, or each request more work.`,
 };

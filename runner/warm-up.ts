@@ -57,7 +57,8 @@ function steadyAfter(steps: Step[], firstSpeed: number): number | undefined {
   // Part of a round is cut off from each spell, which blurs a slow server's rate.
   const margin = 1 + Math.max(TOLERANCE, 0.5 / rounds);
   const isLevel = (speed: number): boolean => speed * margin >= level && speed <= level * margin;
-  if (!isLevel(speedOf(steps.slice(-2 * third, -third))) || !isLevel(speedOf(steps.slice(-2)))) return undefined;
+  if (!isLevel(speedOf(steps.slice(-2 * third, -third))) || !isLevel(speedOf(steps.slice(-2))))
+    return undefined;
 
   const isRising = (steps[0]?.speed ?? 0) < level;
   const arrival = steps.find(({ speed }) => isLevel(speed) || speed > level === isRising)?.endsAt ?? endsAt;
@@ -66,7 +67,9 @@ function steadyAfter(steps: Step[], firstSpeed: number): number | undefined {
 }
 
 function windowFor(steps: Step[]): number {
-  const windows = steps.slice(-3).map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
+  const windows = steps
+    .slice(-3)
+    .map(({ seconds, rounds }) => (rounds ? (WINDOW_ROUNDS * seconds) / rounds : 0));
   return Math.min(MAX_WINDOW_SECONDS, Math.ceil(median(windows)));
 }
 
@@ -83,7 +86,8 @@ export async function findNeeds(load: Loader): Promise<Needs | undefined> {
     const isOver = endsAt >= SEARCH_LIMIT_SECONDS;
     if (spell.rounds !== undefined && spell.rounds < 1) {
       // The spell was too short to show a rate.
-      if (endsAt + 2 * seconds > SEARCH_LIMIT_SECONDS) return { ...unsettled, windowSeconds: MAX_WINDOW_SECONDS };
+      if (endsAt + 2 * seconds > SEARCH_LIMIT_SECONDS)
+        return { ...unsettled, windowSeconds: MAX_WINDOW_SECONDS };
       seconds *= 2;
       continue;
     }

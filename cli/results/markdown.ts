@@ -5,10 +5,10 @@ import { compare, MIN_PAIRS } from "../../core/statistics.ts";
 import {
   curveLabel,
   describeAccelerator,
+  formatComparison,
   formatMedian,
   formatNumber,
   formatPoint,
-  formatComparison,
   metricLabel,
   sweepLevels,
   targetLabel,
@@ -102,7 +102,9 @@ function shareTable({ name, shares }: Case, { metrics, targets, environment }: R
         formatMedian(part, target),
         formatMedian(whole, target),
         `${percent(speedup)} (${percent(low)} to ${percent(high)})`,
-        goal ? `${goal * 100}%, ${judgeGoal(goal, part.hindered || whole.hindered ? undefined : { low, high })}` : "",
+        goal
+          ? `${goal * 100}%, ${judgeGoal(goal, part.hindered || whole.hindered ? undefined : { low, high })}`
+          : "",
         `${parts.length} pairs, ${environment.accelerator.toUpperCase()}`,
       ],
     ];
@@ -163,7 +165,9 @@ export function formatCases(saved: Saved): string {
     "Goal",
     "Method",
   ];
-  const remarks = grouped(names, (name) => cases.flatMap((it) => (it.name === name ? remarksOn(it, saved) : [])));
+  const remarks = grouped(names, (name) =>
+    cases.flatMap((it) => (it.name === name ? remarksOn(it, saved) : [])),
+  );
   return [
     table(
       heading,

@@ -10,7 +10,7 @@ const FOREGROUND =
 function signsOf({ console: { reports } }: Guest): { port: number | undefined; leftRunning: boolean } {
   return {
     port: reportsOf(reports, "listen").find(({ address }) => !isLoopback(address))?.port,
-    leftRunning: reports.some(({ event }: { event: string }) => event === "left_running"),
+    leftRunning: reportsOf(reports, "left_running").length > 0,
   };
 }
 

@@ -6,6 +6,8 @@ import { PORT, program } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
 import { bisect } from "./memory.ts";
 
+const BRIEF = { warmUpSeconds: 1, durationSeconds: 1 };
+
 test("bisection finds every threshold", async () => {
   for (let least = 2; least <= 512; least++)
     expect(await bisect(1, 512, async (it) => it >= least)).toBe(least);
@@ -28,7 +30,7 @@ test("a program that times itself gives its own figures, in the standard way", a
 
 test("a sweep keeps its points up to the level at which the target fails", async () => {
   const build = { input: { path: program("subject") }, settings: { args: ["serve-few"] } };
-  const settings = { port: PORT, connections: 2, levels: [2, 100, 200], keepAlive: true, durationSeconds: 1 };
+  const settings = { port: PORT, connections: 2, levels: [2, 100, 200], keepAlive: true, ...BRIEF };
   const { sweep, standard } = await sampleOf(build, { suite: "concurrency", ...settings });
   expect([2, 100, 200].map((level) => formatPoint(sweep[0], level))).toEqual([
     expect.stringMatching(/\d\/s/),
@@ -49,7 +51,7 @@ test("a request to nginx costs the kernel a bounded amount of work", async () =>
     profile: true,
     rate: 200,
     connections: 1,
-    durationSeconds: 1,
+    ...BRIEF,
   });
   expect(profile?.requests, warnings.join()).toBe(201);
   // nginx waits, reads, corks, sends the head and the file, and uncorks.
@@ -61,7 +63,7 @@ test("a request to nginx costs the kernel a bounded amount of work", async () =>
 });
 
 test("a file of the image is sent with no copy, and with few notifications", async () => {
-  const settings = { suite: "http-bulk", profile: true, connections: 1, durationSeconds: 1 };
+  const settings = { suite: "http-bulk", profile: true, connections: 1, ...BRIEF };
   const { profile, warnings } = await sampleOf("nginx", settings);
   expect(profile?.counts.bytes_copied, warnings.join()).toBeLessThan(MIB / 16);
   expect(profile.counts.notifications).toBeLessThan(32);

@@ -6,6 +6,7 @@ import { Secrets } from "../guest/secrets.ts";
 
 /** Stands for a guest whose server is on this machine's loopback. */
 export const guest = {
+  kind: "hosted",
   address: "127.0.0.1",
   console: new GuestConsole({}, new Secrets()),
   launchedAtMs: performance.now(),

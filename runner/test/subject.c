@@ -23,9 +23,23 @@ static int listen_on(const char *host, int port) {
   return listener;
 }
 
+// Only Linux has this file.
+static int is_on_linux(void) { return access("/proc/interrupts", F_OK) == 0; }
+
+static void take_turn(void) {
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&turn);
+  usleep(100000);
+  pthread_mutex_unlock(&turn);
+}
+
 static const char *reply_to(const char *request) {
   int count = ++requests;
   if (is("serve-slowly")) usleep(100000);
+  if (is("serve-in-turn")) take_turn();
+  if (is("serve-then-end") && count > 20) exit(0);
+  if (is("serve-by-kernel") && is_on_linux()) return "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n20 rows";
+  if (is("serve-by-kernel")) return "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nerror";
   if (is("serve-few") && peers > 50) return "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n";
   if (is("serve-garbage")) return "-ERR unknown command\r\n";
   if (is("serve-then-crash") && count > 20) abort();
@@ -84,6 +98,10 @@ int main(int argc, char **argv, char **env) {
   mode = argv[1];
   fprintf(stderr, "mode %s\n", mode);
   if (strncmp(mode, "serve", 5) == 0) serve();
+  if (is("daemon-later") && daemon(1, 1) == 0) sleep(1), serve();
+  if (is("listen") || is("daemon")) listen_on("0.0.0.0", 8123);
+  if (is("daemon") && daemon(1, 1) == 0) pause();
+  if (is("say-by-kernel")) fputs(is_on_linux() ? "20 rows\n" : "error\n", stderr), usleep(atoi(argv[2]) * 1000);
   if (is("describe")) describe(argv + 1, env);
   if (is("secret")) printf("token %s\n", getenv("TOKEN"));
   if (is("flood")) flood(atol(argv[2]));

@@ -31,7 +31,10 @@ export function Interval({ comparison, target, label }: Props): ReactNode {
       <div className={styles.track} aria-hidden="true">
         <span className={styles.margin} style={span(1 / (1 + MARGIN), 1 + MARGIN, baseline)} />
         <span className={styles.parity} style={span(1, 1, baseline)} />
-        <span className={styles.range} style={span(bound === "upper" ? 0 : low, bound === "lower" ? end : high, target)} />
+        <span
+          className={styles.range}
+          style={span(bound === "upper" ? 0 : low, bound === "lower" ? end : high, target)}
+        />
         {!bound && <span className={styles.estimate} style={span(speedup, speedup, target)} />}
       </div>
       <div className={styles.ticks} aria-hidden="true">

@@ -10,7 +10,15 @@ export function countPairs(metric: Samples): number {
 }
 
 /** The chart's legend, with each target's median. */
-export function Medians({ metric, targets, builds }: { metric: Samples; targets: string[]; builds?: Builds }): ReactNode {
+export function Medians({
+  metric,
+  targets,
+  builds,
+}: {
+  metric: Samples;
+  targets: string[];
+  builds?: Builds;
+}): ReactNode {
   const label = labelsOf(targets, builds);
   return (
     <dl className={styles.medians}>

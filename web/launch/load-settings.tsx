@@ -71,7 +71,10 @@ export function LoadSettings(props: SectionProps): ReactNode {
         </p>
         <div className={styles.settings}>
           <div className={styles.run}>{fields(INPUTS.filter(({ rows }) => !rows))}</div>
-          <div className="stack">{fields(INPUTS.filter(({ rows }) => rows))}<AllowDifference {...props} /></div>
+          <div className="stack">
+            {fields(INPUTS.filter(({ rows }) => rows))}
+            <AllowDifference {...props} />
+          </div>
         </div>
       </details>
       <details>

@@ -4,10 +4,16 @@ import type { ResultSummary, Run } from "../../core/api.ts";
 import { ACCELERATOR_LABELS, describeBuild } from "../../core/summary.ts";
 import { type Fact, Facts } from "../ui/facts.tsx";
 
-function factsOf({ build, base, settings }: Run, { environment, port, request, standard, timing }: ResultSummary): Fact[] {
+function factsOf(
+  { build, base, settings }: Run,
+  { environment, port, request, standard, timing }: ResultSummary,
+): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
   const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
-  const [duration, warmUp] = [timing?.windowSeconds ?? settings.durationSeconds, timing?.warmUpSeconds ?? settings.warmUpSeconds];
+  const [duration, warmUp] = [
+    timing?.windowSeconds ?? settings.durationSeconds,
+    timing?.warmUpSeconds ?? settings.warmUpSeconds,
+  ];
   return [
     ["This build", base ? describeBuild(build) : undefined],
     ["Base", base ? describeBuild(base) : undefined],

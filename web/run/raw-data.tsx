@@ -15,7 +15,13 @@ function cell(metric: Metric, target: string, pair: number): string {
 }
 
 /** What the charts show, as text. */
-export function SampleTable({ result: { metrics, targets } , builds }: { result: Pick<Result, "metrics" | "targets">; builds?: Builds }): ReactNode {
+export function SampleTable({
+  result: { metrics, targets },
+  builds,
+}: {
+  result: Pick<Result, "metrics" | "targets">;
+  builds?: Builds;
+}): ReactNode {
   const pairs = Array.from({ length: Math.max(...metrics.map(countPairs)) }, (_, index) => index + 1);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard.

@@ -77,7 +77,12 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
     <>
       <Cautions result={result} />
       {result.differences?.map((it) => (
-        <DifferenceCard key={it.baseline} difference={it} target={targets[0] ?? ""} label={labelsOf(targets, run)} />
+        <DifferenceCard
+          key={it.baseline}
+          difference={it}
+          target={targets[0] ?? ""}
+          label={labelsOf(targets, run)}
+        />
       ))}
       <Rerun run={run}>
         <DownloadImage build={run.build} />

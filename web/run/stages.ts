@@ -6,7 +6,11 @@ import { describeTimeLeft } from "../../core/summary.ts";
 export const STAGES = [
   { name: "building", label: "Build the image", doing: "Building the image." },
   { name: "preparing", label: "Prepare a runner", doing: "Checking this machine and preparing the guests." },
-  { name: "discovering", label: "Trial boot", doing: "Booting the program once, to see what it does." },
+  {
+    name: "discovering",
+    label: "Trial boot",
+    doing: "Booting the program, to see what it does and how long it needs to warm up.",
+  },
   { name: "sampling", label: "Take samples", doing: "Taking samples." },
 ] as const;
 

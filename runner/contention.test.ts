@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { startChild } from "../host/child.ts";
+import { pinned, planCpus } from "../host/cpus.ts";
+import { whileWatching } from "./contention.ts";
+import { saturation } from "./guest/generator.ts";
+import { Retakes } from "./retakes.ts";
+
+const cpus = planCpus().guest.slice(-1);
+const SPIN = ["timeout", "10", "sh", "-c", "while :; do :; done"];
+
+function start(command: string[]) {
+  const child = startChild(pinned(command, cpus));
+  onTestFinished(() => child.kill());
+  return { kind: "guest", pid: child.pid } as const;
+}
+
+test("a busy core disturbs a process that wants it, and not one that sleeps", async () => {
+  const worker = start([
+    process.execPath,
+    "-e",
+    "for (const end = Date.now() + 10_000; Date.now() < end; );",
+  ]);
+  const sleeper = start(["sleep", "10"]);
+  start(SPIN);
+  await sleep(300);
+  const watched = await Promise.all(
+    [worker, sleeper].map((it) => whileWatching(it, cpus, () => sleep(1000))),
+  );
+  expect(watched.map(({ wasDisturbed }) => wasDisturbed)).toEqual([true, false]);
+});
+
+test.each([
+  [{ own: 0.95, all: 0.95 }, "generator"],
+  [{ own: 0.5, all: 1 }, "generator"],
+  [{ own: 0.5, all: 0.7 }, undefined],
+  [{ own: 0.02, all: 1 }, undefined],
+])("a generator with the usage %o is limited by %s", (usage, hindrance) => {
+  expect(saturation(usage)).toBe(hindrance);
+});
+
+test.each([
+  ["one sample has had two", 8, true, [0, 1, 2, 0], [true, true, false, false]],
+  ["the run has had its share", 2, true, [0, 0, 0], [true, true, false]],
+  ["the cores stay busy", 8, false, [0, 0], [false, false]],
+])("retakes end for good when %s", async (_, limit, isQuiet, asked, expected) => {
+  const retakes = new Retakes(limit, async () => isQuiet);
+  const allowed = [];
+  for (const earlier of asked) allowed.push(await retakes.allow(earlier));
+  expect(allowed).toEqual(expected);
+});
