@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { firstOutput, runChild, startChild } from "../host/child.ts";
 import { cliPath, packageRoot } from "../host/paths.ts";
 import { isRoot } from "../host/sandbox.ts";
-import { childrenOf, expectGone, folder, PORT, subject } from "../runner/test/fixtures.ts";
+import { childrenOf, expectGone, folder, imageOf, PORT, program, subject } from "../runner/test/fixtures.ts";
 
 const timeoutMs = 100_000;
 
@@ -54,6 +54,13 @@ test("-p carries both directions, a greeting and a half-close; Ctrl-C ends every
   const started = childrenOf(child.pid);
   expect(await child.stop("SIGINT", timeoutMs)).toMatchObject({ exitCode: 130 });
   await expectGone(started);
+});
+
+test("Ctrl-C lets the program end in its own way", async () => {
+  const child = startChild([cliPath, "run", await imageOf({ path: program("stopping") })], { timeoutMs });
+  expect(await firstOutput(child, timeoutMs)).toBe(true);
+  const [said, exit] = await Promise.all([text(child.stdout), child.stop("SIGINT", timeoutMs)]);
+  expect([said, exit.exitCode]).toEqual(["signal 15\n", 130]);
 });
 
 test("no QEMU outlives a runner that is killed", async () => {

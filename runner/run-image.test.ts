@@ -71,6 +71,23 @@ describe.each(TARGETS)("on %s", (target) => {
   });
 });
 
+test("Linux passes on a busy log in batches, whole and in order, before the exit status", async () => {
+  const chunks = { stdout: [], stderr: [] };
+  const [stdout, stderr] = Object.values(chunks).map(
+    (list) => new Writable({ write: (chunk, _, done) => done(void list.push(chunk)) }),
+  );
+  const image = await subject("chatter", "10000");
+  const { status } = await runImage({ image, target: "linux", stdout, stderr, timeoutSeconds });
+  const lines = (first) => Array.from({ length: 5000 }, (_, index) => `${first + 2 * index}\n`).join("");
+  expect([status, chunks.stdout.join(""), chunks.stderr.join("")]).toEqual([
+    3,
+    lines(0),
+    `mode chatter\n${lines(1)}`,
+  ]);
+  // A relay that woke for each line would send about 5,000 records.
+  expect(chunks.stdout.length).toBeLessThan(2000);
+});
+
 test("QEMU is confined, pinned, and alone with its tap", async () => {
   const cpus = planCpus().guest.slice(0, 1);
   const env = { TOKEN: "hunter2-hunter2" };

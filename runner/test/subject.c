@@ -84,6 +84,15 @@ static void flood(long bytes) {
   for (; bytes > 0; bytes -= sizeof block) fwrite(block, 1, bytes < sizeof block ? bytes : sizeof block, stdout);
 }
 
+// A write for each line, as a server's log has. It ends at once after the last, with status 3.
+static void chatter(int lines) {
+  for (int line = 0; line < lines; line++) {
+    dprintf(line % 2 ? 2 : 1, "%d\n", line);
+    if (line % 100 == 0) usleep(5000);
+  }
+  _exit(3);
+}
+
 static void describe(char **argv, char **env) {
   char folder[256], text[64] = "";
   for (; *argv; argv++) printf("arg %s\n", *argv);
@@ -105,6 +114,7 @@ int main(int argc, char **argv, char **env) {
   if (is("describe")) describe(argv + 1, env);
   if (is("secret")) printf("token %s\n", getenv("TOKEN"));
   if (is("flood")) flood(atol(argv[2]));
+  if (is("chatter")) chatter(atoi(argv[2]));
   if (is("sleep")) usleep(atoi(argv[2]) * 1000);
   if (is("crash")) *(volatile int *)8 = 1;
   if (is("daemon") && daemon(0, 1) == 0) pause();
