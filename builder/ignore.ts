@@ -2,11 +2,11 @@
 
 import dockerignore from "@balena/dockerignore";
 import { UnikilnError } from "../core/errors.ts";
+import { MAX_PATH_BYTES } from "../core/text-limits.ts";
 import { withinTimeLimit } from "./time-limit.ts";
 import { type Folder, isFolder, type Node } from "./tree.ts";
 
 const MAX_PATTERNS = 2000;
-const MAX_PATTERN_BYTES = 4095;
 
 export type PathTest = (path: string) => boolean;
 
@@ -18,13 +18,10 @@ function escaped(pattern: string): string {
 /** Returns a test of whether a path is ignored. */
 export function readPatterns(lines: string[]): PathTest {
   const patterns = lines.filter((line) => line.trim() !== "" && !line.startsWith("#"));
-  if (
-    patterns.length > MAX_PATTERNS ||
-    patterns.some((line) => Buffer.byteLength(line) > MAX_PATTERN_BYTES)
-  ) {
+  if (patterns.length > MAX_PATTERNS || patterns.some((line) => Buffer.byteLength(line) > MAX_PATH_BYTES)) {
     throw new UnikilnError(
       "too_large",
-      `.dockerignore may have ${MAX_PATTERNS} patterns, each of ${MAX_PATTERN_BYTES} bytes. Shorten it.`,
+      `.dockerignore may have ${MAX_PATTERNS} patterns, each of ${MAX_PATH_BYTES} bytes. Shorten it.`,
     );
   }
   const matcher = (dockerignore as unknown as typeof dockerignore.default)({ ignorecase: false });

@@ -1,9 +1,11 @@
 // Each text that a user gives has a limit. What is over it is refused by name, and what is just within it builds.
 
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { buildImage } from "./index.ts";
-import { compile, hello, scratch } from "./test/fixtures.ts";
+import { tarOf } from "./test/containers.ts";
+import { compile, hello, scratch, unpack } from "./test/fixtures.ts";
 import { withinTimeLimit } from "./time-limit.ts";
 
 const times = (count: number, line: (index: number) => string): string =>
@@ -71,6 +73,23 @@ test("a search for libraries ends, however many names and folders there are", as
   await expect(build({ settings: { env } }, compile("int main(void) {}", []))).rejects.toThrow(
     /over a million searches/,
   );
+});
+
+test("an archive's folder may be listed inside itself, but not without limit", async () => {
+  const archive = async (files: string): Promise<string> => {
+    const entries = [
+      { name: "unikiln.yaml", body: `program: hello\nfiles: [${files}]` },
+      { name: "hello", body: readFileSync(hello) },
+      ...Array.from({ length: 1000 }, (_, index) => ({ name: `site/${index}`, body: "" })),
+    ];
+    return join(scratch({ tar: await tarOf(entries) }), "tar");
+  };
+  const root = await unpack((await build({}, await archive("site:/a, site:/a/b"))).path);
+  expect(["a", "a/b"].map((path) => readdirSync(join(root, path)).length)).toEqual([1001, 1000]);
+  await expect(build({}, await archive(times(500, (index) => `site:/${index},`)))).rejects.toThrow(
+    /over 500000 files/,
+  );
+  await expect(build({}, await archive(`site:${"/a".repeat(2048)}`))).rejects.toThrow(/over 4095 bytes/);
 });
 
 test("a file of blank lines holds no rules", async () => {

@@ -3,6 +3,7 @@
 import { basename, posix, resolve as resolveOnHost } from "node:path";
 import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { MAX_PATH_BYTES } from "../core/text-limits.ts";
 import { packageRoot } from "../host/paths.ts";
 import type { Program } from "./inputs/index.ts";
 import { addLibraries, complete } from "./libraries/index.ts";
@@ -52,6 +53,12 @@ export function addFile(root: Folder, file: ExtraFile, supply: Supply, { output 
   const { host, guest } = file;
   if (!guest.startsWith("/") || guest.includes("\0")) {
     throw new UnikilnError("invalid_config", `${guest} is not an absolute path. Start it with "/".`);
+  }
+  if (Buffer.byteLength(guest) > MAX_PATH_BYTES) {
+    throw new UnikilnError(
+      "invalid_config",
+      `The path for ${host} is over ${MAX_PATH_BYTES} bytes. Shorten it.`,
+    );
   }
   const node = file.node ?? scan(host, fileIdentity(output));
   const path = posix.join(guest, guest.endsWith("/") && !isFolder(node) ? basename(host) : "");

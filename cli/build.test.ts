@@ -80,3 +80,10 @@ test("a closed pipe ends the output quietly, and a full disk is a failure", asyn
     stderr: expect.stringMatching(/unikiln: .*ENOSPC/),
   });
 });
+
+test("slimming traces the request that the flags describe", async () => {
+  const slim = (...flags) => unikiln(scratch(), "build", "catalog:nginx", "--slim", "-o", "out", ...flags);
+  const failed = await slim("--path", "/absent");
+  expect([failed.exitCode, failed.stderr]).toEqual([1, expect.stringMatching(/GET \/absent .* 404/)]);
+  expect((await slim("--path", "/absent", "--status", "404", "--port", "8080")).exitCode).toBe(0);
+});

@@ -7,8 +7,8 @@ import type { z } from "zod";
 const KIB = 1024;
 /** Linux refuses to start a program with a longer argument or variable (MAX_ARG_STRLEN, less the NUL). */
 const MAX_STRING_BYTES = 128 * KIB - 1;
-const MAX_PATH_BYTES = 4095;
 
+export const MAX_PATH_BYTES = 4095;
 export const MAX_EXTRA_FILES = 1000;
 
 interface Limit {

@@ -25,6 +25,8 @@ import type { InputKind, Source } from "./kind.ts";
 import { isProgram, loadProgram } from "./program.ts";
 import { refusal } from "./refusals.ts";
 
+/** As many as an archive may hold. */
+const MAX_LISTED_FILES = 500_000;
 /** What macOS and Windows add. */
 const LITTER = /^(__MACOSX|\.DS_Store|Thumbs\.db|\._.*)$/s;
 
@@ -58,6 +60,24 @@ export function checkLinks(root: Folder, label: string): void {
   }
 }
 
+/**
+ * Each use of a folder gets its own copy, or one that is placed inside itself would have no end. A short list could
+ * name a large folder many times, so the copies together have a limit.
+ */
+function folderCopier(): (node: Node) => Node {
+  let count = 0;
+  return function copy(node: Node): Node {
+    if (++count > MAX_LISTED_FILES) {
+      throw new UnikilnError(
+        "too_large",
+        `"files" in ${CONFIG_NAME} comes to over ${MAX_LISTED_FILES} files. Leave some out.`,
+      );
+    }
+    if (!isFolder(node)) return node;
+    return { ...node, entries: new Map([...node.entries].map(([name, child]) => [name, copy(child)])) };
+  };
+}
+
 /** Its paths lead into the archive, never to this machine. */
 async function configured(root: Folder, file: Node, label: string): Promise<Source> {
   function inside(path: string): Node {
@@ -69,7 +89,8 @@ async function configured(root: Folder, file: Node, label: string): Promise<Sour
     );
   }
   const config = parseConfig(file, CONFIG_NAME, inside);
-  const files = config.files.map((file) => ({ ...file, node: inside(file.host) }));
+  const copy = folderCopier();
+  const files = config.files.map((file) => ({ ...file, node: copy(inside(file.host)) }));
   if (!config.program) return { context: filesOf(root, label), archive: true, config: { ...config, files } };
   checkLinks(root, label);
   return { program: await loadProgram(inside(config.program), config.program), config: { ...config, files } };

@@ -2,8 +2,9 @@
 // where the loader looks, so that a library is found wherever it was put.
 
 import { posix } from "node:path";
-import { type Folder, isFile, type Node, pathOf, resolve, walk } from "../tree.ts";
+import { type Folder, isFile, type Node, newLink, pathOf, place, resolve, walk } from "../tree.ts";
 import { readNeeds } from "./needs.ts";
+import { isSupplied } from "./supply.ts";
 
 const LIBRARY_NAME = /\.so(\.\d+)*$/;
 
@@ -33,7 +34,7 @@ export async function indexExtras(root: Folder, paths: string[]): Promise<Extras
   for (const [top, topNames] of tops) {
     if (!top || seen.has(top)) continue;
     for (const [names, node] of walk(top, topNames)) {
-      if (!isFile(node)) seen.add(node);
+      if (node.entries) seen.add(node);
       if (!isFile(node)) continue;
       const [path, needs] = [pathOf(names), await readNeeds(node)];
       const isLibrary = !!needs && (needs.soname !== undefined || LIBRARY_NAME.test(path));
@@ -46,4 +47,20 @@ export async function indexExtras(root: Folder, paths: string[]): Promise<Extras
     }
   }
   return extras;
+}
+
+/** Makes `path` lead to an extra file, unless the input has a file of its own there. Returns whether it did. */
+export function linkTo(root: Folder, extra: Extra, path: string): boolean {
+  const { node } = resolve(root, path);
+  if (node && !isSupplied(node)) return false;
+  place(root, path, newLink(extra.path));
+  return true;
+}
+
+/** The same for an interpreter, if an extra file has its name. An upload comes with no execute bit, so it gets one. */
+export function linkInterpreter(root: Folder, extras: Extras, path: string): boolean {
+  const extra = extras.byName.get(posix.basename(path));
+  if (!extra?.isNamed || !extra.isElf) return false;
+  extra.node.mode |= 0o111;
+  return linkTo(root, extra, path);
 }

@@ -6,12 +6,12 @@ import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { type Folder, isFile, lookUp, type Node, newFile, newLink, pathOf, place, resolve } from "../tree.ts";
-import { type Extra, type Extras, NO_EXTRAS } from "./extras.ts";
+import { type Folder, isFile, lookUp, type Node, newFile, pathOf, place, resolve } from "../tree.ts";
+import { type Extra, type Extras, linkInterpreter, linkTo, NO_EXTRAS } from "./extras.ts";
 import { encodeLoaderCache } from "./loader-cache.ts";
 import { type Needs, readNeeds, readShebang } from "./needs.ts";
 import { glibcFolders, limitFolders, MUSL_PATH_FILE, muslFolders } from "./search-path.ts";
-import { isSupplied, mirror, offered, type Supply, SYSTEM_FOLDERS } from "./supply.ts";
+import { mirror, offered, type Supply, SYSTEM_FOLDERS } from "./supply.ts";
 
 /** musl's loader is all of these itself. */
 const MUSL_OWN = /^(lib(c|pthread|rt|m|dl|util|xnet)\.|ld-musl-)/;
@@ -183,17 +183,9 @@ export class Linker {
     return SYSTEM_FOLDERS.find(holdsLibc) ?? "/usr/lib";
   }
 
-  /** Makes `path` lead to an extra file, unless the input has a file of its own there. */
-  private linkTo(extra: Extra, path: string): boolean {
-    const { node } = resolve(this.root, path);
-    if (node && !isSupplied(node)) return false;
-    place(this.root, path, newLink(extra.path));
-    return true;
-  }
-
   private install(name: string, extra: Extra, folder: string): boolean {
     const guest = posix.join(folder, name);
-    if (!this.linkTo(extra, guest)) return false;
+    if (!linkTo(this.root, extra, guest)) return false;
     this.installed.set(name, { guest, host: hostPathOf(extra.node, guest) });
     return true;
   }
@@ -210,16 +202,11 @@ export class Linker {
     const extra = this.extras.byName.get(posix.basename(name));
     if (!extra?.isElf || !(this.usesMusl || this.usesGlibc)) return false;
     if (!name.includes("/")) return this.install(name, extra, this.defaultFolder(musl));
-    return this.places([name], file).some(({ guest }) => this.linkTo(extra, guest));
+    return this.places([name], file).some(({ guest }) => linkTo(this.root, extra, guest));
   }
 
-  /** Whether an extra file of the same name now stands at an interpreter's path. An upload has no execute bit. */
   private takeExtraProgram(path: string): boolean {
-    const extra = this.extras.byName.get(posix.basename(path));
-    if (!extra?.isNamed || !extra.isElf) return false;
-    extra.node.mode |= 0o111;
-    this.paths.add(path);
-    return this.linkTo(extra, path);
+    return linkInterpreter(this.root, this.extras, path) && this.take(path);
   }
 
   private searchPath(file: Loaded, musl: boolean): { folders: Place[]; inherited: Place[] } {

@@ -29,6 +29,13 @@ const ALWAYS_NEEDED =
 /** Programs name these folders, but work the same without them. */
 const OPTIONAL = /^\/usr\/share\/(?:doc|man|info|locale)$/;
 
+/** No running program loads these, though they lie in a component: static libraries, and Python's own tests. */
+const FOR_BUILDING = /\.a$|\/lib\/python3[.\d]*\/test\//;
+
+export function isForBuilding(path: string): boolean {
+  return FOR_BUILDING.test(path);
+}
+
 export function isSystem(path: string): boolean {
   return SYSTEM.test(path);
 }
@@ -57,6 +64,6 @@ export function componentOf(path: string): string | undefined {
 
 /** What a program and its components have in common: `php` for both php-fpm8.2 and /usr/share/php. */
 export function familyOf(path: string): string {
-  const family = /^[a-z]*/.exec(path.slice(path.lastIndexOf("/") + 1))?.[0] ?? "";
+  const family = /^[a-z]+/i.exec(path.slice(path.lastIndexOf("/") + 1))?.[0] ?? path;
   return family === "nodejs" ? "node" : family;
 }

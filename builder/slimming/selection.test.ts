@@ -45,6 +45,7 @@ function distribution(name: string, paths: string[], requires: string[] = []): F
 test("Python keeps its library, used packages whole, what they declare, plug-ins, and what the app names", async () => {
   const files = {
     ...empty("/usr/local/bin/python3.12", "/usr/local/lib/python3.12/encodings/idna.py"),
+    ...empty("/usr/local/lib/python3.12/config/libpython3.12.a"),
     "/app/main.py": "def report():\n    import yaml\n",
     ...distribution(
       "web",
@@ -70,6 +71,7 @@ test("Python keeps its library, used packages whole, what they declare, plug-ins
   );
   expect(await removedFrom(files, used)).toEqual([
     "/usr/local/bin/pip",
+    "/usr/local/lib/python3.12/config/libpython3.12.a",
     `${SITE}/pip/`,
     `${SITE}/pip/a.py`,
     ...info,

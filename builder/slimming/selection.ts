@@ -10,7 +10,15 @@ import { nothing } from "../libraries/supply.ts";
 import { type Folder, isFile, isFolder, isLink, lookUp, type Node, pathOf } from "../tree.ts";
 import type { Workspace } from "../workspace.ts";
 import { addTo, below, find } from "./files.ts";
-import { componentOf, familyOf, holdsPackages, isAlwaysNeeded, isProgram, isSystem } from "./layout.ts";
+import {
+  componentOf,
+  familyOf,
+  holdsPackages,
+  isAlwaysNeeded,
+  isForBuilding,
+  isProgram,
+  isSystem,
+} from "./layout.ts";
 import { MENTIONS, mentionsIn } from "./mentions.ts";
 import { dependenciesOf, nodePackageOf, packagesFrom } from "./node.ts";
 import { isEntryPointList, PythonPackages } from "./python.ts";
@@ -97,14 +105,16 @@ class Selection {
     if (whole && !holdsPackages(posix.basename(whole))) this.wholes.add(whole);
   }
 
-  /** Keeps a file, or a folder with all that it holds. */
-  async keepAll(path: string, enters?: (name: string) => boolean): Promise<void> {
+  /** Keeps a file, or a folder with all that it holds. A component's packages are judged one by one. */
+  async keepAll(path: string, isComponent = false): Promise<void> {
     const { node, path: real } = find(this.root, path);
     this.keep(path);
+    if (!node) return;
     this.kept.add(node);
-    for (const [each, child] of node ? below(node, real.replace(/\/$/, ""), enters) : []) {
+    const enters = (name: string): boolean => !(isComponent && holdsPackages(name));
+    for (const [each, child] of below(node, real.replace(/\/$/, ""), enters)) {
       if (isFolder(child)) this.kept.add(child);
-      else this.keep(each);
+      else if (!(isComponent && isForBuilding(each))) this.keep(each);
       await this.pause();
     }
   }
@@ -125,7 +135,7 @@ class Selection {
     while (examined < this.files.size || opened < this.wholes.size) {
       for (; opened < this.wholes.size; opened++) {
         const whole = wholes.next().value as string;
-        await this.keepAll(whole, (name) => !holdsPackages(name) || nodePackageOf(whole) !== undefined);
+        await this.keepAll(whole, componentOf(`${whole}/`) === whole);
         for (const path of this.python.neededWith(whole)) this.keep(path);
       }
       for (; examined < this.files.size; examined++)
