@@ -9,16 +9,34 @@ import { fileURLToPath } from "node:url";
 import { KernelVariant } from "../core/image.ts";
 import { kernelPath, packageVersion } from "../host/paths.ts";
 import { streamOf } from "./content.ts";
-import { copyAtomically } from "./output.ts";
+import { emptyStore } from "./engines/buildkit-store.ts";
+import { copyAtomically, sha256Of } from "./output.ts";
 import { isFolder, type Node, walk } from "./tree.ts";
 import type { BuiltImage } from "./types.ts";
 
 const MAX_CACHE_BYTES = 4 * 2 ** 30;
 
-export function cacheFolder(owner: string = "local"): string {
+function topFolder(): string {
   const { UNIKILN_BUILD_CACHE, XDG_CACHE_HOME } = process.env;
-  const top = UNIKILN_BUILD_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "builds");
-  return join(top, encodeURIComponent(owner).replaceAll(".", "%2E"));
+  return UNIKILN_BUILD_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "builds");
+}
+
+/** The command line's builds have the owner "local". */
+export function cacheFolder(owner: string = "local"): string {
+  return join(topFolder(), encodeURIComponent(owner).replaceAll(".", "%2E"));
+}
+
+/** Lists the folders' names. A project's id is the same with or without its escapes. */
+export function cachedOwners(): Promise<string[]> {
+  return readdir(topFolder()).catch(() => []);
+}
+
+/** Deletes an owner's images and steps, once no build is using them. */
+export async function forgetOwner(owner?: string): Promise<void> {
+  const folder = cacheFolder(owner);
+  await rm(join(folder, "images"), { recursive: true, force: true });
+  await emptyStore(join(folder, "engine"));
+  await rm(folder, { recursive: true, force: true });
 }
 
 /** The user's own files are known by when they last changed. An upload is a new copy each time, so it is read. */
@@ -52,12 +70,12 @@ export class ImageCache {
   /** Writes the image to `output`, if there is a whole one. */
   async fetch(key: string, output: string): Promise<BuiltImage | undefined> {
     const path = join(this.folder, key);
-    const [image, stats] = await Promise.all([
+    const [image, sha256] = await Promise.all([
       readFile(`${path}.json`, "utf8").then((text): BuiltImage => JSON.parse(text)),
-      stat(path),
+      sha256Of(path),
       utimes(path, new Date(), new Date()),
     ]).catch(() => []);
-    if (!image || stats?.size !== image.bytes) return undefined;
+    if (!image || sha256 !== image.sha256) return undefined;
     await copyAtomically(path, output);
     return { ...image, path: output, cached: true };
   }

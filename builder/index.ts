@@ -5,17 +5,18 @@ import { sizeText } from "../core/build.ts";
 import { IMAGE_REFERENCE } from "../core/reference.ts";
 import { cacheKey, ImageCache } from "./cache.ts";
 import { type Config, readConfig } from "./config-file.ts";
-import { chooseEngine } from "./engines/index.ts";
 import { writeImage } from "./image.ts";
 import { isArchive, loadInput } from "./inputs/index.ts";
 import { checkOutput } from "./output.ts";
 import { type Order, orderFor, plan } from "./plan.ts";
 import { fileIdentity, scan } from "./scan.ts";
+import { mergeSettings } from "./settings.ts";
 import { writeSlimImage } from "./slim.ts";
 import type { Node } from "./tree.ts";
 import type { BuildRequest, BuiltImage, ExtraFile, Input } from "./types.ts";
 import { Workspace } from "./workspace.ts";
 
+export { cacheFolder, forgetOwner } from "./cache.ts";
 export { CONFIG_NAME, parseExtraFile } from "./config-file.ts";
 export { listCatalog } from "./inputs/catalog.ts";
 export { packFolder } from "./pack-folder.ts";
@@ -32,41 +33,32 @@ export function parseInput(text: string): Input {
     : { path: text };
 }
 
-/** Everything that decides the image. An archive stands for all that it holds, so it need not be opened. */
-async function keyFor(
+/** Everything that decides the image. `input` is an archive, which stands for all that it holds, or an engine's digest. */
+function keyFor(
   request: BuildRequest,
   given: Config | undefined,
-  input: Node,
+  input: Node | string,
   order?: Order,
 ): Promise<string> {
-  const { untrusted = false, secrets, registries, output } = request;
+  const { untrusted = false, workload, guests, output } = request;
   const files: ExtraFile[] = order?.files ?? [given, request].flatMap((layer) => layer?.files ?? []);
   const settings = order?.layers ?? [given?.settings, request.settings];
-  const bases = await chooseEngine()
-    .localImages(untrusted)
-    .catch(() => []);
-  const facts = [
-    [
-      order?.recipe?.dockerfile,
-      order?.run ?? given?.run,
-      settings.some((layer) => layer?.slim) || !order ? request.workload : undefined,
-      files.map(({ guest }) => guest),
-    ],
-    [
-      settings.map((layer) => ({ ...layer, cache: undefined })),
-      secrets,
-      registries,
-      process.env.UNIKILN_ENGINE,
-      bases,
-    ],
-  ];
-  return cacheKey(
-    facts,
-    [input, ...files.map(({ host, node }) => node ?? scan(host, fileIdentity(output)))],
-    untrusted,
-  );
+  const facts = {
+    digest: typeof input === "string" && input,
+    settings: settings.map((layer) => ({ ...layer, cache: undefined })),
+    run: order?.run ?? given?.run,
+    slimming: settings.some((layer) => layer?.slim) && { workload, guests },
+    files: files.map(({ guest }) => guest),
+  };
+  const trees = files.map(({ host, node }) => node ?? scan(host, fileIdentity(output)));
+  return cacheKey(facts, typeof input === "string" ? trees : [input, ...trees], untrusted);
 }
 
+/**
+ * An image archive is looked up before it is opened. A Dockerfile or a reference always goes to the engine first,
+ * since a base image or a download may have changed, and is looked up by what the engine made. A bare program is
+ * not cached, since its libraries may have changed.
+ */
 async function build(request: BuildRequest, workspace: Workspace): Promise<BuiltImage> {
   const { input, output, configPath } = request;
   const given = configPath === undefined ? undefined : readConfig(configPath);
@@ -86,28 +78,35 @@ async function build(request: BuildRequest, workspace: Workspace): Promise<Built
     [...own, ...extras.map(({ host }) => host)].filter((path) => typeof path === "string"),
   );
 
-  // A bare program's libraries may have changed, and a tag may have moved: neither is cached.
   const cache = new ImageCache(request.owner);
-  const tree = archive ?? order?.recipe?.context;
-  const key = tree && (await keyFor(request, given, tree, order));
-  const isFresh = (order?.settings ?? { ...given?.settings, ...request.settings }).cache === false;
-  const cached = key && !isFresh ? await cache.fetch(key, output) : undefined;
-  if (cached) return cached;
+  const lookUp = async (key: string | undefined): Promise<BuiltImage | undefined> => {
+    const isFresh =
+      (order?.settings ?? mergeSettings([given?.settings ?? {}, request.settings ?? {}])).cache === false;
+    return key && !isFresh ? cache.fetch(key, output) : undefined;
+  };
+  const archiveKey = archive && (await keyFor(request, given, archive));
+  const unopened = await lookUp(archiveKey);
+  if (unopened) return unopened;
 
   order ??= await load();
-  const { slim, keep = [] } = order.settings;
   const blueprint = await plan(order, request, workspace);
+  const engineKey = blueprint.inputDigest && (await keyFor(request, given, blueprint.inputDigest, order));
+  const unchanged = await lookUp(engineKey);
+  if (unchanged) return unchanged;
+
+  const { slim, keep = [] } = order.settings;
   const image = await (slim
     ? writeSlimImage(blueprint, keep, request.workload, output, workspace)
     : writeImage(blueprint, output, workspace.signal));
-  if (key && !("program" in order.source) && (order.settings.cache !== false || isFresh))
-    await cache.keep(key, image);
+  const key = "saved" in order.source ? archiveKey : engineKey;
+  if (key) await cache.keep(key, image);
   return image;
 }
 
 /** Throws a `UnikilnError` for anything that the user can put right. The input runs only in a sandbox or a guest. */
 export async function buildImage(request: BuildRequest): Promise<BuiltImage> {
   const workspace = new Workspace(request);
+  workspace.startHeartbeat();
   try {
     const image = await build(request, workspace);
     const { cached, bytes, variant, kernelBytes, rootBytes } = image;

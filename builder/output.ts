@@ -1,6 +1,7 @@
 // The output path holds its old contents or a whole image, never a part of one.
 
 import { createHash, randomBytes } from "node:crypto";
+import { createReadStream } from "node:fs";
 import { constants, copyFile, open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
@@ -50,6 +51,12 @@ async function replace(path: string, write: (partial: string) => Promise<void>):
     await rm(partial, { force: true }).catch(() => undefined);
     throw fileError(error, "write", path);
   }
+}
+
+export async function sha256Of(path: string): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const piece of createReadStream(path, { highWaterMark: BATCH_BYTES })) hash.update(piece);
+  return hash.digest("hex");
 }
 
 export function copyAtomically(source: string, path: string): Promise<void> {

@@ -1,10 +1,13 @@
 /** The builder's process: `buildImage` on each job's files. */
 import { join } from "node:path";
+import type { Work } from "../client/worker/attempt.ts";
 import { runWorker } from "../client/worker/index.ts";
 import { ImageDetails } from "../core/build.ts";
+import type { BuildTask } from "../core/jobs.ts";
+import { cachedOwners, forgetOwner } from "./cache.ts";
 import { buildImage, type ExtraFile } from "./index.ts";
 
-await runWorker("build", async ({ input, files, project, ...task }, job) => {
+const work: Work<BuildTask> = async ({ input, files, project, cache, ...task }, job) => {
   const extra: ExtraFile[] = [];
   for (const { file, path } of files) extra.push({ host: await job.fetch(file), guest: path });
   const image = await buildImage({
@@ -12,10 +15,11 @@ await runWorker("build", async ({ input, files, project, ...task }, job) => {
     files: extra,
     settings: task.settings,
     workload: task.workload,
+    guests: task.guests,
     secrets: task.secrets,
     registries: task.registries,
     untrusted: true,
-    owner: project,
+    owner: cache ?? project,
     output: join(job.folder, "image"),
     scratch: job.folder,
     signal: job.signal,
@@ -23,4 +27,6 @@ await runWorker("build", async ({ input, files, project, ...task }, job) => {
   });
   await job.sendImage(image.path);
   return { outcome: "built", runDefaults: image.run, details: ImageDetails.parse(image) };
-});
+};
+
+await runWorker("build", work, undefined, { cachedOwners, forgetOwner });

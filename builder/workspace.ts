@@ -4,6 +4,8 @@ import { UnikilnError } from "../core/errors.ts";
 import { fileError } from "./file-error.ts";
 import type { BuildRequest } from "./types.ts";
 
+const HEARTBEAT_MS = 10_000;
+
 /** What every step of one build shares. Its temporary folder is made when first needed. */
 export class Workspace {
   readonly log: (line: string) => void;
@@ -14,14 +16,26 @@ export class Workspace {
   private readonly parent: string;
   private folder: string | undefined;
   private files = 0;
+  private heartbeat: NodeJS.Timeout | undefined;
 
   constructor({ log, signal, untrusted, output, scratch }: Partial<BuildRequest> = {}) {
-    this.log = log ?? (() => {});
+    this.log = (line) => {
+      this.heartbeat?.refresh();
+      log?.(line);
+    };
     this.signal = signal ?? new AbortController().signal;
     this.untrusted = untrusted ?? false;
     this.output = output ?? "";
     // Unlike /tmp, this is not kept in memory.
     this.parent = scratch ?? (process.env.TMPDIR || "/var/tmp");
+  }
+
+  /** From now until `remove`, the log gets a line whenever it has been silent for a while. */
+  startHeartbeat(): void {
+    const started = Date.now();
+    const beat = (): void =>
+      this.log(`Still building, after ${Math.round((Date.now() - started) / 1000)} s.`);
+    this.heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
   }
 
   /** A path that nothing has yet. */
@@ -39,6 +53,7 @@ export class Workspace {
   }
 
   remove(): void {
+    clearInterval(this.heartbeat);
     if (this.folder) rmSync(this.folder, { recursive: true, force: true });
   }
 }

@@ -12,7 +12,15 @@ import { readLimits } from "../builder/sandbox/limits.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { KernelVariant } from "../core/image.ts";
 import { checkNamespaces } from "../host/namespace.ts";
-import { kernelPath, linuxDir, linuxInitPath, packageRoot, unikilnHome, webDir } from "../host/paths.ts";
+import {
+  buildkitPath,
+  kernelPath,
+  linuxDir,
+  linuxInitPath,
+  packageRoot,
+  unikilnHome,
+  webDir,
+} from "../host/paths.ts";
 import { requireBuilt, requireTool, TOOLS, type Tool } from "../host/tools.ts";
 import { chooseAccelerator } from "../runner/index.ts";
 import { print, printJson } from "./terminal.ts";
@@ -54,12 +62,7 @@ function home(): Found {
 async function dockerfiles(): Promise<Found> {
   const folder = await mkdtemp(join(tmpdir(), "unikiln-doctor-"));
   try {
-    const sandbox = await Sandbox.create(
-      folder,
-      readLimits(),
-      requireTool("buildah"),
-      AbortSignal.timeout(60_000),
-    );
+    const sandbox = await Sandbox.create(folder, readLimits(), AbortSignal.timeout(60_000));
     await sandbox.shell("true").finally(() => sandbox.close());
     return "Their steps can have a sandbox.";
   } catch (error) {
@@ -76,6 +79,7 @@ const CHECKS: Record<string, Check> = {
   catalog: async () => (await listCatalog()).map(({ name }) => name).join(", "),
   pages: () => requireBuilt(join(webDir, ".next", "BUILD_ID"), "The pages' build") && webDir,
   linux: linuxBaseline,
+  engine: () => requireBuilt(buildkitPath, "The engine for Dockerfiles"),
   "linux-init": () => requireBuilt(linuxInitPath, "The baseline's init"),
   namespaces: () => checkNamespaces().then(() => "Guests can have a network of their own."),
   dockerfiles,

@@ -38,6 +38,9 @@ export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
 /** The HTTP load generator of runner/load. */
 export const loadPath: string = join(packageRoot, "dist", "load");
 
+/** The engine of builder/buildkit. */
+export const buildkitPath: string = join(packageRoot, "dist", "buildkit");
+
 /** The `linux-tuned` target's kernel. It is slow to build, so every checkout shares it. */
 export const tunedLinuxDir: string = join(
   process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),

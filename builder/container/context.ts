@@ -1,15 +1,13 @@
 // Finds the Dockerfile among a user's files, and says which of them an engine gets.
 
 import { posix } from "node:path";
-import dockerignore from "@balena/dockerignore";
+import { ANY_DOCKERFILE_NAME, ignoreFilesOf, topDockerfile } from "../../core/dockerfile.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { decodeText, readPart } from "../content.ts";
-import { type Folder, isFile, isFolder, type Node, newFile, pathOf, resolve, sizeOf, walk } from "../tree.ts";
+import { readPatterns, withoutIgnored } from "../ignore.ts";
+import { type Folder, isFile, type Node, pathOf, resolve, sizeOf, walk } from "../tree.ts";
 
 export const MAX_DOCKERFILE_BYTES = 1024 * 1024;
-/** In order of preference. Windows adds ".txt" unasked. */
-const NAMES = [/^Dockerfile$/, /^Containerfile$/, /^(docker|container)file(\.txt)?$/i];
-const ANY_NAME = /^((docker|container)file(\..+)?|.+\.dockerfile)$/i;
 
 /** A user's files. Those of a folder are read only when asked for, so that what is ignored costs nothing. */
 export interface Files {
@@ -38,9 +36,7 @@ export function filesOf(root: Folder, label: string): Files {
   };
 }
 
-export function topDockerfile(names: string[]): string | undefined {
-  return NAMES.flatMap((pattern) => names.toSorted().filter((name) => pattern.test(name)))[0];
-}
+export { topDockerfile };
 
 export function readSavedText(node: Node, label: string): string {
   if (sizeOf(node) > MAX_DOCKERFILE_BYTES)
@@ -56,7 +52,7 @@ function chooseDockerfile(files: Files, named: string | undefined): string {
   const isNoise = (path: string): boolean =>
     /(^|\/)(node_modules|\.git|\.devcontainer|vendor)(\/|$)/.test(path);
   const found = [...walk(files.tree(isNoise))]
-    .filter(([names, node]) => isFile(node) && ANY_NAME.test(names.at(-1) ?? ""))
+    .filter(([names, node]) => isFile(node) && ANY_DOCKERFILE_NAME.test(names.at(-1) ?? ""))
     .map(([names]) => pathOf(names).slice(1))
     .filter((path) => !isNoise(path) && !path.endsWith(".dockerignore"));
   // The name may start with a folder that wrapped the whole archive.
@@ -72,41 +68,19 @@ function chooseDockerfile(files: Files, named: string | undefined): string {
   throw new UnikilnError("unsupported_input", `${files.label} ${fault}. ${remedy}.`);
 }
 
-function withoutIgnored(folder: Folder, ignores: (path: string) => boolean, prefix = ""): Folder {
-  const entries = new Map<string, Node>();
-  for (const [name, node] of folder.entries) {
-    const path = prefix + Buffer.from(name, "latin1").toString();
-    const kept = isFolder(node) ? withoutIgnored(node, ignores, `${path}/`) : node;
-    if (kept.entries?.size || !ignores(path)) entries.set(name, kept);
-  }
-  return { ...folder, entries };
-}
-
 /** The files that the ignore file of `dockerfile` leaves, and those that `needed` names. */
 export function contextOf(files: Files, dockerfile: string, needed: string[] = []): Folder {
-  const ignoreFile = [`${dockerfile}.dockerignore`, ".containerignore", ".dockerignore"]
-    .map(files.file)
-    .find(Boolean);
+  const ignoreFile = ignoreFilesOf(dockerfile).map(files.file).find(Boolean);
   const patterns = ignoreFile ? readSavedText(ignoreFile, ".dockerignore").split("\n") : [];
   const all = [...patterns, ...needed.map((path) => `!${path}`)];
-  const matcher = (dockerignore as unknown as typeof dockerignore.default)({ ignorecase: false }).add(all);
-  const ignores = (path: string): boolean => patterns.length > 0 && matcher.ignores(path);
+  const ignores = readPatterns(patterns.length > 0 ? all : []);
   const exceptions = all
     .filter((line) => line.trim().startsWith("!"))
     .map((line) => posix.join("/", line.trim().slice(1)).split("/")[1] ?? "");
   const mayHoldException = (path: string): boolean =>
     exceptions.some((top) => /[*?[\\]/.test(top) || top === path.split("/")[0]);
-  const context = withoutIgnored(
-    files.tree((path) => ignores(path) && !mayHoldException(path)),
-    ignores,
-  );
-  // The engine would apply these again, and might read them otherwise.
-  if (ignoreFile && needed.length === 0) {
-    for (const name of [".containerignore", ".dockerignore"]) {
-      if (context.entries.has(name)) context.entries.set(name, newFile(Buffer.from(patterns.join("\n"))));
-    }
-  }
-  return context;
+  const prunes = (path: string): boolean => ignores(path) && !mayHoldException(path);
+  return withoutIgnored(files.tree(prunes), ignores, prunes);
 }
 
 export function readRecipe(files: Files, named: string | undefined): Recipe {

@@ -106,10 +106,17 @@ function dockerParts(files: Folder, label: string): Parts {
   return { config: images[0]?.Config ?? "", layers: images[0]?.Layers ?? [] };
 }
 
+/** Reads an image's configuration (OCI image spec, config.md). */
+export function settingsIn(configuration: unknown, label: string): ContainerImage["settings"] {
+  const { data } = ImageConfig.safeParse(configuration);
+  if (!data) throw badArchive(label, "has a configuration that is damaged");
+  if (!isNative(data)) throw foreign(label, data);
+  return data.config ?? {};
+}
+
 export async function readImage(files: Folder, label: string, workspace: Workspace): Promise<ContainerImage> {
   const parts = files.entries.has("manifest.json") ? dockerParts(files, label) : ociParts(files, label);
-  const config = readJson(files, parts.config, ImageConfig, label);
-  if (!isNative(config)) throw foreign(label, config);
+  const settings = settingsIn(readJson(files, parts.config, z.unknown(), label), label);
   const root = newFolder();
   const budget = new Budget(label);
   for (const path of parts.layers) {
@@ -117,5 +124,5 @@ export async function readImage(files: Folder, label: string, workspace: Workspa
     if (!isFile(node)) throw badArchive(label, `is an image archive that lacks its layer ${path}`);
     await readTar(node, layerVisitor(root, budget), budget, workspace);
   }
-  return { root, settings: config.config ?? {} };
+  return { root, settings };
 }

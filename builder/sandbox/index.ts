@@ -30,12 +30,12 @@ const START_TIMEOUT_MS = 60_000;
 const WATCH_MS = 200;
 const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-// Starts in the sandbox's folder. Arguments: the prefix under which the engine is installed, then the command.
+// Starts in the sandbox's folder. Arguments: the prefix under which runc is installed, then the command.
 const ENTER = `
 set -e
 new=/dev/shm
 mount -n -t tmpfs -o mode=755,size=64m none $new
-mkdir -p $new/work $new/proc $new/sys $new/dev/pts $new/dev/shm $new/etc $new/run $new/var $new/old job/tmp
+mkdir -p $new/work $new/proc $new/sys $new/dev/pts $new/dev/shm $new/etc $new/run $new/tmp $new/var $new/old
 mount -nc --bind . $new/work
 for path in /usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ssl/certs /etc/pki /etc/containers/certs.d "$1/bin" "$1/lib"; do
   if [ -e "$new$path" ]; then :
@@ -48,7 +48,7 @@ mount -n -t proc proc $new/proc
 mount -n -t sysfs -o ro sysfs $new/sys
 mount -n -t cgroup2 -o ro cgroup2 $new/sys/fs/cgroup
 cd $new
-ln -s /proc/self/fd dev/fd; ln -s fd/1 dev/stdout; ln -s work/job/tmp tmp; ln -s /tmp var/tmp
+ln -s /proc/self/fd dev/fd; ln -s fd/1 dev/stdout; ln -s /tmp var/tmp
 echo nameserver ${RESOLVER} >etc/resolv.conf; echo 127.0.0.1 localhost >etc/hosts
 echo root:x:0:0::/tmp:/bin/sh >etc/passwd; echo root:x:0: >etc/group
 pivot_root . old; umount -nl /old; cd /work; : >/.sandbox
@@ -75,18 +75,17 @@ export class Sandbox {
   private diskLeft = 0;
   private mostFree = 0;
 
-  private constructor(folder: string, limits: Limits, engine: string, signal: AbortSignal) {
+  private constructor(folder: string, limits: Limits, signal: AbortSignal) {
     this.folder = folder;
     this.limits = limits;
-    this.programs = dirname(dirname(engine));
+    this.programs = dirname(dirname(requireTool("runc")));
     this.signal = AbortSignal.any([signal, this.stop.signal]);
     const hold = [requireTool("unshare"), "--user", "--net", "/bin/sh", "-c", "echo; read -r _"];
     this.holder = startChild(hold, { stdin: "pipe", env: {} });
   }
 
-  /** `engine` is the path of the program that will run inside. */
-  static async create(folder: string, limits: Limits, engine: string, signal: AbortSignal): Promise<Sandbox> {
-    const sandbox = new Sandbox(folder, limits, engine, signal);
+  static async create(folder: string, limits: Limits, signal: AbortSignal): Promise<Sandbox> {
+    const sandbox = new Sandbox(folder, limits, signal);
     try {
       const errors = drain(sandbox.holder.stderr);
       if (!(await firstOutput(sandbox.holder, START_TIMEOUT_MS)))
@@ -104,7 +103,7 @@ export class Sandbox {
   }
 
   /** Starts `command` in /work, under the limits. Its /run is private, and in memory. */
-  start(command: Command, options: Pick<ChildOptions, "stdin" | "stdout" | "env"> = {}): Child {
+  start(command: Command, options: Pick<ChildOptions, "stdin" | "stdout" | "extra" | "env"> = {}): Child {
     const { processes, diskMib } = this.limits;
     // The margin lets the watch see the limit reached, before a failed fork ends the step with a vaguer message.
     const rlimits = [`--nproc=${2 * processes}`, `--fsize=${2 * diskMib * MIB}`, "--core=0"];
@@ -119,10 +118,10 @@ export class Sandbox {
   }
 
   /** Runs a short script of our own inside, with no limits, and returns its output. */
-  async shell(script: string, env: NodeJS.ProcessEnv = {}): Promise<string> {
+  async shell(script: string): Promise<string> {
     const finished = await runChild(this.enclose(["sh", "-ec", script]), {
       cwd: this.folder,
-      env: this.environment(env),
+      env: this.environment(),
     });
     if (finished.exitCode !== 0) throw unavailable("the build's sandbox", finished.stderr);
     return finished.stdout;
@@ -143,7 +142,7 @@ export class Sandbox {
     await Promise.all([this.holder.kill(), this.uplink?.kill()]);
   }
 
-  private environment(more: NodeJS.ProcessEnv | undefined): NodeJS.ProcessEnv {
+  private environment(more?: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
     return { PATH: `${this.programs}/bin:${PATH}`, HOME: "/run", ...more };
   }
 

@@ -16,6 +16,8 @@ export interface Limits {
   diskMib: number;
   processes: number;
   openings: Opening[];
+  /** The host and port of a registry that is asked before Docker Hub. */
+  mirror?: string;
 }
 
 export const LIMIT_VARIABLES = {
@@ -24,6 +26,7 @@ export const LIMIT_VARIABLES = {
   diskMib: "UNIKILN_BUILD_DISK",
   processes: "UNIKILN_BUILD_PROCESSES",
   openings: "UNIKILN_BUILD_ALLOW",
+  mirror: "UNIKILN_BUILD_MIRROR",
 } as const;
 
 function parseOpening(text: string): Opening {
@@ -40,6 +43,19 @@ function parseOpening(text: string): Opening {
   return { range: bits ? `${address}/${bits}` : address, ...(port && { port: Number(port) }) };
 }
 
+/** A mirror that is named by its address is open to builds, wherever it is. */
+function parseMirror(text: string): { mirror: string; openings: Opening[] } {
+  const [, mirror, host = "", port = "443"] =
+    /^(?:https?:\/\/)?(([\w.-]+)(?::(\d+))?)\/?$/.exec(text.trim()) ?? [];
+  if (!mirror) {
+    throw new UnikilnError(
+      "invalid_config",
+      `${LIMIT_VARIABLES.mirror} is "${text}". Set it to a registry's host, such as mirror.example.com or 127.0.0.1:5000.`,
+    );
+  }
+  return { mirror, openings: host === "localhost" || isIPv4(host) ? [parseOpening(`${host}:${port}`)] : [] };
+}
+
 export function readLimits(env: NodeJS.ProcessEnv = process.env): Limits {
   function amount(name: string, standard: number, parse: (text: string) => number | undefined): number {
     const value = env[name] ? parse(env[name]) : standard;
@@ -49,12 +65,16 @@ export function readLimits(env: NodeJS.ProcessEnv = process.env): Limits {
       `${name} is "${env[name]}". Set it to an amount, such as ${standard}.`,
     );
   }
+  const allowed = (env[LIMIT_VARIABLES.openings]?.match(/[^\s,]+/g) ?? []).map(parseOpening);
+  const mirrorText = env[LIMIT_VARIABLES.mirror];
+  const { mirror, openings = [] } = mirrorText ? parseMirror(mirrorText) : {};
   return {
     seconds: amount(LIMIT_VARIABLES.seconds, 900, Number),
     memoryMib: amount(LIMIT_VARIABLES.memoryMib, 4096, parseMib),
     diskMib: amount(LIMIT_VARIABLES.diskMib, 16384, parseMib),
     processes: amount(LIMIT_VARIABLES.processes, 1024, Number),
-    openings: (env[LIMIT_VARIABLES.openings]?.match(/[^\s,]+/g) ?? []).map(parseOpening),
+    openings: [...allowed, ...openings],
+    mirror,
   };
 }
 

@@ -3,22 +3,24 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
-import { afterAll, beforeAll, vi } from "vitest";
+import { afterAll, beforeAll, onTestFinished, vi } from "vitest";
+import { requireTool } from "../../host/tools.ts";
 import { writeTar } from "../archives/pack.ts";
+import { cachedOwners, forgetOwner } from "../cache.ts";
 import { buildImage } from "../index.ts";
 import { loadInput } from "../inputs/index.ts";
 import { wholeMachine } from "../libraries/supply.ts";
 import { assembleRoot } from "../root.ts";
 import { mergeSettings } from "../settings.ts";
 import { Workspace } from "../workspace.ts";
-import { scratch } from "./fixtures.ts";
+import { scratch, unpack } from "./fixtures.ts";
 
 const TOOLS = ["bash", "cat", "chmod", "chown", "dd", "id", "ln", "ls", "mkdir", "rm", "sleep", "tail"];
 export const LOGIN = "tester:correct-horse";
@@ -48,6 +50,17 @@ export async function layerOf(paths = []) {
   return (await Promise.all([buffer(stream), writeTar((await assembleRoot(request)).root, stream)]))[0];
 }
 
+/** The layers of a base image that has bash, and BusyBox for everything else. */
+export async function busyboxLayers() {
+  const busybox = realpathSync(requireTool("busybox"));
+  const names = execFileSync(busybox, ["--list"], { encoding: "utf8" }).trim().split("\n");
+  const links = names.map((name) => ({ name: `sbin/${name}`, type: "symlink", linkname: busybox }));
+  return [
+    await layerOf([busybox]),
+    await tarOf([{ name: "sbin/", type: "directory", mode: 0o755 }, ...links]),
+  ];
+}
+
 export function configOf(layers, config = {}, architecture = "amd64") {
   const rootfs = { type: "layers", diff_ids: layers.map(digestOf) };
   const history = layers.map(() => ({ created: "2020-01-01T00:00:00Z" }));
@@ -61,13 +74,11 @@ export function isolateCache() {
   const folder = mkdtempSync(join(tmpdir(), "unikiln-cache-"));
   beforeAll(() => void vi.stubEnv("UNIKILN_BUILD_CACHE", folder));
   // Without root, the engine's files belong to the user's subordinate ids.
-  afterAll(
-    () =>
-      void execFileSync(
-        ...(process.getuid() === 0 ? ["rm", ["-rf", folder]] : ["buildah", ["unshare", "rm", "-rf", folder]]),
-      ),
-    120_000,
-  );
+  afterAll(async () => {
+    vi.stubEnv("UNIKILN_BUILD_CACHE", folder);
+    for (const owner of await cachedOwners()) await forgetOwner(decodeURIComponent(owner));
+    rmSync(folder, { recursive: true });
+  }, 120_000);
   return folder;
 }
 
@@ -132,6 +143,18 @@ export async function startRegistry({ isPrivate = false } = {}) {
       rmSync(folder, { recursive: true });
     },
   };
+}
+
+/** Sets a variable until the test ends. */
+export function setVariable(name, value) {
+  const before = process.env[name];
+  vi.stubEnv(name, value);
+  onTestFinished(() => void vi.stubEnv(name, before));
+}
+
+/** The text of a file in an image. */
+export async function textIn(image, path) {
+  return readFileSync(join(await unpack(image.path), path), "utf8");
 }
 
 /** Builds a folder that holds `files`. The result has the build's `log`, and so has an error. */

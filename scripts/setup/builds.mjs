@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { whenStale } from "../lib/stamp.mjs";
 import { root, run, say } from "../lib/system.mjs";
-import { rustVersion } from "./toolchains.mjs";
+import { goBuild, goVersion, rustVersion } from "./toolchains.mjs";
 
 export function buildKernel() {
   const outputs = ["minimal", "network", "full", "router"].map((variant) => `dist/kernel/${variant}.elf`);
@@ -23,6 +23,16 @@ export function buildLinuxInit() {
       run([join(root, "runner", "linux-init", "build")]);
     },
   );
+}
+
+export function buildEngine() {
+  // The first two are the tags with which Docker builds its stable Dockerfile syntax.
+  const flags = ["-tags=dfunset,dfreset,grpcnotrace", "-ldflags=-s -w"];
+  const recipe = { stamp: "dist/stamps/engine", inputs: ["builder/buildkit"], outputs: ["dist/buildkit"] };
+  whenStale({ ...recipe, toolchain: `${goVersion()} ${flags}` }, () => {
+    say("Building the engine for Dockerfiles. The first time takes a minute or two.");
+    goBuild(join(root, "builder", "buildkit"), join(root, "dist", "buildkit"), flags);
+  });
 }
 
 /** tsc leaves the output of a deleted source behind, where it would be packed. */

@@ -16,7 +16,7 @@ import { whenStale } from "../lib/stamp.mjs";
 import { attempt, outputOf, root, run, say, which } from "../lib/system.mjs";
 import { extractPackages } from "./linux.mjs";
 import { installPackages } from "./packages.mjs";
-import { goVersion, rustVersion } from "./toolchains.mjs";
+import { goBuild, goVersion, rustVersion } from "./toolchains.mjs";
 
 const RUST_TARGET = "x86_64-unknown-linux-gnu";
 const PYTHON = "/usr/bin/python3";
@@ -35,12 +35,6 @@ function gcc(...flags) {
     const sources = readdirSync(cwd).filter((file) => file.endsWith(".c"));
     run(["gcc", "-O2", "-s", "-Wall", "-o", join(folder, name), ...sources, ...flags], { cwd });
   };
-}
-
-/** @param {string} cwd @param {string} output */
-function goBuild(cwd, output) {
-  const env = { CGO_ENABLED: "0", GOOS: "linux", GOARCH: "amd64", GOWORK: "off" };
-  run(["go", "build", "-trimpath", "-buildvcs=false", "-o", output], { cwd, env });
 }
 
 /** Unpacked and never installed, since installing it would start a server. @param {string} output */

@@ -5,7 +5,7 @@ import { withLock } from "../lib/stamp.mjs";
 import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { ensureBootLoader } from "./boot-loader.mjs";
-import { buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
+import { buildEngine, buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
 import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
@@ -33,6 +33,7 @@ const STEPS = {
   kernel: { needs: ["rust-target"], run: buildKernel },
   "linux-init": { needs: ["rust"], run: buildLinuxInit },
   load: { needs: ["go"], run: buildLoad },
+  engine: { needs: ["go"], run: buildEngine },
   catalog: { needs: ["rust", "load"], run: buildCatalog },
   js: { needs: ["npm"], run: buildJs },
   web: { needs: ["npm"], run: buildWeb },
@@ -47,7 +48,7 @@ const STEPS = {
   "debian-servers": { run: () => ensureDebianRoot("servers") },
   nested: { run: ensureNestedRoot },
   machine: { needs: ["packages", "kvm", "namespaces", "linux", "boot-loader"] },
-  build: { needs: ["kernel", "linux-init", "catalog", "js", "web"] },
+  build: { needs: ["kernel", "linux-init", "engine", "catalog", "js", "web"] },
 };
 
 /** An installed package carries what is built, and only its machine is left to prepare. */

@@ -20,7 +20,6 @@ import { installPackages } from "./packages.mjs";
 
 const RUST_VERSION = "1.95.0";
 const BARE_METAL = "x86_64-unknown-none";
-const GO_MINIMUM = "1.22";
 const GO_VERSION = "1.26.8";
 const DOWNLOADER = { curl: ["curl"], "ca-certificates": ["/etc/ssl/certs/ca-certificates.crt"] };
 
@@ -102,7 +101,7 @@ export function goVersion() {
 }
 
 export function ensureGo() {
-  if (isAtLeast(goVersion(), GO_MINIMUM)) return;
+  if (isAtLeast(goVersion(), GO_VERSION)) return;
   const goRoot = join(cacheDir, `go-${GO_VERSION}`);
   if (!existsSync(goRoot)) {
     say(`Installing Go ${GO_VERSION} in ${goRoot}.`);
@@ -115,4 +114,11 @@ export function ensureGo() {
   }
   putFirstOnPath(join(goRoot, "bin"));
   process.env.GOROOT = goRoot;
+}
+
+/** Compiles a module into a static program. Go refuses any dependency that does not match its hash in go.sum.
+ * @param {string} cwd @param {string} output @param {string[]} [flags] */
+export function goBuild(cwd, output, flags = []) {
+  const env = { CGO_ENABLED: "0", GOOS: "linux", GOARCH: "amd64", GOWORK: "off" };
+  run(["go", "build", "-mod=readonly", "-trimpath", "-buildvcs=false", ...flags, "-o", output], { cwd, env });
 }
