@@ -124,6 +124,8 @@ test("GitHub signs people in, but opens an account only while sign-up is open, a
   expect(await roundTrip()).toEqual([expect.stringContaining("/sign-in?error=signup_disabled"), undefined]);
   await stack.client.accounts.setSignUp({ open: true });
   expect(await roundTrip()).toEqual(["/", [{ name: "octo", role: "owner" }]]);
+  await stack.client.accounts.setDisabled(profile.email, { disabled: true });
+  expect(await roundTrip()).toEqual([expect.stringContaining("/sign-in?error=account_disabled"), undefined]);
   profile = { id: 2, login: "other", email: "admin@example.com" };
   expect(await roundTrip()).toEqual([expect.stringContaining("error=account_not_linked"), undefined]);
 });
