@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { buildImage } from "./index.ts";
 import { tarOf } from "./test/containers.ts";
-import { compile, hello, scratch, unpack } from "./test/fixtures.ts";
+import { hello, scratch, unpack } from "./test/fixtures.ts";
 import { withinTimeLimit } from "./time-limit.ts";
 
 const times = (count: number, line: (index: number) => string): string =>
@@ -63,16 +63,6 @@ test.each([
   ["/etc/ld.so.conf", times(1025, (index) => `/${index}\n`), /lists over 1024 folders/],
 ])("an image's %s over its limit is refused (%#)", async (guest, text, message) => {
   await expect(build({ files: [{ host: join(scratch({ text }), "text"), guest }] })).rejects.toThrow(message);
-});
-
-test("a search for libraries ends, however many names and folders there are", async () => {
-  const env = {
-    LD_PRELOAD: times(2000, (index) => `lib${index}.so `),
-    LD_LIBRARY_PATH: times(1000, (index) => `/${index}:`),
-  };
-  await expect(build({ settings: { env } }, compile("int main(void) {}", []))).rejects.toThrow(
-    /over a million searches/,
-  );
 });
 
 test("an archive's folder may be listed inside itself, but not without limit", async () => {

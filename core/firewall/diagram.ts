@@ -62,17 +62,23 @@ class Builder {
 
   #sweep(depth: number, field: Field, ids: number[]): Step<bigint>[] {
     // A rule comes in at the start of each of its ranges, and goes out after the end.
-    const toggles = new Map<bigint, number[]>([[0n, []]]);
+    // The points are keyed by text. V8 hashes a bigint by its low 64 bits, which are the same for all IPv4 addresses.
+    const toggles = new Map<string, { from: bigint; ids: number[] }>([["0", { from: 0n, ids: [] }]]);
     for (const id of ids) {
       for (const [low, high] of this.rules[id]?.match[field] ?? [[0n, maxOf(field)]]) {
         this.#spend(1);
-        for (const point of [low, high + 1n]) if (!toggles.get(point)?.push(id)) toggles.set(point, [id]);
+        for (const from of [low, high + 1n]) {
+          const key = from.toString(16);
+          if (!toggles.get(key)?.ids.push(id)) toggles.set(key, { from, ids: [id] });
+        }
       }
     }
-    toggles.delete(maxOf(field) + 1n);
+    toggles.delete((maxOf(field) + 1n).toString(16));
     const [active, steps]: [number[], Step<bigint>[]] = [[], []];
-    for (const from of [...toggles.keys()].sort(compareBigInts)) {
-      for (const id of toggles.get(from) ?? []) {
+    for (const { from, ids: toggled } of [...toggles.values()].sort((a, b) =>
+      compareBigInts(a.from, b.from),
+    )) {
+      for (const id of toggled) {
         const at = position(active, id);
         if (active[at] === id) active.splice(at, 1);
         else active.splice(at, 0, id);
