@@ -4,13 +4,35 @@ import { defineConfig } from "vitest/config";
 const LONG = "**/*.long.test.ts";
 const isLong = process.env.UNIKILN_TESTS === "long";
 
+/** These need a verdict from real guests, and a guest whose core is in use gives none. They run last, one by one. */
+const ALONE = ["cli/up/way-through.test.ts", "web/run/benchmark.test.ts"];
+const SKIPPED = ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**"];
+
+// Guests are emulated and servers are real, so few files run at once and deadlines are generous.
+function project(
+  name: string,
+  groupOrder: number,
+  maxWorkers: number,
+  include: string[],
+  exclude: string[] = [],
+) {
+  const files = { include, exclude: [...SKIPPED, ...exclude] };
+  return {
+    test: {
+      name,
+      ...files,
+      maxWorkers,
+      sequence: { groupOrder },
+      testTimeout: 120_000,
+      hookTimeout: 180_000,
+    },
+  };
+}
+
 export default defineConfig({
   test: {
-    include: [isLong ? LONG : "**/*.test.ts"],
-    exclude: ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**", ...(isLong ? [] : [LONG])],
-    // Guests are emulated and servers are real, so few files run at once and deadlines are generous.
-    maxWorkers: isLong ? 1 : 2,
-    testTimeout: 120_000,
-    hookTimeout: 180_000,
+    projects: isLong
+      ? [project("long", 0, 1, [LONG])]
+      : [project("together", 0, 2, ["**/*.test.ts"], [LONG, ...ALONE]), project("alone", 1, 1, ALONE)],
   },
 });

@@ -22,8 +22,11 @@ test("--json prints one result and nothing else, and no secret", { timeout: 300_
 
   const text = formatResult(result);
   expect(text).toMatch(/^Median +Unikernel +Linux +Speed-up +95% interval +Verdict$/m);
+  // Another test file may be using the cores, and then the row has no verdict.
   expect(text).toMatch(
-    /^Time from launch to program start( +[\d.,]+ m?s){2} +[\d.]+× +[\d.]+× to [\d.]+× +\w+$/m,
+    result.metrics[1].hindered
+      ? /^Time from launch to program start( +[\d.,]+ m?s){2}$.*Run again on an idle machine/ms
+      : /^Time from launch to program start( +[\d.,]+ m?s){2} +[\d.]+× +[\d.]+× to [\d.]+× +\w+$/m,
   );
   expect(text).toContain(result.environment.accelerator.toUpperCase());
 });

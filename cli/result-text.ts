@@ -91,7 +91,10 @@ export function formatResult(result: Result, builds?: Builds): string {
         "Verdict",
       ]),
   ];
-  const notes = new Set(metrics.flatMap(({ note }) => (note && !answer.includes(note) ? note : [])));
+  const allNotes = [...new Set(metrics.flatMap(({ note }) => note ?? []))];
+  const notes = allNotes.filter(
+    (note) => ![answer, ...allNotes].some((it) => it !== note && it.includes(note)),
+  );
   const { hypervisor, machine, cpus, memoryMib, hostCpu, accelerator } = environment;
   const footer = [
     ...notes,

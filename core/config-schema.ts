@@ -17,7 +17,7 @@ const DESCRIPTIONS: Record<string, string> = {
   target: "The stage to build.",
   buildArgs: "Values for the Dockerfile's ARG lines.",
   entrypoint: "Replaces ENTRYPOINT, and drops CMD.",
-  slim: "Keep only the files that a traced run uses.",
+  slim: "Leave out the system files and packages that the program has no use for.",
   keep: "Files and folders that slimming keeps as well. * stands for part of a name.",
   cache: "false pulls base images and runs every step again.",
   port: "The port to benchmark.",
@@ -33,7 +33,8 @@ const DESCRIPTIONS: Record<string, string> = {
   allowDifference: "true gives a verdict even though the program answers differently on the targets.",
   connections: "How many connections the load keeps open.",
   durationSeconds: "How long each sample's load lasts.",
-  warmUpSeconds: "How long each sample is loaded before it is measured.",
+  warmUpSeconds:
+    "How long each sample is loaded before it is measured. By default, until its rate is steady.",
   rate: "Requests a second, whatever the server's speed.",
   forms: "Values for the program's variable FORM.",
   companions: "Servers to start beside the guest.",

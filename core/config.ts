@@ -85,7 +85,7 @@ export const BuildSettings = z.strictObject({
   buildArgs: Environment.optional(),
   /** Replaces a container image's ENTRYPOINT, and so drops its CMD. */
   entrypoint: z.array(text).optional(),
-  /** Keeps only the files that a traced run uses, and those that `keep` names. */
+  /** Leaves out the system files and packages that the program has no use for, unless `keep` names them. */
   slim: z.boolean().optional(),
   keep: z.array(guestPath).optional(),
   /** `false` pulls base images and runs every step again. */
@@ -183,7 +183,7 @@ export const RunSettings = z.strictObject({
   allowDifference: z.boolean().optional(),
   connections: connections.optional(),
   durationSeconds: loadSeconds.optional(),
-  /** Load before the measurement, for the HTTP suites. By default, a third of the duration. */
+  /** Load before the measurement, for the suites of servers. By default, until the rate is steady. */
   warmUpSeconds: loadSeconds.optional(),
   /** Requests a second, whatever the server's speed. The `http` suite then compares latencies. */
   rate: z.int().min(1, "must be from 1 to 100000").max(100_000, "must be from 1 to 100000").optional(),

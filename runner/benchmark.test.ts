@@ -22,27 +22,35 @@ test("with no configuration, a server is found and compared with Linux", { timeo
   expect(result).toMatchObject({ suite: "http", port: PORT, targets: ["unikernel", "linux"] });
   expect(Object.keys(result.environment.versions)).toEqual(["unikiln", "kernel", "qemu", "linux", "wrk"]);
   expect(result.raw.map(({ target }) => target[0]).join("")).toBe("ulluulluullu");
-  const shapes = result.metrics.map(({ name, samples, comparisons }) => [
-    name,
-    samples.linux.length,
-    comparisons.length,
-  ]);
+  const shapes = result.metrics.map(({ name, samples }) => [name, samples.linux.length]);
   expect(shapes).toEqual([
-    ["requests_per_second", 6, 1],
-    ["latency_p50", 6, 0],
-    ["latency_p90", 6, 0],
-    ["latency_p99", 6, 0],
-    ["memory_in_use", 6, 1],
-    ["launch_to_start", 6, 1],
-    ["launch_to_answer", 6, 1],
-    ["guest_boot", 6, 1],
-    ["image_size", 1, 0],
+    ["requests_per_second", 6],
+    ["latency_p50", 6],
+    ["latency_p90", 6],
+    ["latency_p99", 6],
+    ["memory_in_use", 6],
+    ["launch_to_start", 6],
+    ["launch_to_answer", 6],
+    ["guest_boot", 6],
+    ["image_size", 1],
   ]);
 
-  const [{ samples, comparisons }] = result.metrics;
-  expect(comparisons).toEqual([
-    { baseline: "linux", ...compare(samples.unikernel, samples.linux, "higher") },
-  ]);
+  for (const { name, samples, better, comparisons, hindered, note } of result.metrics) {
+    if (/^latency|^image/.test(name)) expect(comparisons).toEqual([]);
+    // Another test file may be using the cores, and then there must be no plain verdict.
+    else if (hindered)
+      expect([comparisons.filter(({ bound }) => !bound), note]).toEqual([
+        [],
+        expect.stringContaining("idle"),
+      ]);
+    else
+      expect(comparisons).toEqual([
+        { baseline: "linux", ...compare(samples.unikernel, samples.linux, better) },
+      ]);
+  }
+  expect(result.metrics.find(({ name }) => name === "memory_in_use").comparisons).toHaveLength(1);
+
+  const [{ samples }] = result.metrics;
   const metric = (name) => result.metrics.find((it) => it.name === name).samples;
   for (const { pair, target, output } of result.raw) {
     const { replies, microseconds } = JSON.parse(output.match(/^\{.*/gm).at(-1));

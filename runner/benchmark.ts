@@ -27,7 +27,7 @@ import { type Entrant, lineUp } from "./lineup.ts";
 import { takeProfile } from "./profile/index.ts";
 import { Retakes } from "./retakes.ts";
 import { Sampler } from "./sampler.ts";
-import { differencesOf, hindranceOf, metricsOf, schedule, series, warningsOf } from "./samples.ts";
+import { differencesOf, disturbancesOf, metricsOf, schedule, series, warningsOf } from "./samples.ts";
 import { settleRouter } from "./suites/firewall.ts";
 import { SUITES } from "./suites/index.ts";
 import {
@@ -123,7 +123,7 @@ class Run {
     this.#tracker = new Tracker(pairs * entrants.length);
     // Where there can be no verdict, a retake gains nothing.
     const isCompared = entrants.length > 1 && pairs >= MIN_PAIRS;
-    this.#retakes = new Retakes(isCompared ? pairs : 0, () => awaitQuiet(cpus.guest));
+    this.#retakes = new Retakes(isCompared ? pairs * entrants.length : 0, () => awaitQuiet(cpus.guest));
   }
 
   async perform(): Promise<Result> {
@@ -251,12 +251,10 @@ class Run {
     const count = samples.length;
     for (let retaken = 0; ; retaken++) {
       const measurement = await take();
-      const wasDisturbed = samples
-        .slice(count)
-        .some((it) => hindranceOf(it, suite.metrics[0]) === "contention");
-      if (!wasDisturbed || !(await this.#retakes.allow(retaken))) return measurement;
+      const disturbances = disturbancesOf(samples.slice(count), suite.metrics);
+      if (!(await this.#retakes.allow(disturbances, retaken))) return measurement;
       samples.length = count;
-      this.#log("Other processes took the guest's cores, so this sample is taken again.");
+      this.#log("Other processes disturbed a sample, so it is taken again.");
     }
   }
 

@@ -88,7 +88,7 @@ export async function watchSample<T>(
   };
 }
 
-const QUIET = { spellMs: 250, patienceMs: 5000, busyShare: 0.2 };
+const QUIET = { spellMs: 250, patienceMs: 10_000, busyShare: 0.2 };
 
 /** Waits a little for those cores to be idle, and says if they are. */
 export async function awaitQuiet(cpus: number[]): Promise<boolean> {

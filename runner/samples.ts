@@ -6,7 +6,8 @@ import { compare, MIN_PAIRS, median } from "../core/statistics.ts";
 import { formatValue, targetLabel } from "../core/summary.ts";
 import { findDifference } from "./answers.ts";
 import type { Disturbed } from "./contention.ts";
-import type { Measurement, MetricSpec } from "./suites/suite.ts";
+import type { Disturbance } from "./retakes.ts";
+import type { Limit, Measurement, MetricSpec } from "./suites/suite.ts";
 
 export interface Sample extends Measurement {
   raw: RawSample;
@@ -62,21 +63,28 @@ const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
 };
 
 /** What kept a sample's value of that metric from being as good as its target can give. */
-export function hindranceOf(
-  { values, disturbed, hindrances }: Sample,
-  spec: MetricSpec,
-): Hindrance | undefined {
+function limitOf({ values, disturbed, hindrances }: Sample, spec: MetricSpec): Limit | undefined {
   // A size does not depend on time.
   if (!(spec.name in values) || spec.unit === "B") return undefined;
   return disturbed?.[spec.isOfBoot ? "boot" : "work"] ? "contention" : hindrances?.[spec.name];
 }
 
+/** How other processes disturbed these samples, with what matters most first. */
+export function disturbancesOf(samples: Sample[], [headline, ...others]: MetricSpec[]): Disturbance[] {
+  const has = (limit: Limit, spec?: MetricSpec): boolean =>
+    spec !== undefined && samples.some((sample) => limitOf(sample, spec) === limit);
+  return [
+    has("contention", headline) && ("headline" as const),
+    has("crowding", headline) && ("generator" as const),
+    others.some((spec) => has("contention", spec)) && ("other metric" as const),
+  ].filter((it) => it !== false);
+}
+
 function hinderedOf(spec: MetricSpec, targets: string[], samples: Sample[]): Map<string, Hindrance> {
   const hindered = new Map<string, Hindrance>();
   for (const target of targets) {
-    const all = samplesOf(samples, target).map((sample) => hindranceOf(sample, spec));
-    const worst = (["contention", "generator"] as const).find((it) => all.includes(it));
-    if (worst) hindered.set(target, worst);
+    const limits = samplesOf(samples, target).flatMap((sample) => limitOf(sample, spec) ?? []);
+    if (limits.length > 0) hindered.set(target, limits.includes("contention") ? "contention" : "generator");
   }
   return hindered;
 }

@@ -23,12 +23,12 @@ test("a server that is steady at once is watched for 5 s, and gets the least tim
 });
 
 test.each<[string, (second: number) => number, number]>([
-  ["climbs for 12 s", (second) => 150 * Math.min(12, second + 1), 11],
+  ["climbs for 12 s", (second) => 150 * Math.min(12, second + 1), 12],
   // Node does this under emulation.
   [
     "rests at a tenth of its rate before it jumps",
     (second) => (second < 1 ? 40 : second < 14 ? 150 : 1500),
-    15,
+    17,
   ],
   ["falls for 6 s", (second) => Math.max(1000, 4000 - 500 * second), 7],
 ])("a server that %s is warmed up past that", async (_, rateAt, warmUpSeconds) => {

@@ -27,6 +27,8 @@ export interface Needs {
 /** Two rates within this share of each other count as the same. */
 const TOLERANCE = 0.1;
 const LEAST_SPELLS = 5;
+/** Another boot may take longer to warm up than the one that was watched. */
+const ALLOWANCE = 1.25;
 /**
  * A first spell at under this share of the later rate is the sign of a compiler at work. Its rate may rest for
  * many seconds before it jumps, so it must then hold for that long.
@@ -49,7 +51,7 @@ function speedOf(steps: Step[]): number {
   return median(steps.map(({ speed }) => speed));
 }
 
-/** The seconds of load after which the rate was steady. Absent if the steps do not show that it is. */
+/** The warm-up that brings the rate to its steady level. Absent if the steps do not show such a level. */
 function steadyAfter(steps: Step[], firstSpeed: number): number | undefined {
   const third = Math.max(2, Math.floor(steps.length / 3));
   const level = speedOf(steps.slice(-third));
@@ -61,9 +63,11 @@ function steadyAfter(steps: Step[], firstSpeed: number): number | undefined {
     return undefined;
 
   const isRising = (steps[0]?.speed ?? 0) < level;
-  const arrival = steps.find(({ speed }) => isLevel(speed) || speed > level === isRising)?.endsAt ?? endsAt;
+  const first = steps.find(({ speed }) => isLevel(speed) || speed > level === isRising);
+  const arrival = first ? first.endsAt - first.seconds : endsAt;
   const startedCold = firstSpeed < COLD_START.share * level;
-  return startedCold && endsAt - arrival < COLD_START.holdSeconds ? undefined : arrival;
+  if (startedCold && endsAt - arrival < COLD_START.holdSeconds) return undefined;
+  return Math.max(1, Math.floor(arrival * ALLOWANCE));
 }
 
 function windowFor(steps: Step[]): number {

@@ -1,13 +1,15 @@
 /** Runs a load generator beside a guest, and tells whether it was what limited the rate. */
-import type { Hindrance } from "../../core/result.ts";
 import type { Command, Finished } from "../../host/child.ts";
 import { cpuTimes, pinned } from "../../host/cpus.ts";
 import { childrenMs } from "../../host/usage.ts";
+import type { Limit } from "../suites/suite.ts";
 import type { Guest } from "./guest.ts";
 
 const SATURATED = 0.9;
 /** A generator that needs less than this gets its turn at once, however busy its cores are. */
 const NEARLY_IDLE = 0.1;
+/** A generator is crowded if others had this much of its cores. */
+const CROWDED = 0.25;
 
 /** Shares of the time of a generator's cores. */
 export interface Usage {
@@ -39,6 +41,7 @@ export async function runGenerator(
 }
 
 /** A generator with no time to spare cannot ask as fast as the server can answer. */
-export function saturation({ own, all }: Usage): Hindrance | undefined {
-  return own >= SATURATED || (all >= SATURATED && own >= NEARLY_IDLE) ? "generator" : undefined;
+export function saturation({ own, all }: Usage): Limit | undefined {
+  if (Math.max(own, all) < SATURATED || own < NEARLY_IDLE) return undefined;
+  return all - own >= CROWDED ? "crowding" : "generator";
 }

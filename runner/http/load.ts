@@ -1,11 +1,11 @@
 /** What the HTTP generators share, and the rules by which their replies count. */
 import { z } from "zod";
-import type { Hindrance } from "../../core/result.ts";
 import { type Answer, answerOf } from "../answers.ts";
 import { whileWatching } from "../contention.ts";
 import { guestFailure } from "../guest/failures.ts";
 import { saturation, type Usage } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
+import type { Limit } from "../suites/suite.ts";
 import type { Loader } from "../warm-up.ts";
 import { answersOnce, awaitAnswer, type Endpoint } from "./probe.ts";
 import { goodStatuses, MAX_KEPT_BYTES, type Reply } from "./request.ts";
@@ -142,7 +142,7 @@ export class Server {
     generator: Generator,
     connections: number,
     seconds: number,
-  ): Promise<Load & { hindrance: Hindrance | undefined }> {
+  ): Promise<Load & { hindrance: Limit | undefined }> {
     const plan = { ...this.plan, connections, seconds };
     const { outcome: load, wasDisturbed } = await whileWatching(this.guest, plan.guestCpus, () =>
       generator(this.guest, plan),

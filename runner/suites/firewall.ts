@@ -8,7 +8,6 @@ import { UnikilnError } from "../../core/errors.ts";
 import { compileRules } from "../../core/firewall/compile.ts";
 import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/firewall/curves.ts";
 import { DEFAULT_INTERFACES } from "../../core/firewall/topology.ts";
-import type { Hindrance } from "../../core/result.ts";
 import { configure, withFarEnd } from "../firewall/ends.ts";
 import { FILTERS, type FilterName, loadRules } from "../firewall/linux-router.ts";
 import { BLOCKED, nftRules, type Point } from "../firewall/rulesets.ts";
@@ -17,7 +16,7 @@ import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Image } from "../image.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
-import type { Measurement, MetricSpec, Stage, Suite, Workload } from "./suite.ts";
+import type { Limit, Measurement, MetricSpec, Stage, Suite, Workload } from "./suite.ts";
 
 interface Trial extends Point {
   /** Whether small packets are counted too. */
@@ -56,7 +55,7 @@ async function measurePoints(
   await (filter ? loadRules(guest, filter, first) : guest.started());
   await configure(guest.namespace, [`address add ${BLOCKED.addresses}/32 dev ${NETWORK.tap}`]);
   return withFarEnd(guest, async (far) => {
-    const hindrances: Record<string, Hindrance | undefined> = {};
+    const hindrances: Record<string, Limit | undefined> = {};
     const result = { values: {} as Record<string, number>, hindrances, output: "", warnings: [OWN_RULES] };
     // Replies go to these ports, which no rule may name.
     await guest.run(["/bin/sh", "-c", "echo 32768 60999 >/proc/sys/net/ipv4/ip_local_port_range"], {

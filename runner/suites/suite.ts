@@ -32,6 +32,9 @@ export interface Workload {
   settings: RunSettings;
 }
 
+/** `crowding` is a generator saturated because others took its cores, so a retake may do better. */
+export type Limit = Hindrance | "crowding";
+
 export interface Measurement {
   /** By metric name. A metric that has no meaning for the workload or the target is left out. */
   values: Record<string, number>;
@@ -40,7 +43,7 @@ export interface Measurement {
   /** What the server replied, so that the targets can be checked against each other. */
   answers?: Answer[];
   /** By metric name, what kept a value from being as good as the target can give. */
-  hindrances?: Record<string, Hindrance | undefined>;
+  hindrances?: Record<string, Limit | undefined>;
   warnings?: string[];
 }
 
@@ -146,6 +149,6 @@ export function servedBy({ endpoint, timeoutSeconds, generatorCpus, guestCpus }:
 }
 
 /** Gives every one of those values the same hindrance. */
-export function hindering(values: object, hindrance: Hindrance | undefined): Measurement["hindrances"] {
+export function hindering(values: object, hindrance: Limit | undefined): Measurement["hindrances"] {
   return Object.fromEntries(Object.keys(values).map((name) => [name, hindrance]));
 }

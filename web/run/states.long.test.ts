@@ -140,3 +140,49 @@ test.each([
   await page.getByRole("link", { name: "See the history" }).click();
   await expectText(heading(page), "History");
 });
+
+test("a bound is shown as one, with what to change", async () => {
+  const { page } = dashboard;
+  const run = runWith({ verdict: "better", speedup: 2.5, low: 2.1, high: 3, bound: "lower" });
+  const note = "The load generator was saturated on Unikernel.";
+  Object.assign(run.result?.metrics[0] ?? {}, { hindered: { unikernel: "generator" }, note });
+  const card = await show(page, run);
+  await expectText(heading(page), "reaches at least 2.1× the requests per second of Linux.");
+  await expectText(page.getByRole("list", { name: "Warnings" }), note);
+  expect(await card.innerText()).not.toContain("2.5×");
+  await review(page, "fixture-bound");
+});
+
+test("replies that differ are shown side by side, as text", async () => {
+  const { page } = dashboard;
+  const run = runWith(LOSS);
+  const excerpts = { target: `Status 200\n${MARKUP}`, baseline: "Status 200\n20 rows" };
+  Object.assign(run.result?.metrics[0] ?? {}, { comparisons: [] });
+  Object.assign(run.result ?? {}, {
+    differences: [{ baseline: "linux", of: "reply", allowed: false, excerpts }],
+  });
+  await show(page, run);
+  await expectText(heading(page), /^No verdict against Linux/);
+  await expectText(page.getByRole("region", { name: "Unikernel: reply" }), MARKUP);
+  await expectText(page.getByRole("region", { name: "Linux: reply" }), "20 rows");
+  await review(page, "fixture-difference");
+  await page.route(`**/api/v1/runs/${run.id}`, (route) => route.fulfill({ json: run }));
+  await page.getByRole("link", { name: "Change settings" }).click();
+  await page.getByText("Request and load").click();
+  await page.getByLabel("The targets may answer differently").check();
+  await review(page, "fixture-allow-difference");
+});
+
+test("a paired verdict names both builds and their commits", async () => {
+  const { page } = dashboard;
+  const run = runWith(LOSS, "base");
+  run.base = { ...run.build, name: "app", revision: { commit: "1111aaaa" } };
+  run.build = { ...run.build, name: "app", revision: { commit: "2222bbbb" } };
+  const card = await show(page, run);
+  await expectText(
+    heading(page),
+    /^This build \(app at 2222bbbb\) reaches only .* base build \(app at 1111aaaa\)/,
+  );
+  await expectText(card, /Worse.*This build \(2222bbbb\).*Base \(1111aaaa\)/s);
+  await review(page, "fixture-paired");
+});
