@@ -10,6 +10,7 @@ import type { Client } from "../../client/index.ts";
 import type { BuildOverrides, NewBuild, RunOverrides } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { describeWithheld, isPrivateName } from "../../core/needed-files.ts";
 import { formatBytes } from "../../core/summary.ts";
 import { note } from "../terminal.ts";
 import { patiently } from "./patience.ts";
@@ -50,13 +51,21 @@ export class Uploader {
   }
 }
 
-/** The API takes files one by one, so a folder is spelt out. */
+function mentionWithheld(paths: string[]): void {
+  const words = describeWithheld(paths);
+  if (words) note(words);
+}
+
+/** The API takes files one by one, so a folder is spelt out. A private file goes only if it is named itself. */
 function filesUnder({ host, guest }: ExtraFile): ExtraFile[] {
   if (!reading(host, () => statSync(host)).isDirectory()) {
     return [{ host, guest: guest.endsWith("/") ? posix.join(guest, basename(host)) : guest }];
   }
   const names = reading(host, () => readdirSync(host)).sort();
-  return names.flatMap((name) => filesUnder({ host: join(host, name), guest: posix.join(guest, name) }));
+  mentionWithheld(names.filter(isPrivateName).map((name) => join(host, name)));
+  return names
+    .filter((name) => !isPrivateName(name))
+    .flatMap((name) => filesUnder({ host: join(host, name), guest: posix.join(guest, name) }));
 }
 
 const given = <Settings extends object>(settings: Settings): Settings =>
@@ -68,7 +77,7 @@ export interface Submission {
   run: RunOverrides;
 }
 
-/** The folder to send whole: the input itself, or the context of a Dockerfile that uses one. */
+/** The folder to pack: the input itself, or the context of a Dockerfile that uses one. */
 function folderOf(path: string): { folder: string; dockerfile?: string } | undefined {
   if (reading(path, () => statSync(path)).isDirectory()) return { folder: path };
   const usesContext = DOCKERFILE_NAME.test(basename(path)) && USES_CONTEXT.test(readFileSync(path, "utf8"));
@@ -90,7 +99,7 @@ async function sendInput(
   const name = basename(resolve(folder));
   const scratch = await mkdtemp(join(tmpdir(), "unikiln-submit-"));
   try {
-    await packFolder(folder, join(scratch, "input"), dockerfile);
+    mentionWithheld(await packFolder(folder, join(scratch, "input"), dockerfile));
     const upload = await uploader.send(join(scratch, "input"), `${name}.tar`);
     return { input: { upload }, name, settings: { ...settings, dockerfile } };
   } finally {

@@ -1,32 +1,11 @@
-import { zipSync } from "fflate";
 import { type ReactNode, useState } from "react";
+import { describeWithheld } from "../../core/needed-files.ts";
 import { IMAGE_REFERENCE } from "../../core/reference.ts";
-import { Alert } from "../ui/states.tsx";
+import { Alert, Caution } from "../ui/states.tsx";
 import type { Source } from "./draft.ts";
 import { Field } from "./field.tsx";
 import styles from "./settings.module.css";
-
-/** A folder is zipped in the page's memory. */
-const MAX_FOLDER_BYTES = 256 * 2 ** 20;
-const MAX_FOLDER_FILES = 60_000;
-
-async function zipFolder(chosen: File[]): Promise<File> {
-  const files = chosen.filter((file) => !file.webkitRelativePath.includes("/.git/"));
-  const name = files[0]?.webkitRelativePath.split("/")[0];
-  if (!name) throw new Error("That folder is empty. Choose the one that holds the Dockerfile.");
-  if (files.length > MAX_FOLDER_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_FOLDER_BYTES) {
-    throw new Error(
-      "That folder has over 256 MiB or 60,000 files. Upload it as a tar archive, or use unikiln submit.",
-    );
-  }
-  const entries = [];
-  for (const file of files) {
-    // A zip has no times before 1980.
-    const mtime = Math.max(file.lastModified, Date.UTC(1980, 0, 2));
-    entries.push([file.webkitRelativePath, [new Uint8Array(await file.arrayBuffer()), { mtime }]]);
-  }
-  return new File([zipSync(Object.fromEntries(entries), { level: 0 }) as BlobPart], `${name}.zip`);
-}
+import { zipFolder } from "./zip-folder.ts";
 
 /** One line with no spaces is an image reference, and anything else a Dockerfile. */
 function sourceOf(text: string): Source {
@@ -37,10 +16,17 @@ function sourceOf(text: string): Source {
 
 export function OtherSources({ onChoose }: { onChoose: (source: Source) => void }): ReactNode {
   const [refusal, setRefusal] = useState<string>();
+  const [withheld, setWithheld] = useState<string>();
   const takeFolder = (files: File[]): void => {
     setRefusal(undefined);
-    zipFolder(files).then(
-      (file) => onChoose({ name: file.name, file }),
+    setWithheld(undefined);
+    async function pack(dockerfile?: string): Promise<File> {
+      const zipped = await zipFolder(files, dockerfile);
+      setWithheld(describeWithheld(zipped.withheld));
+      return zipped.file;
+    }
+    pack().then(
+      (file) => onChoose({ name: file.name, file, repack: pack }),
       (error: Error) => setRefusal(error.message),
     );
   };
@@ -50,7 +36,7 @@ export function OtherSources({ onChoose }: { onChoose: (source: Source) => void 
       <div className="stack">
         <Field
           label="Folder"
-          hint="The one that holds the Dockerfile. All of it is uploaded, except .git."
+          hint="The one that holds the Dockerfile or unikiln.yaml. Only what they read is uploaded, and .git or .env only if named."
           problem={undefined}
         >
           {(control) => (
@@ -66,6 +52,7 @@ export function OtherSources({ onChoose }: { onChoose: (source: Source) => void 
           )}
         </Field>
         {refusal && <Alert>{refusal}</Alert>}
+        {withheld && <Caution>{withheld}</Caution>}
         <Field
           label="Dockerfile or image"
           hint="A Dockerfile that copies no files, or a name such as nginx:1.27."

@@ -20,10 +20,13 @@ async function checkReadable(file: File): Promise<void> {
 
 /** Uploads what the service lacks, then queues the build and its run in one request. */
 export async function submit(
-  { source, files, build, run, foreign }: Plan,
+  { source: chosen, files, build, run, foreign }: Plan,
   signal: AbortSignal,
   onTransfer: (transfer: Transfer) => void,
 ): Promise<Run> {
+  // Another Dockerfile reads other files of a folder.
+  const repacked = "file" in chosen && build.dockerfile ? await chosen.repack?.(build.dockerfile) : undefined;
+  const source = repacked ? { name: chosen.name, file: repacked } : chosen;
   const contents = [
     "file" in source && source.file,
     ...files.map((file) => file.content),
@@ -57,7 +60,13 @@ export async function submit(
   };
   signal.throwIfAborted();
   return client.createRun({
-    build: { input, name: source.name, files: extras, settings: build },
+    build: {
+      input,
+      name: source.name,
+      files: extras,
+      settings: build,
+      repeats: "input" in source ? source.repeats : undefined,
+    },
     settings: { ...run, foreign: sent },
   });
 }
