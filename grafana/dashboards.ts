@@ -11,6 +11,7 @@ const CHOICES = [
   "target",
   "accelerator",
   "hardware",
+  "conditions",
   "metric",
 ];
 
@@ -26,33 +27,36 @@ function results(): Dashboard {
     ),
   );
   return dashboard("results", "unikiln-results", "now-90d")
-    .description("Figures whose accelerator is tcg are emulated, and do not predict those on KVM.")
+    .description(
+      "A figure's time is that of its commit. Figures whose accelerator is tcg are emulated, and do not predict those on KVM.",
+    )
     .variables(variables)
     .withPanel(
       graph(
         "$metric on $accelerator, with its 95% interval",
         "short",
-        `select time, value, low, high ${rows} order by time`,
+        `select time, value, low, high ${rows} order by time, sort_key, measured_at`,
       ),
     )
     .withPanel(
       graph(
         "Speed-up over Linux on $accelerator, with its 95% interval",
         "suffix:×",
-        `select time, speedup, speedup_low, speedup_high ${rows} and baseline = 'linux' order by time`,
+        `select time, speedup, speedup_low, speedup_high ${rows} and baseline = 'linux' order by time, sort_key, measured_at`,
       ),
     )
     .withPanel(
       table(
         "Runs",
-        `select time, commit, branch, value, unit, baseline, speedup, verdict, run::text ${rows} order by time desc limit 200`,
+        `select time, commit, branch, measured_at, value, unit, baseline, speedup, verdict, run::text ${rows}
+         order by sort_key desc, measured_at desc limit 200`,
       ),
     )
     .withPanel(
       table(
         "Regressions in the project",
-        `select time, program, suite, accelerator, commit, branch, speedup, run::text from grafana.measurements
-         where $__timeFilter(time) and ${among(["project"])} and headline and baseline = 'base' and verdict = 'worse'
+        `select time, program, suite, conditions, accelerator, commit, branch, speedup, run::text from grafana.measurements
+         where $__timeFilter(time) and ${among(["project"])} and headline and regression
          order by time desc limit 200`,
       ),
     )

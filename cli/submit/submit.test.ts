@@ -1,66 +1,33 @@
 /** The real command on the real API, in a real repository. Here an input's bytes are its speed, and no guest is booted. */
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { built, httpResult } from "../../api/test/jobs.ts";
-import { shareServers, startStack } from "../../api/test/stack.ts";
-import type { JobFile } from "../../core/jobs.ts";
-import { cliPath, packageRoot } from "../../host/paths.ts";
+import { everythingStored } from "../../api/test/jobs.ts";
+import { shareServers } from "../../api/test/stack.ts";
+import { packageRoot } from "../../host/paths.ts";
+import { setUp } from "./test/repository.ts";
 
 shareServers();
-
-async function setUp() {
-  const stack = await startStack();
-  await stack.startWorker("build", async ({ input }, job) =>
-    built(job, "file" in input ? readFileSync(await job.fetch(input.file), "utf8") : ""),
-  );
-  await stack.startWorker("run", async ({ image, base }, job) => {
-    const rate = async (file: JobFile) => Number(readFileSync(await job.fetch(file), "utf8"));
-    const rates = { unikernel: await rate(image), ...(base ? { base: await rate(base) } : { linux: 1000 }) };
-    return { outcome: "measured", result: httpResult(rates) };
-  });
-
-  const cwd = mkdtempSync(join(tmpdir(), "unikiln-submit-"));
-  onTestFinished(() => rmSync(cwd, { recursive: true }));
-  const env = { PATH: process.env.PATH, UNIKILN_SERVER: stack.url, UNIKILN_TOKEN: `${stack.token}\n` };
-  const run = (program: string, args: string[], more = {}) =>
-    execa(program, args, { cwd, env: { ...env, ...more }, extendEnv: false, reject: false });
-  const git = async (...args: string[]) =>
-    (await run("git", ["-c", "user.name=Test", "-c", "user.email=test@example.com", ...args])).stdout;
-  await git("init", "--initial-branch=main");
-  return {
-    stack,
-    cwd,
-    run,
-    git,
-    submit: (flags: string, more = {}) =>
-      run(cliPath, ["submit", "app", "--project", "CI", ...flags.split(" ")], more),
-    async commit(rate: number) {
-      writeFileSync(join(cwd, "app"), String(rate));
-      await git("add", "app");
-      await git("commit", "-m", "A change");
-      return git("rev-parse", "HEAD");
-    },
-  };
-}
 
 const GATE = "--against main --fail-on-regression";
 
 test("a change is judged against its merge base, and a retry of the job gets the same run", async () => {
   const { stack, cwd, git, commit, submit } = await setUp();
   const forkPoint = await commit(100);
-  const first = await submit(GATE);
+  const first = await submit(`${GATE} --env TOKEN=hunter2`);
   expect(first).toMatchObject({
     exitCode: 0,
-    stdout: expect.stringMatching(/Warning: The merge base with main.*has no build.*Passed/s),
+    stdout: expect.stringMatching(/Warning: No ancestor.*has a build.*Nothing to compare/s),
   });
+  expect((await stack.client.listBuilds({ project: "ci" })).items).toMatchObject([
+    { secretFingerprints: { TOKEN: expect.any(String) } },
+  ]);
+  expect(await everythingStored(stack)).not.toContain("hunter2");
   await git("branch", "topic");
   await commit(400);
   const onMain = JSON.parse((await submit(`${GATE} --json`)).stdout);

@@ -4,8 +4,8 @@ import { useRouter } from "next/navigation";
 import type { ReactNode } from "react";
 import { join } from "shlex";
 import type { Run } from "../../core/api.ts";
-import { hardwareClass } from "../../core/history.ts";
-import { formatBytes, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { conditionLabel, conditionText, differingConditions, hardwareClass } from "../../core/history.ts";
+import { describeBuild, formatBytes, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
 import { client } from "../lib/client.ts";
 import { describeMachine, Ratio } from "../lib/figures.tsx";
 import { RequestButton } from "../ui/form.tsx";
@@ -14,6 +14,8 @@ import { Table } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 
 type Line = [name: string, cell: (run: Run) => ReactNode];
+
+const CONDITION_SHOWN = 300;
 
 const BUILD_LINES: Line[] = [
   ["Name", ({ id, build }) => <Link href={`/runs/${id}`}>{build.name}</Link>],
@@ -26,6 +28,7 @@ const BUILD_LINES: Line[] = [
     "Variables",
     ({ build }) => join(Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="))),
   ],
+  ["Secret variables", ({ build }) => join(Object.keys(build.secretFingerprints ?? {}))],
   ["Extra files", ({ build }) => join(build.files.map(({ path }) => path))],
 ];
 
@@ -35,7 +38,23 @@ function machineOf({ result }: Run): string | undefined {
     : undefined;
 }
 
-function Figure({ run: { result }, name }: { run: Run; name: string }): ReactNode {
+/** Whatever makes the two runs' figures unlike, apart from their builds. */
+function differingLines(a: Run, b: Run): Line[] {
+  const facts: [string, (run: Run) => string | undefined][] = [
+    ["suite", ({ result }) => result?.suite && `${result.suite}, version ${result.suiteVersion ?? 1}`],
+    ["target", ({ result }) => result?.targets[0] && targetLabel(result.targets[0])],
+    ["machine", machineOf],
+  ];
+  const conditions = differingConditions(a.conditions ?? {}, b.conditions ?? {}).map(
+    (name): Line => [
+      conditionLabel(name),
+      (run) => conditionText(run.conditions?.[name]).slice(0, CONDITION_SHOWN),
+    ],
+  );
+  return [...facts.filter(([, fact]) => fact(a) && fact(b) && fact(a) !== fact(b)), ...conditions];
+}
+
+function Figure({ run: { result, base }, name }: { run: Run; name: string }): ReactNode {
   const metric = result?.metrics.find((it) => it.name === name);
   if (!result || !metric) return "–";
   const [comparison] = metric.comparisons;
@@ -44,7 +63,7 @@ function Figure({ run: { result }, name }: { run: Run; name: string }): ReactNod
       {formatMedian(metric, result.targets[0] ?? "")}
       {comparison && (
         <div>
-          <Ratio of={comparison} /> over {targetLabel(comparison.baseline)}
+          <Ratio of={comparison} /> over {base ? describeBuild(base) : targetLabel(comparison.baseline)}
         </div>
       )}
     </>
@@ -80,9 +99,14 @@ export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
     ),
   ];
   const machines = [...new Set([a, b].map(machineOf).filter(Boolean))];
+  const differing = differingLines(a, b);
+  // A verdict is about the newer build, whichever side it is on.
+  const [older, newer] = String(a.build.order) < String(b.build.order) ? [a, b] : [b, a];
   async function pair(): Promise<void> {
-    const { targets: _, ...settings } = a.settings;
-    router.push(`/runs/${(await client.createRun({ build: a.build.id, base: b.build.id, settings })).id}`);
+    const { targets: _, ...settings } = newer.settings;
+    router.push(
+      `/runs/${(await client.createRun({ build: newer.build.id, base: older.build.id, settings })).id}`,
+    );
   }
   return (
     <>
@@ -90,12 +114,27 @@ export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
         These were measured apart ({machines.join(", and ")}), so their difference has no verdict. For one,
         boot both builds in turn.
       </Caution>
+      {differing.length > 0 && (
+        <Caution>Their conditions differ too: {differing.map(([name]) => name).join(", ")}.</Caution>
+      )}
       {a.build.project === b.build.project && (
         <div className="row">
           <RequestButton size="full" request={pair}>
             Measure both in one run
           </RequestButton>
+          <p className="muted small">
+            This compares the newer build, {describeBuild(newer.build)}, with {describeBuild(older.build)} as
+            its base, under the settings of the {newer === a ? "first" : "second"} run.
+          </p>
         </div>
+      )}
+      {differing.length > 0 && (
+        <Lines
+          title="Conditions that differ"
+          lines={differing.map(([label, cell]) => [metricLabel({ label }), cell])}
+          a={a}
+          b={b}
+        />
       )}
       <Lines title="Medians" lines={lines} a={a} b={b} />
       <Lines title="Builds" lines={BUILD_LINES} a={a} b={b} />

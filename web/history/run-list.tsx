@@ -13,7 +13,7 @@ import styles from "./run-list.module.css";
 export const REFRESH_MS = 3000;
 
 function outcome(run: Run): string {
-  if (run.result) return summarize(run.result);
+  if (run.result) return summarize(run.result, run);
   if (run.state === "cancelled") return "Cancelled before it had a result.";
   return run.error?.message ?? describeStage(run);
 }

@@ -1,4 +1,4 @@
-/** A series' estimates, oldest first, each on a bar that spans its interval. The axis starts at zero. */
+/** A series' estimates, the oldest commit first, each on a bar that spans its interval. The axis starts at zero. */
 import { LineChart } from "echarts/charts";
 import { use as register } from "echarts/core";
 import { type ReactNode, useMemo } from "react";

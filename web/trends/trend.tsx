@@ -3,7 +3,13 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import useSWR from "swr";
 import type { Point, Series } from "../../core/history.ts";
-import { describeAccelerator, formatValue, metricLabel, targetLabel } from "../../core/summary.ts";
+import {
+  describeAccelerator,
+  describeBuild,
+  formatValue,
+  metricLabel,
+  targetLabel,
+} from "../../core/summary.ts";
 import { client } from "../lib/client.ts";
 import { Ratio, shortCommit } from "../lib/figures.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -15,10 +21,14 @@ const TrendChart = dynamic(() => import("./trend-chart.tsx"), { ssr: false });
 
 const POINTS_EXPORTED = 1000;
 
+function placeOf({ commit, branch }: Point): string {
+  return [commit && shortCommit(commit), branch].filter(Boolean).join(" on ");
+}
+
 function Points({ series: { unit }, points }: { series: Series; points: Point[] }): ReactNode {
   return (
     <Table
-      label="Runs, newest first"
+      label="Runs, the newest commit first"
       rows={points}
       keyOf={({ run }) => run}
       columns={[
@@ -30,10 +40,7 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
             </Link>
           ),
         ],
-        [
-          "Commit",
-          ({ commit, branch }) => [commit && shortCommit(commit), branch].filter(Boolean).join(" on ") || "–",
-        ],
+        ["Commit", (point) => placeOf(point) || "–"],
         ["Value", ({ value }) => formatValue(value, unit)],
         [
           "95% interval",
@@ -41,10 +48,13 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
         ],
         [
           "Speed-up",
-          ({ comparison }) =>
+          ({ comparison, base }) =>
             comparison ? (
               <>
-                <Ratio of={comparison} /> over {targetLabel(comparison.baseline)}
+                <Ratio of={comparison} /> over{" "}
+                {base
+                  ? describeBuild({ name: base.name, revision: { commit: base.commit ?? undefined } })
+                  : targetLabel(comparison.baseline)}
               </>
             ) : (
               "–"
@@ -61,8 +71,14 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
 }
 
 function describe(series: Series, points: Point[]): string {
-  const regressions = points.filter(({ regression }) => regression).length;
-  const latest = `${metricLabel(series)} is now ${formatValue(points[0]?.value ?? 0, series.unit)}`;
+  // A commit that was measured twice has still regressed only once.
+  const regressions = new Set(
+    points.filter(({ regression }) => regression).map(({ commit, run }) => commit ?? run),
+  ).size;
+  // A pull request is only a proposal.
+  const newest = points.find(({ pullRequest }) => pullRequest === null) ?? points[0];
+  const place = newest && placeOf(newest) ? ` (${placeOf(newest)})` : "";
+  const latest = `${metricLabel(series)} is now ${formatValue(newest?.value ?? 0, series.unit)}${place}`;
   const runs = points.length === 1 ? "its one run" : `its last ${points.length} runs`;
   return `${latest}, with ${regressions || "no"} regression${regressions === 1 ? "" : "s"} in ${runs}`;
 }
@@ -97,13 +113,13 @@ export function Trend({ series, branch }: { series: Series; branch: string | und
             <div
               style={{ position: "relative", height: "17rem" }}
               role="img"
-              aria-label={`${metricLabel(series)} for each run, oldest first`}
+              aria-label={`${metricLabel(series)} for each run, the oldest commit first`}
             >
               <TrendChart series={series} points={items} />
             </div>
             <p className="muted small">
               {series.better === "higher" ? "Higher" : "Lower"} is better. A machine drifts between runs, so
-              only a run that was paired with its base build is marked as a regression (▼).{" "}
+              only a run that was paired with an earlier build of this program is marked as a regression (▼).{" "}
               {describeAccelerator(series.accelerator)}
             </p>
             <Points series={series} points={items} />

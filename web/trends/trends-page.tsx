@@ -3,7 +3,7 @@
 import Link from "next/link";
 import { type ReactNode, useState } from "react";
 import useSWR from "swr";
-import type { Series } from "../../core/history.ts";
+import { describeConditions, type Series } from "../../core/history.ts";
 import { metricLabel, targetLabel } from "../../core/summary.ts";
 import { client } from "../lib/client.ts";
 import { describeMachine } from "../lib/figures.tsx";
@@ -13,7 +13,7 @@ import { Trend } from "./trend.tsx";
 
 function subjectOf(series: Series): string {
   const { program, suite, suiteVersion, target } = series;
-  return `${program}: ${suite} suite, version ${suiteVersion}, ${targetLabel(target)}, ${describeMachine(series)}`;
+  return `${program}: ${suite} suite, version ${suiteVersion}, ${describeConditions(series.conditions)}, ${targetLabel(target)}, ${describeMachine(series)}`;
 }
 
 function Chooser({ all }: { all: [Series, ...Series[]] }): ReactNode {
