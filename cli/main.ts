@@ -18,6 +18,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   schema: () => import("./schema.ts"),
   submit: () => import("./submit.ts"),
   results: () => import("./results.ts"),
+  prune: () => import("./prune.ts"),
   admin: () => import("./admin.ts"),
   api: () => import("./api.ts"),
   web: () => import("./web.ts"),
