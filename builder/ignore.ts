@@ -1,6 +1,6 @@
 // Applies a .dockerignore's patterns to a context.
 
-import dockerignore from "@balena/dockerignore";
+import { ignoreMatcher } from "../core/dockerfile.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { MAX_PATH_BYTES } from "../core/text-limits.ts";
 import { withinTimeLimit } from "./time-limit.ts";
@@ -9,11 +9,6 @@ import { type Folder, isFolder, type Node } from "./tree.ts";
 const MAX_PATTERNS = 2000;
 
 export type PathTest = (path: string) => boolean;
-
-/** Docker takes these as plain characters, and the library would pass them on to a regular expression. */
-function escaped(pattern: string): string {
-  return pattern.replace(/\\.|[+(){}|]/g, (text) => (text.length === 1 ? `\\${text}` : text));
-}
 
 /** Returns a test of whether a path is ignored. */
 export function readPatterns(lines: string[]): PathTest {
@@ -24,19 +19,7 @@ export function readPatterns(lines: string[]): PathTest {
       `.dockerignore may have ${MAX_PATTERNS} patterns, each of ${MAX_PATH_BYTES} bytes. Shorten it.`,
     );
   }
-  const matcher = (dockerignore as unknown as typeof dockerignore.default)({ ignorecase: false });
-  matcher.add(patterns.map(escaped));
-  return (path) => {
-    try {
-      return patterns.length > 0 && matcher.ignores(path);
-    } catch (error) {
-      if (!(error instanceof SyntaxError)) throw error;
-      throw new UnikilnError(
-        "invalid_config",
-        `.dockerignore has a pattern that cannot be read. Close each "[", or write it as "\\[". (${error.message})`,
-      );
-    }
-  };
+  return ignoreMatcher(patterns);
 }
 
 /** `prunes` says that a folder is ignored with all that it holds, which then need not be looked at. */

@@ -2,11 +2,12 @@
 
 import { join } from "node:path";
 import type { BuildSettings } from "../core/config.ts";
+import { topDockerfile } from "../core/dockerfile.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { cacheFolder } from "./cache.ts";
 import type { Config } from "./config-file.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
-import { type Recipe, readRecipe, topDockerfile } from "./container/context.ts";
+import { type Recipe, readRecipe } from "./container/context.ts";
 import { type ContainerImage, readImage } from "./container/image.ts";
 import { type Lifecycle, lifecycleOf } from "./container/lifecycle.ts";
 import { completeContainer } from "./container/root.ts";

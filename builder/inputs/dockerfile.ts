@@ -1,14 +1,16 @@
 // A Dockerfile by itself. The user's own has its folder as context, and an upload has none.
 
 import { basename, dirname } from "node:path";
-import { filesOf, MAX_DOCKERFILE_BYTES, readSavedText, topDockerfile } from "../container/context.ts";
+import { topDockerfile } from "../../core/dockerfile.ts";
+import { filesOf, MAX_DOCKERFILE_BYTES, readSavedText } from "../container/context.ts";
 import { scan } from "../scan.ts";
 import { newFolder, sizeOf } from "../tree.ts";
 import { filesIn } from "./folder.ts";
 import type { InputKind } from "./kind.ts";
 
 const FROM_LINE = /^[ \t]*FROM[ \t]+(--\S+[ \t]+)?\S+([ \t]+AS[ \t]+\S+)?[ \t]*\\?$/im;
-const USES_CONTEXT = /^[ \t]*(COPY|ADD)\s|--mount/im;
+/** Any base image may copy from the context, with ONBUILD. */
+const USES_CONTEXT = /^[ \t]*((COPY|ADD)\s|FROM[ \t]+(?!scratch\s)\S)|--mount/im;
 
 export const dockerfile: InputKind = {
   matches({ path, name, start }) {
