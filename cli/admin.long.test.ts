@@ -1,14 +1,15 @@
 /** `unikiln admin` on the real `up`. */
 import { once } from "node:events";
-import { chmodSync, cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync, openAsBlob, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { withToken } from "../api/test/callers.ts";
-import { buildReaches, eventually, HELLO } from "../api/test/jobs.ts";
-import { runChild } from "../host/child.ts";
+import { buildReaches, eventually } from "../api/test/jobs.ts";
+import { runChecked, runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
+import { buildSleeper } from "../web/test/programs.ts";
 import { startService, type TestService } from "./test/service.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "unikiln-admin-"));
@@ -74,17 +75,24 @@ test("accounts are listed, taken out of projects, disabled and enabled, and link
 
 test("no file of a deleted build or project is left anywhere but in the database's own folder", async () => {
   const caller = client();
-  const marker = "a-variable-of-the-deleted";
+  const marker = "the text of a private file";
   const holders = async () =>
     (await runChild(["grep", "-rlF", "--exclude-dir=postgres", "--devices=skip", marker, home])).stdout;
+  const context = mkdtempSync(join(folder, "context-"));
+  await buildSleeper(context, 1);
+  writeFileSync(join(context, "private"), marker);
+  writeFileSync(join(context, "Dockerfile"), 'FROM scratch\nCOPY . /\nCMD ["/sleeper-1"]\n');
+  await runChecked(["tar", "-cf", `${context}.tar`, "-C", context, "."]);
   await caller.projects.create("doomed");
   caller.switchTo("doomed");
   for (const remove of [(id: string) => caller.deleteBuild(id), () => caller.projects.delete("doomed")]) {
-    const { id } = await caller.createBuild({ ...HELLO, settings: { env: { A: marker } } });
+    const upload = await caller.upload(await openAsBlob(`${context}.tar`), { name: "context.tar" });
+    const { id } = await caller.createBuild({ input: { upload: upload.id } });
     await buildReaches({ client: caller }, id, { state: "succeeded" });
     expect(await holders()).toContain("build-cache");
     await remove(id);
     await eventually(async () => expect(await holders()).toBe(""));
+    await eventually(() => expect(readdirSync(join(home, "build-cache"))).toEqual([]));
   }
 }, 300_000);
 

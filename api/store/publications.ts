@@ -80,17 +80,3 @@ export async function findPublished(
     publication: publicationOf(row),
   };
 }
-
-/** The result of a project's newest listed run. */
-export async function latestListed(db: Database, project: string, title?: string) {
-  const row = await published(db)
-    .innerJoin("results", "results.run_id", "publications.run_id")
-    .select("summary")
-    .where("name", "=", project)
-    .where("listed", "=", true)
-    .$if(title !== undefined, (runs) => runs.where("title", "=", storedText(String(title))))
-    .orderBy("number", "desc")
-    .limit(1)
-    .executeTakeFirst();
-  return row?.summary;
-}

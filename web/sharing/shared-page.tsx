@@ -82,7 +82,13 @@ function Published({ run }: { run: SharedRun }): ReactNode {
       </Caution>
       <div className={styles.metrics}>
         {result.metrics.map((metric, index) => (
-          <MetricCard key={metric.name} metric={metric} targets={result.targets} headline={index === 0} />
+          <MetricCard
+            key={metric.name}
+            metric={metric}
+            targets={result.targets}
+            headline={index === 0}
+            builds={builds}
+          />
         ))}
       </div>
       <section className="card stack">
@@ -94,7 +100,7 @@ function Published({ run }: { run: SharedRun }): ReactNode {
           <h2>Every sample</h2>
           <Downloads run={run} />
         </div>
-        <SampleTable result={{ ...result, differences: undefined, sweep: undefined }} />
+        <SampleTable result={result} builds={builds} />
       </section>
     </>
   );
