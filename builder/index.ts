@@ -96,7 +96,7 @@ async function build(request: BuildRequest, workspace: Workspace): Promise<Built
 
   const { slim, keep = [] } = order.settings;
   const image = await (slim
-    ? writeSlimImage(blueprint, keep, request.workload, output, workspace)
+    ? writeSlimImage(blueprint, keep, request.workload, output, workspace, request.guests)
     : writeImage(blueprint, output, workspace.signal));
   const key = "saved" in order.source ? archiveKey : engineKey;
   if (key) await cache.keep(key, image);

@@ -1,5 +1,5 @@
-import type { ImageDetails } from "../core/build.ts";
-import type { BuildSettings, Environment, RunSettings } from "../core/config.ts";
+import type { ImageDetails, SlimmingGuests } from "../core/build.ts";
+import type { BuildSettings, RunSettings } from "../core/config.ts";
 import type { Manifest } from "../core/image.ts";
 import type { Node } from "./tree.ts";
 
@@ -33,8 +33,7 @@ export interface BuildRequest {
   registries?: Record<string, string>;
   /** Overrides what the input says about its workload, which slimming runs. */
   workload?: RunDefaults;
-  /** For the guests that slimming boots: secret variables and headers, which never enter the image, and their most memory. */
-  guests?: { env?: Environment; headers?: Environment; maxMemoryMib?: number };
+  guests?: SlimmingGuests;
   /** Where temporary files go. */
   scratch?: string;
   signal?: AbortSignal;

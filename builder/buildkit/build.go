@@ -31,7 +31,7 @@ func build(ctx context.Context, work job) outcome {
 	err = solve(ctx, engine, work, progress)
 
 	// A store with no seal could not be checked, so it is blamed for whatever the Dockerfile is not.
-	isSuspect := !wasSealed && err != nil && export.hasPlan && !errors.As(err, new(*gateway.ExitError))
+	isSuspect := !wasSealed && err != nil && export.plan != nil && !errors.As(err, new(*gateway.ExitError))
 	if engine.snapshots.isDamaged() || isSuspect {
 		return failure(errDamaged)
 	}
@@ -43,9 +43,7 @@ func build(ctx context.Context, work job) outcome {
 		return outcome{Wanted: wanted}
 	}
 	if err != nil {
-		failed := failure(err)
-		failed.LastOutput = progress.lastOutputOf(err)
-		return failed
+		return outcome{Error: err.Error(), Line: lineOf(err, export.plan), LastOutput: progress.lastOutputOf(err)}
 	}
 	return outcome{Config: export.config}
 }

@@ -59,8 +59,8 @@ func readDockerfile(recipe string) gateway.BuildFunc {
 // BuildKit's own exporters would first make and compress layers, which nothing here needs.
 type exporter struct {
 	output io.Writer
-	// hasPlan is set once the Dockerfile has been read and its base images have been found.
-	hasPlan bool
+	// plan is set once the Dockerfile has been read and its base images have been found.
+	plan *pb.Definition
 	// config is the image's, as JSON.
 	config []byte
 }
@@ -69,23 +69,23 @@ func (e *exporter) Solve(
 	ctx context.Context, bridge frontend.FrontendLLBBridge, _ executor.Executor, options map[string]string,
 	_ map[string]*pb.Definition, sessionID string, _ *session.Manager,
 ) (*frontend.Result, error) {
-	plan, err := bridge.Solve(ctx, frontend.SolveRequest{Frontend: dockerfileFrontend, FrontendOpt: options}, sessionID)
+	image, err := bridge.Solve(ctx, frontend.SolveRequest{Frontend: dockerfileFrontend, FrontendOpt: options}, sessionID)
 	if err != nil {
 		return nil, err
 	}
-	e.hasPlan = true
-	platforms, err := exptypes.ParsePlatforms(plan.Metadata)
+	platforms, err := exptypes.ParsePlatforms(image.Metadata)
 	if err != nil {
 		return nil, err
 	}
 	platform := platforms.Platforms[0]
-	e.config = exptypes.ParseKey(plan.Metadata, exptypes.ExporterImageConfigKey, &platform)
-	steps, _ := plan.FindRef(platform.ID)
+	e.config = exptypes.ParseKey(image.Metadata, exptypes.ExporterImageConfigKey, &platform)
+	steps, _ := image.FindRef(platform.ID)
 	// FROM scratch by itself has no files, and an empty archive says so.
 	if steps == nil {
 		return nil, nil
 	}
 	defer steps.Release(ctx)
+	e.plan = steps.Definition()
 	result, err := steps.Result(ctx)
 	if err != nil {
 		return nil, err

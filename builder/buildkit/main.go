@@ -14,7 +14,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/moby/buildkit/solver/errdefs"
 	"github.com/sirupsen/logrus"
 	fscopy "github.com/tonistiigi/fsutil/copy"
 )
@@ -54,14 +53,7 @@ type outcome struct {
 }
 
 func failure(err error) outcome {
-	failed := outcome{Error: err.Error(), Damaged: errors.Is(err, errDamaged)}
-	for _, source := range errdefs.Sources(err) {
-		if len(source.Ranges) > 0 {
-			failed.Line = source.Ranges[0].Start.Line
-			break
-		}
-	}
-	return failed
+	return outcome{Error: err.Error(), Damaged: errors.Is(err, errDamaged)}
 }
 
 func readJob(path string) (job, error) {

@@ -3,6 +3,7 @@
 import { posix } from "node:path";
 import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { HOST_NAME } from "../name-service.ts";
 import { type Folder, isFile, resolve } from "../tree.ts";
 import type { RunDefaults } from "../types.ts";
 import type { ContainerImage } from "./image.ts";
@@ -19,7 +20,7 @@ export function imageSettings(
   return {
     entrypoint: settings.Entrypoint ?? [],
     args: chosen.entrypoint ? [] : (settings.Cmd ?? []),
-    env: Object.fromEntries(variables),
+    env: { HOSTNAME: HOST_NAME, ...Object.fromEntries(variables) },
     workdir: posix.resolve("/", settings.WorkingDir ?? ""),
     user: settings.User?.replace(/:$/, "") || undefined,
   };

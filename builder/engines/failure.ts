@@ -34,7 +34,7 @@ const EXPLANATIONS: { pattern: RegExp; cause?: string; remedy: string }[] = [
     remedy: "Add it in an earlier RUN step, or give its number.",
   },
   {
-    pattern: /did not complete successfully: secret (\S+): not found/,
+    pattern: /\bsecret (\S+): not found/,
     cause: "it needs the secret $1",
     remedy: "Give it with --secret, or in the service as a project's secret with the use build.",
   },

@@ -41,7 +41,7 @@ export async function imagesOf(name: keyof typeof TOOLS, signal: AbortSignal): P
   if (!path) return [];
   const list = [path, "images", "--no-trunc", `--format={{.ID}} {{.${tool.nameField}}}:{{.Tag}}`];
   const { stdout } = await runChild(list, { timeoutMs: LIST_TIMEOUT_MS, signal });
-  return [...stdout.matchAll(/([0-9a-f]{64}) ([^<\s]+)$/gm)].map(([, id = "", name = ""]) => ({
+  return [...stdout.matchAll(/([0-9a-f]{64}) +([^<\s]+) *$/gm)].map(([, id = "", name = ""]) => ({
     id,
     name,
     save: (archive) => [path, ...tool.save(id, archive)],

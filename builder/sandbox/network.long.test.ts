@@ -39,7 +39,7 @@ RUN for at in ${places.join(" ")}; do echo "$at=$(bash -c "cat </dev/tcp/$at/80"
       env: { UNIKILN_BUILD_ALLOW: "10.1.0.0/16" },
       reject: false,
     });
-    expect(stderr.match(/^\S+=\w+$/gm), stderr).toEqual(
+    expect(stderr.match(/(?<=^#\d+ )\S+=\w+$/gm), stderr).toEqual(
       places.map((at, index) => `${at}=${index < 3 ? "reached" : "closed"}`),
     );
     expect(stderr.split("\n").at(-1)).toMatch(/tried to reach .*10\.2\.0\.1:80.*UNIKILN_BUILD_ALLOW/);

@@ -118,8 +118,9 @@ export async function startRegistry({ isPrivate = false } = {}) {
   }
   return {
     host,
-    /** Returns the image's reference. */
-    async push(name, layers, config = {}) {
+    /** Returns the image's reference. The tag is 1 unless the name has one. */
+    async push(tagged, layers, config = {}) {
+      const [name, tag = "1"] = tagged.split(":");
       async function blob(bytes, type) {
         const location = (await send("POST", `/v2/${name}/blobs/uploads/`)).headers.get("location");
         await send("PUT", `${location}&digest=${digestOf(bytes)}`, bytes);
@@ -134,8 +135,8 @@ export async function startRegistry({ isPrivate = false } = {}) {
           layers.map((layer) => blob(gzipSync(layer, { level: 1 }), "image.rootfs.diff.tar.gzip")),
         ),
       };
-      await send("PUT", `/v2/${name}/manifests/1`, JSON.stringify(manifest), mediaType);
-      return `${host}/${name}:1`;
+      await send("PUT", `/v2/${name}/manifests/${tag}`, JSON.stringify(manifest), mediaType);
+      return `${host}/${name}:${tag}`;
     },
     async stop() {
       server.kill();
