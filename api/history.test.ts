@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import type { NewBuild, NewRun } from "../core/api.ts";
 import type { Result } from "../core/result.ts";
-import { finishedRun, HELLO, httpResult } from "./test/jobs.ts";
+import { finishedRun, HELLO, httpResult, take } from "./test/jobs.ts";
 import { type Stack, shareServers, startStack } from "./test/stack.ts";
 
 shareServers();
@@ -95,12 +95,13 @@ test("only a loss against an earlier build of the same program is a regression",
   const buildOf = async (build: NewBuild) => (await measure(stack, { build })).build.id;
   const [older, newer] = [await buildOf(at("a", "")), await buildOf(at("c", "a", "2020-03-01T00:00:00Z"))];
   const unmerged = await buildOf(at("b", "a", "2020-02-01T00:00:00Z", "topic"));
-  const cases: [why: string, build: string, base: string, isRegression: boolean][] = [
+  const cases: [why: string, build: NewRun["build"], base: string, isRegression: boolean][] = [
     ["an ancestor", newer, older, true],
     ["an ancestor on another branch", unmerged, older, true],
     ["a descendant", older, newer, false],
     ["itself", newer, newer, false],
     ["a branch that is not merged", newer, unmerged, false],
+    ["that branch, when the build is made again", { ...HELLO, repeats: newer }, unmerged, false],
     ["another program", newer, await buildOf({ ...at("a", ""), name: "other" }), false],
     ["other arguments", newer, await buildOf({ ...at("a", ""), settings: { args: ["--less"] } }), false],
   ];
@@ -111,6 +112,22 @@ test("only a loss against an earlier build of the same program is a regression",
     ]);
     expect(rows, why).toEqual([{ regression }]);
   }
+
+  const details = { variant: "full", kernelBytes: 1, rootBytes: 1, command: [], contents: [], cached: false };
+  const { id, base } = await stack.client.createRun({ build: newer, base: older });
+  const building = await take((await stack.enrol("build")).api, String(base?.id));
+  await building.sendImage(import.meta.filename);
+  await building.report({ outcome: "built", runDefaults: {} });
+  for (const [build, kernelVersion] of [
+    [newer, "old"],
+    [base?.id, "new"],
+  ])
+    await stack.sql("update builds set details = $2 where id = $1", [build, { ...details, kernelVersion }]);
+  await (await take((await stack.enrol("run")).api, id)).report({ outcome: "measured", result: LOSS });
+  expect(
+    await stack.sql("select bool_or(regression) from points where run_id = $1", [id]),
+    "another kernel",
+  ).toEqual([{ bool_or: false }]);
 });
 
 test("figures that the samples do not support are neither charted nor ranked", async () => {

@@ -4,6 +4,7 @@ import { afterAll, expect, test } from "vitest";
 import { openSession } from "../api/test/callers.ts";
 import { Client } from "../client/index.ts";
 import { button, expectText, setUpDashboard, strangerBeside } from "../web/test/browser.ts";
+import { buildSleeper } from "../web/test/programs.ts";
 import { review } from "../web/test/review.ts";
 import { restoreRelease } from "./test/release.ts";
 
@@ -50,16 +51,24 @@ test("Trends is by commit, and Compare names what differs", async () => {
   await review(page, "upgraded-compare");
 });
 
-test("its builds are measured again, the newer against the older, with its secret", async () => {
+test("its builds are measured again, the newer against the older, both with today's kernel", async () => {
   const { page } = await signIn();
   await page.goto(`/compare?a=${old.runs.first}&b=${old.runs.slower}`);
   await button(page, "Measure both in one run").click();
   await page.waitForURL(/\/runs\//);
-  // A run fails unless each of its project's secrets opens.
-  expect(await owner().waitForRun(String(page.url().split("/").at(-1)))).toMatchObject({
-    error: null,
+  const run = await owner().waitForRun(String(page.url().split("/").at(-1)));
+  expect(run).toMatchObject({
+    state: "succeeded",
     build: { revision: { commit: "2222bbbb" } },
-    base: { revision: { commit: "1111aaaa" } },
-    result: { metrics: { 0: { comparisons: [{ verdict: "worse" }] } } },
+    base: { revision: { commit: "1111aaaa" }, details: { kernelVersion: run.build.details?.kernelVersion } },
   });
+}, 400_000);
+
+test("its secret reaches a new program", async () => {
+  const { service, scratch } = dashboard;
+  const flags = "--project shop --suite run --pairs 6 --targets unikernel --json".split(" ");
+  const { stdout, stderr } = await service.unikiln(["submit", await buildSleeper(scratch, 10), ...flags], {
+    UNIKILN_TOKEN: old.tokens.owner,
+  });
+  expect(stdout, stderr).toContain(`${old.secret.value.length} characters: [secret]`);
 }, 400_000);

@@ -18,7 +18,7 @@ const DEFAULTS: Record<string, unknown> = {
 };
 
 type Configured = Pick<Build, "settings" | "secretFingerprints">;
-type PairedBuild = Configured & Pick<Build, "name" | "revision" | "order">;
+type PairedBuild = Configured & Pick<Build, "name" | "revision" | "order" | "details">;
 
 function stated(values: Record<string, unknown>): Conditions {
   const isEmpty = (value: unknown): boolean =>
@@ -67,6 +67,10 @@ interface Kinship {
 /** Whether a loss against `base` is a regression of `build`: the base is the same program, doing the same, earlier. */
 export function isRealBase(build: PairedBuild, base: PairedBuild, kinship: Kinship): boolean {
   if (build.name !== base.name || !isDeepStrictEqual(buildConditionsOf(build), buildConditionsOf(base)))
+    return false;
+  // An image from before an upgrade has an older kernel than its base, which is built again.
+  const [kernel, baseKernel] = [build.details, base.details];
+  if (kernel?.variant === baseKernel?.variant && kernel?.kernelVersion !== baseKernel?.kernelVersion)
     return false;
   if (kinship.ancestor) return kinship.ancestor === "base";
   const [own, other] = [build.revision, base.revision];

@@ -18,20 +18,22 @@ const SERIES_SHOWN = 2000;
 
 async function hasRealBase(tx: Tx, job: JobRow, { build, base }: Run): Promise<boolean> {
   if (!base) return false;
-  const { made_build } = await tx
+  // A build that repeats another was first submitted before it was made.
+  const { submittedTogether } = await tx
     .selectFrom("runs")
-    .select("made_build")
-    .where("id", "=", job.id)
+    .innerJoin("builds", "builds.id", "runs.build_id")
+    .innerJoin("jobs", "jobs.id", "builds.id")
+    .select(sql<boolean>`made_build and submitted_at >= created_at`.as("submittedTogether"))
+    .where("runs.id", "=", job.id)
     .executeTakeFirstOrThrow();
   const precedes = async (older?: string, newer?: string): Promise<boolean> =>
     older !== undefined &&
     newer !== undefined &&
     (await ancestorsOf(tx, job.project_id, [newer])).includes(older);
   const [own, other] = [build.revision.commit, base.revision.commit];
-  if (await precedes(other, own))
-    return isRealBase(build, base, { submittedTogether: made_build, ancestor: "base" });
+  if (await precedes(other, own)) return isRealBase(build, base, { submittedTogether, ancestor: "base" });
   const ancestor = (await precedes(own, other)) ? "build" : undefined;
-  return isRealBase(build, base, { submittedTogether: made_build, ancestor });
+  return isRealBase(build, base, { submittedTogether, ancestor });
 }
 
 /** Figures that do not show what the build can do are left out. */

@@ -104,9 +104,10 @@ export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
   const [older, newer] = String(a.build.order) < String(b.build.order) ? [a, b] : [b, a];
   async function pair(): Promise<void> {
     const { targets: _, ...settings } = newer.settings;
-    router.push(
-      `/runs/${(await client.createRun({ build: newer.build.id, base: older.build.id, settings })).id}`,
-    );
+    // The base is built again with today's kernel, so the other must be too.
+    const { id, input, name, files, settings: buildSettings } = newer.build;
+    const build = { input, name, files, settings: buildSettings, repeats: id };
+    router.push(`/runs/${(await client.createRun({ build, base: older.build.id, settings })).id}`);
   }
   return (
     <>
