@@ -1,12 +1,21 @@
 /** Unikiln without root. The device that it needs is a stand-in, seen only in this test's mount namespace. */
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { layerOf } from "../builder/test/containers.ts";
 import { startService } from "../cli/test/service.ts";
-import { runChild } from "../host/child.ts";
+import { runChecked, runChild } from "../host/child.ts";
 import { packageRoot } from "../host/paths.ts";
 import { isolatedTest, shell } from "./test/isolated.ts";
 
 const NOBODY = { uid: 65534, gid: 65534 };
+const DOCKERFILE = `FROM scratch
+ADD base.tar /
+RUN mkdir -m 700 /own && chown 12 /own
+USER 12
+RUN --mount=type=cache,target=/cache,uid=12 echo built >/cache/word && cat /cache/word >/own/word
+CMD ["/bin/cat", "/own/word"]
+`;
 
 isolatedTest(
   {
@@ -31,6 +40,21 @@ isolatedTest(
 
     shell("chmod 666 /dev/net/tun");
     expect(await doctor()).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^ok +home /m) });
+
+    // With a range of ids, Dockerfiles build too, and their cache can be deleted again.
+    mkdirSync(join(folder, "app"));
+    writeFileSync(join(folder, "app/base.tar"), await layerOf());
+    writeFileSync(join(folder, "app/Dockerfile"), DOCKERFILE);
+    shell(
+      `cd ${folder}; echo nobody:100000:65536 >ids; for kind in uid gid; do mount --bind ids /etc/sub$kind; done`,
+    );
+    const unikiln = (...args) =>
+      runChecked([process.execPath, cli, ...args], { ...NOBODY, cwd: env.HOME, env });
+    await unikiln("build", "../app", "-o", "app.img");
+    expect(await unikiln("run", "app.img", "--timeout", "60")).toBe("built\n");
+    await unikiln("prune");
+    expect(readdirSync(join(env.HOME, ".cache/unikiln/builds"))).toEqual([]);
+
     const { client, stop } = await startService({ ...NOBODY, cli, cwd: "/", env });
     onTestFinished(async () => void (await stop()));
     const { id } = await client.createRun({

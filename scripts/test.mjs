@@ -84,6 +84,8 @@ const CHECKS = {
   ...each("tsc", [".", "scripts", "web"], (folder) =>
     check([npmTool("tsc"), "--noEmit", "--incremental", "false", "-p", folder]),
   ),
+  // gofmt lists the files that it would change, and succeeds all the same.
+  gofmt: check(["sh", "-ec", 'odd=$(gofmt -l builder runner catalog web); echo "$odd"; [ -z "$odd" ]']),
   ...each("rustfmt", workspaces, (folder) => check(["cargo", "fmt", "--all", "--check"], folder)),
   ...each("clippy", workspaces, (folder) => check(clippy, folder)),
   "clippy bare metal": check([join(root, "kernel", "build"), "--clippy"]),

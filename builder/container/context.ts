@@ -1,7 +1,7 @@
 // Finds the Dockerfile among a user's files, and says which of them an engine gets.
 
 import { posix } from "node:path";
-import { ANY_DOCKERFILE_NAME, ignoreFilesOf, topDockerfile } from "../../core/dockerfile.ts";
+import { ignoreFilesOf, isDockerfilePath, isForeignPath, topDockerfile } from "../../core/dockerfile.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { decodeText, readPart } from "../content.ts";
 import { readPatterns, withoutIgnored } from "../ignore.ts";
@@ -36,8 +36,6 @@ export function filesOf(root: Folder, label: string): Files {
   };
 }
 
-export { topDockerfile };
-
 export function readSavedText(node: Node, label: string): string {
   if (sizeOf(node) > MAX_DOCKERFILE_BYTES)
     throw new UnikilnError("too_large", `${label} is over 1 MiB. Shorten it.`);
@@ -49,12 +47,10 @@ function chooseDockerfile(files: Files, named: string | undefined): string {
   const chosen =
     named === undefined ? topDockerfile(files.topNames()) : posix.normalize(named.replaceAll("\\", "/"));
   if (chosen && files.file(chosen)) return chosen;
-  const isNoise = (path: string): boolean =>
-    /(^|\/)(node_modules|\.git|\.devcontainer|vendor)(\/|$)/.test(path);
-  const found = [...walk(files.tree(isNoise))]
-    .filter(([names, node]) => isFile(node) && ANY_DOCKERFILE_NAME.test(names.at(-1) ?? ""))
+  const found = [...walk(files.tree(isForeignPath))]
+    .filter(([, node]) => isFile(node))
     .map(([names]) => pathOf(names).slice(1))
-    .filter((path) => !isNoise(path) && !path.endsWith(".dockerignore"));
+    .filter(isDockerfilePath);
   // The name may start with a folder that wrapped the whole archive.
   const meant = named ? found.filter((path) => chosen?.replace(/^[^/]*\//, "") === path) : found;
   if (meant.length === 1 && meant[0]) return meant[0];

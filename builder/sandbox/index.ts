@@ -58,7 +58,7 @@ echo 1000 >/proc/self/oom_score_adj
 function unavailable(what: string, cause: string): UnikilnError {
   return new UnikilnError(
     "missing_tool",
-    `Dockerfiles are refused, since ${what} cannot be made here (${cause.trim().slice(-300)}). Run \`${setupCommand}\`; in a container, see docs/build.md.`,
+    `Dockerfiles are refused, since ${what} cannot be made here (${cause.trim().slice(-300)}). Run \`${setupCommand}\`; in a container, see docs/dockerfiles.md.`,
   );
 }
 

@@ -1,4 +1,4 @@
-// What the operator allows a Dockerfile, read from the environment. docs/build.md lists the same.
+// What the operator allows a Dockerfile, read from the environment. docs/dockerfiles.md lists the same.
 
 import { isIPv4 } from "node:net";
 import { parseMib } from "../../core/config.ts";
