@@ -7,6 +7,7 @@ import { type Forward, Forwarder } from "./forward.ts";
 import type { Outputs } from "./guest/console.ts";
 import { programEnded, reportsOf } from "./guest/failures.ts";
 import type { Report } from "./guest/records.ts";
+import { TARGETS } from "./targets/index.ts";
 
 export interface RunImageOptions extends RigOptions, Outputs, Pick<BootOptions, "trace"> {
   /** By default, `unikernel`. */
@@ -57,7 +58,7 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
       for (const forward of forwards) await forwarder.listen(forward);
       const bootOptions = { stdout, stderr, onLog, onReport, trace, powerButton: stop !== undefined };
       return await boot(rig, target, bootOptions, async (guest) => {
-        const hasButton = rig.image.manifest.variant !== "minimal";
+        const hasButton = TARGETS[target].hasPowerButton?.(rig.image) ?? false;
         askToEnd = () => hasButton && guest.console.start !== undefined && guest.pressPowerButton();
         guest.console.on("change", () => guest.console.start && forwarder.attach(guest));
         const ending = await guest.ended(options.timeoutSeconds);

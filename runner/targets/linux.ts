@@ -15,7 +15,8 @@ import type { Boot, Target } from "./target.ts";
 const PARAMETERS = [
   "console=ttyS0 loglevel=3 panic=-1 reboot=t",
   "mitigations=off init_on_alloc=0 randomize_kstack_offset=off audit=0 lsm= nowatchdog preempt=none",
-  "tsc=reliable no_timer_check cryptomgr.notests noreplace-smp",
+  "hardened_usercopy=off psi=0 virtio_net.napi_tx=0",
+  "tsc=reliable no_timer_check cryptomgr.notests",
   "8250.nr_uarts=1 i8042.nokbd i8042.noaux i8042.nomux",
 ];
 
@@ -74,6 +75,7 @@ export const linux: Target = {
     const boot = await bootLinux(machine, hypervisor, manifest, powerButton ? ["button", "evdev"] : []);
     return { ...boot, parameters: linuxParameters(hypervisor, { reportListeners }) };
   },
+  hasPowerButton: () => true,
   leastMemoryMib: () => 80,
   tooLittleMib: () => loadedMib(baselineFile("vmlinux")),
   async sizeBytes({ machine, hypervisor, image }) {

@@ -38,6 +38,8 @@ export interface Target {
   kind?: TargetKind;
   /** Throws, with the remedy, if this machine cannot run it. */
   check?(): void;
+  /** Whether its kernel can turn the power button into the stop signal. By default, not. */
+  hasPowerButton?(image: Image): boolean;
   boot(request: BootRequest): Promise<Boot>;
   /** With less than this, the guest could not even say what is wrong. */
   leastMemoryMib(image: Image): number;

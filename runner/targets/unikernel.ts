@@ -5,6 +5,7 @@ import type { Target } from "./target.ts";
 /** The image itself. It has its root filesystem in memory, and leaves the machine's disk unused. */
 export const unikernel: Target = {
   boot: async ({ manifest }) => ({ module: manifest && encodeManifest(manifest), parameters: [] }),
+  hasPowerButton: (image) => image.manifest.variant !== "minimal",
   leastMemoryMib: (image) => Math.ceil(image.loadedEnd / MIB + 0.5),
   tooLittleMib: async (image) => Math.floor(image.loadedEnd / MIB),
   sizeBytes: async ({ image }) => image.bytes,

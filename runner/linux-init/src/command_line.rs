@@ -41,6 +41,12 @@ impl CommandLine {
         self.value("unikiln.report_listeners=") == Some("1")
     }
 
+    /// Each `MODULE.NAME=VALUE` for that module, as modprobe would pass them on.
+    pub fn module_parameters(&self, module: &str) -> String {
+        let words = self.0.split_whitespace();
+        words.filter_map(|word| word.strip_prefix(module)?.strip_prefix('.')).collect::<Vec<_>>().join(" ")
+    }
+
     fn value(&self, prefix: &str) -> Option<&str> {
         self.0.split_whitespace().find_map(|word| word.strip_prefix(prefix))
     }

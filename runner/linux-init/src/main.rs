@@ -31,8 +31,8 @@ fn main() -> Result<()> {
         return run_hosted(&CommandLine(env::args().nth(2).unwrap_or_default()));
     }
     system::mount_kernel_filesystems()?;
-    system::load_modules()?;
     let command_line = CommandLine::read()?;
+    system::load_modules(&command_line)?;
     let console = command_line.records_terminal().map_or_else(Console::open, Console::on_terminal)?;
     let console: &'static Console = Box::leak(Box::new(console));
     let ending = match fs::read("/manifest") {
@@ -58,6 +58,7 @@ fn run_hosted(command_line: &CommandLine) -> Result<()> {
 fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
     root::enter()?;
     system::raise_limits()?;
+    system::enable_huge_pages()?;
     network::configure(command_line.ip())?;
     name_service::configure(command_line.ip())?;
     let ending = supervise(manifest, command_line, console)?;

@@ -1,8 +1,10 @@
 //! The kernel's own set-up: its filesystems, modules, limits, clock and power.
 
 use std::{
-    ffi::CStr,
-    fs, thread,
+    ffi::{CStr, CString},
+    fs::{self, File},
+    io::{ErrorKind, Write},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -10,10 +12,14 @@ use anyhow::{Context, Result};
 use rustix::{
     mount::MountFlags,
     process::{Resource, Rlimit, setrlimit},
-    system::{RebootCommand, init_module, reboot},
+    system::{RebootCommand, init_module, reboot, sysinfo},
 };
 
+use crate::command_line::CommandLine;
+
 const OPEN_FILES: u64 = 1 << 20;
+const HUGE_PAGES_SETTING: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
+const HUGE_PAGES_FREE_BYTES: u64 = 64 << 20;
 const DEVICE_DEADLINE: Duration = Duration::from_secs(20);
 
 /// What a server's operator would raise. Linux sizes these by memory, which is small here.
@@ -28,6 +34,8 @@ const SYSCTLS: &[(&str, &str)] = &[
     ("net/ipv4/ip_unprivileged_port_start", "0"),
     ("net/ipv4/tcp_slow_start_after_idle", "0"),
     ("net/ipv4/tcp_tw_reuse", "1"),
+    // The unikernel's, which takes fewer instructions than CUBIC.
+    ("net/ipv4/tcp_congestion_control", "reno"),
 ];
 
 pub fn mount(source: &str, target: &str, kind: &str, flags: MountFlags, options: &CStr) -> Result<()> {
@@ -42,12 +50,17 @@ pub fn mount_kernel_filesystems() -> Result<()> {
         .try_for_each(|(kind, target)| mount(kind, target, kind, MountFlags::empty(), c""))
 }
 
-/// The runner names the files so that each sorts after those it depends on. Their memory is given back.
-pub fn load_modules() -> Result<()> {
+/// The runner names the files `NUMBER-MODULE.ko`, so that each sorts after those it depends on.
+/// Their memory is given back.
+pub fn load_modules(command_line: &CommandLine) -> Result<()> {
     let mut paths: Vec<_> = fs::read_dir("/modules")?.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     for path in paths {
-        init_module(&fs::read(&path)?, c"").with_context(|| format!("cannot load {}", path.display()))?;
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem.split_once('-').map_or("", |(_, name)| name);
+        let parameters = CString::new(command_line.module_parameters(name))?;
+        init_module(&fs::read(&path)?, &parameters)
+            .with_context(|| format!("cannot load {}", path.display()))?;
         fs::remove_file(path)?;
     }
     Ok(())
@@ -74,6 +87,21 @@ pub fn raise_limits() -> Result<()> {
         setrlimit(resource, Rlimit { current: None, maximum: None })?;
     }
     Ok(())
+}
+
+/// Linux turns these off in a guest of 512 MiB or less. The unikernel uses large pages while 64 MiB is free, and
+/// below that they would only raise the least memory in which Linux can run a program.
+pub fn enable_huge_pages() -> Result<()> {
+    let memory = sysinfo();
+    if memory.freeram * u64::from(memory.mem_unit) < HUGE_PAGES_FREE_BYTES {
+        return Ok(());
+    }
+    match File::options().write(true).open(HUGE_PAGES_SETTING).and_then(|mut file| file.write_all(b"always"))
+    {
+        // Linux has no such setting where the machine has no large pages.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.context("cannot enable transparent huge pages"),
+    }
 }
 
 /// Zero if the TSC's rate is not known.
