@@ -35,6 +35,7 @@ export async function withMeasurer<T>(
     const image = await buildImage({
       ...request,
       workload: options.settings,
+      guests: { env: options.env, headers: options.headers },
       output: join(folder, "image"),
       log: onLog,
       signal,

@@ -16,6 +16,7 @@ import {
 } from "../core/summary.ts";
 import { type CpuPlan, planCpus, whilePinned } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
+import { checkForeign, checkNetwork, checkProfile } from "./checks.ts";
 import { awaitQuiet } from "./contention.ts";
 import { discoverPort } from "./discover.ts";
 import { environmentOf, imageSize } from "./facts.ts";
@@ -42,7 +43,6 @@ import type { ForeignFiles } from "./targets/foreign.ts";
 import { Tracker } from "./tracker.ts";
 import { findTiming, timingWarnings } from "./warm-up.ts";
 import {
-  checkProtocol,
   describeRequest,
   isStandard,
   loadTimesOf,
@@ -128,8 +128,8 @@ class Run {
 
   async perform(): Promise<Result> {
     const settings = this.#settings;
-    this.#checkNetwork();
-    this.#checkProfile();
+    checkNetwork(this.rig, this.#suiteName, settings);
+    if (settings.profile) checkProfile(this.rig, this.#targets);
     const { accelerator, memoryMib } = this.rig.machine;
     this.#log(
       `Using ${accelerator.toUpperCase()} and ${memoryMib} MiB a guest. ${this.rig.acceleratorReason}`,
@@ -146,7 +146,7 @@ class Run {
       guestCpus: this.cpus.guest,
       settings,
     };
-    this.#checkForeign(suite, planned);
+    if (this.options.foreign) checkForeign(suite, planned);
     const environment = await environmentOf(this.rig, suite, this.entrants);
     const timing = await this.#findTiming(suite, planned);
     const workload = timing
@@ -327,42 +327,9 @@ class Run {
     ].filter((warning) => warning !== false);
   }
 
-  get #server(): Suite["server"] {
-    return this.#suiteName ? SUITES[this.#suiteName].server : "optional";
-  }
-
-  #checkNetwork(): void {
-    if (this.#suiteName) checkProtocol(this.#suiteName, SUITES[this.#suiteName], this.#settings);
-    const mustServe =
-      this.#server === "required" || (this.#server === "optional" && this.#settings.port !== undefined);
-    if (this.rig.machine.networked || !mustServe) return;
-    const remedy = "Build it with the network, or use the run or boot suite with no port.";
-    throw new UnikilnError("invalid_config", `This image has no network, so it cannot serve. ${remedy}`);
-  }
-
-  #checkProfile(): void {
-    if (!this.#settings.profile) return;
-    if (!this.#targets.includes("unikernel"))
-      throw new UnikilnError("invalid_config", "Only the unikernel can be profiled. Add it to the targets.");
-    if (this.rig.image.manifest.variant !== "minimal") return;
-    const remedy = "Build it with the network (`network: true`) to profile it.";
-    throw new UnikilnError(
-      "invalid_config",
-      `This image has the minimal kernel, which has no profiler. ${remedy}`,
-    );
-  }
-
-  #checkForeign(suite: Suite, { endpoint }: Workload): void {
-    if (!this.options.foreign || endpoint || suite.isSelfTimed) return;
-    const cause = "Another system's image does not say when its program starts or how it ends";
-    throw new UnikilnError(
-      "invalid_config",
-      `${cause}. Use it with a server, or with the micro, sqlite or stream suite.`,
-    );
-  }
-
   async #findPort(): Promise<number | undefined> {
-    const [settings, server, name] = [this.#settings, this.#server, this.#suiteName];
+    const [settings, name] = [this.#settings, this.#suiteName];
+    const server = name ? SUITES[name].server : "optional";
     if (server === "unused") return undefined;
     if (settings.port !== undefined) return settings.port;
     this.#progress("discovering");

@@ -1,6 +1,5 @@
 /** Settings into what a suite is to do, and whether that is the standard way. */
-import type { RunSettings, SuiteName } from "../core/config.ts";
-import { UnikilnError } from "../core/errors.ts";
+import type { RunSettings } from "../core/config.ts";
 import type { Endpoint } from "./http/probe.ts";
 import { methodOf } from "./http/request.ts";
 import { LOAD_SETTINGS, type LoadTimes, type Suite } from "./suites/suite.ts";
@@ -27,15 +26,6 @@ export function requestOf(suite: Suite | undefined, settings: RunSettings): Omit
 
 export function describeRequest(endpoint: Endpoint): string | undefined {
   return endpoint.protocol === "redis" ? undefined : `${methodOf(endpoint)} ${endpoint.path}`;
-}
-
-export function checkProtocol(name: SuiteName, suite: Suite, { protocol }: RunSettings): void {
-  if (protocol !== "redis" || suite.server !== "required" || suite.protocol === "redis") return;
-  const remedy = "Use the redis, boot or memory suite.";
-  throw new UnikilnError(
-    "invalid_config",
-    `This program speaks Redis's protocol, and the ${name} suite needs HTTP. ${remedy}`,
-  );
 }
 
 export function unusedSettings(suite: Suite, settings: RunSettings): string[] {

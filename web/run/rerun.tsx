@@ -11,7 +11,8 @@ export function Rerun({ run, children }: { run: Run; children?: ReactNode }): Re
   const router = useRouter();
   const again = useAction(async () => {
     const { id, image, input, name, files, settings } = run.build;
-    const build = image ? id : { input, name, files, settings, repeats: id };
+    // A base is built again with today's kernel, so the build that it is paired with must be too.
+    const build = image && !run.base ? id : { input, name, files, settings, repeats: id };
     router.push(
       `/runs/${(await client.createRun({ build, base: run.base?.id, settings: run.settings })).id}`,
     );

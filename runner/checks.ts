@@ -1,0 +1,42 @@
+/** Settings that cannot work together. Each is refused, with its remedy, before any sample is taken. */
+import type { RunSettings, SuiteName } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
+import type { Rig } from "./boot.ts";
+import { SUITES } from "./suites/index.ts";
+import type { Suite, Workload } from "./suites/suite.ts";
+
+function refusal(cause: string, remedy: string): UnikilnError {
+  return new UnikilnError("invalid_config", `${cause} ${remedy}`);
+}
+
+/** `name` is absent while the suite is still to be found. */
+export function checkNetwork(
+  { machine }: Rig,
+  name: SuiteName | undefined,
+  { protocol, port }: RunSettings,
+): void {
+  const suite = name && SUITES[name];
+  const server = suite?.server ?? "optional";
+  if (protocol === "redis" && server === "required" && suite?.protocol !== "redis") {
+    const cause = `This program speaks Redis's protocol, and the ${name} suite needs HTTP.`;
+    throw refusal(cause, "Use the redis, boot or memory suite.");
+  }
+  const mustServe = server === "required" || (server === "optional" && port !== undefined);
+  if (machine.networked || !mustServe) return;
+  const remedy = "Build it with the network, or use the run or boot suite with no port.";
+  throw refusal("This image has no network, so it cannot serve.", remedy);
+}
+
+export function checkProfile({ image }: Rig, targets: string[]): void {
+  if (!targets.includes("unikernel"))
+    throw refusal("Only the unikernel can be profiled.", "Add it to the targets.");
+  if (image.manifest.variant !== "minimal") return;
+  const remedy = "Build it with the network (`network: true`) to profile it.";
+  throw refusal("This image has the minimal kernel, which has no profiler.", remedy);
+}
+
+export function checkForeign(suite: Suite, { endpoint }: Workload): void {
+  if (endpoint || suite.isSelfTimed) return;
+  const cause = "Another system's image does not say when its program starts or how it ends.";
+  throw refusal(cause, "Use it with a server, or with the micro, sqlite or stream suite.");
+}
