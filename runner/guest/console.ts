@@ -1,5 +1,4 @@
 /** Everything that one guest has said, in bounded memory, with the host's time on what is measured. */
-import { createHash } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { type ConsoleRecord, KIND, parseReport, RecordDecoder, type Report } from "./records.ts";
@@ -38,7 +37,6 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   ending: Ending | undefined;
   readonly reports: Report[] = [];
   readonly #transcript: Transcript;
-  readonly #stdoutHash = createHash("sha256");
   readonly #outputs: Outputs;
   readonly #secrets: Secrets;
 
@@ -57,10 +55,6 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   /** Takes out secrets and NULs. */
   redact(text: string): string {
     return withoutNuls(this.#secrets.redact(text));
-  }
-
-  stdoutDigest(): string {
-    return this.#stdoutHash.copy().digest("hex");
   }
 
   /** Resolves when the stream ends, however it ends. */
@@ -92,7 +86,6 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   async #accept({ kind, body }: ConsoleRecord, atMs: number): Promise<void> {
     if (kind === KIND.stdout || kind === KIND.stderr) {
       this.#transcript.push(kind, body);
-      if (kind === KIND.stdout) this.#stdoutHash.update(body);
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
     if (kind === KIND.log || kind === KIND.trace) {
