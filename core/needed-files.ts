@@ -130,7 +130,7 @@ export function describeWithheld(paths: string[]): string | undefined {
   const more = paths.length > NAMES_SHOWN ? ` and ${paths.length - NAMES_SHOWN} more` : "";
   return (
     `Not uploaded, and so not in the image: ${paths.slice(0, NAMES_SHOWN).join(", ")}${more}. ` +
-    'Such files may hold secrets. To send one, name it in a COPY, under "files" in unikiln.yaml, or with --file.'
+    'Such files may hold secrets. To send one, name it in a COPY, under "files" in unikiln.yaml, or as an extra file.'
   );
 }
 

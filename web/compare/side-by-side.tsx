@@ -124,8 +124,8 @@ export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
             Measure both in one run
           </RequestButton>
           <p className="muted small">
-            This compares the newer build, {describeBuild(newer.build)}, with {describeBuild(older.build)} as
-            its base, under the settings of the {newer === a ? "first" : "second"} run.
+            The {newer === a ? "first" : "second"} run has the newer build, {describeBuild(newer.build)}. That
+            is measured, with its run's settings, against {describeBuild(older.build)} as the base.
           </p>
         </div>
       )}

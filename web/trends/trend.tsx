@@ -51,10 +51,13 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
           ({ comparison, base }) =>
             comparison ? (
               <>
-                <Ratio of={comparison} /> over{" "}
-                {base
-                  ? describeBuild({ name: base.name, revision: { commit: base.commit ?? undefined } })
-                  : targetLabel(comparison.baseline)}
+                <Ratio of={comparison} />
+                <div>
+                  over{" "}
+                  {base
+                    ? describeBuild({ name: base.name, revision: { commit: base.commit ?? undefined } })
+                    : targetLabel(comparison.baseline)}
+                </div>
               </>
             ) : (
               "–"
