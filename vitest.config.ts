@@ -5,7 +5,7 @@ const LONG = "**/*.long.test.ts";
 const isLong = process.env.UNIKILN_TESTS === "long";
 
 /** These need a verdict from real guests, and a guest whose core is in use gives none. They run last, one by one. */
-const ALONE = ["cli/up/way-through.test.ts", "web/run/benchmark.test.ts"];
+const ALONE = ["deploy/up/way-through.test.ts", "web/run/benchmark.test.ts"];
 const SKIPPED = ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**"];
 
 // Guests are emulated and servers are real, so few files run at once and deadlines are generous.

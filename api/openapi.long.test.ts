@@ -51,7 +51,9 @@ async function fuzz(caller: "user" | "worker", filters: string[]): Promise<void>
   );
   // Left to itself, the fuzzer takes ids from replies, and so revokes the token that it calls with.
   const spare = await stack.client.accounts.createToken({ name: "spare" });
-  config.push(`[[operations]]\ninclude-path-regex = '^/api/v1/tokens/'\nparameters = { "path.id" = "${spare.id}" }\n`);
+  config.push(
+    `[[operations]]\ninclude-path-regex = '^/api/v1/tokens/'\nparameters = { "path.id" = "${spare.id}" }\n`,
+  );
   writeFileSync(join(stack.scratch, "schemathesis.toml"), [REFUSALS, ...config].join(""));
 
   const { exitCode, stdout, stderr } = await runChild(

@@ -2,9 +2,9 @@
 
 import { type BuildSettings, MAX_RULES_BYTES } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { compileRules } from "../core/firewall/compile.ts";
-import { DEFAULT_INTERFACES, type Topology } from "../core/firewall/topology.ts";
 import type { Manifest } from "../core/image.ts";
+import { DEFAULT_INTERFACES, type Topology } from "../core/router/topology.ts";
+import { compileRules } from "../formats/firewall/compile.ts";
 import { decodeText, readPart } from "./content.ts";
 import type { Blueprint } from "./image.ts";
 import { withinTimeLimit } from "./time-limit.ts";

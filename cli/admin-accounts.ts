@@ -4,9 +4,9 @@ import { invite, listInvitations, withdrawInvitation } from "../api/accounts/inv
 import { listAccounts, setAccountState } from "../api/accounts/users.ts";
 import { operatorToken, removeMember } from "../api/admin.ts";
 import { Email, NewToken } from "../core/accounts.ts";
+import { inRunningService } from "../deploy/up/running.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { note, print } from "./terminal.ts";
-import { inRunningService } from "./up/running.ts";
 
 function parseEmail(text: string): string {
   const { data } = Email.safeParse(text);

@@ -6,12 +6,12 @@ import { listWorkers, setDraining } from "../api/store/queue.ts";
 import { enrolWorker, isKeyOf, revokeWorker, type WorkerIdentity } from "../api/store/workers.ts";
 import { pause } from "../client/http.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { backUp, restore } from "../deploy/up/backup.ts";
+import { inRunningService } from "../deploy/up/running.ts";
+import { KINDS, LOCAL_MACHINE } from "../deploy/up/workers.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { addAccountCommands } from "./admin-accounts.ts";
 import { note, print } from "./terminal.ts";
-import { backUp, restore } from "./up/backup.ts";
-import { inRunningService } from "./up/running.ts";
-import { KINDS, LOCAL_MACHINE } from "./up/workers.ts";
 
 function parseMachine(text: string): string {
   if (/^\w[\w.-]{0,62}$/.test(text) && text.toLowerCase() !== LOCAL_MACHINE) return text.toLowerCase();

@@ -1,15 +1,15 @@
 /** `unikiln api`: one API process, of which any number may share a database. Its log goes to standard error. */
 import type { Command } from "commander";
+import { type Address, explainListenError } from "../deploy/up/address.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { catchInterrupt, sayRunning, withAddress } from "./listening.ts";
-import { type Address, explainListenError } from "./up/address.ts";
 
 async function serve({ host, port }: Address): Promise<void> {
   const [{ startApi }, { explainDatabaseError, readExternal }, { readSettings }, { listCatalog }] =
     await Promise.all([
       import("../api/index.ts"),
-      import("./up/external.ts"),
-      import("./up/settings.ts"),
+      import("../deploy/up/external.ts"),
+      import("../deploy/up/settings.ts"),
       import("../builder/index.ts"),
     ]);
   const options = { ...readSettings(process.env), ...readExternal(process.env, unikilnHome()) };

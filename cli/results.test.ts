@@ -5,10 +5,10 @@ import { listCatalog } from "../builder/index.ts";
 import { scratch } from "../builder/test/fixtures.ts";
 import { runChecked } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
+import { CASES } from "../runner/report/cases.ts";
+import { formatCases, judgeGoal } from "../runner/report/markdown.ts";
+import { PRESETS } from "../runner/report/presets.ts";
 import { SUITES } from "../runner/suites/index.ts";
-import { CASES } from "./results/cases.ts";
-import { formatCases, judgeGoal } from "./results/markdown.ts";
-import { PRESETS } from "./results/presets.ts";
 import { selectCases } from "./results.ts";
 
 test("each case names a catalog entry and its suite's metrics, and each preset names cases", async () => {

@@ -5,11 +5,11 @@ import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { MIN_PAIRS } from "../core/statistics.ts";
 import { summarize } from "../core/summary.ts";
+import { CASES, type Case } from "../runner/report/cases.ts";
+import { formatCases, formatPreset } from "../runner/report/markdown.ts";
+import { PRESETS } from "../runner/report/presets.ts";
+import { readSaved, type Saved, writeSaved } from "../runner/report/saved.ts";
 import { measure } from "./measure.ts";
-import { CASES, type Case } from "./results/cases.ts";
-import { formatCases, formatPreset } from "./results/markdown.ts";
-import { PRESETS } from "./results/presets.ts";
-import { readSaved, type Saved, writeSaved } from "./results/saved.ts";
 import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
 import { note, print } from "./terminal.ts";
 

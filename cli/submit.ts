@@ -1,6 +1,14 @@
 import { createHash, createHmac, randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
 import { Client } from "../client/index.ts";
+import { findBase } from "../client/submit/base.ts";
+import { type Ci, readCi } from "../client/submit/ci.ts";
+import { FORMATS, type Format } from "../client/submit/formats.ts";
+import { EXIT, judge, type Outcome, type Policy } from "../client/submit/gate.ts";
+import { lineageOf, readCommit } from "../client/submit/git.ts";
+import { reportToGitHub } from "../client/submit/github.ts";
+import { sendInputs, Uploader } from "../client/submit/inputs.ts";
+import { patiently } from "../client/submit/patience.ts";
 import { Commit, type Lineage, Name, ProjectName, type Revision, type Run } from "../core/api.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
@@ -8,14 +16,6 @@ import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from ".
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
 import { parseServer } from "./server-option.ts";
-import { findBase } from "./submit/base.ts";
-import { type Ci, readCi } from "./submit/ci.ts";
-import { FORMATS, type Format } from "./submit/formats.ts";
-import { EXIT, judge, type Outcome, type Policy } from "./submit/gate.ts";
-import { lineageOf, readCommit } from "./submit/git.ts";
-import { reportToGitHub } from "./submit/github.ts";
-import { sendInputs, Uploader } from "./submit/inputs.ts";
-import { patiently } from "./submit/patience.ts";
 import { note } from "./terminal.ts";
 
 /** Enough to find a change of 20% almost every time: see docs/method.md. */

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
+import type { Address } from "../deploy/up/address.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { catchInterrupt, sayRunning, withAddress } from "./listening.ts";
 import { note } from "./terminal.ts";
-import type { Address } from "./up/address.ts";
 
 async function up({ host, port }: Address): Promise<void> {
   const { signal, interrupted } = catchInterrupt();
-  const { start } = await import("./up/service.ts");
+  const { start } = await import("../deploy/up/service.ts");
   const home = unikilnHome();
   const service = await start(home, { host, port }, signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { WorkerApi } from "../client/worker/api.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { Home } from "../deploy/up/home.ts";
+import { secret } from "../deploy/up/variables.ts";
+import { KINDS } from "../deploy/up/workers.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { parseServer } from "./server-option.ts";
-import { Home } from "./up/home.ts";
-import { secret } from "./up/variables.ts";
-import { KINDS } from "./up/workers.ts";
 
 const SCRIPTS = {
   builder: () => import("../builder/worker.ts"),

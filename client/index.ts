@@ -13,9 +13,9 @@ import type {
   RunQuery,
   Upload,
 } from "../core/api.ts";
-import type { ExportFormat } from "../core/disk/index.ts";
 import type { PublicationChange } from "../core/publishing.ts";
 import type { Result } from "../core/result.ts";
+import type { ExportFormat } from "../formats/disk/index.ts";
 import { Accounts } from "./accounts.ts";
 import { type WatchOptions, watch } from "./events.ts";
 import { History } from "./history.ts";

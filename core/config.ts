@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { RULE_COUNTS } from "./firewall/curves.ts";
-import { Interfaces, Routes } from "./firewall/topology.ts";
+import { RULE_COUNTS } from "./router/curves.ts";
+import { Interfaces, Routes } from "./router/topology.ts";
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 const guestPath = text.regex(/^\//, "must be an absolute path");

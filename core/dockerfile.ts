@@ -45,7 +45,7 @@ export function ignoreMatcher(patterns: string[]): (path: string) => boolean {
 
 /** The files that may say what a Dockerfile's context leaves out. The first that exists applies. */
 export function ignoreFilesOf(dockerfile: string): string[] {
-  return [`${dockerfile}.dockerignore`, ".containerignore", ".dockerignore"];
+  return [`${dockerfile}.dockerignore`, ".dockerignore", ".containerignore"];
 }
 
 /** One instruction a line, without comments. The lines of a here-document are read as instructions too. */

@@ -56,7 +56,7 @@ export const Manifest = z.object({
   healthCheck: HealthCheck.optional(),
   /** The paths that a Dockerfile declares with VOLUME. */
   volumes: z.array(text.startsWith("/")).optional(),
-  /** Compiled rules, from core/firewall. */
+  /** Compiled rules, from formats/firewall. */
   firewall: text.optional(),
   /** Set for one boot, and never in an image. */
   trace: z.enum(["calls", "paths", "counts", "profile"]).optional(),

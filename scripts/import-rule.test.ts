@@ -7,14 +7,16 @@ import { packageRoot } from "../host/paths.ts";
 
 const MAY_IMPORT = {
   core: [],
-  client: ["core"],
+  formats: ["core"],
+  client: ["core", "formats"],
   host: ["core"],
   migrations: [],
-  api: ["core", "migrations"],
-  builder: ["core", "client", "host"],
-  runner: ["core", "client", "host"],
-  web: ["core", "client"],
-  cli: ["core", "client", "host", "migrations", "api", "builder", "runner"],
+  api: ["core", "formats", "migrations"],
+  builder: ["core", "formats", "client", "host"],
+  runner: ["core", "formats", "client", "host"],
+  web: ["core", "formats", "client"],
+  deploy: ["core", "formats", "client", "host", "migrations", "api", "builder", "runner"],
+  cli: ["core", "formats", "client", "host", "migrations", "api", "builder", "runner", "deploy"],
 };
 
 /** Lints `files` under the project's own configuration, and returns the paths that break a rule on imports. */

@@ -1,6 +1,6 @@
 // An nftables ruleset or the output of iptables-save, by itself: it becomes a router.
 
-import { isIptables } from "../../core/firewall/iptables.ts";
+import { isIptables } from "../../formats/firewall/iptables.ts";
 import { readRules } from "../firewall.ts";
 import { scan } from "../scan.ts";
 import type { InputKind } from "./kind.ts";

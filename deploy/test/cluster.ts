@@ -10,13 +10,13 @@ import { operatorToken, withDatabase } from "../../api/admin.ts";
 import { enrolWorker } from "../../api/store/workers.ts";
 import { withToken } from "../../api/test/callers.ts";
 import { eventually } from "../../api/test/jobs.ts";
-import { Home } from "../../cli/up/home.ts";
-import { postgres, postgresConnection } from "../../cli/up/postgres.ts";
-import { KINDS } from "../../cli/up/workers.ts";
 import { pause } from "../../client/http.ts";
 import { type Child, startChild } from "../../host/child.ts";
 import { Namespace } from "../../host/namespace.ts";
 import { cliPath } from "../../host/paths.ts";
+import { Home } from "../up/home.ts";
+import { postgres, postgresConnection } from "../up/postgres.ts";
+import { KINDS } from "../up/workers.ts";
 import { shell } from "./isolated.ts";
 
 export const LEASE_SECONDS = 5;

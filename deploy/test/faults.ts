@@ -2,9 +2,9 @@
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { allEnd, descendants } from "../../cli/up/test/processes.ts";
 import { pause } from "../../client/http.ts";
 import { runChild } from "../../host/child.ts";
+import { allEnd, descendants } from "../up/test/processes.ts";
 import { type Cluster, LEASE_SECONDS } from "./cluster.ts";
 import { shell } from "./isolated.ts";
 

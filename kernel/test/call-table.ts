@@ -2,8 +2,8 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { table } from "../../cli/results/markdown.ts";
 import { packageRoot } from "../../host/paths.ts";
+import { table } from "../../runner/report/markdown.ts";
 
 interface Entry {
   names: string[];

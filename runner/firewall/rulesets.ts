@@ -1,5 +1,5 @@
 /** The suite's rules in each language. The measured traffic matches none, and the last one blocks a probe. */
-import type { RuleKind } from "../../core/firewall/curves.ts";
+import type { RuleKind } from "../../core/router/curves.ts";
 
 export interface Point {
   kind: RuleKind;

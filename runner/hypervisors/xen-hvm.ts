@@ -1,9 +1,9 @@
 /** A whole PC, as older clouds offer. Either target boots from a disk by GRUB, and then uses Xen's own devices. */
 import type { FileHandle } from "node:fs/promises";
-import { type Content, range } from "../../core/disk/content.ts";
-import { type GrubEntry, grubDisk } from "../../core/disk/grub.ts";
-import { multibootOf } from "../../core/disk/multiboot.ts";
 import { decodeManifest } from "../../core/image.ts";
+import { type Content, range } from "../../formats/disk/content.ts";
+import { type GrubEntry, grubDisk } from "../../formats/disk/grub.ts";
+import { multibootOf } from "../../formats/disk/multiboot.ts";
 import { readBootLoader } from "../../host/boot-loader.ts";
 import { readerOf } from "../../host/read-at.ts";
 import { shareBytes } from "../../host/sandbox.ts";

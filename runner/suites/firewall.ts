@@ -5,9 +5,9 @@
  */
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { compileRules } from "../../core/firewall/compile.ts";
-import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/firewall/curves.ts";
-import { DEFAULT_INTERFACES } from "../../core/firewall/topology.ts";
+import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/router/curves.ts";
+import { DEFAULT_INTERFACES } from "../../core/router/topology.ts";
+import { compileRules } from "../../formats/firewall/compile.ts";
 import { configure, withFarEnd } from "../firewall/ends.ts";
 import { FILTERS, type FilterName, loadRules } from "../firewall/linux-router.ts";
 import { BLOCKED, nftRules, type Point } from "../firewall/rulesets.ts";

@@ -1,5 +1,5 @@
 // The start of every exported disk: an MBR, GRUB for BIOS behind it, and an EFI system partition with GRUB for UEFI.
-// core/disk/grub.ts adds the second partition, where both find their script.
+// formats/disk/grub.ts adds the second partition, where both find their script.
 
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";

@@ -55,7 +55,7 @@ export function buildJs() {
 }
 
 export function buildWeb() {
-  const inputs = ["web", "core", "client", "package-lock.json"];
+  const inputs = ["web", "core", "formats", "client", "package-lock.json"];
   whenStale({ stamp: "dist/stamps/web", inputs, outputs: ["web/.next/BUILD_ID"] }, () => {
     say("Building the pages.");
     run([join(root, "node_modules", ".bin", "next"), "build", "web"], {

@@ -1,7 +1,7 @@
 /** The firewall suite's throughput against the number of rules: a panel for each kind, and a line for each target. */
 import type { ReactNode } from "react";
-import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/firewall/curves.ts";
 import type { Metric } from "../../core/result.ts";
+import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/router/curves.ts";
 import { median } from "../../core/statistics.ts";
 import { formatNumber, targetLabel } from "../../core/summary.ts";
 import { targetColour } from "../lib/targets.ts";

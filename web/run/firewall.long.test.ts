@@ -2,7 +2,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { RULE_COUNTS, RULE_KINDS } from "../../core/firewall/curves.ts";
+import { RULE_COUNTS, RULE_KINDS } from "../../core/router/curves.ts";
 import {
   dropFiles,
   expectText,

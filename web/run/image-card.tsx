@@ -1,8 +1,8 @@
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { type Build, imageFileName, type Run } from "../../core/api.ts";
-import { EXPORT_FORMATS, ExportFormat } from "../../core/disk/index.ts";
 import { formatBytes } from "../../core/summary.ts";
+import { EXPORT_FORMATS, ExportFormat } from "../../formats/disk/index.ts";
 import { client } from "../lib/client.ts";
 import { Command } from "../ui/terminal.tsx";
 import { type Boot, HOST_PORT, qemuCommand, unikilnCommand } from "./boot-commands.ts";

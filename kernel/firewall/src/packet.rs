@@ -12,7 +12,7 @@ pub const ICMPV6: u8 = 58;
 /// In a key, for a packet that has no such interface.
 pub const NO_PORT: u8 = 255;
 
-/// In the order of `FIELDS` in core/firewall/rules.ts.
+/// In the order of `FIELDS` in formats/firewall/rules.ts.
 pub type Key = [u8; 46];
 
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! The compiled rules, which core/firewall/compile.ts writes: 32-bit words that refer to each other by position.
+//! The compiled rules, which formats/firewall/compile.ts writes: 32-bit words that refer to each other by position.
 //!
 //! A list is a count and then its items. The first words are the positions of the lists of base chains for input,
 //! forwarding and output; whether any rule asks for a state; and the lists of counters, interfaces and routes.

@@ -20,7 +20,7 @@ pub const SYN: u8 = 0x02;
 pub const RST: u8 = 0x04;
 pub const ACK: u8 = 0x10;
 
-/// As core/firewall/values.ts numbers them.
+/// As formats/firewall/values.ts numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     New,

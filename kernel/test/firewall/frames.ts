@@ -1,6 +1,6 @@
 // Frames for wire.c, which stands for a gateway on each side of the router.
 
-import { parsePrefix } from "../../../core/firewall/address.ts";
+import { parsePrefix } from "../../../core/router/address.ts";
 import { FAR_NETWORK, NETWORK } from "../../../runner/machine.ts";
 
 export type Side = 0 | 1;

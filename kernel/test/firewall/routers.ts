@@ -4,7 +4,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildImage } from "../../../builder/index.ts";
 import type { HypervisorName } from "../../../core/config.ts";
-import type { Topology } from "../../../core/firewall/topology.ts";
+import type { Topology } from "../../../core/router/topology.ts";
 import { type Command, runChecked } from "../../../host/child.ts";
 import { Namespace } from "../../../host/namespace.ts";
 import { configure } from "../../../runner/firewall/ends.ts";

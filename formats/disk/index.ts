@@ -1,0 +1,45 @@
+// An image as a bootable disk. The same image, loader and parameters always give the same bytes.
+
+import { z } from "zod";
+import type { ReadAt } from "../../core/elf.ts";
+import { type Content, padded } from "./content.ts";
+import { grubDisk } from "./grub.ts";
+import { multibootOf } from "./multiboot.ts";
+import { qcow2Of } from "./qcow2.ts";
+import { tarOf } from "./tar.ts";
+
+export const ExportFormat = z.enum(["raw", "qcow2", "gce"]);
+export type ExportFormat = z.infer<typeof ExportFormat>;
+
+interface Format {
+  label: string;
+  extension: string;
+  wrap(disk: Content): Content;
+  /** Whether the caller is to gzip the bytes. */
+  isZipped?: boolean;
+}
+
+export const EXPORT_FORMATS: Record<ExportFormat, Format> = {
+  raw: { label: "Raw disk", extension: "raw", wrap: (disk) => disk },
+  qcow2: { label: "qcow2 disk", extension: "qcow2", wrap: qcow2Of },
+  gce: {
+    label: "Google Cloud image",
+    extension: "tar.gz",
+    // Compute Engine takes only whole GiB.
+    wrap: (disk) => tarOf({ "disk.raw": padded(disk, 1 << 30) }),
+    isZipped: true,
+  },
+};
+
+export interface ExportRequest {
+  image: ReadAt;
+  loader: Uint8Array;
+  format: ExportFormat;
+  /** The words of the kernel's command line. */
+  parameters: string[];
+}
+
+/** Throws `invalid_image` before it returns, so before anything is written. */
+export async function exportDisk({ image, loader, format, parameters }: ExportRequest): Promise<Content> {
+  return EXPORT_FORMATS[format].wrap(grubDisk(loader, { ...(await multibootOf(image)), parameters }));
+}

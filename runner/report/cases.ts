@@ -1,0 +1,87 @@
+/** What `unikiln results` runs: each suite on its catalog workloads. */
+import type { RunSettings, SuiteName } from "../../core/config.ts";
+import { throughputName } from "../../core/router/curves.ts";
+
+export interface Case {
+  /** `SUITE/ENTRY`, unless a pair has several. */
+  name: string;
+  entry: string;
+  settings: Partial<RunSettings>;
+  /** The metrics that get a row, each with the speed-up over Linux that the project aims for under TCG, if any. */
+  rows: Record<string, number | null>;
+  /** Metrics of the first target that are shown as a share of another of its own, each with the share aimed for, if any. */
+  shares?: [part: string, whole: string, goal?: number][];
+  /** It takes long, so it runs only when it is named. */
+  isExtra?: boolean;
+}
+
+function of(suite: SuiteName, entry: string, rows: Case["rows"], settings: Case["settings"] = {}): Case {
+  return { name: `${suite}/${entry}`, entry, settings: { suite, ...settings }, rows };
+}
+
+/** These are quick, or close to their goals. */
+const MANY = { pairs: 16 };
+const SERVER = { launch_to_answer: null, memory_in_use: null };
+
+export const CASES: Case[] = [
+  of("boot", "hello", { launch_to_start: 20, guest_boot: null }),
+  of("http", "go-http", { requests_per_second: 2.2, ...SERVER }),
+  of("http", "nginx", { requests_per_second: 3, ...SERVER }),
+  of("http", "node-http", { requests_per_second: null, ...SERVER }),
+  of("http", "python-http", { requests_per_second: null, ...SERVER }),
+  of("http-churn", "go-http", { requests_per_second: 3, requests_per_second_alone: null }),
+  of("http-churn", "rust-http", { requests_per_second: 4, requests_per_second_alone: null }),
+  of("http-bulk", "nginx", { bytes_per_second: 1.3 }),
+  of("redis", "redis", { get_per_second: 1.8, set_per_second: 1.8, ...SERVER }, MANY),
+  of("sqlite", "sqlite", { insert_time: 1.3 }),
+  of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }, MANY),
+  of("stream", "stream", { copy: 1, scale: 1, add: 1, triad: 1 }, MANY),
+  ...["hello", "sqlite", "nginx", "redis"].map((entry) =>
+    of("memory", entry, { least_memory: null, image_size: null }),
+  ),
+  of(
+    "concurrency",
+    "guestbook",
+    { requests_per_second: null },
+    { forms: ["epoll"], levels: [100, 1000, 15_000] },
+  ),
+  {
+    ...of(
+      "concurrency",
+      "guestbook",
+      { requests_per_second: 2 },
+      { forms: ["epoll"], connections: 15_000, keepAlive: true, levels: [15_000] },
+    ),
+    name: "crowd/guestbook",
+  },
+  of("firewall", "firewall", {
+    [throughputName("ports", 0)]: null,
+    [throughputName("ports", 5000)]: null,
+    [throughputName("addresses", 5000)]: null,
+    packets_5000: null,
+  }),
+  {
+    // A loss of 5% shows only in many pairs, whose points lie close together in time.
+    ...of("firewall", "firewall", {}, { targets: ["unikernel"], ruleCounts: [5000], pairs: 40 }),
+    name: "flatness/firewall",
+    shares: [
+      [throughputName("ports", 5000), throughputName("ports", 0), 0.95],
+      [throughputName("addresses", 5000), throughputName("addresses", 0), 0.95],
+      ["packets_5000", "packets_0"],
+    ],
+  },
+  ...["go-http", "nginx"].map((entry) => ({
+    ...of("http", entry, { latency_p99: 1 }, { rate: 400 }),
+    name: `latency/${entry}`,
+  })),
+  {
+    ...of(
+      "concurrency",
+      "guestbook",
+      { requests_per_second: null },
+      { keepAlive: false, levels: [1000, 15_000] },
+    ),
+    name: "forms/guestbook",
+    isExtra: true,
+  },
+];
