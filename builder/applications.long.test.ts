@@ -8,8 +8,8 @@ import { afterAll, expect, test, vi } from "vitest";
 import { totalOf } from "../core/build.ts";
 import { catalogDir, packageRoot } from "../host/paths.ts";
 import { awaitAnswer, withGuest } from "../runner/index.ts";
-import { writeTar } from "./archives/pack.ts";
-import { scan } from "./scan.ts";
+import { writeTar } from "../client/files/write-tar.ts";
+import { scan } from "../client/files/scan.ts";
 import { buildFolder, digestOf, isolateCache, layerOf, startRegistry } from "./test/containers.ts";
 
 vi.setConfig({ testTimeout: 600_000 });

@@ -8,10 +8,10 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { KernelVariant } from "../core/image.ts";
 import { kernelPath, packageVersion } from "../host/paths.ts";
-import { streamOf } from "./content.ts";
+import { streamOf } from "../client/files/content.ts";
 import { emptyStore } from "./engines/buildkit-store.ts";
 import { copyAtomically, sha256Of } from "./output.ts";
-import { isFolder, type Node, walk } from "./tree.ts";
+import { isFolder, type Node, walk } from "../client/files/tree.ts";
 import type { BuiltImage } from "./types.ts";
 
 const MAX_CACHE_BYTES = 4 * 2 ** 30;

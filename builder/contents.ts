@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import type { Part } from "../core/build.ts";
-import { type Folder, isFile, type Node, sizeOf } from "./tree.ts";
+import { type Folder, isFile, type Node, sizeOf } from "../client/files/tree.ts";
 
 const MAX_PARTS = 16;
 const MAX_DEPTH = 12;

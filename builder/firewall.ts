@@ -1,28 +1,18 @@
 // Rules in an image: a router's, or those that guard a program.
 
-import { type BuildSettings, MAX_RULES_BYTES } from "../core/config.ts";
+import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
 import { DEFAULT_INTERFACES, type Topology } from "../core/router/topology.ts";
 import { compileRules } from "../formats/firewall/compile.ts";
-import { decodeText, readPart } from "./content.ts";
 import type { Blueprint } from "./image.ts";
-import { withinTimeLimit } from "./time-limit.ts";
-import { type Node, newFolder, sizeOf } from "./tree.ts";
+import { withinTimeLimit } from "../client/files/time-limit.ts";
+import { newFolder } from "../client/files/tree.ts";
 import type { RunDefaults } from "./types.ts";
 import type { Workspace } from "./workspace.ts";
 
 function invalid(message: string): UnikilnError {
   return new UnikilnError("invalid_config", message);
-}
-
-export function readRules(file: Node, name: string): string {
-  if (sizeOf(file) > MAX_RULES_BYTES) throw invalid(`${name} has over 16 MiB of rules. Gather them in sets.`);
-  const text = decodeText(readPart(file, 0, MAX_RULES_BYTES));
-  if (text === undefined) throw invalid(`${name} is not text. Save the rules as UTF-8.`);
-  if (!/^[^\S\n\u2028\u2029]*[^#\s]/m.test(text))
-    throw invalid(`${name} holds no rules. Was it saved without root's rights?`);
-  return text;
 }
 
 function compile(rules: string, topology: Topology | undefined, { log, untrusted }: Workspace): string {

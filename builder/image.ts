@@ -8,7 +8,7 @@ import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { kernelHead, kernelVersion } from "./kernel.ts";
 import { inBatches, writeAtomically } from "./output.ts";
-import type { Folder } from "./tree.ts";
+import type { Folder } from "../client/files/tree.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 
 export interface Blueprint {

@@ -1,37 +1,24 @@
 // Input → root filesystem → image. The same input, files, settings and kernel always give the same bytes.
 
-import { existsSync } from "node:fs";
 import { sizeText } from "../core/build.ts";
-import { IMAGE_REFERENCE } from "../core/reference.ts";
 import { cacheKey, ImageCache } from "./cache.ts";
-import { type Config, readConfig } from "./config-file.ts";
+import { type Config, readConfig } from "../client/config/config-file.ts";
 import { writeImage } from "./image.ts";
 import { isArchive, loadInput } from "./inputs/index.ts";
 import { checkOutput } from "./output.ts";
 import { type Order, orderFor, plan } from "./plan.ts";
-import { fileIdentity, scan } from "./scan.ts";
+import { fileIdentity, scan } from "../client/files/scan.ts";
 import { mergeSettings } from "./settings.ts";
 import { writeSlimImage } from "./slim.ts";
-import type { Node } from "./tree.ts";
-import type { BuildRequest, BuiltImage, ExtraFile, Input } from "./types.ts";
+import type { Node } from "../client/files/tree.ts";
+import type { BuildRequest, BuiltImage, ExtraFile } from "./types.ts";
 import { Workspace } from "./workspace.ts";
 
 export { cacheFolder, forgetOwner } from "./cache.ts";
-export { CONFIG_NAME, parseExtraFile } from "./config-file.ts";
+export { CONFIG_NAME, parseExtraFile } from "../client/config/config-file.ts";
 export { listCatalog } from "./inputs/catalog.ts";
-export { packFolder } from "./pack-folder.ts";
+export { parseInput } from "../client/config/input.ts";
 export type * from "./types.ts";
-
-/** Reads a command line's INPUT: a path, `catalog:NAME`, or an image reference. */
-export function parseInput(text: string): Input {
-  if (text.startsWith("catalog:")) return { catalog: text.slice("catalog:".length) };
-  const explicit = /^(?:image:|docker:\/\/)(.*)/s.exec(text)?.[1];
-  if (explicit !== undefined) return { reference: explicit };
-  // With no tag or digest, it is more likely a mistyped path.
-  return IMAGE_REFERENCE.test(text) && text.includes(":") && !existsSync(text)
-    ? { reference: text }
-    : { path: text };
-}
 
 /** Everything that decides the image. `input` is an archive, which stands for all that it holds, or an engine's digest. */
 function keyFor(

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { buildImage } from "./index.ts";
 import { tarOf } from "./test/containers.ts";
 import { hello, scratch, unpack } from "./test/fixtures.ts";
-import { withinTimeLimit } from "./time-limit.ts";
+import { withinTimeLimit } from "../client/files/time-limit.ts";
 
 const times = (count: number, line: (index: number) => string): string =>
   Array.from({ length: count }, (_, index) => line(index)).join("");

@@ -2,7 +2,7 @@
 // An image does not know its network, so it holds placeholders. The guest replaces those, as
 // kernel/abi/src/name_service.rs describes, and knows them by their exact text.
 
-import { type Node, newFile } from "./tree.ts";
+import { type Node, newFile } from "../client/files/tree.ts";
 
 /** Every guest's, on every target. */
 export const HOST_NAME = "unikiln";

@@ -6,11 +6,11 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { cliPath } from "../host/paths.ts";
 import { runImage } from "../runner/index.ts";
-import { writeTar } from "./archives/pack.ts";
-import { scan } from "./scan.ts";
+import { writeTar } from "../client/files/write-tar.ts";
+import { scan } from "../client/files/scan.ts";
 import { configOf, isolateCache } from "./test/containers.ts";
 import { hello, scratch } from "./test/fixtures.ts";
-import { newFile, newFolder, place } from "./tree.ts";
+import { newFile, newFolder, place } from "../client/files/tree.ts";
 
 isolateCache();
 

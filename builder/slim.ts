@@ -13,7 +13,7 @@ import { type Blueprint, writeImage } from "./image.ts";
 import { copyAtomically } from "./output.ts";
 import { expandPatterns } from "./slimming/patterns.ts";
 import { pruned, selectFiles } from "./slimming/selection.ts";
-import { isFile } from "./tree.ts";
+import { isFile } from "../client/files/tree.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 import type { Workspace } from "./workspace.ts";
 

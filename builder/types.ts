@@ -1,18 +1,9 @@
+import type { ExtraFile, Input, RunDefaults } from "../client/config/input.ts";
 import type { ImageDetails, SlimmingGuests } from "../core/build.ts";
-import type { BuildSettings, RunSettings } from "../core/config.ts";
+import type { BuildSettings } from "../core/config.ts";
 import type { Manifest } from "../core/image.ts";
-import type { Node } from "./tree.ts";
 
-/** What an image is made from. `name` is what the user calls the file, where that differs from its path. */
-export type Input = { path: string; name?: string } | { catalog: string } | { reference: string };
-
-/** A file or folder on this machine, and its absolute path in the image. */
-export interface ExtraFile {
-  host: string;
-  guest: string;
-  /** The file itself, where `host` is a path inside an archive. */
-  node?: Node;
-}
+export type { ExtraFile, Input, RunDefaults };
 
 export interface BuildRequest {
   input: Input;
@@ -39,9 +30,6 @@ export interface BuildRequest {
   signal?: AbortSignal;
   log?: (line: string) => void;
 }
-
-/** What a `unikiln.yaml` says about benchmarking. Keys that it leaves out are absent. */
-export type RunDefaults = Partial<RunSettings>;
 
 export interface BuiltImage extends ImageDetails {
   path: string;

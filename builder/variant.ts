@@ -4,8 +4,8 @@
 import type { BuildSettings } from "../core/config.ts";
 import { decodeElfHeader, ELF_HEADER_BYTES, PT_INTERP, PT_LOAD, readSegments } from "../core/elf.ts";
 import type { KernelVariant } from "../core/image.ts";
-import { readPart } from "./content.ts";
-import type { Node } from "./tree.ts";
+import { readPart } from "../client/files/content.ts";
+import type { Node } from "../client/files/tree.ts";
 
 const [PF_EXECUTE, PF_WRITE] = [1, 2];
 const MAX_CODE_BYTES = 256 * 1024;

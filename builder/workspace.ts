@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
-import { fileError } from "./file-error.ts";
+import { fileError } from "../client/files/file-error.ts";
 import type { BuildRequest } from "./types.ts";
 
 const HEARTBEAT_MS = 10_000;

@@ -6,7 +6,7 @@ import { operatorToken, removeMember } from "../api/admin.ts";
 import { Email, NewToken } from "../core/accounts.ts";
 import { inRunningService } from "../deploy/up/running.ts";
 import { unikilnHome } from "../host/paths.ts";
-import { note, print } from "./terminal.ts";
+import { note, print } from "../client/terminal.ts";
 
 function parseEmail(text: string): string {
   const { data } = Email.safeParse(text);

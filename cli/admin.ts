@@ -11,7 +11,7 @@ import { inRunningService } from "../deploy/up/running.ts";
 import { KINDS, LOCAL_MACHINE } from "../deploy/up/workers.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { addAccountCommands } from "./admin-accounts.ts";
-import { note, print } from "./terminal.ts";
+import { note, print } from "../client/terminal.ts";
 
 function parseMachine(text: string): string {
   if (/^\w[\w.-]{0,62}$/.test(text) && text.toLowerCase() !== LOCAL_MACHINE) return text.toLowerCase();

@@ -3,7 +3,7 @@ import { Result } from "../core/result.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
 import { folder, program } from "../runner/test/fixtures.ts";
-import { formatResult } from "./result-text.ts";
+import { formatResult } from "../core/result-text.ts";
 
 function bench(...args) {
   return runChild([cliPath, "bench", ...args], { timeoutMs: 240_000 });

@@ -3,9 +3,9 @@ import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from ".
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { formatMatrix, measureMatrix } from "./matrix.ts";
 import { measure, withMeasurer } from "./measure.ts";
-import { formatResult } from "./result-text.ts";
+import { formatResult } from "../core/result-text.ts";
 import { addMachineOptions, untilInterrupted } from "./run-options.ts";
-import { print, printJson } from "./terminal.ts";
+import { print, printJson } from "../client/terminal.ts";
 
 interface Options extends BuildOptions, SettingOptions {
   json?: boolean;

@@ -3,16 +3,12 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import {
-  type BuildRequest,
-  CONFIG_NAME,
-  type ExtraFile,
-  parseExtraFile,
-  parseInput,
-} from "../builder/index.ts";
+import type { BuildRequest } from "../builder/index.ts";
+import { CONFIG_NAME, parseExtraFile } from "../client/config/config-file.ts";
+import { type ExtraFile, parseInput } from "../client/config/input.ts";
 import type { Environment } from "../core/config.ts";
 import { collectSecret, storedLogins } from "./build-secrets.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 export interface BuildOptions {
   config?: string;

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { z } from "zod";
-import { reading } from "../builder/file-error.ts";
+import { reading } from "../client/files/file-error.ts";
 
 const AuthFile = z.object({ auths: z.record(z.string(), z.object({ auth: z.string().optional() })) });
 

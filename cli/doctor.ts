@@ -23,7 +23,7 @@ import {
 } from "../host/paths.ts";
 import { requireBuilt, requireTool, TOOLS, type Tool } from "../host/tools.ts";
 import { chooseAccelerator } from "../runner/index.ts";
-import { print, printJson } from "./terminal.ts";
+import { print, printJson } from "../client/terminal.ts";
 
 interface Finding {
   name: string;

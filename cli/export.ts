@@ -8,7 +8,7 @@ import { readBootLoader } from "../host/boot-loader.ts";
 import { readerOf } from "../host/read-at.ts";
 import { withImage } from "../runner/image.ts";
 import { parseBy, untilInterrupted } from "./run-options.ts";
-import { note, print } from "./terminal.ts";
+import { note, print } from "../client/terminal.ts";
 
 interface Options {
   format: ExportFormat;

@@ -1,7 +1,7 @@
 /** What the commands that listen share: their address, and their end. */
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
-import { note, print } from "./terminal.ts";
+import { note, print } from "../client/terminal.ts";
 
 export const DEFAULT_PORT = 7070;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/i;

@@ -2,9 +2,10 @@
 
 import { Command } from "commander";
 import { UnikilnError } from "../core/errors.ts";
+import { escapeTerminal } from "../core/escape.ts";
 import { packageVersion } from "../host/paths.ts";
 import { refuseRepeatedFlags } from "./single-values.ts";
-import { note, safeText } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
 const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
@@ -47,7 +48,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 const program = new Command("unikiln")
   .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
   .version(packageVersion)
-  .configureOutput({ outputError: (text, write) => write(safeText(text.replace(/^error:/, "unikiln:"))) });
+  .configureOutput({ outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))) });
 
 try {
   const entries = Object.entries(COMMANDS);

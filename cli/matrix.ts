@@ -5,8 +5,8 @@ import { HYPERVISOR_LABELS, type MatrixRow, matrixMetrics, matrixOf, matrixTable
 import type { Result } from "../core/result.ts";
 import { describeAccelerator, metricLabel } from "../core/summary.ts";
 import { offeredHypervisors } from "../runner/index.ts";
-import { table } from "./result-text.ts";
-import { note } from "./terminal.ts";
+import { table } from "../core/result-text.ts";
+import { note } from "../client/terminal.ts";
 
 export interface Row extends MatrixRow {
   result?: Result;

@@ -8,7 +8,7 @@ import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
 import { startChild } from "../host/child.ts";
 import { type BenchmarkOptions, BUILD_TUNED_LINUX, benchmark } from "../runner/index.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settings"> {
   /** Each overrides what the input says. */

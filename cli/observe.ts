@@ -11,7 +11,7 @@ import {
   readNumber,
   untilInterrupted,
 } from "./run-options.ts";
-import { print, printJson } from "./terminal.ts";
+import { print, printJson } from "../client/terminal.ts";
 
 interface Options extends MachineOptions {
   port?: number;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { cacheFolder, forgetOwner } from "../builder/index.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 export function register(program: Command): void {
   program

@@ -11,7 +11,7 @@ import { PRESETS } from "../runner/report/presets.ts";
 import { readSaved, type Saved, writeSaved } from "../runner/report/saved.ts";
 import { measure } from "./measure.ts";
 import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
-import { note, print } from "./terminal.ts";
+import { note, print } from "../client/terminal.ts";
 
 interface Options extends Partial<Pick<RunSettings, "pairs" | "targets">> {
   write?: string;

@@ -4,7 +4,7 @@ import { UnikilnError } from "../core/errors.ts";
 import { describeCompatibility, type Forward, type Report, runImage } from "../runner/index.ts";
 import { collectEnv } from "./build-options.ts";
 import { addMachineOptions, type MachineOptions, untilInterrupted } from "./run-options.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 interface Options extends MachineOptions {
   target: TargetName;

@@ -16,7 +16,7 @@ import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from ".
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
 import { parseServer } from "./server-option.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 /** Enough to find a change of 20% almost every time: see docs/method.md. */
 const GATE_PAIRS = 20;

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Address } from "../deploy/up/address.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { catchInterrupt, sayRunning, withAddress } from "./listening.ts";
-import { note } from "./terminal.ts";
+import { note } from "../client/terminal.ts";
 
 async function up({ host, port }: Address): Promise<void> {
   const { signal, interrupted } = catchInterrupt();

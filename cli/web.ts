@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { type Address, explainListenError } from "../deploy/up/address.ts";
 import { servePages } from "../deploy/up/pages.ts";
 import { catchInterrupt, DEFAULT_PORT, withAddress } from "./listening.ts";
-import { print } from "./terminal.ts";
+import { print } from "../client/terminal.ts";
 
 async function serve({ host, port }: Address): Promise<void> {
   const server = await servePages({ host, port }).catch((error) => explainListenError(error, { host, port }));

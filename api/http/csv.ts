@@ -1,6 +1,7 @@
 /** Tables for spreadsheets. A user's text that begins like a formula stays text. */
 import { stringify } from "csv-stringify/sync";
 import type { FastifyReply } from "fastify";
+import { CSV_ESCAPING } from "../../core/escape.ts";
 import type { SharedResult } from "../../core/shared-result.ts";
 import { rawReply } from "./bodies.ts";
 
@@ -9,11 +10,10 @@ type Cell = string | number | null | undefined;
 export const csvReply = (description: string) => rawReply("text/csv", description);
 
 export function sendCsv(reply: FastifyReply, name: string, rows: Cell[][]): FastifyReply {
-  const printable = (text: string): string => text.replace(/\p{Cc}/gu, "\ufffd").trimStart();
   return reply
     .type("text/csv; charset=utf-8")
     .header("content-disposition", `attachment; filename="${name}.csv"`)
-    .send(stringify(rows, { escape_formulas: true, cast: { string: printable } }));
+    .send(stringify(rows, CSV_ESCAPING));
 }
 
 export function sampleRows(

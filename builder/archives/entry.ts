@@ -1,7 +1,7 @@
 // Puts an archive's entries in a tree. Nothing is written under an archive's names, so none can reach this machine.
 
 import { UnikilnError } from "../../core/errors.ts";
-import { type Folder, isFolder, isLink, lookUp, makeFolder, type Node, pathOf, resolve } from "../tree.ts";
+import { type Folder, isFolder, isLink, lookUp, makeFolder, type Node, pathOf, resolve } from "../../client/files/tree.ts";
 import type { Budget } from "./budget.ts";
 
 const MAX_PATH_BYTES = 4095;

@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { HOST_NAME } from "../name-service.ts";
-import { type Folder, isFile, resolve } from "../tree.ts";
+import { type Folder, isFile, resolve } from "../../client/files/tree.ts";
 import type { RunDefaults } from "../types.ts";
 import type { ContainerImage } from "./image.ts";
 

@@ -5,8 +5,8 @@ import { UnikilnError } from "../../core/errors.ts";
 import { Budget } from "../archives/budget.ts";
 import { badArchive, layerVisitor } from "../archives/entry.ts";
 import { readTar } from "../archives/tar.ts";
-import { readText } from "../content.ts";
-import { type Folder, isFile, newFolder, resolve } from "../tree.ts";
+import { readText } from "../../client/files/content.ts";
+import { type Folder, isFile, newFolder, resolve } from "../../client/files/tree.ts";
 import type { Workspace } from "../workspace.ts";
 
 const MAX_NESTED_INDEXES = 4;

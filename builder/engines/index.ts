@@ -3,7 +3,7 @@
 import { UnikilnError } from "../../core/errors.ts";
 import type { ContainerImage } from "../container/image.ts";
 import { overLimit, readLimits } from "../sandbox/limits.ts";
-import { isFile, walk } from "../tree.ts";
+import { isFile, walk } from "../../client/files/tree.ts";
 import { buildkit } from "./buildkit.ts";
 import { docker } from "./docker.ts";
 import type { Engine, EngineJob } from "./engine.ts";

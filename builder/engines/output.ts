@@ -5,8 +5,8 @@ import { Budget } from "../archives/budget.ts";
 import { fileVisitor } from "../archives/entry.ts";
 import { readTar } from "../archives/tar.ts";
 import { sha256Of } from "../output.ts";
-import { scan } from "../scan.ts";
-import { type Folder, newFolder } from "../tree.ts";
+import { scan } from "../../client/files/scan.ts";
+import { type Folder, newFolder } from "../../client/files/tree.ts";
 import { type EngineJob, imageLabel } from "./engine.ts";
 
 /** Lends `write` a descriptor of a new file. */

@@ -17,7 +17,7 @@ import { expect, test } from "vitest";
 import { runImage } from "../../runner/index.ts";
 import { buildImage } from "../index.ts";
 import { compile, hello, openImage, scratch } from "../test/fixtures.ts";
-import { newFile, newFolder, place } from "../tree.ts";
+import { newFile, newFolder, place } from "../../client/files/tree.ts";
 import { layOut } from "./layout.ts";
 import { erofsPieces } from "./write.ts";
 

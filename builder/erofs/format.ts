@@ -1,7 +1,7 @@
 // The on-disk structures of uncompressed EROFS: https://erofs.docs.kernel.org/en/latest/core_ondisk.html
 
 import { constants } from "node:fs";
-import type { Node } from "../tree.ts";
+import type { Node } from "../../client/files/tree.ts";
 
 export const BLOCK_BYTES = 4096;
 export const SUPERBLOCK_OFFSET = 1024;

@@ -3,7 +3,7 @@
 
 import { constants } from "node:fs";
 import { roundUp } from "../../core/image.ts";
-import { type Folder, type Node, sizeOf } from "../tree.ts";
+import { type Folder, type Node, sizeOf } from "../../client/files/tree.ts";
 import {
   BLOCK_BYTES,
   DIRENT_BYTES,

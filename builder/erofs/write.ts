@@ -2,8 +2,8 @@
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { UnikilnError } from "../../core/errors.ts";
-import { reading } from "../file-error.ts";
-import type { HostContent } from "../tree.ts";
+import { reading } from "../../client/files/file-error.ts";
+import type { HostContent } from "../../client/files/tree.ts";
 import {
   BLOCK_BYTES,
   encodeInode,

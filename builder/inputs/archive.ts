@@ -6,10 +6,10 @@ import { Budget } from "../archives/budget.ts";
 import { fileVisitor, shown } from "../archives/entry.ts";
 import { mayBeTar, readTar } from "../archives/tar.ts";
 import { isZip, readZip } from "../archives/zip.ts";
-import { CONFIG_NAME, parseConfig } from "../config-file.ts";
-import { filesOf } from "../container/context.ts";
+import { CONFIG_NAME, parseConfig } from "../../client/config/config-file.ts";
+import { filesOf } from "../../client/files/context.ts";
 import { holdsImage } from "../container/image.ts";
-import { scan } from "../scan.ts";
+import { scan } from "../../client/files/scan.ts";
 import {
   type Folder,
   isFile,
@@ -20,7 +20,7 @@ import {
   pathOf,
   resolve,
   walk,
-} from "../tree.ts";
+} from "../../client/files/tree.ts";
 import type { InputKind, Source } from "./kind.ts";
 import { isProgram, loadProgram } from "./program.ts";
 import { refusal } from "./refusals.ts";

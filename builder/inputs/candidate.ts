@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { reading } from "../file-error.ts";
+import { reading } from "../../client/files/file-error.ts";
 import type { Candidate } from "./kind.ts";
 import { refusal } from "./refusals.ts";
 

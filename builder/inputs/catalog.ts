@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { UnikilnError } from "../../core/errors.ts";
 import { catalogDir } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
-import { CONFIG_NAME, readConfig } from "../config-file.ts";
+import { CONFIG_NAME, readConfig } from "../../client/config/config-file.ts";
 import type { CatalogEntry } from "../types.ts";
 
 async function entryNames(): Promise<string[]> {

@@ -1,11 +1,12 @@
 // A Dockerfile by itself. The user's own has its folder as context, and an upload has none.
 
 import { basename, dirname } from "node:path";
+import { readPart } from "../../client/files/content.ts";
+import { filesIn, filesOf, MAX_DOCKERFILE_BYTES, readSavedText } from "../../client/files/context.ts";
+import { scan } from "../../client/files/scan.ts";
+import { newFolder, sizeOf } from "../../client/files/tree.ts";
 import { topDockerfile } from "../../core/dockerfile.ts";
-import { filesOf, MAX_DOCKERFILE_BYTES, readSavedText } from "../container/context.ts";
-import { scan } from "../scan.ts";
-import { newFolder, sizeOf } from "../tree.ts";
-import { filesIn } from "./folder.ts";
+import { decodeText } from "../../core/text.ts";
 import type { InputKind } from "./kind.ts";
 
 const FROM_LINE = /^[ \t]*FROM[ \t]+(--\S+[ \t]+)?\S+([ \t]+AS[ \t]+\S+)?[ \t]*\\?$/im;
@@ -16,7 +17,7 @@ export const dockerfile: InputKind = {
   matches({ path, name, start }) {
     const node = start?.length ? scan(path, undefined) : undefined;
     if (!node || sizeOf(node) > MAX_DOCKERFILE_BYTES) return false;
-    const text = readSavedText(node, name);
+    const text = decodeText(readPart(node, 0, MAX_DOCKERFILE_BYTES));
     return !text.includes("\0") && (FROM_LINE.test(text) || topDockerfile([basename(name)]) !== undefined);
   },
 

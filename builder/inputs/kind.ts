@@ -1,6 +1,6 @@
-import type { Config } from "../config-file.ts";
-import type { Files } from "../container/context.ts";
-import type { Folder, HostContent } from "../tree.ts";
+import type { Config } from "../../client/config/config-file.ts";
+import type { Files } from "../../client/files/context.ts";
+import type { Folder, HostContent } from "../../client/files/tree.ts";
 import type { Workspace } from "../workspace.ts";
 
 /** A checked program. `name` is safe to use as a file name. */

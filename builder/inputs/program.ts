@@ -1,8 +1,8 @@
 // An x86-64 Linux program, static or dynamic, or a script that starts with #!. It is parsed and never run.
 
-import { readPart } from "../content.ts";
-import { scan } from "../scan.ts";
-import { type HostContent, type Node, sizeOf } from "../tree.ts";
+import { readPart } from "../../client/files/content.ts";
+import { scan } from "../../client/files/scan.ts";
+import { type HostContent, type Node, sizeOf } from "../../client/files/tree.ts";
 import { findFault } from "./elf-check.ts";
 import type { InputKind, Program } from "./kind.ts";
 import { refusal, refuseUnknown } from "./refusals.ts";

@@ -1,17 +1,18 @@
 // An nftables ruleset or the output of iptables-save, by itself: it becomes a router.
 
 import { isIptables } from "../../formats/firewall/iptables.ts";
-import { readRules } from "../firewall.ts";
-import { scan } from "../scan.ts";
+import { readRules } from "../../client/config/rules.ts";
+import { scan } from "../../client/files/scan.ts";
 import type { InputKind } from "./kind.ts";
+import { decodeText } from "../../core/text.ts";
 
 const NFT_INTERPRETER = /^#!.*\bnft\b/;
 const NFT_STATEMENT = /^(flush ruleset|((add|create) )?table (\w+ )?\S+\s*(\{|$)|define \w+\s*=)/;
 
 export const rules: InputKind = {
   matches({ name, start }) {
-    if (!start?.length || start.includes(0)) return false;
-    const text = start.toString().replace(/^\uFEFF/, "");
+    const text = start && decodeText(start);
+    if (!text || text.includes("\0")) return false;
     // A shell script that holds rules is a program.
     if (text.startsWith("#!")) return NFT_INTERPRETER.test(text);
     const first =

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { buildImage } from "../index.ts";
 import { compile, hello, scratch, unpack } from "../test/fixtures.ts";
-import { newFolder, resolve } from "../tree.ts";
+import { newFolder, resolve } from "../../client/files/tree.ts";
 import { Linker } from "./linker.ts";
 import { mirror, offered, readLoaderConfig, wholeMachine } from "./supply.ts";
 

@@ -10,8 +10,8 @@ import {
   readSegments,
   type Segment,
 } from "../../core/elf.ts";
-import { readPart } from "../content.ts";
-import { isFile, type Node } from "../tree.ts";
+import { readPart } from "../../client/files/content.ts";
+import { isFile, type Node } from "../../client/files/tree.ts";
 
 const [DT_NEEDED, DT_STRTAB, DT_SONAME, DT_RPATH, DT_RUNPATH] = [1n, 5n, 14n, 15n, 29n];
 const EM_X86_64 = 62;

@@ -10,8 +10,8 @@ import {
   statSync,
 } from "node:fs";
 import { posix } from "node:path";
-import { scan } from "../scan.ts";
-import { type Folder, lookUp, makeFolder, type Node, newLink, place, resolve } from "../tree.ts";
+import { scan } from "../../client/files/scan.ts";
+import { type Folder, lookUp, makeFolder, type Node, newLink, place, resolve } from "../../client/files/tree.ts";
 
 /** Where glibc's loader looks last, on Debian and on Fedora. */
 export const SYSTEM_FOLDERS = [

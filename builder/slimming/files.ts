@@ -1,7 +1,7 @@
 // Reads a tree by paths that are byte strings, so that a name need not be UTF-8.
 
-import { readPart } from "../content.ts";
-import { type Folder, isFile, type Node, type Resolved, resolve } from "../tree.ts";
+import { readPart } from "../../client/files/content.ts";
+import { type Folder, isFile, type Node, type Resolved, resolve } from "../../client/files/tree.ts";
 
 const MAX_METADATA_BYTES = 4 * 1024 * 1024;
 

@@ -1,7 +1,7 @@
 // What a file names, and so may open, load or run at some later time. Each pattern matches a bounded length.
 
-import { readPart } from "../content.ts";
-import { type Node, sizeOf } from "../tree.ts";
+import { readPart } from "../../client/files/content.ts";
+import { type Node, sizeOf } from "../../client/files/tree.ts";
 
 const PIECE_BYTES = 4 * 1024 * 1024;
 const OVERLAP_BYTES = 512;

@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import { z } from "zod";
-import type { Folder } from "../tree.ts";
+import type { Folder } from "../../client/files/tree.ts";
 import { find, readMetadata } from "./files.ts";
 
 /** The innermost package. .bin and .pnpm hold links to every package, and are none themselves. */

@@ -1,7 +1,7 @@
 // Python's installed packages, as their .dist-info and .egg-info folders describe them.
 
 import { posix } from "node:path";
-import type { Folder } from "../tree.ts";
+import type { Folder } from "../../client/files/tree.ts";
 import { addTo, find, readMetadata } from "./files.ts";
 
 /** An entry of site-packages. One in its __pycache__ counts by itself. */

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratch } from "../test/fixtures.ts";
-import { isFolder, newFile, newFolder, newLink, pathOf, place, walk } from "../tree.ts";
+import { isFolder, newFile, newFolder, newLink, pathOf, place, walk } from "../../client/files/tree.ts";
 import { Workspace } from "../workspace.ts";
 import { expandPatterns } from "./patterns.ts";
 import { pruned, selectFiles } from "./selection.ts";

@@ -7,7 +7,7 @@ import type { Manifest } from "../../core/image.ts";
 import { Linker } from "../libraries/linker.ts";
 import { readNeeds, readShebang } from "../libraries/needs.ts";
 import { nothing } from "../libraries/supply.ts";
-import { type Folder, isFile, isFolder, isLink, lookUp, type Node, pathOf } from "../tree.ts";
+import { type Folder, isFile, isFolder, isLink, lookUp, type Node, pathOf } from "../../client/files/tree.ts";
 import type { Workspace } from "../workspace.ts";
 import { addTo, below, find } from "./files.ts";
 import {

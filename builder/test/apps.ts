@@ -10,9 +10,9 @@ import { runChecked } from "../../host/child.ts";
 import { packageRoot } from "../../host/paths.ts";
 import { whenStale } from "../../scripts/lib/stamp.mjs";
 import { extractPackages } from "../../scripts/setup/linux.mjs";
-import { writeTar } from "../archives/pack.ts";
-import { scan } from "../scan.ts";
-import { type Folder, type Node, newFile, newFolder, newLink, place } from "../tree.ts";
+import { writeTar } from "../../client/files/write-tar.ts";
+import { scan } from "../../client/files/scan.ts";
+import { type Folder, type Node, newFile, newFolder, newLink, place } from "../../client/files/tree.ts";
 import { scratch } from "./fixtures.ts";
 
 const PACKAGES = [

@@ -12,7 +12,7 @@ import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
 import { afterAll, beforeAll, onTestFinished, vi } from "vitest";
 import { requireTool } from "../../host/tools.ts";
-import { writeTar } from "../archives/pack.ts";
+import { writeTar } from "../../client/files/write-tar.ts";
 import { cachedOwners, forgetOwner } from "../cache.ts";
 import { buildImage } from "../index.ts";
 import { loadInput } from "../inputs/index.ts";

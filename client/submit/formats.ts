@@ -1,7 +1,7 @@
 /** An outcome as text, JSON, Markdown or JUnit. Names, messages and console output stay text in each. */
 
-import { formatDifferences, formatResult } from "../../cli/result-text.ts";
-import { jsonText, safeText } from "../../cli/terminal.ts";
+import { formatDifferences, formatResult } from "../../core/result-text.ts";
+import { escapeMarkdown, escapeTerminal, escapeXml, jsonText, markdownBlock } from "../../core/escape.ts";
 import type { Metric } from "../../core/result.ts";
 import {
   type Builds,
@@ -44,7 +44,7 @@ function text({ gate, result, run, url }: Outcome): string {
       .filter(Boolean)
       .join("\n"),
   ];
-  return safeText(parts.filter(Boolean).join("\n\n"));
+  return escapeTerminal(parts.filter(Boolean).join("\n\n"));
 }
 
 function json({ gate, result, run, url }: Outcome): string {
@@ -60,25 +60,12 @@ function json({ gate, result, run, url }: Outcome): string {
   return jsonText({ ...result, gate: { ...gate, summary: statusLine(gate) }, run: about });
 }
 
-/** One line, in which nothing is markup, a link, a mention or a table's border. */
-function inline(words: string): string {
-  return safeText(words)
-    .replace(/\s+/g, " ")
-    .replace(/[\\`*_[\]<>|~&!$]/g, "\\$&")
-    .replace(/[@#]|:(?=\/\/)|(?<=www)(?=\.)/gi, "$&\u2060");
-}
-
-function fenced(block: string): string {
-  const fence = "`".repeat(Math.max(2, ...(block.match(/`+/g) ?? []).map((run) => run.length)) + 1);
-  return `${fence}text\n${safeText(block).trimEnd()}\n${fence}`;
-}
-
 function markdownTable(metrics: Metric[], targets: string[], builds?: Builds): string {
   const rows = metrics.map((metric) => {
     const [it] = metric.comparisons;
     const verdict = it ? [formatComparison(it), it.verdict] : ["–", "–"];
     return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdict].map(
-      inline,
+      escapeMarkdown,
     );
   });
   const heading = [
@@ -86,7 +73,7 @@ function markdownTable(metrics: Metric[], targets: string[], builds?: Builds): s
     ...targets.map(labelsOf(targets, builds)),
     "Speed-up (95% interval)",
     "Verdict",
-  ].map(inline);
+  ].map(escapeMarkdown);
   const rule = heading.map((_, column) => (column === 0 ? "---" : "---:"));
   return [heading, rule, ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
@@ -95,13 +82,13 @@ function markdown({ name, gate, result, run, url }: Outcome): string {
   const console = run?.error?.console;
   const base = run?.base?.revision.commit;
   const parts = [
-    `### Unikiln, ${inline(name)}: ${STATUS[gate.status].toLowerCase()}`,
-    gate.reason && inline(statusLine(gate)),
-    result && `**${inline(summarize(result, run))}**`,
+    `### Unikiln, ${escapeMarkdown(name)}: ${STATUS[gate.status].toLowerCase()}`,
+    gate.reason && escapeMarkdown(statusLine(gate)),
+    result && `**${escapeMarkdown(summarize(result, run))}**`,
     result && markdownTable(result.metrics, result.targets, run),
-    ...(result ? formatDifferences(result, run).map(fenced) : []),
-    console && fenced(console.slice(-CONSOLE_SHOWN)),
-    ...[...gate.warnings, ...(result?.warnings ?? [])].map((warning) => `> Warning: ${inline(warning)}`),
+    ...(result ? formatDifferences(result, run).map(markdownBlock) : []),
+    console && markdownBlock(console.slice(-CONSOLE_SHOWN)),
+    ...[...gate.warnings, ...(result?.warnings ?? [])].map((warning) => `> Warning: ${escapeMarkdown(warning)}`),
     [
       result && describeAccelerator(result.environment.accelerator),
       base && `The base is ${base}.`,
@@ -111,12 +98,6 @@ function markdown({ name, gate, result, run, url }: Outcome): string {
       .join(" "),
   ];
   return parts.filter(Boolean).join("\n\n");
-}
-
-function xml(words: string): string {
-  return safeText(words)
-    .replace(/[\ufffe\uffff\p{Surrogate}]/gu, "\ufffd")
-    .replace(/[<>&"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 function junit(outcome: Outcome): string {
@@ -130,9 +111,9 @@ function junit(outcome: Outcome): string {
     '<?xml version="1.0" encoding="UTF-8"?>',
     "<testsuites>",
     `<testsuite name="unikiln" tests="1" ${counts.join(" ")}>`,
-    `<testcase classname="${xml(name)}" name="${xml(title)}">`,
-    ...(element ? [`<${element} message="${xml(statusLine(gate))}"/>`] : []),
-    `<system-out>${xml(text(outcome))}</system-out>`,
+    `<testcase classname="${escapeXml(name)}" name="${escapeXml(title)}">`,
+    ...(element ? [`<${element} message="${escapeXml(statusLine(gate))}"/>`] : []),
+    `<system-out>${escapeXml(text(outcome))}</system-out>`,
     "</testcase>",
     "</testsuite>",
     "</testsuites>",

@@ -1,9 +1,10 @@
 /** Reports to GitHub Actions: the job's summary, and one comment on the pull request that each push rewrites. */
 import { createHash } from "node:crypto";
 import { appendFile } from "node:fs/promises";
-import { note } from "../../cli/terminal.ts";
+import { note } from "../terminal.ts";
 import { FORMATS, statusLine } from "./formats.ts";
 import { EXIT, type Outcome } from "./gate.ts";
+import { escapeWorkflowMessage } from "../../core/escape.ts";
 
 type Variables = NodeJS.ProcessEnv;
 
@@ -65,7 +66,7 @@ export async function reportToGitHub(
   // GitHub shows a green tick for any job that exits 0.
   const isUnjudged = status !== "passed" && EXIT[status] === 0;
   for (const warning of isUnjudged ? [statusLine(outcome.gate), ...warnings] : warnings) {
-    note(`::warning title=Unikiln::${warning.replace(/[%\r\n]/g, encodeURIComponent)}`);
+    note(`::warning title=Unikiln::${escapeWorkflowMessage(warning)}`);
   }
   if (!pullRequest || !env.GITHUB_TOKEN || !env.GITHUB_API_URL || status === "skipped") return;
   await comment(env, pullRequest, subject, markdown).catch((error: Error) =>

@@ -3,10 +3,11 @@ import { openAsBlob, readdirSync, readFileSync, statSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, posix, resolve } from "node:path";
-import { readConfig } from "../../builder/config-file.ts";
-import { reading } from "../../builder/file-error.ts";
-import { type BuildRequest, type ExtraFile, type Input, packFolder } from "../../builder/index.ts";
-import { note } from "../../cli/terminal.ts";
+import { readConfig } from "../config/config-file.ts";
+import { reading } from "../files/file-error.ts";
+import type { ExtraFile, Input } from "../config/input.ts";
+import { packFolder } from "../files/pack-folder.ts";
+import { note } from "../terminal.ts";
 import type { BuildOverrides, NewBuild, RunOverrides } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
@@ -14,6 +15,7 @@ import { describeWithheld, isPrivateName } from "../../core/needed-files.ts";
 import { formatBytes } from "../../core/summary.ts";
 import type { Client } from "../index.ts";
 import { patiently } from "./patience.ts";
+import { decodeText } from "../../core/text.ts";
 
 const MAX_FILES = 1000;
 const DOCKERFILE_NAME = /(^|\.)(docker|container)file($|[.-])/i;
@@ -80,7 +82,7 @@ export interface Submission {
 /** The folder to pack: the input itself, or the context of a Dockerfile that uses one. */
 function folderOf(path: string): { folder: string; dockerfile?: string } | undefined {
   if (reading(path, () => statSync(path)).isDirectory()) return { folder: path };
-  const usesContext = DOCKERFILE_NAME.test(basename(path)) && USES_CONTEXT.test(readFileSync(path, "utf8"));
+  const usesContext = DOCKERFILE_NAME.test(basename(path)) && USES_CONTEXT.test(decodeText(readFileSync(path)));
   return usesContext ? { folder: dirname(path), dockerfile: basename(path) } : undefined;
 }
 
@@ -107,10 +109,16 @@ async function sendInput(
   }
 }
 
-export async function sendInputs(
-  uploader: Uploader,
-  request: Omit<BuildRequest, "output">,
-): Promise<Submission> {
+/** What the command line says about the build. */
+export interface InputRequest {
+  input: Input;
+  configPath?: string;
+  files?: ExtraFile[];
+  settings?: BuildOverrides;
+  secrets?: object;
+}
+
+export async function sendInputs(uploader: Uploader, request: InputRequest): Promise<Submission> {
   if (request.secrets)
     throw new UnikilnError("invalid_config", "A service takes no --secret. Make it a secret of the project.");
   const config = request.configPath === undefined ? undefined : readConfig(request.configPath);

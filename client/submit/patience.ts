@@ -1,4 +1,4 @@
-import { note } from "../../cli/terminal.ts";
+import { note } from "../terminal.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { pause } from "../http.ts";
 

@@ -10,7 +10,7 @@ import { Blobs } from "../../api/blobs.ts";
 import type { Database } from "../../api/database/tables.ts";
 import type { Connection } from "../../api/index.ts";
 import { keepingBlobs, listBlobs } from "../../api/store/deletion.ts";
-import { note } from "../../cli/terminal.ts";
+import { note } from "../../client/terminal.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { runChecked } from "../../host/child.ts";
 import { requireTool } from "../../host/tools.ts";

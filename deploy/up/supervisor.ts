@@ -1,7 +1,7 @@
 /** Keeps one part of the service running. A failure to start is an error; a later death is a restart. */
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
-import { note } from "../../cli/terminal.ts";
+import { note } from "../../client/terminal.ts";
 import { pause } from "../../client/http.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Child, Exit } from "../../host/child.ts";

@@ -4,17 +4,18 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { BuildSettings } from "../core/config.ts";
-import { UnikilnError } from "../core/errors.ts";
-import { MAX_EXTRA_FILES, withinTextLimits } from "../core/text-limits.ts";
-import { readPart } from "./content.ts";
-import { reading } from "./file-error.ts";
-import { readRules } from "./firewall.ts";
+import { BuildSettings } from "../../core/config.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { MAX_EXTRA_FILES, withinTextLimits } from "../../core/text-limits.ts";
+import { readPart } from "../files/content.ts";
+import { reading } from "../files/file-error.ts";
+import { readRules } from "./rules.ts";
 import { RUN_KEYS, seedsIn, splitRunKeys } from "./run-config.ts";
-import { withinTimeLimit } from "./time-limit.ts";
-import { type Node, newFile, sizeOf } from "./tree.ts";
-import type { ExtraFile, RunDefaults } from "./types.ts";
+import { withinTimeLimit } from "../files/time-limit.ts";
+import { type Node, newFile, sizeOf } from "../files/tree.ts";
+import type { ExtraFile, RunDefaults } from "./input.ts";
 import { parseYaml } from "./yaml.ts";
+import { decodeSource } from "../../core/text.ts";
 
 export const CONFIG_NAME = "unikiln.yaml";
 const MAX_CONFIG_BYTES = 256 * 1024;
@@ -111,8 +112,8 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   if (sizeOf(file) > MAX_CONFIG_BYTES) {
     throw refuse("there is over 256 KiB of text. Shorten it, and put data in files of its own");
   }
-  const bytes = readPart(file, 0, MAX_CONFIG_BYTES);
-  const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(bytes, refuse));
+  const source = decodeSource(readPart(file, 0, MAX_CONFIG_BYTES), path);
+  const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(source, refuse));
   const parsed = Schema.superRefine(withinTextLimits).safeParse(withoutEmptyKeys(values));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
   const { run, rest } = splitRunKeys(parsed.data, findSeed);

@@ -1,11 +1,15 @@
 // Finds the Dockerfile among a user's files, and says which of them an engine gets.
 
-import { posix } from "node:path";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { join, posix } from "node:path";
 import { ignoreFilesOf, isDockerfilePath, isForeignPath, topDockerfile } from "../../core/dockerfile.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { decodeText, readPart } from "../content.ts";
-import { readPatterns, withoutIgnored } from "../ignore.ts";
-import { type Folder, isFile, type Node, pathOf, resolve, sizeOf, walk } from "../tree.ts";
+import { decodeSource } from "../../core/text.ts";
+import { readPart } from "./content.ts";
+import { reading } from "./file-error.ts";
+import { readPatterns, withoutIgnored } from "./ignore.ts";
+import { fileIdentity, scan } from "./scan.ts";
+import { type Folder, isFile, type Node, pathOf, resolve, sizeOf, walk } from "./tree.ts";
 
 export const MAX_DOCKERFILE_BYTES = 1024 * 1024;
 
@@ -36,11 +40,22 @@ export function filesOf(root: Folder, label: string): Files {
   };
 }
 
+export function filesIn(folder: string, output: string, label: string = folder): Files {
+  return {
+    label,
+    file(name) {
+      const path = join(folder, name);
+      return existsSync(path) && statSync(path).isFile() ? scan(path, undefined) : undefined;
+    },
+    topNames: () => reading(folder, () => readdirSync(folder)),
+    tree: (prune) => scan(folder, fileIdentity(output), prune) as Folder,
+  };
+}
+
 export function readSavedText(node: Node, label: string): string {
   if (sizeOf(node) > MAX_DOCKERFILE_BYTES)
     throw new UnikilnError("too_large", `${label} is over 1 MiB. Shorten it.`);
-  const bytes = readPart(node, 0, MAX_DOCKERFILE_BYTES);
-  return decodeText(bytes) ?? bytes.toString("latin1").replace(/\r\n?/g, "\n");
+  return decodeSource(readPart(node, 0, MAX_DOCKERFILE_BYTES), label);
 }
 
 function chooseDockerfile(files: Files, named: string | undefined): string {

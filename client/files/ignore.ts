@@ -1,8 +1,8 @@
 // Applies a .dockerignore's patterns to a context.
 
-import { ignoreMatcher } from "../core/dockerfile.ts";
-import { UnikilnError } from "../core/errors.ts";
-import { MAX_PATH_BYTES } from "../core/text-limits.ts";
+import { ignoreMatcher } from "../../core/dockerfile.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { MAX_PATH_BYTES } from "../../core/text-limits.ts";
 import { withinTimeLimit } from "./time-limit.ts";
 import { type Folder, isFolder, type Node } from "./tree.ts";
 

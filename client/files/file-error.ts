@@ -1,4 +1,4 @@
-import { UnikilnError } from "../core/errors.ts";
+import { UnikilnError } from "../../core/errors.ts";
 
 const REASONS: Record<string, string> = {
   ENOENT: "there is no such file or folder. Check the path",

@@ -1,7 +1,7 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
-import { describeMissing } from "../core/compatibility.ts";
-import { countLabel, describeProfile, formatShare, hottest, type Profile } from "../core/profile.ts";
-import type { Curve, Metric, Result } from "../core/result.ts";
+import { describeMissing } from "./compatibility.ts";
+import { countLabel, describeProfile, formatShare, hottest, type Profile } from "./profile.ts";
+import type { Curve, Metric, Result } from "./result.ts";
 import {
   type Builds,
   curveLabel,
@@ -16,7 +16,7 @@ import {
   metricLabel,
   summarize,
   sweepLevels,
-} from "../core/summary.ts";
+} from "./summary.ts";
 
 const HOTTEST_SHOWN = 15;
 

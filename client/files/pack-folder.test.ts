@@ -3,8 +3,8 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { packFolder } from "./pack-folder.ts";
-import { buildFolder, isolateCache } from "./test/containers.ts";
-import { hello, scratch } from "./test/fixtures.ts";
+import { buildFolder, isolateCache } from "../../builder/test/containers.ts";
+import { hello, scratch } from "../../builder/test/fixtures.ts";
 
 isolateCache();
 

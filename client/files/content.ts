@@ -2,8 +2,8 @@
 
 import { closeSync, createReadStream, openSync, readSync } from "node:fs";
 import { Readable } from "node:stream";
-import { sizeText } from "../core/build.ts";
-import { UnikilnError } from "../core/errors.ts";
+import { sizeText } from "../../core/build.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { reading } from "./file-error.ts";
 import { type Folder, isFile, type Node, resolve, sizeOf } from "./tree.ts";
 
@@ -32,16 +32,6 @@ export function streamOf(node: Node): Readable {
   const start = content.offset ?? 0;
   const fd = reading(content.path, () => openSync(content.path, "r"));
   return createReadStream("", { fd, start, end: start + content.bytes - 1, highWaterMark: 256 * 1024 });
-}
-
-/** Text as people save it, with LF for line ends. `undefined` unless it is UTF-8, or UTF-16 with a mark. */
-export function decodeText(bytes: Buffer): string | undefined {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
-  } catch {
-    return undefined;
-  }
 }
 
 /** The text of a small file, the first 4 MiB of a large one, or "" if there is none. */

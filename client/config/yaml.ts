@@ -1,8 +1,7 @@
 // Parses a user's YAML, in a time that grows no faster than its size. Every scalar stays the text that was typed.
 
 import { type Document, isScalar, LineCounter, type Node, parseDocument, visit } from "yaml";
-import type { UnikilnError } from "../core/errors.ts";
-import { decodeText } from "./content.ts";
+import type { UnikilnError } from "../../core/errors.ts";
 
 /** The library searches the whole document for each alias's anchor. */
 const MAX_ALIASES = 100;
@@ -39,9 +38,7 @@ function checkShape(document: Document, lines: LineCounter, refuse: Refuse): voi
   });
 }
 
-export function parseYaml(bytes: Buffer, refuse: Refuse): unknown {
-  const source = decodeText(bytes);
-  if (source === undefined) throw refuse("the text is not UTF-8. Save it as UTF-8");
+export function parseYaml(source: string, refuse: Refuse): unknown {
   // Text pasted from a web page has these, and they look like the spaces that YAML needs.
   const pasted = source.split("\n").findIndex((line) => /^ *(-|\w+:)?\u00a0/.test(line));
   if (pasted >= 0)

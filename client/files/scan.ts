@@ -1,7 +1,7 @@
 // Describes this machine's files as tree nodes. Only the path that the user named is followed if it is a link.
 
 import { type BigIntStats, lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
-import { UnikilnError } from "../core/errors.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { reading } from "./file-error.ts";
 import type { Node } from "./tree.ts";
 

@@ -1,12 +1,11 @@
 // Writes a folder as a tar archive for uploading, with only the files that its build needs.
 
 import { createWriteStream } from "node:fs";
-import { isDockerfilePath, isForeignPath } from "../core/dockerfile.ts";
-import { type FolderReader, findNeededFiles, type NeededFiles } from "../core/needed-files.ts";
-import { writeTar } from "./archives/pack.ts";
-import { CONFIG_NAME, readConfig } from "./config-file.ts";
-import { contextOf, type Files, readSavedText } from "./container/context.ts";
-import { filesIn } from "./inputs/folder.ts";
+import { isDockerfilePath, isForeignPath } from "../../core/dockerfile.ts";
+import { type FolderReader, findNeededFiles, type NeededFiles } from "../../core/needed-files.ts";
+import { writeTar } from "./write-tar.ts";
+import { CONFIG_NAME, readConfig } from "../config/config-file.ts";
+import { contextOf, type Files, filesIn, readSavedText } from "./context.ts";
 import { type Folder, isFolder, isLink, type Node, newFile, pathOf, walk } from "./tree.ts";
 
 function readerOf(files: Files): FolderReader {

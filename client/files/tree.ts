@@ -2,7 +2,7 @@
 // Names are byte strings (one character for each byte), since Linux names need not be UTF-8.
 
 import { constants } from "node:fs";
-import { UnikilnError } from "../core/errors.ts";
+import { UnikilnError } from "../../core/errors.ts";
 
 const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG } = constants;
 const MAX_LINKS = 40;

@@ -2,7 +2,7 @@
 // While it runs, the builder can neither renew its lease nor hear of a cancel, so it gets a limit on its time.
 
 import { runInNewContext } from "node:vm";
-import { UnikilnError } from "../core/errors.ts";
+import { UnikilnError } from "../../core/errors.ts";
 
 /** Half of a lease, by default. */
 const MAX_READING_SECONDS = 15;

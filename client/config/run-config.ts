@@ -3,13 +3,13 @@
 import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { parseMib, RunSettings } from "../core/config.ts";
-import { UnikilnError } from "../core/errors.ts";
-import { readPart } from "./content.ts";
-import { reading } from "./file-error.ts";
-import { scan } from "./scan.ts";
-import { isFile, type Node, sizeOf } from "./tree.ts";
-import type { RunDefaults } from "./types.ts";
+import { parseMib, RunSettings } from "../../core/config.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { readPart } from "../files/content.ts";
+import { reading } from "../files/file-error.ts";
+import { scan } from "../files/scan.ts";
+import { isFile, type Node, sizeOf } from "../files/tree.ts";
+import type { RunDefaults } from "./input.ts";
 
 const { shape } = RunSettings;
 const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");

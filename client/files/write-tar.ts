@@ -3,8 +3,8 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { pack } from "tar-stream";
-import { streamOf } from "../content.ts";
-import { type Folder, isFile, isFolder, isLink, pathOf, sizeOf, walk } from "../tree.ts";
+import { streamOf } from "./content.ts";
+import { type Folder, isFile, isFolder, isLink, pathOf, sizeOf, walk } from "./tree.ts";
 
 export async function writeTar(root: Folder, destination: NodeJS.WritableStream): Promise<void> {
   const tar = pack();

@@ -1,0 +1,23 @@
+/** Turns the bytes of a user's file into text. */
+import { UnikilnError } from "./errors.ts";
+
+/** UTF-8, unless a byte-order mark says UTF-16. The mark is dropped, and bytes that are not valid become U+FFFD. */
+export function decodeText(bytes: Uint8Array): string {
+  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
+  return new TextDecoder(encoding).decode(bytes);
+}
+
+/** Refuses text that lost characters when it was decoded, since a value in it would be silently wrong. */
+export function requireIntact(text: string, name: string): string {
+  const position = text.search(/[\0\ufffd]/);
+  if (position < 0) return text;
+  const line = text.slice(0, position).split("\n").length;
+  throw new UnikilnError("invalid_config", `Line ${line} of ${name} is not UTF-8 text. Save the file as UTF-8.`);
+}
+
+/** The text of a file whose comments start with `#`, with LF for line ends. Only a comment may hold lost characters. */
+export function decodeSource(bytes: Uint8Array, name: string): string {
+  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
+  requireIntact(text.replace(/^[ \t]*#[^\n\0]*/gm, ""), name);
+  return text;
+}
