@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Compatibility } from "./compatibility.ts";
-import { SuiteName } from "./config.ts";
 import { Profile } from "./profile.ts";
+import { SuiteName } from "./suites.ts";
 
 export const Verdict = z.enum(["better", "worse", "equivalent", "inconclusive"]);
 export type Verdict = z.infer<typeof Verdict>;

@@ -1,33 +1,11 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import { BASE_TARGET } from "./config.ts";
 import type { Accelerator, Comparison, Curve, Difference, Metric, Result, Timing } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
-
-const TARGET_LABELS: Record<string, string> = {
-  unikernel: "Unikernel",
-  linux: "Linux",
-  "linux-tuned": "Tuned Linux",
-  "linux-twin": "Linux again",
-  "linux-iptables": "iptables",
-  "linux-ipset": "ipset",
-  "linux-nftables": "nftables rules",
-  "linux-nftables-sets": "nftables sets",
-  native: "Native",
-  container: "Container",
-  base: "Base",
-};
-
-const IN_SENTENCES: Record<string, string> = {
-  unikernel: "the unikernel",
-  "linux-tuned": "tuned Linux",
-  "linux-twin": "its twin",
-  native: "the host",
-  container: "the container",
-};
+import { BASE_TARGET, targetFacts } from "./targets.ts";
 
 /** A target's name as a heading. */
 export function targetLabel(target: string): string {
-  return Object.hasOwn(TARGET_LABELS, target) ? String(TARGET_LABELS[target]) : capitalise(target);
+  return targetFacts(target)?.label ?? capitalise(target);
 }
 
 interface NamedBuild {
@@ -68,7 +46,7 @@ export function labelsOf(targets: string[], builds?: Builds): Namer {
 function phrasesOf(targets: string[], builds?: Builds): Namer {
   return (target) => {
     if (!targets.includes(BASE_TARGET) || (target !== BASE_TARGET && target !== targets[0]))
-      return Object.hasOwn(IN_SENTENCES, target) ? String(IN_SENTENCES[target]) : targetLabel(target);
+      return targetFacts(target)?.phrase ?? targetLabel(target);
     const [role, build] =
       target === BASE_TARGET ? ["the base build", builds?.base] : ["this build", builds?.build];
     return build ? `${role} (${describeBuild(build)})` : role;

@@ -4,18 +4,15 @@ import type { ResultSummary, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { whyUnsound } from "../../core/soundness.ts";
 import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
+import { SUITE_FACTS } from "../../core/suites.ts";
+import { TARGET_FACTS, TargetName } from "../../core/targets.ts";
 import type { Tables } from "../database/tables.ts";
 import { classOf } from "./figures.ts";
 
 export const OUR_KERNEL = "unikernel";
 const BASELINE = "linux";
 /** The targets that are kernels, and that this installation supplies. */
-export const OWN_KERNELS = [OUR_KERNEL, BASELINE, "linux-tuned"];
-
-/** The headline of each is counted by a client on the host, so no kernel can misreport it. */
-const SERVED_SUITES = ["http", "http-churn", "http-bulk", "redis", "concurrency"];
-/** The host times these by the kernel's signs of life, which it trusts only from ours and from Linux. */
-const TIMED_SUITES = ["boot", "run"];
+export const OWN_KERNELS: string[] = TargetName.options.filter((name) => TARGET_FACTS[name].isRanked);
 
 /** The kernels' board: entries of the catalog, each in one suite. */
 export const STANDARD_WORKLOADS = [
@@ -64,10 +61,8 @@ function unranked(reason: string): UnikilnError {
 export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables["standings"]>[] {
   const { suite, targets, metrics } = result;
   const [headline] = metrics;
-  const isServed = SERVED_SUITES.includes(suite);
-  if (!isServed && !TIMED_SUITES.includes(suite)) {
-    throw unranked(`the figures of the ${suite} suite are not ranked`);
-  }
+  const { ranks } = SUITE_FACTS[suite];
+  if (!ranks) throw unranked(`the figures of the ${suite} suite are not ranked`);
   if (result.environment.nested) throw unranked("its hypervisor was nested in another virtual machine");
   if (!result.standard) throw unranked("it did not have its suite's standard settings");
   const flaw = whyUnsound(result);
@@ -80,8 +75,8 @@ export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables[
   return targets.flatMap((target) => {
     const isTrusted = OWN_KERNELS.includes(target);
     const samples = headline.samples[target] ?? [];
-    if (samples.length !== baseline.length || !(isTrusted || (isServed && target === result.foreign)))
-      return [];
+    const isRanked = isTrusted || (ranks === "any kernel" && target === result.foreign);
+    if (samples.length !== baseline.length || !isRanked) return [];
     const figure = (name: string): number | null => {
       const values = metrics.find((metric) => metric.name === name)?.samples[target];
       return values?.length ? median(values) : null;

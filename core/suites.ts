@@ -1,0 +1,31 @@
+/** The suites, as the API and the pages know them. What each does is in runner/suites. */
+import { z } from "zod";
+
+export interface SuiteFacts {
+  /** What it measures, in a few words, for a list to choose from. */
+  description: string;
+  /**
+   * Whose headline figure the leaderboards can trust. `any kernel`: a client on the host takes it, so no guest can
+   * misreport it. `own kernels`: the host takes it from the guest's console records. Absent if it is never ranked.
+   */
+  ranks?: "any kernel" | "own kernels";
+}
+
+const FACTS = {
+  boot: { description: "time to start", ranks: "own kernels" },
+  run: { description: "time to its end", ranks: "own kernels" },
+  http: { description: "requests per second", ranks: "any kernel" },
+  "http-churn": { description: "a connection a request", ranks: "any kernel" },
+  "http-bulk": { description: "large replies", ranks: "any kernel" },
+  redis: { description: "GET and SET", ranks: "any kernel" },
+  sqlite: { description: "inserts into a file" },
+  memory: { description: "the least that serves" },
+  micro: { description: "calls and page faults" },
+  stream: { description: "memory bandwidth" },
+  concurrency: { description: "up to 15,000 connections", ranks: "any kernel" },
+  firewall: { description: "a router with up to 5,000 rules" },
+} satisfies Record<string, SuiteFacts>;
+
+export type SuiteName = keyof typeof FACTS;
+export const SuiteName = z.enum(Object.keys(FACTS) as [SuiteName, ...SuiteName[]]);
+export const SUITE_FACTS: Record<SuiteName, SuiteFacts> = FACTS;
