@@ -2,32 +2,35 @@
 import { sql } from "kysely";
 import type { User } from "../core/accounts.ts";
 import type { RunOverrides } from "../core/api.ts";
+import { DEFAULTS, type Environment } from "../core/environment/read.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { MAX_IMAGE_BYTES } from "../core/image.ts";
 import type { Project } from "./accounts/projects.ts";
 import type { Database, Tx } from "./database/tables.ts";
 
 export const MIB = 2 ** 20;
 
-export const LIMITS = {
-  uploadMib: { variable: "UNIKILN_MAX_UPLOAD_MIB", standard: MAX_IMAGE_BYTES / MIB },
-  storageMib: { variable: "UNIKILN_MAX_STORAGE_MIB", standard: 51_200 },
-  memoryMib: { variable: "UNIKILN_MAX_MEMORY_MIB", standard: 4096 },
-  jobMinutes: { variable: "UNIKILN_MAX_JOB_MINUTES", standard: 120 },
-  logMib: { variable: "UNIKILN_MAX_LOG_MIB", standard: 4 },
-  unfinishedJobs: { variable: "UNIKILN_MAX_QUEUED_JOBS", standard: 200 },
-  projects: { variable: "UNIKILN_MAX_PROJECTS", standard: 10 },
-  requestsPerMinute: { variable: "UNIKILN_MAX_REQUESTS_PER_MINUTE", standard: 6000 },
+const LIMIT_VARIABLES = {
+  uploadMib: "UNIKILN_MAX_UPLOAD_MIB",
+  storageMib: "UNIKILN_MAX_STORAGE_MIB",
+  memoryMib: "UNIKILN_MAX_MEMORY_MIB",
+  jobMinutes: "UNIKILN_MAX_JOB_MINUTES",
+  logMib: "UNIKILN_MAX_LOG_MIB",
+  unfinishedJobs: "UNIKILN_MAX_QUEUED_JOBS",
+  projects: "UNIKILN_MAX_PROJECTS",
+  requestsPerMinute: "UNIKILN_MAX_REQUESTS_PER_MINUTE",
 } as const;
 
-export type Limits = Record<keyof typeof LIMITS, number>;
+export type Limits = Record<keyof typeof LIMIT_VARIABLES, number>;
 
-export const STANDARD_LIMITS = Object.fromEntries(
-  Object.entries(LIMITS).map(([name, { standard }]) => [name, standard]),
-) as Limits;
+export function limitsIn(environment: Environment): Limits {
+  const entries = Object.entries(LIMIT_VARIABLES).map(([limit, variable]) => [limit, environment[variable]]);
+  return Object.fromEntries(entries) as Limits;
+}
+
+export const STANDARD_LIMITS: Limits = limitsIn(DEFAULTS);
 
 export const raise = (limit: keyof Limits): string =>
-  `have the service started with a higher ${LIMITS[limit].variable}`;
+  `have the service started with a higher ${LIMIT_VARIABLES[limit]}`;
 
 export function requireWithinMemory({ memoryMib = 0 }: RunOverrides, limits: Limits): void {
   if (memoryMib <= limits.memoryMib) return;

@@ -3,10 +3,10 @@
 import { createHash, randomBytes } from "node:crypto";
 import { constants, existsSync, statSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { KernelVariant } from "../core/image.ts";
+import { cacheHome, environment } from "../host/environment.ts";
 import { kernelPath, packageVersion } from "../host/paths.ts";
 import { streamOf } from "../client/files/content.ts";
 import { emptyStore } from "./engines/buildkit-store.ts";
@@ -17,8 +17,7 @@ import type { BuiltImage } from "./types.ts";
 const MAX_CACHE_BYTES = 4 * 2 ** 30;
 
 function topFolder(): string {
-  const { UNIKILN_BUILD_CACHE, XDG_CACHE_HOME } = process.env;
-  return UNIKILN_BUILD_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "builds");
+  return environment.UNIKILN_BUILD_CACHE ?? join(cacheHome(), "builds");
 }
 
 /** The command line's builds have the owner "local". */

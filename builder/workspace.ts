@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
+import { environment } from "../host/environment.ts";
 import { fileError } from "../client/files/file-error.ts";
 import type { BuildRequest } from "./types.ts";
 
@@ -27,7 +28,7 @@ export class Workspace {
     this.untrusted = untrusted ?? false;
     this.output = output ?? "";
     // Unlike /tmp, this is not kept in memory.
-    this.parent = scratch ?? (process.env.TMPDIR || "/var/tmp");
+    this.parent = scratch ?? environment.TMPDIR ?? "/var/tmp";
   }
 
   /** From now until `remove`, the log gets a line whenever it has been silent for a while. */

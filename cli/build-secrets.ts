@@ -5,6 +5,8 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { z } from "zod";
+import { environment, rawEnvironment } from "../client/environment.ts";
+import { decodeText } from "../core/text.ts";
 import { reading } from "../client/files/file-error.ts";
 
 const AuthFile = z.object({ auths: z.record(z.string(), z.object({ auth: z.string().optional() })) });
@@ -19,14 +21,14 @@ export function collectSecret(text: string, previous: Record<string, Buffer> = {
   } = Object.fromEntries(text.split(",").map((field) => field.split(/=(.*)/s)));
   if (!id) throw new InvalidArgumentError("Write it as id=NAME,src=FILE or id=NAME,env=VARIABLE.");
   if (source) return { ...previous, [id]: reading(source, () => readFileSync(source)) };
-  const value = process.env[env];
+  const value = rawEnvironment[env];
   if (value === undefined) throw new InvalidArgumentError(`The variable ${env} is not set.`);
   return { ...previous, [id]: Buffer.from(value) };
 }
 
 function loginsIn(path: string): [string, string][] {
   try {
-    return Object.entries(AuthFile.parse(JSON.parse(readFileSync(path, "utf8"))).auths).flatMap(
+    return Object.entries(AuthFile.parse(JSON.parse(decodeText(readFileSync(path)))).auths).flatMap(
       ([host, { auth }]) =>
         auth ? [[host.replace(/^https?:\/\/([^/]*).*/, "$1"), Buffer.from(auth, "base64").toString()]] : [],
     );
@@ -37,7 +39,7 @@ function loginsIn(path: string): [string, string][] {
 
 /** What `docker login`, `podman login` and `buildah login` have stored. A later file wins. */
 export function storedLogins(): Record<string, string> {
-  const { DOCKER_CONFIG, XDG_CONFIG_HOME, XDG_RUNTIME_DIR, REGISTRY_AUTH_FILE } = process.env;
+  const { DOCKER_CONFIG, XDG_CONFIG_HOME, XDG_RUNTIME_DIR, REGISTRY_AUTH_FILE } = environment;
   const paths = [
     join(DOCKER_CONFIG || join(homedir(), ".docker"), "config.json"),
     join(XDG_CONFIG_HOME || join(homedir(), ".config"), "containers/auth.json"),

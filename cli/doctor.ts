@@ -1,123 +1,44 @@
-// Says what this machine has and lacks. Only `--fix` installs anything.
-
-import { spawnSync } from "node:child_process";
-import { accessSync, constants, existsSync, readFileSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+/** `unikiln doctor`: prints what deploy/doctor.ts finds, a line at a time. */
 import type { Command } from "commander";
-import { listCatalog } from "../builder/index.ts";
-import { Sandbox } from "../builder/sandbox/index.ts";
-import { readLimits } from "../builder/sandbox/limits.ts";
-import { UnikilnError } from "../core/errors.ts";
-import { KernelVariant } from "../core/image.ts";
-import { checkNamespaces } from "../host/namespace.ts";
-import {
-  buildkitPath,
-  kernelPath,
-  linuxDir,
-  linuxInitPath,
-  packageRoot,
-  unikilnHome,
-  webDir,
-} from "../host/paths.ts";
-import { requireBuilt, requireTool, TOOLS, type Tool } from "../host/tools.ts";
-import { chooseAccelerator } from "../runner/index.ts";
 import { print, printJson } from "../client/terminal.ts";
+import { CHECK_NAMES, examine, type Finding, installMissing } from "../deploy/doctor.ts";
 
-interface Finding {
-  name: string;
-  /** A `warning` does not keep Unikiln from working. */
-  status: "ok" | "warning" | "missing";
-  detail: string;
-}
+const STATUS_WIDTH = "missing".length + 2;
+const NAME_WIDTH = Math.max(...CHECK_NAMES.map((name) => name.length)) + 2;
+const INDENT = " ".repeat(STATUS_WIDTH + NAME_WIDTH);
+/** In a terminal with less room than this for the last column, wrapping it would not help. */
+const NARROWEST_DETAIL = 30;
 
-type Found = string | { warning: string };
-
-/** Describes what it finds, or throws with the remedy. */
-type Check = () => Found | Promise<Found>;
-
-function linuxBaseline(): string {
-  const part = (name: string): string => requireBuilt(join(linuxDir, name), "Debian's kernel");
-  part("vmlinux");
-  part("modules");
-  return readFileSync(part("version"), "utf8").trim();
-}
-
-/** Only the service needs one. */
-function home(): Found {
-  let nearest = unikilnHome();
-  while (!existsSync(nearest)) nearest = dirname(nearest);
-  try {
-    accessSync(nearest, constants.W_OK | constants.X_OK);
-    return unikilnHome();
-  } catch {
-    return {
-      warning: `This user may not write to ${nearest}, so \`up\` cannot start. Set UNIKILN_HOME to another folder.`,
-    };
+/** Breaks at spaces, but never inside `a command`, which the user will want to copy. */
+function wrap(text: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of text.match(/(?:`[^`]*`|\S)+/g) ?? []) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length > 0 && longer.length <= width) lines[lines.length - 1] = longer;
+    else lines.push(word);
   }
+  return lines;
 }
 
-/** Every other kind of input builds without the sandbox. */
-async function dockerfiles(): Promise<Found> {
-  const folder = await mkdtemp(join(tmpdir(), "unikiln-doctor-"));
-  try {
-    const sandbox = await Sandbox.create(folder, readLimits(), AbortSignal.timeout(60_000));
-    await sandbox.shell("true").finally(() => sandbox.close());
-    return "Their steps can have a sandbox.";
-  } catch (error) {
-    return { warning: (error as Error).message };
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
-}
-
-const CHECKS: Record<string, Check> = {
-  ...Object.fromEntries(Object.keys(TOOLS).map((tool) => [tool, () => requireTool(tool as Tool)])),
-  kernel: () =>
-    KernelVariant.options.filter((variant) => requireBuilt(kernelPath(variant), "The kernel")).join(", "),
-  catalog: async () => (await listCatalog()).map(({ name }) => name).join(", "),
-  pages: () => requireBuilt(join(webDir, ".next", "BUILD_ID"), "The pages' build") && webDir,
-  linux: linuxBaseline,
-  engine: () => requireBuilt(buildkitPath, "The engine for Dockerfiles"),
-  "linux-init": () => requireBuilt(linuxInitPath, "The baseline's init"),
-  namespaces: () => checkNamespaces().then(() => "Guests can have a network of their own."),
-  dockerfiles,
-  home,
-  async accelerator() {
-    const { accelerator, reason } = await chooseAccelerator({ fresh: true });
-    return accelerator === "kvm" ? reason : { warning: `Guests are emulated, which is slow. ${reason}` };
-  },
-};
-
-async function examine(name: string, check: Check): Promise<Finding> {
-  try {
-    const found = await check();
-    return typeof found === "string"
-      ? { name, status: "ok", detail: found }
-      : { name, status: "warning", detail: found.warning };
-  } catch (error) {
-    return { name, status: "missing", detail: (error as Error).message };
-  }
+/** Without `columns`, as in a pipe, each finding is one line. */
+export function formatFinding({ status, name, detail }: Finding, columns: number | undefined): string {
+  const room = (columns ?? 0) - INDENT.length;
+  const lines = wrap(detail, room >= NARROWEST_DETAIL ? room : Number.POSITIVE_INFINITY);
+  return status.padEnd(STATUS_WIDTH) + name.padEnd(NAME_WIDTH) + lines.join(`\n${INDENT}`);
 }
 
 async function doctor({ fix, json }: { fix?: boolean; json?: boolean }): Promise<void> {
-  const setup = join(packageRoot, "scripts", "setup.mjs");
-  if (fix && spawnSync(process.execPath, [setup], { stdio: "inherit" }).status !== 0) {
-    throw new UnikilnError("missing_tool", "Set-up did not finish, for the reason above.");
-  }
+  if (fix) installMissing();
   const findings: Finding[] = [];
-  for (const [name, check] of Object.entries(CHECKS)) {
-    const finding = await examine(name, check);
+  for (const name of CHECK_NAMES) {
+    const finding = await examine(name);
     findings.push(finding);
-    if (!json) print(`${finding.status.padEnd(9)}${name.padEnd(20)}${finding.detail}`);
+    if (!json) print(formatFinding(finding, process.stdout.columns));
   }
   const ready = findings.every(({ status }) => status !== "missing");
   if (json) printJson({ ready, checks: findings });
-  else
-    print(
-      ready ? "\nThis machine is ready." : "\nThis machine is not ready. Each missing line says what to do.",
-    );
+  else if (ready) print("\nThis machine is ready.");
+  else print("\nThis machine is not ready. Each missing line says what to do.");
   if (!ready) process.exitCode = 1;
 }
 

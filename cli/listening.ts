@@ -1,9 +1,9 @@
 /** What the commands that listen share: their address, and their end. */
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
+import { DEFAULT_PORT } from "../deploy/up/address.ts";
 import { note, print } from "../client/terminal.ts";
 
-export const DEFAULT_PORT = 7070;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/i;
 
 function parsePort(text: string): number {

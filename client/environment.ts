@@ -2,10 +2,11 @@
 import { readFileSync } from "node:fs";
 import { checkVariables, type Environment, readEnvironment } from "../core/environment/read.ts";
 import type { Role } from "../core/environment/variables.ts";
+import { decodeText } from "../core/text.ts";
 
 /** Unparsed, for a CI provider's own variables and for those whose names the user chooses. */
 export const rawEnvironment: NodeJS.ProcessEnv = process.env;
 
-export const environment: Environment = readEnvironment(rawEnvironment, (path) => readFileSync(path, "utf8"));
+export const environment: Environment = readEnvironment(rawEnvironment, (path) => decodeText(readFileSync(path)));
 
 export const checkEnvironment = (...roles: Role[]): void => checkVariables(environment, roles);

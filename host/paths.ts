@@ -1,10 +1,10 @@
 // Where things are. Every path is the same whether this module runs from source or from dist/js.
 
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { KernelVariant } from "../core/image.ts";
+import { cacheHome, environment, userDataFolder } from "./environment.ts";
 
 function findPackageRoot(folder: string): string {
   if (existsSync(join(folder, "package.json"))) return folder;
@@ -42,16 +42,10 @@ export const loadPath: string = join(packageRoot, "dist", "load");
 export const buildkitPath: string = join(packageRoot, "dist", "buildkit");
 
 /** The `linux-tuned` target's kernel. It is slow to build, so every checkout shares it. */
-export const tunedLinuxDir: string = join(
-  process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),
-  "unikiln",
-  "linux-tuned",
-);
+export const tunedLinuxDir: string = join(cacheHome(), "linux-tuned");
 
 /** Debian's kernel and modules. A package does not carry them, and its own folder may be read-only. */
-export const linuxDir: string = isCheckout
-  ? join(packageRoot, "dist", "linux")
-  : join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "linux");
+export const linuxDir: string = isCheckout ? join(packageRoot, "dist", "linux") : join(cacheHome(), "linux");
 
 /** GRUB, as the start of an exported disk. It is made from the machine's packages, so it lies beside the baseline. */
 export const bootLoaderPath: string = join(dirname(linuxDir), "boot", "loader");
@@ -62,6 +56,5 @@ export function kernelPath(variant: KernelVariant): string {
 
 /** The service's state. The folder may not exist yet. */
 export function unikilnHome(): string {
-  const { UNIKILN_HOME, XDG_DATA_HOME } = process.env;
-  return resolve(UNIKILN_HOME || join(XDG_DATA_HOME || join(homedir(), ".local", "share"), "unikiln"));
+  return resolve(environment.UNIKILN_HOME ?? join(userDataFolder(), "unikiln"));
 }

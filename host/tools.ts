@@ -3,6 +3,7 @@
 import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { UnikilnError } from "../core/errors.ts";
+import { environment } from "./environment.ts";
 import { setupCommand } from "./paths.ts";
 
 /** Each tool, with the Debian and Ubuntu package that holds it. */
@@ -67,7 +68,7 @@ function isExecutable(path: string): boolean {
 
 /** The program's absolute path, or `undefined`. */
 export function findTool(name: Tool | (string & {})): string | undefined {
-  const onPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  const onPath = (environment.PATH ?? "").split(delimiter).filter(isAbsolute);
   return [OWN_TOOLS, ...onPath, "/usr/sbin", "/sbin", ...postgresqlDirs()]
     .map((folder) => join(folder, name))
     .find(isExecutable);

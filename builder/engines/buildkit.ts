@@ -3,14 +3,15 @@
 import { closeSync, openSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { z } from "zod";
+import type { Opening } from "../../core/environment/kinds.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { drain, FIRST_EXTRA_FD } from "../../host/child.ts";
+import { rawEnvironment } from "../../host/environment.ts";
 import { buildkitPath } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { writeTar } from "../../client/files/write-tar.ts";
 import { settingsIn } from "../container/image.ts";
 import { Sandbox } from "../sandbox/index.ts";
-import type { Opening } from "../sandbox/limits.ts";
 import { scan } from "../../client/files/scan.ts";
 import { type Folder, makeFolder, newFile, newFolder, place } from "../../client/files/tree.ts";
 import { cacheBytes, DISCARD, LOCK, STORE, SWEEP, tidyAfterKill } from "./buildkit-store.ts";
@@ -122,7 +123,7 @@ async function runEngine(
     stdout: output,
     extra: ["pipe", engine],
     env: {
-      ...Object.fromEntries(PROXIES.map((name) => [name, process.env[name]])),
+      ...Object.fromEntries(PROXIES.map((name) => [name, rawEnvironment[name]])),
       XDG_RUNTIME_DIR: "/run",
       GOTRACEBACK: "none",
       // The transcript limits the log, and by whole lines.

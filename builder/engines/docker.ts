@@ -4,6 +4,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { UnikilnError } from "../../core/errors.ts";
 import { startChild } from "../../host/child.ts";
+import { environment, rawEnvironment } from "../../host/environment.ts";
 import { findTool } from "../../host/tools.ts";
 import { writeTar } from "../../client/files/write-tar.ts";
 import type { Recipe } from "../../client/files/context.ts";
@@ -18,7 +19,7 @@ import { Transcript } from "./transcript.ts";
 const DOCKERFILE = ".unikiln.Dockerfile";
 
 function client(untrusted: boolean): string {
-  if (untrusted && process.env.UNIKILN_BUILD_UNCONFINED !== "1") {
+  if (untrusted && !environment.UNIKILN_BUILD_UNCONFINED) {
     throw new UnikilnError(
       "forbidden",
       "This service builds with Docker, which cannot be held to its limits on memory, processes, disk and network, so it refuses Dockerfiles and image references. Upload an image archive, or ask the operator to unset UNIKILN_ENGINE or to accept that with UNIKILN_BUILD_UNCONFINED=1.",
@@ -42,13 +43,13 @@ function withDockerfile({ context, dockerfile }: Recipe): Folder {
 
 /** An upload never gets the operator's own logins. */
 async function environmentFor(job: EngineJob, folder: string): Promise<NodeJS.ProcessEnv> {
-  if (!job.workspace.untrusted) return process.env;
+  if (!job.workspace.untrusted) return rawEnvironment;
   const auths = loginsFor(job, "https://index.docker.io/v1/").map(([host, login]) => [
     host,
     { auth: Buffer.from(login).toString("base64") },
   ]);
   await writeFile(join(folder, "config.json"), JSON.stringify({ auths: Object.fromEntries(auths) }));
-  return { ...process.env, DOCKER_CONFIG: folder };
+  return { ...rawEnvironment, DOCKER_CONFIG: folder };
 }
 
 /** The line on which each instruction starts, for the classic builder, which counts steps. */

@@ -1,6 +1,7 @@
 // Has an engine turn a Dockerfile or a reference into an image.
 
 import { UnikilnError } from "../../core/errors.ts";
+import { environment } from "../../host/environment.ts";
 import type { ContainerImage } from "../container/image.ts";
 import { overLimit, readLimits } from "../sandbox/limits.ts";
 import { isFile, walk } from "../../client/files/tree.ts";
@@ -8,16 +9,7 @@ import { buildkit } from "./buildkit.ts";
 import { docker } from "./docker.ts";
 import type { Engine, EngineJob } from "./engine.ts";
 
-const ENGINES: Record<string, Engine> = { buildkit, docker };
-
-function chooseEngine(): Engine {
-  const name = process.env.UNIKILN_ENGINE || "buildkit";
-  if (Object.hasOwn(ENGINES, name)) return ENGINES[name] as Engine;
-  throw new UnikilnError(
-    "invalid_config",
-    `UNIKILN_ENGINE is "${name}". Set it to ${Object.keys(ENGINES).join(" or ")}.`,
-  );
-}
+const ENGINES: Record<typeof environment.UNIKILN_ENGINE, Engine> = { buildkit, docker };
 
 function checkSecretNames(secrets: EngineJob["secrets"]): void {
   const odd = Object.keys(secrets).find((id) => !/^[\w.-]+$/.test(id));
@@ -30,7 +22,7 @@ function checkSecretNames(secrets: EngineJob["secrets"]): void {
 
 export async function produceImage(request: Omit<EngineJob, "limits" | "signal">): Promise<ContainerImage> {
   const { source, workspace } = request;
-  const [engine, limits] = [chooseEngine(), readLimits()];
+  const [engine, limits] = [ENGINES[environment.UNIKILN_ENGINE], readLimits()];
   checkSecretNames(request.secrets);
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(overLimit(limits, "seconds")), limits.seconds * 1000);

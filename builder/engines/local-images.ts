@@ -1,10 +1,10 @@
 // Base images that the user already has, in the store of buildah, Podman or Docker. None of those is required.
 
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { UnikilnError } from "../../core/errors.ts";
 import { type Command, runChild } from "../../host/child.ts";
+import { environment, userConfigFolder, userDataFolder } from "../../host/environment.ts";
 import { isRoot } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 
@@ -19,13 +19,12 @@ export interface LocalImage {
 
 /** buildah and Podman share a store, and would make one just to say that it is empty. */
 function hasContainerStore(): boolean {
-  const { XDG_DATA_HOME, XDG_CONFIG_HOME, CONTAINERS_STORAGE_CONF } = process.env;
   const own = [
-    join(XDG_DATA_HOME || join(homedir(), ".local/share"), "containers/storage"),
-    join(XDG_CONFIG_HOME || join(homedir(), ".config"), "containers/storage.conf"),
+    join(userDataFolder(), "containers/storage"),
+    join(userConfigFolder(), "containers/storage.conf"),
   ];
   const system = ["/var/lib/containers/storage", "/etc/containers/storage.conf"];
-  return !!CONTAINERS_STORAGE_CONF || (isRoot ? system : own).some((path) => existsSync(path));
+  return !!environment.CONTAINERS_STORAGE_CONF || (isRoot ? system : own).some((path) => existsSync(path));
 }
 
 const save = (id: string, path: string): string[] => ["save", `--output=${path}`, id];

@@ -1,7 +1,7 @@
 // The nftables rules of a build's network namespace. slirp4netns is its only way out, and carries only IPv4.
 
 import { networkInterfaces } from "node:os";
-import type { Opening } from "./limits.ts";
+import type { Opening } from "../../core/environment/kinds.ts";
 
 export const UPLINK = "tap0";
 /** slirp4netns's own addresses: this machine's loopback, and its resolver. */

@@ -2,9 +2,10 @@
 import { statfs } from "node:fs/promises";
 import { Worker } from "bullmq";
 import { Redis } from "ioredis";
-import { z } from "zod";
+import { required } from "../../core/environment/read.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { Delivery, type JobKind, queueName, type Task, type WorkerProfile } from "../../core/jobs.ts";
+import { environment as ownEnvironment, rawEnvironment } from "../environment.ts";
 import { isUnavailable, pause } from "../http.ts";
 import { WorkerApi } from "./api.ts";
 import { attemptJob, type Work } from "./attempt.ts";
@@ -30,15 +31,24 @@ async function requireSpace(folder: string): Promise<void> {
 }
 
 /** How a worker's process is told where to work. */
-export const WorkerEnvironment = z.object({
-  UNIKILN_SERVER: z.url(),
-  UNIKILN_WORKER_KEY: z.string(),
-  /** A URL, or the path of a socket. Without one, the worker asks the API for jobs each second. */
-  UNIKILN_REDIS: z.string().optional(),
-  /** A folder for the files of the job in hand. */
-  UNIKILN_SCRATCH: z.string(),
-});
-export type WorkerEnvironment = z.infer<typeof WorkerEnvironment>;
+export interface WorkerEnvironment {
+  UNIKILN_SERVER: string;
+  UNIKILN_WORKER_KEY: string;
+  UNIKILN_REDIS?: string;
+  UNIKILN_SCRATCH: string;
+}
+
+/** Also removes these variables: the programs that a worker starts have no business with its key. */
+function takeWorkerEnvironment(): WorkerEnvironment {
+  const taken = {
+    UNIKILN_SERVER: required(ownEnvironment, "UNIKILN_SERVER"),
+    UNIKILN_WORKER_KEY: required(ownEnvironment, "UNIKILN_WORKER_KEY"),
+    UNIKILN_REDIS: ownEnvironment.UNIKILN_REDIS,
+    UNIKILN_SCRATCH: required(ownEnvironment, "UNIKILN_SCRATCH"),
+  };
+  for (const name of Object.keys(taken)) for (const form of [name, `${name}_FILE`]) delete rawEnvironment[form];
+  return taken;
+}
 
 type WorkOf<Kind extends JobKind> = Work<Extract<Task, { kind: Kind }>>;
 
@@ -136,9 +146,7 @@ export async function runWorker<Kind extends JobKind>(
   abilities?: () => Promise<Abilities>,
   cache?: BuildCache,
 ): Promise<never> {
-  const environment = WorkerEnvironment.parse(process.env);
-  // The programs that a worker starts have no business with its key.
-  for (const name of Object.keys(environment)) delete process.env[name];
+  const environment = takeWorkerEnvironment();
   const profile = profileOf(await abilities?.());
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stop.abort());

@@ -1,5 +1,8 @@
+/** Where a server listens, and what to say when it cannot. */
 import { createServer } from "node:net";
 import { UnikilnError } from "../../core/errors.ts";
+
+export const DEFAULT_PORT = 7070;
 
 export interface Address {
   host: string;

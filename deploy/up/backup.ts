@@ -10,9 +10,9 @@ import { Blobs } from "../../api/blobs.ts";
 import type { Database } from "../../api/database/tables.ts";
 import type { Connection } from "../../api/index.ts";
 import { keepingBlobs, listBlobs } from "../../api/store/deletion.ts";
-import { note } from "../../client/terminal.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { runChecked } from "../../host/child.ts";
+import { environment } from "../../host/environment.ts";
 import { requireTool } from "../../host/tools.ts";
 import { admitGrafana } from "../../migrations/0004-grafana.ts";
 import { explainDatabaseError, isExternal, readDatabase, readServiceKey } from "./external.ts";
@@ -27,7 +27,7 @@ const DUMP = "database.dump";
 type Tool = "pg_dump" | "pg_restore";
 
 async function runTool(root: string, tool: Tool, to: Connection, args: string[]): Promise<void> {
-  const { PATH } = process.env;
+  const { PATH } = environment;
   if (!to.connectionString) {
     const address = [`--host=${to.host}`, `--port=${to.port}`, `--username=${to.user}`];
     const command = [postgresTool(root, tool), ...address, `--dbname=${to.database}`, ...args];
@@ -41,7 +41,7 @@ async function runTool(root: string, tool: Tool, to: Connection, args: string[])
 }
 
 const storedIn = (root: string): Promise<Blobs> =>
-  Blobs.open({ blobFolder: join(root, "blobs"), s3: readS3(process.env) });
+  Blobs.open({ blobFolder: join(root, "blobs"), s3: readS3() });
 
 /** False if the file is missing, or no longer has the hash that names it. */
 async function copyBlob(sha256: string, from: Pick<Shelf, "has" | "read">, to: Blobs): Promise<boolean> {
@@ -86,7 +86,8 @@ async function requireSomeStored(stored: Blobs, hashes: string[]): Promise<void>
 
 const keyIn = (folder: string): string => readFileSync(join(folder, "key"), "utf8").trim();
 
-export async function backUp(root: string, folder: string): Promise<void> {
+/** Returns what to tell the operator. */
+export async function backUp(root: string, folder: string): Promise<string> {
   const losses = await inRunningService(root, async (db, _url, connection) => {
     if (existsSync(folder) || `${folder}/`.startsWith(`${root}/`)) {
       throw new UnikilnError(
@@ -94,7 +95,7 @@ export async function backUp(root: string, folder: string): Promise<void> {
         `${folder} exists, or is inside the service's own folder. Name a new one elsewhere.`,
       );
     }
-    const key = isExternal(process.env) ? readServiceKey(process.env) : keyIn(root);
+    const key = isExternal() ? readServiceKey() : keyIn(root);
     const stored = await storedIn(root);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await writeFile(join(folder, "key"), key, { mode: 0o600 });
@@ -121,7 +122,7 @@ export async function backUp(root: string, folder: string): Promise<void> {
     `The backup is in ${folder}`,
     "Upload them again or delete their builds, and then make another.",
   );
-  note(`The backup is in ${folder}. It holds the key to every secret, so keep it private.`);
+  return `The backup is in ${folder}. It holds the key to every secret, so keep it private.`;
 }
 
 /** Returns what the database names, and the backup does not have whole. */
@@ -145,12 +146,12 @@ async function load(root: string, connection: Connection, folder: string): Promi
   });
 }
 
-function reportRestored(losses: string[], outcome: string, next: string): void {
+function describeRestored(losses: string[], outcome: string, next: string): string {
   requireNoLosses(losses, outcome, `Restore another copy of the backup, or do without them. ${next}`);
-  note(`${outcome}. ${next}`);
+  return `${outcome}. ${next}`;
 }
 
-async function restoreHome(root: string, folder: string): Promise<void> {
+async function restoreHome(root: string, folder: string): Promise<string> {
   const home = await Home.open(root);
   let losses: string[];
   try {
@@ -168,29 +169,30 @@ async function restoreHome(root: string, folder: string): Promise<void> {
   } finally {
     home.close();
   }
-  reportRestored(losses, `${root} is restored`, "Start it with `unikiln up`.");
+  return describeRestored(losses, `${root} is restored`, "Start it with `unikiln up`.");
 }
 
-async function restoreExternal(root: string, folder: string): Promise<void> {
-  if (readServiceKey(process.env) !== keyIn(folder)) {
+async function restoreExternal(root: string, folder: string): Promise<string> {
+  if (readServiceKey() !== keyIn(folder)) {
     throw new UnikilnError(
       "invalid_config",
       `This backup's secrets open only with its own key. Set UNIKILN_SERVICE_KEY to what ${join(folder, "key")} holds.`,
     );
   }
-  const connection = readDatabase(process.env);
+  const connection = readDatabase();
   const tables = sql`select from pg_tables where schemaname = 'public'`;
   const { rows } = await withDatabase(connection, (db) => tables.execute(db)).catch(explainDatabaseError);
   if (rows.length > 0)
     throw new UnikilnError("conflict", "That database has tables. Set UNIKILN_DATABASE_URL to an empty one.");
-  reportRestored(
+  return describeRestored(
     await load(root, connection, folder),
     "The database and the files are restored",
     "Start `unikiln api`.",
   );
 }
 
-export async function restore(root: string, folder: string): Promise<void> {
+/** Returns what to tell the operator. */
+export async function restore(root: string, folder: string): Promise<string> {
   const absent = [DUMP, "key", "blobs"].find((name) => !existsSync(join(folder, name)));
   if (absent) {
     throw new UnikilnError(
@@ -198,5 +200,5 @@ export async function restore(root: string, folder: string): Promise<void> {
       `${folder} is no whole backup: it has no ${absent}. Name a folder that \`backup\` wrote.`,
     );
   }
-  await (isExternal(process.env) ? restoreExternal : restoreHome)(root, folder);
+  return (isExternal() ? restoreExternal : restoreHome)(root, folder);
 }

@@ -17,6 +17,7 @@ import { dirname, join } from "node:path";
 import type { Connection } from "../../api/index.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { type ChildOptions, FIRST_EXTRA_FD, runChecked, runChild, startChild } from "../../host/child.ts";
+import { environment } from "../../host/environment.ts";
 import { postgresqlDirs, requireTool } from "../../host/tools.ts";
 import { type Home, lock } from "./home.ts";
 import type { Part } from "./supervisor.ts";
@@ -115,7 +116,7 @@ export function postgres(home: Home): Part {
         // After a power cut these name a process id that something else may now have.
         for (const stale of [pidFile, join(folder, `${SOCKET}.lock`)]) rmSync(stale, { force: true });
 
-        const options = { ...user, cwd: "/", env: { PATH: process.env.PATH, LC_ALL: "C" }, extra: [fd] };
+        const options = { ...user, cwd: "/", env: { PATH: environment.PATH, LC_ALL: "C" }, extra: [fd] };
         if (!existsSync(data)) await initialise(folder, { ...options, signal });
         const settings = Object.entries(SETTINGS).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
         const command = [serverFor(data), "-D", `${FOLDER}/data`, ...settings];

@@ -4,20 +4,20 @@ import { join } from "node:path";
 import { withDatabase } from "../../api/admin.ts";
 import { type Connection, isOutage } from "../../api/database/connect.ts";
 import type { Database } from "../../api/database/tables.ts";
-import { DEFAULT_PORT } from "../../cli/listening.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { environment } from "../../host/environment.ts";
+import { DEFAULT_PORT } from "./address.ts";
 import { explainDatabaseError, isExternal, readDatabase } from "./external.ts";
 import { postgresConnection } from "./postgres.ts";
-import { readPublicUrl } from "./settings.ts";
 
 /** `action` also gets the service's address, and the way to its database. */
 export async function inRunningService<Value>(
   root: string,
   action: (db: Database, url: string, connection: Connection) => Promise<Value>,
 ): Promise<Value> {
-  if (isExternal(process.env)) {
-    const connection = readDatabase(process.env);
-    const url = readPublicUrl(process.env) ?? `http://localhost:${DEFAULT_PORT}`;
+  if (isExternal()) {
+    const connection = readDatabase();
+    const url = environment.UNIKILN_PUBLIC_URL ?? `http://localhost:${DEFAULT_PORT}`;
     return withDatabase(connection, (db) => action(db, url, connection)).catch(explainDatabaseError);
   }
   const absent = (cause?: unknown): UnikilnError =>

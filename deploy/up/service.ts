@@ -22,8 +22,8 @@ export interface Service extends Stoppable {
 
 /** If it throws, or `signal` aborts first, nothing is left running. */
 export async function start(root: string, address: Address, signal: AbortSignal): Promise<Service> {
-  refuseExternal(process.env);
-  const settings = readSettings(process.env);
+  refuseExternal();
+  const settings = readSettings();
   const home = await Home.open(root);
 
   const stages: Stoppable[][] = [[{ stop: async () => home.close() }]];

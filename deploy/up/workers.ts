@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import type { Api } from "../../api/index.ts";
 import type { WorkerEnvironment } from "../../client/worker/index.ts";
 import { startChild } from "../../host/child.ts";
+import { rawEnvironment } from "../../host/environment.ts";
 import type { Home } from "./home.ts";
 import { redisSocket } from "./redis.ts";
 import type { Part } from "./supervisor.ts";
@@ -14,7 +15,9 @@ export const LOCAL_MACHINE = "local";
 
 export const KINDS = { builder: "build", runner: "run" } as const;
 
-export function worker(home: Home, api: Api, name: keyof typeof KINDS): Part {
+export type WorkerName = keyof typeof KINDS;
+
+export function worker(home: Home, api: Api, name: WorkerName): Part {
   const script = fileURLToPath(new URL(`../../${name}/worker.js`, import.meta.url));
   const scratch = home.path("scratch", name);
   return {
@@ -30,7 +33,7 @@ export function worker(home: Home, api: Api, name: keyof typeof KINDS): Part {
         UNIKILN_SCRATCH: scratch,
       };
       const child = startChild([process.execPath, script], {
-        env: { UNIKILN_BUILD_CACHE: home.path("build-cache"), ...process.env, ...environment },
+        env: { UNIKILN_BUILD_CACHE: home.path("build-cache"), ...rawEnvironment, ...environment },
         stderr: logFd,
       });
       child.stdout.resume();
