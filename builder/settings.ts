@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { overlay } from "../core/settings/index.ts";
 import { withinTextLimits } from "../core/text-limits.ts";
 import { describeIssue } from "../client/config/config-file.ts";
 
@@ -17,9 +18,5 @@ function checked<T>(schema: z.ZodType<T>, settings: object): T {
 export function mergeSettings(layers: Partial<BuildSettings>[]): BuildSettings {
   // The limits are for each layer, so that what was accepted in one is not refused for another's sake.
   for (const layer of layers) checked(z.looseObject({}).superRefine(withinTextLimits), layer);
-  const chosen = layers.flatMap(Object.entries).filter(([, value]) => value !== undefined);
-  const env = Object.assign({}, DEFAULT_ENV, ...layers.map((layer) => layer.env));
-  const buildArgs = Object.assign({}, ...layers.map((layer) => layer.buildArgs));
-  const keep = layers.flatMap((layer) => layer.keep ?? []);
-  return checked(BuildSettings, { ...Object.fromEntries(chosen), env, buildArgs, keep });
+  return checked(BuildSettings, overlay([{ env: DEFAULT_ENV, buildArgs: {}, keep: [] }, ...layers]));
 }

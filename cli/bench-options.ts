@@ -1,34 +1,14 @@
-/** The flags of `bench` that are a run's settings. Each is held to the same rules as the API's field. */
-import { readFileSync } from "node:fs";
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { Foreign, RunSettings, SuiteName } from "../core/config.ts";
+/** The flags that are a run's settings. All but the few that are written out here follow from core/settings. */
+import { type Command, Option } from "commander";
+import { Foreign, type RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { type MachineOptions, parseBy, readNumber } from "./run-options.ts";
+import { RUN_SETTINGS } from "../core/settings/index.ts";
+import type { MachineOptions } from "./run-options.ts";
+import { addGroup, valuesOf } from "./setting-flags.ts";
 
-type SameName =
-  | "suite"
-  | "targets"
-  | "pairs"
-  | "port"
-  | "readyPath"
-  | "path"
-  | "method"
-  | "body"
-  | "status"
-  | "expect"
-  | "allowDifference"
-  | "connections"
-  | "rate"
-  | "levels"
-  | "keepAlive"
-  | "ruleCounts"
-  | "forms"
-  | "profile";
-
-export interface SettingOptions extends MachineOptions, Partial<Pick<RunSettings, SameName>> {
+/** Read the settings themselves with {@link settingsOf}. */
+export interface SettingOptions extends MachineOptions, Pick<RunSettings, "suite"> {
   header?: Record<string, string>;
-  duration?: number;
-  warmUp?: number;
   noise?: boolean;
   foreign?: string;
   foreignKernel?: string;
@@ -37,15 +17,9 @@ export interface SettingOptions extends MachineOptions, Partial<Pick<RunSettings
   foreignParameters?: string;
 }
 
-const { shape } = RunSettings;
-
-function list(text: string): string[] {
-  return text.split(",").map((item) => item.trim());
-}
-
 function collectHeader(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const [, name, value = ""] = /^([^:]+):(.*)$/s.exec(text) ?? [];
-  const parsed = shape.headers.safeParse({ [name?.trim() ?? ""]: value.trim() });
+  const parsed = RUN_SETTINGS.headers.schema.safeParse({ [name?.trim() ?? ""]: value.trim() });
   if (Object.keys(previous).some((it) => it.toLowerCase() === name?.trim().toLowerCase())) {
     const remedy = "Give it once, with its values separated by commas.";
     throw new UnikilnError("invalid_config", `The header ${name?.trim()} was given twice. ${remedy}`);
@@ -57,108 +31,24 @@ function collectHeader(text: string, previous: Record<string, string> = {}): Rec
   throw new UnikilnError("invalid_config", rule);
 }
 
-/** As in curl, `@FILE` stands for the file's text. */
-function readBody(text: string): string {
-  try {
-    return text.startsWith("@")
-      ? new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(text.slice(1)))
-      : text;
-  } catch {
-    throw new InvalidArgumentError("It must name a file of UTF-8 text that can be read.");
-  }
-}
-
 export function addRequestOptions(command: Command): Command {
-  return command
-    .optionsGroup("The request:")
-    .option(
-      "--port <port>",
-      "where the program serves (default: found by a trial boot)",
-      parseBy(shape.port, readNumber),
-    )
-    .option("--ready-path <path>", "what to GET until the program is ready", parseBy(shape.readyPath))
-    .option("--path <path>", "what to request (default: /)", parseBy(shape.path))
-    .option(
-      "--method <name>",
-      "(default: GET, or POST with a body)",
-      parseBy(shape.method, (text) => text.toUpperCase()),
-    )
-    .option(
-      "-H, --header <name: value>",
-      "add a header, whose value is kept secret (repeatable)",
-      collectHeader,
-    )
-    .option("--body <text>", "the request's body, or @FILE", parseBy(shape.body, readBody))
-    .option(
-      "--status <code>",
-      "the only good status (default: any 2xx or 3xx)",
-      parseBy(shape.status, readNumber),
-    )
-    .option("--expect <text>", "what every reply's body must hold", parseBy(shape.expect));
+  return addGroup(command, RUN_SETTINGS, "request").option(
+    "-H, --header <name: value>",
+    "add a header, whose value is kept secret (repeatable)",
+    collectHeader,
+  );
 }
 
+/** Every run setting's flags but the machine's, whose help differs from command to command. */
 export function addSettingOptions(command: Command): Command {
-  const names = shape.targets.unwrap().element.options.join(", ");
-  command
-    .addOption(
-      new Option("--suite <name>", "what to measure (default: found by a trial boot)").choices(
-        SuiteName.options,
-      ),
-    )
-    .option(
-      "--targets <a,b>",
-      `the first is compared with the rest: ${names} (default: unikernel,linux)`,
-      parseBy(shape.targets, list),
-    )
+  addGroup(command, RUN_SETTINGS, "run");
+  addRequestOptions(command);
+  addGroup(command, RUN_SETTINGS, "load");
+  addGroup(command, RUN_SETTINGS, "gate");
+  return addGroup(command, RUN_SETTINGS, "targets")
     .addOption(
       new Option("--noise", "compare Linux with Linux, to see this machine's noise").conflicts("targets"),
     )
-    .option(
-      "--pairs <n>",
-      "boots of each target, even and at least 6 (default: 8)",
-      parseBy(shape.pairs, readNumber),
-    )
-    .option("--profile", "show where the unikernel's time goes, from two further boots");
-  addRequestOptions(command).option(
-    "--allow-difference",
-    "give a verdict even if the program answers differently on the targets",
-  );
-  command
-    .optionsGroup("The load:")
-    .option("--connections <n>", "(default: the suite's)", parseBy(shape.connections, readNumber))
-    .option(
-      "--duration <seconds>",
-      "of each measurement (default: the suite's, or longer for a slow server)",
-      parseBy(shape.durationSeconds, readNumber),
-    )
-    .option(
-      "--warm-up <seconds>",
-      "of load before each measurement (default: until the rate is steady)",
-      parseBy(shape.warmUpSeconds, readNumber),
-    )
-    .option(
-      "--rate <n>",
-      "a fixed number of requests a second, to compare latencies",
-      parseBy(shape.rate, readNumber),
-    )
-    .option(
-      "--levels <n,n>",
-      "the connections at each point of a sweep",
-      parseBy(shape.levels, (text) => list(text).map(readNumber)),
-    )
-    .option("--keep-alive", "sweep only with keep-alive")
-    .option("--no-keep-alive", "sweep only without it")
-    .option(
-      "--rule-counts <n,n>",
-      "the firewall's numbers of rules, besides none",
-      parseBy(shape.ruleCounts, (text) => list(text).map(readNumber)),
-    )
-    .option(
-      "--forms <a,b>",
-      "values for the program's variable FORM, a curve for each",
-      parseBy(shape.forms, list),
-    );
-  return command
     .optionsGroup("Another system's image, as a further target:")
     .option("--foreign <name>", "what to call it (default: foreign)")
     .option("--foreign-kernel <file>", "its kernel")
@@ -188,14 +78,5 @@ export function foreignOf(options: SettingOptions): Foreign | undefined {
 
 /** Only what was given, so that the rest can come from the input. */
 export function settingsOf(options: SettingOptions): Partial<RunSettings> {
-  const { duration, warmUp, memory, timeout, noise, targets } = options;
-  const renamed = {
-    durationSeconds: duration,
-    warmUpSeconds: warmUp,
-    memoryMib: memory,
-    timeoutSeconds: timeout,
-    targets: noise ? ["linux", "linux-twin"] : targets,
-  };
-  const entries = Object.entries({ ...options, ...renamed, foreign: undefined });
-  return Object.fromEntries(entries.filter(([key, value]) => key in shape && value !== undefined));
+  return { ...valuesOf(RUN_SETTINGS, options), ...(options.noise && { targets: ["linux", "linux-twin"] }) };
 }

@@ -7,38 +7,17 @@ import type { BuildRequest } from "../builder/index.ts";
 import { CONFIG_NAME, parseExtraFile } from "../client/config/config-file.ts";
 import { type ExtraFile, parseInput } from "../client/config/input.ts";
 import type { Environment } from "../core/config.ts";
+import { BUILD_SETTINGS } from "../core/settings/index.ts";
+import { addGroup, valuesOf } from "./setting-flags.ts";
 import { collectSecret, storedLogins } from "./build-secrets.ts";
 import { note } from "../client/terminal.ts";
 
+/** The flags that are no setting, and `--env`, which some commands keep out of the image. */
 export interface BuildOptions {
   config?: string;
   file?: ExtraFile[];
   env?: Environment;
-  cpus?: number;
-  workdir?: string;
-  user?: string;
-  programPath?: string;
-  network?: boolean;
-  dockerfile?: string;
-  stage?: string;
-  buildArg?: Environment;
   secret?: Record<string, Buffer>;
-  entrypoint?: string;
-  slim?: boolean;
-  keep?: string[];
-  cache: boolean;
-}
-
-/** A commander parser for a repeated `--env NAME=VALUE`. */
-export function collectEnv(text: string, previous: Environment = {}): Environment {
-  const equals = text.indexOf("=");
-  if (equals < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
-  return { ...previous, [text.slice(0, equals)]: text.slice(equals + 1) };
-}
-
-export function parseWholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
-  return Number(text);
 }
 
 function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
@@ -52,29 +31,18 @@ function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
 
 /** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
 export function addBuildOptions(command: Command): Command {
-  return command
+  command
     .argument("<input>", "a program, script, Dockerfile, folder, archive, image:NAME or catalog:NAME")
     .argument("[args...]", "the program's arguments, after --")
-    .option("--config <file>", "a unikiln.yaml; flags override it")
-    .option("--file <host:guest>", "add a file or folder to the image (repeatable)", collectFile)
-    .option("--env <name=value>", "set an environment variable (repeatable)", collectEnv)
-    .option("--workdir <folder>", "the program's working folder")
-    .option("--user <user[:group]>", "who the program runs as")
-    .option("--program-path <path>", "where the program goes in the image")
-    .option("--cpus <n>", "the number of vCPUs", parseWholeNumber)
-    .option("--network", "use a kernel with a network stack, whatever the program's code says")
-    .option("--no-network", "use the smaller kernel that has no network stack")
-    .option("--dockerfile <path>", "the Dockerfile's path in its context")
-    .option("--stage <name>", "the Dockerfile's stage to build")
-    .option("--build-arg <name=value>", "set a Dockerfile's ARG (repeatable)", collectEnv)
+    .option("--config <file>", "a unikiln.yaml; flags override it");
+  addGroup(command, BUILD_SETTINGS, "program").option(
+    "--file <host:guest>",
+    "add a file or folder to the image (repeatable)",
+    collectFile,
+  );
+  return addGroup(command, BUILD_SETTINGS, "dockerfile")
     .option("--secret <id=name,src=file>", "a secret for RUN --mount=type=secret (repeatable)", collectSecret)
-    .option("--entrypoint <program>", "replace ENTRYPOINT, and drop CMD")
-    .option("--slim", "leave out the system files and packages that the program has no use for")
-    .option("--keep <path>", "slim, but keep this too (repeatable)", (path, previous: string[] = []) => [
-      ...previous,
-      path,
-    ])
-    .option("--no-cache", "pull base images and run every step again");
+    .optionsGroup("Options:");
 }
 
 /** Settings are read only when asked for, so that a stray file cannot put this machine's files in an image. */
@@ -91,27 +59,13 @@ export function toBuildRequest(
   options: BuildOptions,
 ): Omit<BuildRequest, "output"> {
   if (options.config === undefined) mentionUnreadConfig(input);
+  const settings = valuesOf(BUILD_SETTINGS, options);
   return {
     input: parseInput(input),
     configPath: options.config,
     files: options.file,
     secrets: options.secret,
     registries: storedLogins(),
-    settings: {
-      args: args.length > 0 ? args : undefined,
-      env: options.env,
-      workdir: options.workdir,
-      cpus: options.cpus,
-      user: options.user,
-      programPath: options.programPath,
-      network: options.network,
-      dockerfile: options.dockerfile,
-      target: options.stage,
-      buildArgs: options.buildArg,
-      entrypoint: options.entrypoint === undefined ? undefined : [options.entrypoint],
-      slim: options.slim ?? (options.keep && true),
-      keep: options.keep,
-      cache: options.cache ? undefined : false,
-    },
+    settings: { ...(args.length > 0 && { args }), ...settings, ...(settings.keep && { slim: true }) },
   };
 }

@@ -11,6 +11,7 @@ const REMOVED_SHOWN = 8;
 interface Options extends BuildOptions, SettingOptions {
   output: string;
   json?: boolean;
+  stage?: string;
   target?: string;
 }
 
@@ -22,7 +23,8 @@ function abortOnSignal(): AbortSignal {
 }
 
 async function build(input: string, args: string[], options: Options): Promise<void> {
-  const request = toBuildRequest(input, args, { ...options, stage: options.stage ?? options.target });
+  const staged: Options = { ...options, stage: options.stage ?? options.target };
+  const request = toBuildRequest(input, args, staged);
   const slimming = { workload: settingsOf(options), guests: { headers: options.header } };
   const image = await buildImage({
     ...request,

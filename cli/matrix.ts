@@ -1,7 +1,8 @@
 /** `bench --matrix`: the same run on each hypervisor that this machine offers. */
 import type { HypervisorName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { HYPERVISOR_LABELS, type MatrixRow, matrixMetrics, matrixOf, matrixTable } from "../core/matrix.ts";
+import { HYPERVISOR_FACTS } from "../core/hypervisors.ts";
+import { type MatrixRow, matrixMetrics, matrixOf, matrixTable } from "../core/matrix.ts";
 import type { Result } from "../core/result.ts";
 import { describeAccelerator, metricLabel } from "../core/summary.ts";
 import { offeredHypervisors } from "../runner/index.ts";
@@ -19,7 +20,7 @@ export async function measureMatrix(
 ): Promise<Row[]> {
   const rows: Row[] = [];
   for (const hypervisor of matrixOf(await offeredHypervisors())) {
-    note(`On ${HYPERVISOR_LABELS[hypervisor]}:`);
+    note(`On ${HYPERVISOR_FACTS[hypervisor].label}:`);
     try {
       rows.push({ hypervisor, result: await measure(hypervisor) });
     } catch (error) {
@@ -38,7 +39,7 @@ export function formatMatrix(rows: Row[]): string {
     const sentences = result
       ? [describeAccelerator(result.environment.accelerator), ...result.warnings]
       : [error];
-    return `${HYPERVISOR_LABELS[hypervisor]}: ${sentences.join(" ")}`;
+    return `${HYPERVISOR_FACTS[hypervisor].label}: ${sentences.join(" ")}`;
   });
   return [...tables, notes.join("\n")].join("\n\n");
 }

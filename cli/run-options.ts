@@ -1,8 +1,10 @@
 /** What `run` and `bench` share: the machine's flags, and ending cleanly on a signal. */
 import { constants } from "node:os";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import type { z } from "zod";
-import { DEFAULT_HYPERVISOR, HypervisorName, parseMib, RunSettings } from "../core/config.ts";
+import type { HypervisorName } from "../core/config.ts";
+import { RUN_SETTINGS } from "../core/settings/index.ts";
+import { checkFlag, optionsFor } from "./setting-flags.ts";
 
 export interface MachineOptions {
   hypervisor?: HypervisorName;
@@ -15,12 +17,7 @@ export function parseBy<T>(
   schema: z.ZodType<T>,
   read: (text: string) => unknown = String,
 ): (text: string) => T {
-  return (text) => {
-    const parsed = schema.safeParse(read(text));
-    if (parsed.success) return parsed.data;
-    const message = parsed.error.issues[0]?.message ?? "";
-    throw new InvalidArgumentError(`${message.replace(/^must/, "It must")}.`);
-  };
+  return (text) => checkFlag(schema, read(text));
 }
 
 export function readNumber(text: string): number {
@@ -28,26 +25,13 @@ export function readNumber(text: string): number {
   return Number(text);
 }
 
-function readMib(text: string): number {
-  const mib = parseMib(text);
-  if (mib === undefined) throw new InvalidArgumentError("It must be a size, such as 512, 512M or 1GiB.");
-  return mib;
-}
-
+/** Each command has its own use and default for `--timeout`, and so its own help. */
 export function addMachineOptions(command: Command, timeoutHelp: string): Command {
-  const hypervisor = new Option(
-    "--hypervisor <name>",
-    `the virtual machine (default: ${DEFAULT_HYPERVISOR})`,
-  ).choices(HypervisorName.options);
-  const { memoryMib, timeoutSeconds } = RunSettings.shape;
-  return command
-    .addOption(hypervisor)
-    .option(
-      "--memory <mib>",
-      "guest memory (default: 512, and more for a large image)",
-      parseBy(memoryMib, readMib),
-    )
-    .option("--timeout <seconds>", timeoutHelp, parseBy(timeoutSeconds, readNumber));
+  for (const option of optionsFor(RUN_SETTINGS, "machine")) {
+    if (option.long === "--timeout") option.description = timeoutHelp;
+    command.addOption(option);
+  }
+  return command;
 }
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

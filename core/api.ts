@@ -1,10 +1,11 @@
 /** The public API's bodies. Outside scripts read them: add fields, never rename one. */
 import { z } from "zod";
 import { ImageDetails } from "./build.ts";
-import { BuildSettings, Environment, RunSettings } from "./config.ts";
+import { Environment } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
+import { BuildOverrides, RunOverrides } from "./settings/index.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "./text-limits.ts";
 
 export const API_PREFIX = "/api/v1";
@@ -95,23 +96,7 @@ export function hasEnded(state: State): boolean {
   return state === "succeeded" || state === "failed" || state === "cancelled";
 }
 
-type Overrides<Shape extends z.ZodRawShape> = {
-  [Key in keyof Shape]: Shape[Key] extends z.ZodDefault<infer Inner> ? z.ZodOptional<Inner> : Shape[Key];
-};
-
-/** The same settings with no defaults filled in, so that what is left out can come from the input. */
-function overrides<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>) {
-  const fields = Object.entries(schema.shape).map(([key, field]) => [
-    key,
-    field instanceof z.ZodDefault ? z.optional(field.unwrap()) : field,
-  ]);
-  return z.strictObject(Object.fromEntries(fields) as Overrides<Shape>);
-}
-
-export const BuildOverrides = overrides(BuildSettings);
-export type BuildOverrides = z.infer<typeof BuildOverrides>;
-export const RunOverrides = overrides(RunSettings);
-export type RunOverrides = z.infer<typeof RunOverrides>;
+export { BuildOverrides, RunOverrides };
 
 export const Upload = z.object({ id: Id, name: z.string(), size: z.int(), sha256: Sha256, createdAt: Time });
 export type Upload = z.infer<typeof Upload>;

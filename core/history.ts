@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { Build, Commit, Conditions, Cursor, Id, InProject, Lineage, Name, NewBuild, Time } from "./api.ts";
 import { Accelerator, Comparison, type RunEnvironment } from "./result.ts";
+import { describeSetting, settingOfCondition } from "./settings/effects.ts";
 
 /** One metric of one program, on one kind of machine and under one set of conditions. Only figures within a series may be compared. */
 export const Series = z.object({
@@ -81,22 +82,13 @@ export type FoundBase = z.infer<typeof FoundBase>;
 /** A guest's memory unless a setting says otherwise. An image of over 64 MiB gets more. */
 export const STANDARD_MEMORY_MIB = 512;
 
-const CONDITION_LABELS: Record<string, string> = {
-  args: "arguments",
-  env: "variables",
-  secretEnv: "secret variables",
-  dockerfile: "Dockerfile",
-  durationSeconds: "duration in seconds",
-  warmUpSeconds: "warm-up in seconds",
-  memoryMib: "memory in MiB",
-  keepAlive: "keep-alive",
-  ruleCounts: "rule counts",
-  nested: "nested hypervisor",
-};
+/** The conditions that are no setting. */
+const OTHER_CONDITIONS: Record<string, string> = { secretEnv: "secret variables", nested: "nested hypervisor" };
 
 /** A condition's name as words that fit in a sentence. */
 export function conditionLabel(name: string): string {
-  return CONDITION_LABELS[name] ?? name;
+  const declared = settingOfCondition(name);
+  return declared ? describeSetting(declared) : (OTHER_CONDITIONS[name] ?? name);
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {

@@ -1,22 +1,10 @@
 /** One workload on several hypervisors. Each row is a run of its own, so only its speed-up has an interval. */
-import type { HypervisorName } from "./config.ts";
+import { HYPERVISOR_FACTS, HypervisorName } from "./hypervisors.ts";
 import type { Result } from "./result.ts";
 import { formatComparison, formatMedian, targetLabel } from "./summary.ts";
 
-export const HYPERVISOR_LABELS: Record<HypervisorName, string> = {
-  "qemu-microvm": "QEMU microvm",
-  "qemu-q35": "QEMU q35",
-  "qemu-kvm": "QEMU with KVM",
-  "qemu-tcg": "QEMU emulated",
-  firecracker: "Firecracker",
-  "xen-hvm": "Xen HVM",
-  "xen-pvh": "Xen PVH",
-};
-
-const MATRIX: HypervisorName[] = ["qemu-kvm", "qemu-tcg", "firecracker", "xen-hvm", "xen-pvh"];
-
 export function matrixOf(offered: readonly string[]): HypervisorName[] {
-  return MATRIX.filter((name) => offered.includes(name));
+  return HypervisorName.options.filter((name) => HYPERVISOR_FACTS[name].isInMatrix && offered.includes(name));
 }
 
 export interface MatrixRow {
@@ -27,7 +15,7 @@ export interface MatrixRow {
 }
 
 export function rowLabel({ hypervisor, result }: MatrixRow): string {
-  return `${HYPERVISOR_LABELS[hypervisor]}${result?.environment.nested ? " (nested)" : ""}`;
+  return `${HYPERVISOR_FACTS[hypervisor].label}${result?.environment.nested ? " (nested)" : ""}`;
 }
 
 /** One metric's medians, with the first target's speed-up over the second. The first row is the heading. */

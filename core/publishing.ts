@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { NewPublication, Publication, Sha256, Slug, Time } from "./api.ts";
 import { Accelerator } from "./result.ts";
+import { SharedSettings } from "./settings/index.ts";
 import { SharedResult } from "./shared-result.ts";
 
 export const PublicationChange = NewPublication.extend({
@@ -23,7 +24,7 @@ export const SharedRun = z.object({
   base: z.object({ commit: z.string().nullable() }).nullable(),
   measuredAt: Time,
   result: SharedResult,
-  settings: z.object({ args: z.array(z.string()), env: z.record(z.string(), z.string()) }).nullable(),
+  settings: SharedSettings.nullable(),
   hasLog: z.boolean(),
   image: z.object({ size: z.int(), sha256: Sha256 }).nullable(),
 });

@@ -9,20 +9,22 @@ export interface SuiteFacts {
    * misreport it. `own kernels`: the host takes it from the guest's console records. Absent if it is never ranked.
    */
   ranks?: "any kernel" | "own kernels";
+  /** Whether it keeps a server under load for a time, and so takes the settings for connections, duration and warm-up. */
+  loadsServer?: boolean;
 }
 
 const FACTS = {
   boot: { description: "time to start", ranks: "own kernels" },
   run: { description: "time to its end", ranks: "own kernels" },
-  http: { description: "requests per second", ranks: "any kernel" },
-  "http-churn": { description: "a connection a request", ranks: "any kernel" },
-  "http-bulk": { description: "large replies", ranks: "any kernel" },
-  redis: { description: "GET and SET", ranks: "any kernel" },
+  http: { description: "requests per second", ranks: "any kernel", loadsServer: true },
+  "http-churn": { description: "a connection a request", ranks: "any kernel", loadsServer: true },
+  "http-bulk": { description: "large replies", ranks: "any kernel", loadsServer: true },
+  redis: { description: "GET and SET", ranks: "any kernel", loadsServer: true },
   sqlite: { description: "inserts into a file" },
   memory: { description: "the least that serves" },
   micro: { description: "calls and page faults" },
   stream: { description: "memory bandwidth" },
-  concurrency: { description: "up to 15,000 connections", ranks: "any kernel" },
+  concurrency: { description: "up to 15,000 connections", ranks: "any kernel", loadsServer: true },
   firewall: { description: "a router with up to 5,000 rules" },
 } satisfies Record<string, SuiteFacts>;
 

@@ -1,54 +1,29 @@
-/**
- * How much text a new build or run may bring in its settings. The limits are apart from the settings' own schemas,
- * because those also read stored builds and runs, which may be larger.
- */
+/** Holds a new build's or run's settings to the limits on text that their declarations give. */
 import type { z } from "zod";
+import { ALL_SETTINGS } from "./settings/index.ts";
+import type { TextLimit } from "./settings/setting.ts";
+import { KIB } from "./settings/values.ts";
 
-const KIB = 1024;
-/** Linux refuses to start a program with a longer argument or variable (MAX_ARG_STRLEN, less the NUL). */
-const MAX_STRING_BYTES = 128 * KIB - 1;
-
-export const MAX_PATH_BYTES = 4095;
+export { MAX_PATH_BYTES } from "./settings/values.ts";
 export const MAX_EXTRA_FILES = 1000;
-
-interface Limit {
-  /** For a list or a map: how many items it may hold, and how long each may be. */
-  items?: number;
-  itemBytes?: number;
-  /** All of its text together. */
-  bytes: number;
-}
-
-const STRINGS: Limit = { items: 1000, itemBytes: MAX_STRING_BYTES, bytes: 256 * KIB };
-
-/** docs/build.md lists the same. The settings that are absent here are bounded by their schemas. */
-const LIMITS: Record<string, Limit> = {
-  args: STRINGS,
-  entrypoint: STRINGS,
-  env: STRINGS,
-  buildArgs: STRINGS,
-  keep: { items: 1000, itemBytes: MAX_PATH_BYTES, bytes: 64 * KIB },
-  workdir: { bytes: MAX_PATH_BYTES },
-  programPath: { bytes: MAX_PATH_BYTES },
-  dockerfile: { bytes: MAX_PATH_BYTES },
-  user: { bytes: 255 },
-  target: { bytes: 255 },
-  path: { bytes: 8 * KIB },
-  readyPath: { bytes: 8 * KIB },
-  headers: { items: 100, bytes: 64 * KIB },
-};
 
 /** A map's item counts as NAME=VALUE. */
 function itemsOf(value: unknown): string[] {
   if (typeof value !== "object" || value === null) return [String(value ?? "")];
-  return Array.isArray(value) ? value.map(String) : Object.entries(value).map((entry) => entry.join("="));
+  if (!Array.isArray(value)) return Object.entries(value).map((entry) => entry.join("="));
+  return value.map((item) => (typeof item === "object" ? JSON.stringify(item) : String(item)));
 }
 
 function amount(bytes: number): string {
   return bytes % KIB === 0 ? `${bytes / KIB} KiB` : `${bytes} bytes`;
 }
 
-function excessOf(value: unknown, { items = 1, itemBytes = Infinity, bytes }: Limit): string | undefined {
+export function describeLimit({ items, itemBytes, bytes }: TextLimit): string {
+  if (!items) return amount(bytes);
+  return `${items} items${itemBytes ? ` of ${amount(itemBytes)} each` : ""}, and ${amount(bytes)} in all`;
+}
+
+function excessOf(value: unknown, { items = 1, itemBytes = Infinity, bytes }: TextLimit): string | undefined {
   const texts = itemsOf(value);
   if (texts.length > items) return `must have at most ${items} items, not ${texts.length}`;
   const encoder = new TextEncoder();
@@ -65,7 +40,8 @@ function excessOf(value: unknown, { items = 1, itemBytes = Infinity, bytes }: Li
 /** A refinement for a build's or a run's settings: `BuildOverrides.superRefine(withinTextLimits)`. */
 export function withinTextLimits(settings: object, context: z.RefinementCtx): void {
   for (const [key, value] of Object.entries(settings)) {
-    const message = Object.hasOwn(LIMITS, key) && excessOf(value, LIMITS[key] as Limit);
+    const limit = ALL_SETTINGS[key]?.limit;
+    const message = limit && excessOf(value, limit);
     if (message) context.addIssue({ code: "custom", path: [key], message });
   }
 }

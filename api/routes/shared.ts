@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Publication, type Run, Slug } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { SharedRun } from "../../core/publishing.ts";
+import { SharedSettings } from "../../core/settings/index.ts";
 import { shareResult } from "../../core/shared-result.ts";
 import type { App, Context } from "../context.ts";
 import { fileReply, rawReply, sendImage } from "../http/bodies.ts";
@@ -19,9 +20,8 @@ function withheld(what: string): UnikilnError {
   return new UnikilnError("not_found", `This run's ${what} is not published. Ask its owner.`);
 }
 
-function shared({ build, base, result, finishedAt }: Run, publication: Publication): SharedRun {
+function shared({ build, base, settings, result, finishedAt }: Run, publication: Publication): SharedRun {
   if (!result || !finishedAt) throw withheld("result");
-  const { args = [], env = {} } = build.settings;
   return {
     slug: publication.slug,
     title: publication.title,
@@ -30,7 +30,7 @@ function shared({ build, base, result, finishedAt }: Run, publication: Publicati
     base: base && { commit: base.revision.commit ?? null },
     measuredAt: finishedAt,
     result: shareResult(result, publication),
-    settings: publication.showSettings ? { args, env } : null,
+    settings: publication.showSettings ? SharedSettings.parse({ ...build.settings, ...settings }) : null,
     hasLog: publication.showLog,
     image: publication.showImage ? build.image : null,
   };

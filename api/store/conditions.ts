@@ -3,37 +3,15 @@ import { isDeepStrictEqual } from "node:util";
 import type { Build, Conditions, RunOverrides } from "../../core/api.ts";
 import { STANDARD_MEMORY_MIB } from "../../core/history.ts";
 import type { RunEnvironment } from "../../core/result.ts";
-
-/** These choose the series in another way, or say how to reach and check a program. Any other setting changes its work. */
-const NO_CONDITIONS = [
-  ...["suite", "hypervisor", "targets", "foreign", "pairs", "profile", "timeoutSeconds"],
-  ...["port", "protocol", "readyPath", "status", "expect", "allowDifference"],
-];
-
-/** Stating one of these changes nothing. */
-const DEFAULTS: Record<string, unknown> = {
-  path: "/",
-  dockerfile: "Dockerfile",
-  memoryMib: STANDARD_MEMORY_MIB,
-};
+import { conditionsIn } from "../../core/settings/effects.ts";
 
 type Configured = Pick<Build, "settings" | "secretFingerprints">;
 type PairedBuild = Configured & Pick<Build, "name" | "revision" | "order" | "details">;
 
-function stated(values: Record<string, unknown>): Conditions {
-  const isEmpty = (value: unknown): boolean =>
-    typeof value === "object" && Object.keys(value ?? {}).length === 0;
-  return Object.fromEntries(
-    Object.entries(values).filter(
-      ([name, value]) => value !== undefined && value !== DEFAULTS[name] && !isEmpty(value),
-    ),
-  );
-}
-
 /** What a build's program is asked to do. Its files, and how they were compiled, are what a trend is about. */
 export function buildConditionsOf({ settings, secretFingerprints }: Configured): Conditions {
-  const { args, env, entrypoint, dockerfile, target } = settings;
-  return stated({ args, env, secretEnv: secretFingerprints, entrypoint, dockerfile, stage: target });
+  const hasSecrets = Object.keys(secretFingerprints ?? {}).length > 0;
+  return { ...conditionsIn(settings), ...(hasSecrets && { secretEnv: secretFingerprints }) };
 }
 
 /** `settings` are the run's own over its input's. A run that has no result has no `environment`. */
@@ -42,18 +20,12 @@ export function conditionsOf(
   settings: RunOverrides,
   environment?: RunEnvironment,
 ): Conditions {
-  const load = Object.entries(settings).filter(([name]) => !NO_CONDITIONS.includes(name));
-  const given = environment?.memoryMib ?? STANDARD_MEMORY_MIB;
+  // The default grows with the image, which is no change of conditions. A service's limit may cut it, which is.
+  const memoryMib = settings.memoryMib ?? Math.min(environment?.memoryMib ?? Infinity, STANDARD_MEMORY_MIB);
   return {
     ...buildConditionsOf(build),
-    ...stated({
-      ...Object.fromEntries(load),
-      method:
-        settings.method === (settings.body === undefined ? "GET" : "POST") ? undefined : settings.method,
-      // The default grows with the image, which is no change of conditions. A service's limit may cut it, which is.
-      memoryMib: settings.memoryMib ?? Math.min(given, STANDARD_MEMORY_MIB),
-      nested: environment?.nested || undefined,
-    }),
+    ...conditionsIn({ ...settings, memoryMib: memoryMib === STANDARD_MEMORY_MIB ? undefined : memoryMib }),
+    ...(environment?.nested && { nested: true }),
   };
 }
 

@@ -2,6 +2,7 @@
 import type { Insertable } from "kysely";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { leavesWorkloadAlone } from "../../core/settings/effects.ts";
 import { whyUnsound } from "../../core/soundness.ts";
 import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
 import { SUITE_FACTS } from "../../core/suites.ts";
@@ -26,28 +27,13 @@ export const STANDARD_WORKLOADS = [
   { name: "redis", suite: "redis" },
 ];
 
-/** Settings that leave a workload as it is. */
-const NEUTRAL_SETTINGS = [
-  "suite",
-  "hypervisor",
-  "targets",
-  "pairs",
-  "timeoutSeconds",
-  "foreign",
-  "allowDifference",
-];
-
 const isSet = (value: unknown): boolean =>
   typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value !== undefined;
 
 function workloadOf({ build, settings }: Run, { suite }: ResultSummary): string | null {
-  const changes = [
-    build.files,
-    build.secretFingerprints,
-    ...Object.values(build.settings),
-    ...Object.entries(settings).flatMap(([name, value]) => (NEUTRAL_SETTINGS.includes(name) ? [] : [value])),
-  ];
-  const name = "catalog" in build.input && !changes.some(isSet) ? build.input.catalog : null;
+  const changes = [build.files, build.secretFingerprints, ...Object.values(build.settings)];
+  const isUnchanged = !changes.some(isSet) && leavesWorkloadAlone(settings);
+  const name = "catalog" in build.input && isUnchanged ? build.input.catalog : null;
   return STANDARD_WORKLOADS.some((it) => it.name === name && it.suite === suite) ? name : null;
 }
 

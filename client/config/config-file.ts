@@ -4,13 +4,15 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { BuildSettings } from "../../core/config.ts";
+import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { scalarText } from "../../core/settings/from-text.ts";
+import { SETTING_KEYS, splitSettings } from "../../core/settings/yaml.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "../../core/text-limits.ts";
 import { readPart } from "../files/content.ts";
 import { reading } from "../files/file-error.ts";
 import { readRules } from "./rules.ts";
-import { RUN_KEYS, seedsIn, splitRunKeys } from "./run-config.ts";
+import { readSeed, seedsIn } from "./seeds.ts";
 import { withinTimeLimit } from "../files/time-limit.ts";
 import { type Node, newFile, sizeOf } from "../files/tree.ts";
 import type { ExtraFile, RunDefaults } from "./input.ts";
@@ -39,17 +41,12 @@ export function parseExtraFile(text: string): ExtraFile | undefined {
   return /^\/[^:]+$/.test(text) ? { host: text, guest: text } : undefined;
 }
 
-const text = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
-const whole = text.regex(/^\d+$/, "must be a whole number").transform(Number);
-const flag = z.stringbool("must be true or false");
 const FILE_FORM = "must be HOST:GUEST with no space after the colon, where GUEST starts with '/'";
 
 const Schema = z.strictObject(
   {
-    description: text.optional(),
-    program: text.optional(),
-    args: z.array(text, 'must be a list, such as ["--port", "8080"]').optional(),
-    env: z.record(z.string(), text, "must be a mapping, such as {PORT: 8080}").optional(),
+    description: scalarText.optional(),
+    program: scalarText.optional(),
     files: z
       .array(
         z.string(FILE_FORM).transform(parseExtraFile).pipe(z.custom<ExtraFile>(Boolean, FILE_FORM)),
@@ -57,22 +54,7 @@ const Schema = z.strictObject(
       )
       .max(MAX_EXTRA_FILES, `must have at most ${MAX_EXTRA_FILES} items`)
       .default([]),
-    workdir: text.optional(),
-    user: text.optional(),
-    programPath: text.optional(),
-    cpus: whole.optional(),
-    network: flag.optional(),
-    dockerfile: text.optional(),
-    target: text.optional(),
-    buildArgs: z.record(z.string(), text, "must be a mapping, such as {VERSION: 1.2}").optional(),
-    entrypoint: z.array(text, 'must be a list, such as ["/app/server"]').optional(),
-    slim: flag.optional(),
-    keep: z.array(text, 'must be a list, such as ["/usr/share/zoneinfo"]').optional(),
-    cache: flag.optional(),
-    rules: text.optional(),
-    interfaces: z.array(z.looseObject({ mtu: whole.optional() }), "must be a list of mappings").optional(),
-    routes: z.array(z.unknown(), "must be a list of mappings").optional(),
-    ...RUN_KEYS,
+    ...SETTING_KEYS,
   },
   "must be a mapping, with lines such as 'port: 8080'",
 );
@@ -81,7 +63,7 @@ export const CONFIG_KEYS: string[] = Object.keys(Schema.shape);
 
 /** The first thing wrong, as words that follow the name of where it was found. */
 export function describeIssue({ issues: [issue] }: z.ZodError): string {
-  if (issue?.code === "unrecognized_keys") {
+  if (issue?.code === "unrecognized_keys" && issue.path.length === 0) {
     const key = issue.keys[0]?.slice(0, 100) ?? "";
     const nearest = closest(key, CONFIG_KEYS);
     const swapped = CONFIG_KEYS.find((known) => [...known].sort().join() === [...key].sort().join());
@@ -93,6 +75,8 @@ export function describeIssue({ issues: [issue] }: z.ZodError): string {
     return `"${key}" is not a known key: the nearest is "${guess}". The keys are ${CONFIG_KEYS.join(", ")}`;
   }
   const where = issue?.path.map((key) => (typeof key === "number" ? `item ${key + 1}` : `"${String(key)}"`));
+  if (issue?.code === "unrecognized_keys" && !issue.message.startsWith("must"))
+    return `${where?.join(" ")} must not have the key "${issue.keys[0]?.slice(0, 100)}"`;
   const message = issue?.code === "invalid_key" ? issue.issues[0]?.message : issue?.message;
   return `${where?.join(" ") || "the file"}${message?.startsWith("must") ? "" : ":"} ${message}`;
 }
@@ -116,20 +100,13 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(source, refuse));
   const parsed = Schema.superRefine(withinTextLimits).safeParse(withoutEmptyKeys(values));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
-  const { run, rest } = splitRunKeys(parsed.data, findSeed);
-  const { description, program, files, ...settings } = rest;
+  const { description, program, files } = parsed.data;
+  const { settings, run } = splitSettings(parsed.data);
+  // These name files, where the API takes their text.
   if (settings.rules) settings.rules = readRules(findSeed(settings.rules), settings.rules);
-  const checked = BuildSettings.safeParse(settings);
-  if (!checked.success) throw refuse(describeIssue(checked.error));
-
-  return {
-    path,
-    description,
-    program,
-    files,
-    settings: settings as Partial<BuildSettings>,
-    run,
-  };
+  for (const companion of Object.values(run.companions ?? {}))
+    if (companion.seed) companion.seed = readSeed(companion.seed, findSeed(companion.seed));
+  return { path, description, program, files, settings, run };
 }
 
 export function readConfig(path: string): Config {

@@ -1,7 +1,6 @@
 /** The form's content, as typed. Nothing is uploaded or queued until `readDraft` accepts all of it. */
-import { join } from "shlex";
-import type { BuildInput, BuildOverrides, Run, RunOverrides } from "../../core/api.ts";
-import { type LoadDraft, splitLoad } from "./load-draft.ts";
+import type { BuildInput, Run } from "../../core/api.ts";
+import type { Foreign } from "../../core/config.ts";
 
 /** A file on the user's machine, or an input that the service already has. */
 export type Source = { name: string } & (
@@ -25,39 +24,32 @@ export interface DraftFile {
   path: string;
 }
 
-export const RUN_FIELDS = ["suite", "port", "path", "pairs", "memoryMib", "timeoutSeconds"] as const;
-export type TextField = "args" | "env" | (typeof RUN_FIELDS)[number];
+export const FOREIGN_PARTS = ["kernel", "initrd", "disk"] as const;
+
+/** Each part is a file on the user's machine, or the id of an upload. */
+export type ForeignDraft = Partial<
+  Pick<Foreign, "name" | "parameters"> & Record<(typeof FOREIGN_PARTS)[number], File | string>
+>;
 
 export interface Draft {
   source?: Source;
-  text: Partial<Record<TextField, string>>;
+  /** By setting, what was typed into its field. */
+  text: Partial<Record<string, string>>;
+  /** By setting, what holds until its field is typed into: an earlier run's value, or what an editor has made. */
+  values: Record<string, unknown>;
   files: DraftFile[];
-  load?: LoadDraft;
-  /** An earlier run's settings that the form has no field for. */
-  kept: { build: Omit<BuildOverrides, TextField>; run: Omit<RunOverrides, TextField> };
+  foreign?: ForeignDraft;
 }
 
-export const EMPTY_DRAFT: Draft = { text: {}, files: [], kept: { build: {}, run: {} } };
-
-/** A value that reading a line would change is quoted. */
-function envLine([name, value]: [string, string]): string {
-  return `${name}=${/^[\s"']|\s$|[\r\n]/.test(value) ? JSON.stringify(value) : value}`;
-}
+export const EMPTY_DRAFT: Draft = { text: {}, values: {}, files: [] };
 
 /** The form that would start the same run. */
-export function draftOf({ build, settings }: Pick<Run, "build" | "settings">): Draft {
-  const { args = [], env = {}, ...keptBuild } = build.settings;
-  const { suite, port, path, pairs, memoryMib, timeoutSeconds, ...otherRun } = settings;
-  const [load, keptRun] = splitLoad(otherRun);
+export function draftOf({ build, settings: { foreign, ...settings } }: Pick<Run, "build" | "settings">): Draft {
   return {
     source: { name: build.name, input: build.input, repeats: build.id },
-    text: {
-      args: join(args),
-      env: Object.entries(env).map(envLine).join("\n"),
-      ...Object.fromEntries(RUN_FIELDS.map((field) => [field, String(settings[field] ?? "")])),
-    },
+    text: {},
+    values: { ...build.settings, ...settings },
     files: build.files.map(({ upload, path }) => ({ key: path, name: path, content: upload, path })),
-    load,
-    kept: { build: keptBuild, run: keptRun },
+    foreign,
   };
 }

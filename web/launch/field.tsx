@@ -12,13 +12,15 @@ interface Props {
   hint?: string;
   /** Shown in place of the hint. */
   problem: string | undefined;
+  /** Whether it takes the whole width of its column. */
+  isWide?: boolean;
   children: (control: ControlProps) => ReactNode;
 }
 
-export function Field({ label, hint, problem, children }: Props): ReactNode {
+export function Field({ label, hint, problem, isWide, children }: Props): ReactNode {
   const id = useId();
   return (
-    <div className={styles.field}>
+    <div className={`${styles.field} ${isWide ? styles.wide : ""}`}>
       <label htmlFor={id}>{label}</label>
       {children({
         id,
@@ -32,5 +34,20 @@ export function Field({ label, hint, problem, children }: Props): ReactNode {
         {problem ?? hint}
       </p>
     </div>
+  );
+}
+
+interface TickProps {
+  label: string;
+  isOn: boolean;
+  onChange: (isOn: boolean) => void;
+}
+
+export function Tick({ label, isOn, onChange }: TickProps): ReactNode {
+  return (
+    <label className={styles.tick}>
+      <input type="checkbox" checked={isOn} onChange={(event) => onChange(event.target.checked)} />
+      {label}
+    </label>
   );
 }

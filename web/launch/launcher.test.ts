@@ -51,7 +51,7 @@ describe("before the first run", () => {
     await page.getByText("Settings").first().click();
     await button(page, "Build and benchmark").click();
 
-    await expectText(page.locator("form"), /Line 2 is not NAME=VALUE.*whole path.*from 1 to 65535/s);
+    await expectText(page.locator("form"), /Line 2 is not NAME=VALUE.*from 1 to 65535.*whole path/s);
     expect(await page.locator(":focus").inputValue()).toBe("A=1\noops");
     await review(page, "home-invalid");
     expect((await service.client.listRuns()).items).toEqual([]);

@@ -5,7 +5,6 @@ import { type ReactNode, type SubmitEvent, useEffect, useRef, useState } from "r
 import { flushSync } from "react-dom";
 import { formatBytes } from "../../core/summary.ts";
 import { Alert, Failed } from "../ui/states.tsx";
-import { BuildFields } from "./build-fields.tsx";
 import { Catalog } from "./catalog.tsx";
 import type { Draft, Source } from "./draft.ts";
 import { DropZone } from "./drop-zone.tsx";
@@ -82,10 +81,6 @@ export function Launcher({ initial }: { initial: Draft }): ReactNode {
         <fieldset disabled={Boolean(sending)}>
           <legend className="unseen">Settings</legend>
           <Settings draft={draft} problems={problems} onChange={change} />
-          <BuildFields
-            build={draft.kept.build}
-            onChange={(build) => change({ kept: { ...draft.kept, build } })}
-          />
         </fieldset>
       </details>
       {problems.source && <Alert>{problems.source}</Alert>}

@@ -52,12 +52,15 @@ test.each([
   ["port", "0", "1 to 65535"],
   ["port", "0x50", "1 to 65535"],
   ["port", "8.080", "1 to 65535"],
-  ["path", "health", "Start with"],
-  ["path", "42", "Start with"],
+  ["path", "health", "must start with"],
+  ["path", "42", "must start with"],
   ["pairs", "7", "even"],
-  ["memoryMib", "1G", "MiB"],
-  ["memoryMib", "1,024", "MiB"],
-  ["timeoutSeconds", "-1", "seconds"],
+  ["memoryMib", "1,024", "a size, such as 512"],
+  ["timeoutSeconds", "-1", "from 1 to 3600"],
+  ["durationSeconds", "5s", "with no unit"],
+  ["headers", "Accept", "Line 1 is not Name: value"],
+  ["headers", "Connection: close", "Each name must be a header"],
+  ["levels", "5, many", "Each item must be a whole number"],
 ])("%s of %j is refused", (field, typed, remedy) => {
   expect(read({ [field]: typed })).toEqual({ problems: { [field]: expect.stringContaining(remedy) } });
 });

@@ -1,11 +1,12 @@
 /** Turns what was typed into settings, or into a remedy for each field that cannot be read. */
-import { split } from "shlex";
-import { type BuildOverrides, ExtraFile, RunOverrides } from "../../core/api.ts";
-import type { Environment } from "../../core/config.ts";
-import { type Draft, type DraftFile, RUN_FIELDS, type Source } from "./draft.ts";
-import { EMPTY_LOAD, readForeign, readLoad } from "./load-draft.ts";
+import { type BuildOverrides, ExtraFile, type RunOverrides } from "../../core/api.ts";
+import { Foreign } from "../../core/config.ts";
+import { BUILD_SETTINGS, RUN_SETTINGS } from "../../core/settings/index.ts";
+import type { Table } from "../../core/settings/setting.ts";
+import { type Draft, type DraftFile, FOREIGN_PARTS, type ForeignDraft, type Source } from "./draft.ts";
+import { type Reading, readSetting } from "./notations.ts";
 
-/** By field: `source`, a text field's name, or `file:KEY`. */
+/** By field: `source`, a setting's name, or `file:KEY`. */
 export type Problems = Partial<Record<string, string>>;
 
 export interface Plan {
@@ -16,57 +17,31 @@ export interface Plan {
   foreign?: ReturnType<typeof readForeign>;
 }
 
-const REMEDIES: Record<(typeof RUN_FIELDS)[number], string> = {
-  suite: "Pick a suite from the list.",
-  port: "Give a whole number from 1 to 65535.",
-  path: "Start with “/”, and write a space as %20.",
-  pairs: "Give an even number from 6 to 100.",
-  memoryMib: "Give a whole number of MiB, from 2 to 65536.",
-  timeoutSeconds: "Give a number of seconds from 1 to 3600.",
-};
-
-function readArgs(text: string, problems: Problems): string[] {
-  try {
-    return split(text);
-  } catch {
-    problems.args = "A quote or a backslash is left open. Close it, or put a backslash before it.";
-    return [];
+function readSettings(table: Table, { text, values }: Draft, problems: Problems): Record<string, unknown> {
+  const settings: Record<string, unknown> = {};
+  for (const [name, declared] of Object.entries(table)) {
+    const typed = text[name];
+    const { value, problem }: Reading =
+      typed === undefined ? { value: values[name] } : readSetting(declared, typed);
+    if (problem) problems[name] = problem;
+    if (value !== undefined) settings[name] = value;
   }
+  return settings;
 }
 
-function unquote(value: string): string {
-  if (!/^(["']).*\1$/.test(value)) return value;
-  try {
-    return JSON.parse(value);
-  } catch {
-    return value.slice(1, -1);
-  }
-}
-
-/** Takes the lines of a .env file or a shell script too: comments, `export` and quotes. */
-function readEnv(text: string, problems: Problems): Environment {
-  const entries = new Map<string, string>();
-  for (const [index, line] of text.split("\n").entries()) {
-    if (/^\s*(#|$)/.test(line)) continue;
-    const [, name, value = ""] = /^(?:export\s+)?([^=\s]+)\s*=\s*(.*)$/.exec(line.trim()) ?? [];
-    if (!name) problems.env ??= `Line ${index + 1} is not NAME=VALUE. Write one variable on each line.`;
-    else if (entries.has(name)) problems.env ??= `Line ${index + 1} sets ${name} again. Keep one of the two.`;
-    else entries.set(name, unquote(value));
-  }
-  return Object.fromEntries(entries);
-}
-
-function readRun(text: Draft["text"], problems: Problems): RunOverrides {
-  const given = RUN_FIELDS.flatMap((field) => {
-    const typed = text[field]?.trim();
-    if (!typed) return [];
-    return [[field, /^\d+(\.\d{1,2})?$/.test(typed) ? Number(typed) : typed]];
-  });
-  const { data, error } = RunOverrides.safeParse(Object.fromEntries(given));
-  for (const field of RUN_FIELDS) {
-    if (error?.issues.some((issue) => issue.path[0] === field)) problems[field] = REMEDIES[field];
-  }
-  return data ?? {};
+/** `undefined` if nothing of it was given. */
+function readForeign(foreign: ForeignDraft, problems: Problems): (ForeignDraft & { name: string }) | undefined {
+  if (!Object.values(foreign).some(Boolean)) return undefined;
+  const plan = {
+    ...foreign,
+    name: foreign.name?.trim().toLowerCase() || "foreign",
+    parameters: foreign.parameters?.trim() || undefined,
+  };
+  const parts = Object.fromEntries(FOREIGN_PARTS.map((part) => [part, foreign[part] && part]));
+  const [issue] = Foreign.safeParse({ ...plan, ...parts }).error?.issues ?? [];
+  if (issue)
+    problems.foreign = `The image${issue.path.map((key) => `'s ${String(key)}`).join("")} ${issue.message}.`;
+  return plan;
 }
 
 function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
@@ -81,18 +56,13 @@ function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
   return files;
 }
 
-export function readDraft({ source, text, files, kept, load = EMPTY_LOAD }: Draft): {
-  plan?: Plan;
-  problems: Problems;
-} {
+export function readDraft(draft: Draft): { plan?: Plan; problems: Problems } {
+  const { source, files, foreign = {} } = draft;
   const problems: Problems = source ? {} : { source: "Choose a file or a catalog entry first." };
-  const args = readArgs(text.args ?? "", problems);
-  const env = readEnv(text.env ?? "", problems);
   const settings = {
-    // What is left empty is left out, so that a catalog entry keeps its own value.
-    build: { ...kept.build, ...(args.length > 0 && { args }), ...(Object.keys(env).length > 0 && { env }) },
-    run: { ...kept.run, ...readRun(text, problems), ...readLoad(load, problems) },
-    foreign: readForeign(load, problems),
+    build: readSettings(BUILD_SETTINGS, draft, problems),
+    run: readSettings(RUN_SETTINGS, draft, problems),
+    foreign: readForeign(foreign, problems),
     files: readFiles(files, problems),
   };
   return source && Object.keys(problems).length === 0

@@ -1,98 +1,72 @@
-import type { ChangeEvent, ReactNode } from "react";
-import { RunSettings, SuiteName } from "../../core/config.ts";
-import type { Draft, TextField } from "./draft.ts";
+/** The form's settings. Their fields follow from core/settings, and this file says only where each group goes. */
+import type { ReactNode } from "react";
+import { ALL_SETTINGS, BUILD_SETTINGS } from "../../core/settings/index.ts";
+import { GROUP_TITLES, type Group, notationOf, type Setting } from "../../core/settings/setting.ts";
+import { EDITORS, type SectionProps } from "./editors.tsx";
 import { ExtraFiles } from "./extra-files.tsx";
-import { Field } from "./field.tsx";
-import { LoadSettings } from "./load-settings.tsx";
-import type { Problems } from "./read-draft.ts";
+import { writeSetting } from "./notations.ts";
+import { SettingField } from "./setting-field.tsx";
 import styles from "./settings.module.css";
 
-const SUITES: Record<SuiteName, string> = {
-  boot: "boot: time to start",
-  run: "run: time to its end",
-  http: "http: requests per second",
-  "http-churn": "http-churn: a connection a request",
-  "http-bulk": "http-bulk: large replies",
-  redis: "redis: GET and SET",
-  sqlite: "sqlite: inserts into a file",
-  memory: "memory: the least that serves",
-  micro: "micro: calls and page faults",
-  stream: "stream: memory bandwidth",
-  concurrency: "concurrency: up to 15,000 connections",
-  firewall: "firewall: a router with up to 5,000 rules",
-};
-
-const DEFAULTS = RunSettings.parse({});
-
-const RUN_INPUTS: { name: TextField; label: string; placeholder: string; hint: string }[] = [
-  { name: "port", label: "Port", placeholder: "Automatic", hint: "Where the program serves HTTP." },
-  { name: "path", label: "Path", placeholder: DEFAULTS.path, hint: "What each request asks for." },
+/** Each has two columns, and each column has some groups. */
+const FOLDS: { title: string; note?: string; columns: Group[][] }[] = [
   {
-    name: "pairs",
-    label: "Pairs",
-    placeholder: `${DEFAULTS.pairs}`,
-    hint: "More pairs narrow the interval.",
+    title: "Request and load",
+    note: "Only runs that leave the request and the load as they are can be ranked.",
+    columns: [["request"], ["run", "load"]],
   },
-  { name: "memoryMib", label: "Memory (MiB)", placeholder: "Automatic", hint: "The same for each target." },
-  { name: "timeoutSeconds", label: "Timeout (s)", placeholder: "Automatic", hint: "To end, or to answer." },
+  { title: GROUP_TITLES.targets, columns: [["targets"], ["machine", "gate"]] },
+  { title: "Image", columns: [["program"], ["dockerfile", "router"]] },
 ];
 
-interface Props {
-  draft: Draft;
-  problems: Problems;
-  onChange: (changes: Partial<Draft>) => void;
+function Fields({ of, ...section }: SectionProps & { of: (declared: Setting, name: string) => boolean }): ReactNode {
+  const { draft, problems, onChange } = section;
+  return Object.entries(ALL_SETTINGS)
+    .filter(([name, declared]) => of(declared, name))
+    .map(([name, declared]) => {
+      const Editor = EDITORS[name];
+      if (Editor) return <Editor key={name} {...section} />;
+      if (notationOf(declared) === "structure") return null;
+      return (
+        <SettingField
+          key={name}
+          declared={declared}
+          text={draft.text[name] ?? writeSetting(declared, draft.values[name])}
+          problem={problems[name]}
+          onChange={(text) => onChange({ text: { ...draft.text, [name]: text } })}
+        />
+      );
+    });
 }
 
-type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
-
-export function Settings({ draft, problems, onChange }: Props): ReactNode {
-  const bind = (name: TextField): { value: string; onChange: (event: ChangeEvent<Control>) => void } => ({
-    value: draft.text[name] ?? "",
-    onChange: (event) => onChange({ text: { ...draft.text, [name]: event.target.value } }),
-  });
+export function Settings(props: SectionProps): ReactNode {
+  const { draft, problems, onChange } = props;
   return (
     <div className={styles.settings}>
-      <div className="stack">
-        <Field label="Arguments" hint="As in a shell: quotes keep spaces." problem={problems.args}>
-          {(control) => <input type="text" className={styles.code} {...control} {...bind("args")} />}
-        </Field>
-        <Field
-          label="Environment"
-          hint="One NAME=VALUE a line. These are stored in the image, so leave secrets out."
-          problem={problems.env}
-        >
-          {(control) => <textarea rows={3} className={styles.code} {...control} {...bind("env")} />}
-        </Field>
-        <ExtraFiles files={draft.files} problems={problems} onChange={(files) => onChange({ files })} />
+      <div className={styles.column}>
+        <Fields {...props} of={({ form }, name) => form === "main" && name in BUILD_SETTINGS} />
       </div>
-      <div className={styles.run}>
-        <Field label="Suite" hint="What is measured." problem={problems.suite}>
-          {(control) => (
-            <select {...control} {...bind("suite")}>
-              <option value="">Automatic</option>
-              {SuiteName.options.map((suite) => (
-                <option key={suite} value={suite}>
-                  {SUITES[suite]}
-                </option>
+      <div className={styles.column}>
+        <Fields {...props} of={({ form }, name) => form === "main" && !(name in BUILD_SETTINGS)} />
+        <div className={styles.wide}>
+          <ExtraFiles files={draft.files} problems={problems} onChange={(files) => onChange({ files })} />
+        </div>
+      </div>
+      <div className={`stack ${styles.more}`}>
+        {FOLDS.map(({ title, note, columns }) => (
+          <details key={title}>
+            <summary>{title}</summary>
+            {note && <p className={styles.hint}>{note}</p>}
+            <div className={styles.settings}>
+              {columns.map((groups) => (
+                <div key={groups.join()} className={styles.column}>
+                  <Fields {...props} of={({ form, group }) => form === undefined && groups.includes(group)} />
+                </div>
               ))}
-            </select>
-          )}
-        </Field>
-        {RUN_INPUTS.map(({ name, label, placeholder, hint }) => (
-          <Field key={name} label={label} hint={hint} problem={problems[name]}>
-            {(control) => (
-              <input
-                type="text"
-                inputMode={name === "path" ? "url" : "numeric"}
-                placeholder={placeholder}
-                {...control}
-                {...bind(name)}
-              />
-            )}
-          </Field>
+            </div>
+          </details>
         ))}
       </div>
-      <LoadSettings draft={draft} problems={problems} onChange={onChange} />
     </div>
   );
 }

@@ -1,7 +1,8 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { HYPERVISOR_LABELS, matrixOf } from "../../core/matrix.ts";
+import { HYPERVISOR_FACTS } from "../../core/hypervisors.ts";
+import { matrixOf } from "../../core/matrix.ts";
 import { runChecked } from "../../host/child.ts";
 import { cliPath } from "../../host/paths.ts";
 import { offeredHypervisors } from "../../runner/index.ts";
@@ -41,7 +42,7 @@ test(
     const hypervisors = matrixOf(await offeredHypervisors());
     const card = page.getByRole("region", { name: "Time from launch to program start", exact: true });
     for (const name of hypervisors)
-      await expectText(card.getByRole("row", { name: HYPERVISOR_LABELS[name] }), /[\d.]+× \(/, RUN_MS);
+      await expectText(card.getByRole("row", { name: HYPERVISOR_FACTS[name].label }), /[\d.]+× \(/, RUN_MS);
     await expect.poll(() => barHeights(card, "linux")).toHaveLength(hypervisors.length);
     await review(page, "matrix");
   },

@@ -1,19 +1,14 @@
 import type { ReactNode } from "react";
-import { join } from "shlex";
 import type { ResultSummary, Run } from "../../core/api.ts";
-import { ACCELERATOR_LABELS, describeBuild } from "../../core/summary.ts";
+import { ACCELERATOR_LABELS, describeBuild, describeTiming } from "../../core/summary.ts";
 import { type Fact, Facts } from "../ui/facts.tsx";
+import { settingFacts } from "./setting-facts.ts";
 
 function factsOf(
-  { build, base, settings }: Run,
+  { build, base, conditions }: Run,
   { environment, port, request, standard, timing }: ResultSummary,
 ): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
-  const variables = Object.entries(build.settings.env ?? {}).map((entry) => entry.join("="));
-  const [duration, warmUp] = [
-    timing?.windowSeconds ?? settings.durationSeconds,
-    timing?.warmUpSeconds ?? settings.warmUpSeconds,
-  ];
   return [
     ["This build", base ? describeBuild(build) : undefined],
     ["Base", base ? describeBuild(base) : undefined],
@@ -27,13 +22,10 @@ function factsOf(
     ["Each guest", `${cpus} ${cpus === 1 ? "vCPU" : "vCPUs"}, ${memoryMib} MiB`],
     ["Port", port],
     ["Request", request],
-    ["Connections", settings.connections],
-    ["Duration", duration && `${duration} s`],
-    ["Warm-up", warmUp && `${warmUp} s`],
-    ["Fixed rate", settings.rate && `${settings.rate} a second`],
+    ["Timing", timing && describeTiming(timing)],
     ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
-    ["Arguments", join(build.settings.args ?? [])],
-    ["Variables", variables.join("\n")],
+    // The lines above give these three as they were in the end.
+    ...settingFacts({ ...conditions, path: undefined, method: undefined, memoryMib: undefined }),
     ["Secret variables", Object.keys(build.secretFingerprints ?? {}).join("\n")],
     ["Extra files", build.files.map((file) => file.path).join("\n")],
     ...Object.entries(versions).map(([part, version]): Fact => [`Version of ${part}`, version]),

@@ -168,7 +168,7 @@ test("replies that differ are shown side by side, as text", async () => {
   await review(page, "fixture-difference");
   await page.route(`**/api/v1/runs/${run.id}`, (route) => route.fulfill({ json: run }));
   await page.getByRole("link", { name: "Change settings" }).click();
-  await page.getByText("Request and load", { exact: true }).click();
+  await page.getByText("Targets, databases and profile", { exact: true }).click();
   await page.getByLabel("The targets may answer differently").check();
   await review(page, "fixture-allow-difference");
 });

@@ -21,7 +21,7 @@ test("the form starts a run at a fixed rate, with an uploaded kernel and a profi
     await page.getByText(fold, { exact: true }).click();
   const typed = {
     Pairs: "6",
-    "Fixed rate": "50",
+    "Fixed rate (requests/s)": "50",
     "Duration (s)": "1",
     "Warm-up (s)": "2",
     Connections: "2",

@@ -3,7 +3,6 @@
 /** A published run, as anyone sees it. */
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { join } from "shlex";
 import useSWR from "swr";
 import { hardwareClass } from "../../core/history.ts";
 import type { SharedRun } from "../../core/publishing.ts";
@@ -12,6 +11,7 @@ import { client, isUnknownId } from "../lib/client.ts";
 import { MetricCard } from "../run/metric-card.tsx";
 import { SampleTable } from "../run/raw-data.tsx";
 import styles from "../run/run.module.css";
+import { settingFacts } from "../run/setting-facts.ts";
 import { type Fact, Facts } from "../ui/facts.tsx";
 import { Caution, Fetched } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
@@ -22,13 +22,7 @@ function factsOf({ result: { environment }, commit, base, settings }: SharedRun)
     ["Memory", `${environment.memoryMib} MiB`],
     ["Commit", commit],
     ["Base's commit", base?.commit],
-    ["Arguments", join(settings?.args ?? [])],
-    [
-      "Variables",
-      Object.entries(settings?.env ?? {})
-        .map((entry) => entry.join("="))
-        .join("\n"),
-    ],
+    ...settingFacts(settings ?? {}),
     ...Object.entries(environment.versions).map(([part, version]): Fact => [`Version of ${part}`, version]),
   ];
 }

@@ -1,0 +1,134 @@
+/** Takes every declared setting through each way in, to show that its declaration is all that it needs. */
+import { join } from "node:path";
+import { Command } from "commander";
+import { describe, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { z } from "zod";
+import { conditionsOf } from "../api/store/conditions.ts";
+import { scratch } from "../builder/test/fixtures.ts";
+import { readConfig } from "../client/config/config-file.ts";
+import { NewRun } from "../core/api.ts";
+import { configJsonSchema } from "../core/config-schema.ts";
+import { conditionName, isStandard, unusedSettings } from "../core/settings/effects.ts";
+import { ALL_SETTINGS, BUILD_SETTINGS, RUN_SETTINGS, SharedSettings } from "../core/settings/index.ts";
+import { flagsOf, notationOf, optionsOf, type Setting } from "../core/settings/setting.ts";
+import { yamlKeyOf } from "../core/settings/yaml.ts";
+import { EMPTY_DRAFT } from "../web/launch/draft.ts";
+import { writeSetting } from "../web/launch/notations.ts";
+import { readDraft } from "../web/launch/read-draft.ts";
+import { register } from "./bench.ts";
+import { settingsOf } from "./bench-options.ts";
+import { toBuildRequest } from "./build-options.ts";
+
+/** For the settings whose schemas do not suggest a value. */
+const SAMPLES: Record<string, unknown> = {
+  args: ["-v", "two words"],
+  env: { A: "1.10", B: " x=y " },
+  entrypoint: ["/bin/app"],
+  user: "app:app",
+  target: "final",
+  buildArgs: { VERSION: "0755" },
+  keep: ["/a", "/b c"],
+  rules: "table inet filter {}\n",
+  interfaces: [0, 1].map((it) => ({ name: `eth${it}`, addresses: [`10.0.${it}.1/24`], mtu: 1400 })),
+  routes: [{ to: "default", via: "10.0.0.2" }],
+  headers: { Accept: "text/html" },
+  levels: [5, 50],
+  ruleCounts: [100, 500],
+  forms: ["epoll", "poll"],
+  companions: { redis: {} },
+  foreign: { name: "other", kernel: "id" },
+  thresholds: { size: 2.5 },
+};
+
+function sampleOf(name: string, declared: Setting): unknown {
+  const { schema } = declared;
+  if (name in SAMPLES) return SAMPLES[name];
+  if (schema instanceof z.ZodNumber) return schema.maxValue;
+  if (schema instanceof z.ZodBoolean) return !flagsOf(declared).at(-1)?.startsWith("--no-");
+  if (schema instanceof z.ZodEnum) return schema.options.at(-1);
+  return schema instanceof z.ZodArray ? optionsOf(declared).slice(-2) : "/some/text";
+}
+
+function argumentsFor(declared: Setting, value: unknown): string[] {
+  const flag = String(flagsOf(declared).at(-1)).replace(/ .*/, "");
+  if (typeof value === "boolean") return [flag];
+  if (typeof value !== "object" || notationOf(declared) === "commas") return [flag, String(value)];
+  const items = Array.isArray(value) ? value : Object.entries(value ?? {}).map((pair) => pair.join("="));
+  return items.flatMap((item) => [flag, item]);
+}
+
+function bench(): Command {
+  const program = new Command().exitOverride();
+  register(program);
+  return program.commands[0] as Command;
+}
+
+function givenBy(words: string[]): object {
+  const command = bench();
+  expect(command.parseOptions(words)).toEqual({ operands: [], unknown: [] });
+  return { ...toBuildRequest("catalog:hello", [], command.opts()).settings, ...settingsOf(command.opts()) };
+}
+
+test("no name is both a build's and a run's, and no flag gives no setting", () => {
+  expect(Object.keys(BUILD_SETTINGS).filter((name) => name in RUN_SETTINGS)).toEqual([]);
+  expect(givenBy([])).toEqual({});
+});
+
+describe.each(Object.entries(ALL_SETTINGS))("%s", (name, declared) => {
+  const value = sampleOf(name, declared);
+  const given = { [name]: value };
+  const [build, run] = name in BUILD_SETTINGS ? [given, {}] : [{}, given];
+
+  test("arrives the same by the API, its flag, unikiln.yaml and the form", () => {
+    const request = { build: { input: { catalog: "hello" }, settings: build }, settings: run };
+    expect(NewRun.parse(request)).toEqual(request);
+
+    if (declared.flag) expect(givenBy(argumentsFor(declared, value))).toMatchObject(given);
+    const known = bench().options.map(({ long }) => long);
+    expect(known).toEqual(expect.arrayContaining(declared.relatedFlags ?? []));
+
+    const key = yamlKeyOf(name, declared);
+    const files = { "unikiln.yaml": stringify({ [key ?? name]: name === "rules" ? "rules" : value }) };
+    const read = () => readConfig(join(scratch({ ...files, rules: String(SAMPLES.rules) }), "unikiln.yaml"));
+    if (key) {
+      expect([read().settings, read().run]).toEqual([build, run]);
+      expect(configJsonSchema()).toMatchObject({ properties: { [key]: { description: declared.help } } });
+    } else expect(read).toThrow("is not a known key");
+
+    const source = { name: "hello", input: { catalog: "hello" } };
+    const typed = notationOf(declared) === "structure" ? { values: given } : { text: { [name]: writeSetting(declared, value) } };
+    const { plan } = readDraft({ ...EMPTY_DRAFT, source, ...typed });
+    expect([plan?.build, plan?.run]).toEqual([build, run]);
+  });
+
+  test("has the effects that it declares", () => {
+    const condition = declared.condition ? { [conditionName(name, declared)]: value } : {};
+    expect(conditionsOf({ settings: build }, run)).toEqual(condition);
+    const suite = declared.suites?.[0] ?? "http";
+    expect(isStandard(run, { suite, serves: true })).toBe(declared.ranked);
+    expect(unusedSettings(suite, run)).toEqual([]);
+    expect(unusedSettings("stream", run)).toEqual(declared.suites ? [name] : []);
+    expect(SharedSettings.parse(given)[name]).toEqual(declared.shared && value);
+  });
+});
+
+test("the released settings make the series that are stored", () => {
+  const samples = Object.entries(ALL_SETTINGS).map(([name, declared]) => [name, sampleOf(name, declared)]);
+  const conditions = Object.keys(conditionsOf({ settings: {} }, Object.fromEntries(samples)));
+  const stored = `args env entrypoint dockerfile stage path method headers body connections durationSeconds
+    warmUpSeconds rate levels keepAlive ruleCounts forms companions memoryMib`.split(/\s+/);
+  const others = `workdir user programPath cpus network buildArgs slim keep cache rules interfaces routes suite hypervisor
+    targets foreign pairs profile timeoutSeconds port protocol readyPath status expect allowDifference`.split(/\s+/);
+  expect(conditions).toEqual(expect.arrayContaining(stored));
+  expect(conditions.filter((name) => others.includes(name))).toEqual([]);
+});
+
+test("a value that changes nothing is no condition, and is ranked", () => {
+  const usual = { path: "/", method: "GET", status: 200, headers: {}, measure: "time" } as const;
+  expect(conditionsOf({ settings: { args: [], dockerfile: "Dockerfile" } }, { ...usual, memoryMib: 512 })).toEqual({});
+  expect(conditionsOf({ settings: {} }, { method: "POST", body: "a" })).toEqual({ body: "a" });
+  expect(isStandard(usual, { suite: "http", serves: true })).toBe(true);
+  expect(isStandard({ path: "/bulk" }, { suite: "http-bulk", serves: true, standardPath: "/bulk" })).toBe(true);
+  expect(isStandard({ path: "/a", connections: 5 }, { suite: "run", serves: false })).toBe(true);
+});

@@ -1,0 +1,108 @@
+/** The editors of the settings that are more than one field of text. */
+import type { ComponentType, ReactNode } from "react";
+import type { Companions as Chosen } from "../../core/config.ts";
+import { RUN_SETTINGS } from "../../core/settings/index.ts";
+import { type Draft, FOREIGN_PARTS, type ForeignDraft } from "./draft.ts";
+import { Field, Tick } from "./field.tsx";
+import type { Problems } from "./read-draft.ts";
+import styles from "./settings.module.css";
+
+export interface SectionProps {
+  draft: Draft;
+  problems: Problems;
+  onChange: (changes: Partial<Draft>) => void;
+}
+
+const COMPANIONS = [
+  { host: "postgres", label: "PostgreSQL, at postgres://app@postgres/app", seed: "SQL to run first" },
+  { host: "redis", label: "Redis, at redis://redis", seed: "Redis commands to run first" },
+] as const;
+
+function Companions({ draft: { values }, onChange }: SectionProps): ReactNode {
+  const companions: Chosen = values.companions ?? {};
+  const set = (host: string, companion: { seed?: string } | undefined): void => {
+    const all = { ...companions, [host]: companion };
+    // With none chosen, the input's own stand.
+    onChange({ values: { ...values, companions: Object.values(all).some(Boolean) ? all : undefined } });
+  };
+  return (
+    <fieldset className={`${styles.files} ${styles.wide}`}>
+      <legend>{RUN_SETTINGS.companions.label}</legend>
+      {COMPANIONS.map(({ host, label, seed }) => (
+        <div key={host} className="stack tight">
+          <Tick
+            label={label}
+            isOn={Boolean(companions[host])}
+            onChange={(isOn) => set(host, isOn ? {} : undefined)}
+          />
+          {companions[host] && (
+            <Field label={seed} problem={undefined}>
+              {(control) => (
+                <textarea
+                  rows={3}
+                  className={styles.code}
+                  {...control}
+                  value={companions[host]?.seed ?? ""}
+                  onChange={(event) => set(host, { seed: event.target.value })}
+                />
+              )}
+            </Field>
+          )}
+        </div>
+      ))}
+    </fieldset>
+  );
+}
+
+function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionProps): ReactNode {
+  const set = (changes: ForeignDraft): void => onChange({ foreign: { ...foreign, ...changes } });
+  const text = (name: "name" | "parameters") => ({
+    type: "text",
+    value: foreign[name] ?? "",
+    onChange: ({ target }: { target: { value: string } }) => set({ [name]: target.value }),
+  });
+  return (
+    <fieldset className={`${styles.files} ${styles.wide}`}>
+      <legend>{RUN_SETTINGS.foreign.label}</legend>
+      <Field label="System" hint="Such as nanos. It gets its address by DHCP." problem={problems.foreign}>
+        {(control) => <input {...control} {...text("name")} />}
+      </Field>
+      {FOREIGN_PARTS.map((part) => {
+        const content = foreign[part];
+        return content ? (
+          <div key={part} className="row apart">
+            <span>
+              Its {part}: {typeof content === "string" ? "as before" : content.name}
+            </span>
+            <button
+              type="button"
+              className="button compact"
+              aria-label={`Remove its ${part}`}
+              onClick={() => set({ [part]: undefined })}
+            >
+              Remove
+            </button>
+          </div>
+        ) : (
+          <label key={part} className={`button compact ${styles.add}`}>
+            Choose its {part}
+            <input
+              type="file"
+              className="unseen"
+              onChange={(event) => set({ [part]: event.target.files?.[0] })}
+            />
+          </label>
+        );
+      })}
+      <Field label="Kernel command line" problem={undefined}>
+        {(control) => <input className={styles.code} {...control} {...text("parameters")} />}
+      </Field>
+    </fieldset>
+  );
+}
+
+/** By setting. */
+export const EDITORS: Partial<Record<string, ComponentType<SectionProps>>> = {
+  companions: Companions,
+  foreign: ForeignImage,
+};
