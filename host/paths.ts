@@ -51,7 +51,7 @@ export const linuxDir: string = isCheckout ? join(packageRoot, "dist", "linux") 
 export const bootLoaderPath: string = join(dirname(linuxDir), "boot", "loader");
 
 export function kernelPath(variant: KernelVariant): string {
-  return join(packageRoot, "dist", "kernel", `${variant}.elf`);
+  return resolve(packageRoot, environment.UNIKILN_KERNEL_DIR, `${variant}.elf`);
 }
 
 /** The service's state. The folder may not exist yet. */

@@ -90,8 +90,7 @@ test("a secret that was absent counts as changed, and --no-cache runs every step
 
 const find = (folder, ...rest) => execFileSync("find", [folder, "-type", "f", ...rest]);
 
-// Without root, the store's files can be reached only from inside its sandbox.
-test.runIf(process.getuid() === 0).each([
+test.for([
   ["its large files are deleted", (own) => find(own, "-size", "+100k", "-delete")],
   ["a step's file is deleted", (own) => find(own, "-name", "made", "-delete")],
   ["a base's file is cut short", (own) => find(own, "-name", "bash", "-exec", "truncate", "-s1", "{}", "+")],
@@ -118,7 +117,8 @@ test.runIf(process.getuid() === 0).each([
         "-delete",
       ),
   ],
-])("the cache heals after %s", async (owner, damage) => {
+])("the cache heals after %s", async ([owner, damage], { skip }) => {
+  skip(process.getuid() !== 0, "needs root, to reach the store's files from outside its sandbox");
   const lines = `FROM ${base}
 RUN echo made >/made
 COPY f /f

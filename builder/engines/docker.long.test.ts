@@ -28,10 +28,11 @@ async function startDaemon() {
   await Promise.race([ended, expect.poll(answers, { timeout: 120_000, interval: 1000 }).toBe(0)]);
 }
 
-test.runIf(process.getuid() === 0)(
+test(
   "Docker builds the same Dockerfile, and takes uploads only if accepted",
   { timeout: 400_000 },
-  async () => {
+  async ({ skip }) => {
+    skip(process.getuid() !== 0, "needs root");
     await startDaemon();
     const files = {
       "base.tar": await layerOf(),

@@ -20,9 +20,10 @@ const dns = require("dgram").createSocket("udp4").on("message", (query, { port, 
   require("child_process").spawn(process.argv[2], process.argv.slice(3), { stdio: "inherit" }).on("exit", process.exit);
 });`;
 
-test.runIf(process.getuid() === 0)(
+test(
   "RUN reaches public names and opened ranges, and no other private address",
-  async () => {
+  async ({ skip }) => {
+    skip(process.getuid() !== 0, "needs root");
     const places = ["packages.test", PUBLIC, OPENED, PRIVATE, OWN];
     const cwd = scratch({
       "context/base.tar": await layerOf(),

@@ -159,7 +159,7 @@ export const SECTIONS = {
       },
       UNIKILN_PAGES_URL: {
         kind: origin("http://127.0.0.1:7071"),
-        help: "Where `unikiln web` listens. Without it, there are no pages.",
+        help: "Where `unikiln web` listens. Without it, `unikiln api` has no pages. With it, `unikiln up` does not start its own.",
       },
       UNIKILN_TLS_CERT: {
         kind: text("a certificate, in PEM"),
@@ -240,6 +240,11 @@ export const SECTIONS = {
         kind: onOrOff,
         default: "0",
         help: "With `1`, the service lets the Docker daemon build what users upload.",
+      },
+      UNIKILN_KERNEL_DIR: {
+        kind: verbatim,
+        default: "dist/kernel",
+        help: "For work on the kernel: the folder that kernels are taken from, such as `dist/kernel-quick`. It is relative to the checkout.",
       },
     },
   },

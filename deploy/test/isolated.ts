@@ -24,7 +24,8 @@ export function isolatedTest(
 ): void {
   const given = process.env[MARK];
   if (given) return void test(name, { timeout }, () => body(given));
-  test.runIf(isRoot)(name, { timeout: 2 * timeout }, async () => {
+  test(name, { timeout: 2 * timeout }, async ({ skip }) => {
+    skip(!isRoot, "needs root");
     const folder = mkdtempSync(join(tmpdir(), "unikiln-isolated-"));
     onTestFinished(() => rmSync(folder, { recursive: true, force: true }), 300_000);
     const env = { ...process.env, ...(await prepare(folder)), [MARK]: folder, NO_COLOR: "1" };

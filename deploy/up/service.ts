@@ -4,6 +4,7 @@ import { withDatabase } from "../../api/admin.ts";
 import { startApi } from "../../api/index.ts";
 import { setDraining } from "../../api/store/queue.ts";
 import { listCatalog } from "../../builder/index.ts";
+import { environment } from "../../host/environment.ts";
 import { type Address, explainListenError, requireFree } from "./address.ts";
 import { refuseExternal } from "./external.ts";
 import { Home } from "./home.ts";
@@ -39,7 +40,8 @@ export async function start(root: string, address: Address, signal: AbortSignal)
   try {
     await requireFree(address);
     const catalog = await listCatalog();
-    await startTogether(postgres(home), redis(home), web(home));
+    const pagesUrl = environment.UNIKILN_PAGES_URL;
+    await startTogether(postgres(home), redis(home), ...(pagesUrl ? [] : [web(home)]));
     // No other process can be receiving these.
     await rm(home.path("blobs", "incoming"), { recursive: true, force: true });
     let started = false;
@@ -50,7 +52,7 @@ export async function start(root: string, address: Address, signal: AbortSignal)
       isStarting: () => !started,
       postgres: postgresConnection(home),
       redis: redisSocket(home),
-      pages: pagesSocket(home),
+      pages: pagesUrl ?? pagesSocket(home),
       serviceKey: home.serviceKey(),
       blobFolder: home.path("blobs"),
       logFile: home.newLog("api"),
