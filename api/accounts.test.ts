@@ -88,9 +88,9 @@ test("a link sets one address's password, and a new password ends the other sess
   for (const credential of [password, late, stack.token]) expect(stored).not.toContain(credential);
 
   const guesses = await Promise.all(
-    Array.from({ length: 21 }, () => post(stack.url, "/account/sign-in", {})),
+    Array.from({ length: 21 }, (_, index) => post(stack.url, "/account/sign-in", { email: index % 2 ? "Nobody@example.com" : "nobody@example.com ", password })),
   );
-  expect(guesses.filter(({ status }) => status === 429).length).toBeGreaterThan(0);
+  expect(guesses.filter(({ status }) => status === 429).length).toBe(1);
 });
 
 test("GitHub signs people in, but opens an account only while sign-up is open, and takes over none", async () => {
