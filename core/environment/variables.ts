@@ -307,7 +307,7 @@ export const SECTIONS = {
   setup: {
     readBy: ["setup"],
     variables: {
-      UNIKILN_DEBIAN_MIRROR: { kind: verbatim, help: "The Debian mirror that the Linux baseline comes from." },
+      UNIKILN_DEBIAN_MIRROR: { kind: verbatim, help: "The Debian mirror that the Linux baseline comes from. For one that is signed with a key of its own, give a whole line of `sources.list`." },
       UNIKILN_GO_MIRROR: { kind: verbatim, help: "A mirror of Go's release archives." },
       UNIKILN_RUST_SRC: {
         kind: verbatim,

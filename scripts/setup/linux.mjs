@@ -1,6 +1,6 @@
 // The baseline: Debian 12's cloud kernel, on any distribution. It is unpacked as plain files and never installed.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { withScratch } from "../lib/download.mjs";
 import { cacheDir, isCheckout, root, run, SetupError, say } from "../lib/system.mjs";
@@ -9,28 +9,39 @@ import { installPackages } from "./packages.mjs";
 /** The same folder as `linuxDir` in host/paths.ts. */
 export const linuxDir = isCheckout ? join(root, "dist", "linux") : join(cacheDir, "linux");
 
+/** Debian 12's archive keys, from its debian-archive-keyring. Ubuntu 22.04's package of that name is too old to have them. */
+const KEYS = join(root, "scripts", "setup", "debian-12-keys.asc");
+
+/** @param {string} keys @returns {string[]} */
+function aptSources(keys) {
+  const mirror = process.env.UNIKILN_DEBIAN_MIRROR?.trim();
+  if (mirror?.startsWith("deb ")) return [mirror];
+  const suites = mirror
+    ? [`${mirror} bookworm`]
+    : [
+        "http://deb.debian.org/debian bookworm",
+        "http://deb.debian.org/debian bookworm-updates",
+        "http://security.debian.org/debian-security bookworm-security",
+      ];
+  return suites.map((suite) => `deb [signed-by=${keys}] ${suite} main`);
+}
+
 /** mmdebstrap checks Debian's signatures with a private apt. `chrootless` needs no root and mounts nothing.
  * Its warning to root is about packages' scripts, and `extract` runs none.
  * @param {string[]} packages @param {string} folder */
 export function extractPackages(packages, folder) {
-  installPackages({
-    mmdebstrap: ["mmdebstrap"],
-    "debian-archive-keyring": ["/usr/share/keyrings/debian-archive-keyring.gpg"],
-    gpg: ["gpg"],
+  installPackages({ mmdebstrap: ["mmdebstrap"], gpg: ["gpg"] });
+  // Under root, apt reads the keys as the user _apt. Their path must also hold no space.
+  withScratch("/tmp", (scratch) => {
+    const keys = join(scratch, "debian.asc");
+    copyFileSync(KEYS, keys);
+    chmodSync(keys, 0o644);
+    chmodSync(scratch, 0o755);
+    const flags = ["--mode=chrootless", "--skip=check/chrootless", "--variant=extract", "--architectures=amd64"];
+    run(["mmdebstrap", ...flags, `--include=${packages.join(",")}`, "bookworm", folder, ...aptSources(keys)], {
+      quiet: true,
+    });
   });
-  const mirror = process.env.UNIKILN_DEBIAN_MIRROR;
-  const command = [
-    "mmdebstrap",
-    "--mode=chrootless",
-    "--skip=check/chrootless",
-    "--variant=extract",
-    "--architectures=amd64",
-    `--include=${packages.join(",")}`,
-    "bookworm",
-    folder,
-    ...(mirror ? [mirror] : []),
-  ];
-  run(command, { quiet: true });
 }
 
 /** Reads a bzImage's setup header, as Linux's Documentation/x86/boot.rst lays it out.
