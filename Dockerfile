@@ -3,7 +3,7 @@
 # `source` compiles this checkout. `tarball` takes what `npm pack` has left in it.
 ARG PACKAGE=source
 
-FROM --platform=linux/amd64 node:20-bookworm-slim AS source
+FROM --platform=linux/amd64 node:24-bookworm-slim AS source
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git xz-utils
 WORKDIR /source
 COPY . .
@@ -14,7 +14,8 @@ COPY unikiln-*.tgz /package/
 
 FROM ${PACKAGE} AS package
 
-FROM --platform=linux/amd64 node:20-bookworm-slim
+# Another Debian release would bring another PostgreSQL, which cannot open the volume of this one.
+FROM --platform=linux/amd64 node:24-bookworm-slim
 ENV XDG_CACHE_HOME=/opt/cache
 COPY --from=package /package /package
 # Set-uid root, newuidmap would need SYS_ADMIN. With file capabilities it needs only its own.

@@ -29,14 +29,26 @@ x-worker: &worker
   stop_grace_period: 30s
   healthcheck:
     <<: *health
-    # The worker writes this once the API has accepted its key, and ends if that is revoked.
-    test:
-      - CMD-SHELL
-      - >-
-        setpriv --reuid=unikiln sh -c "grep -q 'as a' /data/*/lock"
-        && busybox wget -qO /dev/null $$UNIKILN_SERVER/healthz
+    test: [CMD, unikiln-worker-health]
   depends_on:
     enrol: { condition: service_completed_successfully }
+
+# These run only when they are named, as in `docker compose run --rm -T backup >FILE.tar`.
+x-tool: &tool
+  <<: *part
+  profiles: [tools]
+  restart: "no"
+  env_file: [{ path: api.env, required: false }]
+  environment:
+    UNIKILN_DATABASE_URL_FILE: /secrets/api/database-url
+    UNIKILN_SERVICE_KEY_FILE: /secrets/api/service-key
+  # The second is the way to S3.
+  networks: [database, front]
+  # A backup passes through /tmp, which is a volume here, and through standard output, which must not be logged.
+  tmpfs: []
+  logging: { driver: none }
+  depends_on:
+    postgres: { condition: service_healthy }
 
 services:
   secrets:
@@ -90,7 +102,7 @@ services:
   api:
     <<: *part
     env_file: [{ path: api.env, required: false }]
-    command: [unikiln, api, --host, 0.0.0.0]
+    command: [unikiln-api]
     ports: ["${UNIKILN_LISTEN:-127.0.0.1:7070}:7070"]
     networks: [front, database, jobs, pages]
     environment:
@@ -98,6 +110,7 @@ services:
       UNIKILN_SERVICE_KEY_FILE: /secrets/api/service-key
       UNIKILN_REDIS_FILE: /secrets/redis/url
       UNIKILN_PAGES_URL: http://web:7071
+      UNIKILN_LISTEN: ${UNIKILN_LISTEN:-127.0.0.1:7070}
     volumes: ["blobs:/data", "api-secrets:/secrets/api:ro", "redis-secrets:/secrets/redis:ro"]
     healthcheck:
       <<: *health
@@ -126,7 +139,10 @@ services:
     <<: *worker
     command: [unikiln-worker, builder]
     # A build mounts a /proc of its own, and newuidmap gains SETUID as it starts.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=${UNIKILN_APPARMOR_PROFILE:-unconfined}
+      - systempaths=unconfined
     device_cgroup_rules: ["c 10:200 rwm"]
     networks: [jobs, uplink]
     environment:
@@ -139,7 +155,10 @@ services:
   runner:
     <<: *worker
     command: [unikiln-worker, runner]
-    security_opt: [seccomp=unconfined, apparmor=unconfined, no-new-privileges]
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=${UNIKILN_APPARMOR_PROFILE:-unconfined}
+      - no-new-privileges
     device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm", "c 10:238 rwm"]
     networks: [jobs]
     environment:
@@ -148,6 +167,16 @@ services:
       UNIKILN_VHOST: ${UNIKILN_VHOST:-}
       UNIKILN_REDIS_FILE: /secrets/redis/url
     volumes: [/data, /tmp, "runner-key:/secrets/runner:ro", "redis-secrets:/secrets/redis:ro"]
+
+  backup:
+    <<: *tool
+    command: [unikiln-backup]
+    volumes: [/tmp, "blobs:/data", "api-secrets:/secrets/api:ro"]
+
+  restore:
+    <<: *tool
+    command: [unikiln-restore]
+    volumes: [/tmp, "blobs:/data", "api-secrets:/secrets/api"]
 
   grafana:
     image: grafana/grafana:12.0.2
@@ -179,7 +208,7 @@ services:
     depends_on:
       api: { condition: service_healthy }
 
-# Only the API, Grafana and the builders have a way out.
+# Only the API and its tools, Grafana and the builders have a way out.
 networks:
   front:
   uplink:

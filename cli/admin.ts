@@ -67,5 +67,8 @@ export function register(program: Command): void {
     .command("restore")
     .description("fill an unused $UNIKILN_HOME, or an empty database, from a backup")
     .argument("<folder>", "what `backup` wrote")
-    .action(async (folder: string) => note(await restore(unikilnHome(), resolve(folder))));
+    .option("--key-file <path>", "with $UNIKILN_DATABASE_URL: write the backup's key there, for the API")
+    .action(async (folder: string, { keyFile }: { keyFile?: string }) =>
+      note(await restore(unikilnHome(), resolve(folder), keyFile)),
+    );
 }

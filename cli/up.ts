@@ -1,3 +1,4 @@
+/** `unikiln up`: the whole service on this machine. */
 import type { Command } from "commander";
 import type { Address } from "../deploy/up/address.ts";
 import { unikilnHome } from "../host/paths.ts";
@@ -7,6 +8,8 @@ import { note } from "../client/terminal.ts";
 async function up({ host, port }: Address): Promise<void> {
   const { signal, interrupted } = catchInterrupt();
   const { start } = await import("../deploy/up/service.ts");
+  const { obstaclesOf } = await import("../deploy/obstacles.ts");
+  const obstacles = obstaclesOf("builder", "runner");
   const home = unikilnHome();
   const service = await start(home, { host, port }, signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;
@@ -15,6 +18,7 @@ async function up({ host, port }: Address): Promise<void> {
 
   sayRunning(host, service.url, service.claimUrl);
   note(`Its data and logs are in ${home}. Press Ctrl-C to stop.`);
+  for (const { message } of await obstacles) note(message);
   await interrupted;
   note("Stopping.");
   await service.stop();

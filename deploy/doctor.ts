@@ -10,8 +10,9 @@ import { Sandbox } from "../builder/sandbox/index.ts";
 import { readLimits } from "../builder/sandbox/limits.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { KernelVariant } from "../core/image.ts";
-import { checkEnvironment } from "../host/environment.ts";
-import { checkNamespaces } from "../host/namespace.ts";
+import { runChild } from "../host/child.ts";
+import { checkEnvironment, environment } from "../host/environment.ts";
+import { checkNamespaces, Namespace } from "../host/namespace.ts";
 import {
   buildkitPath,
   kernelPath,
@@ -21,7 +22,9 @@ import {
   unikilnHome,
   webDir,
 } from "../host/paths.ts";
+import { confine, SANDBOX_ENV } from "../host/sandbox.ts";
 import { requireBuilt, requireTool, TOOLS, type Tool } from "../host/tools.ts";
+import { userNamespaceRemedy } from "../host/user-namespaces.ts";
 import { chooseAccelerator } from "../runner/index.ts";
 
 export interface Finding {
@@ -57,8 +60,22 @@ function home(): Found {
   }
 }
 
+/** A host may allow a namespace and deny the mounts in it, so this goes as far as starting QEMU, confined. */
+async function namespaces(): Promise<Found> {
+  await checkNamespaces();
+  const qemu = requireTool("qemu-system-x86_64");
+  const namespace = await Namespace.create();
+  const command = namespace.enter(confine([qemu, "--version"], { devices: [], keep: qemu }));
+  const { exitCode, stderr } = await runChild(command, { env: SANDBOX_ENV, timeoutMs: 60_000 }).finally(() =>
+    namespace.close(),
+  );
+  if (exitCode === 0) return "Guests can be confined, with a network of their own.";
+  throw new UnikilnError("missing_tool", `QEMU cannot be confined (${stderr.trim()}). ${userNamespaceRemedy()}`);
+}
+
 /** Every other kind of input builds without the sandbox. */
 async function dockerfiles(): Promise<Found> {
+  if (environment.UNIKILN_ENGINE === "docker") return "The Docker daemon builds them.";
   const folder = await mkdtemp(join(tmpdir(), "unikiln-doctor-"));
   try {
     const sandbox = await Sandbox.create(folder, readLimits(), AbortSignal.timeout(60_000));
@@ -80,7 +97,7 @@ const CHECKS: Record<string, Check> = {
   linux: linuxBaseline,
   engine: () => requireBuilt(buildkitPath, "The engine for Dockerfiles"),
   "linux-init": () => requireBuilt(linuxInitPath, "The baseline's init"),
-  namespaces: () => checkNamespaces().then(() => "Guests can have a network of their own."),
+  namespaces,
   dockerfiles,
   home,
   environment() {

@@ -1,10 +1,12 @@
 /** Makes this process a worker of a service on another machine, which it reaches through the API alone. */
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { note } from "../client/terminal.ts";
 import { WorkerApi } from "../client/worker/api.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { environment, rawEnvironment } from "../host/environment.ts";
 import { unikilnHome } from "../host/paths.ts";
+import { obstaclesOf } from "./obstacles.ts";
 import { Home } from "./up/home.ts";
 import { KINDS, type WorkerName } from "./up/workers.ts";
 
@@ -38,8 +40,18 @@ async function requireEnrolled(name: WorkerName, server: string): Promise<void> 
     throw new UnikilnError("unauthorized", `This key is for ${kind} jobs. Enrol the worker again.`);
 }
 
-export async function joinService(name: WorkerName, { server }: { server: string }): Promise<void> {
+export interface JoinOptions {
+  server: string;
+  /** Refuses to start where only some kinds of job would fail, too. */
+  strict?: boolean;
+}
+
+export async function joinService(name: WorkerName, { server, strict }: JoinOptions): Promise<void> {
   await requireEnrolled(name, server);
+  for (const { message, isFatal } of await obstaclesOf(name)) {
+    if (isFatal || strict) throw new UnikilnError("missing_tool", message);
+    note(message);
+  }
   const home = await Home.open(join(unikilnHome(), name));
   home.announce(`as a ${name} for ${server}`);
   const scratch = home.path("scratch", name);

@@ -17,9 +17,9 @@ import {
   runChild,
   startChild,
 } from "../../host/child.ts";
-import { setupCommand } from "../../host/paths.ts";
 import { isRoot } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
+import { userNamespaceRemedy } from "../../host/user-namespaces.ts";
 import { firewallRules, isLoopback, RESOLVER, refusedIn, UPLINK } from "./firewall.ts";
 import { type Limits, overLimit } from "./limits.ts";
 import { measure } from "./usage.ts";
@@ -58,7 +58,7 @@ echo 1000 >/proc/self/oom_score_adj
 function unavailable(what: string, cause: string): UnikilnError {
   return new UnikilnError(
     "missing_tool",
-    `Dockerfiles are refused, since ${what} cannot be made here (${cause.trim().slice(-300)}). Run \`${setupCommand}\`; in a container, see docs/dockerfiles.md.`,
+    `Dockerfiles are refused, since ${what} cannot be made here (${cause.trim().slice(-300)}). ${userNamespaceRemedy()}`,
   );
 }
 

@@ -172,8 +172,8 @@ async function restoreHome(root: string, folder: string): Promise<string> {
   return describeRestored(losses, `${root} is restored`, "Start it with `unikiln up`.");
 }
 
-async function restoreExternal(root: string, folder: string): Promise<string> {
-  if (readServiceKey() !== keyIn(folder)) {
+async function restoreExternal(root: string, folder: string, keyFile?: string): Promise<string> {
+  if (!keyFile && readServiceKey() !== keyIn(folder)) {
     throw new UnikilnError(
       "invalid_config",
       `This backup's secrets open only with its own key. Set UNIKILN_SERVICE_KEY to what ${join(folder, "key")} holds.`,
@@ -184,6 +184,10 @@ async function restoreExternal(root: string, folder: string): Promise<string> {
   const { rows } = await withDatabase(connection, (db) => tables.execute(db)).catch(explainDatabaseError);
   if (rows.length > 0)
     throw new UnikilnError("conflict", "That database has tables. Set UNIKILN_DATABASE_URL to an empty one.");
+  if (keyFile) {
+    await writeFile(`${keyFile}.new`, keyIn(folder), { mode: 0o600, flush: true });
+    await rename(`${keyFile}.new`, keyFile);
+  }
   return describeRestored(
     await load(root, connection, folder),
     "The database and the files are restored",
@@ -191,8 +195,8 @@ async function restoreExternal(root: string, folder: string): Promise<string> {
   );
 }
 
-/** Returns what to tell the operator. */
-export async function restore(root: string, folder: string): Promise<string> {
+/** Returns what to tell the operator. `keyFile` gets the backup's key, once the database is known to be empty. */
+export async function restore(root: string, folder: string, keyFile?: string): Promise<string> {
   const absent = [DUMP, "key", "blobs"].find((name) => !existsSync(join(folder, name)));
   if (absent) {
     throw new UnikilnError(
@@ -200,5 +204,10 @@ export async function restore(root: string, folder: string): Promise<string> {
       `${folder} is no whole backup: it has no ${absent}. Name a folder that \`backup\` wrote.`,
     );
   }
-  return (isExternal() ? restoreExternal : restoreHome)(root, folder);
+  if (isExternal()) return restoreExternal(root, folder, keyFile);
+  if (!keyFile) return restoreHome(root, folder);
+  throw new UnikilnError(
+    "invalid_config",
+    "--key-file goes with UNIKILN_DATABASE_URL. Leave it out, and the key is restored to UNIKILN_HOME.",
+  );
 }
