@@ -1,14 +1,18 @@
-/** Unikiln as npm installs it, outside the checkout. */
+/** Unikiln as npm installs it, outside the checkout, on other Node versions. scripts/package.test.ts uses this one. */
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { layerOf } from "../builder/test/containers.ts";
 import { startService } from "../cli/test/service.ts";
-import { runChecked } from "../host/child.ts";
-import { catalogDir, linuxDir, packageRoot } from "../host/paths.ts";
+import { runChecked, runChild } from "../host/child.ts";
+import { catalogDir, packageRoot } from "../host/paths.ts";
 import { temporaryFolder } from "./test/api.ts";
+import { nodeFromConda } from "./test/tools.ts";
 
 /** What Rust and Go build. It is committed with its stamps, so that the install compiles only the command and the pages. */
-const COMPILED = ["kernel", "linux-init", "load", "catalog"];
+const COMPILED = ["kernel", "linux-init", "load", "buildkit", "catalog"];
+
+const DOCKERFILE = 'FROM scratch\nADD base.tar /\nRUN echo built >/word\nCMD ["/bin/cat", "/word"]\n';
 
 async function gitUrl(folder: string): Promise<string> {
   const cwd = join(folder, "repository");
@@ -27,33 +31,45 @@ async function tarball(folder: string): Promise<string> {
 }
 
 test.each([
-  ["a tarball", tarball],
-  ["a git URL", gitUrl],
+  ["a tarball", "22", tarball],
+  ["a git URL", "24", gitUrl],
 ])(
-  "installed from %s, `bench` and `up` work, and `submit` needs only Node",
-  async (_name, source) => {
+  "installed from %s on Node %s, it sets up, builds, runs and serves, and `submit` needs only Node",
+  async (_name, major, source) => {
+    const node = await nodeFromConda(major);
     const folder = temporaryFolder();
     const cwd = join(folder, "user");
     mkdirSync(join(cwd, "bin"), { recursive: true });
     writeFileSync(join(cwd, "package.json"), "{}");
-    await runChecked(
-      ["npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await source(folder)],
-      { cwd },
-    );
+    // Only these two: conda-forge's folder has other programs too.
+    for (const name of ["node", "npm"]) symlinkSync(join(dirname(node), name), join(cwd, "bin", name));
+    const onPath = { ...process.env, PATH: `${cwd}/bin:${process.env.PATH}` };
+    expect(await runChecked(["env", "node", "--version"], { env: onPath })).toMatch(`v${major}.`);
+    const install = ["npm", "install", "--engine-strict", "--prefer-offline", "--no-audit", "--no-fund"];
+    await runChecked(["env", ...install, await source(folder)], { cwd, env: onPath });
 
-    // In place of `doctor --fix`, which scripts/package.test.ts covers.
-    mkdirSync(join(folder, "cache", "unikiln"), { recursive: true });
-    symlinkSync(linuxDir, join(folder, "cache", "unikiln", "linux"));
-    const env = { ...process.env, XDG_CACHE_HOME: join(folder, "cache"), UNIKILN_ACCELERATOR: "tcg" };
+    const env = { ...onPath, XDG_CACHE_HOME: join(folder, "cache"), UNIKILN_ACCELERATOR: "tcg" };
     const cli = join(cwd, "node_modules", ".bin", "unikiln");
-    const flags = ["--suite", "run", "--pairs", "6", "--json"];
-    const benched = JSON.parse(await runChecked([cli, "bench", "catalog:hello", ...flags], { cwd, env }));
-    expect(benched.metrics[0].comparisons).toMatchObject([{ baseline: "linux" }]);
+    async function unikiln(...args: string[]): Promise<string> {
+      const { exitCode, stdout, stderr } = await runChild([cli, ...args], { cwd, env });
+      expect(exitCode, stdout + stderr).toBe(0);
+      expect(stderr).not.toMatch(/\(node:\d+\).*Warning/);
+      return stdout;
+    }
+    await unikiln("doctor", "--fix");
 
-    const { url, token, stop } = await startService({ cli, cwd, env });
+    mkdirSync(join(cwd, "app"));
+    writeFileSync(join(cwd, "app/base.tar"), await layerOf());
+    writeFileSync(join(cwd, "app/Dockerfile"), DOCKERFILE);
+    await unikiln("build", "app", "-o", "app.img");
+    expect(await unikiln("run", "app.img", "--timeout", "60")).toBe("built\n");
+    const flags = ["--suite", "run", "--pairs", "6", "--json"];
+    const { samples } = JSON.parse(await unikiln("bench", "catalog:hello", ...flags)).metrics[0];
+    expect([samples.unikernel.length, samples.linux.length]).toEqual([6, 6]);
+
+    const { url, token, stop } = await startService({ cli, node, cwd, env });
     onTestFinished(async () => void (await stop()));
     expect(await (await fetch(url)).text()).toContain("Unikiln");
-    symlinkSync(process.execPath, join(cwd, "bin", "node"));
     const bare = { PATH: join(cwd, "bin"), HOME: cwd, UNIKILN_TOKEN: token };
     const submit = [
       cli,

@@ -18,6 +18,8 @@ export interface ServiceOptions extends Pick<ChildOptions, "uid" | "gid" | "cwd"
   unclaimed?: boolean;
   /** Another copy's `bin/unikiln`. */
   cli?: string;
+  /** Another Node, to run it with. */
+  node?: string;
 }
 
 export interface TestService {
@@ -49,10 +51,10 @@ async function enter(url: string, claimUrl: string | undefined) {
 }
 
 export async function startService(options: ServiceOptions = {}): Promise<TestService> {
-  const { home: given, port = 0, cli = cliPath, env, unclaimed, ...rest } = options;
+  const { home: given, port = 0, cli = cliPath, node = process.execPath, env, unclaimed, ...rest } = options;
   const home = given ?? (await mkdtemp(join(tmpdir(), "unikiln-home-")));
   if (rest.uid !== undefined) await chown(home, rest.uid, rest.gid ?? -1);
-  const child = startChild([process.execPath, cli, "up", "--port", String(port)], {
+  const child = startChild([node, cli, "up", "--port", String(port)], {
     ...rest,
     env: { ...process.env, ...env, UNIKILN_HOME: home },
   });

@@ -1,11 +1,11 @@
 /** Programs that only the long tests need. Each is installed once, in the user's cache. */
 import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { runChecked } from "../../host/child.ts";
+import { cacheHome } from "../../host/environment.ts";
 import { findTool } from "../../host/tools.ts";
 
-const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "test-tools");
+const CACHE = join(cacheHome(), "test-tools");
 
 async function installed(name: string, program: string, commands: (prefix: string) => string[][]) {
   const prefix = join(CACHE, name);
@@ -17,14 +17,21 @@ async function installed(name: string, program: string, commands: (prefix: strin
   return join(prefix, "bin", program);
 }
 
+function installFromConda(spec: string, program: string): Promise<string> {
+  if (!findTool("micromamba")) throw new Error(`This test needs micromamba, to install ${spec}.`);
+  return installed(spec.replace("=", "-"), program, (prefix) => [
+    ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", spec],
+  ]);
+}
+
 /** The machine's own copy, if it has one. */
 export async function fromConda(name: string, program: string): Promise<string> {
-  const own = findTool(program);
-  if (own) return own;
-  if (!findTool("micromamba")) throw new Error(`This test needs ${program}, or micromamba to install it.`);
-  return installed(name, program, (prefix) => [
-    ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", name],
-  ]);
+  return findTool(program) ?? installFromConda(name, program);
+}
+
+/** Its npm lies beside it. */
+export function nodeFromConda(major: string): Promise<string> {
+  return installFromConda(`nodejs=${major}`, "node");
 }
 
 export function fromPyPi(name: string, version: string): Promise<string> {
