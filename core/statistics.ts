@@ -22,11 +22,19 @@ export function median(values: readonly number[]): number {
   return (at(sorted, Math.floor(middle)) + at(sorted, Math.ceil(middle))) / 2;
 }
 
-/** The median of the Walsh averages, and the interval of the shifts that the signed-rank test accepts. */
-export function hodgesLehmann(values: readonly number[]): Interval {
+/** The smallest chance of a miss on one side that an interval from so many pairs can have. */
+export function leastTail(pairs: number): number {
+  return 2 ** -pairs;
+}
+
+/**
+ * The median of the Walsh averages, and the interval of the shifts that the signed-rank test accepts.
+ * The true shift lies beyond each end with a chance of at most `tail`.
+ */
+export function hodgesLehmann(values: readonly number[], tail: number = (1 - CONFIDENCE) / 2): Interval {
   if (values.length < MIN_PAIRS) throw new RangeError(`An interval needs ${MIN_PAIRS} values or more.`);
   const averages = values.flatMap((a, i) => values.slice(i).map((b) => (a + b) / 2)).sort((a, b) => a - b);
-  const cut = criticalRankSum(values.length);
+  const cut = criticalRankSum(values.length, tail);
   return {
     estimate: median(averages),
     low: at(averages, cut),
@@ -34,8 +42,8 @@ export function hodgesLehmann(values: readonly number[]): Interval {
   };
 }
 
-/** The greatest `k` for which P(W ≤ k) is within one tail, where W is the signed-rank sum of `count` values. */
-function criticalRankSum(count: number): number {
+/** The greatest `k` for which P(W ≤ k) is at most `tail`, where W is the signed-rank sum of `count` values. */
+function criticalRankSum(count: number, tail: number): number {
   // Each rank joins the sum, or not, with probability one half.
   let chances = [1];
   for (let rank = 1; rank <= count; rank++) {
@@ -43,10 +51,10 @@ function criticalRankSum(count: number): number {
     const length = before.length + rank;
     chances = Array.from({ length }, (_, sum) => ((before[sum] ?? 0) + (before[sum - rank] ?? 0)) / 2);
   }
-  let tail = 0;
+  let total = 0;
   const firstBeyond = chances.findIndex((chance) => {
-    tail += chance;
-    return tail > (1 - CONFIDENCE) / 2;
+    total += chance;
+    return total > tail;
   });
   return firstBeyond - 1;
 }
@@ -64,13 +72,15 @@ export function compare(
   target: readonly number[],
   baseline: readonly number[],
   better: Metric["better"],
+  tail?: number,
 ): Omit<Comparison, "baseline"> {
   if (target.length !== baseline.length) throw new RangeError("Samples must come in pairs.");
   if (![...target, ...baseline].every((value) => value > 0 && Number.isFinite(value))) {
     throw new RangeError("Samples must be positive and finite.");
   }
   const sign = better === "higher" ? 1 : -1;
-  const interval = hodgesLehmann(target.map((value, i) => sign * Math.log(value / at(baseline, i))));
+  const logRatios = target.map((value, i) => sign * Math.log(value / at(baseline, i)));
+  const interval = hodgesLehmann(logRatios, tail);
   const [low, high] = [Math.exp(interval.low), Math.exp(interval.high)];
   return { speedup: Math.exp(interval.estimate), low, high, verdict: verdictOf(low, high) };
 }

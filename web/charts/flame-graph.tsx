@@ -1,31 +1,9 @@
-/** Folded stacks as a flame graph, callers above. It is plain elements, so names stay text and frames take the keyboard. */
-import { type ReactNode, useMemo, useState } from "react";
-import { formatShare, KERNEL_FRAME, type Profile } from "../../core/profile.ts";
+/** A flame graph, callers above. It is plain elements, so names stay text and frames take the keyboard. */
+import { type ReactNode, useState } from "react";
+import { type Frame, visibleCallees } from "../../core/flame-graph.ts";
+import { KERNEL_FRAME } from "../../core/profile.ts";
+import { frameLabel } from "../../core/profile-diff.ts";
 import styles from "./flame-graph.module.css";
-
-interface Frame {
-  name: string;
-  count: number;
-  callees: Map<string, Frame>;
-}
-
-/** A narrower frame is left as a gap until its caller is chosen. */
-const LEAST_SHARE = 0.004;
-
-function treeOf(stacks: Profile["stacks"]): Frame {
-  const root: Frame = { name: "all", count: 0, callees: new Map() };
-  for (const { stack, count } of stacks) {
-    let frame = root;
-    root.count += count;
-    for (const name of stack.split(";")) {
-      const callee = frame.callees.get(name) ?? { name, count: 0, callees: new Map() };
-      frame.callees.set(name, callee);
-      callee.count += count;
-      frame = callee;
-    }
-  }
-  return root;
-}
 
 interface Props {
   frame: Frame;
@@ -35,25 +13,29 @@ interface Props {
   onChoose: (frame: Frame) => void;
 }
 
+/** A differential graph is coloured by growth, and any other by whose work a frame is. */
+function toneOf({ name, growthPercent }: Frame): string | undefined {
+  if (growthPercent === undefined) return name.startsWith(KERNEL_FRAME) ? "kernel" : undefined;
+  if (growthPercent === 0) return undefined;
+  return growthPercent > 0 ? "grew" : "shrank";
+}
+
 function Branch(props: Props): ReactNode {
   const { frame, total, shown, onChoose } = props;
-  const label = `${frame.name} (${formatShare(frame.count / total)})`;
-  const callees = [...frame.callees.values()].filter(({ count }) => count / shown >= LEAST_SHARE);
+  const label = frameLabel(frame, total);
   return (
     <>
       <button
         type="button"
         className={styles.frame}
-        data-kernel={frame.name.startsWith(KERNEL_FRAME)}
+        data-tone={toneOf(frame)}
         title={label}
         onClick={() => onChoose(frame)}
       >
         {label}
       </button>
       <div className={styles.callees}>
-        {callees
-          .sort((a, b) => b.count - a.count)
-          .map((callee) => (
+        {visibleCallees(frame, shown).map((callee) => (
             <div key={callee.name} style={{ width: `${(callee.count / frame.count) * 100}%` }}>
               <Branch {...props} frame={callee} />
             </div>
@@ -63,15 +45,13 @@ function Branch(props: Props): ReactNode {
   );
 }
 
-export function FlameGraph({ stacks }: Pick<Profile, "stacks">): ReactNode {
-  const root = useMemo(() => treeOf(stacks), [stacks]);
+export function FlameGraph({ root, label, legend }: { root: Frame; label: string; legend: string }): ReactNode {
   const [chosen, setChosen] = useState<Frame>();
   const top = chosen ?? root;
   return (
-    <section aria-label="Flame graph" className="stack tight">
+    <section aria-label={label} className="stack tight">
       <p className="muted small">
-        Width is time, and the kernel's work is orange. Choose a frame to widen it, and the top one to go
-        back.
+        {legend} Choose a frame to widen it, and the top one to go back.
       </p>
       <div>
         <Branch

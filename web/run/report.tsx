@@ -15,6 +15,7 @@ import { Caution } from "../ui/states.tsx";
 import { CompatibilityCard } from "./compatibility.tsx";
 import { Conditions } from "./conditions.tsx";
 import { DifferenceCard } from "./differences.tsx";
+import { GateCard } from "./gate.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
 import { MetricCard } from "./metric-card.tsx";
@@ -75,6 +76,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
   const [headline, ...others] = metrics.filter(({ detail }) => !detail);
   return (
     <>
+      {run.base && result.thresholds && <GateCard result={result} />}
       <Cautions result={result} />
       {result.differences?.map((it) => (
         <DifferenceCard
