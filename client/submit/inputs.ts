@@ -115,12 +115,9 @@ export interface InputRequest {
   configPath?: string;
   files?: ExtraFile[];
   settings?: BuildOverrides;
-  secrets?: object;
 }
 
 export async function sendInputs(uploader: Uploader, request: InputRequest): Promise<Submission> {
-  if (request.secrets)
-    throw new UnikilnError("invalid_config", "A service takes no --secret. Make it a secret of the project.");
   const config = request.configPath === undefined ? undefined : readConfig(request.configPath);
   const settings: BuildOverrides = { ...given(config?.settings ?? {}), ...given(request.settings ?? {}) };
   if (settings.env) settings.env = { ...config?.settings.env, ...settings.env };

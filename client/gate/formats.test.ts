@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { httpResult } from "../../api/test/jobs.ts";
 import type { Run } from "../../core/api.ts";
 import { FORMATS } from "./formats.ts";
-import { EXIT, judge, type Outcome } from "./gate.ts";
+import { EXIT, judge, type Outcome } from "./judge.ts";
 
 const HOSTILE = '<img src=x>\x1b[2J\0|[a](http://b) @team #1 "]]>\n# ```';
 

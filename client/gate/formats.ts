@@ -1,8 +1,10 @@
 /** An outcome as text, JSON, Markdown or JUnit. Names, messages and console output stay text in each. */
 
-import { formatDifferences, formatResult } from "../../core/result-text.ts";
 import { escapeMarkdown, escapeTerminal, escapeXml, jsonText, markdownBlock } from "../../core/escape.ts";
-import type { Metric } from "../../core/result.ts";
+import { CHECK_HEADING, checkRow } from "../../core/gate-text.ts";
+import { diffProfiles, GROWTH_HEADING, growthRow, NO_GROWTH } from "../../core/profile-diff.ts";
+import type { Result } from "../../core/result.ts";
+import { formatDifferences, formatResult, table } from "../../core/result-text.ts";
 import {
   type Builds,
   describeAccelerator,
@@ -12,7 +14,7 @@ import {
   metricLabel,
   summarize,
 } from "../../core/summary.ts";
-import type { Gate, Outcome } from "./gate.ts";
+import type { Gate, Outcome } from "./judge.ts";
 
 const STATUS: Record<Gate["status"], string> = {
   passed: "Passed",
@@ -35,11 +37,23 @@ const CONSOLE_SHOWN = 8000;
 export const statusLine = ({ status, reason }: Gate): string =>
   `${STATUS[status]}${reason ? `: ${reason}` : "."}`;
 
-function text({ gate, result, run, url }: Outcome): string {
+/** The gate's checks and the functions that grew, as tables that `draw` lays out. */
+function explain({ gate, result }: Outcome, draw: (rows: string[][]) => string): string[] {
+  const grown = result && diffProfiles(result)?.grown;
+  return [
+    ...(gate.checks ? [draw([CHECK_HEADING, ...gate.checks.map(checkRow)])] : []),
+    ...(grown ? [grown.length > 0 ? draw([GROWTH_HEADING, ...grown.map(growthRow)]) : NO_GROWTH] : []),
+  ];
+}
+
+function text(outcome: Outcome): string {
+  const { gate, result, builds, run, url } = outcome;
   const console = run?.error?.console;
   const parts = [
-    result && formatResult(result, run),
+    // The functions that grew say more than one build's hottest.
+    result && formatResult(result.baseProfile ? { ...result, profile: undefined } : result, builds),
     console && `The guest's console:\n${console.trimEnd()}`,
+    ...explain(outcome, table),
     [...gate.warnings.map((warning) => `Warning: ${warning}`), statusLine(gate), url]
       .filter(Boolean)
       .join("\n"),
@@ -57,42 +71,44 @@ function json({ gate, result, run, url }: Outcome): string {
     base: run.base?.revision ?? null,
     error: run.error,
   };
-  return jsonText({ ...result, gate: { ...gate, summary: statusLine(gate) }, run: about });
+  const grown = result && diffProfiles(result)?.grown;
+  return jsonText({ ...result, gate: { ...gate, grown, summary: statusLine(gate) }, run: about });
 }
 
-function markdownTable(metrics: Metric[], targets: string[], builds?: Builds): string {
+/** The first row is the heading. */
+function markdownTable(rows: string[][]): string {
+  const [heading = [], ...body] = rows.map((cells) => cells.map(escapeMarkdown));
+  const rule = heading.map((_, column) => (column === 0 ? "---" : "---:"));
+  return [heading, rule, ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+}
+
+function metricRows({ metrics, targets }: Result, builds?: Builds): string[][] {
   const rows = metrics.map((metric) => {
     const [it] = metric.comparisons;
     const verdict = it ? [formatComparison(it), it.verdict] : ["–", "–"];
-    return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdict].map(
-      escapeMarkdown,
-    );
+    return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdict];
   });
-  const heading = [
-    "Median",
-    ...targets.map(labelsOf(targets, builds)),
-    "Speed-up (95% interval)",
-    "Verdict",
-  ].map(escapeMarkdown);
-  const rule = heading.map((_, column) => (column === 0 ? "---" : "---:"));
-  return [heading, rule, ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+  return [["Median", ...targets.map(labelsOf(targets, builds)), "Speed-up (95% interval)", "Verdict"], ...rows];
 }
 
-function markdown({ name, gate, result, run, url }: Outcome): string {
+function markdown(outcome: Outcome): string {
+  const { name, gate, result, builds, run, url } = outcome;
   const console = run?.error?.console;
   const base = run?.base?.revision.commit;
+  const answer = result && escapeMarkdown(summarize(result, builds));
   const parts = [
     `### Unikiln, ${escapeMarkdown(name)}: ${STATUS[gate.status].toLowerCase()}`,
-    gate.reason && escapeMarkdown(statusLine(gate)),
-    result && `**${escapeMarkdown(summarize(result, run))}**`,
-    result && markdownTable(result.metrics, result.targets, run),
-    ...(result ? formatDifferences(result, run).map(markdownBlock) : []),
+    gate.reason && `**${escapeMarkdown(statusLine(gate)).trim()}**`,
+    ...explain(outcome, markdownTable),
+    answer && (gate.reason ? answer : `**${answer}**`),
+    result && markdownTable(metricRows(result, builds)),
+    ...(result ? formatDifferences(result, builds).map(markdownBlock) : []),
     console && markdownBlock(console.slice(-CONSOLE_SHOWN)),
     ...[...gate.warnings, ...(result?.warnings ?? [])].map((warning) => `> Warning: ${escapeMarkdown(warning)}`),
     [
       result && describeAccelerator(result.environment.accelerator),
       base && `The base is ${base}.`,
-      url && `[Every sample](${url})`,
+      url && `[${result?.baseProfile ? "The flame graph and every sample" : "Every sample"}](${url})`,
     ]
       .filter(Boolean)
       .join(" "),
