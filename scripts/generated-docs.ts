@@ -2,6 +2,7 @@
  * The tables in docs/ that are made from declarations in the source. In its page, a table stands between the lines
  * `<!-- generated: NAME -->` and `<!-- end -->`. `npm run docs` rewrites them, and a test fails while one is stale.
  */
+import { ENVIRONMENT_TABLES } from "../core/environment/docs.ts";
 import { SETTINGS_TABLES } from "../core/settings/docs.ts";
 
 /** Rows of Markdown cells, with the heading first. */
@@ -9,6 +10,7 @@ type Table = string[][];
 
 /** By page, and then by the name in the marker. */
 export const PAGES: Record<string, Record<string, () => Table>> = {
+  "docs/environment.md": ENVIRONMENT_TABLES,
   "docs/settings.md": SETTINGS_TABLES,
 };
 

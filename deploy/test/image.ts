@@ -37,6 +37,9 @@ async function addToolchains(root: string): Promise<string[]> {
   const source = join(cacheHome(), `rust-src-${version.split(" ")[1]}`, "lib");
   if (existsSync(source)) await copy(source, join(root, "opt/rust/lib"));
   await copy(await answerOf("go", "env", "GOROOT"), join(root, "opt/go"));
+  // This spares compiling the engine's dependencies, which takes minutes.
+  mkdirSync(join(root, "root/.cache"), { recursive: true });
+  await copy(await answerOf("go", "env", "GOCACHE"), join(root, "root/.cache/go-build"));
   return [`PATH=${PATH}:/opt/rust/bin:/opt/go/bin`];
 }
 
