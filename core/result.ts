@@ -67,7 +67,7 @@ export type RunEnvironment = z.infer<typeof RunEnvironment>;
 export const RawSample = z.object({
   pair: z.int(),
   target: z.string(),
-  /** What it is called, if it is in no pair. */
+  /** What it is called, if it is in no timed pair. */
   label: z.string().optional(),
   commands: z.array(z.array(z.string())),
   console: z.string(),
@@ -108,6 +108,19 @@ export const Timing = z.object({
 });
 export type Timing = z.infer<typeof Timing>;
 
+/** The name of the metric that counts instructions. Its label says for what. */
+export const COUNT_METRIC = "instructions";
+export const COUNT_UNIT = "instructions";
+
+/** How much load a server took for a count. It is the same for every boot of every target. */
+export const CountedLoad = z.object({
+  /** What one is called, such as "request". */
+  operation: z.string(),
+  warmUpOperations: z.int(),
+  operations: z.int(),
+});
+export type CountedLoad = z.infer<typeof CountedLoad>;
+
 export const Result = z.object({
   suite: SuiteName,
   /** Figures of different versions are not to be compared. */
@@ -122,8 +135,15 @@ export const Result = z.object({
   metrics: z.array(Metric).min(1),
   differences: z.array(Difference).optional(),
   timing: Timing.optional(),
+  counting: CountedLoad.optional(),
+  /** A sample failed, and these are the ones before it. They have no comparisons, and are never gated or ranked. */
+  partial: z.boolean().optional(),
   sweep: z.array(Curve).optional(),
   profile: Profile.optional(),
+  /** That of the base, where two builds were compared. */
+  baseProfile: Profile.optional(),
+  /** By metric, the change in percent beyond which a gate fails. */
+  thresholds: z.record(z.string(), z.number()).optional(),
   port: z.int().optional(),
   /** Its method and path. */
   request: z.string().optional(),

@@ -1,5 +1,5 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import type { Accelerator, Comparison, Curve, Difference, Metric, Result, Timing } from "./result.ts";
+import type { Accelerator, Comparison, CountedLoad, Curve, Difference, Metric, Result, Timing } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 import { BASE_TARGET, targetFacts } from "./targets.ts";
 
@@ -80,6 +80,11 @@ export function describeTimeLeft(seconds: number): string {
 
 export function describeTiming({ warmUpSeconds, windowSeconds }: Timing): string {
   return `Each sample has ${warmUpSeconds} s of warm-up, and then ${windowSeconds} s that are measured.`;
+}
+
+export function describeCountedLoad({ operation, warmUpOperations, operations }: CountedLoad): string {
+  const [before, counted] = [warmUpOperations, operations].map(formatNumber);
+  return `Each count is the mean for one ${operation} of ${counted}, after ${before} that warm the server up.`;
 }
 
 function capitalise(text: string): string {

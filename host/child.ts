@@ -5,11 +5,20 @@
  */
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Duplex, Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
 import { UnikilnError } from "../core/errors.ts";
 import { Tail } from "./tail.ts";
 
 /** A program and its arguments. No shell reads them. */
 export type Command = readonly string[];
+
+/**
+ * The command that runs a script of ours. Scripts are JavaScript, so that Node runs them as they are from a checkout.
+ * The compiler checks them, and puts them beside the module that names them in dist/js.
+ */
+export function nodeScript(script: URL, ...args: string[]): Command {
+  return [process.execPath, fileURLToPath(script), ...args];
+}
 
 type Stream = "pipe" | "ignore" | "inherit" | number;
 
@@ -25,7 +34,7 @@ export interface ChildOptions {
   stdout?: Stream;
   stderr?: Stream;
   /** Further descriptors, numbered in the child from {@link FIRST_EXTRA_FD}. */
-  extra?: ("pipe" | "ipc" | number)[];
+  extra?: ("pipe" | "ipc" | "ignore" | number)[];
   /** Kills the child when it has run this long. */
   timeoutMs?: number;
   /** Kills the child when it aborts. */

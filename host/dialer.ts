@@ -4,26 +4,11 @@
  */
 import type { Socket } from "node:net";
 import { UnikilnError } from "../core/errors.ts";
-import { type Child, drain, firstOutput, startChild } from "./child.ts";
+import { type Child, drain, firstOutput, nodeScript, startChild } from "./child.ts";
+import type { Reply } from "./dialer-helper.mjs";
 import type { Namespace } from "./namespace.ts";
 
 const START_TIMEOUT_MS = 30_000;
-
-// The socket is paused so that the helper reads none of what a server sends first.
-const HELPER = `
-const { connect } = require("node:net");
-process.on("message", ({ id, host, port, timeoutMs }) => {
-  const socket = connect({ host, port, timeout: timeoutMs }).pause();
-  socket.on("timeout", () => socket.destroy(new Error("connect ETIMEDOUT")));
-  socket.on("error", (error) => process.send({ id, error: error.message }));
-  socket.on("connect", () => process.send({ id }, socket.setTimeout(0)));
-});
-console.log("ready");`;
-
-interface Reply {
-  id: number;
-  error?: string;
-}
 
 export class Dialer {
   readonly #helper: Child;
@@ -41,7 +26,8 @@ export class Dialer {
   }
 
   static async start(namespace: Namespace): Promise<Dialer> {
-    const helper = startChild(namespace.enter([process.execPath, "-e", HELPER]), { env: {}, extra: ["ipc"] });
+    const command = nodeScript(new URL("./dialer-helper.mjs", import.meta.url));
+    const helper = startChild(namespace.enter(command), { env: {}, extra: ["ipc"] });
     const errors = drain(helper.stderr);
     if (await firstOutput(helper, START_TIMEOUT_MS)) return new Dialer(helper);
     throw new UnikilnError("internal", `The guest's network cannot be reached: ${(await errors).trim()}`);

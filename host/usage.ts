@@ -46,6 +46,11 @@ export function runQueueMs(pid: number): Map<string, number> {
   return waits;
 }
 
+/** Whether none of its threads is running or ready to. A thread that only waits for a core is ready. */
+export function isAsleep(pid: number): boolean {
+  return threadsOf(pid).every((thread) => !/^.*\) [RD] /s.test(read(pid, `task/${thread}/stat`)));
+}
+
 function threadsOf(pid: number): string[] {
   try {
     return readdirSync(`/proc/${pid}/task`);

@@ -1,15 +1,15 @@
 /** KVM or TCG. /dev/kvm can open and still not run a guest, so only a real boot is believed. */
 import { accessSync, constants, readFileSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { UnikilnError } from "../core/errors.ts";
+import { cacheHome, environment } from "../host/environment.ts";
 import { setupCommand } from "../host/paths.ts";
 import { launch } from "./guest/launch.ts";
 import { qemuMicrovm } from "./hypervisors/qemu-microvm.ts";
 import type { Accelerator, Machine } from "./machine.ts";
-import { bootLinux } from "./targets/linux.ts";
+import { bootLinux, linux } from "./targets/linux.ts";
 
 const AcceleratorChoice = z.object({
   accelerator: z.enum(["kvm", "tcg"]),
@@ -55,7 +55,7 @@ export async function trialBoot(
   const hypervisor = qemuMicrovm;
   const machine: Machine = { accelerator, cpus: 1, memoryMib: 128, networked: false };
   return launch(
-    { hypervisor, machine, boot: await bootLinux(machine, hypervisor), signal },
+    { target: linux, hypervisor, machine, boot: await bootLinux(machine, hypervisor), signal },
     async (guest) => {
       try {
         const ending = await guest.until(() => guest.console.ending, timeoutMs);
@@ -69,14 +69,8 @@ export async function trialBoot(
 }
 
 function chosenByUser(): AcceleratorChoice | undefined {
-  const accelerator = process.env.UNIKILN_ACCELERATOR;
-  if (!accelerator) return undefined;
-  const choice = AcceleratorChoice.safeParse({ accelerator, reason: "UNIKILN_ACCELERATOR says so." });
-  if (choice.success) return choice.data;
-  throw new UnikilnError(
-    "invalid_config",
-    `UNIKILN_ACCELERATOR is "${accelerator}". Set it to kvm or tcg, or unset it.`,
-  );
+  const accelerator = environment.UNIKILN_ACCELERATOR;
+  return accelerator && { accelerator, reason: "UNIKILN_ACCELERATOR says so." };
 }
 
 function ruledOut(): AcceleratorChoice | undefined {
@@ -93,7 +87,7 @@ function ruledOut(): AcceleratorChoice | undefined {
 }
 
 function memoryPath(): string {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "unikiln", "accelerator.json");
+  return join(cacheHome(), "accelerator.json");
 }
 
 function bootId(): string {

@@ -28,6 +28,8 @@ export interface RigOptions {
   image: string;
   hypervisor?: HypervisorName;
   memoryMib?: number;
+  /** Whether the instructions of every guest are counted, under emulation. */
+  counted?: boolean;
   /** Added to the image's environment at boot. These are secrets: no log or result holds their values. */
   env?: Environment;
   /** Other values to keep out of logs and results. */
@@ -61,15 +63,19 @@ export interface BootOptions extends Outputs {
   reportListeners?: boolean;
   /** Whether the power button may be pressed. Its drivers lengthen Linux's boot, so a measured one has none. */
   powerButton?: boolean;
+  /** Replaces these parts of the image's manifest. */
+  manifest?: Partial<Manifest>;
+  /** Whether the guest is to wait for the runner at its program's start and end. See `Target.countAtHold`. */
+  holds?: boolean;
   /** What the unikernel is to tell of the program: each system call, or each path that it uses. */
   trace?: Manifest["trace"];
 }
 
 export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>): Promise<T> {
-  const { hypervisor = DEFAULT_HYPERVISOR, memoryMib, env = {}, signal } = options;
+  const { hypervisor = DEFAULT_HYPERVISOR, memoryMib, counted, env = {}, signal } = options;
   return withImage(options.image, async (image) => {
-    const { accelerator, reason } = await requireHypervisor(hypervisor, signal);
-    const machine = machineFor(image, accelerator, memoryMib);
+    const { accelerator, reason } = await requireHypervisor(hypervisor, { counted, signal });
+    const machine: Machine = { ...machineFor(image, accelerator, memoryMib), counted };
     if (await usesVhost(HYPERVISORS[hypervisor], machine)) machine.vhost = true;
     if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
       const remedy = "Build it with the network, or give it no companions.";
@@ -111,7 +117,7 @@ export function requireTarget({ image, machine, hypervisor }: Rig, target: Targe
 }
 
 function requireTracing({ image }: Rig, target: TargetName): void {
-  if (target !== "unikernel") {
+  if (!TARGETS[target].offers.includes("trace")) {
     throw new UnikilnError(
       "invalid_config",
       `Only the unikernel can trace a program, not the ${target} target.`,
@@ -142,19 +148,18 @@ export async function boot<T>(
 export async function bootTarget<T>(
   rig: Rig,
   target: Target,
-  { reportListeners = false, powerButton, trace, variables, ...options }: BootOptions,
+  { reportListeners = false, powerButton, trace, variables, manifest: changes, ...options }: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
   const { image, hypervisor, machine, secrets, companions, signal } = rig;
   const env = { ...variables, ...rig.env };
-  const isChanged = trace || Object.keys(env).length > 0;
+  const isChanged = changes || trace || Object.keys(env).length > 0;
   const manifest = isChanged
-    ? { ...image.manifest, env: { ...image.manifest.env, ...env }, trace }
+    ? { ...image.manifest, ...changes, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
   const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners, powerButton });
-  const { kind } = target;
   return launch(
-    { ...options, hypervisor, machine, kind, boot: files, image: image.file, secrets, companions, signal },
+    { ...options, target, hypervisor, machine, boot: files, image: image.file, secrets, companions, signal },
     work,
   );
 }

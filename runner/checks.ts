@@ -2,6 +2,7 @@
 import type { RunSettings, SuiteName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Rig } from "./boot.ts";
+import type { Entrant } from "./lineup.ts";
 import { SUITES } from "./suites/index.ts";
 import type { Suite, Workload } from "./suites/suite.ts";
 
@@ -27,16 +28,18 @@ export function checkNetwork(
   throw refusal("This image has no network, so it cannot serve.", remedy);
 }
 
-export function checkProfile({ image }: Rig, targets: string[]): void {
-  if (!targets.includes("unikernel"))
+export function checkProfile({ image }: Rig, entrants: Entrant[]): void {
+  if (!entrants.some(({ target }) => target.offers.includes("trace")))
     throw refusal("Only the unikernel can be profiled.", "Add it to the targets.");
   if (image.manifest.variant !== "minimal") return;
   const remedy = "Build it with the network (`network: true`) to profile it.";
   throw refusal("This image has the minimal kernel, which has no profiler.", remedy);
 }
 
-export function checkForeign(suite: Suite, { endpoint }: Workload): void {
-  if (endpoint || suite.isSelfTimed) return;
+export function checkForeign(suite: Suite, { endpoint }: Workload, entrants: Entrant[]): void {
+  const isSeen = ({ target }: Entrant): boolean =>
+    target.offers.includes("program span") || target.offers.includes("routing");
+  if (endpoint || suite.isSelfTimed || entrants.every(isSeen)) return;
   const cause = "Another system's image does not say when its program starts or how it ends.";
   throw refusal(cause, "Use it with a server, or with the micro, sqlite or stream suite.");
 }

@@ -12,7 +12,7 @@ const SPIN = ["timeout", "10", "sh", "-c", "while :; do :; done"];
 function start(command: string[]) {
   const child = startChild(pinned(command, cpus));
   onTestFinished(() => child.kill());
-  return { kind: "guest", pid: child.pid } as const;
+  return { offers: () => true, pid: child.pid };
 }
 
 test("a busy core disturbs a process that wants it, and not one that sleeps", async () => {

@@ -46,13 +46,12 @@ function lostTooMuch(from: Reading, to: Reading): boolean {
 
 /** Does `work`, and says if the guest was disturbed meanwhile. */
 export async function whileWatching<T>(
-  guest: Pick<Guest, "kind" | "pid">,
+  guest: Pick<Guest, "offers" | "pid">,
   cpus: number[],
   work: () => Promise<T>,
 ): Promise<{ outcome: T; wasDisturbed: boolean }> {
   const read = readerOf(guest.pid, cpus);
-  // The time of a program on the host cannot be told from that of others.
-  const first = guest.kind === "hosted" ? undefined : read();
+  const first = guest.offers("contention") ? read() : undefined;
   if (!first) return { outcome: await work(), wasDisturbed: false };
   let last = first;
   const timer = setInterval(() => {

@@ -38,7 +38,7 @@ export async function environmentOf(
   const { accelerator, cpus, memoryMib } = machine;
   return {
     accelerator,
-    ...((await isNested(accelerator)) && { nested: true }),
+    ...((await isNested(hypervisor, accelerator)) && { nested: true }),
     ...(machine.vhost && { vhost: true }),
     hypervisor: hypervisor.name,
     machine: hypervisor.machine,

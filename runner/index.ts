@@ -2,6 +2,7 @@
 export { type AcceleratorChoice, chooseAccelerator } from "./accelerator.ts";
 export { type BenchmarkOptions, benchmark } from "./benchmark.ts";
 export { type GuestOptions, withGuest } from "./boot.ts";
+export { PartialRunError } from "./driver/perform.ts";
 export type { Forward } from "./forward.ts";
 export { describeCompatibility } from "./guest/compatibility.ts";
 export type { Guest } from "./guest/guest.ts";
@@ -10,4 +11,4 @@ export { awaitAnswer } from "./http/probe.ts";
 export { offeredHypervisors } from "./hypervisors/offer.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
-export { BUILD_TUNED_LINUX } from "./targets/linux-tuned.ts";
+export { setupCommandsOf } from "./targets/index.ts";

@@ -14,11 +14,16 @@ export interface Machine {
   routed?: boolean;
   /** Whether the host's kernel serves those devices. */
   vhost?: boolean;
+  /** Whether the emulator counts its instructions. Its clocks then advance by a nanosecond for each. */
+  counted?: boolean;
   /** The part of the image that is its read-only disk. */
   disk?: { offset: number; bytes: number };
 }
 
 export type DiskFormat = "raw" | "qcow2";
+
+/** The rate of a counted machine's TSC, which ticks once for each instruction. */
+const COUNTED_TSC_KHZ = 1_000_000;
 
 export const MIB = 1 << 20;
 
@@ -50,6 +55,6 @@ export function networkParameters({ networked, routed }: Machine): string[] {
 
 /** The kernel parameters that every target gets. */
 export function sharedParameters(machine: Machine): string[] {
-  const khz = tscKhz();
+  const khz = machine.counted ? COUNTED_TSC_KHZ : tscKhz();
   return [...networkParameters(machine), ...(khz ? [`tsc_early_khz=${khz}`] : [])];
 }

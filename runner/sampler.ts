@@ -15,17 +15,22 @@ import type { Sample } from "./samples.ts";
 import type { Measurement, Stage, Trial } from "./suites/suite.ts";
 
 type Work<T> = (guest: Guest) => Promise<T>;
-type Slot = Pick<RawSample, "pair" | "target" | "label">;
+export type Slot = Pick<RawSample, "pair" | "target" | "label">;
 
 export class Sampler {
   readonly samples: Sample[] = [];
 
   constructor(
     private readonly entrants: Entrant[],
-    private readonly cpus: CpuPlan,
+    readonly cpus: CpuPlan,
     /** For every guest. */
     private readonly variables: Record<string, string>,
   ) {}
+
+  /** One for other boots of the same run, with samples of its own. */
+  derive(entrants: Entrant[], cpus: CpuPlan): Sampler {
+    return new Sampler(entrants, cpus, this.variables);
+  }
 
   entrant(name: string): Entrant {
     const entrant = this.entrants.find((it) => it.name === name);
@@ -48,28 +53,24 @@ export class Sampler {
     }
   }
 
-  sample(pair: number, target: string, work: Work<Measurement>): Promise<Measurement> {
-    return this.boot(this.entrant(target), {}, (guest) => this.#record(guest, { pair, target }, work));
+  sample(slot: Slot, options: BootOptions, work: Work<Measurement>): Promise<Measurement> {
+    return this.boot(this.entrant(slot.target), options, (guest) => this.#record(guest, slot, work));
   }
 
   /** As `sample`, and takes the program's two outputs as its answers. */
-  sampleWithOutput(pair: number, target: string, work: Work<Measurement>): Promise<Measurement> {
+  sampleWithOutput(slot: Slot, options: BootOptions, work: Work<Measurement>): Promise<Measurement> {
     const outputs = { stdout: new Capture(), stderr: new Capture() };
-    return this.boot(this.entrant(target), outputs, (guest) =>
-      this.#record(guest, { pair, target }, async () => ({
-        ...(await work(guest)),
-        answers: Object.values(outputs).map((output) => output.answer(guest.console)),
-      })),
-    );
+    return this.sample(slot, { ...options, ...outputs }, async (guest) => ({
+      ...(await work(guest)),
+      answers: Object.values(outputs).map((output) => output.answer(guest.console)),
+    }));
   }
 
   /** Returns the values of all the stages. */
-  async sampleInStages(pair: number, name: string, stages: Stage[]): Promise<Measurement> {
+  async sampleInStages(slot: Slot, stages: Stage[]): Promise<Measurement> {
     const values = {};
-    for (const { target, measure } of stages) {
-      const work: Work<Measurement> = (guest) => this.#record(guest, { pair, target: name }, measure);
-      Object.assign(values, (await this.boot({ ...this.entrant(name), target }, {}, work)).values);
-    }
+    for (const { manifest, measure } of stages)
+      Object.assign(values, (await this.sample(slot, { manifest }, measure)).values);
     return { values };
   }
 

@@ -1,7 +1,7 @@
 /** Samples into metrics and warnings. Nothing here drops or alters a sample. */
 import type { Compatibility } from "../core/compatibility.ts";
 import { BASE_TARGET } from "../core/config.ts";
-import type { Comparison, Difference, Hindrance, Metric, RawSample } from "../core/result.ts";
+import { type Comparison, COUNT_UNIT, type Difference, type Hindrance, type Metric, type RawSample } from "../core/result.ts";
 import { compare, MIN_PAIRS, median } from "../core/statistics.ts";
 import { formatValue, targetLabel } from "../core/summary.ts";
 import { findDifference } from "./answers.ts";
@@ -53,6 +53,7 @@ function whyNotCompared({ note, resolution = 0, unit }: MetricSpec, lists: numbe
 const NATIVE_SPEED =
   "The host runs at its own speed while the guests are emulated, so it gets no verdict against them.";
 const INCOMPLETE = "A target that lacks samples of this has no verdict.";
+const PARTIAL = "A sample failed. These are the samples before it, and they give no verdict.";
 const DIFFERENT =
   "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
 const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
@@ -64,8 +65,8 @@ const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
 
 /** What kept a sample's value of that metric from being as good as its target can give. */
 function limitOf({ values, disturbed, hindrances }: Sample, spec: MetricSpec): Limit | undefined {
-  // A size does not depend on time.
-  if (!(spec.name in values) || spec.unit === "B") return undefined;
+  // Neither a size nor a count depends on time.
+  if (!(spec.name in values) || spec.unit === "B" || spec.unit === COUNT_UNIT) return undefined;
   return disturbed?.[spec.isOfBoot ? "boot" : "work"] ? "contention" : hindrances?.[spec.name];
 }
 
@@ -110,6 +111,8 @@ export interface Exclusions {
   unemulated?: string[];
   /** A baseline with one that is not allowed is not compared at all. */
   differences?: Difference[];
+  /** A run that a failure cut short has no comparisons at all. */
+  partial?: boolean;
 }
 
 /** The first target against each other one. Metrics that no sample has are left out, but for the headline. */
@@ -117,7 +120,7 @@ export function metricsOf(
   specs: MetricSpec[],
   targets: string[],
   samples: Sample[],
-  { unemulated = [], differences = [] }: Exclusions = {},
+  { unemulated = [], differences = [], partial }: Exclusions = {},
 ): Metric[] {
   const present = specs.filter(
     ({ name }, index) => index === 0 || samples.some(({ values }) => name in values),
@@ -129,6 +132,7 @@ export function metricsOf(
     const first = metric.samples[target] ?? [];
     const outcomes = baselines.map((baseline) => {
       const second = metric.samples[baseline] ?? [];
+      if (partial) return PARTIAL;
       if (first.length < MIN_PAIRS || second.length !== first.length) return INCOMPLETE;
       if (unemulated.includes(target) !== unemulated.includes(baseline)) return NATIVE_SPEED;
       if (differences.some((it) => it.baseline === baseline && !it.allowed)) return DIFFERENT;

@@ -1,6 +1,6 @@
 /** vhost-net: the host's kernel moves a guest's frames, in place of QEMU. Every target of a run gets it, or none. */
 import { open } from "node:fs/promises";
-import { UnikilnError } from "../core/errors.ts";
+import { environment } from "../host/environment.ts";
 import type { Hypervisor } from "./hypervisors/hypervisor.ts";
 import type { Machine } from "./machine.ts";
 
@@ -8,10 +8,8 @@ export const VHOST_DEVICE = "/dev/vhost-net";
 
 /** Only under KVM: an emulated guest's notifications and interrupts pass through QEMU all the same. */
 export async function usesVhost(hypervisor: Hypervisor, machine: Machine): Promise<boolean> {
-  const setting = process.env.UNIKILN_VHOST;
-  if (setting && setting !== "0")
-    throw new UnikilnError("invalid_config", `UNIKILN_VHOST is "${setting}". Set it to 0, or unset it.`);
-  if (setting || !hypervisor.takesVhost || machine.accelerator !== "kvm" || !machine.networked) return false;
+  if (!environment.UNIKILN_VHOST || !hypervisor.takesVhost) return false;
+  if (machine.accelerator !== "kvm" || !machine.networked) return false;
   // The file may be there with no driver behind it.
   const device = await open(VHOST_DEVICE, "r+").catch(() => undefined);
   await device?.close();

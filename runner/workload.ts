@@ -1,8 +1,8 @@
-/** Settings into what a suite is to do, and whether that is the standard way. */
+/** Settings into what a suite is to do. */
 import type { RunSettings } from "../core/config.ts";
 import type { Endpoint } from "./http/probe.ts";
 import { methodOf } from "./http/request.ts";
-import { LOAD_SETTINGS, type LoadTimes, type Suite } from "./suites/suite.ts";
+import type { LoadTimes, Suite } from "./suites/suite.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
 
@@ -26,17 +26,4 @@ export function requestOf(suite: Suite | undefined, settings: RunSettings): Omit
 
 export function describeRequest(endpoint: Endpoint): string | undefined {
   return endpoint.protocol === "redis" ? undefined : `${methodOf(endpoint)} ${endpoint.path}`;
-}
-
-export function unusedSettings(suite: Suite, settings: RunSettings): string[] {
-  return LOAD_SETTINGS.filter((key) => settings[key] !== undefined && !suite.takes?.includes(key));
-}
-
-/** A port, a readiness path and checks on the reply say how to reach a program. The rest changes its work. */
-export function isStandard(suite: Suite, settings: RunSettings, endpoint: Endpoint | undefined): boolean {
-  if (settings.memoryMib !== undefined || suite.takes?.some((key) => settings[key] !== undefined))
-    return false;
-  if (!endpoint) return true;
-  const isPlain = methodOf(endpoint) === "GET" && Object.keys(endpoint.headers ?? {}).length === 0;
-  return isPlain && endpoint.path === (suite.standardPath ?? "/") && (endpoint.status ?? 200) === 200;
 }

@@ -19,24 +19,20 @@ export async function addFarTap(namespace: Namespace): Promise<void> {
   await configure(namespace, [`tuntap add ${FAR_NETWORK.tap} mode tap vnet_hdr user ${sandboxUid}`]);
 }
 
-/** Call it once the guest runs. Each namespace's only route is through the guest. */
-export async function withFarEnd<T>(guest: Guest, work: (far: Namespace) => Promise<T>): Promise<T> {
+/** Call it once the guest runs. Each namespace's only route is through the guest. It is closed with the guest. */
+export async function openFarEnd(guest: Guest): Promise<Namespace> {
   const { tap, host, guest: gateway } = FAR_NETWORK;
-  const far = await Namespace.create(undefined, guest.namespace);
-  try {
-    await configure(guest.namespace, [
-      `link set ${tap} netns ${far.pid}`,
-      `link set ${NETWORK.tap} txqueuelen ${QUEUE_LENGTH}`,
-      `route add default via ${NETWORK.guest}`,
-    ]);
-    await configure(far, [
-      `link set ${tap} addrgenmode none txqueuelen ${QUEUE_LENGTH}`,
-      `address add ${host}/${NETWORK.prefixBits} dev ${tap}`,
-      `link set ${tap} up`,
-      `route add default via ${gateway}`,
-    ]);
-    return await work(far);
-  } finally {
-    await far.close();
-  }
+  const far = guest.own(await Namespace.create(undefined, guest.namespace));
+  await configure(guest.namespace, [
+    `link set ${tap} netns ${far.pid}`,
+    `link set ${NETWORK.tap} txqueuelen ${QUEUE_LENGTH}`,
+    `route add default via ${NETWORK.guest}`,
+  ]);
+  await configure(far, [
+    `link set ${tap} addrgenmode none txqueuelen ${QUEUE_LENGTH}`,
+    `address add ${host}/${NETWORK.prefixBits} dev ${tap}`,
+    `link set ${tap} up`,
+    `route add default via ${gateway}`,
+  ]);
+  return far;
 }

@@ -17,6 +17,7 @@ import type { Guest } from "../guest/guest.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
 import { baselineFile, linux, linuxParameters } from "../targets/linux.ts";
 import type { Target } from "../targets/target.ts";
+import { SEEN_FROM_OUTSIDE, virtualMachine } from "../targets/virtual-machine.ts";
 import { ipsetMembers, ipsetRule, iptablesRules, nftRules, nftSet, type Point } from "./rulesets.ts";
 
 interface Filter {
@@ -120,6 +121,9 @@ export function linuxRouter(name: FilterName): Target {
     return made;
   };
   return {
+    ...virtualMachine,
+    offers: [...SEEN_FROM_OUTSIDE, "routing"],
+    loadRules: (guest, point) => loadRules(guest, name, point),
     async boot({ hypervisor, machine }) {
       if (!machine.routed) {
         throw new UnikilnError("invalid_config", `${name} is a router. It serves only the firewall suite.`);
@@ -135,7 +139,7 @@ export function linuxRouter(name: FilterName): Target {
 }
 
 /** Replaces the guest's rules. */
-export async function loadRules(guest: Guest, name: FilterName, point: Point): Promise<void> {
+async function loadRules(guest: Guest, name: FilterName, point: Point): Promise<void> {
   const { tools, inputs }: Filter = FILTERS[name];
   const steps = inputs(point).map(
     (input, at) => `cat >/input <<END\n${input}END\n${COMMANDS[tools[at] ?? "nft"]} /input`,

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { type Command, firstOutput, runChecked, startChild } from "../../host/child.ts";
+import { type Command, firstOutput, nodeScript, runChecked, startChild } from "../../host/child.ts";
 import { pinned } from "../../host/cpus.ts";
 import type { Namespace } from "../../host/namespace.ts";
 import { requireTool } from "../../host/tools.ts";
@@ -16,28 +16,14 @@ const PATIENCE_MS = 90_000;
 const UDP_BYTES = 18;
 const WARM_UP_PACKETS = 100;
 
-// The far end refuses whatever reaches it. A later probe that passes shows that the first has had its chance.
-const PROBES = `
-const [host, port, localAddress] = process.argv.slice(1);
-const probe = (options) => new Promise((resolve) =>
-  require("node:net").connect({ host, ...options }).on("error", ({ code }) => resolve(code)));
-const passes = async () => (await probe({ port: 9 })) === "ECONNREFUSED" || process.exit(2);
-passes().then(async () => {
-  probe({ port: Number(port), localAddress }).then(() => process.exit(3));
-  await new Promise((resolve) => setTimeout(resolve, 20));
-  await passes();
-  await passes();
-  process.exit(0);
-});`;
-
 /** With no rules, the probe that they would block must pass. */
 export async function checkBlocking(guest: Guest, { kind, count }: Point): Promise<void> {
   const flow = kind === "ports" ? [BLOCKED.ports] : ["9", BLOCKED.addresses];
-  const command = [process.execPath, "-e", PROBES, FAR_NETWORK.host, ...flow];
-  const { exitCode } = await guest.run(command, { timeoutMs: PATIENCE_MS });
-  if (exitCode === (count === 0 ? 3 : 0)) return;
+  const command = nodeScript(new URL("./probe.mjs", import.meta.url), FAR_NETWORK.host, ...flow);
+  const outcome = (await guest.run(command, { timeoutMs: PATIENCE_MS })).stdout.trim();
+  if (outcome === (count === 0 ? "passed" : "blocked")) return;
   const fault =
-    exitCode === 3 ? "passed a flow that its rules block" : "did not pass a flow that its rules allow";
+    outcome === "passed" ? "passed a flow that its rules block" : "did not pass a flow that its rules allow";
   throw guestFailure(
     guest,
     "bad_response",
@@ -54,6 +40,7 @@ const Report = z.object({
 
 export interface Transfer {
   /** What the far end received. */
+  bytes: number;
   bytesPerSecond: number;
   /** Of the generator's processors, by both ends. */
   utilisation: number;
@@ -92,6 +79,7 @@ export async function stream(
   if (!parsed.success) throw nothingPassed(guest, output);
   const { sum_received: received, cpu_utilization_percent: busy } = parsed.data.end;
   return {
+    bytes: received.bytes,
     bytesPerSecond: received.bytes / received.seconds,
     utilisation: (busy.host_total + busy.remote_total) / 100 / Math.min(2, Math.max(1, cpus.length)),
     output: JSON.stringify(parsed.data.end),

@@ -1,5 +1,6 @@
 /** A running guest. Every wait ends when the guest does, and all but `ended` have a deadline. */
 import type { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { UnikilnError } from "../../core/errors.ts";
 import {
   type Child,
@@ -10,12 +11,14 @@ import {
   runChild,
 } from "../../host/child.ts";
 import type { Dialer } from "../../host/dialer.ts";
+import { environment } from "../../host/environment.ts";
 import type { Namespace } from "../../host/namespace.ts";
-import { processorMs, residentBytes } from "../../host/usage.ts";
-import { FD } from "../hypervisors/hypervisor.ts";
-import { Monitor } from "../hypervisors/monitor.ts";
+import { isAsleep, residentBytes } from "../../host/usage.ts";
+import { type Capability, offers } from "../capabilities.ts";
+import { FD, type Hypervisor, type Own } from "../hypervisors/hypervisor.ts";
+import { Monitor, PAUSED_BY_GUEST } from "../hypervisors/monitor.ts";
 import { type Machine, MIB, NETWORK } from "../machine.ts";
-import type { TargetKind } from "../targets/target.ts";
+import type { Target } from "../targets/target.ts";
 import type { Ending, GuestConsole, Start } from "./console.ts";
 import {
   guestCrashed,
@@ -31,22 +34,33 @@ export interface GuestParts {
   child: Child;
   command: Command;
   hasMonitor?: boolean;
+  /** Whether the guest may pause itself, for {@link Guest.whilePaused}. */
+  holds?: boolean;
   console: GuestConsole;
   namespace: Namespace;
   dialer: Dialer | undefined;
   machine: Machine;
-  kind?: TargetKind;
+  own: Own;
+  target: Target;
+  hypervisor: Hypervisor;
   signal: AbortSignal | undefined;
 }
 
-const BOOT_TIMEOUT_MS = 1000 * (Number(process.env.UNIKILN_BOOT_SECONDS) || 90);
 const CONNECT_TIMEOUT_MS = 10_000;
+/** A guest is idle once its hypervisor is seen asleep so often in a row. A program that polls never is. */
+const IDLE = { sightings: 3, everyMs: 3, mostTries: 200 };
+/** A guest pauses itself a few instructions after the record that announces it. */
+const PAUSE_TIMEOUT_MS = 10_000;
+/** Node's timers take no longer time. */
+const LONGEST_WAIT_MS = 2 ** 31 - 1;
 
 export class Guest {
   readonly address: string = NETWORK.guest;
   readonly console: GuestConsole;
   readonly machine: Machine;
-  readonly kind: TargetKind;
+  readonly target: Target;
+  /** Closes a resource along with the guest. */
+  readonly own: Own;
   /** The hypervisor's command, then each that was run beside it. */
   readonly commands: Command[];
   readonly launchedAtMs: number;
@@ -64,16 +78,18 @@ export class Guest {
     this.#parts = parts;
     this.console = console;
     this.machine = parts.machine;
-    this.kind = parts.kind ?? "guest";
+    this.target = parts.target;
+    this.own = parts.own;
     this.commands = [parts.command];
 
     console.on("change", () => {
       if (console.ending || this.#exit || signal?.aborted) this.#stopped.abort();
     });
     if (parts.hasMonitor) {
-      this.#monitor = new Monitor(child.pipe(FD.monitor), (state) => {
+      this.#monitor = new Monitor(child.pipe(FD.control), (state) => {
         this.#pausedIn = state;
-        void child.kill();
+        if (state === PAUSED_BY_GUEST && parts.holds) console.emit("change");
+        else void child.kill();
       });
     }
     const reading = [
@@ -84,14 +100,12 @@ export class Guest {
     void child.exited.then(async (exit) => {
       // After a cancellation, an output that nobody reads must not hold up the end.
       if (!signal?.aborted) await Promise.allSettled(reading);
-      if (this.kind === "foreign" && exit.exitCode === 0)
-        console.ending ??= { atMs: performance.now(), exitCode: 0, signal: 0 };
+      this.target.startup?.onExit?.(console, exit);
       this.#exit = exit;
       console.emit("change");
     });
     this.launchedAtMs = performance.now();
-    // A foreign guest sends no records. All that is seen of it is its hypervisor's start and end.
-    if (this.kind === "foreign") console.start = { atMs: this.launchedAtMs, guestBootMs: 0 };
+    this.target.startup?.onLaunch?.(console, this.launchedAtMs);
     child.stdin.end("\n");
   }
 
@@ -105,6 +119,10 @@ export class Guest {
 
   get stopped(): AbortSignal {
     return this.#stopped.signal;
+  }
+
+  offers(capability: Capability): boolean {
+    return offers(this.target, this.#parts.hypervisor, capability);
   }
 
   /** Waits until `find` has an answer, which is `undefined` if the time runs out. Throws if the guest stops first. */
@@ -168,20 +186,50 @@ export class Guest {
     return running.finally(() => this.throwIfStopped());
   }
 
-  /** The guest's memory that it has ever touched, as the host sees it. */
-  touchedMemoryBytes(): number {
-    return residentBytes(this.pid, this.machine.memoryMib * MIB);
-  }
-
-  /** The metric of that, which neither a program on the host nor a guest of Xen has. */
+  /** The metric of the memory that the guest has ever touched, as the host sees it. Empty if the host cannot. */
   memoryValues(): Record<string, number> {
-    return this.kind === "hosted" || this.machine.accelerator === "xen"
-      ? {}
-      : { memory_in_use: this.touchedMemoryBytes() };
+    if (!this.offers("memory in use")) return {};
+    return { memory_in_use: residentBytes(this.pid, this.machine.memoryMib * MIB) };
   }
 
-  processorMs(): number {
-    return processorMs(this.pid);
+  /** How many instructions a counted machine has executed since its reset. */
+  async instructions(): Promise<number> {
+    const count = await this.#monitor?.instructions();
+    if (count !== undefined) return count;
+    await this.until(() => undefined, PAUSE_TIMEOUT_MS);
+    throw new UnikilnError("internal", "The hypervisor gave no count of instructions.");
+  }
+
+  /** The same, once the guest has finished whatever it was doing, such as closing connections. */
+  async instructionsWhenIdle(): Promise<number> {
+    for (let tries = 0, seen = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
+      await sleep(IDLE.everyMs);
+      seen = isAsleep(this.pid) ? seen + 1 : 0;
+    }
+    return this.instructions();
+  }
+
+  /** Waits for the guest to pause itself, does `work`, and resumes it. */
+  async whilePaused<T>(work: () => Promise<T>): Promise<T> {
+    // The program may have ended by now, which `until` would take for a failure.
+    const deadline = performance.now() + PAUSE_TIMEOUT_MS;
+    while (!this.#pausedIn && !this.#exit && performance.now() < deadline) {
+      throwIfCancelled(this.#parts.signal);
+      await this.#change(deadline - performance.now());
+    }
+    if (!this.#pausedIn) {
+      const cause = "This image's kernel is too old to stop for a count at its program's start and end.";
+      throw guestFailure(this, "invalid_image", `${cause} Build the image again.`);
+    }
+    const outcome = await work();
+    this.#pausedIn = undefined;
+    await this.#monitor?.resume();
+    return outcome;
+  }
+
+  /** Sends a byte to the baseline's init, which waits for one where it holds. */
+  wakeInit(): void {
+    this.#parts.child.pipe(FD.console).write("\n");
   }
 
   async close(): Promise<void> {
@@ -190,7 +238,8 @@ export class Guest {
   }
 
   async #untilBooted<T>(find: () => T | undefined): Promise<T> {
-    const found = await this.until(find, BOOT_TIMEOUT_MS);
+    const seconds = environment.UNIKILN_BOOT_SECONDS;
+    const found = await this.until(find, seconds * 1000);
     if (found) return found;
     const otherwise =
       this.machine.accelerator === "kvm"
@@ -200,7 +249,7 @@ export class Guest {
     throw guestFailure(
       this,
       "guest_crashed",
-      `The guest did not boot in ${BOOT_TIMEOUT_MS / 1000} s. ${remedy}`,
+      `The guest did not boot in ${seconds} s. ${remedy}`,
     );
   }
 
@@ -212,7 +261,7 @@ export class Guest {
         this.#parts.signal?.removeEventListener("abort", wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.min(timeoutMs, BOOT_TIMEOUT_MS));
+      const timer = setTimeout(wake, Math.min(timeoutMs, LONGEST_WAIT_MS));
       this.console.on("change", wake);
       this.#parts.signal?.addEventListener("abort", wake);
     });

@@ -2,12 +2,19 @@
  * Starts an image's program on this machine's own kernel, under the baseline's init. It is confined like a
  * hypervisor, and then shut into a copy of the image's files in memory, with processes of its own.
  */
+import { UnikilnError } from "../../core/errors.ts";
 import { type Command, runChecked } from "../../host/child.ts";
 import { Namespace } from "../../host/namespace.ts";
-import { descriptorPath } from "../../host/sandbox.ts";
-import { requireTool } from "../../host/tools.ts";
-import { FD } from "../hypervisors/hypervisor.ts";
+import { linuxInitPath } from "../../host/paths.ts";
+import { confine, descriptorPath, shareBytes, shareFile, sharePart } from "../../host/sandbox.ts";
+import { requireBuilt, requireTool } from "../../host/tools.ts";
+import { configure } from "../firewall/ends.ts";
+import { FD, type Own } from "../hypervisors/hypervisor.ts";
 import { NETWORK } from "../machine.ts";
+import { GATE, type Process, type Site } from "./launch.ts";
+
+/** How the program is reached. */
+export type HostedNetwork = "loopback" | "veth";
 
 // Arguments: fsck.erofs, unshare, then what runs init. The capabilities kept are those of the new user namespace.
 const UNPACK = `
@@ -19,7 +26,7 @@ exec "$unshare" --user --map-current-user --keep-caps --mount --uts --pid --fork
 const LIMITS = "cd /proc/sys/net; echo 0 >ipv4/ip_unprivileged_port_start; echo 65535 >core/somaxconn; :";
 
 /** The kernel's descriptor holds init, and the module's the manifest. */
-export function hostedCommand(gate: Command, parameters: string[]): Command {
+function hostedCommand(parameters: string[]): Command {
   const init = [descriptorPath(FD.kernel), "--hosted", parameters.join(" ")];
   return [
     "/bin/sh",
@@ -28,21 +35,13 @@ export function hostedCommand(gate: Command, parameters: string[]): Command {
     "sh",
     requireTool("fsck.erofs"),
     requireTool("unshare"),
-    ...gate,
+    ...GATE,
     ...init,
   ];
 }
 
-function configure(namespace: Namespace, lines: string[]): Promise<string> {
-  return runChecked(namespace.enter([requireTool("ip"), "-batch", "-"]), { input: `${lines.join("\n")}\n` });
-}
-
 /** The namespace for the program: `outer` itself, or a new one that a veth pair joins to it. */
-export async function hostedNetwork(
-  outer: Namespace,
-  network: "loopback" | "veth",
-  own: (it: Namespace) => Namespace,
-): Promise<Namespace> {
+async function hostedNetwork(outer: Namespace, network: HostedNetwork, own: Own): Promise<Namespace> {
   const { guest, host, prefixBits } = NETWORK;
   const inner = network === "veth" ? own(await Namespace.create(undefined, outer)) : outer;
   if (network === "veth") {
@@ -57,4 +56,22 @@ export async function hostedNetwork(
   }
   await runChecked(inner.enter(["/bin/sh", "-c", LIMITS]));
   return inner;
+}
+
+export async function launchHosted(
+  { machine: { disk }, boot, image }: Site,
+  network: HostedNetwork,
+  own: Own,
+): Promise<Process> {
+  if (!image || !disk || !boot.module) throw new UnikilnError("internal", "A hosted program needs an image.");
+  const namespace = own(await Namespace.create());
+  const files = {
+    [FD.kernel]: own(await shareFile(requireBuilt(linuxInitPath, "The Linux baseline's init"))),
+    [FD.disk]: own(await sharePart(image, disk)),
+    [FD.module]: own(await shareBytes(boot.module)),
+  };
+  const command = hostedCommand(boot.parameters);
+  const place = await hostedNetwork(namespace, network, own);
+  const wrapped = place.enter(confine(command, { devices: [], keep: "", ordinary: true }));
+  return { command, files, wrapped, namespace };
 }

@@ -13,6 +13,7 @@ import { goodStatuses, MAX_KEPT_BYTES, type Reply } from "./request.ts";
 export interface LoadPlan {
   endpoint: Endpoint;
   connections: number;
+  /** 0 for a generator that makes a fixed number of requests. */
   seconds: number;
   /** How long the last replies may take. */
   timeoutSeconds: number;
@@ -74,7 +75,7 @@ function faultOf(
   const bad = least === greatest ? `other than ${least}` : "of 400 or above";
   if (badStatuses > 0) return `${badStatuses} of ${replies} replies had a status ${bad}`;
   if (wrongBodies > 0) return `${wrongBodies} of ${replies} replies lacked the expected text`;
-  if (replies === 0) return `the server gave no whole reply in ${seconds} s`;
+  if (replies === 0) return `the server gave no whole reply in ${seconds || timeoutSeconds} s`;
   if (unanswered) return `${unanswered} of them had no reply in ${timeoutSeconds} s`;
   // wrk may count an error each time that a server which announced it would close does so.
   const tolerated =

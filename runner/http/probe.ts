@@ -21,10 +21,9 @@ interface Fault {
   isFinal: boolean;
 }
 
-/** A foreign guest is asked while it still boots, when packets are lost, so its tries must be shorter still. */
-function connectTimeoutMs(guest: Guest): number {
-  if (guest.kind !== "foreign") return CONNECT_TIMEOUT_MS;
-  return Math.min(CONNECT_TIMEOUT_MS, Math.ceil(10 + (performance.now() - guest.launchedAtMs) / 50));
+function connectTimeoutMs({ target, launchedAtMs }: Guest): number {
+  const own = target.startup?.connectTimeoutMs?.(performance.now() - launchedAtMs);
+  return Math.min(CONNECT_TIMEOUT_MS, own ?? CONNECT_TIMEOUT_MS);
 }
 
 function judge(reply: Reply, endpoint: Endpoint): Reply | Fault {
@@ -111,8 +110,8 @@ export function notListening(guest: Guest, timeoutSeconds: number, port?: number
   const other = listeners.find((it) => !isLoopback(it.address) && it.port !== port);
   const where = port === undefined ? "any port" : `port ${port}`;
   let message = `The program did not listen on ${where} in ${timeoutSeconds} s. Check its arguments and environment, or raise the time limit.`;
-  if (guest.kind === "foreign")
-    message = `Nothing answered on ${where} in ${timeoutSeconds} s. The image must boot on this machine type, drive virtio-net, ask DHCP for its address and serve there.`;
+  const remedy = guest.target.startup?.silenceRemedy;
+  if (remedy) message = `Nothing answered on ${where} in ${timeoutSeconds} s. ${remedy}`;
   if (other)
     message = `The program listens on port ${other.port}, not on ${where}. Set the port to ${other.port}, or leave it out.`;
   if (hidden)

@@ -5,31 +5,35 @@ import { runGenerator } from "../guest/generator.ts";
 import { type Generator, parseTotals } from "./load.ts";
 import { encodeRequest, goodStatuses, methodOf } from "./request.ts";
 
-export interface Manner {
+export interface StrictOptions {
   keepAlive: boolean;
   /** Requests a second in all. By default, as many as the server takes. */
   rate?: number;
+  /** Makes this many, shared evenly among the connections, however long that takes. */
+  requests?: number;
 }
 
 const GRACE_SECONDS = 30;
+const LONGEST_SECONDS = 3 * 3600;
 
-export function strict({ keepAlive, rate }: Manner): Generator {
+export function strict({ keepAlive, rate, requests }: StrictOptions): Generator {
   return async (guest, { endpoint, connections, seconds, timeoutSeconds, cpus, usual }) => {
     const address = `${guest.address}:${endpoint.port}`;
     const plan = {
-      ...{ address, keepAlive, rate, connections, seconds, timeoutSeconds },
+      ...{ address, keepAlive, rate, requests, connections, seconds, timeoutSeconds },
       method: methodOf(endpoint),
       request: encodeRequest(endpoint, address, keepAlive ? "keep-alive" : "close").toString("base64"),
       statuses: goodStatuses(endpoint),
       expect: Buffer.from(endpoint.expect ?? "").toString("base64"),
       usual: usual?.toString("base64"),
     };
+    const rounds = requests ? Math.ceil(requests / connections) : 2;
     const command = [requireBuilt(loadPath, "The load generator")];
     const { stdout, stderr, usage } = await runGenerator(guest, command, cpus, {
       input: JSON.stringify(plan),
       // One more thread than processors, since the one that keeps the pace sleeps in a system call.
       env: { GOMAXPROCS: `${cpus.length + (rate ? 1 : 0)}`, GOGC: "400" },
-      timeoutMs: (seconds + 2 * timeoutSeconds + GRACE_SECONDS) * 1000,
+      timeoutMs: Math.min(seconds + rounds * timeoutSeconds + GRACE_SECONDS, LONGEST_SECONDS) * 1000,
     });
     if (/too many open files/.test(stderr)) return "the runner ran out of open files. Raise its `ulimit -Hn`";
     const totals = parseTotals(stdout);

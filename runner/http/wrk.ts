@@ -1,4 +1,5 @@
 /** Load from wrk. Its text and exit status mislead, so every figure comes from its hooks. */
+import { luaString } from "../../core/escape.ts";
 import { FIRST_EXTRA_FD, runChild } from "../../host/child.ts";
 import { descriptorPath, shareBytes } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
@@ -34,11 +35,8 @@ function done(summary, latency)
     latency:percentile(50), latency:percentile(90), latency:percentile(99), os.clock()))
 end`;
 
-/** Users' bytes as a Lua value. All but letters and digits are escaped, so none can be code. */
 function literal(value: Buffer | string | undefined): string {
-  if (value === undefined) return "nil";
-  const escaped = (character: string): string => `\\${String(character.charCodeAt(0)).padStart(3, "0")}`;
-  return `"${Buffer.from(value).toString("latin1").replace(/\W/g, escaped)}"`;
+  return value === undefined ? "nil" : luaString(Buffer.from(value));
 }
 
 function scriptOf({ endpoint, usual }: LoadPlan, host: string): string {

@@ -1,13 +1,13 @@
 /** Firecracker 1.12 or later, which boots by PVH. It has no virtio-serial, so the records come over its serial port. */
 import { realpathSync } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
 import { runChecked } from "../../host/child.ts";
 import { descriptorPath, shareBytes, sharePart } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
-import { FD, type Hypervisor, type Launch, type Own, PLAIN_TARGETS, type Plan } from "./hypervisor.ts";
+import { type Drive, driveFd, FD, filesOf, type Hypervisor, type Launch, type Own, PLAIN_TARGETS, type Plan } from "./hypervisor.ts";
 
 const FIRST_WITH_PVH = "1.12";
-const CONFIG_FD = FD.module + 1;
 
 function program(): string {
   return realpathSync(findTool("firecracker") ?? "firecracker");
@@ -17,13 +17,7 @@ async function version(): Promise<string> {
   return /v(\S+)/.exec(await runChecked([program(), "--version"]))?.[1] ?? "";
 }
 
-function config({ machine, parameters, module }: Launch): string {
-  const root = {
-    drive_id: "root",
-    path_on_host: descriptorPath(FD.disk),
-    is_read_only: true,
-    is_root_device: false,
-  };
+function config({ machine, parameters, module, drives }: Launch): string {
   return JSON.stringify({
     "machine-config": { vcpu_count: machine.cpus, mem_size_mib: machine.memoryMib },
     "boot-source": {
@@ -31,22 +25,30 @@ function config({ machine, parameters, module }: Launch): string {
       initrd_path: module && descriptorPath(FD.module),
       boot_args: parameters.join(" "),
     },
-    drives: [root],
+    drives: drives.map(({ name, isWritable }, index) => ({
+      drive_id: name,
+      path_on_host: descriptorPath(driveFd(index)),
+      is_read_only: !isWritable,
+      is_root_device: false,
+    })),
     "network-interfaces": machine.networked
       ? [{ iface_id: "net", host_dev_name: NETWORK.tap, guest_mac: NETWORK.mac }]
       : [],
   });
 }
 
+/** It cannot take a drive from the middle of a file. */
+async function wholeFileOf({ file, part }: Drive, own: Own): Promise<FileHandle> {
+  return part ? own(await (part.bytes > 0 ? sharePart(file, part) : shareBytes(""))) : file;
+}
+
 async function plan(launch: Launch, own: Own): Promise<Plan> {
-  const { machine, kernel, disk, module } = launch;
-  // It cannot take a disk from the middle of a file.
-  const root = own(await (machine.disk?.bytes ? sharePart(disk, machine.disk) : shareBytes("")));
-  const flags = ["--no-api", "--level", "Off", "--config-file", descriptorPath(CONFIG_FD)];
+  const drives: FileHandle[] = [];
+  for (const drive of launch.drives) drives.push(await wholeFileOf(drive, own));
+  const flags = ["--no-api", "--level", "Off", "--config-file", descriptorPath(FD.control)];
   return {
     command: ["/bin/sh", "-c", `exec "$0" "$@" >&${FD.console}`, program(), ...flags],
-    files: [kernel, root, module ?? kernel, own(await shareBytes(config(launch)))],
-    program: program(),
+    files: { ...filesOf(launch, drives), [FD.control]: own(await shareBytes(config(launch))) },
   };
 }
 
@@ -54,7 +56,9 @@ export const firecracker: Hypervisor = {
   name: "firecracker",
   machine: "microvm",
   bus: "mmio",
+  confinement: { program },
   accelerator: "kvm",
+  withholds: ["instructions"],
   terminal: "ttyS0",
   targets: PLAIN_TARGETS,
   async lacks() {

@@ -1,7 +1,9 @@
+/** What a hypervisor must say of itself, and what it is given to start a guest. */
 import type { FileHandle } from "node:fs/promises";
-import type { TargetName } from "../../core/config.ts";
+import type { TargetName } from "../../core/targets.ts";
 import { type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
 import type { Namespace } from "../../host/namespace.ts";
+import type { Capability } from "../capabilities.ts";
 import type { Closable } from "../companions/service.ts";
 import type { Accelerator, DiskFormat, Machine } from "../machine.ts";
 
@@ -10,26 +12,39 @@ export const FD = {
   /** A socket, for the console records. */
   console: FIRST_EXTRA_FD,
   kernel: FIRST_EXTRA_FD + 1,
-  /** The file that holds the disk. */
+  /** The file that holds the first drive. See {@link driveFd}. */
   disk: FIRST_EXTRA_FD + 2,
   module: FIRST_EXTRA_FD + 3,
-  /** A socket, for QEMU's monitor. */
-  monitor: FIRST_EXTRA_FD + 4,
+  /** A socket for QEMU's monitor, or another hypervisor's configuration. */
+  control: FIRST_EXTRA_FD + 4,
 } as const;
+
+/** Drives after the first follow the fixed descriptors. */
+export function driveFd(index: number): number {
+  return index === 0 ? FD.disk : FD.control + index;
+}
+
+/** A block device of the guest's. */
+export interface Drive {
+  /** Unique in the machine. */
+  name: string;
+  file: FileHandle;
+  format: DiskFormat;
+  /** The part of a raw file that the guest sees. By default, all of it. */
+  part?: { offset: number; bytes: number };
+  isWritable: boolean;
+}
 
 export interface Launch {
   machine: Machine;
   parameters: string[];
-  kernel: FileHandle;
+  /** Absent if the firmware is to boot the first drive. */
+  kernel?: FileHandle;
   /** Whether the kernel is an image of ours. */
   isImage: boolean;
-  /** The file that holds the machine's disk. */
-  disk: FileHandle;
   module?: FileHandle;
-  /** Whether the firmware is to boot the disk, with no kernel given. */
-  bootsDisk?: boolean;
-  /** The format of a whole, writable disk that stands in for the machine's. */
-  ownDisk?: DiskFormat;
+  /** In the order in which the guest finds them. */
+  drives: Drive[];
   /** Where the guest's network ends. */
   namespace: Namespace;
 }
@@ -39,22 +54,34 @@ export type Own = <R extends Closable>(resource: R) => R;
 
 export interface Plan {
   command: Command;
-  /** Its descriptors, from `FD.kernel` on. */
-  files: FileHandle[];
-  /** Whether it takes `FD.monitor`. Its files must then fill the descriptors before that one. */
+  /** By the descriptor that each is to have. */
+  files: Record<number, FileHandle | undefined>;
+  /** Whether `FD.control` is a socket that speaks QMP. */
   hasMonitor?: boolean;
-  /** What must stay visible in its sandbox, if that is not the command's first word. */
-  program?: string;
 }
+
+/** The hypervisor runs in the guest's namespace, with no privileges and no view of the machine's data. */
+export interface Sandbox {
+  /** Its executable, which stays visible. */
+  program(): string;
+}
+
+export type Bus = "mmio" | "pci" | "xen";
 
 export interface Hypervisor {
   /** As results name them. */
   name: string;
   machine: string;
-  /** What its devices are on. Xen runs its guests apart from any process, so nothing of them is confined or seen here. */
-  bus: "mmio" | "pci" | "xen";
+  /** What its devices are on, which decides the drivers that Linux loads. */
+  bus: Bus;
+  /** With `none` it runs with all the runner's rights, so it is offered only if the operator has consented. */
+  confinement: Sandbox | "none";
   /** By default, KVM where it works, and otherwise TCG. */
   accelerator?: Accelerator;
+  /** What cannot be learnt of its guests, whatever their target. */
+  withholds: Capability[];
+  /** What a reader of its figures must know. */
+  warnings?: string[];
   /** The terminal that carries the records, where there is no virtio-serial. */
   terminal?: "ttyS0" | "hvc0";
   takesVhost?: boolean;
@@ -66,6 +93,8 @@ export interface Hypervisor {
   targets?: TargetName[];
   /** Why this machine cannot run it, with the remedy. The accelerator is checked apart. */
   lacks?(): Promise<string | undefined>;
+  /** Whether it is itself in a virtual machine. By default, if it uses KVM and the processor says so. */
+  isNested?(): Promise<boolean>;
   /** Does what is not to be timed. */
   plan(launch: Launch, own: Own): Promise<Plan>;
   version(): Promise<string>;
@@ -73,3 +102,9 @@ export interface Hypervisor {
 
 /** Those that need no more than a disk, one network device and a terminal. */
 export const PLAIN_TARGETS: TargetName[] = ["unikernel", "linux", "linux-twin"];
+
+/** The kernel, the module and these files of drives, each on its usual descriptor. */
+export function filesOf({ kernel, module }: Launch, drives: FileHandle[]): Plan["files"] {
+  const numbered = Object.fromEntries(drives.map((file, index) => [driveFd(index), file]));
+  return { [FD.kernel]: kernel, [FD.module]: module, ...numbered };
+}

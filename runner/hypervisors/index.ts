@@ -1,4 +1,5 @@
-import type { HypervisorName } from "../../core/config.ts";
+/** The table of hypervisors. Their names and labels are in core/hypervisors.ts. */
+import type { HypervisorName } from "../../core/hypervisors.ts";
 import { firecracker } from "./firecracker.ts";
 import type { Hypervisor } from "./hypervisor.ts";
 import { qemuMicrovm } from "./qemu-microvm.ts";
@@ -9,9 +10,12 @@ import { xenPvh } from "./xen-pvh.ts";
 export const HYPERVISORS: Record<HypervisorName, Hypervisor> = {
   "qemu-microvm": qemuMicrovm,
   "qemu-q35": qemuQ35,
-  "qemu-kvm": { ...qemuMicrovm, accelerator: "kvm" },
+  "qemu-kvm": { ...qemuMicrovm, accelerator: "kvm", withholds: ["instructions"] },
   "qemu-tcg": { ...qemuMicrovm, accelerator: "tcg" },
   firecracker,
   "xen-hvm": xenHvm,
   "xen-pvh": xenPvh,
 };
+
+/** Only a PC has the firmware to boot a disk. */
+export const WITH_FIRMWARE: HypervisorName = "qemu-q35";

@@ -59,7 +59,7 @@ describe.each([
     expect(results.serve.load).not.toMatch(/Socket errors|Non-2xx/);
   });
 
-  test.runIf(isQemu)("both targets' frames go through vhost-net", () => {
+  if (isQemu) test("both targets' frames go through vhost-net", () => {
     for (const served of [results.serve, results.serveLinux]) {
       expect(served).toMatchObject({ body: "Hello, world!\n" });
       expect(served.vhostWakings).toBeGreaterThan(10);
@@ -72,18 +72,18 @@ describe.each([
     expect(Math.abs(Number(/^time (\d+)$/m.exec(text)?.[1]) - nowSeconds)).toBeLessThan(600);
   });
 
-  test.runIf(isMeasured)("figures are marked as nested", () => {
+  if (isMeasured) test("figures are marked as nested", () => {
     expect(results.bench).toMatchObject({
       environment: { accelerator: kind, nested: true },
       warnings: expect.arrayContaining([expect.stringContaining("never ranked")]),
     });
   });
 
-  test.runIf(isFirecracker)("Ctrl-Alt-Delete sends SIGTERM", () => {
+  if (isFirecracker) test("Ctrl-Alt-Delete sends SIGTERM", () => {
     expect(results.button).toMatchObject({ exitCode: 0, output: expect.stringContaining("signal 15\n") });
   });
 
-  test.runIf(isXen)("`xl shutdown` sends SIGTERM, and no domain or loop device is left", () => {
+  if (isXen) test("`xl shutdown` sends SIGTERM, and no domain or loop device is left", () => {
     expect(results.greet).toMatchObject({ exitCode: 7, console: expect.stringContaining("signal 15\n") });
     expect(results.left).toMatch(/^Name .*\nDomain-0 .*\n$/);
   });

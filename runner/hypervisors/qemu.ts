@@ -4,7 +4,7 @@ import { type Command, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
-import { FD, type Hypervisor, type Launch, type Plan } from "./hypervisor.ts";
+import { type Drive, driveFd, FD, filesOf, type Hypervisor, type Launch, type Plan } from "./hypervisor.ts";
 
 export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
   args: string[];
@@ -19,29 +19,33 @@ const EMULATED_CPU = "max,erms=off,fsrm=off,la57=off";
 /** Forced, so that QEMU stops if it cannot have it, and no result claims it falsely. */
 const VHOST = ",vhost=on,vhostforce=on";
 
+/** A guest can pause itself at an exact instruction, by a write to the pvpanic device. */
+const COUNTING = ["-icount", "shift=0", "-device", "pvpanic", "-action", "panic=pause"];
+
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
 function program(): string {
   return realpathSync(requireTool("qemu-system-x86_64"));
 }
 
-function devices(type: MachineType, { machine, ownDisk }: Launch): string[][] {
-  const { disk, networked, routed, vhost } = machine;
+function blockDevice(type: MachineType, { name, format, part, isWritable }: Drive, fd: number): string[] {
+  const options = [
+    `node-name=${name},driver=${format}`,
+    ...(isWritable ? [] : ["read-only=on"]),
+    ...(part ? [`offset=${part.offset},size=${part.bytes}`] : []),
+    `file.driver=file,file.filename=${descriptorPath(fd)},file.locking=off`,
+  ];
+  return ["-blockdev", options.join(","), "-device", `${type.device("virtio-blk")},drive=${name}`];
+}
+
+function devices(type: MachineType, { machine, drives }: Launch): string[][] {
+  const { networked, routed, vhost } = machine;
   const console = [
     ["-chardev", `socket,id=console,fd=${FD.console}`],
     ["-device", `${type.device("virtio-serial")},max_ports=2`],
     ["-device", "virtserialport,nr=1,chardev=console"],
   ];
-  const file = `file.driver=file,file.filename=${descriptorPath(FD.disk)},file.locking=off`;
-  const part = disk && `raw,read-only=on,offset=${disk.offset},size=${disk.bytes}`;
-  const driver = ownDisk ?? part;
-  const block =
-    driver === undefined
-      ? []
-      : [
-          ["-blockdev", `node-name=root,driver=${driver},${file}`],
-          ["-device", `${type.device("virtio-blk")},drive=root`],
-        ];
+  const block = drives.map((drive, index) => blockDevice(type, drive, driveFd(index)));
   const network = (id: string, { tap, mac }: { tap: string; mac: string }): string[][] => [
     ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on${vhost ? VHOST : ""}`],
     ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}`],
@@ -51,7 +55,7 @@ function devices(type: MachineType, { machine, ownDisk }: Launch): string[][] {
 }
 
 function command(type: MachineType, launch: Launch): Command {
-  const { accelerator, cpus, memoryMib } = launch.machine;
+  const { accelerator, cpus, memoryMib, counted } = launch.machine;
   return [
     [program(), ...type.args],
     [
@@ -64,11 +68,12 @@ function command(type: MachineType, launch: Launch): Command {
       "-m",
       `${memoryMib}M`,
     ],
+    counted ? COUNTING : [],
     ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"],
-    ["-chardev", `socket,id=monitor,fd=${FD.monitor}`, "-mon", "chardev=monitor,mode=control"],
+    ["-chardev", `socket,id=monitor,fd=${FD.control}`, "-mon", "chardev=monitor,mode=control"],
     ["-sandbox", SECCOMP],
     ...devices(type, launch),
-    launch.bootsDisk ? [] : ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")],
+    launch.kernel ? ["-kernel", descriptorPath(FD.kernel), "-append", launch.parameters.join(" ")] : [],
     launch.module ? ["-initrd", descriptorPath(FD.module)] : [],
   ].flat();
 }
@@ -81,8 +86,9 @@ async function version(): Promise<string> {
 export function qemu(type: MachineType): Hypervisor {
   const plan = async (launch: Launch): Promise<Plan> => ({
     command: command(type, launch),
-    files: [launch.kernel, launch.disk, launch.module ?? launch.kernel],
+    files: filesOf(launch, launch.drives.map(({ file }) => file)),
     hasMonitor: true,
   });
-  return { name: "qemu", machine: type.machine, bus: type.bus, takesVhost: true, plan, version };
+  return {
+ name: "qemu", machine: type.machine, bus: type.bus, confinement: { program }, withholds: [], takesVhost: true, plan, version };
 }

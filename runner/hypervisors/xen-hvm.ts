@@ -1,5 +1,6 @@
 /** A whole PC, as older clouds offer. Either target boots from a disk by GRUB, and then uses Xen's own devices. */
 import type { FileHandle } from "node:fs/promises";
+import { UnikilnError } from "../../core/errors.ts";
 import { decodeManifest } from "../../core/image.ts";
 import { type Content, range } from "../../formats/disk/content.ts";
 import { type GrubEntry, grubDisk } from "../../formats/disk/grub.ts";
@@ -15,6 +16,7 @@ async function whole(file: FileHandle): Promise<Content> {
 }
 
 async function entryOf({ kernel, isImage, module, parameters: settings }: Launch): Promise<GrubEntry> {
+  if (!kernel) throw new UnikilnError("internal", "Xen boots only a kernel that it is given.");
   const parameters = settings.flatMap((words) => words.split(" "));
   if (!isImage)
     return {
@@ -31,7 +33,7 @@ export const xenHvm: Hypervisor = xen("hvm", async (launch, own) => {
   // It is kept in memory, since the manifest may hold secrets.
   const disk = own(await shareBytes(grubDisk(await readBootLoader(), await entryOf(launch)).chunks()));
   return {
-    disk: [`vdev=xvda,${await attach(disk, own)}`],
+    disk: [`vdev=xvda,${await attach({ file: disk, isWritable: true }, own)}`],
     hdtype: "ahci",
     boot: "c",
     vga: "none",

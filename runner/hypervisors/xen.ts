@@ -1,7 +1,6 @@
 /** What Xen's kinds of guest share. The runner is root in the control domain, and drives `xl`. */
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { runChecked, runChild } from "../../host/child.ts";
 import { deferCommand } from "../../host/cleanup.ts";
@@ -9,10 +8,12 @@ import { packageRoot } from "../../host/paths.ts";
 import { descriptorPath, isRoot } from "../../host/sandbox.ts";
 import { findTool, requireTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
-import { FD, type Hypervisor, type Launch, type Own, PLAIN_TARGETS } from "./hypervisor.ts";
+import { type Drive, FD, filesOf, type Hypervisor, type Launch, type Own, PLAIN_TARGETS } from "./hypervisor.ts";
 
-/** Past the disks that an HVM guest also sees emulated, which cannot be read-only. linux-init looks for it. */
-const ROOT_DEVICE = "xvdg";
+/** Drives begin at xvdg, past the disks that an HVM guest also sees emulated, which cannot be read-only. linux-init looks for it. */
+function deviceName(index: number): string {
+  return `xvd${String.fromCharCode("g".charCodeAt(0) + index)}`;
+}
 
 // Arguments: the domain's name, a process in its namespace or nothing, then its settings. It starts paused, so that
 // its interface is in that namespace, and its console open, before it runs. The console closes when the domain ends.
@@ -42,7 +43,7 @@ async function info(field: string): Promise<string> {
 }
 
 /** The second word of its capabilities is CPUID's, whose top bit says that there is a hypervisor below. */
-export async function isXenNested(): Promise<boolean> {
+async function isNested(): Promise<boolean> {
   return Number.parseInt((await info("hw_caps")).split(":")[1] ?? "0", 16) >= 2 ** 31;
 }
 
@@ -54,18 +55,20 @@ async function lacks(): Promise<string | undefined> {
   return stdout.includes("hvm-") ? undefined : "Xen has no hardware virtualisation here.";
 }
 
-/** The end of a disk's setting, for the file or for a read-only part of it. */
+/** The end of a disk's setting. */
 export async function attach(
-  file: FileHandle,
+  { file, part, isWritable }: Pick<Drive, "file" | "part" | "isWritable">,
   own: Own,
-  part?: { offset: number; bytes: number },
 ): Promise<string> {
   const losetup = requireTool("losetup");
-  const limits = part ? ["--read-only", `--offset=${part.offset}`, `--sizelimit=${part.bytes}`] : [];
+  const limits = [
+    ...(isWritable ? [] : ["--read-only"]),
+    ...(part ? [`--offset=${part.offset}`, `--sizelimit=${part.bytes}`] : []),
+  ];
   const command = [losetup, "--find", "--show", ...limits, descriptorPath(FD.console)];
   const device = (await runChecked(command, { extra: [file.fd] })).trim();
   own(deferCommand([losetup, "--detach", device]));
-  return `access=${part ? "r" : "rw"},backendtype=phy,script=${join(packageRoot, "bin", "xen-block")},target=${device}`;
+  return `access=${isWritable ? "rw" : "r"},backendtype=phy,script=${join(packageRoot, "bin", "xen-block")},target=${device}`;
 }
 
 export type Settings = Record<string, string | number | string[]> & { disk?: string[] };
@@ -78,16 +81,24 @@ export function xen(
     name: "xen",
     machine: type,
     bus: "xen",
+    // `xl` needs root, and so does the device model that it starts for an HVM guest.
+    confinement: "none",
     accelerator: "xen",
+    // Its guests run apart from any process of the control domain.
+    withholds: ["memory in use", "contention", "instructions"],
+    warnings: ["Xen chose the guest's processors, which it may have shared with the load."],
     terminal: "hvc0",
     hasBootLoader: type === "hvm",
     targets: PLAIN_TARGETS,
     lacks,
+    isNested,
     version: () => info("xen_version"),
     async plan(launch, own) {
-      const { machine, kernel, disk, module, namespace } = launch;
+      const { machine, drives, namespace } = launch;
       const boot = await bootSettings(launch, own);
-      const root = `vdev=${ROOT_DEVICE},${await attach(disk, own, machine.disk)}`;
+      const disks = [...(boot.disk ?? [])];
+      for (const [index, drive] of drives.entries())
+        disks.push(`vdev=${deviceName(index)},${await attach(drive, own)}`);
       const settings = {
         type,
         memory: machine.memoryMib,
@@ -95,14 +106,14 @@ export function xen(
         on_reboot: "destroy",
         vif: machine.networked ? [`type=vif,mac=${NETWORK.mac},script=/bin/true`] : [],
         ...boot,
-        disk: [...(boot.disk ?? []), root],
+        disk: disks,
       };
       const name = `unikiln-${randomUUID()}`;
       own(deferCommand([xl(), "destroy", name]));
       const words = Object.entries(settings).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
       return {
         command: ["/bin/sh", "-c", START, "sh", name, machine.networked ? `${namespace.pid}` : "", ...words],
-        files: [kernel, disk, ...(module ? [module] : [])],
+        files: filesOf(launch, []),
       };
     },
   };

@@ -23,6 +23,8 @@ type Plan struct {
 	Seconds     float64
 	// Requests a second in all. With 0, each connection asks again as soon as it is answered.
 	Rate float64
+	// Requests in all, shared evenly among the connections. If set, they are made however long that takes.
+	Requests int
 	// How long all connections may take to open, and the last replies to come.
 	TimeoutSeconds float64
 	// The least and greatest good status.
@@ -111,6 +113,18 @@ func measure(plan *Plan, clients []client) {
 	})
 }
 
+// Every request counts, even the one that opens a connection. Each may take the whole timeout.
+func makeRequests(plan *Plan, clients []client) {
+	rounds := (plan.Requests + len(clients) - 1) / len(clients)
+	each(clients, func(it *client) {
+		for range rounds {
+			if now := time.Now(); !it.exchange(now, now.Add(seconds(plan.TimeoutSeconds))) {
+				return
+			}
+		}
+	})
+}
+
 func sum(clients []client) (totals Totals) {
 	var latencies []time.Duration
 	for _, it := range clients {
@@ -141,7 +155,9 @@ func main() {
 	}
 	start, cpuBefore := time.Now(), cpuSeconds()
 	opened := start.Add(seconds(plan.TimeoutSeconds))
-	if !plan.KeepAlive || each(clients, func(it *client) { it.exchange(time.Now(), opened) }) {
+	if plan.Requests > 0 {
+		makeRequests(&plan, clients)
+	} else if !plan.KeepAlive || each(clients, func(it *client) { it.exchange(time.Now(), opened) }) {
 		for index := range clients {
 			clients[index].Totals, clients[index].latencies = Totals{}, nil
 		}

@@ -35,7 +35,7 @@ async function exercise(
     if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
     return undefined;
   }
-  const connections = settings.connections ?? suite.manner?.connections ?? STANDARD_CONNECTIONS;
+  const connections = settings.connections ?? suite.standardLoad?.connections ?? STANDARD_CONNECTIONS;
   if (endpoint.protocol === "redis") {
     const plan = {
       ...servedBy(workload),
@@ -50,7 +50,7 @@ async function exercise(
     await mark();
     return 2 * REDIS_REQUESTS;
   }
-  const keepAlive = settings.keepAlive ?? suite.manner?.keepAlive ?? true;
+  const keepAlive = settings.keepAlive ?? suite.standardLoad?.keepAlive ?? true;
   const generator = strict({ keepAlive, rate: settings.rate });
   const server = await Server.reach(guest, servedBy(workload));
   await server.warmUp(generator, connections, load.warmUpSeconds);

@@ -2,7 +2,7 @@
 import { answerOf } from "../answers.ts";
 import type { Guest } from "../guest/guest.ts";
 import { awaitAnswer } from "../http/probe.ts";
-import type { Reply } from "../http/request.ts";
+import { countOfBoot } from "./counting.ts";
 import type { Suite } from "./suite.ts";
 
 /** A record is timed when the host wakes to read it, which takes about this long. */
@@ -10,18 +10,19 @@ export const CONSOLE_RESOLUTION_MS = 0.1;
 
 const TIME = { unit: "ms", better: "lower", isOfBoot: true } as const;
 
-export async function bootValues(guest: Guest, firstReply?: Reply): Promise<Record<string, number>> {
+export async function bootValues(guest: Guest, firstAnswerAtMs?: number): Promise<Record<string, number>> {
   const { atMs, guestBootMs } = await guest.started();
-  // A program on the host has no boot, and a foreign guest does not say when its program starts.
-  if (guest.kind === "hosted") return {};
+  const hasAnswer = firstAnswerAtMs !== undefined && guest.offers("answer time");
   return {
-    ...(guest.kind === "guest" && { launch_to_start: atMs - guest.launchedAtMs, guest_boot: guestBootMs }),
-    ...(firstReply && { launch_to_answer: firstReply.atMs - guest.launchedAtMs }),
+    ...(guest.offers("boot time") && { launch_to_start: atMs - guest.launchedAtMs, guest_boot: guestBootMs }),
+    ...(hasAnswer && { launch_to_answer: firstAnswerAtMs - guest.launchedAtMs }),
   };
 }
 
 export const boot: Suite = {
   server: "optional",
+  acceptsAnyProtocol: true,
+  counting: countOfBoot,
   metrics: [
     {
       name: "launch_to_start",
@@ -39,6 +40,6 @@ export const boot: Suite = {
   ],
   async measure(guest, { endpoint, timeoutSeconds }) {
     const reply = endpoint && (await awaitAnswer(guest, endpoint, timeoutSeconds));
-    return { values: await bootValues(guest, reply), answers: reply && [answerOf(reply, guest.console)] };
+    return { values: await bootValues(guest, reply?.atMs), answers: reply && [answerOf(reply, guest.console)] };
   },
 };

@@ -7,10 +7,11 @@ import type { Curve } from "../../core/result.ts";
 import { curveLabel, formatValue } from "../../core/summary.ts";
 import { isGuestFailure } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
+import { httpClient } from "../http/client.ts";
 import { ratePerSecond, Server } from "../http/load.ts";
 import { strict } from "../http/strict.ts";
-import { boot, bootValues } from "./boot.ts";
-import { MEMORY_IN_USE, REQUEST_RATE } from "./http.ts";
+import { REQUEST_RATE } from "./http.ts";
+import { loadSuite } from "./load-suite.ts";
 import { type Lab, type Measurement, type Suite, servedBy, type Workload } from "./suite.ts";
 
 const STANDARD_LEVELS = [20, 100, 1000, 5000, 15_000];
@@ -20,9 +21,9 @@ const WARM_UP_CONNECTIONS = 20;
 type Line = Pick<Curve, "form" | "keepAlive">;
 
 function linesOf({ forms = [], keepAlive }: RunSettings): Line[] {
-  const manners = keepAlive === undefined ? [true, false] : [keepAlive];
+  const modes = keepAlive === undefined ? [true, false] : [keepAlive];
   return (forms.length > 0 ? forms : [undefined]).flatMap((form) =>
-    manners.map((keepAlive) => ({ form, keepAlive })),
+    modes.map((keepAlive) => ({ form, keepAlive })),
   );
 }
 
@@ -70,32 +71,27 @@ async function sweep(lab: Lab, target: string, line: Line, workload: Workload): 
   return curve;
 }
 
-export const concurrency: Suite = {
-  server: "required",
-  metrics: [
-    { ...REQUEST_RATE, label: "requests per second with many connections" },
-    MEMORY_IN_USE,
-    ...boot.metrics,
-  ],
-  takes: ["connections", "durationSeconds", "warmUpSeconds", "levels", "keepAlive"],
-  manner: { connections: HEADLINE_CONNECTIONS },
+export const concurrency: Suite = loadSuite({
+  operation: "request",
+  metrics: [{ ...REQUEST_RATE, label: "requests per second with many connections" }],
+  standardLoad: { connections: HEADLINE_CONNECTIONS },
   standardSeconds: 2,
   outlivesFailures: true,
-  async loader(guest, workload) {
-    const { keepAlive = true } = workload.settings;
-    return (await Server.reach(guest, servedBy(workload))).loader(strict({ keepAlive }), WARM_UP_CONNECTIONS);
-  },
-  async measure(guest, workload) {
+  async connect(guest, workload) {
     const { connections = HEADLINE_CONNECTIONS, keepAlive = true } = workload.settings;
+    const generator = strict({ keepAlive });
     const server = await Server.reach(guest, servedBy(workload));
-    await server.warmUp(strict({ keepAlive }), WARM_UP_CONNECTIONS, workload.load.warmUpSeconds);
-    const load = await server.load(strict({ keepAlive }), connections, workload.load.measureSeconds);
-    const values = {
-      requests_per_second: ratePerSecond(load),
-      ...guest.memoryValues(),
-      ...(await bootValues(guest, server.first)),
+    return {
+      ...httpClient(server, { connections, keepAlive, generator }),
+      warmUp: server.loader(generator, WARM_UP_CONNECTIONS),
+      async measure(seconds) {
+        const load = await server.load(generator, connections, seconds);
+        return {
+          values: { requests_per_second: ratePerSecond(load) },
+          hindrances: { requests_per_second: load.hindrance },
+        };
+      },
     };
-    return { values, hindrances: { requests_per_second: load.hindrance }, ...(await server.finish()) };
   },
   exploration: {
     steps: (settings) => linesOf(settings).length * levelsOf(settings).length,
@@ -108,4 +104,4 @@ export const concurrency: Suite = {
       return { sweep: curves.filter(({ points, failure }) => points.length > 0 || failure) };
     },
   },
-};
+});

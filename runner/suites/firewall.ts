@@ -8,14 +8,17 @@ import { UnikilnError } from "../../core/errors.ts";
 import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/router/curves.ts";
 import { DEFAULT_INTERFACES } from "../../core/router/topology.ts";
 import { compileRules } from "../../formats/firewall/compile.ts";
-import { configure, withFarEnd } from "../firewall/ends.ts";
-import { FILTERS, type FilterName, loadRules } from "../firewall/linux-router.ts";
+import type { Namespace } from "../../host/namespace.ts";
+import { configure, openFarEnd } from "../firewall/ends.ts";
+import { FILTERS, type FilterName } from "../firewall/linux-router.ts";
 import { BLOCKED, nftRules, type Point } from "../firewall/rulesets.ts";
 import { checkBlocking, flood, iperfVersion, stream } from "../firewall/traffic.ts";
 import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Image } from "../image.ts";
-import { FAR_NETWORK, NETWORK } from "../machine.ts";
+import { FAR_NETWORK, MIB, NETWORK } from "../machine.ts";
+import { TARGETS } from "../targets/index.ts";
+import { countPerOperation, type Operations } from "./counting.ts";
 import type { Limit, Measurement, MetricSpec, Stage, Suite, Workload } from "./suite.ts";
 
 interface Trial extends Point {
@@ -44,41 +47,47 @@ const packetRate = (point: Point): MetricSpec => ({
   better: "higher",
 });
 
-async function measurePoints(
-  guest: Guest,
-  points: Trial[],
-  workload: Workload,
-  filter?: FilterName,
-): Promise<Measurement> {
+/** Waits until the router has the point's rules, and gives the namespace beyond it. */
+async function reachRouter(guest: Guest, point: Point): Promise<Namespace> {
+  await (guest.target.loadRules?.(guest, point) ?? guest.started());
+  await configure(guest.namespace, [`address add ${BLOCKED.addresses}/32 dev ${NETWORK.tap}`]);
+  const far = await openFarEnd(guest);
+  // Replies go to these ports, which no rule may name.
+  await guest.run(["/bin/sh", "-c", "echo 32768 60999 >/proc/sys/net/ipv4/ip_local_port_range"], {
+    timeoutMs: 30_000,
+  });
+  return far;
+}
+
+async function measurePoints(guest: Guest, points: Trial[], workload: Workload): Promise<Measurement> {
   const { generatorCpus: cpus, load } = workload;
   const [first = { kind: "ports", count: 0 }] = points;
-  await (filter ? loadRules(guest, filter, first) : guest.started());
-  await configure(guest.namespace, [`address add ${BLOCKED.addresses}/32 dev ${NETWORK.tap}`]);
-  return withFarEnd(guest, async (far) => {
-    const hindrances: Record<string, Limit | undefined> = {};
-    const result = { values: {} as Record<string, number>, hindrances, output: "", warnings: [OWN_RULES] };
-    // Replies go to these ports, which no rule may name.
-    await guest.run(["/bin/sh", "-c", "echo 32768 60999 >/proc/sys/net/ipv4/ip_local_port_range"], {
-      timeoutMs: 30_000,
-    });
-    for (const point of points) {
-      if (filter && point !== first) await loadRules(guest, filter, point);
-      await checkBlocking(guest, point);
-      if (point === first) await stream(guest, far, cpus, ["--bytes", "32M"]);
-      const transfer = await stream(guest, far, cpus, ["--time", String(load.measureSeconds)]);
-      result.values[throughputName(point.kind, point.count)] = transfer.bytesPerSecond;
-      result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
-      const { utilisation } = transfer;
-      hindrances[throughputName(point.kind, point.count)] = saturation({
-        own: utilisation,
-        all: utilisation,
-      });
-      if (point.floods) {
-        result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
-      }
-    }
-    return result;
-  });
+  const far = await reachRouter(guest, first);
+  const hindrances: Record<string, Limit | undefined> = {};
+  const result = { values: {} as Record<string, number>, hindrances, output: "", warnings: [OWN_RULES] };
+  for (const point of points) {
+    if (point !== first) await guest.target.loadRules?.(guest, point);
+    await checkBlocking(guest, point);
+    if (point === first) await stream(guest, far, cpus, ["--bytes", "32M"]);
+    const transfer = await stream(guest, far, cpus, ["--time", String(load.measureSeconds)]);
+    const name = throughputName(point.kind, point.count);
+    result.values[name] = transfer.bytesPerSecond;
+    result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
+    hindrances[name] = saturation({ own: transfer.utilisation, all: transfer.utilisation });
+    if (point.floods) result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
+  }
+  return result;
+}
+
+/** An operation is a MiB of TCP that has arrived beyond the router. */
+async function transfers(guest: Guest, point: Point, { generatorCpus }: Workload): Promise<Operations> {
+  const far = await reachRouter(guest, point);
+  await checkBlocking(guest, point);
+  return {
+    batch: 8,
+    perform: async (mib) => (await stream(guest, far, generatorCpus, ["--bytes", `${mib}M`])).bytes / MIB,
+    finish: async () => ({ warnings: [OWN_RULES] }),
+  };
 }
 
 const programs = new Map<string, string>();
@@ -94,6 +103,7 @@ function programFor(point: Point): string {
 function suiteAt(ruleCounts: readonly number[]): Suite {
   const counts = RULE_COUNTS.filter((count) => count > 0 && ruleCounts.includes(count));
   const most = Math.max(...counts);
+  const headline: Point = { kind: "ports", count: most };
   const points: Trial[] = [
     { kind: "ports", count: 0, floods: true },
     // Rules for TCP's ports would let UDP off lightly.
@@ -103,27 +113,27 @@ function suiteAt(ruleCounts: readonly number[]): Suite {
   ];
   return {
     server: "unused",
-    takes: ["durationSeconds", "ruleCounts"],
+    claims: (_, { manifest }) => manifest.variant === "router",
+    prepare,
     standardSeconds: 1,
     metrics: [
-      throughput({ kind: "ports", count: most }, most),
+      throughput(headline, most),
       ...points
         .filter(({ kind, count }) => kind !== "ports" || count !== most)
         .map((it) => throughput(it, most)),
       ...points.filter(({ floods }) => floods).map(packetRate),
     ],
-    stages({ name, target }, workload): Stage[] {
-      if (name in FILTERS) {
-        return [{ target, measure: (guest) => measurePoints(guest, points, workload, name as FilterName) }];
-      }
+    stages(target, workload): Stage[] {
+      if (target.loadRules) return [{ measure: (guest) => measurePoints(guest, points, workload) }];
       return points.map((point) => ({
-        target: {
-          ...target,
-          boot: (request) =>
-            target.boot({ ...request, manifest: { ...request.image.manifest, firewall: programFor(point) } }),
-        },
+        manifest: { firewall: programFor(point) },
         measure: (guest) => measurePoints(guest, [point], workload),
       }));
+    },
+    counting: {
+      ...countPerOperation("MiB", (guest, workload) => transfers(guest, headline, workload)),
+      label: `instructions per MiB ${withRules(headline)}`,
+      manifest: () => ({ firewall: programFor(headline) }),
     },
     versions: async () => ({ iperf3: await iperfVersion() }),
   };
@@ -134,18 +144,14 @@ export const firewall: Suite = {
   adapt: ({ ruleCounts = RULE_COUNTS }) => suiteAt(ruleCounts),
 };
 
-/** A router takes this suite and no other, and for it `linux` stands for each of Linux's filters. */
-export function settleRouter({ manifest }: Image, settings: RunSettings): RunSettings {
-  const isRouter = manifest.variant === "router";
-  if (!isRouter && settings.suite !== "firewall") return settings;
+/** For a router, the target `linux` stands for each of Linux's filters. */
+function prepare(settings: RunSettings, { manifest }: Image): RunSettings {
   const refuse = (message: string): UnikilnError => new UnikilnError("invalid_config", message);
-  if (!isRouter)
+  if (manifest.variant !== "router")
     throw refuse("The firewall suite needs a router. Build one from rules, or use catalog:firewall.");
-  if ((settings.suite ?? "firewall") !== "firewall")
-    throw refuse("A router has no program. Use the firewall suite.");
   const filters = Object.keys(FILTERS) as FilterName[];
   const targets = [...new Set(settings.targets.flatMap((name) => (name === "linux" ? filters : [name])))];
-  const other = targets.find((name) => name !== "unikernel" && !(name in FILTERS)) ?? settings.foreign?.name;
+  const other = targets.find((name) => !TARGETS[name].offers.includes("routing")) ?? settings.foreign?.name;
   if (other) throw refuse(`${other} cannot be a router. The targets are unikernel, ${filters.join(", ")}.`);
-  return { ...settings, suite: "firewall", targets };
+  return { ...settings, targets };
 }

@@ -1,25 +1,20 @@
 /** Requests a second over kept-alive connections, or latency at a fixed rate. */
-import { type Generator, type Load, ratePerSecond, Server } from "../http/load.ts";
+import type { Guest } from "../guest/guest.ts";
+import { httpClient } from "../http/client.ts";
+import { type Load, ratePerSecond, Server } from "../http/load.ts";
 import { strict } from "../http/strict.ts";
 import { wrk, wrkVersion } from "../http/wrk.ts";
-import { boot, bootValues } from "./boot.ts";
-import { hindering, type MetricSpec, type Suite, servedBy } from "./suite.ts";
+import { type Client, loadSuite, RATE } from "./load-suite.ts";
+import { hindering, type MetricSpec, type Suite, servedBy, type Workload } from "./suite.ts";
 
 export const STANDARD_CONNECTIONS = 30;
 /** A server that finishes this much later than the schedule has not kept up. */
 const KEPT_UP = 0.9;
 
-export const RATE = { unit: "1/s", better: "higher" } as const;
 export const REQUEST_RATE: MetricSpec = {
   name: "requests_per_second",
   label: "requests per second",
   ...RATE,
-};
-export const MEMORY_IN_USE: MetricSpec = {
-  name: "memory_in_use",
-  label: "memory in use",
-  unit: "B",
-  better: "lower",
 };
 
 const LATENCY = { unit: "ms", better: "lower" } as const;
@@ -39,51 +34,38 @@ function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Re
   };
 }
 
-function generatorAt(rate: number | undefined): Generator {
-  return rate ? strict({ keepAlive: true, rate }) : wrk;
+async function connect(guest: Guest, workload: Workload): Promise<Client> {
+  const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
+  const generator = rate ? strict({ keepAlive: true, rate }) : wrk;
+  const isPaced = rate !== undefined;
+  const server = await Server.reach(guest, servedBy(workload));
+  return {
+    ...httpClient(server, { connections, keepAlive: true, generator, isPaced }),
+    async measure(seconds) {
+      const load = await server.load(generator, connections, seconds);
+      const values = { requests_per_second: ratePerSecond(load), ...latencies(load, isPaced) };
+      const warnings = [];
+      if (!server.first.keepsAlive)
+        warnings.push("The server closes each connection, so the rate includes connecting.");
+      if (rate && ratePerSecond(load) < KEPT_UP * rate)
+        warnings.push("The server fell behind the fixed rate, so its latencies are mostly time in a queue.");
+      return { values, hindrances: hindering(values, load.hindrance), warnings };
+    },
+  };
 }
 
-export const http: Suite = {
-  server: "required",
-  metrics: [
-    REQUEST_RATE,
-    ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP })),
-    MEMORY_IN_USE,
-    ...boot.metrics,
-  ],
-  takes: ["connections", "durationSeconds", "warmUpSeconds", "rate"],
-  async loader(guest, workload) {
-    const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
-    const server = await Server.reach(guest, servedBy(workload));
-    return server.loader(generatorAt(rate), connections, rate ? "latency" : "rate");
-  },
-  async measure(guest, workload) {
-    const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
-    const generator = generatorAt(rate);
-    const server = await Server.reach(guest, servedBy(workload));
-    await server.warmUp(generator, connections, workload.load.warmUpSeconds);
-    const load = await server.load(generator, connections, workload.load.measureSeconds);
-    const loaded = { requests_per_second: ratePerSecond(load), ...latencies(load, rate !== undefined) };
-    const values = { ...loaded, ...guest.memoryValues(), ...(await bootValues(guest, server.first)) };
-    const { warnings, ...evidence } = await server.finish();
-    if (!server.first.keepsAlive)
-      warnings.push("The server closes each connection, so the rate includes connecting.");
-    if (rate && ratePerSecond(load) < KEPT_UP * rate)
-      warnings.push("The server fell behind the fixed rate, so its latencies are mostly time in a queue.");
-    return { values, hindrances: hindering(loaded, load.hindrance), warnings, ...evidence };
-  },
+/** Both targets get the same requests at the same times, so here the latencies are what is compared. */
+const paced: Suite = loadSuite({
+  operation: "request",
+  metrics: [P99, P50, P90, P999, { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." }],
+  connect,
+});
+
+export const http: Suite = loadSuite({
+  isDefault: true,
+  operation: "request",
+  metrics: [REQUEST_RATE, ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP }))],
+  connect,
   versions: async () => ({ wrk: await wrkVersion() }),
   adapt: ({ rate }) => (rate ? paced : http),
-};
-
-/** Both targets get the same requests at the same times, so here the latencies are what is compared. */
-const paced: Suite = {
-  ...http,
-  metrics: [
-    ...([P99, P50, P90, P999] as const),
-    { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." },
-    MEMORY_IN_USE,
-    ...boot.metrics,
-  ],
-  versions: undefined,
-};
+});

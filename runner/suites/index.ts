@@ -1,4 +1,5 @@
-import type { SuiteName } from "../../core/config.ts";
+/** The table of suites. Their names and descriptions are in core/suites.ts. */
+import type { SuiteName } from "../../core/suites.ts";
 import { boot } from "./boot.ts";
 import { concurrency } from "./concurrency.ts";
 import { firewall } from "./firewall.ts";

@@ -70,15 +70,14 @@ async function leastFor(lab: Lab, target: string, workload: Workload): Promise<n
 export const memory: Suite = {
   server: "optional",
   metrics: [LEAST_MEMORY],
-  takes: ["connections"],
   exploration: {
     steps: () => LIKELY_TRIALS,
     async explore(lab, workload) {
-      const hosted = lab.targets.find((target) => lab.isHosted(target));
-      if (hosted) {
+      const unsized = lab.targets.find((target) => !lab.offers(target, "least memory"));
+      if (unsized) {
         throw new UnikilnError(
           "invalid_config",
-          `The ${hosted} target is no guest, so the memory suite cannot size it. Leave it out.`,
+          `The ${unsized} target is no guest, so the memory suite cannot size it. Leave it out.`,
         );
       }
       const samples: Record<string, number[]> = {};

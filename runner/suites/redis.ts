@@ -5,9 +5,9 @@ import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import { awaitAnswer } from "../http/probe.ts";
 import { readBack } from "../redis/ping.ts";
-import { applyRedisLoad, type RedisPlan, redisBenchmarkVersion } from "../redis/redis-benchmark.ts";
-import { boot, bootValues } from "./boot.ts";
-import { MEMORY_IN_USE, RATE, STANDARD_CONNECTIONS } from "./http.ts";
+import { applyRedisLoad, PIPELINE, type RedisPlan, redisBenchmarkVersion } from "../redis/redis-benchmark.ts";
+import { STANDARD_CONNECTIONS } from "./http.ts";
+import { type Client, loadSuite, RATE } from "./load-suite.ts";
 import { hindering, type Suite, servedBy, type Workload } from "./suite.ts";
 
 const FIRST_REQUESTS = 2000;
@@ -50,41 +50,53 @@ async function storedValue(
   return { of: "reply", text, bytes: Buffer.byteLength(reply), digest: text };
 }
 
-export const redis: Suite = {
-  server: "required",
+async function connect(guest: Guest, workload: Workload): Promise<Client> {
+  const { endpoint, timeoutSeconds, guestCpus } = servedBy(workload);
+  const plan = planOf(workload);
+  const first = await awaitAnswer(guest, endpoint, timeoutSeconds);
+  const outputs: string[] = [];
+  let warmRate = 0;
+  return {
+    firstAnswerAtMs: first.atMs,
+    async warmUp(seconds) {
+      const { rate, output } = await warmUp(guest, workload, seconds);
+      outputs.push(output);
+      warmRate = rate;
+      return { speed: rate };
+    },
+    async measure(seconds) {
+      const requests = Math.max(Math.min(LEAST.requests, warmRate * LEAST.seconds), warmRate * seconds);
+      const { outcome: load, wasDisturbed } = await whileWatching(guest, guestCpus, () =>
+        applyRedisLoad(guest, { ...plan, requests }),
+      );
+      outputs.push(load.output);
+      const values = { get_per_second: load.get, set_per_second: load.set };
+      return { values, hindrances: hindering(values, wasDisturbed ? "contention" : saturation(load.usage)) };
+    },
+    // Half of the commands are SET, and half GET.
+    batch: 2 * plan.connections * PIPELINE,
+    async perform(commands) {
+      outputs.push((await applyRedisLoad(guest, { ...plan, requests: commands / 2 })).output);
+      return commands;
+    },
+    async finish() {
+      const answers = [await storedValue(guest, plan)];
+      await awaitAnswer(guest, endpoint, timeoutSeconds);
+      return { output: outputs.join("\n"), answers };
+    },
+  };
+}
+
+export const redis: Suite = loadSuite({
   protocol: "redis",
+  isDefault: true,
+  claims: ({ protocol }) => protocol === "redis",
+  operation: "command",
   metrics: [
     { name: "get_per_second", label: "GET requests per second", ...RATE },
     { name: "set_per_second", label: "SET requests per second", ...RATE },
-    MEMORY_IN_USE,
-    ...boot.metrics,
   ],
-  takes: ["connections", "durationSeconds", "warmUpSeconds"],
   standardSeconds: 1,
-  async loader(guest, workload) {
-    await awaitAnswer(guest, servedBy(workload).endpoint, workload.timeoutSeconds);
-    return async (seconds) => ({ speed: (await warmUp(guest, workload, seconds)).rate });
-  },
-  async measure(guest, workload) {
-    const { endpoint, timeoutSeconds, guestCpus } = servedBy(workload);
-    const plan = planOf(workload);
-    const first = await awaitAnswer(guest, endpoint, timeoutSeconds);
-    const { rate, output } = await warmUp(guest, workload, workload.load.warmUpSeconds);
-    const least = Math.min(LEAST.requests, rate * LEAST.seconds);
-    const requests = Math.max(least, rate * workload.load.measureSeconds);
-    const { outcome: load, wasDisturbed } = await whileWatching(guest, guestCpus, () =>
-      applyRedisLoad(guest, { ...plan, requests }),
-    );
-    const memory = guest.memoryValues();
-    const answers = [await storedValue(guest, plan)];
-    await awaitAnswer(guest, endpoint, timeoutSeconds);
-    const rates = { get_per_second: load.get, set_per_second: load.set };
-    return {
-      values: { ...rates, ...memory, ...(await bootValues(guest, first)) },
-      hindrances: hindering(rates, wasDisturbed ? "contention" : saturation(load.usage)),
-      output: `${output}\n${load.output}`,
-      answers,
-    };
-  },
+  connect,
   versions: async () => ({ "redis-benchmark": await redisBenchmarkVersion() }),
-};
+});

@@ -1,7 +1,9 @@
 /** Suites whose program times itself, by the guest's clock, and prints a line `metric NAME VALUE` for each figure. */
 import { guestFailure, programEnded } from "../guest/failures.ts";
+import type { Guest } from "../guest/guest.ts";
 import { boot, bootValues } from "./boot.ts";
-import type { Suite } from "./suite.ts";
+import { countOfProgram } from "./counting.ts";
+import type { Measurement, Suite, Workload } from "./suite.ts";
 
 export function parseMetrics(text: string): Record<string, number> {
   const lines = [...text.matchAll(/^metric (\w+) (\d+(?:\.\d+)?)\r?$/gm)];
@@ -10,12 +12,7 @@ export function parseMetrics(text: string): Record<string, number> {
 
 /** `entry` is the catalog's program for the suite. */
 export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
-  return {
-    server: "unused",
-    isSelfTimed: true,
-    comparesOutput: true,
-    metrics: [...metrics, ...boot.metrics],
-    async measure(guest, { timeoutSeconds }) {
+  async function measure(guest: Guest, { timeoutSeconds }: Workload): Promise<Measurement> {
       const ending = await guest.ended(timeoutSeconds);
       if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
       const printed = parseMetrics(guest.console.text());
@@ -33,6 +30,13 @@ export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
         values[name] = value;
       }
       return { values };
-    },
+  }
+  return {
+    server: "unused",
+    isSelfTimed: true,
+    comparesOutput: true,
+    metrics: [...metrics, ...boot.metrics],
+    measure,
+    counting: countOfProgram(measure),
   };
 }

@@ -1,9 +1,13 @@
+/** What a suite is. The driver knows suites by this alone. */
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import type { Hindrance, Metric, Result } from "../../core/result.ts";
+import type { Manifest } from "../../core/image.ts";
+import type { CountedLoad, Hindrance, Metric, Result } from "../../core/result.ts";
 import type { Answer } from "../answers.ts";
+import type { Capability } from "../capabilities.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Endpoint } from "../http/probe.ts";
+import type { Image } from "../image.ts";
 import type { Target } from "../targets/target.ts";
 import type { Loader } from "../warm-up.ts";
 
@@ -49,8 +53,32 @@ export interface Measurement {
 
 /** One of several boots that together make a sample. Each gives some of its values. */
 export interface Stage {
-  target: Target;
+  /** Replaces these parts of the image's manifest. */
+  manifest?: Partial<Manifest>;
   measure(guest: Guest): Promise<Measurement>;
+}
+
+/** How every counted boot of a run is to go. */
+export interface CountPlan {
+  load?: CountedLoad;
+  warnings?: string[];
+  /** Takes one sample from a counted guest that has just been launched. Its one value is the count. */
+  measure(guest: Guest): Promise<Measurement>;
+}
+
+/** How a suite counts instructions. counting.ts has the usual ways. */
+export interface Counting {
+  /** What the count is of, such as "instructions per request". */
+  label: string;
+  /** Whether guests must hold at their program's start and end. A target that cannot has no count. */
+  holds?: boolean;
+  /** Replaces these parts of the image's manifest. */
+  manifest?(): Partial<Manifest>;
+  /** `onTrialGuest` boots the first target once more, counted, for `work`. */
+  plan(
+    workload: Workload,
+    onTrialGuest: <T>(work: (guest: Guest) => Promise<T>) => Promise<T>,
+  ): Promise<CountPlan>;
 }
 
 /** A boot that is in no pair. */
@@ -69,7 +97,7 @@ export interface Trial {
 export interface Lab {
   targets: string[];
   memoryMib: number;
-  isHosted(target: string): boolean;
+  offers(target: string, capability: Capability): boolean;
   /** Memory in which the target's kernel does not even fit. */
   tooLittleMib(target: string): Promise<number>;
   /** Boots a fresh guest for `work`. Its evidence is kept, even if it fails. */
@@ -80,29 +108,25 @@ export interface Lab {
   skip(steps: number): void;
 }
 
-/** The settings of a load, which only some suites have a use for. */
-export const LOAD_SETTINGS = [
-  "connections",
-  "durationSeconds",
-  "warmUpSeconds",
-  "rate",
-  "levels",
-  "keepAlive",
-  "ruleCounts",
-] as const;
-
 export interface Suite {
   /** Whether the program must serve, may, or is not asked. */
   server: "required" | "optional" | "unused";
   /** What a required server speaks. By default, HTTP. */
   protocol?: RunSettings["protocol"];
+  /** Whether a server that speaks no known protocol is still measured, though never asked. */
+  acceptsAnyProtocol?: boolean;
+  /** Whether a trial boot chooses it, for a server of its protocol or, if it uses no server, for a program that ends. */
+  isDefault?: boolean;
+  /** Whether it is the suite for this run when none is named, with no need of a trial boot. */
+  claims?(settings: RunSettings, image: Image): boolean;
+  /** The settings as the suite needs them, before any target is chosen. Throws, with the remedy, if it cannot run. */
+  prepare?(settings: RunSettings, image: Image): RunSettings;
   /** Raised whenever a change to this suite makes new figures unlike old ones. See {@link versionOf}. */
   revision?: number;
   /** The headline comes first. */
   metrics: [MetricSpec, ...MetricSpec[]];
-  takes?: (typeof LOAD_SETTINGS)[number][];
   /** Its usual load, where that is not 30 kept-alive connections. A profile takes the same. */
-  manner?: { connections: number; keepAlive?: boolean };
+  standardLoad?: { connections: number; keepAlive?: boolean };
   /** By default, 3 and `/`. */
   standardSeconds?: number;
   standardPath?: string;
@@ -117,7 +141,9 @@ export interface Suite {
   /** Waits for a server that has just been launched, and gives the load with which a sample warms it up. */
   loader?(guest: Guest, workload: Workload): Promise<Loader>;
   /** In place of `measure`. */
-  stages?(entrant: { name: string; target: Target }, workload: Workload): Stage[];
+  stages?(target: Target, workload: Workload): Stage[];
+  /** Absent where a count has no meaning. */
+  counting?: Counting;
   /** What follows the pairs. */
   exploration?: {
     /** About how many steps it takes for each target. */

@@ -4,14 +4,30 @@ import { createReadStream } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { dhcpService } from "../companions/dhcp.ts";
 import type { DiskFormat } from "../machine.ts";
-import type { Target } from "./target.ts";
+import type { Startup, Target } from "./target.ts";
+import { launchMachine, SEEN_FROM_OUTSIDE, virtualMachine } from "./virtual-machine.ts";
 
 /** `kernel`, `initrd` and `disk` are paths. */
 export type ForeignFiles = Foreign;
 
 const QCOW2_MAGIC = "QFI\xfb";
 const QCOW2_EXTERNAL_DATA = 4n;
+
+/** It sends no console records, so all that is seen of it is its hypervisor's start and end. */
+const STARTUP: Startup = {
+  onLaunch(console, atMs) {
+    console.start = { atMs, guestBootMs: 0 };
+  },
+  onExit(console, { exitCode }) {
+    if (exitCode === 0) console.ending ??= { atMs: performance.now(), exitCode: 0, signal: 0 };
+  },
+  // It is asked while it still boots, when packets are lost.
+  connectTimeoutMs: (sinceLaunchMs) => Math.ceil(10 + sinceLaunchMs / 50),
+  silenceRemedy:
+    "The image must boot on this machine type, drive virtio-net, ask DHCP for its address and serve there.",
+};
 
 async function sizeOf(path: string): Promise<number> {
   const stats = await stat(path).catch(() => undefined);
@@ -54,7 +70,13 @@ export async function foreignTarget({
   const sizes = await Promise.all(paths.map(sizeOf));
   const ownDisk = disk === undefined ? undefined : { path: disk, format: await formatOf(disk) };
   return {
-    kind: "foreign",
+    ...virtualMachine,
+    offers: SEEN_FROM_OUTSIDE,
+    startup: STARTUP,
+    async launch(site, own) {
+      const process = await launchMachine(site, site.boot.parameters, own);
+      return { ...process, services: site.machine.networked ? [await dhcpService(process.namespace)] : [] };
+    },
     boot: async () => ({ kernel, initrd, ownDisk, parameters: parameters ? [parameters] : [] }),
     leastMemoryMib: () => 2,
     sizeBytes: async () => sizes.reduce((sum, size) => sum + size, 0),

@@ -2,15 +2,20 @@
 import { release } from "node:os";
 import { UnikilnError } from "../../core/errors.ts";
 import { encodeManifest } from "../../core/image.ts";
+import { environment } from "../../host/environment.ts";
 import { UNALLOCATED_ID } from "../../host/sandbox.ts";
+import { type HostedNetwork, launchHosted } from "../guest/hosted.ts";
 import { networkParameters } from "../machine.ts";
 import type { Target } from "./target.ts";
 
-function hosted(name: string, network: "loopback" | "veth"): Target {
+function hosted(name: string, network: HostedNetwork): Target {
   return {
-    kind: "hosted",
+    // It has no boot, and its processor time cannot be told from that of other processes.
+    offers: ["program span"],
+    launch: (site, own) => launchHosted(site, network, own),
+    isEmulated: () => false,
     check() {
-      if (process.env.UNIKILN_HOST_TARGETS === "1") return;
+      if (environment.UNIKILN_HOST_TARGETS) return;
       const remedy = "If you trust the programs that it will run, set UNIKILN_HOST_TARGETS=1 for the runner.";
       throw new UnikilnError(
         "forbidden",
@@ -21,7 +26,6 @@ function hosted(name: string, network: "loopback" | "veth"): Target {
       // Its namespace has one user, who owns every file.
       module: encodeManifest({ ...manifest, uid: UNALLOCATED_ID, gid: UNALLOCATED_ID, groups: [] }),
       parameters: [...networkParameters(machine), ...(reportListeners ? ["unikiln.report_listeners=1"] : [])],
-      network,
     }),
     leastMemoryMib: () => 0,
     sizeBytes: async ({ image }) => image.root.bytes,

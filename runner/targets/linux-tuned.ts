@@ -5,18 +5,21 @@ import { join } from "node:path";
 import { UnikilnError } from "../../core/errors.ts";
 import { packageRoot, tunedLinuxDir } from "../../host/paths.ts";
 import { makeInitramfs } from "../baseline/initramfs.ts";
-import { linuxParameters, loadedMib } from "./linux.ts";
+import { linux, linuxParameters, loadedMib } from "./linux.ts";
 import type { Target } from "./target.ts";
+import { virtualMachine } from "./virtual-machine.ts";
 
 const KERNEL = join(tunedLinuxDir, "vmlinux");
 
-/** Builds it, unless that is done. */
-export const BUILD_TUNED_LINUX: string[] = ["node", join(packageRoot, "scripts", "setup.mjs"), "linux-tuned"];
+const SETUP = [join(packageRoot, "scripts", "setup.mjs"), "linux-tuned"];
 
 export const linuxTuned: Target = {
+  ...virtualMachine,
+  countAtHold: linux.countAtHold,
+  setupCommand: [process.execPath, ...SETUP],
   check() {
     if (existsSync(join(tunedLinuxDir, "stamp"))) return;
-    const remedy = `On the runner's machine, run \`${BUILD_TUNED_LINUX.join(" ")}\`, which takes some minutes.`;
+    const remedy = `On the runner's machine, run \`node ${SETUP.join(" ")}\`, which takes some minutes.`;
     throw new UnikilnError("missing_tool", `The linux-tuned kernel has not been built. ${remedy}`);
   },
   async boot({ hypervisor, image, manifest = image.manifest, reportListeners }) {

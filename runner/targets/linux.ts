@@ -7,9 +7,10 @@ import { linuxDir } from "../../host/paths.ts";
 import { readerOf } from "../../host/read-at.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { makeInitramfs } from "../baseline/initramfs.ts";
-import type { Hypervisor } from "../hypervisors/hypervisor.ts";
+import type { Bus, Hypervisor } from "../hypervisors/hypervisor.ts";
 import { type Machine, MIB } from "../machine.ts";
 import type { Boot, Target } from "./target.ts";
+import { virtualMachine } from "./virtual-machine.ts";
 
 /** docs/method.md gives the reason for each. */
 const PARAMETERS = [
@@ -20,6 +21,21 @@ const PARAMETERS = [
   "8250.nr_uarts=1 i8042.nokbd i8042.noaux i8042.nomux",
 ];
 
+interface Drivers {
+  /** Modules for the bus itself. */
+  transport: string[];
+  disk: string;
+  network: string;
+  parameters: string[];
+}
+
+const VIRTIO = { disk: "virtio_blk", network: "virtio_net" };
+const DRIVERS: Record<Bus, Drivers> = {
+  mmio: { ...VIRTIO, transport: ["virtio_mmio"], parameters: ["pci=off"] },
+  pci: { ...VIRTIO, transport: ["virtio_pci"], parameters: [] },
+  xen: { disk: "xen_blkfront", network: "xen_netfront", transport: [], parameters: [] },
+};
+
 export function baselineFile(name: string): string {
   return requireBuilt(join(linuxDir, name), "The Linux baseline");
 }
@@ -27,7 +43,7 @@ export function baselineFile(name: string): string {
 export function linuxParameters({ bus, terminal }: Hypervisor, { reportListeners = false } = {}): string[] {
   return [
     ...PARAMETERS,
-    ...(bus === "mmio" ? ["pci=off"] : []),
+    ...DRIVERS[bus].parameters,
     // A message would break into the records.
     ...(terminal ? ["loglevel=0"] : []),
     ...(reportListeners ? ["unikiln.report_listeners=1"] : []),
@@ -59,9 +75,9 @@ export async function bootLinux(
 ): Promise<Boot> {
   const { bus, terminal, hasBootLoader } = hypervisor;
   const kernel = baselineFile(hasBootLoader ? "vmlinuz" : "vmlinux");
-  const [disk, network] = bus === "xen" ? ["xen_blkfront", "xen_netfront"] : ["virtio_blk", "virtio_net"];
+  const { transport, disk, network } = DRIVERS[bus];
   const modules = [
-    ...(bus === "xen" ? [] : [`virtio_${bus}`]),
+    ...transport,
     ...(terminal ? [] : ["virtio_console"]),
     ...(machine.disk ? [disk, "erofs", "overlay"] : []),
     ...(machine.networked ? [network] : []),
@@ -71,6 +87,13 @@ export async function bootLinux(
 }
 
 export const linux: Target = {
+  ...virtualMachine,
+  // Not every Linux lets a process reach the port that pauses the machine, so init sleeps until the runner speaks.
+  async countAtHold(guest) {
+    const count = await guest.instructionsWhenIdle();
+    guest.wakeInit();
+    return count;
+  },
   async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners, powerButton }) {
     const boot = await bootLinux(machine, hypervisor, manifest, powerButton ? ["button", "evdev"] : []);
     return { ...boot, parameters: linuxParameters(hypervisor, { reportListeners }) };

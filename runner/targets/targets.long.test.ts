@@ -35,10 +35,8 @@ test("the host's targets serve, once they are allowed", async () => {
     expect(figure(result, "requests_per_second", target)).toBeGreaterThan(0);
 });
 
-test.skipIf(!existsSync(join(tunedLinuxDir, "stamp")))(
-  "the tuned Linux serves, where it is built",
-  async () => {
-    const result = await sampleOf("nginx", { targets: ["linux-tuned"] }, { load });
-    expect(figure(result, "requests_per_second", "linux-tuned")).toBeGreaterThan(0);
-  },
-);
+test("the tuned Linux serves, where it is built", async ({ skip }) => {
+  skip(!existsSync(join(tunedLinuxDir, "stamp")), "needs `npm run setup -- linux-tuned`");
+  const result = await sampleOf("nginx", { targets: ["linux-tuned"] }, { load });
+  expect(figure(result, "requests_per_second", "linux-tuned")).toBeGreaterThan(0);
+});

@@ -6,7 +6,8 @@ import { Secrets } from "../guest/secrets.ts";
 
 /** Stands for a guest whose server is on this machine's loopback. */
 export const guest = {
-  kind: "hosted",
+  target: {},
+  offers: () => false,
   address: "127.0.0.1",
   console: new GuestConsole({}, new Secrets()),
   launchedAtMs: performance.now(),

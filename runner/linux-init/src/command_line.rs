@@ -41,6 +41,11 @@ impl CommandLine {
         self.value("unikiln.report_listeners=") == Some("1")
     }
 
+    /// Whether to wait for the runner before starting the program, while it reads its count of instructions.
+    pub fn holds(&self) -> bool {
+        self.value("unikiln.hold=") == Some("1")
+    }
+
     /// Each `MODULE.NAME=VALUE` for that module, as modprobe would pass them on.
     pub fn module_parameters(&self, module: &str) -> String {
         let words = self.0.split_whitespace();

@@ -61,6 +61,11 @@ impl Console {
     /// Returns when the host hangs up. A write only queues its bytes, so powering off sooner could lose them.
     pub fn exit(&self, ending: Ending) {
         self.send(Kind::Exit, &[ending.code, ending.signal]);
+        self.await_host();
+    }
+
+    /// Returns when the host sends a byte, or hangs up.
+    pub fn await_host(&self) {
         let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).read(&mut [0]);
     }
 }

@@ -75,6 +75,9 @@ fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static C
 
     let button = Button::open();
     console.started(system::nanoseconds_since_reset(command_line.tsc_khz()));
+    if command_line.holds() {
+        console.await_host();
+    }
     match program::start(manifest, console) {
         Ok(running) => {
             button.connect(running.pid, manifest.stop_signal());

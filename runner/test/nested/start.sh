@@ -17,6 +17,7 @@ if [ -d /proc/xen ]; then
   xenstored --pid-file /run/xenstored.pid
   xen-init-dom0
   xenconsoled
+  export UNIKILN_RUN_UNCONFINED=1
 else
   load virt/lib/irqbypass arch/x86/kvm/kvm drivers/crypto/ccp/ccp arch/x86/kvm/kvm-amd
   export UNIKILN_ACCELERATOR=kvm

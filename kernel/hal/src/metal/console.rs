@@ -2,7 +2,7 @@
 //! first serial port: as plain text, unless the command line asks for records.
 
 use super::lock::Lock;
-use super::platform::serial;
+use super::platform::{pvpanic, serial};
 use super::{virtio, xen};
 use core::fmt::{self, Arguments, Write};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,9 +12,12 @@ use unikiln_abi::record::{self, Kind};
 static PORT: Lock<Option<virtio::console::Port>> = Lock::new(None);
 static XEN: Lock<Option<xen::console::Console>> = Lock::new(None);
 static IS_FRAMED: AtomicBool = AtomicBool::new(false);
+/// Whether to pause after the records of the program's start and end, while the host reads its count of instructions.
+static HOLDS: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn init(command_line: CommandLine) {
     IS_FRAMED.store(command_line.settings(b"unikiln.records=").next().is_some(), Relaxed);
+    HOLDS.store(command_line.settings(b"unikiln.hold=").next().is_some(), Relaxed);
     let (port, xen) = (virtio::console::Port::open(), xen::console::Console::open());
     PORT.with(|slot| *slot = port);
     XEN.with(|slot| *slot = xen);
@@ -23,6 +26,10 @@ pub(super) fn init(command_line: CommandLine) {
 /// Output longer than a page is split over several records.
 pub fn send(kind: Kind, body: &[u8]) {
     if PORT.try_with(|port| port.as_mut().map(|port| port.send(kind, body))).flatten().is_some() {
+        if matches!(kind, Kind::Started | Kind::Exit) && HOLDS.load(Relaxed) {
+            drain();
+            pvpanic::pause();
+        }
         return;
     }
     let parts: [&[u8]; 3] = match kind {

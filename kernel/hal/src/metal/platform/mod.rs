@@ -6,6 +6,7 @@ pub mod apic;
 pub mod button;
 pub mod pci;
 pub mod power;
+pub mod pvpanic;
 pub mod serial;
 pub mod start_info;
 

@@ -1,0 +1,26 @@
+/** An HTTP server as a load suite's client. The suite adds only how it measures. */
+import type { Client } from "../suites/load-suite.ts";
+import type { Generator, Server } from "./load.ts";
+import { strict } from "./strict.ts";
+
+export interface HttpLoad {
+  connections: number;
+  keepAlive: boolean;
+  /** For the warm-up, where a fixed rate leaves only the latency to show the server's speed. */
+  generator: Generator;
+  isPaced?: boolean;
+}
+
+export function httpClient(
+  server: Server,
+  { connections, keepAlive, generator, isPaced }: HttpLoad,
+): Omit<Client, "measure"> {
+  return {
+    firstAnswerAtMs: server.first.atMs,
+    warmUp: server.loader(generator, connections, isPaced ? "latency" : "rate"),
+    batch: connections,
+    // wrk cannot stop at a number of requests.
+    perform: async (requests) => (await server.load(strict({ keepAlive, requests }), connections, 0)).replies,
+    finish: () => server.finish(),
+  };
+}

@@ -1,0 +1,141 @@
+/**
+ * The ways in which suites count instructions. docs/method.md gives the reasons.
+ * A count covers a fixed amount of work and never a fixed time, so that it does not depend on the host's speed.
+ */
+import { UnikilnError } from "../../core/errors.ts";
+import { COUNT_METRIC } from "../../core/result.ts";
+import type { Guest } from "../guest/guest.ts";
+import type { Counting, Measurement, Workload } from "./suite.ts";
+
+/** A load that can do a given amount of work, and says how much it did. */
+export interface Operations {
+  /**
+   * The operations that it keeps in flight, such as one for each connection. It is asked only for multiples of this.
+   * Absent if it has a size of its own, and cannot be asked for another.
+   */
+  batch?: number;
+  /** Does about that many, as fast as the server takes them. Gives the number that completed. */
+  perform(operations: number): Promise<number>;
+  /** Checks that the server is still well, and gives what the load printed and the server answered. */
+  finish(): Promise<Omit<Measurement, "values">>;
+}
+
+/** In batches. */
+interface Size {
+  warmUp: number;
+  window: number;
+  isSteady: boolean;
+}
+
+const LEAST_WINDOW = { batches: 4, instructions: 50e6 };
+/** Two windows whose counts for an operation are within this share of each other show a steady server. */
+const TOLERANCE = 0.02;
+/** The search ends with the first window of this size, steady or not. The time is for servers that mostly wait. */
+const LARGEST_WINDOW = { instructions: 300e6, seconds: 20 };
+
+interface Work {
+  instructions: number;
+  operations: number;
+}
+
+async function workOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
+  const before = await guest.instructionsWhenIdle();
+  const operations = await load.perform(batches * (load.batch ?? 1));
+  return { instructions: (await guest.instructionsWhenIdle()) - before, operations };
+}
+
+/**
+ * The work of so many batches. What a load costs once, such as opening and closing its connections, is taken out: it
+ * runs with one batch, and then with one more than is wanted.
+ */
+async function windowOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
+  if (!load.batch) return workOf(guest, load, 1);
+  const short = await workOf(guest, load, 1);
+  const long = await workOf(guest, load, batches + 1);
+  return { instructions: long.instructions - short.instructions, operations: long.operations - short.operations };
+}
+
+/** Doubles the window on a fresh server until two in a row agree. `count` takes the next window of so many batches. */
+export async function findSize(count: (batches: number) => Promise<Work>): Promise<Size> {
+  let previous = Number.NaN;
+  for (let window = LEAST_WINDOW.batches; ; window *= 2) {
+    const startMs = performance.now();
+    const { instructions, operations } = await count(window);
+    const each = instructions / operations;
+    // The windows before this one add up to about as much as it, and those before the last to half.
+    if (instructions >= LEAST_WINDOW.instructions && Math.abs(each / previous - 1) <= TOLERANCE)
+      return { warmUp: window / 2, window, isSteady: true };
+    if (instructions >= LARGEST_WINDOW.instructions || performance.now() - startMs >= LARGEST_WINDOW.seconds * 1000)
+      return { warmUp: window, window, isSteady: Number.isNaN(previous) };
+    previous = each;
+  }
+}
+
+const UNSTEADY =
+  "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
+
+/** Instructions for each operation of a load. */
+export function countPerOperation(
+  operation: string,
+  connect: (guest: Guest, workload: Workload) => Promise<Operations>,
+): Counting {
+  return {
+    label: `instructions per ${operation}`,
+    async plan(workload, onTrialGuest) {
+      const { size, batch } = await onTrialGuest(async (guest) => {
+        const load = await connect(guest, workload);
+        const first = await load.perform(load.batch ?? 1);
+        if (!load.batch) return { size: { warmUp: 1, window: 1, isSteady: true }, batch: first };
+        return { size: await findSize((batches) => windowOf(guest, load, batches)), batch: load.batch };
+      });
+      return {
+        load: { operation, warmUpOperations: size.warmUp * batch, operations: size.window * batch },
+        warnings: size.isSteady ? [] : [UNSTEADY],
+        async measure(guest) {
+          const load = await connect(guest, workload);
+          await load.perform(size.warmUp * batch);
+          const { instructions, operations } = await windowOf(guest, load, size.window);
+          const { output = "", ...evidence } = await load.finish();
+          return {
+            ...evidence,
+            values: { [COUNT_METRIC]: instructions / operations },
+            output: `${output}\nCounted ${instructions} instructions for ${operations} operations.\n`,
+          };
+        },
+      };
+    },
+  };
+}
+
+function countAtHold(guest: Guest): Promise<number> {
+  if (!guest.target.countAtHold) throw new UnikilnError("internal", "This target cannot hold for a count.");
+  return guest.target.countAtHold(guest);
+}
+
+/** Instructions from the machine's reset until the program is about to be loaded. */
+export const countOfBoot: Counting = {
+  label: "instructions from reset to program start",
+  holds: true,
+  plan: async () => ({
+    async measure(guest) {
+      await guest.started();
+      return { values: { [COUNT_METRIC]: await countAtHold(guest) } };
+    },
+  }),
+};
+
+/** Instructions from then until the program has ended. `check` is the suite's timed sample, of which it keeps no figure. */
+export function countOfProgram(check: (guest: Guest, workload: Workload) => Promise<Measurement>): Counting {
+  return {
+    label: "instructions to run the program",
+    holds: true,
+    plan: async (workload) => ({
+      async measure(guest) {
+        await guest.started();
+        const start = await countAtHold(guest);
+        const checked = await check(guest, workload);
+        return { ...checked, values: { [COUNT_METRIC]: (await countAtHold(guest)) - start } };
+      },
+    }),
+  };
+}

@@ -1,0 +1,76 @@
+/** What the targets that boot under a hypervisor share. */
+import { createReadStream } from "node:fs";
+import { confine, shareBytes, shareCopy, shareFile } from "../../host/sandbox.ts";
+import { Namespace } from "../../host/namespace.ts";
+import type { Capability } from "../capabilities.ts";
+import { addFarTap } from "../firewall/ends.ts";
+import { GATE, type Process, type Site } from "../guest/launch.ts";
+import type { Drive, Own } from "../hypervisors/hypervisor.ts";
+import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
+import { VHOST_DEVICE } from "../vhost.ts";
+import type { Target } from "./target.ts";
+
+const TAP = { name: NETWORK.tap, address: `${NETWORK.host}/${NETWORK.prefixBits}` };
+
+/** What the host sees of any virtual machine, with no help from inside. */
+export const SEEN_FROM_OUTSIDE: Capability[] = [
+  "answer time",
+  "memory in use",
+  "least memory",
+  "contention",
+  "instructions",
+];
+
+async function drivesOf({ boot: { ownDisk }, machine: { disk }, image }: Site, own: Own): Promise<Drive[]> {
+  if (ownDisk) {
+    const file = own(await shareCopy(createReadStream(ownDisk.path)));
+    return [{ name: "root", file, format: ownDisk.format, isWritable: true }];
+  }
+  return image && disk ? [{ name: "root", file: image, format: "raw", part: disk, isWritable: false }] : [];
+}
+
+function devicesOf({ networked, accelerator, vhost }: Machine): string[] {
+  return [
+    ...(networked ? ["/dev/net/tun"] : []),
+    ...(accelerator === "kvm" ? ["/dev/kvm"] : []),
+    ...(vhost ? [VHOST_DEVICE] : []),
+  ];
+}
+
+/** `parameters` is the kernel's whole command line. */
+export async function launchMachine(site: Site, parameters: string[], own: Own): Promise<Process> {
+  const { hypervisor, machine, boot, image } = site;
+  const namespace = own(await Namespace.create(machine.networked ? TAP : undefined));
+  if (machine.routed) await addFarTap(namespace);
+  const isImage = !boot.kernel && !boot.ownDisk;
+  const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : isImage ? image : undefined;
+  const module = boot.initrd
+    ? own(await shareFile(boot.initrd))
+    : boot.module && own(await shareBytes(boot.module));
+  const drives = await drivesOf(site, own);
+  const plan = await hypervisor.plan({ machine, parameters, kernel, isImage, module, drives, namespace }, own);
+
+  const gated = [...GATE, ...plan.command];
+  const { confinement } = hypervisor;
+  const wrapped =
+    confinement === "none"
+      ? gated
+      : namespace.enter(confine(gated, { devices: devicesOf(machine), keep: confinement.program() }));
+  return { ...plan, wrapped, namespace };
+}
+
+/** A guest that takes our kernel parameters, and sends the console records of docs/image-format.md. */
+export const virtualMachine: Pick<Target, "offers" | "launch" | "isEmulated"> = {
+  offers: [...SEEN_FROM_OUTSIDE, "program span", "boot time"],
+  launch(site, own) {
+    const { machine, boot, hypervisor, holds } = site;
+    const parameters = [
+      ...sharedParameters(machine),
+      ...boot.parameters,
+      ...(hypervisor.terminal ? [`unikiln.records=${hypervisor.terminal}`] : []),
+      ...(holds ? ["unikiln.hold=1"] : []),
+    ];
+    return launchMachine(site, parameters, own);
+  },
+  isEmulated: ({ accelerator }) => accelerator === "tcg",
+};
