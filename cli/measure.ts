@@ -7,7 +7,7 @@ import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
 import { startChild } from "../host/child.ts";
-import { type BenchmarkOptions, BUILD_TUNED_LINUX, benchmark } from "../runner/index.ts";
+import { type BenchmarkOptions, benchmark, setupCommandsOf } from "../runner/index.ts";
 import { note } from "../client/terminal.ts";
 
 export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settings"> {
@@ -15,12 +15,13 @@ export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settin
   settings: Partial<RunSettings>;
 }
 
-/** Quick when it is built already. */
-async function buildTunedLinux(signal: AbortSignal | undefined): Promise<void> {
-  const [, ...args] = BUILD_TUNED_LINUX;
-  const { exitCode } = await startChild([process.execPath, ...args], { stdout: 2, stderr: 2, signal }).exited;
-  if (exitCode !== 0)
-    throw new UnikilnError("missing_tool", "The linux-tuned kernel was not built, for the reason above.");
+/** Builds the targets that set-up leaves out. It is quick for those that are built already. */
+async function setUpTargets({ targets }: RunSettings, signal: AbortSignal | undefined): Promise<void> {
+  for (const [name, command] of setupCommandsOf(targets)) {
+    const { exitCode } = await startChild(command, { stdout: 2, stderr: 2, signal }).exited;
+    if (exitCode !== 0)
+      throw new UnikilnError("missing_tool", `The ${name} kernel was not built, for the reason above.`);
+  }
 }
 
 /** Builds once. `work` may then measure the image as often as it likes, each time with further settings. */
@@ -41,7 +42,7 @@ export async function withMeasurer<T>(
       signal,
     });
     const settings = RunSettings.parse({ ...image.run, ...options.settings });
-    if (settings.targets.includes("linux-tuned")) await buildTunedLinux(signal);
+    await setUpTargets(settings, signal);
     return await work((more) =>
       benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, onLog }),
     );

@@ -4,7 +4,7 @@
  */
 import { z } from "zod";
 import type { ResultSummary } from "./api.ts";
-import { Comparison, Curve, Difference, Metric, Result, RunEnvironment, Timing } from "./result.ts";
+import { Comparison, CountedLoad, Curve, Difference, Metric, Result, RunEnvironment, Timing } from "./result.ts";
 
 const SharedComparison = Comparison.pick({
   baseline: true,
@@ -47,6 +47,7 @@ export const SharedResult = Result.pick({
   suite: true,
   suiteVersion: true,
   standard: true,
+  partial: true,
   targets: true,
   foreign: true,
   warnings: true,
@@ -55,6 +56,7 @@ export const SharedResult = Result.pick({
   metrics: z.array(SharedMetric),
   differences: z.array(Difference.pick({ baseline: true, of: true, allowed: true })).optional(),
   timing: Timing.pick({ windowSeconds: true, warmUpSeconds: true, unsettled: true }).optional(),
+  counting: CountedLoad.pick({ operation: true, warmUpOperations: true, operations: true }).optional(),
   sweep: z.array(SharedCurve).optional(),
 });
 export type SharedResult = z.infer<typeof SharedResult>;

@@ -5,9 +5,9 @@
 import { accessSync, constants } from "node:fs";
 import { UnikilnError } from "../core/errors.ts";
 import { type Child, type Command, drain, firstOutput, startChild } from "./child.ts";
-import { setupCommand } from "./paths.ts";
 import { isRoot, sandboxUid } from "./sandbox.ts";
 import { requireTool } from "./tools.ts";
+import { userNamespaceRemedy } from "./user-namespaces.ts";
 
 export interface Tap {
   name: string;
@@ -65,7 +65,7 @@ export class Namespace {
     if (await firstOutput(holder, SETUP_TIMEOUT_MS)) return new Namespace(holder);
     const remedy = isRoot
       ? "In a container, add the capabilities SYS_ADMIN and NET_ADMIN."
-      : `Run \`${setupCommand}\` to allow unprivileged user namespaces.`;
+      : userNamespaceRemedy();
     const cause = (await errors).trim();
     throw new UnikilnError("missing_tool", `A network namespace cannot be made (${cause}). ${remedy}`);
   }

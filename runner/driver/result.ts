@@ -1,6 +1,7 @@
 /** Puts a run's samples together into its result. */
+import { thresholdsOf } from "../../core/gate.ts";
 import type { Metric, Result, RunEnvironment, Timing } from "../../core/result.ts";
-import { isStandard, unusedSettings } from "../../core/settings/index.ts";
+import { isStandard, unusedSettings } from "../../core/settings/effects.ts";
 import { NESTED_WARNING } from "../../core/summary.ts";
 import { imageSize } from "../facts.ts";
 import { mergeCompatibility } from "../guest/compatibility.ts";
@@ -86,6 +87,7 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
     differences: differences.length > 0 ? differences : undefined,
     timing: timed?.timing,
     counting: count?.load,
+    thresholds: thresholdsOf(settings),
     sweep: timed?.sweep,
     port: endpoint?.port,
     request: endpoint && describeRequest(endpoint),

@@ -8,6 +8,8 @@ import { runNested } from "../test/nested/machine.ts";
 const TIMEOUT_MS = 3_000_000;
 const named = async (...args) => basename(await imageOf(...args));
 
+if (!findTool("firecracker")) test("firecracker", ({ skip }) => skip("needs firecracker on the PATH"));
+
 describe.each([
   { hypervisor: "qemu-kvm", kind: "kvm", isMeasured: true },
   { hypervisor: "qemu-q35", kind: "kvm" },
