@@ -1,13 +1,14 @@
-/** Builds an input and benchmarks it on this machine, with no service. */
+/** Benchmarks an input on this machine, with no service. It is built first, unless it is an image already. */
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type BuildRequest, buildImage } from "../builder/index.ts";
+import { type BuildRequest, type BuiltImage, buildImage } from "../builder/index.ts";
+import { readConfig } from "../client/config/config-file.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
 import { startChild } from "../host/child.ts";
-import { type BenchmarkOptions, benchmark, setupCommandsOf } from "../runner/index.ts";
+import { type BenchmarkOptions, benchmark, isImage, PartialRunError, setupCommandsOf } from "../runner/index.ts";
 import { note } from "../client/terminal.ts";
 
 export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settings"> {
@@ -24,33 +25,64 @@ async function setUpTargets({ targets }: RunSettings, signal: AbortSignal | unde
   }
 }
 
-/** Builds once. `work` may then measure the image as often as it likes, each time with further settings. */
-export async function withMeasurer<T>(
-  request: Omit<BuildRequest, "output">,
-  options: MeasureOptions,
-  work: (measure: (more?: Partial<RunSettings>) => Promise<Result>) => Promise<T>,
+type Request = Omit<BuildRequest, "output">;
+type Measurable = Pick<BuiltImage, "path" | "run">;
+
+/** An image does not hold its unikiln.yaml, so how to measure it comes from `--config` and from flags. */
+function builtAlready(path: string, { files = [], secrets = {}, settings = {}, configPath }: Request): Measurable {
+  const given = [...files, ...Object.values(secrets), ...Object.values(settings)];
+  if (given.some((value) => value !== undefined)) {
+    const remedy = "Leave those out, or give the input that it was built from.";
+    throw new UnikilnError(
+      "invalid_config",
+      `${path} is an image already, so its arguments, files and other build settings cannot change. ${remedy}`,
+    );
+  }
+  return { path, run: configPath === undefined ? {} : readConfig(configPath).run };
+}
+
+/** Gives `work` the input's image, and what the input says about measuring it. One that was built for this is then removed. */
+export async function withImageOf<T>(
+  request: Request,
+  { settings, env, headers, signal, onLog = note }: MeasureOptions,
+  work: (image: Measurable) => Promise<T>,
 ): Promise<T> {
-  const { signal, onLog = note } = options;
+  const { input } = request;
+  if ("path" in input && (await isImage(input.path))) return work(builtAlready(input.path, request));
   const folder = await mkdtemp(join(tmpdir(), "unikiln-bench-"));
   try {
-    const image = await buildImage({
-      ...request,
-      workload: options.settings,
-      guests: { env: options.env, headers: options.headers },
-      output: join(folder, "image"),
-      log: onLog,
-      signal,
-    });
-    const settings = RunSettings.parse({ ...image.run, ...options.settings });
-    await setUpTargets(settings, signal);
-    return await work((more) =>
-      benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, onLog }),
-    );
+    const output = join(folder, "image");
+    const guests = { env, headers };
+    return await work(await buildImage({ ...request, workload: settings, guests, output, log: onLog, signal }));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
 }
 
-export function measure(request: Omit<BuildRequest, "output">, options: MeasureOptions): Promise<Result> {
+/** Builds once. `work` may then measure the image as often as it likes, each time with further settings. */
+export function withMeasurer<T>(
+  request: Request,
+  options: MeasureOptions,
+  work: (measure: (more?: Partial<RunSettings>) => Promise<Result>) => Promise<T>,
+): Promise<T> {
+  const { signal, onLog = note } = options;
+  return withImageOf(request, options, async (image) => {
+    const settings = RunSettings.parse({ ...image.run, ...options.settings });
+    await setUpTargets(settings, signal);
+    return work((more) => benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, onLog }));
+  });
+}
+
+/** If the run fails after it has taken some samples, `show` gets those before the failure is passed on. */
+export async function withPartialResult(show: (partial: Result) => void, run: Promise<Result>): Promise<Result> {
+  try {
+    return await run;
+  } catch (error) {
+    if (error instanceof PartialRunError) show(error.result);
+    throw error;
+  }
+}
+
+export function measure(request: Request, options: MeasureOptions): Promise<Result> {
   return withMeasurer(request, options, (once) => once());
 }

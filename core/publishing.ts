@@ -41,6 +41,8 @@ export const Standing = Speedup.extend({
   memoryBytes: z.number().nullable(),
   bootMs: z.number().nullable(),
   sizeBytes: z.number().nullable(),
+  /** How many times as many instructions Linux executed, if the run counted them. It does not bear on a rank. */
+  instructions: Speedup.nullable(),
 });
 export type Standing = z.infer<typeof Standing>;
 
@@ -75,6 +77,8 @@ export const KernelBoard = z.object({
       project: z.string().nullable(),
       /** The geometric mean, and its place. Null while a workload is missing. */
       overall: Speedup.extend(Place.shape).nullable(),
+      /** The geometric mean of its speed-ups in instructions. Null unless each of its standings has one. */
+      instructions: Speedup.nullable(),
       /** In the order of `workloads`. */
       standings: z.array(Standing.nullable()),
     }),

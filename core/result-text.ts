@@ -6,7 +6,9 @@ import {
   type Builds,
   curveLabel,
   describeAccelerator,
+  describeCountedLoad,
   describeTiming,
+  explainMeasures,
   formatInterval,
   formatMedian,
   formatNumber,
@@ -100,6 +102,7 @@ export function formatResult(result: Result, builds?: Builds): string {
     ...notes,
     `Suite ${result.suite}, ${result.raw.length} boots: ${hypervisor} ${machine}, ${cpus} vCPU, ${memoryMib} MiB, on ${hostCpu}.`,
     ...(result.timing ? [describeTiming(result.timing)] : []),
+    ...(result.counting ? [describeCountedLoad(result.counting)] : []),
     describeAccelerator(accelerator),
     ...(result.standard === false
       ? ["The settings are not the standard ones, so this run would not be ranked."]
@@ -108,7 +111,7 @@ export function formatResult(result: Result, builds?: Builds): string {
     ...warnings.map((warning) => `Warning: ${warning}`),
   ];
   return [
-    answer,
+    [answer, explainMeasures(result)].filter(Boolean).join("\n"),
     ...formatDifferences(result, builds),
     table([heading, ...metrics.map((metric) => row(metric, targets))]),
     ...(result.sweep ? [formatSweep(result.sweep)] : []),

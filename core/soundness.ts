@@ -1,7 +1,7 @@
 /** What a result's samples can be used for. Gates, trends and leaderboards all ask here. */
 import type { Difference, Metric, Result } from "./result.ts";
 
-type Measured = Pick<Result, "metrics"> & { differences?: Omit<Difference, "excerpts">[] };
+type Measured = Pick<Result, "metrics" | "partial"> & { differences?: Omit<Difference, "excerpts">[] };
 
 /** Whether the program did something else on a baseline, and nobody has said that this is meant. */
 export function hasUnexpectedDifference({ differences = [] }: Measured): boolean {
@@ -14,7 +14,8 @@ export function isSound({ hindered = {} }: Pick<Metric, "hindered">, target: str
 }
 
 /** Why the headline's speed-ups cannot be ranked, as a clause. Absent if the samples allow it. */
-export function whyUnsound({ metrics: [headline], differences = [] }: Measured): string | undefined {
+export function whyUnsound({ metrics: [headline], differences = [], partial }: Measured): string | undefined {
+  if (partial) return "a failure cut it short";
   if (differences.length > 0) return "its program answered differently on the targets";
   const hindrances = Object.values(headline?.hindered ?? {});
   if (hindrances.includes("contention")) return "other processes were using its guests' cores";

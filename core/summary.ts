@@ -1,5 +1,5 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import type { Accelerator, Comparison, CountedLoad, Curve, Difference, Metric, Result, Timing } from "./result.ts";
+import { type Accelerator, type Comparison, COUNT_METRIC, COUNT_UNIT, type CountedLoad, type Curve, type Difference, type Metric, type Result, type Timing } from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 import { BASE_TARGET, targetFacts } from "./targets.ts";
 
@@ -108,9 +108,16 @@ export function formatBytes(bytes: number): string {
   return `${formatNumber(bytes / 1024 ** power)} ${units[power]}`;
 }
 
+/** A count's label says what it counts. It has more digits than a time, since it is that exact. */
+function formatCount(count: number): string {
+  if (count < 1e7) return formatNumber(count);
+  return count.toLocaleString("en-US", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 5 });
+}
+
 /** A value in a metric's unit (such as `1/s`, `ms` or `B`), scaled to be read: "2,410/s", "1.56 s", "5.2 MiB". */
 export function formatValue(value: number, unit: string): string {
   if (unit === "1/s") return `${formatNumber(value)}/s`;
+  if (unit === COUNT_UNIT) return formatCount(value);
   if (unit === "B") return formatBytes(value);
   if (unit === "B/s") return `${formatBytes(value)}/s`;
   if (unit === "ns" && value >= 1000) return formatValue(value / 1e6, "ms");
@@ -159,6 +166,18 @@ export function formatComparison(it: Speedup): string {
   return it.bound ? formatSpeedup(it) : `${formatSpeedup(it)} (${formatInterval(it)})`;
 }
 
+/** A count is exact enough to say where within the margin it lies. */
+function describeCount({ label }: Metric, { speedup, low, high, verdict }: Comparison, target: string, baseline: string): string {
+  if (verdict === "better")
+    return `${capitalise(baseline)} executes ${formatRatio(speedup)} as many ${label} as ${target}, ${between(low, high)}.`;
+  if (verdict === "worse")
+    return `${capitalise(target)} executes ${formatRatio(1 / speedup)} as many ${label} as ${baseline}, ${between(1 / high, 1 / low)}.`;
+  const range = `from ${change(high, "lower")} to ${change(low, "lower")}`;
+  return verdict === "equivalent"
+    ? `${capitalise(target)} is within ${MARGIN * 100}% of ${baseline} in ${label}: ${range}.`
+    : `No verdict: the ${label} of ${target} may be anything ${range} than on ${baseline}.`;
+}
+
 /** One comparison as a sentence. A loss is worded as plainly as a win. */
 function describeComparison(
   metric: Metric,
@@ -166,6 +185,7 @@ function describeComparison(
   target: string,
   baseline: string,
 ): string {
+  if (metric.name === COUNT_METRIC) return describeCount(metric, comparison, target, baseline);
   const { speedup, low, high, verdict, bound } = comparison;
   const subject = capitalise(target);
   if (verdict === "equivalent") {
@@ -202,7 +222,7 @@ export type Summarized = Pick<Result, "metrics" | "targets"> & {
 };
 
 /**
- * The headline metric's verdict. Where it has none: its medians, why, and the first verdict that there is.
+ * The headline metric's verdict, and that of the count beside it. Where the headline has none: its medians, why, and the first verdict that there is.
  * Pass the run as `builds`, so that a paired verdict names both builds and their commits.
  */
 export function summarize(result: Summarized, builds?: Builds): string {
@@ -214,15 +234,30 @@ export function summarize(result: Summarized, builds?: Builds): string {
   const verdictsOf = (it: Metric): string[] =>
     it.comparisons.map((one) => describeComparison(it, one, phrase(target), phrase(one.baseline)));
   const caveats = differences.map((it) => describeDifference(it, phrase(it.baseline)));
+  const counted = metrics.filter((it) => it !== metric && it.name === COUNT_METRIC).flatMap(verdictsOf);
   if (metric.comparisons.length > 0 || differences.some(({ allowed }) => !allowed))
-    return [...verdictsOf(metric), ...new Set(caveats)].join(" ");
+    return [...verdictsOf(metric), ...counted, ...new Set(caveats)].join(" ");
 
   const medians = targets.map((name) => `${formatMedian(metric, name)} on ${phrase(name)}`);
-  // Another metric's verdict must not pass for one that was withheld.
-  const next = metric.hindered ? undefined : metrics.find(({ comparisons }) => comparisons.length > 0);
-  return [`${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, ...(next ? verdictsOf(next) : [])]
+  // Another timed metric's verdict must not pass for one that was withheld.
+  const isStandIn = counted.length === 0 && !metric.hindered;
+  const next = isStandIn ? metrics.find(({ comparisons }) => comparisons.length > 0) : undefined;
+  return [...counted, `${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, ...(next ? verdictsOf(next) : [])]
     .filter(Boolean)
     .join(" ");
+}
+
+const EMULATED_TIME_MEANS = "Emulated time overstates what a kernel's work costs on a real processor.";
+const COUNT_MEANS = "Instructions are all that the guest executed, kernel included, whatever each costs.";
+
+/** What the two ratios of an emulated run mean, in one line. */
+export const BOTH_MEASURES_MEAN = `${EMULATED_TIME_MEANS} ${COUNT_MEANS}`;
+
+/** The line that goes under a summary with a count in it. */
+export function explainMeasures({ metrics, environment }: Pick<Result, "metrics" | "environment">): string | undefined {
+  const place = metrics.findIndex(({ name }) => name === COUNT_METRIC);
+  if (place < 0) return undefined;
+  return place > 0 && environment.accelerator === "tcg" ? BOTH_MEASURES_MEAN : COUNT_MEANS;
 }
 
 export const ACCELERATOR_LABELS: Record<Accelerator, string> = { kvm: "KVM", tcg: "emulated", xen: "Xen" };

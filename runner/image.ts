@@ -32,6 +32,13 @@ export async function withImage<T>(path: string, work: (image: Image) => Promise
   }
 }
 
+/** Whether the file is a whole image, and so needs no build. */
+export function isImage(path: string): Promise<boolean> {
+  return withImage(path, async () => true).catch((error: unknown) =>
+    error instanceof UnikilnError && error.code === "invalid_image" ? false : Promise.reject(error),
+  );
+}
+
 /** The default memory allows for a large image, which the unikernel keeps in memory whole. */
 export function machineFor(image: Image, accelerator: Accelerator, memoryMib?: number): Machine {
   return {

@@ -9,6 +9,7 @@ export type { Guest } from "./guest/guest.ts";
 export type { Report } from "./guest/records.ts";
 export { awaitAnswer } from "./http/probe.ts";
 export { offeredHypervisors } from "./hypervisors/offer.ts";
+export { isImage } from "./image.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
 export { setupCommandsOf } from "./targets/index.ts";

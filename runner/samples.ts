@@ -53,7 +53,7 @@ function whyNotCompared({ note, resolution = 0, unit }: MetricSpec, lists: numbe
 const NATIVE_SPEED =
   "The host runs at its own speed while the guests are emulated, so it gets no verdict against them.";
 const INCOMPLETE = "A target that lacks samples of this has no verdict.";
-const PARTIAL = "A sample failed. These are the samples before it, and they give no verdict.";
+const PARTIAL = "This result is partial: a sample failed, and those before it give no verdict.";
 const DIFFERENT =
   "A target on which the program answers differently has no verdict. If that is meant, allow a difference.";
 const HINDRANCE_NOTES: Record<Hindrance, (where: string) => string> = {
@@ -145,7 +145,7 @@ export function metricsOf(
         )
       );
     });
-    const reasons = outcomes.filter((it) => typeof it === "string");
+    const reasons = partial ? [PARTIAL] : outcomes.filter((it) => typeof it === "string");
     const note = [...new Set([...reasons, ...(spec.note ? [] : describeHindered(hindered))])].join(" ");
     return {
       ...metric,

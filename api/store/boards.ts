@@ -13,7 +13,7 @@ import {
 } from "../../core/publishing.ts";
 import type { Database, Tables } from "../database/tables.ts";
 import { storedText } from "../database/text.ts";
-import { OUR_KERNEL, OWN_KERNELS, STANDARD_WORKLOADS } from "./standings.ts";
+import { countedSpeedup, OUR_KERNEL, OWN_KERNELS, STANDARD_WORKLOADS } from "./standings.ts";
 
 const ENTRIES_SHOWN = 100;
 
@@ -53,7 +53,18 @@ function standingsOn(db: Database, { hardware, accelerator }: Machine) {
     .where("accelerator", "=", accelerator);
 }
 
-function standingOf(row: Selectable<Tables["standings"]> & { slug: string }): Standing {
+type Row = Selectable<Tables["standings"]> & { slug: string };
+
+/** Gives what turns each of these rows into a standing. Only their results are read, for their counts. */
+async function standingsFor(db: Database, rows: Row[]): Promise<(row: Row) => Standing> {
+  const ids = rows.map(({ run_id }) => run_id);
+  const results =
+    ids.length > 0 ? await db.selectFrom("results").select(["run_id", "summary"]).where("run_id", "in", ids).execute() : [];
+  const metrics = new Map(results.map(({ run_id, summary }) => [run_id, summary.metrics]));
+  return (row) => ({ ...timedPartOf(row), instructions: countedSpeedup(metrics.get(row.run_id) ?? [], row.target) });
+}
+
+function timedPartOf(row: Row): Omit<Standing, "instructions"> {
   const { slug, speedup, low, high, value, unit } = row;
   const beside = { memoryBytes: row.memory_bytes, bootMs: row.boot_ms, sizeBytes: row.size_bytes };
   return { slug, speedup, low, high, value, unit, ...beside };
@@ -95,6 +106,7 @@ export async function applicationBoard(db: Database, key: BoardKey): Promise<App
   const places = ranked(all, ENTRIES_SHOWN);
   const ids = places.map(({ run_id }) => run_id);
   const rows = ids.length > 0 ? await board.where("standings.run_id", "in", ids).execute() : [];
+  const standingOf = await standingsFor(db, rows);
   const entries = places.flatMap(({ run_id, rank, tied }) => {
     const row = rows.find((it) => it.run_id === run_id);
     return row ? { ...standingOf(row), title: row.title, project: row.project, rank, tied } : [];
@@ -128,6 +140,7 @@ export async function kernelBoard(
     OWN_KERNELS.includes(target) ? null : project;
   const entrants = new Map(rows.map((row) => [`${uploaderOf(row)}/${row.target}`, row]));
 
+  const standingOf = await standingsFor(db, workloads.flatMap(({ rows }) => rows));
   const entries = [...entrants.values()].map((entrant) => {
     const project = uploaderOf(entrant);
     const standings = workloads.map(({ rows }) => {
@@ -135,7 +148,11 @@ export async function kernelBoard(
       return row ? standingOf(row) : null;
     });
     const isWhole = workloads.every(({ rows }, index) => rows.length === 0 || standings[index]);
-    return { kernel: entrant.target, project, standings, isWhole: isWhole && standings.some(Boolean) };
+    const present = standings.filter((standing) => standing !== null);
+    const counts = present.flatMap(({ instructions }) => instructions ?? []);
+    const isCounted = isWhole && counts.length > 0 && counts.length === present.length;
+    const instructions = isCounted ? geometricMean(counts) : null;
+    return { kernel: entrant.target, project, standings, instructions, isWhole: isWhole && present.length > 0 };
   });
   const whole = entries
     .filter(({ isWhole }) => isWhole)

@@ -3,6 +3,8 @@ import type { Insertable } from "kysely";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { leavesWorkloadAlone } from "../../core/settings/effects.ts";
+import type { Speedup } from "../../core/publishing.ts";
+import { COUNT_METRIC, type Metric } from "../../core/result.ts";
 import { whyUnsound } from "../../core/soundness.ts";
 import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
 import { SUITE_FACTS } from "../../core/suites.ts";
@@ -44,12 +46,24 @@ function unranked(reason: string): UnikilnError {
   );
 }
 
+/** A target's speed-up over Linux in instructions, if a result's metrics have enough samples of both. */
+export function countedSpeedup(metrics: Metric[], target: string): Speedup | null {
+  const { samples = {} } = metrics.find(({ name }) => name === COUNT_METRIC) ?? {};
+  const [ours = [], baseline = []] = [samples[target], samples[BASELINE]];
+  const isWhole = ours.length >= MIN_PAIRS && ours.length === baseline.length;
+  if (!isWhole || ![...ours, ...baseline].every((count) => count > 0)) return null;
+  const { speedup, low, high } = compare(ours, baseline, "lower");
+  return { speedup, low, high };
+}
+
 export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables["standings"]>[] {
   const { suite, targets, metrics } = result;
   const [headline] = metrics;
   const { ranks } = SUITE_FACTS[suite];
   if (!ranks) throw unranked(`the figures of the ${suite} suite are not ranked`);
   if (result.environment.nested) throw unranked("its hypervisor was nested in another virtual machine");
+  if (headline?.name === COUNT_METRIC)
+    throw unranked("it only counted instructions, and the boards rank by time, with the count beside it");
   if (!result.standard) throw unranked("it did not have its suite's standard settings");
   const flaw = whyUnsound(result);
   if (flaw) throw unranked(flaw);

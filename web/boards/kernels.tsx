@@ -6,7 +6,7 @@ import { client } from "../lib/client.ts";
 import { Ratio } from "../lib/figures.tsx";
 import { Fetched } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
-import { BESIDE, Emulated, placeText, SamplesLink } from "./parts.tsx";
+import { BESIDE, CountedRatio, Emulated, placeText, SamplesLink } from "./parts.tsx";
 
 type Entry = KernelBoard["entries"][number];
 type Workload = KernelBoard["workloads"][number];
@@ -66,6 +66,7 @@ function Board({ board }: { board: KernelBoard }): ReactNode {
           ["Kernel", (entry) => <Kernel of={entry} />],
           ["Rank", ({ overall }) => (overall ? placeText(overall) : "Incomplete")],
           ["Geometric mean", ({ overall }) => (overall ? <Ratio of={overall} /> : "–")],
+          ["In instructions", ({ instructions }) => <CountedRatio of={instructions} />],
           ["Workloads", ({ standings }) => `${standings.filter(Boolean).length} of ${workloads.length}`],
         ]}
       />

@@ -1,8 +1,9 @@
 /** What both leaderboards show. */
 import Link from "next/link";
 import type { ReactNode } from "react";
-import type { Machine, Place, Standing } from "../../core/publishing.ts";
-import { describeAccelerator, formatValue } from "../../core/summary.ts";
+import type { Machine, Place, Speedup, Standing } from "../../core/publishing.ts";
+import { BOTH_MEASURES_MEAN, describeAccelerator, formatValue } from "../../core/summary.ts";
+import { Ratio } from "../lib/figures.tsx";
 import { Caution } from "../ui/states.tsx";
 
 export const placeText = ({ rank, tied }: Place): string => (tied ? `${rank} (tied)` : String(rank));
@@ -10,8 +11,13 @@ export const placeText = ({ rank, tied }: Place): string => (tied ? `${rank} (ti
 const figure = (value: number | null, unit: string): string =>
   value === null ? "–" : formatValue(value, unit);
 
+export function CountedRatio({ of }: { of: Speedup | null }): ReactNode {
+  return of ? <Ratio of={of} /> : "–";
+}
+
 /** The columns that stand beside a speed-up. */
 export const BESIDE: [string, (standing: Standing) => ReactNode][] = [
+  ["In instructions", ({ instructions }) => <CountedRatio of={instructions} />],
   ["Headline", ({ value, unit }) => formatValue(value, unit)],
   ["Memory", ({ memoryBytes }) => figure(memoryBytes, "B")],
   ["Boot", ({ bootMs }) => figure(bootMs, "ms")],
@@ -27,5 +33,5 @@ export function SamplesLink({ of, children }: { of: Standing; children: ReactNod
 }
 
 export function Emulated({ on }: { on: Machine }): ReactNode {
-  return on.accelerator === "tcg" && <Caution>{describeAccelerator("tcg")}</Caution>;
+  return on.accelerator === "tcg" && <Caution>{`${describeAccelerator("tcg")} Ranks are by time. ${BOTH_MEASURES_MEAN}`}</Caution>;
 }

@@ -2,7 +2,7 @@
 
 import { type ReactNode, useEffect } from "react";
 import { hasEnded, type Run } from "../../core/api.ts";
-import { summarize } from "../../core/summary.ts";
+import { explainMeasures, summarize } from "../../core/summary.ts";
 import { useProjectOf } from "../account/session.tsx";
 import { isUnknownId } from "../lib/client.ts";
 import { Sharing } from "../sharing/sharing.tsx";
@@ -29,6 +29,7 @@ function headline(run: Run): string {
 function Heading({ run }: { run: Run }): ReactNode {
   const suite = suiteOf(run);
   const text = headline(run);
+  const meaning = run.result && explainMeasures(run.result);
   return (
     <header className={styles.heading}>
       <p className="row">
@@ -42,6 +43,7 @@ function Heading({ run }: { run: Run }): ReactNode {
       <h1 aria-live="polite" data-long={text.length > LONG_HEADLINE}>
         {text}
       </h1>
+      {meaning && <p className="muted">{meaning}</p>}
     </header>
   );
 }
