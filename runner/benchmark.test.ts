@@ -9,14 +9,14 @@ const load = { warmUpSeconds: 1, measureSeconds: 1 };
 
 /** One sample on one target: too few for a verdict, but enough to see what a suite does. */
 async function sampleOnce(args, settings, options = {}) {
-  const once = { ...RunSettings.parse({ targets: ["unikernel"], ...settings }), pairs: 1 };
+  const once = { ...RunSettings.parse({ targets: ["unikernel"], measure: "time", ...settings }), pairs: 1 };
   return benchmark({ image: await subject(...args), settings: once, load, ...options });
 }
 
-test("with no configuration, a server is found and compared with Linux", { timeout: 300_000 }, async () => {
+test("a server is found, and timed beside Linux", { timeout: 300_000 }, async () => {
   const progress = [];
   const onProgress = (step) => progress.push(Progress.parse(step));
-  const settings = RunSettings.parse({ pairs: 6 });
+  const settings = RunSettings.parse({ pairs: 6, measure: "time" });
   const result = Result.parse(await benchmark({ image: await subject("serve"), settings, load, onProgress }));
 
   expect(result).toMatchObject({ suite: "http", port: PORT, targets: ["unikernel", "linux"] });
@@ -88,7 +88,7 @@ test("a program that listens and ends is timed if the run suite is chosen", asyn
 });
 
 test("output that differs between the targets is shown", async () => {
-  const settings = { ...RunSettings.parse({ suite: "run" }), pairs: 2 };
+  const settings = { ...RunSettings.parse({ suite: "run", measure: "time" }), pairs: 2 };
   const { differences } = await benchmark({ image: await subject("say-by-kernel", "0"), settings });
   const excerpts = { target: expect.stringContaining("error"), baseline: expect.stringContaining("20 rows") };
   expect(differences).toEqual([{ baseline: "linux", of: "output", allowed: false, excerpts }]);

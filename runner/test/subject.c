@@ -33,6 +33,14 @@ static void take_turn(void) {
   pthread_mutex_unlock(&turn);
 }
 
+static long spin_instructions;
+
+// Executes that many instructions, whatever the compiler.
+static void spin(void) {
+  long rounds = spin_instructions / 2;
+  if (rounds > 0) __asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
+}
+
 static const char *reply_to(const char *request) {
   int count = ++requests;
   if (is("serve-slowly")) usleep(100000);
@@ -60,7 +68,7 @@ static void *converse(void *argument) {
     while ((length = read(peer, request, sizeof request)) > 0) total += length;
     dprintf(peer, "%ld\n", total);
   }
-  for (const char *reply; read(peer, request, sizeof request) > 0 && (reply = reply_to(request));)
+  for (const char *reply; read(peer, request, sizeof request) > 0 && (spin(), reply = reply_to(request));)
     if (write(peer, reply, strlen(reply)) < 0 || is("serve-once-each")) break;
   peers--;
   close(peer);
@@ -105,6 +113,7 @@ static void describe(char **argv, char **env) {
 
 int main(int argc, char **argv, char **env) {
   mode = argv[1];
+  if (is("spin") || is("serve-spinning")) spin_instructions = atol(argv[2]);
   fprintf(stderr, "mode %s\n", mode);
   if (strncmp(mode, "serve", 5) == 0) serve();
   if (is("daemon-later") && daemon(1, 1) == 0) sleep(1), serve();
@@ -115,6 +124,8 @@ int main(int argc, char **argv, char **env) {
   if (is("secret")) printf("token %s\n", getenv("TOKEN"));
   if (is("flood")) flood(atol(argv[2]));
   if (is("chatter")) chatter(atoi(argv[2]));
+  if (is("spin")) spin();
+  if (is("fail-on-linux")) return is_on_linux();
   if (is("sleep")) usleep(atoi(argv[2]) * 1000);
   if (is("crash")) *(volatile int *)8 = 1;
   if (is("daemon") && daemon(0, 1) == 0) pause();
