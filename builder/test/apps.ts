@@ -81,7 +81,7 @@ function copyOf(app: string): string {
 }
 
 /** Each of these pushes an app's base images, and returns a copy of its folder that lasts as long as the test. */
-export async function prepareFastApi(hub: Registry): Promise<string> {
+export async function prepareFastApi(hub: Registry, moreInBase: Record<string, string> = {}): Promise<string> {
   const [folder, wheels] = [copyOf("fastapi"), scratch()];
   const download = ["download", "--only-binary=:all:", "--python-version=3.11", `--dest=${wheels}`];
   await runChecked(["python3", "-m", "pip", ...download, "-r", join(folder, "requirements.txt")]);
@@ -90,6 +90,7 @@ export async function prepareFastApi(hub: Registry): Promise<string> {
   const compile = ["/usr/bin/python3", "-m", "compileall", "-q", "/usr/lib/python3.11"];
   await runChecked(["unshare", "--map-root-user", `--root=${DEBIAN}`, ...compile]);
   const dependencies = await layerWith({
+    ...moreInBase,
     "/usr/share/wheels": scan(wheels, undefined),
     "/root/.config/pip/pip.conf": "[global]\nno-index = true\nfind-links = /usr/share/wheels\n",
   });

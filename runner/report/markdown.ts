@@ -1,5 +1,6 @@
 /** Saved results as Markdown, which also reads well in a terminal. Every row is shown, whatever its verdict. */
 import type { ResultSummary } from "../../core/api.ts";
+import { escapeMarkdown } from "../../core/escape.ts";
 import type { Comparison, Metric } from "../../core/result.ts";
 import { compare, MIN_PAIRS } from "../../core/statistics.ts";
 import {
@@ -16,11 +17,6 @@ import {
 import { CASES, type Case } from "./cases.ts";
 import type { Preset } from "./presets.ts";
 import { resultOf, type Saved } from "./saved.ts";
-
-/** A failure may quote a guest. */
-function plain(text: string): string {
-  return text.replace(/\s+/g, " ").replace(/[\\|<>[\]*`&]/g, "\\$&");
-}
 
 export function table(heading: string[], rows: string[][]): string {
   const widths = heading.map((_, column) =>
@@ -41,29 +37,30 @@ export function judgeGoal(goal: number, found?: Pick<Comparison, "low" | "high" 
   return found && found.bound !== "lower" && found.high < goal ? "not met" : "unsettled";
 }
 
-function metricRows(
-  { name, rows }: Case,
-  { targets, environment }: ResultSummary,
-  metric: Metric,
-): string[][] {
+/** Goals are for the unikernel against Debian's Linux, under emulation. Any other comparison gets no text. */
+export function formatGoal({ rows }: Case, result: ResultSummary, metric: Metric, baseline: string): string {
+  const goal = rows[metric.name];
+  const applies =
+    result.targets[0] === "unikernel" && baseline === "linux" && result.environment.accelerator === "tcg";
+  const found = metric.comparisons.find((it) => it.baseline === baseline);
+  return goal && applies ? `${goal}×, ${judgeGoal(goal, found)}` : "";
+}
+
+function metricRows(it: Case, result: ResultSummary, metric: Metric): string[][] {
+  const { targets, environment } = result;
   const [target = "", ...baselines] = targets;
   const count = metric.samples[target]?.length ?? 0;
   const method = `${count > 1 ? `${count} pairs` : "one figure"}, ${environment.accelerator.toUpperCase()}`;
   return (baselines.length > 0 ? baselines : [""]).map((baseline) => {
-    const found = metric.comparisons.find((it) => it.baseline === baseline);
-    const goal =
-      target === "unikernel" &&
-      baseline === "linux" &&
-      environment.accelerator === "tcg" &&
-      rows[metric.name];
+    const found = metric.comparisons.find((comparison) => comparison.baseline === baseline);
     return [
-      `\`${name}\``,
+      `\`${it.name}\``,
       metricLabel(metric),
       `${formatMedian(metric, target)}${target === "unikernel" ? "" : ` (${targetLabel(target)})`}`,
       `${formatMedian(metric, baseline)}${["linux", ""].includes(baseline) ? "" : ` (${targetLabel(baseline)})`}`,
       found ? formatComparison(found) : "",
       found?.verdict ?? (metric.hindered && baseline ? "no verdict" : ""),
-      goal ? `${goal}×, ${judgeGoal(goal, found)}` : "",
+      formatGoal(it, result, metric, baseline),
       method,
     ];
   });
@@ -88,7 +85,7 @@ function sweepTable(name: string, { sweep, environment }: ResultSummary): string
   ];
 }
 
-function shareTable({ name, shares }: Case, { metrics, targets, environment }: ResultSummary): string[] {
+export function shareTable({ name, shares }: Case, { metrics, targets, environment }: ResultSummary): string[] {
   const [target = ""] = targets;
   const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
   const rows = (shares ?? []).flatMap(([partName, wholeName, goal]) => {
@@ -117,10 +114,10 @@ function shareTable({ name, shares }: Case, { metrics, targets, environment }: R
 }
 
 /** Each distinct text once, after the cases that it holds for. */
-function grouped(names: string[], textsOf: (name: string) => string[]): string[] {
-  return [...new Set(names.flatMap(textsOf))].map((text) => {
-    const where = names.filter((name) => textsOf(name).includes(text));
-    return `${where.length === names.length && names.length > 1 ? "Every case" : where.map((name) => `\`${name}\``).join(", ")}: ${text}`;
+function grouped(cases: Case[], textsOf: (it: Case) => string[]): string[] {
+  return [...new Set(cases.flatMap(textsOf))].map((text) => {
+    const names = cases.filter((it) => textsOf(it).includes(text)).map(({ name }) => `\`${name}\``);
+    return `${names.length === cases.length && cases.length > 1 ? "Every case" : names.join(", ")}: ${text}`;
   });
 }
 
@@ -131,13 +128,13 @@ function describeMachine({ environment }: ResultSummary): string {
     `Our kernel is ${versions.kernel}`,
     versions.linux && `and Linux ${versions.linux}`,
   ].filter(Boolean);
-  return plain(`${hostCpu}; ${guest}. ${kernels.join(", ")}. ${describeAccelerator(accelerator)}`);
+  return escapeMarkdown(`${hostCpu}; ${guest}. ${kernels.join(", ")}. ${describeAccelerator(accelerator)}`);
 }
 
 function remarksOn({ name, rows, shares = [] }: Case, saved: Saved): string[] {
   const found = saved[name];
   if (!found) return [];
-  if ("failure" in found) return [plain(found.failure)];
+  if ("failure" in found) return [escapeMarkdown(found.failure)];
   const failures = (found.sweep ?? []).flatMap((curve) =>
     curve.failure ? `${curveLabel(curve)} failed. ${curve.failure.reason}` : [],
   );
@@ -145,45 +142,29 @@ function remarksOn({ name, rows, shares = [] }: Case, saved: Saved): string[] {
   const withheld = found.metrics.flatMap(({ name, hindered, note }) =>
     shown.includes(name) && (hindered || found.differences) ? (note ?? []) : [],
   );
-  return [...found.warnings, ...withheld, ...failures].map(plain);
+  return [...found.warnings, ...withheld, ...failures].map(escapeMarkdown);
 }
+
+/** The machines that measured `cases`, and their failures and warnings. */
+export function formatNotes(cases: Case[], saved: Saved): string[] {
+  const machines = grouped(cases, ({ name }) => {
+    const result = resultOf(saved, name);
+    return result ? [describeMachine(result)] : [];
+  });
+  const remarks = grouped(cases, (it) => remarksOn(it, saved));
+  return ["Measured on:", list(machines), ...(remarks.length > 0 ? ["Failures and warnings:", list(remarks)] : [])];
+}
+
+const HEADING = ["Case", "Median of", "Unikernel", "Linux", "Speed-up (95% interval)", "Verdict", "Goal", "Method"];
 
 export function formatCases(saved: Saved): string {
   const cases = CASES.filter(({ name }) => saved[name]);
-  const names = cases.map(({ name }) => name);
-  const each = (texts: (result: ResultSummary, name: string) => string[]) => (name: string) => {
-    const result = resultOf(saved, name);
-    return result ? texts(result, name) : [];
-  };
-  const heading = [
-    "Case",
-    "Median of",
-    "Unikernel",
-    "Linux",
-    "Speed-up (95% interval)",
-    "Verdict",
-    "Goal",
-    "Method",
-  ];
-  const remarks = grouped(names, (name) =>
-    cases.flatMap((it) => (it.name === name ? remarksOn(it, saved) : [])),
-  );
-  return [
-    table(
-      heading,
-      cases.flatMap((it) => caseRows(it, saved)),
-    ),
-    ...names.flatMap(each((result, name) => sweepTable(name, result))),
-    ...cases.flatMap((it) => each((result) => shareTable(it, result))(it.name)),
-    "Measured by `unikiln results CASE...`, on:",
-    list(
-      grouped(
-        names,
-        each((result) => [describeMachine(result)]),
-      ),
-    ),
-    ...(remarks.length > 0 ? ["Failures and warnings:", list(remarks)] : []),
-  ].join("\n\n");
+  const rows = cases.flatMap((it) => caseRows(it, saved));
+  const others = cases.flatMap((it) => {
+    const result = resultOf(saved, it.name);
+    return result ? [...sweepTable(it.name, result), ...shareTable(it, result)] : [];
+  });
+  return [table(HEADING, rows), ...others, ...formatNotes(cases, saved)].join("\n\n");
 }
 
 export function formatPreset(

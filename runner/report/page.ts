@@ -1,0 +1,91 @@
+/**
+ * The tables of a results page, for a person to read: each case's headline and whatever has a goal.
+ * The file of saved results beside the page has the rest.
+ */
+import type { ResultSummary } from "../../core/api.ts";
+import type { Metric } from "../../core/result.ts";
+import { formatComparison, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
+import { SUITES } from "../suites/index.ts";
+import { versionOf } from "../suites/suite.ts";
+import { CASES, type Case } from "./cases.ts";
+import { formatGoal, formatNotes, shareTable, table } from "./markdown.ts";
+import { resultOf, type Saved } from "./saved.ts";
+
+const SPEED_HEADING = ["Case", "Median of", "Unikernel", "Over Debian's Linux", "Goal", "Over the strongest Linux", "Pairs"];
+
+/** A figure against an earlier baseline would flatter the unikernel. One with no baseline still holds. */
+function isOutdated({ suite, suiteVersion, targets }: ResultSummary): boolean {
+  return targets.length > 1 && suiteVersion !== versionOf(SUITES[suite]);
+}
+
+function shownMetrics({ rows }: Case, { metrics }: ResultSummary): Metric[] {
+  const names = Object.keys(rows).filter((name, index) => index === 0 || rows[name] !== null);
+  return names.flatMap((name) => metrics.find((metric) => metric.name === name) ?? []);
+}
+
+function overBaseline({ samples, comparisons }: Metric, baseline: string): string {
+  const found = comparisons.find((it) => it.baseline === baseline);
+  if (!found) return samples[baseline] ? "no verdict" : "";
+  return `${formatComparison(found)}${found.verdict === "better" ? "" : `, ${found.verdict}`}`;
+}
+
+/** Of several baselines, the one that leaves the least speed-up. One with no verdict might be that one. */
+function overStrongest(metric: Metric, baselines: string[]): string {
+  if (baselines.length < 2) return "";
+  const speedupOver = (baseline: string): number =>
+    metric.comparisons.find((it) => it.baseline === baseline)?.speedup ?? 0;
+  const strongest = baselines.reduce((a, b) => (speedupOver(b) < speedupOver(a) ? b : a));
+  return `${targetLabel(strongest)}: ${overBaseline(metric, strongest)}`;
+}
+
+function speedRows(it: Case, result: ResultSummary | undefined): string[][] {
+  if (!result) return [[`\`${it.name}\``, "failed"]];
+  const [target = "", ...baselines] = result.targets;
+  return shownMetrics(it, result).map((metric) => [
+    `\`${it.name}\``,
+    metricLabel(metric),
+    `${formatMedian(metric, target)}${target === "unikernel" ? "" : ` (${targetLabel(target)})`}`,
+    overBaseline(metric, "linux"),
+    formatGoal(it, result, metric, "linux"),
+    overStrongest(metric, baselines),
+    String(metric.samples[target]?.length ?? 0),
+  ]);
+}
+
+function sizeRow({ name, rows }: Case, result: ResultSummary | undefined): string[] {
+  if (!result) return [`\`${name}\``, "failed"];
+  const figures = Object.keys(rows).flatMap((wanted) => {
+    const metric = result.metrics.find((it) => it.name === wanted);
+    return ["unikernel", "linux"].map((target) => (metric ? formatMedian(metric, target) : ""));
+  });
+  return [`\`${name}\``, ...figures];
+}
+
+export function formatPage(saved: Saved): string {
+  const isCurrent = ({ name }: Case): boolean => {
+    const result = resultOf(saved, name);
+    return result ? !isOutdated(result) : name in saved;
+  };
+  const cases = CASES.filter(isCurrent);
+  const missing = CASES.filter((it) => !it.isExtra && !isCurrent(it)).map(({ name }) => `\`${name}\``);
+  const isOfSize = ({ rows }: Case): boolean => "least_memory" in rows;
+  return [
+    "## Speed",
+    table(
+      SPEED_HEADING,
+      cases.filter((it) => !isOfSize(it)).flatMap((it) => speedRows(it, resultOf(saved, it.name))),
+    ),
+    ...cases.flatMap((it) => {
+      const result = resultOf(saved, it.name);
+      return result ? shareTable(it, result) : [];
+    }),
+    ...(missing.length > 0 ? [`Not measured with today's suites: ${missing.join(", ")}.`] : []),
+    "## Size",
+    table(
+      ["Case", "Least memory", "On Linux", "Image", "On Linux"],
+      cases.filter(isOfSize).map((it) => sizeRow(it, resultOf(saved, it.name))),
+    ),
+    "## Conditions",
+    ...formatNotes(cases, saved),
+  ].join("\n\n");
+}

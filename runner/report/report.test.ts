@@ -1,0 +1,87 @@
+import { expect, test } from "vitest";
+import { listCatalog } from "../../builder/index.ts";
+import { CASES } from "./cases.ts";
+import { formatCases, judgeGoal } from "./markdown.ts";
+import { PRESETS } from "./presets.ts";
+import { SUITES } from "../suites/index.ts";
+import { selectCases } from "./index.ts";
+import { formatPage } from "./page.ts";
+import { versionOf } from "../suites/suite.ts";
+
+test("each case names a catalog entry and its suite's metrics, and each preset names cases", async () => {
+  const entries = (await listCatalog()).map(({ name }) => name);
+  for (const { entry, settings, rows, shares = [] } of CASES) {
+    expect(entries).toContain(entry);
+    const metrics = [
+      ...(SUITES[settings.suite].adapt?.(settings) ?? SUITES[settings.suite]).metrics.map(({ name }) => name),
+      "image_size",
+    ];
+    expect(metrics).toEqual(
+      expect.arrayContaining([...Object.keys(rows), ...shares.flatMap((it) => it.slice(0, 2))]),
+    );
+  }
+  const named = Object.values(PRESETS).flatMap(({ rows }) => rows.map((row) => row.case));
+  expect(CASES.map(({ name }) => name)).toEqual(expect.arrayContaining(named));
+});
+
+test("cases are chosen by name, suite, entry or preset", () => {
+  const names = (...words) => selectCases(words).map(({ name }) => name);
+  expect(names("redis", "boot/hello")).toEqual(["boot/hello", "redis/redis", "memory/redis"]);
+  expect(names("nanos")).toEqual(["http-churn/go-http", "http-churn/rust-http"]);
+  expect(() => names("constructor")).toThrow(/no case or preset/);
+});
+
+test("a share is taken within each pair, and held to its goal", () => {
+  const none = [100, 400, 200, 800, 300, 500];
+  const metric = (name, share) => {
+    const samples = { unikernel: none.map((rate) => rate * share) };
+    return { name, label: name, unit: "1/s", better: "higher", samples, comparisons: [] };
+  };
+  const metrics = [
+    metric("throughput_0", 1),
+    metric("throughput_ports_5000", 0.97),
+    metric("throughput_addresses_5000", 0.9),
+  ];
+  const environment = { accelerator: "tcg", versions: {} };
+  const result = { suite: "firewall", targets: ["unikernel"], metrics, environment, warnings: [] };
+  const text = formatCases({ "flatness/firewall": result });
+  expect(text).toMatch(/ports_5000 .* 97\.0% \(97\.0% to 97\.0%\) +\| 95%, met /);
+  expect(text).toMatch(/addresses_5000 .* 90\.0% .* 95%, not met /);
+});
+
+test.each([
+  [{ low: 2, high: 3 }, "met"],
+  [{ low: 1.5, high: 2.9 }, "unsettled"],
+  [{ low: 1.5, high: 1.9 }, "not met"],
+  [{ low: 2.1, high: 3, bound: "lower" }, "met"],
+  [{ low: 1.5, high: 1.9, bound: "lower" }, "unsettled"],
+  [{ low: 2.1, high: 3, bound: "upper" }, "unsettled"],
+  [undefined, "unsettled"],
+])("with the interval %o, a goal of 2 is %s", (found, words) => expect(judgeGoal(2, found)).toBe(words));
+
+function nginxOver(speedups, suiteVersion = versionOf(SUITES.http)) {
+  const targets = ["unikernel", ...Object.keys(speedups)];
+  const comparisons = Object.entries(speedups).flatMap(([baseline, speedup]) =>
+    speedup ? { baseline, speedup, low: speedup - 0.5, high: speedup + 0.5, verdict: "better" } : [],
+  );
+  const samples = Object.fromEntries(targets.map((target) => [target, [100, 100]]));
+  const metrics = ["requests_per_second", "memory_in_use"].map((name) => {
+    return { name, label: name, unit: "1/s", better: "higher", samples, comparisons };
+  });
+  const environment = { accelerator: "tcg", versions: {} };
+  return formatPage({ "http/nginx": { suite: "http", suiteVersion, targets, metrics, environment, warnings: [] } });
+}
+
+test("the page gives a case's headline over Debian's Linux and over the strongest", () => {
+  const page = nginxOver({ linux: 4, "linux-tuned": 3 });
+  expect(page).toMatch(/\| 4\.0× \(3\.5× to 4\.5×\) +\| 3×, met +\| Tuned Linux: 3\.0× /);
+  expect(page).not.toMatch(/memory_in_use/i);
+  expect(nginxOver({ linux: 3, "linux-tuned": 4 })).toMatch(/\| Linux: 3\.0× /);
+  expect(nginxOver({ linux: 4, "linux-tuned": undefined })).toMatch(/\| Tuned Linux: no verdict/);
+});
+
+test("the page shows no figure against an earlier baseline", () => {
+  const page = nginxOver({ linux: 4 }, 1);
+  expect(page).not.toContain("4.0×");
+  expect(page).toMatch(/Not measured with today's suites: .*`http\/nginx`/);
+});
