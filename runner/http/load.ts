@@ -7,8 +7,9 @@ import { saturation, type Usage } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Limit } from "../suites/suite.ts";
 import type { Loader } from "../warm-up.ts";
-import { answersOnce, awaitAnswer, type Endpoint } from "./probe.ts";
-import { goodStatuses, MAX_KEPT_BYTES, type Reply } from "./request.ts";
+import { isVaried, requestsOf } from "./mix.ts";
+import { answersOnce, awaitAnswer, awaitEach, type Endpoint } from "./probe.ts";
+import { goodStatuses, MAX_KEPT_BYTES, methodOf, type Reply } from "./request.ts";
 
 export interface LoadPlan {
   endpoint: Endpoint;
@@ -24,23 +25,34 @@ export interface LoadPlan {
   usual?: Buffer;
 }
 
-export const Totals = z.object({
-  microseconds: z.number().positive(),
+/** Of all requests, or of one in a mix. */
+const Replies = z.object({
   /** Whole replies, good or bad. */
   replies: z.number(),
-  bytes: z.number(),
   badStatuses: z.number(),
-  /** Those that lack the expected text, and those that have it but are not the usual body. */
+  /** Those that lack the expected text. */
   wrongBodies: z.number(),
-  otherBodies: z.number(),
-  socketErrors: z.number(),
-  /** Connections that were still waiting when the time ran out, where the generator can tell. */
-  unanswered: z.number().optional(),
   /** Latencies, in microseconds. */
   p50: z.number(),
   p90: z.number(),
   p99: z.number(),
   p999: z.number().optional(),
+});
+export type Replies = z.infer<typeof Replies>;
+
+export const Totals = Replies.extend({
+  microseconds: z.number().positive(),
+  bytes: z.number(),
+  /** The replies that have the expected text, but are not the usual body. */
+  otherBodies: z.number(),
+  socketErrors: z.number(),
+  // Only runner/load can tell the rest.
+  /** Connections that were still waiting when the time ran out. */
+  unanswered: z.number().optional(),
+  /** In the order of the workload's requests. */
+  byRequest: z.array(Replies).optional(),
+  /** The last number that a request took. */
+  lastNumber: z.number().optional(),
 });
 export type Totals = z.infer<typeof Totals>;
 
@@ -65,16 +77,26 @@ export function ratePerSecond({ replies, microseconds }: Totals): number {
   return (replies * 1e6) / microseconds;
 }
 
+function badRepliesOf(load: Totals, endpoint: Endpoint): string | undefined {
+  for (const [index, request] of requestsOf(endpoint).entries()) {
+    const { replies, badStatuses, wrongBodies } = load.byRequest?.[index] ?? load;
+    const [least, greatest] = goodStatuses(request);
+    const bad = least === greatest ? `other than ${least}` : "of 400 or above";
+    const all = endpoint.mix ? `${replies} replies to ${methodOf(request)} ${request.path}` : `${replies} replies`;
+    if (badStatuses > 0) return `${badStatuses} of ${all} had a status ${bad}`;
+    if (wrongBodies > 0) return `${wrongBodies} of ${all} lacked the expected text`;
+  }
+  return undefined;
+}
+
 function faultOf(
   load: Totals,
   { endpoint, seconds, timeoutSeconds }: LoadPlan,
   first: Reply,
 ): string | undefined {
-  const { replies, badStatuses, wrongBodies, socketErrors, unanswered } = load;
-  const [least, greatest] = goodStatuses(endpoint);
-  const bad = least === greatest ? `other than ${least}` : "of 400 or above";
-  if (badStatuses > 0) return `${badStatuses} of ${replies} replies had a status ${bad}`;
-  if (wrongBodies > 0) return `${wrongBodies} of ${replies} replies lacked the expected text`;
+  const { replies, socketErrors, unanswered } = load;
+  const badReplies = badRepliesOf(load, endpoint);
+  if (badReplies) return badReplies;
   if (replies === 0) return `the server gave no whole reply in ${seconds || timeoutSeconds} s`;
   if (unanswered) return `${unanswered} of them had no reply in ${timeoutSeconds} s`;
   // wrk may count an error each time that a server which announced it would close does so.
@@ -96,6 +118,8 @@ export class Server {
     readonly first: Reply,
     /** Whether its first two replies were the same. */
     readonly isConstant: boolean,
+    /** If its requests vary: the first reply to each. */
+    private readonly opening?: Reply[],
   ) {}
 
   static async reach(
@@ -106,6 +130,8 @@ export class Server {
     }: Pick<LoadPlan, "endpoint" | "timeoutSeconds" | "cpus" | "guestCpus"> & { comparesWhole?: boolean },
   ): Promise<Server> {
     const first = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
+    if (isVaried(plan.endpoint))
+      return new Server(guest, plan, first, false, await awaitEach(guest, plan.endpoint, plan.timeoutSeconds));
     const second = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
     const isConstant = first.digest === second.digest && first.bytes <= MAX_KEPT_BYTES;
     if (!isConstant || (plan.endpoint.expect !== undefined && !comparesWhole))
@@ -178,7 +204,8 @@ export class Server {
     );
     return {
       output: [`First reply: ${before}\n`, ...this.#outputs, `Last reply: ${after}\n`].join("\n"),
-      answers: [first, last].map((reply) => answerOf(reply, this.guest.console)),
+      // A faster target has taken more of a varied load, and so may rightly hold other data by the end.
+      answers: (this.opening ?? [first, last]).map((reply) => answerOf(reply, this.guest.console)),
       warnings: [...this.#warnings],
     };
   }

@@ -31,19 +31,38 @@ export function goodStatuses({ status }: HttpRequest): [number, number] {
   return [status ?? 200, status ?? 399];
 }
 
-function headersOf(asked: HttpRequest, host: string, connection: string): Record<string, string> {
-  const hasBody = asked.body !== undefined || /^P/.test(methodOf(asked));
-  const length = hasBody ? [["Content-Length", `${Buffer.byteLength(asked.body ?? "")}`]] : [];
-  const all = [["Host", host], ["Connection", connection], ...length, ...Object.entries(asked.headers ?? {})];
-  // Of two with one name, whatever its case, the later stands.
-  return Object.fromEntries(new Map(all.map((header) => [header[0]?.toLowerCase(), header])).values());
+type Connection = "keep-alive" | "close";
+
+export function hasLength(asked: HttpRequest): boolean {
+  return asked.body !== undefined || /^P/.test(methodOf(asked));
 }
 
-/** The request's bytes, for a generator. */
-export function encodeRequest(asked: HttpRequest, host: string, connection: "keep-alive" | "close"): Buffer {
-  const headers = Object.entries(headersOf(asked, host, connection)).map((header) => header.join(": "));
-  const lines = [`${methodOf(asked)} ${asked.path} HTTP/1.1`, ...headers, "", asked.body ?? ""];
-  return Buffer.from(lines.join("\r\n"));
+/** Of two headers with one name, whatever its case, the later stands. */
+export function mergeHeaders(...layers: (Record<string, string> | undefined)[]): Record<string, string> {
+  const all = layers.flatMap((layer) => Object.entries(layer ?? {}));
+  return Object.fromEntries(new Map(all.map((header) => [header[0].toLowerCase(), header])).values());
+}
+
+/** All but Content-Length. */
+export function headersOf(asked: HttpRequest, host: string, connection: Connection): Record<string, string> {
+  return mergeHeaders({ Host: host, Connection: connection }, asked.headers);
+}
+
+function withLength(asked: HttpRequest, host: string): Record<string, string> {
+  const length = hasLength(asked) && { "Content-Length": `${Buffer.byteLength(asked.body ?? "")}` };
+  return { ...headersOf(asked, host, "keep-alive"), ...length };
+}
+
+export function headerLines(headers: Record<string, string>): string {
+  return Object.entries(headers)
+    .map(([name, value]) => `${name}: ${value}\r\n`)
+    .join("");
+}
+
+/** The bytes of a request on a connection that is kept alive. */
+export function encodeRequest(asked: HttpRequest, host: string): Buffer {
+  const head = `${methodOf(asked)} ${asked.path} HTTP/1.1\r\n${headerLines(withLength(asked, host))}`;
+  return Buffer.from(`${head}\r\n${asked.body ?? ""}`);
 }
 
 function keepsAlive({ headers, httpVersion }: IncomingMessage): boolean {
@@ -55,7 +74,7 @@ function keepsAlive({ headers, httpVersion }: IncomingMessage): boolean {
 export async function send(socket: Socket, asked: HttpRequest, timeoutMs: number): Promise<Reply> {
   const timer = setTimeout(() => socket.destroy(new Error("no whole reply came in time")), timeoutMs);
   try {
-    const headers = headersOf(asked, `${socket.remoteAddress}:${socket.remotePort}`, "keep-alive");
+    const headers = withLength(asked, `${socket.remoteAddress}:${socket.remotePort}`);
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request({ path: asked.path, method: methodOf(asked), headers, createConnection: () => socket }, resolve)
         .on("error", reject)

@@ -1,9 +1,11 @@
-/** Load from runner/load, which checks that every connection is served, and can keep to a fixed rate. */
+/** Load from runner/load, which checks that every connection is served, and can send a mix or keep to a rate or a count. */
+import { partsOf } from "../../core/placeholders.ts";
 import { loadPath } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { runGenerator } from "../guest/generator.ts";
 import { type Generator, parseTotals } from "./load.ts";
-import { encodeRequest, goodStatuses, methodOf } from "./request.ts";
+import { counterOf, requestsOf, roundOf } from "./mix.ts";
+import { goodStatuses, hasLength, headerLines, headersOf, methodOf } from "./request.ts";
 
 export interface StrictOptions {
   keepAlive: boolean;
@@ -16,18 +18,26 @@ export interface StrictOptions {
 const GRACE_SECONDS = 30;
 const LONGEST_SECONDS = 3 * 3600;
 
-export function strict({ keepAlive, rate, requests }: StrictOptions): Generator {
+export function strict({ keepAlive, rate, requests: count }: StrictOptions): Generator {
   return async (guest, { endpoint, connections, seconds, timeoutSeconds, cpus, usual }) => {
     const address = `${guest.address}:${endpoint.port}`;
+    const counter = counterOf(guest);
     const plan = {
-      ...{ address, keepAlive, rate, requests, connections, seconds, timeoutSeconds },
-      method: methodOf(endpoint),
-      request: encodeRequest(endpoint, address, keepAlive ? "keep-alive" : "close").toString("base64"),
-      statuses: goodStatuses(endpoint),
-      expect: Buffer.from(endpoint.expect ?? "").toString("base64"),
+      ...{ address, keepAlive, rate, connections, seconds, count, timeoutSeconds },
+      requests: requestsOf(endpoint).map((request) => ({
+        method: methodOf(request),
+        path: partsOf(request.path),
+        body: partsOf(request.body ?? ""),
+        headers: headerLines(headersOf(request, address, keepAlive ? "keep-alive" : "close")),
+        hasLength: hasLength(request),
+        statuses: goodStatuses(request),
+        expect: Buffer.from(request.expect ?? "").toString("base64"),
+      })),
+      round: roundOf(requestsOf(endpoint)),
+      lastNumber: counter.last,
       usual: usual?.toString("base64"),
     };
-    const rounds = requests ? Math.ceil(requests / connections) : 2;
+    const rounds = count ? Math.ceil(count / connections) : 2;
     const command = [requireBuilt(loadPath, "The load generator")];
     const { stdout, stderr, usage } = await runGenerator(guest, command, cpus, {
       input: JSON.stringify(plan),
@@ -38,6 +48,7 @@ export function strict({ keepAlive, rate, requests }: StrictOptions): Generator 
     if (/too many open files/.test(stderr)) return "the runner ran out of open files. Raise its `ulimit -Hn`";
     const totals = parseTotals(stdout);
     if (!totals) return `the generator failed (${stderr.trim().slice(-200)})`;
+    counter.last = totals.lastNumber ?? counter.last;
     const own = (totals.cpuSeconds * 1e6) / totals.microseconds / cpus.length;
     const heading = `${connections} connections, ${keepAlive ? "kept alive" : "one request each"}`;
     return {

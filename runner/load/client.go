@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,27 +18,44 @@ const maxBodyBytes = 64 << 20
 
 var logFirst sync.Once
 
+// What one of the plan's requests has met.
+type tally struct {
+	badStatuses, wrongBodies int
+	latencies                []time.Duration
+}
+
 // One connection's worth of load. It connects again whenever the server or the plan closes.
 type client struct {
 	Totals
+	encoder
 	plan       *Plan
 	connection net.Conn
 	reader     *bufio.Reader
-	body       bytes.Buffer
-	latencies  []time.Duration
+	reply      bytes.Buffer
+	// In the order of the plan's requests.
+	tallies []tally
+}
+
+// How many requests have been chosen.
+var turns atomic.Uint64
+
+func (it *client) reset() {
+	it.Totals, it.tallies = Totals{}, make([]tally, len(it.plan.Requests))
 }
 
 func (it *client) hasFailed() bool {
 	return it.BadStatuses+it.WrongBodies+it.SocketErrors+it.Unanswered > 0
 }
 
-// Makes one request, and tells whether its reply was good.
+// Makes the request whose turn it is, and tells whether its reply was good.
 func (it *client) exchange(due, deadline time.Time) bool {
+	index := it.plan.Round[(turns.Add(1)-1)%uint64(len(it.plan.Round))]
+	request, tally := &it.plan.Requests[index], &it.tallies[index]
 	wasOpen := it.connection != nil
-	status, err := it.ask(deadline)
+	status, err := it.ask(request, deadline)
 	// As any client does, it asks again if the server closed an idle connection.
 	if err != nil && wasOpen && time.Now().Before(deadline) && status == 0 {
-		status, err = it.ask(deadline)
+		status, err = it.ask(request, deadline)
 	}
 	if err != nil {
 		logFirst.Do(func() { log.Print(err) })
@@ -48,25 +66,28 @@ func (it *client) exchange(due, deadline time.Time) bool {
 		}
 		return false
 	}
-	it.latencies = append(it.latencies, time.Since(due))
-	it.check(status, it.body.Bytes())
+	tally.latencies = append(tally.latencies, time.Since(due))
+	it.check(request, tally, status, it.reply.Bytes())
 	return !it.hasFailed()
 }
 
-func (it *client) check(status int, body []byte) {
+func (it *client) check(request *Request, tally *tally, status int, body []byte) {
 	it.Bytes += len(body)
-	switch plan := it.plan; {
-	case status < plan.Statuses[0] || status > plan.Statuses[1]:
+	switch {
+	case status < request.Statuses[0] || status > request.Statuses[1]:
 		it.BadStatuses++
-	case !bytes.Contains(body, plan.Expect):
+		tally.badStatuses++
+		logFirst.Do(func() { log.Printf("the first bad status was %d", status) })
+	case !bytes.Contains(body, request.Expect):
 		it.WrongBodies++
-	case plan.Usual != nil && !bytes.Equal(body, plan.Usual):
+		tally.wrongBodies++
+	case it.plan.Usual != nil && !bytes.Equal(body, it.plan.Usual):
 		it.OtherBodies++
 	}
 }
 
-// The status is 0 if no reply began.
-func (it *client) ask(deadline time.Time) (status int, err error) {
+// The status is 0 if no reply began. Each try takes a new number, since the server may have acted on the last.
+func (it *client) ask(request *Request, deadline time.Time) (status int, err error) {
 	if it.connection == nil {
 		dialer := net.Dialer{Deadline: deadline, KeepAlive: -1}
 		if it.connection, err = dialer.Dial("tcp4", it.plan.Address); err != nil {
@@ -82,15 +103,15 @@ func (it *client) ask(deadline time.Time) (status int, err error) {
 		}
 	}()
 	_ = it.connection.SetDeadline(deadline)
-	if _, err = it.connection.Write(it.plan.Request); err != nil {
+	if _, err = it.connection.Write(it.encode(request, lastNumber.Add(1))); err != nil {
 		return 0, err
 	}
-	reply, err := http.ReadResponse(it.reader, &http.Request{Method: it.plan.Method})
+	reply, err := http.ReadResponse(it.reader, &http.Request{Method: request.Method})
 	if err != nil {
 		return 0, err
 	}
-	it.body.Reset()
-	if _, err = it.body.ReadFrom(io.LimitReader(reply.Body, maxBodyBytes+1)); it.body.Len() > maxBodyBytes {
+	it.reply.Reset()
+	if _, err = it.reply.ReadFrom(io.LimitReader(reply.Body, maxBodyBytes+1)); it.reply.Len() > maxBodyBytes {
 		err = errors.New("a body is over 64 MiB")
 	}
 	staysOpen = err == nil && it.plan.KeepAlive && !reply.Close

@@ -1,4 +1,5 @@
-// An HTTP load generator for what wrk cannot do: prove that every connection is served, and keep to a fixed rate.
+// An HTTP load generator for what wrk cannot do: prove that every connection is served, keep to a fixed rate or
+// count, and send a mix of requests that each have a number of their own.
 //
 // It reads a Plan as JSON on standard input, and prints one line of Totals. A connection stops at its first fault.
 package main
@@ -15,39 +16,47 @@ import (
 )
 
 type Plan struct {
-	Address, Method string
-	// The whole request, as it is sent.
-	Request     []byte
+	Address  string
+	Requests []Request
+	// The order in which they take turns, as indices. It repeats.
+	Round []int
+	// The last number that an earlier request took.
+	LastNumber  uint64
 	KeepAlive   bool
 	Connections int
 	Seconds     float64
+	// Requests in all, shared evenly among the connections. If set, they are made however long that takes.
+	Count int
 	// Requests a second in all. With 0, each connection asks again as soon as it is answered.
 	Rate float64
-	// Requests in all, shared evenly among the connections. If set, they are made however long that takes.
-	Requests int
 	// How long all connections may take to open, and the last replies to come.
 	TimeoutSeconds float64
-	// The least and greatest good status.
-	Statuses [2]int
-	// What each body must hold, and what each is compared with.
-	Expect, Usual []byte
+	// What each body is compared with.
+	Usual []byte
 }
 
-// Times are in microseconds.
+// Of all requests, or of one. Latencies are in microseconds.
+type Replies struct {
+	Count       int   `json:"replies"`
+	BadStatuses int   `json:"badStatuses"`
+	WrongBodies int   `json:"wrongBodies"`
+	P50         int64 `json:"p50"`
+	P90         int64 `json:"p90"`
+	P99         int64 `json:"p99"`
+	P999        int64 `json:"p999"`
+}
+
 type Totals struct {
+	Replies
 	Microseconds int64   `json:"microseconds"`
-	Replies      int     `json:"replies"`
 	Bytes        int     `json:"bytes"`
-	BadStatuses  int     `json:"badStatuses"`
-	WrongBodies  int     `json:"wrongBodies"`
 	OtherBodies  int     `json:"otherBodies"`
 	SocketErrors int     `json:"socketErrors"`
 	Unanswered   int     `json:"unanswered"`
-	P50          int64   `json:"p50"`
-	P90          int64   `json:"p90"`
-	P99          int64   `json:"p99"`
-	P999         int64   `json:"p999"`
 	CPUSeconds   float64 `json:"cpuSeconds"`
+	LastNumber   uint64  `json:"lastNumber"`
+	// In the order of the plan's requests.
+	ByRequest []Replies `json:"byRequest"`
 }
 
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
@@ -115,7 +124,7 @@ func measure(plan *Plan, clients []client) {
 
 // Every request counts, even the one that opens a connection. Each may take the whole timeout.
 func makeRequests(plan *Plan, clients []client) {
-	rounds := (plan.Requests + len(clients) - 1) / len(clients)
+	rounds := (plan.Count + len(clients) - 1) / len(clients)
 	each(clients, func(it *client) {
 		for range rounds {
 			if now := time.Now(); !it.exchange(now, now.Add(seconds(plan.TimeoutSeconds))) {
@@ -125,22 +134,36 @@ func makeRequests(plan *Plan, clients []client) {
 	})
 }
 
-func sum(clients []client) (totals Totals) {
+func summarize(tallies []tally) (replies Replies) {
 	var latencies []time.Duration
-	for _, it := range clients {
+	for _, it := range tallies {
 		latencies = append(latencies, it.latencies...)
+		replies.BadStatuses += it.badStatuses
+		replies.WrongBodies += it.wrongBodies
+	}
+	if replies.Count = len(latencies); replies.Count > 0 {
+		slices.Sort(latencies)
+		at := func(perMille int) int64 { return latencies[(len(latencies)*perMille-1)/1000].Microseconds() }
+		replies.P50, replies.P90, replies.P99, replies.P999 = at(500), at(900), at(990), at(999)
+	}
+	return replies
+}
+
+func sum(plan *Plan, clients []client) (totals Totals) {
+	byRequest := make([][]tally, len(plan.Requests))
+	for _, it := range clients {
 		totals.Bytes += it.Bytes
-		totals.BadStatuses += it.BadStatuses
-		totals.WrongBodies += it.WrongBodies
 		totals.OtherBodies += it.OtherBodies
 		totals.SocketErrors += it.SocketErrors
 		totals.Unanswered += it.Unanswered
+		for index, tally := range it.tallies {
+			byRequest[index] = append(byRequest[index], tally)
+		}
 	}
-	if totals.Replies = len(latencies); totals.Replies > 0 {
-		slices.Sort(latencies)
-		at := func(perMille int) int64 { return latencies[(len(latencies)*perMille-1)/1000].Microseconds() }
-		totals.P50, totals.P90, totals.P99, totals.P999 = at(500), at(900), at(990), at(999)
+	for _, tallies := range byRequest {
+		totals.ByRequest = append(totals.ByRequest, summarize(tallies))
 	}
+	totals.Replies, totals.LastNumber = summarize(slices.Concat(byRequest...)), lastNumber.Load()
 	return totals
 }
 
@@ -149,23 +172,25 @@ func main() {
 	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		log.Fatal(err)
 	}
+	lastNumber.Store(plan.LastNumber)
 	clients := make([]client, plan.Connections)
 	for index := range clients {
 		clients[index].plan = &plan
+		clients[index].reset()
 	}
 	start, cpuBefore := time.Now(), cpuSeconds()
 	opened := start.Add(seconds(plan.TimeoutSeconds))
-	if plan.Requests > 0 {
+	if plan.Count > 0 {
 		makeRequests(&plan, clients)
 	} else if !plan.KeepAlive || each(clients, func(it *client) { it.exchange(time.Now(), opened) }) {
 		for index := range clients {
-			clients[index].Totals, clients[index].latencies = Totals{}, nil
+			clients[index].reset()
 		}
 		start, cpuBefore = time.Now(), cpuSeconds()
 		measure(&plan, clients)
 	}
 	elapsed, cpuUsed := max(time.Since(start), seconds(plan.Seconds)), cpuSeconds()-cpuBefore
-	totals := sum(clients)
+	totals := sum(&plan, clients)
 	totals.Microseconds, totals.CPUSeconds = elapsed.Microseconds(), cpuUsed
 	line, _ := json.Marshal(totals)
 	fmt.Printf("%s\n", line)
