@@ -1,5 +1,6 @@
 // Input → root filesystem and manifest.
 
+import { overlay } from "../core/settings/index.ts";
 import { join } from "node:path";
 import type { BuildSettings } from "../core/config.ts";
 import { topDockerfile } from "../core/dockerfile.ts";
@@ -58,7 +59,7 @@ export function orderFor(input: Source, given: Config | undefined, request: Buil
   const recipe =
     "context" in source ? readRecipe(source.context, source.dockerfile ?? settings.dockerfile) : undefined;
   if (recipe && "context" in source && source.archive) checkLinks(recipe.context, source.context.label);
-  const run = Object.fromEntries([source.config, given].flatMap((layer) => Object.entries(layer?.run ?? {})));
+  const run = overlay([source.config?.run ?? {}, given?.run ?? {}]);
   return { source, recipe, layers, settings, run, files: all.flatMap((layer) => layer.files ?? []) };
 }
 

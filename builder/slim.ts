@@ -1,6 +1,7 @@
 // Slimming: a traced run, a rebuild without the files that the program has no use for, and a second run to check.
 // Guests are the runner's business, so they are booted through the command line's `observe`.
 
+import { overlay } from "../core/settings/index.ts";
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { Failure } from "../core/api.ts";
@@ -54,7 +55,7 @@ export async function writeSlimImage(
   guests: SlimmingGuests = {},
 ): Promise<BuiltImage> {
   const { root, manifest } = blueprint;
-  const run = { ...blueprint.run, ...workload };
+  const run = overlay([blueprint.run, workload ?? {}]);
   if ((run.memoryMib ?? 0) > (guests.maxMemoryMib ?? Infinity)) {
     throw new UnikilnError(
       "invalid_config",

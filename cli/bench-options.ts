@@ -2,7 +2,9 @@
 import { type Command, Option } from "commander";
 import { Foreign, type RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { RUN_SETTINGS } from "../core/settings/index.ts";
+import { conflictsIn } from "../core/settings/conflicts.ts";
+import { ALL_SETTINGS, RUN_SETTINGS } from "../core/settings/index.ts";
+import { flagsOf, type Setting } from "../core/settings/setting.ts";
 import type { MachineOptions } from "./run-options.ts";
 import { addGroup, valuesOf } from "./setting-flags.ts";
 
@@ -10,6 +12,7 @@ import { addGroup, valuesOf } from "./setting-flags.ts";
 export interface SettingOptions extends MachineOptions, Pick<RunSettings, "suite"> {
   header?: Record<string, string>;
   noise?: boolean;
+  loadFrom?: string;
   foreign?: string;
   foreignKernel?: string;
   foreignInitrd?: string;
@@ -44,6 +47,10 @@ export function addSettingOptions(command: Command): Command {
   addGroup(command, RUN_SETTINGS, "run");
   addRequestOptions(command);
   addGroup(command, RUN_SETTINGS, "load");
+  addGroup(command, RUN_SETTINGS, "command").option(
+    "--load-from <input>",
+    "confine the command to the files of this program, Dockerfile, folder or image",
+  );
   addGroup(command, RUN_SETTINGS, "gate");
   return addGroup(command, RUN_SETTINGS, "targets")
     .addOption(
@@ -78,5 +85,13 @@ export function foreignOf(options: SettingOptions): Foreign | undefined {
 
 /** Only what was given, so that the rest can come from the input. */
 export function settingsOf(options: SettingOptions): Partial<RunSettings> {
-  return { ...valuesOf(RUN_SETTINGS, options), ...(options.noise && { targets: ["linux", "linux-twin"] }) };
+  const settings = valuesOf(RUN_SETTINGS, options);
+  const [conflict] = conflictsIn(settings);
+  if (conflict) {
+    const [usage = conflict.name] = flagsOf(ALL_SETTINGS[conflict.name] as Setting);
+    throw new UnikilnError("invalid_config", `${usage.replace(/ .*/, "")} ${conflict.message}.`);
+  }
+  if (options.loadFrom !== undefined && settings.load === undefined)
+    throw new UnikilnError("invalid_config", "--load-from must go with a load command. Give one with --load.");
+  return { ...settings, ...(options.noise && { targets: ["linux", "linux-twin"] }) };
 }

@@ -22,6 +22,7 @@ async function bench(
   const run = {
     foreign: foreignOf(options),
     headers: options.header,
+    loadFrom: options.loadFrom,
     env,
     signal,
     settings: settingsOf(options),

@@ -1,4 +1,6 @@
 /** Benchmarks an input on this machine, with no service. It is built first, unless it is an image already. */
+import { parseInput } from "../client/config/input.ts";
+import { overlay } from "../core/settings/index.ts";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,12 +10,14 @@ import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
 import { startChild } from "../host/child.ts";
-import { type BenchmarkOptions, benchmark, isImage, PartialRunError, setupCommandsOf } from "../runner/index.ts";
+import { type BenchmarkOptions, benchmark, isImage, type LoadPlace, onThisMachine, PartialRunError, setupCommandsOf, withSandboxOf } from "../runner/index.ts";
 import { note } from "../client/terminal.ts";
 
 export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settings"> {
   /** Each overrides what the input says. */
   settings: Partial<RunSettings>;
+  /** An input among whose files the load command is confined, as on a service. */
+  loadFrom?: string;
 }
 
 /** Builds the targets that set-up leaves out. It is quick for those that are built already. */
@@ -59,6 +63,16 @@ export async function withImageOf<T>(
   }
 }
 
+function withLoadPlace<T>(
+  { registries }: Request,
+  { loadFrom, signal, onLog }: MeasureOptions,
+  work: (place: LoadPlace) => Promise<T>,
+): Promise<T> {
+  if (loadFrom === undefined) return work(onThisMachine);
+  const request = { input: parseInput(loadFrom), registries };
+  return withImageOf(request, { settings: {}, signal, onLog }, ({ path }) => withSandboxOf(path, work));
+}
+
 /** Builds once. `work` may then measure the image as often as it likes, each time with further settings. */
 export function withMeasurer<T>(
   request: Request,
@@ -67,9 +81,11 @@ export function withMeasurer<T>(
 ): Promise<T> {
   const { signal, onLog = note } = options;
   return withImageOf(request, options, async (image) => {
-    const settings = RunSettings.parse({ ...image.run, ...options.settings });
+    const settings = RunSettings.parse(overlay([image.run, options.settings]));
     await setUpTargets(settings, signal);
-    return work((more) => benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, onLog }));
+    return withLoadPlace(request, options, (loadPlace) =>
+      work((more) => benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, loadPlace, onLog })),
+    );
   });
 }
 

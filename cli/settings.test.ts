@@ -10,7 +10,7 @@ import { readConfig } from "../client/config/config-file.ts";
 import { NewRun } from "../core/api.ts";
 import { configJsonSchema } from "../core/config-schema.ts";
 import { conditionName, isStandard, unusedSettings } from "../core/settings/effects.ts";
-import { ALL_SETTINGS, BUILD_SETTINGS, RUN_SETTINGS, SharedSettings } from "../core/settings/index.ts";
+import { ALL_SETTINGS, BUILD_SETTINGS, overlay, RUN_SETTINGS, SharedSettings } from "../core/settings/index.ts";
 import { flagsOf, notationOf, optionsOf, type Setting } from "../core/settings/setting.ts";
 import { yamlKeyOf } from "../core/settings/yaml.ts";
 import { EMPTY_DRAFT } from "../web/launch/draft.ts";
@@ -38,6 +38,11 @@ const SAMPLES: Record<string, unknown> = {
   forms: ["epoll", "poll"],
   companions: { redis: {} },
   foreign: { name: "other", kernel: "id" },
+  requests: [{ name: "order", weight: 2, method: "PUT", path: "/a/{{seq}}", body: "1.10", status: 201 }, { path: "/" }],
+  metrics: { tps: "tps = ([0-9.]+)" },
+  better: { tps: "lower" },
+  operations: "tps",
+  loadBuild: "0b0f4b0e-5c0d-4f0e-8a3b-6f1d2c3b4a59",
   thresholds: { size: 2.5 },
 };
 
@@ -51,7 +56,8 @@ function sampleOf(name: string, declared: Setting): unknown {
 }
 
 function argumentsFor(declared: Setting, value: unknown): string[] {
-  const flag = String(flagsOf(declared).at(-1)).replace(/ .*/, "");
+  const flag = flagsOf(declared).at(-1)?.replace(/ .*/, "");
+  if (!flag) return [];
   if (typeof value === "boolean") return [flag];
   if (typeof value !== "object" || notationOf(declared) === "commas") return [flag, String(value)];
   const items = Array.isArray(value) ? value : Object.entries(value ?? {}).map((pair) => pair.join("="));
@@ -59,7 +65,7 @@ function argumentsFor(declared: Setting, value: unknown): string[] {
 }
 
 function bench(): Command {
-  const program = new Command().exitOverride();
+  const program = new Command().exitOverride().configureOutput({ writeErr() {} });
   register(program);
   return program.commands[0] as Command;
 }
@@ -77,14 +83,19 @@ test("no name is both a build's and a run's, and no flag gives no setting", () =
 
 describe.each(Object.entries(ALL_SETTINGS))("%s", (name, declared) => {
   const value = sampleOf(name, declared);
-  const given = { [name]: value };
-  const [build, run] = name in BUILD_SETTINGS ? [given, {}] : [{}, given];
+  const alone = { [name]: value };
+  // The settings of a load command are refused without the command, its metrics and its files.
+  const needed = declared.group === "command" ? ["load", "metrics", "loadBuild"] : [];
+  const given = { ...Object.fromEntries(needed.map((it) => [it, sampleOf(it, ALL_SETTINGS[it] as Setting)])), ...alone };
+  const split = (values: object) => (name in BUILD_SETTINGS ? [values, {}] : [{}, values]);
 
   test("arrives the same by the API, its flag, unikiln.yaml and the form", () => {
+    const [build, run] = split(given);
     const request = { build: { input: { catalog: "hello" }, settings: build }, settings: run };
     expect(NewRun.parse(request)).toEqual(request);
 
-    if (declared.flag) expect(givenBy(argumentsFor(declared, value))).toMatchObject(given);
+    const words = Object.entries(given).flatMap(([it, sample]) => argumentsFor(ALL_SETTINGS[it] as Setting, sample));
+    if (declared.flag) expect(givenBy(words)).toMatchObject(alone);
     const known = bench().options.map(({ long }) => long);
     expect(known).toEqual(expect.arrayContaining(declared.relatedFlags ?? []));
 
@@ -97,19 +108,21 @@ describe.each(Object.entries(ALL_SETTINGS))("%s", (name, declared) => {
     } else expect(read).toThrow("is not a known key");
 
     const source = { name: "hello", input: { catalog: "hello" } };
-    const typed = notationOf(declared) === "structure" ? { values: given } : { text: { [name]: writeSetting(declared, value) } };
-    const { plan } = readDraft({ ...EMPTY_DRAFT, source, ...typed });
+    const text = notationOf(declared) === "structure" ? {} : { [name]: writeSetting(declared, value) };
+    const values = { ...given, ...(name in text && { [name]: undefined }) };
+    const { plan } = readDraft({ ...EMPTY_DRAFT, source, text, values });
     expect([plan?.build, plan?.run]).toEqual([build, run]);
   });
 
   test("has the effects that it declares", () => {
+    const [build, run] = split(alone);
     const condition = declared.condition ? { [conditionName(name, declared)]: value } : {};
     expect(conditionsOf({ settings: build }, run)).toEqual(condition);
     const suite = declared.suites?.[0] ?? "http";
     expect(isStandard(run, { suite, serves: true })).toBe(declared.ranked);
     expect(unusedSettings(suite, run)).toEqual([]);
     expect(unusedSettings("stream", run)).toEqual(declared.suites ? [name] : []);
-    expect(SharedSettings.parse(given)[name]).toEqual(declared.shared && value);
+    expect(SharedSettings.parse(alone)[name]).toEqual(declared.shared && value);
   });
 });
 
@@ -131,4 +144,24 @@ test("a value that changes nothing is no condition, and is ranked", () => {
   expect(isStandard(usual, { suite: "http", serves: true })).toBe(true);
   expect(isStandard({ path: "/bulk" }, { suite: "http-bulk", serves: true, standardPath: "/bulk" })).toBe(true);
   expect(isStandard({ path: "/a", connections: 5 }, { suite: "run", serves: false })).toBe(true);
+});
+
+test("a mix and a single request replace each other from layer to layer", () => {
+  const requests = [{ path: "/a" }, { path: "/b" }];
+  expect(overlay([{ path: "/", expect: "Hello", port: 80 }, { requests }])).toEqual({ port: 80, requests });
+  expect(overlay([{ requests }, { path: "/c" }])).toEqual({ path: "/c" });
+  expect(overlay([{ requests }, { status: 200 }])).toEqual({ requests, status: 200 });
+});
+
+test.each([
+  ["--load x", "--load must go with a metric"],
+  ["--metric a=1", "--metric must go with a load command"],
+  ["--load x --metric a=1 --suite http", "must not go with the http suite"],
+  ["--load x --metric a=1 --better b=lower", '"b" is none'],
+  ["--load x --metric a=1 --operations b", '"b" is none'],
+  ["--load x --metric a=1 --better a=less", "one of higher, lower"],
+  ["--load x --metric a=(", "regular expression in JavaScript's syntax (unterminated group)"],
+  ["--load-from x", "--load-from must go with a load command"],
+])("%s is refused", (line, words) => {
+  expect(() => givenBy(line.split(" "))).toThrow(words);
 });

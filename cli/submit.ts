@@ -47,6 +47,7 @@ function requestOf(input: string, args: string[], { env, ...options }: Options):
     secretEnv: env,
     settings: settingsOf(options),
     foreign: foreignOf(options),
+    loadFrom: options.loadFrom,
     policy: options,
   };
 }

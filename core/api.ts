@@ -5,6 +5,7 @@ import { Environment } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
+import { withoutConflicts } from "./settings/conflicts.ts";
 import { BuildOverrides, RunOverrides } from "./settings/index.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "./text-limits.ts";
 
@@ -142,10 +143,12 @@ export const NewBuild = z.strictObject({
 });
 export type NewBuild = z.infer<typeof NewBuild>;
 
+export const NewRunSettings = RunOverrides.superRefine(withinTextLimits).superRefine(withoutConflicts);
+
 export const NewRun = z.strictObject({
   /** The id of a build, or a new build to make first. */
   build: z.union([Id, NewBuild], 'must be the id of a build, or a new build such as {"input": {...}}'),
-  settings: RunOverrides.superRefine(withinTextLimits).optional(),
+  settings: NewRunSettings.optional(),
   /** A build to compare with, in place of Linux. It is built again, so that both have the same kernel. */
   base: Id.optional(),
 });

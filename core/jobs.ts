@@ -62,6 +62,8 @@ export const RunTask = z.object({
   image: JobFile,
   /** An image to compare with, in place of Linux. */
   base: JobFile.optional(),
+  /** The image of `settings.loadBuild`. */
+  loadImage: JobFile.optional(),
   settings: RunOverrides,
   /** The files of `settings.foreign`, by the ids of their uploads. */
   uploads: z.record(z.string(), JobFile).optional(),

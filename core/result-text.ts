@@ -1,5 +1,6 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
 import { describeMissing } from "./compatibility.ts";
+import { describeMix } from "./mix.ts";
 import { countLabel, describeProfile, formatShare, hottest, type Profile } from "./profile.ts";
 import type { Curve, Metric, Result } from "./result.ts";
 import {
@@ -99,6 +100,7 @@ export function formatResult(result: Result, builds?: Builds): string {
   );
   const { hypervisor, machine, cpus, memoryMib, hostCpu, accelerator } = environment;
   const footer = [
+    ...describeMix(result.requests ?? []),
     ...notes,
     `Suite ${result.suite}, ${result.raw.length} boots: ${hypervisor} ${machine}, ${cpus} vCPU, ${memoryMib} MiB, on ${hostCpu}.`,
     ...(result.timing ? [describeTiming(result.timing)] : []),

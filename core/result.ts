@@ -147,6 +147,10 @@ export const Result = z.object({
   port: z.int().optional(),
   /** Its method and path. */
   request: z.string().optional(),
+  /** In place of that, the requests of a mix. core/mix.ts names the metrics of each. */
+  requests: z
+    .array(z.object({ name: z.string().optional(), method: z.string(), path: z.string(), weight: z.int() }))
+    .optional(),
   /** What a reader must know to trust the figures, such as a system call that the unikernel lacks. */
   warnings: z.array(z.string()),
   /** Those of `warnings` that quote nothing of the program, its settings or its replies. Only these are published. */

@@ -20,6 +20,7 @@ const FACTS = {
   "http-churn": { description: "a connection a request", ranks: "any kernel", loadsServer: true },
   "http-bulk": { description: "large replies", ranks: "any kernel", loadsServer: true },
   redis: { description: "GET and SET", ranks: "any kernel", loadsServer: true },
+  command: { description: "figures from a load of your own", loadsServer: true },
   sqlite: { description: "inserts into a file" },
   memory: { description: "the least that serves" },
   micro: { description: "calls and page faults" },

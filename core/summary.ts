@@ -123,7 +123,7 @@ export function formatValue(value: number, unit: string): string {
   if (unit === "ns" && value >= 1000) return formatValue(value / 1e6, "ms");
   if (unit === "ms" && value >= 1000) return `${formatNumber(value / 1000)} s`;
   if (unit === "ms" && value > 0 && value < 1) return `${formatNumber(value * 1000)} µs`;
-  return `${formatNumber(value)} ${unit}`;
+  return `${formatNumber(value)} ${unit}`.trimEnd();
 }
 
 /** "0.67×", "1.04×", "2.1×", "23×": near 1, where the margin lies, the second decimal matters. */

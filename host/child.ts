@@ -142,6 +142,8 @@ export interface Finished extends Exit {
 
 export interface RunOptions extends Omit<ChildOptions, "stdin" | "stdout" | "stderr"> {
   input?: string | Uint8Array;
+  /** For watching it from outside. */
+  onStart?(child: Child): void;
 }
 
 const MAX_OUTPUT_BYTES = 16 << 20;
@@ -150,6 +152,7 @@ const MAX_OUTPUT_BYTES = 16 << 20;
 export async function runChild(command: Command, options: RunOptions = {}): Promise<Finished> {
   options.signal?.throwIfAborted();
   const child = startChild(command, { ...options, stdin: options.input === undefined ? "ignore" : "pipe" });
+  options.onStart?.(child);
   if (options.input !== undefined) child.stdin.end(options.input);
   const [exit, stdout, stderr] = await Promise.all([child.exited, drain(child.stdout), drain(child.stderr)]);
   options.signal?.throwIfAborted();

@@ -51,6 +51,11 @@ export function isAsleep(pid: number): boolean {
   return threadsOf(pid).every((thread) => !/^.*\) [RD] /s.test(read(pid, `task/${thread}/stat`)));
 }
 
+/** The children of a process that has one thread. */
+export function childrenOf(pid: number): number[] {
+  return read(pid, `task/${pid}/children`).split(" ").filter(Boolean).map(Number);
+}
+
 function threadsOf(pid: number): string[] {
   try {
     return readdirSync(`/proc/${pid}/task`);

@@ -1,4 +1,5 @@
 /** A run, by the method of docs/method.md. This gathers its machine and targets, and driver/ takes its samples. */
+import type { LoadPlace } from "./command/places.ts";
 import type { Environment, RunSettings } from "../core/config.ts";
 import type { Result } from "../core/result.ts";
 import { planCpus, whilePinned } from "../host/cpus.ts";
@@ -26,10 +27,12 @@ export interface BenchmarkOptions
   headers?: Record<string, string>;
   /** Whole seconds. By default, those of the settings, or else those that the server is found to need. */
   load?: LoadTimes;
+  /** Where `settings.load` runs. Without it, a run that has such a command is refused. */
+  loadPlace?: LoadPlace;
 }
 
 async function runOn(rig: Rig, base: Image | undefined, options: BenchmarkOptions): Promise<Result> {
-  const { baseEnv, foreign, load } = options;
+  const { baseEnv, foreign, load, loadPlace } = options;
   const settings = prepareSettings(options.settings, rig.image);
   const { suite, pairs, forms: [form] = [] } = settings;
   const entrants = await lineUp(rig, settings.targets, { foreign, base, baseEnv });
@@ -44,7 +47,7 @@ async function runOn(rig: Rig, base: Image | undefined, options: BenchmarkOption
     reporter: new Reporter(options, { suite, pairs, accelerator: rig.machine.accelerator }, entrants.length),
   };
   // This process times the console and makes the first request, so it keeps off the guest's processors.
-  return whilePinned(cpus.generator, () => perform(setup, { load, foreign: foreign?.name }));
+  return whilePinned(cpus.generator, () => perform(setup, { load, loadPlace, foreign: foreign?.name }));
 }
 
 /** If a sample fails after others were taken, it rejects with a `PartialRunError`, which holds those. */

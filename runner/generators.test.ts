@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { RunSettings } from "../core/config.ts";
+import { fillPlaceholders } from "../core/placeholders.ts";
 import { planCpus } from "../host/cpus.ts";
 import { ab } from "./http/ab.ts";
 import { ratePerSecond, Server } from "./http/load.ts";
@@ -10,6 +12,7 @@ import { strict } from "./http/strict.ts";
 import { wrk } from "./http/wrk.ts";
 import { applyRedisLoad } from "./redis/redis-benchmark.ts";
 import { guest } from "./test/loopback.ts";
+import { requestOf } from "./workload.ts";
 
 const cpus = planCpus().generator.slice(0, 1);
 
@@ -103,6 +106,57 @@ test("at a fixed rate, a stall is charged to every request that it holds up", as
   const load = await measure(strict({ keepAlive: true, rate: 50 }), underLoad, { connections: 1 });
   expect(load.replies).toBe(50);
   expect(load.p50).toBeGreaterThan(450_000);
+});
+
+describe("requests that vary", () => {
+  /** Takes a server that refuses a key twice through all that a sample asks of it. */
+  async function sample(workload, { isGood = (_count: number) => true } = {}) {
+    const seen: { method: string; path: string; body: string }[] = [];
+    const keys = new Set();
+    const http = createHttpServer(async (ask, reply) => {
+      const body = String(Buffer.concat(await ask.toArray()));
+      seen.push({ method: ask.method, path: ask.url, body });
+      const isTaken = ask.method === "POST" && keys.size === keys.add(body).size;
+      reply.writeHead(isTaken ? 409 : ask.method === "POST" ? 201 : 200).end(isGood(seen.length) ? "right" : "");
+    });
+    const endpoint = { port: await listen(http), ...requestOf(undefined, RunSettings.parse(workload)) };
+    // Requests are numbered for each guest.
+    const server = await Server.reach({ ...guest }, { endpoint, timeoutSeconds: 30, cpus, guestCpus: [] });
+    await server.warmUp(strict({ keepAlive: true, requests: 20 }), 2, 0);
+    const load = await server.load(strict({ keepAlive: true, requests: 400 }), 4, 0);
+    return { seen, load, ...(await server.finish()) };
+  }
+
+  test("probes and generators count on from one another, and fill placeholders alike", async () => {
+    const body = "é {{seq}} {{random}} {{uuid}} {{random:5..9}} {{other}}";
+    const { seen } = await sample({ path: "/{{seq}}", body });
+    const numbers = seen.map(({ path }) => Number(path.slice(1)));
+    expect(numbers.toSorted((a, b) => a - b)).toEqual(numbers.map((_, index) => index + 1));
+    expect(seen.map((it) => it.body)).toEqual(numbers.map((number) => fillPlaceholders(body, number)));
+    const uuid = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}";
+    for (const it of seen) expect(it.body).toMatch(new RegExp(`^é \\d+ [0-9a-f]{16} ${uuid} [5-9] {{other}}$`));
+    expect(new Set(seen.map((it) => it.body.split(" ")[4])).size).toBe(5);
+  });
+
+  const order = { path: "/orders", body: "{{random}}", status: 201 };
+
+  test("a mix keeps to its weights, and has figures and a first answer for each request", async () => {
+    const { load, answers } = await sample({ requests: [{ path: "/items", weight: 3 }, order] });
+    expect(load.byRequest.map(({ replies }) => replies)).toEqual([300, 100]);
+    expect(answers.map(({ text }) => text)).toEqual(["Status 200\nright", "Status 201\nright"]);
+  });
+
+  test("each request is held to its own checks", async () => {
+    const requests = [{ path: "/items" }, { ...order, expect: "right" }];
+    await expect(sample({ requests }, { isGood: (count) => count < 100 })).rejects.toThrow(
+      /replies to POST \/orders lacked the expected text/,
+    );
+  });
+
+  test.each([[{ body: "key" }], [{ requests: [{ path: "/items" }, { ...order, body: "key" }] }]])(
+    "a key that is sent twice fails, with the remedy",
+    (workload) => expect(sample(workload)).rejects.toThrow(/409 \(if each request needs a key of its own/),
+  );
 });
 
 describe("redis-benchmark", () => {

@@ -4,8 +4,10 @@ import type { RunSettings } from "../core/config.ts";
 import { type RigOptions, withGuest } from "./boot.ts";
 import { discoverPort } from "./discover.ts";
 import type { Report } from "./guest/records.ts";
-import { awaitAnswer } from "./http/probe.ts";
+import { requestsOf } from "./http/mix.ts";
+import { awaitAnswer, awaitEach } from "./http/probe.ts";
 import { machineFor, withImage } from "./image.ts";
+import { requestOf } from "./workload.ts";
 
 const REQUESTS = 32;
 const AT_ONCE = 4;
@@ -48,12 +50,12 @@ export async function observe({
   return withGuest(
     { ...options, memoryMib, companions, secrets, trace: "paths", reportListeners: true, onReport },
     async (guest) => {
-      const port =
-        settings.port ?? (await discoverPort(guest, { request: settings, timeoutSeconds, mayEnd: true }));
+      const request = requestOf(undefined, settings);
+      const port = settings.port ?? (await discoverPort(guest, { request, timeoutSeconds, mayEnd: true }));
       if (port === undefined) return { paths: [...paths].sort() };
-      const ask = () => awaitAnswer(guest, { ...settings, port }, timeoutSeconds);
-      const { status } = await ask();
-      for (let sent = 0; sent < REQUESTS; sent += AT_ONCE)
+      const { status } = await awaitAnswer(guest, { ...request, port }, timeoutSeconds);
+      const ask = () => awaitEach(guest, { ...request, port }, timeoutSeconds);
+      for (let sent = 0; sent < REQUESTS; sent += AT_ONCE * requestsOf(request).length)
         await Promise.all(Array.from({ length: AT_ONCE }, ask));
       await guest.until(() => undefined, SETTLE_MS);
       return { paths: [...paths].sort(), port, status };

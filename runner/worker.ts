@@ -4,7 +4,7 @@ import { runWorker, type Work } from "../client/worker/index.ts";
 import type { Abilities } from "../client/worker/presence.ts";
 import { DEFAULT_HYPERVISOR, RunSettings } from "../core/config.ts";
 import type { RunTask } from "../core/jobs.ts";
-import { benchmark, chooseAccelerator, offeredHypervisors } from "./index.ts";
+import { benchmark, chooseAccelerator, offeredHypervisors, withSandboxOf } from "./index.ts";
 
 async function abilities(): Promise<Abilities> {
   // A machine that cannot make the trial still joins, and each of its runs then fails with the remedy.
@@ -17,7 +17,7 @@ async function abilities(): Promise<Abilities> {
 }
 
 const measure: Work<RunTask> = async (
-  { image, base, settings, uploads = {}, env, baseEnv, headers },
+  { image, base, loadImage, settings, uploads = {}, env, baseEnv, headers },
   job,
 ) => {
   // The runner reads these as paths, so nothing of the settings' own may pass.
@@ -26,7 +26,7 @@ const measure: Work<RunTask> = async (
     return file && job.fetch(file);
   };
   const { foreign } = settings;
-  const result = await benchmark({
+  const options = {
     image: await job.fetch(image),
     base: base && (await job.fetch(base)),
     foreign: foreign && {
@@ -42,7 +42,10 @@ const measure: Work<RunTask> = async (
     signal: job.signal,
     onLog: job.log,
     onProgress: job.progress,
-  });
+  };
+  const result = await (loadImage
+    ? withSandboxOf(await job.fetch(loadImage), (loadPlace) => benchmark({ ...options, loadPlace }))
+    : benchmark(options));
   return { outcome: "measured", result };
 };
 

@@ -2,10 +2,9 @@
 import { Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { z } from "zod";
-import { Id, imageFileName, pageOf, Run, RunOverrides } from "../../core/api.ts";
+import { Id, imageFileName, NewRunSettings, pageOf, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { matrixOf } from "../../core/matrix.ts";
-import { withinTextLimits } from "../../core/text-limits.ts";
 import { BootParameter } from "../../formats/disk/grub.ts";
 import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../../formats/disk/index.ts";
 import type { App, Context } from "../context.ts";
@@ -32,7 +31,7 @@ export function hypervisorRoutes(app: App, context: Context): void {
     "/builds/:id/matrix",
     operation("write", "createMatrix", "Queue a run of the build on each hypervisor that a runner offers", {
       params,
-      body: z.strictObject({ settings: RunOverrides.superRefine(withinTextLimits).optional() }),
+      body: z.strictObject({ settings: NewRunSettings.optional() }),
       response: { 201: pageOf(Run) },
     }),
     async ({ project, params: { id }, body: { settings = {} } }, reply) => {

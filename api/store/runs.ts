@@ -1,3 +1,4 @@
+import { overlay } from "../../core/settings/index.ts";
 import { hasEnded, Id, type NewRun, type Page, type Run, type RunQuery } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
@@ -6,7 +7,7 @@ import type { Project } from "../accounts/projects.ts";
 import type { Context } from "../context.ts";
 import type { Database, JobRow, Tx } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
-import { copyAsBase, createBuild, filteredBuilds, findBuilds } from "./builds.ts";
+import { copyAsBase, createBuild, filteredBuilds, findBuilds, getBuild, requireImage } from "./builds.ts";
 import { conditionsOf } from "./conditions.ts";
 import { recordPoints } from "./history.ts";
 import { cancel, createJob, lockJob, noSuch, noteNeeds, runsWaitingFor } from "./jobs.ts";
@@ -23,6 +24,11 @@ export async function createRun(
   { build: wanted, settings = {}, base }: NewRun,
 ): Promise<string> {
   if (settings.hypervisor) await requireOffered(tx, settings.hypervisor);
+  if (settings.load !== undefined && !settings.loadBuild) {
+    const remedy = "Build a program, script or Dockerfile that has its tools, and give that build's id in `loadBuild`.";
+    throw new UnikilnError("invalid_request", `A load command runs among files of your own. ${remedy}`);
+  }
+  if (settings.loadBuild) requireImage(await getBuild(tx, project, settings.loadBuild));
   const madeBuild = typeof wanted !== "string";
   const buildId = madeBuild ? await createBuild(tx, project, context, wanted) : wanted;
   // The lock keeps the build from ending before this run is there to be released by it.
@@ -107,7 +113,7 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
     const base = builds.find(({ id }) => id === row.base_id) ?? null;
     const publication = publications.get(row.id) ?? null;
     const { number, settings, progress, summary } = row;
-    const conditions = conditionsOf(build, { ...row.run_defaults, ...settings }, summary?.environment);
+    const conditions = conditionsOf(build, overlay([row.run_defaults ?? {}, settings]), summary?.environment);
     return {
       number,
       item: { ...jobFields(row), build, settings, conditions, progress, result: summary, base, publication },

@@ -1,5 +1,7 @@
 /** What a worker is told about the job that it holds. */
 
+import { UnikilnError } from "../../core/errors.ts";
+import { overlay } from "../../core/settings/index.ts";
 import type { RunOverrides } from "../../core/api.ts";
 import { STANDARD_MEMORY_MIB } from "../../core/history.ts";
 import type { BuildTask, JobFile, RunTask, Task } from "../../core/jobs.ts";
@@ -58,7 +60,7 @@ async function readRun(db: Database, id: string) {
     .select(["runs.settings", "run_defaults", "build_id", "base_id", "blobs.size as image_bytes"])
     .where("runs.id", "=", id)
     .executeTakeFirstOrThrow();
-  return { ...run, settings: { ...run_defaults, ...settings } };
+  return { ...run, settings: overlay([run_defaults ?? {}, settings]) };
 }
 
 /** No less than what a runner would give the image: the standard, and what is loaded beyond 64 MiB in steps of 64. */
@@ -75,7 +77,21 @@ export async function checkedSettings(db: Database, runId: string, limits: Limit
   return fits ? settings : { ...settings, memoryMib: limits.memoryMib };
 }
 
-async function runTask(db: Database, id: string): Promise<RunTask> {
+/** Nothing keeps a load's build from being deleted while its run waits. */
+async function loadImageOf(db: Database, projectId: string, buildId: string): Promise<JobFile> {
+  const blob = await db
+    .selectFrom("builds")
+    .innerJoin("jobs", "jobs.id", "builds.id")
+    .innerJoin("blobs", "blobs.sha256", "builds.image_sha256")
+    .selectAll("blobs")
+    .where("builds.id", "=", buildId)
+    .where("jobs.project_id", "=", projectId)
+    .executeTakeFirst();
+  if (blob) return jobFile(blob);
+  throw new UnikilnError("not_found", "The build of this run's load command has been deleted. Make it again.");
+}
+
+async function runTask(db: Database, { id, project_id }: JobRow): Promise<RunTask> {
   const run = await readRun(db, id);
   const uploads = await db
     .selectFrom("run_files")
@@ -91,6 +107,7 @@ async function runTask(db: Database, id: string): Promise<RunTask> {
     }),
     image: await imageOf(db, run.build_id),
     base: run.base_id ? await imageOf(db, run.base_id) : undefined,
+    loadImage: run.settings.loadBuild ? await loadImageOf(db, project_id, run.settings.loadBuild) : undefined,
     settings: run.settings,
     env: {},
     headers: {},
@@ -99,7 +116,7 @@ async function runTask(db: Database, id: string): Promise<RunTask> {
 
 /** It has no secrets. */
 export function taskOf(db: Database, job: JobRow): Promise<Task> {
-  return job.kind === "build" ? buildTask(db, job) : runTask(db, job.id);
+  return job.kind === "build" ? buildTask(db, job) : runTask(db, job);
 }
 
 /** The task for the worker that has claimed the job, with its secrets and within the limits. */
@@ -124,7 +141,7 @@ export async function claimedTask(
 /** Whether the task names the blob. A worker may read no other. */
 export function needsBlob(task: Task, sha256: string): boolean {
   if (task.kind === "run")
-    return [task.image, task.base, ...Object.values(task.uploads ?? {})].some(
+    return [task.image, task.base, task.loadImage, ...Object.values(task.uploads ?? {})].some(
       (file) => file?.sha256 === sha256,
     );
   return [task.input, ...task.files].some((item) => "file" in item && item.file.sha256 === sha256);

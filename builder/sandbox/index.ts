@@ -3,6 +3,7 @@
  * (/work), and a filtered way out. The engine is inside, not just its RUN steps, so that neither FROM, ADD nor a
  * fault in the engine reaches further than they do.
  */
+import { measureSandbox } from "../../host/sandbox-usage.ts";
 import { statfsSync } from "node:fs";
 import { chown } from "node:fs/promises";
 import { dirname } from "node:path";
@@ -22,7 +23,6 @@ import { requireTool } from "../../host/tools.ts";
 import { userNamespaceRemedy } from "../../host/user-namespaces.ts";
 import { firewallRules, isLoopback, RESOLVER, refusedIn, UPLINK } from "./firewall.ts";
 import { type Limits, overLimit } from "./limits.ts";
-import { measure } from "./usage.ts";
 import { mapUsers, SANDBOX_ROOT_ID } from "./users.ts";
 
 const MIB = 2 ** 20;
@@ -198,7 +198,7 @@ export class Sandbox {
     const tick = (): Promise<boolean> => new Promise((resolve) => setTimeout(resolve, WATCH_MS, false));
     let counting: Promise<void> | undefined;
     while (!(await Promise.race([ended, tick()]))) {
-      const { threads, memoryBytes, namelessBytes } = measure(child.pid, limits.memoryMib * MIB);
+      const { threads, memoryBytes, namelessBytes } = measureSandbox(`/proc/${child.pid}/root`, limits.memoryMib * MIB);
       if (threads >= limits.processes) this.stop.abort(overLimit(limits, "processes"));
       if (memoryBytes > limits.memoryMib * MIB) this.stop.abort(overLimit(limits, "memoryMib"));
       counting ??= this.checkDisk(namelessBytes)

@@ -6,6 +6,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { withoutConflicts } from "../../core/settings/conflicts.ts";
 import { scalarText } from "../../core/settings/from-text.ts";
 import { SETTING_KEYS, splitSettings } from "../../core/settings/yaml.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "../../core/text-limits.ts";
@@ -98,7 +99,7 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   }
   const source = decodeSource(readPart(file, 0, MAX_CONFIG_BYTES), path);
   const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(source, refuse));
-  const parsed = Schema.superRefine(withinTextLimits).safeParse(withoutEmptyKeys(values));
+  const parsed = Schema.superRefine(withinTextLimits).superRefine(withoutConflicts).safeParse(withoutEmptyKeys(values));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
   const { description, program, files } = parsed.data;
   const { settings, run } = splitSettings(parsed.data);

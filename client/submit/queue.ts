@@ -1,4 +1,8 @@
 /** Uploads a submission, finds its base and queues its run. */
+import { buildLoad } from "../load-build.ts";
+import { note } from "../terminal.ts";
+import { loadInputOf } from "./load.ts";
+import { overlay } from "../../core/settings/index.ts";
 import { createHash, randomUUID } from "node:crypto";
 import type { Lineage, Revision, Run } from "../../core/api.ts";
 import { withGatePairs } from "../gate/judge.ts";
@@ -26,12 +30,16 @@ export async function queueRun(
 ): Promise<{ run: Run; warnings: string[] }> {
   const { name, secretEnv, foreign } = request;
   const { against, failOnRegression } = request.policy;
+  const loadInput = loadInputOf(request);
   const uploader = new Uploader(client, signal);
   const sent = await sendInputs(uploader, request.build);
   const build = { ...sent.build, name: name ?? sent.build.name, secretEnv, ...(await sourceOf(request, ci)) };
-  const given = { ...sent.run, ...request.settings };
+  const given = overlay([sent.run, request.settings]);
   const chosen = against || failOnRegression ? withGatePairs(given) : given;
-  const settings = { ...chosen, foreign: foreign && (await uploader.sendForeign(foreign)) };
+  const loadBuild =
+    loadInput &&
+    (await buildLoad(client, (await sendInputs(uploader, loadInput)).build, { signal, onLog: (line) => note(`  ${line}`) }));
+  const settings = { ...chosen, loadBuild, foreign: foreign && (await uploader.sendForeign(foreign)) };
   const base =
     against === undefined
       ? undefined
@@ -41,6 +49,7 @@ export async function queueRun(
   const identity = [
     ci.job || randomUUID(),
     request.input,
+    request.loadFrom,
     uploader.hashes,
     build.name,
     build.settings,

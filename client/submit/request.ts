@@ -24,6 +24,8 @@ export interface SubmitRequest {
   settings: RunOverrides;
   /** Its files are paths on this machine. */
   foreign?: Foreign;
+  /** The input among whose files `settings.load` runs, as it was typed. */
+  loadFrom?: string;
   policy: Policy;
 }
 

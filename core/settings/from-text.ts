@@ -4,7 +4,10 @@
  */
 import { z } from "zod";
 
-export const scalarText = z.string("must be one value; put it in quotes if it holds ': ' or starts with a bracket");
+export const scalarText = z.string({
+  error: ({ input }) =>
+    input === undefined ? "must be given" : "must be one value; put it in quotes if it holds ': ' or starts with a bracket",
+});
 
 const OWN_READERS = new WeakMap<z.core.$ZodType, z.ZodType>();
 
@@ -39,7 +42,10 @@ function readerOf(schema: z.core.$ZodType, example?: string): z.ZodType {
   if (schema instanceof z.ZodRecord)
     return z.record(z.string(), readerOf(schema.valueType), `must be a mapping${suchAs}`);
   if (schema instanceof z.ZodObject) {
-    const fields = Object.entries(schema.shape).map(([key, field]) => [key, readerOf(field).optional()]);
+    const fields = Object.entries(schema.shape).map(([key, field]) => [
+      key,
+      z.safeParse(field, undefined).success ? readerOf(field).optional() : readerOf(field),
+    ]);
     return z.looseObject(Object.fromEntries(fields), `must be a mapping${suchAs}`);
   }
   if (schema instanceof z.ZodEnum) {

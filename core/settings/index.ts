@@ -1,6 +1,7 @@
 /** The tables of all settings, and the schemas that are made of them. A name is in only one table. */
 import { z } from "zod";
 import { DOCKERFILE, PROGRAM, ROUTER } from "./build.ts";
+import { COMMAND } from "./command.ts";
 import { GATE } from "./gate.ts";
 import { LOAD } from "./load.ts";
 import { REQUEST } from "./request.ts";
@@ -9,7 +10,7 @@ import type { Setting, Table } from "./setting.ts";
 import { TARGETS } from "./targets.ts";
 
 export const BUILD_SETTINGS = { ...PROGRAM, ...DOCKERFILE, ...ROUTER };
-export const RUN_SETTINGS = { ...RUN, ...REQUEST, ...LOAD, ...MACHINE, ...TARGETS, ...GATE };
+export const RUN_SETTINGS = { ...RUN, ...REQUEST, ...LOAD, ...COMMAND, ...MACHINE, ...TARGETS, ...GATE };
 export const ALL_SETTINGS: Table = { ...BUILD_SETTINGS, ...RUN_SETTINGS };
 
 type Optional<Of extends Table> = { [Name in keyof Of]: z.ZodOptional<Of[Name]["schema"]> };
@@ -58,11 +59,14 @@ export const SharedSettings = z.object(
 /** A later layer's value replaces an earlier one's, unless the setting accumulates. */
 export function overlay<Values extends object>(layers: Values[]): Values {
   const merged: Record<string, unknown> = {};
-  for (const [name, value] of layers.flatMap((layer) => Object.entries(layer))) {
-    if (value === undefined) continue;
-    const earlier = ALL_SETTINGS[name]?.accumulates ? merged[name] : undefined;
-    if (earlier === undefined) merged[name] = value;
-    else merged[name] = Array.isArray(earlier) ? [...earlier, ...value] : { ...earlier, ...value };
+  for (const layer of layers) {
+    const stated = Object.entries(layer).filter(([, value]) => value !== undefined);
+    for (const name of stated.flatMap(([name]) => ALL_SETTINGS[name]?.replaces ?? [])) delete merged[name];
+    for (const [name, value] of stated) {
+      const earlier = ALL_SETTINGS[name]?.accumulates ? merged[name] : undefined;
+      if (earlier === undefined) merged[name] = value;
+      else merged[name] = Array.isArray(earlier) ? [...earlier, ...value] : { ...earlier, ...value };
+    }
   }
   return merged as Values;
 }

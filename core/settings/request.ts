@@ -1,7 +1,8 @@
 /** The settings that say how to reach a server, what to ask of it, and which replies are good. */
 import { z } from "zod";
+import { hasMistypedPlaceholder } from "../placeholders.ts";
 import { scalarText, writtenAs } from "./from-text.ts";
-import { setting } from "./setting.ts";
+import { type Setting, setting, type Table } from "./setting.ts";
 import { KIB, oneOf, text, wholeNumber } from "./values.ts";
 
 const PROTOCOLS = { http: "HTTP", redis: "Redis's protocol" };
@@ -30,7 +31,7 @@ const Body = text.max(128 * KIB, "must be at most 128 KiB");
 const Status = wholeNumber(200, 499);
 const Expected = text.min(1, "must not be empty").max(4 * KIB, "must be at most 4,096 characters");
 
-export const REQUEST = {
+const SINGLE = {
   port: setting({
     schema: wholeNumber(1, 65535),
     whenAbsent: "found by a trial boot",
@@ -46,9 +47,11 @@ export const REQUEST = {
     schema: UrlPath,
     default: "/",
     limit: { bytes: 8 * KIB },
+    replaces: ["requests"],
     group: "request",
     label: "Path",
     help: "What each request asks for.",
+    details: "It may hold [placeholders](workloads.md#placeholders), such as `{{seq}}`.",
     flag: "--path <path>",
     form: "main",
     condition: true,
@@ -80,6 +83,7 @@ export const REQUEST = {
   method: setting({
     schema: Method,
     whenAbsent: "GET, or POST with a body",
+    replaces: ["requests"],
     group: "request",
     label: "Method",
     help: "The request's method.",
@@ -103,9 +107,10 @@ export const REQUEST = {
   }),
   body: setting({
     schema: Body,
+    replaces: ["requests"],
     group: "request",
     label: "Body",
-    help: "The request's body.",
+    help: "The request's body. In it and in the path, {{seq}} and {{random}} differ for each request.",
     details: "`--body @FILE` reads a file.",
     notation: "document",
     flag: "--body <text>",
@@ -132,5 +137,69 @@ export const REQUEST = {
     flag: "--expect <text>",
     condition: false,
     ranked: true,
+  }),
+};
+
+export const MAX_MIX_REQUESTS = 20;
+
+function templateOf(schema: z.ZodString): z.ZodString {
+  const message = "must write each placeholder as {{seq}}, {{random}}, {{random:1..100}} or {{uuid}}";
+  return schema.refine((template) => !hasMistypedPlaceholder(template), message);
+}
+
+const Name = z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,39}$/u, "must be up to 40 letters, digits and spaces");
+const Weight = wholeNumber(1, 1000);
+
+const MixRequest = z.strictObject({
+  name: Name.optional(),
+  weight: Weight.optional(),
+  path: templateOf(UrlPath).max(8 * KIB, "must be at most 8 KiB"),
+  method: Method.optional(),
+  headers: Headers.optional(),
+  body: templateOf(Body).optional(),
+  status: Status.optional(),
+  expect: Expected.optional(),
+});
+export type MixRequest = z.infer<typeof MixRequest>;
+
+function fieldLike(model: Setting, changes: Partial<Setting>): Setting {
+  return { ...model, ...changes };
+}
+
+/** The fields of one request of a mix, for a form. */
+export const MIX_FIELDS: Table = {
+  path: fieldLike(SINGLE.path, { schema: MixRequest.shape.path, help: "Such as /items/{{random:1..100}}." }),
+  method: SINGLE.method,
+  name: fieldLike(SINGLE.port, { schema: Name, label: "Name", help: "What the result calls it.", whenAbsent: "none" }),
+  weight: fieldLike(SINGLE.port, { schema: Weight, label: "Weight", help: "Its share of the mix.", whenAbsent: "1" }),
+  status: SINGLE.status,
+  expect: SINGLE.expect,
+  headers: SINGLE.headers,
+  body: fieldLike(SINGLE.body, { schema: templateOf(Body) }),
+};
+
+const OF_ONE_REQUEST = ["path", "method", "body"];
+
+export const REQUEST = {
+  ...SINGLE,
+  requests: setting({
+    schema: z
+      .array(MixRequest)
+      .min(1, "must not be empty")
+      .max(MAX_MIX_REQUESTS, `must have at most ${MAX_MIX_REQUESTS} items`),
+    limit: { items: MAX_MIX_REQUESTS, bytes: 256 * KIB },
+    replaces: [...OF_ONE_REQUEST, "status", "expect"],
+    conflict(_, { settings }) {
+      const other = OF_ONE_REQUEST.find((name) => settings[name] !== undefined);
+      return other && `must not go with a ${other} of the run's own. Move that into one of the requests`;
+    },
+    group: "request",
+    label: "A mix of requests",
+    term: "requests",
+    help: "Several requests, sent by weight, in place of the one path, method and body.",
+    details: "See [a mix of requests](workloads.md#a-mix-of-requests).",
+    example: "[{path: /a, weight: 3}, {path: /b}]",
+    condition: true,
+    ranked: false,
   }),
 };

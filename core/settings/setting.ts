@@ -14,6 +14,7 @@ export const GROUP_TITLES = {
   machine: "The machine",
   request: "The request",
   load: "The load",
+  command: "A load of your own",
   targets: "Targets, databases and profile",
   gate: "The gate",
 };
@@ -52,7 +53,7 @@ export interface TextLimit {
   bytes: number;
 }
 
-/** What decides whether a value is the usual one. */
+/** What a value is judged against. */
 export interface Surroundings {
   settings: Record<string, unknown>;
   /** The path that the suite asks for by itself, where the suite is known. */
@@ -69,6 +70,10 @@ export interface Setting<Schema extends z.ZodType = z.ZodType> {
   limit?: TextLimit;
   /** A list or a mapping that adds to that of unikiln.yaml. Any other value replaces it. */
   accumulates?: true;
+  /** The settings of unikiln.yaml that are dropped when a flag or a request states this one. */
+  replaces?: string[];
+  /** Why it cannot go with the other settings that are stated in the same place, as words that start with "must". */
+  conflict?(value: z.output<Schema>, surroundings: Surroundings): string | undefined;
 
   group: Group;
   /** Its field's name in the form. */

@@ -12,7 +12,7 @@ export const shortName = z
 
 export const MetricName = z
   .string()
-  .regex(/^[a-z][a-z0-9_]{0,63}$/, "must be a name of lower-case letters, digits and '_'");
+  .regex(/^[A-Za-z][\w.-]{0,63}$/, "must be a letter and then up to 63 letters, digits, '_', '.' and '-'");
 
 export const Environment = z.record(text.regex(/^[^=]+$/, "must not be empty or hold '='"), text);
 export type Environment = z.infer<typeof Environment>;

@@ -45,7 +45,7 @@ async function findPort({ settings, sampler, targets, reporter }: Setup): Promis
     const port = await sampler.boot(sampler.entrant(targets[0] ?? ""), { reportListeners: true }, (guest) =>
       discoverPort(guest, question),
     );
-    const protocol = request.protocol === "redis" ? "Redis's protocol" : "HTTP";
+    const protocol = request.protocol === "redis" ? "Redis's protocol" : (request.protocol ?? "http").toUpperCase();
     reporter.log(port === undefined ? "The program runs to an end." : `The program serves ${protocol} on port ${port}.`);
     return port;
   } catch (error) {

@@ -6,7 +6,7 @@ import { environmentOf } from "../facts.ts";
 import { isGuestFailure } from "../guest/failures.ts";
 import { series } from "../samples.ts";
 import { SUITES } from "../suites/index.ts";
-import type { LoadTimes } from "../suites/suite.ts";
+import type { LoadTimes, Workload } from "../suites/suite.ts";
 import { loadTimesOf, requestOf, timeoutOf } from "../workload.ts";
 import { chooseSuite } from "./choose.ts";
 import { planCount, takeCounts } from "./counted.ts";
@@ -25,7 +25,14 @@ export class PartialRunError extends UnikilnError {
   }
 }
 
-async function settle(setup: Setup, load: LoadTimes | undefined): Promise<Run> {
+interface Extras extends Pick<Workload, "loadPlace"> {
+  /** Fixes the times of a server's load. */
+  load?: LoadTimes;
+  /** The name of another system's image among the targets. */
+  foreign?: string;
+}
+
+async function settle(setup: Setup, { load, loadPlace }: Extras): Promise<Run> {
   const { rig, settings, entrants, cpus, reporter } = setup;
   checkNetwork(rig, settings.suite, settings);
   if (settings.profile) checkProfile(rig, entrants);
@@ -42,6 +49,7 @@ async function settle(setup: Setup, load: LoadTimes | undefined): Promise<Run> {
     generatorCpus: cpus.generator,
     guestCpus: cpus.guest,
     settings,
+    loadPlace,
   };
   checkForeign(suite, workload, entrants);
   return { ...setup, suiteName, suite, workload, failures: [], warnings: [] };
@@ -71,9 +79,9 @@ async function takeSamples(run: Run, findings: Findings): Promise<void> {
   reporter.finish();
 }
 
-/** `load` fixes the times of a server's load. `foreign` names another system's image among the targets. */
-export async function perform(setup: Setup, { load, foreign }: { load?: LoadTimes; foreign?: string }): Promise<Result> {
-  const run = await settle(setup, load);
+export async function perform(setup: Setup, extras: Extras): Promise<Result> {
+  const { load, foreign } = extras;
+  const run = await settle(setup, extras);
   const findings: Findings = {
     count: planCount(run),
     timed: run.settings.measure === "instructions" ? undefined : {},

@@ -8,7 +8,7 @@ import { mergeCompatibility } from "../guest/compatibility.ts";
 import { differencesOf, type Exclusions, metricsOf, type Sample, warningsOf } from "../samples.ts";
 import { versionOf } from "../suites/suite.ts";
 import { timingWarnings } from "../warm-up.ts";
-import { describeRequest } from "../workload.ts";
+import { describeRequests } from "../workload.ts";
 import type { Count } from "./counted.ts";
 import type { Run } from "./run.ts";
 import { type Explored, isPaired } from "./timed.ts";
@@ -90,7 +90,7 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
     thresholds: thresholdsOf(settings),
     sweep: timed?.sweep,
     port: endpoint?.port,
-    request: endpoint && describeRequest(endpoint),
+    ...describeRequests(endpoint),
     warnings: [...run.failures.map(({ message }) => message), ...publicWarnings],
     publicWarnings,
     compatibility:

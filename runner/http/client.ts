@@ -1,7 +1,14 @@
 /** An HTTP server as a load suite's client. The suite adds only how it measures. */
 import type { Client } from "../suites/load-suite.ts";
 import type { Generator, Server } from "./load.ts";
+import { type HttpWorkload, isVaried } from "./mix.ts";
 import { strict } from "./strict.ts";
+import { wrk } from "./wrk.ts";
+
+/** For kept-alive connections at full speed. wrk costs the host less, but sends only one fixed request. */
+export function fastestFor(workload: HttpWorkload): Generator {
+  return isVaried(workload) ? strict({ keepAlive: true }) : wrk;
+}
 
 export interface HttpLoad {
   connections: number;

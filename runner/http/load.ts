@@ -7,7 +7,7 @@ import { saturation, type Usage } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Limit } from "../suites/suite.ts";
 import type { Loader } from "../warm-up.ts";
-import { isVaried, requestsOf } from "./mix.ts";
+import { describeStatus, isVaried, requestsOf } from "./mix.ts";
 import { answersOnce, awaitAnswer, awaitEach, type Endpoint } from "./probe.ts";
 import { goodStatuses, MAX_KEPT_BYTES, methodOf, type Reply } from "./request.ts";
 
@@ -30,6 +30,8 @@ const Replies = z.object({
   /** Whole replies, good or bad. */
   replies: z.number(),
   badStatuses: z.number(),
+  /** One of those statuses, where the generator can tell. */
+  badStatus: z.number().optional(),
   /** Those that lack the expected text. */
   wrongBodies: z.number(),
   /** Latencies, in microseconds. */
@@ -73,17 +75,18 @@ export function parseTotals(stdout: string): (Totals & { cpuSeconds: number }) |
   return line === undefined ? undefined : Totals.extend({ cpuSeconds: z.number() }).parse(JSON.parse(line));
 }
 
-export function ratePerSecond({ replies, microseconds }: Totals): number {
+export function ratePerSecond({ replies, microseconds }: Pick<Totals, "replies" | "microseconds">): number {
   return (replies * 1e6) / microseconds;
 }
 
 function badRepliesOf(load: Totals, endpoint: Endpoint): string | undefined {
   for (const [index, request] of requestsOf(endpoint).entries()) {
-    const { replies, badStatuses, wrongBodies } = load.byRequest?.[index] ?? load;
+    const { replies, badStatuses, badStatus, wrongBodies } = load.byRequest?.[index] ?? load;
     const [least, greatest] = goodStatuses(request);
     const bad = least === greatest ? `other than ${least}` : "of 400 or above";
     const all = endpoint.mix ? `${replies} replies to ${methodOf(request)} ${request.path}` : `${replies} replies`;
-    if (badStatuses > 0) return `${badStatuses} of ${all} had a status ${bad}`;
+    const example = badStatus ? `, such as ${describeStatus(badStatus, request)}` : "";
+    if (badStatuses > 0) return `${badStatuses} of ${all} had a status ${bad}${example}`;
     if (wrongBodies > 0) return `${wrongBodies} of ${all} lacked the expected text`;
   }
   return undefined;

@@ -4,6 +4,7 @@ import type { Guest } from "../guest/guest.ts";
 import type { HttpRequest } from "./request.ts";
 
 export interface WeightedRequest extends HttpRequest {
+  name?: string;
   weight?: number;
 }
 
@@ -44,4 +45,10 @@ export function withNextNumber(guest: Guest, request: HttpRequest): HttpRequest 
   if (!isVaried({ path, body })) return request;
   const number = ++counterOf(guest).last;
   return { ...request, path: fillPlaceholders(path, number), body: body && fillPlaceholders(body, number) };
+}
+
+/** A bad status, with advice where it suggests that the request was meant to differ each time. */
+export function describeStatus(status: number, { path, body }: HttpRequest): string {
+  if (status !== 409 || isVaried({ path, body })) return `${status}`;
+  return "409 (if each request needs a key of its own, write {{seq}} or {{random}} in its path or body)";
 }

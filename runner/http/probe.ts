@@ -5,10 +5,13 @@ import type { UnikilnError } from "../../core/errors.ts";
 import { guestFailure, reportsOf } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
 import { ping } from "../redis/ping.ts";
-import { goodStatuses, type HttpRequest, methodOf, type Reply, send } from "./request.ts";
+import { describeStatus, type HttpWorkload, requestsOf, withNextNumber } from "./mix.ts";
+import { goodStatuses, methodOf, type Reply, send } from "./request.ts";
 
-export interface Endpoint extends HttpRequest, Pick<RunSettings, "protocol" | "readyPath"> {
+export interface Endpoint extends HttpWorkload, Pick<RunSettings, "readyPath"> {
   port: number;
+  /** With `tcp` and `udp` the protocol above is unknown, so the server is asked nothing. */
+  protocol?: RunSettings["protocol"] | "tcp" | "udp";
 }
 
 /** Short, so that one lost SYN does not cost the second that TCP would wait. */
@@ -30,9 +33,14 @@ function judge(reply: Reply, endpoint: Endpoint): Reply | Fault {
   const [least, greatest] = goodStatuses(endpoint);
   // A server that is still starting may well say 503.
   if (reply.status < least || reply.status > greatest)
-    return { text: `the status was ${reply.status}`, isFinal: reply.status < 500 };
+    return { text: `the status was ${describeStatus(reply.status, endpoint)}`, isFinal: reply.status < 500 };
   if (reply.body.includes(endpoint.expect ?? "")) return reply;
   return { text: `the body lacked the expected text ${JSON.stringify(endpoint.expect)}`, isFinal: true };
+}
+
+/** Stands for the answer of a server that is asked nothing. */
+function emptyReply(): Reply {
+  return { status: 200, bytes: 0, body: Buffer.alloc(0), digest: "", keepsAlive: false, atMs: performance.now() };
 }
 
 async function attempt(
@@ -41,14 +49,19 @@ async function attempt(
   timeoutMs: number,
   connectMs: number = connectTimeoutMs(guest),
 ): Promise<Reply | Fault | undefined> {
+  if (endpoint.protocol === "udp") return emptyReply();
   const socket = await guest.connect(endpoint.port, connectMs).catch(() => undefined);
   if (!socket) return undefined;
+  if (endpoint.protocol === "tcp") {
+    socket.destroy();
+    return emptyReply();
+  }
   const abandon = (): void => void socket.destroy();
   guest.stopped.addEventListener("abort", abandon);
   if (guest.stopped.aborted) abandon();
   try {
     if (endpoint.protocol === "redis") return await ping(socket, timeoutMs);
-    return judge(await send(socket, endpoint, timeoutMs), endpoint);
+    return judge(await send(socket, withNextNumber(guest, endpoint), timeoutMs), endpoint);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     const isGarbled = code?.startsWith("HPE_") ?? false;
@@ -97,6 +110,15 @@ export async function awaitAnswer(guest: Guest, endpoint: Endpoint, timeoutSecon
         ];
   const cause = `${asked} on port ${port} failed: ${fault.text}`;
   throw guestFailure(guest, "bad_response", `${cause}. ${remedy}`);
+}
+
+/** A good reply to each request of the workload, in the order of their list. */
+export async function awaitEach(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<Reply[]> {
+  const { port, protocol } = endpoint;
+  const replies: Reply[] = [];
+  for (const request of requestsOf(endpoint))
+    replies.push(await awaitAnswer(guest, { ...request, port, protocol, readyPath: undefined }, timeoutSeconds));
+  return replies;
 }
 
 export function isLoopback(address: string): boolean {

@@ -41,7 +41,7 @@ function literal(value: Buffer | string | undefined): string {
 
 function scriptOf({ endpoint, usual }: LoadPlan, host: string): string {
   return [
-    `local REQUEST = ${literal(encodeRequest(endpoint, host, "keep-alive"))}`,
+    `local REQUEST = ${literal(encodeRequest(endpoint, host))}`,
     `local EXPECT, USUAL = ${literal(endpoint.expect)}, ${literal(usual)}`,
     `local LEAST, GREATEST = ${goodStatuses(endpoint).join(", ")}`,
     HOOKS,

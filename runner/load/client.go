@@ -20,8 +20,8 @@ var logFirst sync.Once
 
 // What one of the plan's requests has met.
 type tally struct {
-	badStatuses, wrongBodies int
-	latencies                []time.Duration
+	badStatuses, wrongBodies, badStatus int
+	latencies                           []time.Duration
 }
 
 // One connection's worth of load. It connects again whenever the server or the plan closes.
@@ -77,7 +77,7 @@ func (it *client) check(request *Request, tally *tally, status int, body []byte)
 	case status < request.Statuses[0] || status > request.Statuses[1]:
 		it.BadStatuses++
 		tally.badStatuses++
-		logFirst.Do(func() { log.Printf("the first bad status was %d", status) })
+		tally.badStatus = status
 	case !bytes.Contains(body, request.Expect):
 		it.WrongBodies++
 		tally.wrongBodies++

@@ -2,6 +2,7 @@
 // count, and send a mix of requests that each have a number of their own.
 //
 // It reads a Plan as JSON on standard input, and prints one line of Totals. A connection stops at its first fault.
+// With the argument `sandbox` it has another job: see sandbox.go.
 package main
 
 import (
@@ -44,6 +45,8 @@ type Replies struct {
 	P90         int64 `json:"p90"`
 	P99         int64 `json:"p99"`
 	P999        int64 `json:"p999"`
+	// One of the bad statuses.
+	BadStatus int `json:"badStatus,omitempty"`
 }
 
 type Totals struct {
@@ -139,6 +142,7 @@ func summarize(tallies []tally) (replies Replies) {
 	for _, it := range tallies {
 		latencies = append(latencies, it.latencies...)
 		replies.BadStatuses += it.badStatuses
+		replies.BadStatus = max(replies.BadStatus, it.badStatus)
 		replies.WrongBodies += it.wrongBodies
 	}
 	if replies.Count = len(latencies); replies.Count > 0 {
@@ -168,6 +172,10 @@ func sum(plan *Plan, clients []client) (totals Totals) {
 }
 
 func main() {
+	if slices.Equal(os.Args[1:], []string{"sandbox"}) {
+		fmt.Fprintln(os.Stderr, "The load command cannot start:", enterSandbox())
+		os.Exit(127)
+	}
 	var plan Plan
 	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		log.Fatal(err)

@@ -1,7 +1,7 @@
 /** Bytes a second, in large replies. Only the bodies of whole replies count. */
-import { httpClient } from "../http/client.ts";
+import { fastestFor, httpClient } from "../http/client.ts";
 import { ratePerSecond, Server } from "../http/load.ts";
-import { wrk, wrkVersion } from "../http/wrk.ts";
+import { wrkVersion } from "../http/wrk.ts";
 import { loadSuite } from "./load-suite.ts";
 import { type Suite, servedBy } from "./suite.ts";
 
@@ -19,14 +19,17 @@ export const httpBulk: Suite = loadSuite({
     const { connections = STANDARD_CONNECTIONS } = workload.settings;
     // To compare each body whole is a stricter check than a search, and costs the generator less.
     const server = await Server.reach(guest, { ...servedBy(workload), comparesWhole: true });
+    const generator = fastestFor(servedBy(workload).endpoint);
     return {
-      ...httpClient(server, { connections, keepAlive: true, generator: wrk }),
+      ...httpClient(server, { connections, keepAlive: true, generator }),
       async measure(seconds) {
-        const load = await server.load(wrk, connections, seconds);
+        const load = await server.load(generator, connections, seconds);
+        // wrk's own count of bytes includes headers and replies that were cut off.
+        const bytesEach = load.byRequest ? load.bytes / load.replies : server.first.bytes;
         return {
-          values: { bytes_per_second: ratePerSecond(load) * server.first.bytes },
+          values: { bytes_per_second: ratePerSecond(load) * bytesEach },
           hindrances: { bytes_per_second: load.hindrance },
-          warnings: server.first.bytes < LARGE_BYTES ? [SMALL_REPLY] : [],
+          warnings: bytesEach < LARGE_BYTES ? [SMALL_REPLY] : [],
         };
       },
     };

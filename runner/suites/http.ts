@@ -1,9 +1,13 @@
 /** Requests a second over kept-alive connections, or latency at a fixed rate. */
+import { isVaried } from "../http/mix.ts";
+import { requestOf } from "../workload.ts";
+import type { RunSettings } from "../../core/config.ts";
+import { REQUEST_FIGURES, type RequestFigure, requestMetricName } from "../../core/mix.ts";
 import type { Guest } from "../guest/guest.ts";
-import { httpClient } from "../http/client.ts";
+import { fastestFor, httpClient } from "../http/client.ts";
 import { type Load, ratePerSecond, Server } from "../http/load.ts";
 import { strict } from "../http/strict.ts";
-import { wrk, wrkVersion } from "../http/wrk.ts";
+import { wrkVersion } from "../http/wrk.ts";
 import { type Client, loadSuite, RATE } from "./load-suite.ts";
 import { hindering, type MetricSpec, type Suite, servedBy, type Workload } from "./suite.ts";
 
@@ -34,16 +38,43 @@ function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Re
   };
 }
 
+/** The figures of each request of a mix. One that was never sent has no latency. */
+function valuesOfEach({ byRequest = [], microseconds }: Load): Record<string, number> {
+  const values = (byRequest.length > 1 ? byRequest : []).flatMap(({ replies, p50, p99 }, index) => {
+    const figures: Partial<Record<RequestFigure, number>> = {
+      per_second: ratePerSecond({ replies, microseconds }),
+      ...(replies > 0 && { latency_p50: p50 / 1000, latency_p99: p99 / 1000 }),
+    };
+    return Object.entries(figures).map(([figure, value]) => [requestMetricName(index, figure), value] as const);
+  });
+  return Object.fromEntries(values);
+}
+
+/** The weights fix each request's share of the rate, so its own rate says nothing new. */
+const SHARE_OF_RATE = "A request's rate follows from its weight, so it is not compared.";
+
+function specsOfEach({ requests = [], rate }: RunSettings): MetricSpec[] {
+  return requests.flatMap((_, index) =>
+    Object.entries(REQUEST_FIGURES).map(([figure, spec]) => ({
+      ...spec,
+      name: requestMetricName(index, figure),
+      label: `${spec.label} of request ${index + 1}`,
+      detail: true,
+      note: figure === "per_second" ? SHARE_OF_RATE : rate ? undefined : CLOSED_LOOP,
+    })),
+  );
+}
+
 async function connect(guest: Guest, workload: Workload): Promise<Client> {
   const { connections = STANDARD_CONNECTIONS, rate } = workload.settings;
-  const generator = rate ? strict({ keepAlive: true, rate }) : wrk;
+  const generator = rate ? strict({ keepAlive: true, rate }) : fastestFor(servedBy(workload).endpoint);
   const isPaced = rate !== undefined;
   const server = await Server.reach(guest, servedBy(workload));
   return {
     ...httpClient(server, { connections, keepAlive: true, generator, isPaced }),
     async measure(seconds) {
       const load = await server.load(generator, connections, seconds);
-      const values = { requests_per_second: ratePerSecond(load), ...latencies(load, isPaced) };
+      const values = { requests_per_second: ratePerSecond(load), ...latencies(load, isPaced), ...valuesOfEach(load) };
       const warnings = [];
       if (!server.first.keepsAlive)
         warnings.push("The server closes each connection, so the rate includes connecting.");
@@ -54,18 +85,20 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
   };
 }
 
-/** Both targets get the same requests at the same times, so here the latencies are what is compared. */
-const paced: Suite = loadSuite({
-  operation: "request",
-  metrics: [P99, P50, P90, P999, { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." }],
-  connect,
-});
+/** At a fixed rate both targets get the same requests at the same times, so the latencies are what is compared. */
+const PACED: Suite["metrics"] = [P99, P50, P90, P999, { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." }];
+const UNPACED: Suite["metrics"] = [REQUEST_RATE, ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP }))];
 
 export const http: Suite = loadSuite({
   isDefault: true,
   operation: "request",
-  metrics: [REQUEST_RATE, ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP }))],
+  metrics: UNPACED,
   connect,
-  versions: async () => ({ wrk: await wrkVersion() }),
-  adapt: ({ rate }) => (rate ? paced : http),
+  adapt: (settings) =>
+    loadSuite({
+      operation: "request",
+      metrics: [...(settings.rate ? PACED : UNPACED), ...specsOfEach(settings)],
+      connect,
+      versions: settings.rate || isVaried(requestOf(undefined, settings)) ? undefined : async () => ({ wrk: await wrkVersion() }),
+    }),
 });

@@ -1,6 +1,7 @@
 /** The table of suites. Their names and descriptions are in core/suites.ts. */
 import type { SuiteName } from "../../core/suites.ts";
 import { boot } from "./boot.ts";
+import { command } from "./command.ts";
 import { concurrency } from "./concurrency.ts";
 import { firewall } from "./firewall.ts";
 import { http } from "./http.ts";
@@ -21,6 +22,7 @@ export const SUITES: Record<SuiteName, Suite> = {
   "http-churn": httpChurn,
   "http-bulk": httpBulk,
   redis,
+  command,
   sqlite,
   memory,
   micro,

@@ -13,8 +13,8 @@ export const MEMORY_IN_USE: MetricSpec = { name: "memory_in_use", label: "memory
 
 /** A load generator, and a server that has answered it. Each method throws if the server misbehaves. */
 export interface Client extends Operations {
-  /** When the server first answered, on the clock of `performance.now()`. */
-  firstAnswerAtMs: number;
+  /** When the server first answered, on the clock of `performance.now()`. Absent if that cannot be seen. */
+  firstAnswerAtMs?: number;
   /** Loads it for about so many seconds, which are not measured. */
   warmUp: Loader;
   /** Loads it for about so many seconds, and gives the suite's own figures. */

@@ -1,4 +1,5 @@
 /** What a suite is. The driver knows suites by this alone. */
+import type { LoadPlace } from "../command/places.ts";
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Manifest } from "../../core/image.ts";
@@ -34,6 +35,8 @@ export interface Workload {
   generatorCpus: number[];
   guestCpus: number[];
   settings: RunSettings;
+  /** Where the user's own load command runs. */
+  loadPlace?: LoadPlace;
 }
 
 /** `crowding` is a generator saturated because others took its cores, so a retake may do better. */

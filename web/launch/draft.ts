@@ -1,6 +1,7 @@
 /** The form's content, as typed. Nothing is uploaded or queued until `readDraft` accepts all of it. */
 import type { BuildInput, Run } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
+import { draftRequests } from "./mix-draft.ts";
 
 /** A file on the user's machine, or an input that the service already has. */
 export type Source = { name: string } & (
@@ -31,6 +32,12 @@ export type ForeignDraft = Partial<
   Pick<Foreign, "name" | "parameters"> & Record<(typeof FOREIGN_PARTS)[number], File | string>
 >;
 
+/** One request of a mix: by field, what was typed. */
+export interface DraftRequest {
+  key: string;
+  text: Partial<Record<string, string>>;
+}
+
 export interface Draft {
   source?: Source;
   /** By setting, what was typed into its field. */
@@ -39,17 +46,21 @@ export interface Draft {
   values: Record<string, unknown>;
   files: DraftFile[];
   foreign?: ForeignDraft;
+  requests?: DraftRequest[];
+  /** What the load command's files are to be built from. */
+  loadFile?: File;
 }
 
 export const EMPTY_DRAFT: Draft = { text: {}, values: {}, files: [] };
 
 /** The form that would start the same run. */
-export function draftOf({ build, settings: { foreign, ...settings } }: Pick<Run, "build" | "settings">): Draft {
+export function draftOf({ build, settings: { foreign, requests, ...settings } }: Pick<Run, "build" | "settings">): Draft {
   return {
     source: { name: build.name, input: build.input, repeats: build.id },
     text: {},
     values: { ...build.settings, ...settings },
     files: build.files.map(({ upload, path }) => ({ key: path, name: path, content: upload, path })),
     foreign,
+    requests: draftRequests(requests),
   };
 }

@@ -4,6 +4,7 @@ import type { Companions as Chosen } from "../../core/config.ts";
 import { RUN_SETTINGS } from "../../core/settings/index.ts";
 import { type Draft, FOREIGN_PARTS, type ForeignDraft } from "./draft.ts";
 import { Field, Tick } from "./field.tsx";
+import { MixEditor } from "./mix-editor.tsx";
 import type { Problems } from "./read-draft.ts";
 import styles from "./settings.module.css";
 
@@ -54,6 +55,48 @@ function Companions({ draft: { values }, onChange }: SectionProps): ReactNode {
   );
 }
 
+interface FileChoiceProps {
+  noun: string;
+  /** A file on the user's machine, or the id of what an earlier run had. */
+  content: File | string | undefined;
+  onChange: (file: File | undefined) => void;
+}
+
+function FileChoice({ noun, content, onChange }: FileChoiceProps): ReactNode {
+  return content ? (
+    <div className="row apart">
+      <span>
+        Its {noun}: {typeof content === "string" ? "as before" : content.name}
+      </span>
+      <button type="button" className="button compact" aria-label={`Remove its ${noun}`} onClick={() => onChange(undefined)}>
+        Remove
+      </button>
+    </div>
+  ) : (
+    <label className={`button compact ${styles.add}`}>
+      Choose its {noun}
+      <input type="file" className="unseen" onChange={(event) => onChange(event.target.files?.[0])} />
+    </label>
+  );
+}
+
+function LoadFiles({ draft: { loadFile, values }, onChange }: SectionProps): ReactNode {
+  return (
+    <fieldset className={`${styles.files} ${styles.wide}`}>
+      <legend>{RUN_SETTINGS.loadBuild.label}</legend>
+      <p className={styles.hint}>
+        A program or script, which the command runs as ./NAME, or a Dockerfile or archive that has its tools. It sees no
+        other files, and reaches only the guest.
+      </p>
+      <FileChoice
+        noun="files"
+        content={loadFile ?? (values.loadBuild as string | undefined)}
+        onChange={(file) => onChange({ loadFile: file, values: { ...values, loadBuild: undefined } })}
+      />
+    </fieldset>
+  );
+}
+
 function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionProps): ReactNode {
   const set = (changes: ForeignDraft): void => onChange({ foreign: { ...foreign, ...changes } });
   const text = (name: "name" | "parameters") => ({
@@ -67,33 +110,9 @@ function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionPr
       <Field label="System" hint="Such as nanos. It gets its address by DHCP." problem={problems.foreign}>
         {(control) => <input {...control} {...text("name")} />}
       </Field>
-      {FOREIGN_PARTS.map((part) => {
-        const content = foreign[part];
-        return content ? (
-          <div key={part} className="row apart">
-            <span>
-              Its {part}: {typeof content === "string" ? "as before" : content.name}
-            </span>
-            <button
-              type="button"
-              className="button compact"
-              aria-label={`Remove its ${part}`}
-              onClick={() => set({ [part]: undefined })}
-            >
-              Remove
-            </button>
-          </div>
-        ) : (
-          <label key={part} className={`button compact ${styles.add}`}>
-            Choose its {part}
-            <input
-              type="file"
-              className="unseen"
-              onChange={(event) => set({ [part]: event.target.files?.[0] })}
-            />
-          </label>
-        );
-      })}
+      {FOREIGN_PARTS.map((part) => (
+        <FileChoice key={part} noun={part} content={foreign[part]} onChange={(file) => set({ [part]: file })} />
+      ))}
       <Field label="Kernel command line" problem={undefined}>
         {(control) => <input className={styles.code} {...control} {...text("parameters")} />}
       </Field>
@@ -105,4 +124,6 @@ function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionPr
 export const EDITORS: Partial<Record<string, ComponentType<SectionProps>>> = {
   companions: Companions,
   foreign: ForeignImage,
+  loadBuild: LoadFiles,
+  requests: MixEditor,
 };

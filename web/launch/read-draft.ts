@@ -1,9 +1,11 @@
 /** Turns what was typed into settings, or into a remedy for each field that cannot be read. */
 import { type BuildOverrides, ExtraFile, type RunOverrides } from "../../core/api.ts";
 import { Foreign } from "../../core/config.ts";
+import { conflictsIn } from "../../core/settings/conflicts.ts";
 import { BUILD_SETTINGS, RUN_SETTINGS } from "../../core/settings/index.ts";
 import type { Table } from "../../core/settings/setting.ts";
 import { type Draft, type DraftFile, FOREIGN_PARTS, type ForeignDraft, type Source } from "./draft.ts";
+import { readRequests } from "./mix-draft.ts";
 import { type Reading, readSetting } from "./notations.ts";
 
 /** By field: `source`, a setting's name, or `file:KEY`. */
@@ -15,6 +17,7 @@ export interface Plan {
   build: BuildOverrides;
   run: RunOverrides;
   foreign?: ReturnType<typeof readForeign>;
+  loadFile?: File;
 }
 
 function readSettings(table: Table, { text, values }: Draft, problems: Problems): Record<string, unknown> {
@@ -56,12 +59,24 @@ function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
   return files;
 }
 
+function readRun(draft: Draft, problems: Problems): RunOverrides {
+  const requests = readRequests(draft.requests ?? [], problems);
+  const run: RunOverrides = { ...readSettings(RUN_SETTINGS, draft, problems), ...(requests.length > 0 && { requests }) };
+  // An earlier run's files for a command are of no use once the command is gone.
+  if (run.load === undefined) delete run.loadBuild;
+  else if (!run.loadBuild && !draft.loadFile) problems.load ??= "Choose the files among which it runs, below.";
+  if (Object.keys(problems).length > 0) return run;
+  for (const { name, message } of conflictsIn(run)) problems[name] = `It ${message}.`;
+  return run;
+}
+
 export function readDraft(draft: Draft): { plan?: Plan; problems: Problems } {
   const { source, files, foreign = {} } = draft;
   const problems: Problems = source ? {} : { source: "Choose a file or a catalog entry first." };
   const settings = {
     build: readSettings(BUILD_SETTINGS, draft, problems),
-    run: readSettings(RUN_SETTINGS, draft, problems),
+    run: readRun(draft, problems),
+    loadFile: draft.loadFile,
     foreign: readForeign(foreign, problems),
     files: readFiles(files, problems),
   };

@@ -8,13 +8,14 @@ import { writeSetting } from "./notations.ts";
 import { SettingField } from "./setting-field.tsx";
 import styles from "./settings.module.css";
 
-/** Each has two columns, and each column has some groups. */
+/** Each has columns, and each column has some groups. */
 const FOLDS: { title: string; note?: string; columns: Group[][] }[] = [
   {
     title: "Request and load",
     note: "Only runs that leave the request and the load as they are can be ranked.",
     columns: [["request"], ["run", "load"]],
   },
+  { title: GROUP_TITLES.command, note: "For a server of any protocol. Such a run is never ranked.", columns: [["command"]] },
   { title: GROUP_TITLES.targets, columns: [["targets"], ["machine", "gate"]] },
   { title: "Image", columns: [["program"], ["dockerfile", "router"]] },
 ];

@@ -1,3 +1,4 @@
+import { buildLoad } from "../../client/load-build.ts";
 import type { ExtraFile, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { client } from "../lib/client.ts";
@@ -20,14 +21,16 @@ async function checkReadable(file: File): Promise<void> {
 
 /** Uploads what the service lacks, then queues the build and its run in one request. */
 export async function submit(
-  { source: chosen, files, build, run, foreign }: Plan,
+  { source: chosen, files, build, run, foreign, loadFile: chosenLoad }: Plan,
   signal: AbortSignal,
   onTransfer: (transfer: Transfer) => void,
 ): Promise<Run> {
   // Another Dockerfile reads other files of a folder.
   const repacked = "file" in chosen && build.dockerfile ? await chosen.repack?.(build.dockerfile) : undefined;
   const source = repacked ? { name: chosen.name, file: repacked } : chosen;
+  const loadFile = run.load === undefined ? undefined : chosenLoad;
   const contents = [
+    loadFile,
     "file" in source && source.file,
     ...files.map((file) => file.content),
     ...Object.values(foreign ?? {}),
@@ -58,6 +61,9 @@ export async function submit(
     initrd: await idOf(foreign.initrd),
     disk: await idOf(foreign.disk),
   };
+  const loadBuild = loadFile
+    ? await buildLoad(client, { input: { upload: await send(loadFile) } }, { signal })
+    : run.loadBuild;
   signal.throwIfAborted();
   return client.createRun({
     build: {
@@ -67,6 +73,6 @@ export async function submit(
       settings: build,
       repeats: "input" in source ? source.repeats : undefined,
     },
-    settings: { ...run, foreign: sent },
+    settings: { ...run, foreign: sent, loadBuild },
   });
 }

@@ -19,6 +19,7 @@ import { GateCard } from "./gate.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
 import { MetricCard } from "./metric-card.tsx";
+import { isOfOneRequest, MixCard } from "./mix.tsx";
 import { ProfileCard } from "./profile.tsx";
 import { Evidence, SampleTable } from "./raw-data.tsx";
 import { Rerun } from "./rerun.tsx";
@@ -58,9 +59,10 @@ function Method(): ReactNode {
   );
 }
 
-function Details({ result: { metrics, targets } }: { result: ResultSummary }): ReactNode {
+function Details({ result }: { result: ResultSummary }): ReactNode {
+  const { metrics, targets } = result;
   const rows = metrics
-    .filter(({ detail }) => detail)
+    .filter((metric) => metric.detail && !isOfOneRequest(result, metric))
     .map((metric) => [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target))]);
   if (rows.length === 0) return null;
   return (
@@ -100,6 +102,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
         <BootChart metrics={metrics} targets={targets} />
         {targets.length > 1 && <Method />}
       </div>
+      <MixCard result={result} builds={run} />
       <Details result={result} />
       {profile && <ProfileCard profile={profile} />}
       {result.compatibility && <CompatibilityCard report={result.compatibility} />}

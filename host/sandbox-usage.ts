@@ -28,10 +28,9 @@ function sumOf(text: string, ...fields: string[]): number {
   );
 }
 
-/** `pid` is the `unshare` that waits for the sandbox's first process. */
-export function measure(pid: number, memoryLimitBytes: number): Usage {
+/** `root` is the path by which this process sees the sandbox's root folder, which has a /proc and a /.sandbox. */
+export function measureSandbox(root: string, memoryLimitBytes: number): Usage {
   const usage = { threads: 0, memoryBytes: 0, namelessBytes: 0 };
-  const root = `/proc/${pid}/root`;
   // Until the sandbox has changed its root, this is the machine's own /proc.
   if (!attempt(() => statSync(`${root}/.sandbox`))) {
     return usage;
