@@ -15,6 +15,7 @@ const WITHHELD = expect.stringContaining("is not published");
 const QUOTING: Partial<Result> = {
   port: 8080,
   request: `GET /?api_key=${mark("request")}`,
+  requests: [{ name: mark("mix"), method: "GET", path: `/${mark("mix")}`, weight: 1 }],
   warnings: [FAILED, "Our own words."],
   publicWarnings: ["Our own words."],
   compatibility: { unimplemented: [], missing: [`/${mark("missing")}`] },

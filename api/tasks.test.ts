@@ -1,7 +1,7 @@
 /** What a worker is given: each build's secret variables, and settings that are within the limits. */
 import { expect, test } from "vitest";
 import type { RunOverrides } from "../core/api.ts";
-import { everythingStored, finishedRun, HELLO, RESULT, take } from "./test/jobs.ts";
+import { everythingStored, finishedBuild, finishedRun, HELLO, RESULT, take } from "./test/jobs.ts";
 import { shareServers, startStack } from "./test/stack.ts";
 
 shareServers();
@@ -67,4 +67,20 @@ test("the memory limit holds for an input's own setting, and for the default", a
     task: { settings: { memoryMib: 128 } },
   });
   expect((await claim({})).reply).toMatchObject({ task: { settings: { memoryMib: 256 } } });
+});
+
+test("a load command needs a build of its own project, whose image the runner is then given", async () => {
+  const stack = await startStack();
+  const { client } = stack;
+  const command = { load: "./load", metrics: { ops: "(\\d+)" } };
+  await expect(client.createRun({ build: HELLO, settings: command })).rejects.toThrow(/`loadBuild`/);
+  const { id: loadBuild } = await finishedBuild(stack);
+  const request = { build: HELLO, settings: { ...command, loadBuild } };
+  const { task } = await finishedRun(stack, request, RESULT);
+  expect(task).toMatchObject({ loadImage: { sha256: (await client.getBuild(loadBuild)).image?.sha256 } });
+
+  const stranger = await stack.account("other@example.com");
+  await expect(stranger.client.createRun(request)).rejects.toMatchObject({ code: "not_found" });
+  const unfinished = { ...command, loadBuild: (await client.createBuild(HELLO)).id };
+  await expect(client.createRun({ build: HELLO, settings: unfinished })).rejects.toThrow(/has no image/);
 });

@@ -30,3 +30,9 @@ export async function buildSleeper(folder: string, milliseconds: number) {
   await execa("gcc", ["-static", `-DMILLISECONDS=${milliseconds}`, "-o", path, source("sleeper.c")]);
   return path;
 }
+
+export async function buildShop(folder: string) {
+  const path = join(folder, "shop");
+  await execa("go", ["build", "-o", path, source("shop.go")], { env: { CGO_ENABLED: "0" } });
+  return path;
+}
