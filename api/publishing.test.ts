@@ -134,6 +134,42 @@ test("kernels are ranked by geometric mean on unchanged workloads, and one that 
   expect(entries[2]?.standings.slice(0, 2)).toEqual([expect.objectContaining({ value: 900 }), null]);
 });
 
+test("the boards give the ratio in instructions beside the timed one, and do not rank by it", async () => {
+  const stack = await startStack({ catalog: [{ name: "nginx", description: "nginx" }] });
+  const request = { build: { input: { catalog: "nginx" } } };
+  const [rate, size] = TWICE.metrics;
+  const samples = { unikernel: Array(6).fill(20_000), linux: Array(6).fill(30_000) };
+  const count = { ...size, name: "instructions", unit: "instructions", samples };
+  await list(stack, request, { ...TWICE, metrics: [rate, count, size] });
+  await expect(list(stack, request, { ...TWICE, metrics: [count, size] })).rejects.toThrow(/only counted/);
+
+  const { published } = new Client(stack.url);
+  const instructions = { speedup: expect.closeTo(1.5) };
+  const applications = await published.getApplicationBoard({ ...MACHINE, suite: "http", suiteVersion: 1 });
+  expect(applications.entries).toMatchObject([{ speedup: expect.closeTo(2), instructions }]);
+  expect((await published.getKernelBoard(MACHINE)).entries).toMatchObject([
+    { kernel: "unikernel", instructions },
+    { kernel: "linux", instructions: { speedup: 1 } },
+  ]);
+});
+
+test("a failed run keeps its samples, which are never published or charted", async () => {
+  const stack = await startStack();
+  const { client } = stack;
+  const build = await finishedBuild(stack);
+  const { id } = await client.createRun({ build });
+  const error = { code: "program_crashed", message: "It crashed." };
+  const attempt = await take((await stack.enrol("run", "elsewhere")).api, id);
+  await attempt.report({ outcome: "failed", error, partial: TWICE });
+  expect(await client.getRun(id)).toMatchObject({
+    state: "failed",
+    result: null,
+    partialResult: { partial: true, metrics: TWICE.metrics },
+  });
+  await expect(client.publishRun(id, {})).rejects.toMatchObject({ code: "conflict" });
+  expect(await client.history.listSeries()).toEqual([]);
+});
+
 test("a base is built again beside the new build, and a loss against it is marked in the history", async () => {
   const stack = await startStack();
   const { client } = stack;

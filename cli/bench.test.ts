@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Result } from "../core/result.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
-import { folder, program } from "../runner/test/fixtures.ts";
+import { folder, imageOf, program } from "../runner/test/fixtures.ts";
 import { formatResult } from "../core/result-text.ts";
 
 function bench(...args) {
@@ -10,7 +10,7 @@ function bench(...args) {
 }
 
 test("--json prints one result and nothing else, and no secret", { timeout: 300_000 }, async () => {
-  const flags = ["--suite", "run", "--pairs", "6", "--env", "TOKEN=hunter2", "--env", "OTHER=1", "--json"];
+  const flags = ["--suite", "run", "--measure", "time", "--pairs", "6", "--env", "TOKEN=hunter2", "--env", "OTHER=1", "--json"];
   const { exitCode, stdout, stderr } = await bench(program("subject"), ...flags, "--", "secret");
   expect(exitCode, stderr).toBe(0);
   expect(stdout + stderr).not.toContain("hunter2");
@@ -39,11 +39,22 @@ test("--matrix has a row for each hypervisor that is offered", async () => {
     "boot",
     "--targets",
     "unikernel",
+    "--measure",
+    "time",
   );
   expect(exitCode, stderr).toBe(0);
   expect(stdout).toMatch(/^Time from launch to program start\nMedian +Unikernel /);
   expect(stdout).toMatch(/^QEMU emulated +[\d.,]+ m?s /m);
   expect(stdout).toContain("QEMU emulated: Measured under emulation");
+});
+
+test("an image that is already built is measured as it is", async () => {
+  const image = await imageOf({ catalog: "hello" });
+  const flags = ["--suite", "run", "--targets", "unikernel", "--pairs", "6", "--measure", "instructions"];
+  const { exitCode, stdout, stderr } = await bench(image, ...flags);
+  expect([exitCode, stderr]).toEqual([0, expect.not.stringContaining("Built")]);
+  expect(stdout).toMatch(/^Instructions to run the program: [\d,]+ on the unikernel/);
+  expect((await bench(image, "--", "other")).stderr).toContain("is an image already");
 });
 
 test("a failure shows the console and the reason", async () => {

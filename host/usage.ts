@@ -46,6 +46,11 @@ export function runQueueMs(pid: number): Map<string, number> {
   return waits;
 }
 
+/** How long its threads have been running or ready to, in all. */
+export function awakeMs(pid: number): number {
+  return [...runQueueMs(pid).values()].reduce((sum, ms) => sum + ms, processorMs(pid));
+}
+
 /** Whether none of its threads is running or ready to. A thread that only waits for a core is ready. */
 export function isAsleep(pid: number): boolean {
   return threadsOf(pid).every((thread) => !/^.*\) [RD] /s.test(read(pid, `task/${thread}/stat`)));

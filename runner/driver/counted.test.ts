@@ -70,6 +70,7 @@ test.each([
   const size = await findSize(async (batches) => ({
     instructions: Array.from({ length: batches }, () => costOf(done++)).reduce((sum, it) => sum + it),
     operations: batches,
+    idleMs: 0,
   }));
   expect(size).toMatchObject(expected);
 });

@@ -4,6 +4,7 @@
  */
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
+import { awakeMs } from "../../host/usage.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Counting, Measurement, Workload } from "./suite.ts";
 
@@ -30,18 +31,25 @@ interface Size {
 const LEAST_WINDOW = { batches: 4, instructions: 50e6 };
 /** Two windows whose counts for an operation are within this share of each other show a steady server. */
 const TOLERANCE = 0.02;
-/** The search ends with the first window of this size, steady or not. The time is for servers that mostly wait. */
-const LARGEST_WINDOW = { instructions: 300e6, seconds: 20 };
+/**
+ * The search ends with the first window of this size, steady or not. The time is for a server that mostly waits. It
+ * leaves out what the guest spent running or waiting for a core, so that a busy host does not shorten the window.
+ */
+const LARGEST_WINDOW = { instructions: 300e6, idleMs: 1500 };
 
 interface Work {
   instructions: number;
   operations: number;
+  idleMs: number;
 }
 
 async function workOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
   const before = await guest.instructionsWhenIdle();
+  const idleSoFar = (): number => performance.now() - awakeMs(guest.pid);
+  const idleBefore = idleSoFar();
   const operations = await load.perform(batches * (load.batch ?? 1));
-  return { instructions: (await guest.instructionsWhenIdle()) - before, operations };
+  const idleMs = idleSoFar() - idleBefore;
+  return { instructions: (await guest.instructionsWhenIdle()) - before, operations, idleMs };
 }
 
 /**
@@ -52,21 +60,21 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   if (!load.batch) return workOf(guest, load, 1);
   const short = await workOf(guest, load, 1);
   const long = await workOf(guest, load, batches + 1);
-  return { instructions: long.instructions - short.instructions, operations: long.operations - short.operations };
+  return { instructions: long.instructions - short.instructions, operations: long.operations - short.operations, idleMs: long.idleMs - short.idleMs };
 }
 
 /** Doubles the window on a fresh server until two in a row agree. `count` takes the next window of so many batches. */
 export async function findSize(count: (batches: number) => Promise<Work>): Promise<Size> {
   let previous = Number.NaN;
   for (let window = LEAST_WINDOW.batches; ; window *= 2) {
-    const startMs = performance.now();
-    const { instructions, operations } = await count(window);
+    const { instructions, operations, idleMs } = await count(window);
     const each = instructions / operations;
-    // The windows before this one add up to about as much as it, and those before the last to half.
-    if (instructions >= LEAST_WINDOW.instructions && Math.abs(each / previous - 1) <= TOLERANCE)
-      return { warmUp: window / 2, window, isSteady: true };
-    if (instructions >= LARGEST_WINDOW.instructions || performance.now() - startMs >= LARGEST_WINDOW.seconds * 1000)
-      return { warmUp: window, window, isSteady: Number.isNaN(previous) };
+    const isSteady = Math.abs(each / previous - 1) <= TOLERANCE;
+    const isLargest = instructions >= LARGEST_WINDOW.instructions || idleMs >= LARGEST_WINDOW.idleMs;
+    // The windows before this one add up to about as much as it, and those before the last to half of that.
+    if (isSteady && (isLargest || instructions >= LEAST_WINDOW.instructions))
+      return { warmUp: window / 2, window, isSteady };
+    if (isLargest) return { warmUp: window, window, isSteady: Number.isNaN(previous) };
     previous = each;
   }
 }
