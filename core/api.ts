@@ -206,6 +206,8 @@ export const Run = Job.extend({
   conditions: Conditions.optional(),
   progress: Progress.nullable(),
   result: ResultSummary.nullable(),
+  /** The samples that a failed run had taken. They have no verdict, and join no trend or board. */
+  partialResult: ResultSummary.optional(),
   /** The build that it is compared with, in place of Linux. */
   base: Build.nullable().default(null),
   publication: Publication.nullable().default(null),

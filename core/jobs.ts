@@ -111,7 +111,8 @@ export const Report = z.discriminatedUnion("outcome", [
   /** The image was sent beforehand. `runDefaults` is what the input says about benchmarking it. */
   z.object({ outcome: z.literal("built"), runDefaults: RunOverrides, details: ImageDetails.optional() }),
   z.object({ outcome: z.literal("measured"), result: Result }),
-  z.object({ outcome: z.literal("failed"), error: Failure }),
+  /** `partial` holds the samples that a run had taken before it failed. */
+  z.object({ outcome: z.literal("failed"), error: Failure, partial: Result.optional() }),
   /** The work has stopped unfinished, because it was cancelled or the worker is shutting down. */
   z.object({ outcome: z.literal("stopped") }),
 ]);

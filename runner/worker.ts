@@ -4,7 +4,7 @@ import { runWorker, type Work } from "../client/worker/index.ts";
 import type { Abilities } from "../client/worker/presence.ts";
 import { DEFAULT_HYPERVISOR, RunSettings } from "../core/config.ts";
 import type { RunTask } from "../core/jobs.ts";
-import { benchmark, chooseAccelerator, offeredHypervisors, withSandboxOf } from "./index.ts";
+import { benchmark, chooseAccelerator, offeredHypervisors, PartialRunError, withSandboxOf } from "./index.ts";
 
 async function abilities(): Promise<Abilities> {
   // A machine that cannot make the trial still joins, and each of its runs then fails with the remedy.
@@ -49,4 +49,12 @@ const measure: Work<RunTask> = async (
   return { outcome: "measured", result };
 };
 
-await runWorker("run", measure, abilities);
+/** A run that fails keeps the samples that it had taken. */
+const keepingSamples: Work<RunTask> = (task, job) =>
+  measure(task, job).catch((error: unknown) => {
+    if (!(error instanceof PartialRunError) || job.signal.aborted) throw error;
+    const { code, message, console, result } = error;
+    return { outcome: "failed", error: { code, message, console }, partial: result };
+  });
+
+await runWorker("run", keepingSamples, abilities);

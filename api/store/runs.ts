@@ -114,9 +114,10 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
     const publication = publications.get(row.id) ?? null;
     const { number, settings, progress, summary } = row;
     const conditions = conditionsOf(build, overlay([row.run_defaults ?? {}, settings]), summary?.environment);
+    const results = summary?.partial ? { result: null, partialResult: summary } : { result: summary };
     return {
       number,
-      item: { ...jobFields(row), build, settings, conditions, progress, result: summary, base, publication },
+      item: { ...jobFields(row), build, settings, conditions, progress, ...results, base, publication },
     };
   });
 }
@@ -162,6 +163,7 @@ export async function saveResult(tx: Tx, job: JobRow, { raw, ...summary }: Resul
       raw: storedJson(raw),
     })
     .execute();
+  if (summary.partial) return;
   const project = await tx
     .selectFrom("projects")
     .select(["id", "name"])

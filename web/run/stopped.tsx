@@ -7,6 +7,7 @@ import { Alert } from "../ui/states.tsx";
 import { Terminal } from "../ui/terminal.tsx";
 import { ImageCard } from "./image-card.tsx";
 import { LogCard } from "./log.tsx";
+import { SampleTable } from "./raw-data.tsx";
 import { Rerun } from "./rerun.tsx";
 import { StageList } from "./stage-list.tsx";
 import type { Log } from "./use-run.ts";
@@ -61,6 +62,13 @@ export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
         <Rerun run={run} />
       )}
       {failure?.console !== undefined && <Console failure={failure} />}
+      {run.partialResult && (
+        <section className="card stack">
+          <h2>Partial result</h2>
+          <p className="muted small">These samples were taken before the failure. They give no verdict.</p>
+          <SampleTable result={run.partialResult} builds={run} />
+        </section>
+      )}
       <div className="card">
         <StageList run={run} />
       </div>

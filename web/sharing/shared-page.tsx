@@ -6,7 +6,7 @@ import type { ReactNode } from "react";
 import useSWR from "swr";
 import { hardwareClass } from "../../core/history.ts";
 import type { SharedRun } from "../../core/publishing.ts";
-import { type Builds, describeAccelerator, formatBytes, summarize } from "../../core/summary.ts";
+import { type Builds, describeAccelerator, explainMeasures, formatBytes, summarize } from "../../core/summary.ts";
 import { client, isUnknownId } from "../lib/client.ts";
 import { MetricCard } from "../run/metric-card.tsx";
 import { SampleTable } from "../run/raw-data.tsx";
@@ -66,6 +66,7 @@ function Published({ run }: { run: SharedRun }): ReactNode {
           </span>
         </p>
         <h1 data-long="true">{summarize(result, builds)}</h1>
+        {explainMeasures(result) && <p className="muted">{explainMeasures(result)}</p>}
       </header>
       <Caution>
         {[...new Set([describeAccelerator(result.environment.accelerator), ...result.warnings])].map(
