@@ -88,7 +88,12 @@ test("a link sets one address's password, and a new password ends the other sess
   for (const credential of [password, late, stack.token]) expect(stored).not.toContain(credential);
 
   const guesses = await Promise.all(
-    Array.from({ length: 21 }, (_, index) => post(stack.url, "/account/sign-in", { email: index % 2 ? "Nobody@example.com" : "nobody@example.com ", password })),
+    Array.from({ length: 21 }, (_, index) =>
+      post(stack.url, "/account/sign-in", {
+        email: index % 2 ? "Nobody@example.com" : "nobody@example.com ",
+        password,
+      }),
+    ),
   );
   expect(guesses.filter(({ status }) => status === 429).length).toBe(1);
 });

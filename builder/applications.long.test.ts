@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterAll, expect, test, vi } from "vitest";
+import { scan } from "../client/files/scan.ts";
+import { writeTar } from "../client/files/write-tar.ts";
 import { totalOf } from "../core/build.ts";
 import { catalogDir, packageRoot } from "../host/paths.ts";
 import { awaitAnswer, withGuest } from "../runner/index.ts";
-import { writeTar } from "../client/files/write-tar.ts";
-import { scan } from "../client/files/scan.ts";
 import { buildFolder, digestOf, isolateCache, layerOf, startRegistry } from "./test/containers.ts";
 
 vi.setConfig({ testTimeout: 600_000 });

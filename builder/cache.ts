@@ -5,13 +5,13 @@ import { constants, existsSync, statSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { streamOf } from "../client/files/content.ts";
+import { isFolder, type Node, walk } from "../client/files/tree.ts";
 import { KernelVariant } from "../core/image.ts";
 import { cacheHome, environment } from "../host/environment.ts";
 import { kernelPath, packageVersion } from "../host/paths.ts";
-import { streamOf } from "../client/files/content.ts";
 import { emptyStore } from "./engines/buildkit-store.ts";
 import { copyAtomically, sha256Of } from "./output.ts";
-import { isFolder, type Node, walk } from "../client/files/tree.ts";
 import type { BuiltImage } from "./types.ts";
 
 const MAX_CACHE_BYTES = 4 * 2 ** 30;

@@ -1,8 +1,8 @@
 // Says what takes the space in a tree, in a few parts.
 
 import { posix } from "node:path";
-import type { Part } from "../core/build.ts";
 import { type Folder, isFile, type Node, sizeOf } from "../client/files/tree.ts";
+import type { Part } from "../core/build.ts";
 
 const MAX_PARTS = 16;
 const MAX_DEPTH = 12;

@@ -1,13 +1,13 @@
 // Rules in an image: a router's, or those that guard a program.
 
+import { withinTimeLimit } from "../client/files/time-limit.ts";
+import { newFolder } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
 import { DEFAULT_INTERFACES, type Topology } from "../core/router/topology.ts";
 import { compileRules } from "../formats/firewall/compile.ts";
 import type { Blueprint } from "./image.ts";
-import { withinTimeLimit } from "../client/files/time-limit.ts";
-import { newFolder } from "../client/files/tree.ts";
 import type { RunDefaults } from "./types.ts";
 import type { Workspace } from "./workspace.ts";
 

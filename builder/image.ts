@@ -1,5 +1,6 @@
 // Root filesystem → image. The same tree, manifest and kernel always give the same bytes.
 
+import type { Folder } from "../client/files/tree.ts";
 import { sizeText } from "../core/build.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { encodePayloadHead, MAX_IMAGE_BYTES, type Manifest } from "../core/image.ts";
@@ -8,7 +9,6 @@ import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { kernelHead, kernelVersion } from "./kernel.ts";
 import { inBatches, writeAtomically } from "./output.ts";
-import type { Folder } from "../client/files/tree.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 
 export interface Blueprint {

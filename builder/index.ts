@@ -1,23 +1,23 @@
 // Input → root filesystem → image. The same input, files, settings and kernel always give the same bytes.
 
+import { type Config, readConfig } from "../client/config/config-file.ts";
+import { fileIdentity, scan } from "../client/files/scan.ts";
+import type { Node } from "../client/files/tree.ts";
 import { sizeText } from "../core/build.ts";
 import { cacheKey, ImageCache } from "./cache.ts";
-import { type Config, readConfig } from "../client/config/config-file.ts";
 import { writeImage } from "./image.ts";
 import { isArchive, loadInput } from "./inputs/index.ts";
 import { checkOutput } from "./output.ts";
 import { type Order, orderFor, plan } from "./plan.ts";
-import { fileIdentity, scan } from "../client/files/scan.ts";
 import { mergeSettings } from "./settings.ts";
 import { writeSlimImage } from "./slim.ts";
-import type { Node } from "../client/files/tree.ts";
 import type { BuildRequest, BuiltImage, ExtraFile } from "./types.ts";
 import { Workspace } from "./workspace.ts";
 
-export { cacheFolder, forgetOwner } from "./cache.ts";
 export { CONFIG_NAME, parseExtraFile } from "../client/config/config-file.ts";
-export { listCatalog } from "./inputs/catalog.ts";
 export { parseInput } from "../client/config/input.ts";
+export { cacheFolder, forgetOwner } from "./cache.ts";
+export { listCatalog } from "./inputs/catalog.ts";
 export type * from "./types.ts";
 
 /** Everything that decides the image. `input` is an archive, which stands for all that it holds, or an engine's digest. */

@@ -3,10 +3,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { withinTimeLimit } from "../client/files/time-limit.ts";
 import { buildImage } from "./index.ts";
 import { tarOf } from "./test/containers.ts";
 import { hello, scratch, unpack } from "./test/fixtures.ts";
-import { withinTimeLimit } from "../client/files/time-limit.ts";
 
 const times = (count: number, line: (index: number) => string): string =>
   Array.from({ length: count }, (_, index) => line(index)).join("");

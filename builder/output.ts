@@ -4,9 +4,9 @@ import { createHash, randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { constants, copyFile, open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { UnikilnError } from "../core/errors.ts";
 import { fileError } from "../client/files/file-error.ts";
 import { fileIdentity } from "../client/files/scan.ts";
+import { UnikilnError } from "../core/errors.ts";
 
 const BATCH_BYTES = 1024 * 1024;
 

@@ -1,14 +1,15 @@
 // Input → root filesystem and manifest.
 
-import { overlay } from "../core/settings/index.ts";
 import { join } from "node:path";
+import type { Config } from "../client/config/config-file.ts";
+import { type Recipe, readRecipe } from "../client/files/context.ts";
+import { type Node, resolve } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { topDockerfile } from "../core/dockerfile.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { overlay } from "../core/settings/index.ts";
 import { cacheFolder } from "./cache.ts";
-import type { Config } from "../client/config/config-file.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
-import { type Recipe, readRecipe } from "../client/files/context.ts";
 import { type ContainerImage, readImage } from "./container/image.ts";
 import { type Lifecycle, lifecycleOf } from "./container/lifecycle.ts";
 import { completeContainer } from "./container/root.ts";
@@ -20,7 +21,6 @@ import type { Source } from "./inputs/index.ts";
 import { statedSet, statedSetInAnyFolder, wholeMachine } from "./libraries/supply.ts";
 import { type Assembled, assembleRoot, type RootRequest } from "./root.ts";
 import { mergeSettings } from "./settings.ts";
-import { type Node, resolve } from "../client/files/tree.ts";
 import type { BuildRequest, ExtraFile, RunDefaults } from "./types.ts";
 import { chooseVariant } from "./variant.ts";
 import type { Workspace } from "./workspace.ts";

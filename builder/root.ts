@@ -1,6 +1,17 @@
 // Assembles an image's root filesystem: the user's files, the program, then whatever is still missing.
 
 import { basename, posix, resolve as resolveOnHost } from "node:path";
+import { fileIdentity, scan } from "../client/files/scan.ts";
+import {
+  type Folder,
+  isFolder,
+  lookUp,
+  makeFolder,
+  newFile,
+  newFolder,
+  place,
+  resolve,
+} from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { MAX_PATH_BYTES } from "../core/text-limits.ts";
@@ -9,8 +20,6 @@ import type { Program } from "./inputs/index.ts";
 import { addLibraries, complete } from "./libraries/index.ts";
 import { mirror, type Supply, wholeMachine } from "./libraries/supply.ts";
 import { nameServiceFiles } from "./name-service.ts";
-import { fileIdentity, scan } from "../client/files/scan.ts";
-import { type Folder, isFolder, lookUp, makeFolder, newFile, newFolder, place, resolve } from "../client/files/tree.ts";
 import type { ExtraFile } from "./types.ts";
 import { addUserTables, findUser, type User } from "./users.ts";
 import type { Workspace } from "./workspace.ts";

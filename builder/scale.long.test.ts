@@ -4,13 +4,13 @@ import { createWriteStream, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
+import { scan } from "../client/files/scan.ts";
+import { newFile, newFolder, place } from "../client/files/tree.ts";
+import { writeTar } from "../client/files/write-tar.ts";
 import { cliPath } from "../host/paths.ts";
 import { runImage } from "../runner/index.ts";
-import { writeTar } from "../client/files/write-tar.ts";
-import { scan } from "../client/files/scan.ts";
 import { configOf, isolateCache } from "./test/containers.ts";
 import { hello, scratch } from "./test/fixtures.ts";
-import { newFile, newFolder, place } from "../client/files/tree.ts";
 
 isolateCache();
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { describeIssue } from "../client/config/config-file.ts";
 import { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { overlay } from "../core/settings/index.ts";
 import { withinTextLimits } from "../core/text-limits.ts";
-import { describeIssue } from "../client/config/config-file.ts";
 
 /** What a container would get. */
 const DEFAULT_ENV = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" };

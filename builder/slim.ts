@@ -1,12 +1,13 @@
 // Slimming: a traced run, a rebuild without the files that the program has no use for, and a second run to check.
 // Guests are the runner's business, so they are booted through the command line's `observe`.
 
-import { overlay } from "../core/settings/index.ts";
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
+import { isFile } from "../client/files/tree.ts";
 import { Failure } from "../core/api.ts";
 import { type SlimmingGuests, sizeText, totalOf } from "../core/build.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { overlay } from "../core/settings/index.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
 import { partsOf } from "./contents.ts";
@@ -14,7 +15,6 @@ import { type Blueprint, writeImage } from "./image.ts";
 import { copyAtomically } from "./output.ts";
 import { expandPatterns } from "./slimming/patterns.ts";
 import { pruned, selectFiles } from "./slimming/selection.ts";
-import { isFile } from "../client/files/tree.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,8 +1,8 @@
 // Reads `USER[:GROUP]` against the image's own tables, as Docker does.
 
-import { UnikilnError } from "../core/errors.ts";
 import { readTable } from "../client/files/content.ts";
 import { type Folder, lookUp, makeFolder, newFile, place } from "../client/files/tree.ts";
+import { UnikilnError } from "../core/errors.ts";
 
 const FIRST_USER_ID = 1000;
 const MAX_ID = 2 ** 31 - 1;

@@ -1,11 +1,11 @@
 // Picks the smallest kernel that is sure to serve. The minimal one runs a single static program, with no sockets,
 // no fork and no /proc, so a program gets it unasked only if each of its system calls can be read from its code.
 
+import { readPart } from "../client/files/content.ts";
+import type { Node } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { decodeElfHeader, ELF_HEADER_BYTES, PT_INTERP, PT_LOAD, readSegments } from "../core/elf.ts";
 import type { KernelVariant } from "../core/image.ts";
-import { readPart } from "../client/files/content.ts";
-import type { Node } from "../client/files/tree.ts";
 
 const [PF_EXECUTE, PF_WRITE] = [1, 2];
 const MAX_CODE_BYTES = 256 * 1024;

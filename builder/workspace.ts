@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { fileError } from "../client/files/file-error.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { environment } from "../host/environment.ts";
-import { fileError } from "../client/files/file-error.ts";
 import type { BuildRequest } from "./types.ts";
 
 const HEARTBEAT_MS = 10_000;

@@ -3,10 +3,10 @@ import { type Command, InvalidArgumentError } from "commander";
 import { invite, listInvitations, withdrawInvitation } from "../api/accounts/invitations.ts";
 import { listAccounts, setAccountState } from "../api/accounts/users.ts";
 import { operatorToken, removeMember } from "../api/admin.ts";
+import { note, print } from "../client/terminal.ts";
 import { Email, NewToken } from "../core/accounts.ts";
 import { inRunningService } from "../deploy/up/running.ts";
 import { unikilnHome } from "../host/paths.ts";
-import { note, print } from "../client/terminal.ts";
 
 function parseEmail(text: string): string {
   const { data } = Email.safeParse(text);

@@ -52,10 +52,7 @@ export function register(program: Command): void {
       note("The service is idle, and can be stopped.");
     });
 
-  admin
-    .command("resume")
-    .description("start jobs again after a drain")
-    .action(resume);
+  admin.command("resume").description("start jobs again after a drain").action(resume);
 
   admin
     .command("backup")

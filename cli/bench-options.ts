@@ -92,6 +92,9 @@ export function settingsOf(options: SettingOptions): Partial<RunSettings> {
     throw new UnikilnError("invalid_config", `${usage.replace(/ .*/, "")} ${conflict.message}.`);
   }
   if (options.loadFrom !== undefined && settings.load === undefined)
-    throw new UnikilnError("invalid_config", "--load-from must go with a load command. Give one with --load.");
+    throw new UnikilnError(
+      "invalid_config",
+      "--load-from must go with a load command. Give one with --load.",
+    );
   return { ...settings, ...(options.noise && { targets: ["linux", "linux-twin"] }) };
 }

@@ -1,16 +1,28 @@
 import { expect, test } from "vitest";
 import { Result } from "../core/result.ts";
+import { formatResult } from "../core/result-text.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
 import { folder, imageOf, program } from "../runner/test/fixtures.ts";
-import { formatResult } from "../core/result-text.ts";
 
 function bench(...args) {
   return runChild([cliPath, "bench", ...args], { timeoutMs: 240_000 });
 }
 
 test("--json prints one result and nothing else, and no secret", { timeout: 300_000 }, async () => {
-  const flags = ["--suite", "run", "--measure", "time", "--pairs", "6", "--env", "TOKEN=hunter2", "--env", "OTHER=1", "--json"];
+  const flags = [
+    "--suite",
+    "run",
+    "--measure",
+    "time",
+    "--pairs",
+    "6",
+    "--env",
+    "TOKEN=hunter2",
+    "--env",
+    "OTHER=1",
+    "--json",
+  ];
   const { exitCode, stdout, stderr } = await bench(program("subject"), ...flags, "--", "secret");
   expect(exitCode, stderr).toBe(0);
   expect(stdout + stderr).not.toContain("hunter2");

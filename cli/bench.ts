@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
+import { print, printJson } from "../client/terminal.ts";
+import { formatResult } from "../core/result-text.ts";
 import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { formatMatrix, measureMatrix } from "./matrix.ts";
 import { measure, withMeasurer } from "./measure.ts";
-import { formatResult } from "../core/result-text.ts";
 import { addMachineOptions, untilInterrupted } from "./run-options.ts";
-import { print, printJson } from "../client/terminal.ts";
 
 interface Options extends BuildOptions, SettingOptions {
   json?: boolean;

@@ -6,11 +6,11 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { BuildRequest } from "../builder/index.ts";
 import { CONFIG_NAME, parseExtraFile } from "../client/config/config-file.ts";
 import { type ExtraFile, parseInput } from "../client/config/input.ts";
+import { note } from "../client/terminal.ts";
 import type { Environment } from "../core/config.ts";
 import { BUILD_SETTINGS } from "../core/settings/index.ts";
-import { addGroup, valuesOf } from "./setting-flags.ts";
 import { collectSecret, storedLogins } from "./build-secrets.ts";
-import { note } from "../client/terminal.ts";
+import { addGroup, valuesOf } from "./setting-flags.ts";
 
 /** The flags that are no setting, and `--env`, which some commands keep out of the image. */
 export interface BuildOptions {

@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { z } from "zod";
 import { environment, rawEnvironment } from "../client/environment.ts";
-import { decodeText } from "../core/text.ts";
 import { reading } from "../client/files/file-error.ts";
+import { decodeText } from "../core/text.ts";
 
 const AuthFile = z.object({ auths: z.record(z.string(), z.object({ auth: z.string().optional() })) });
 

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { buildImage } from "../builder/index.ts";
+import { note, print, printJson } from "../client/terminal.ts";
 import { partName, sizeText } from "../core/build.ts";
 import { addRequestOptions, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { addMachineOptions } from "./run-options.ts";
-import { note, print, printJson } from "../client/terminal.ts";
 
 const REMOVED_SHOWN = 8;
 

@@ -27,13 +27,20 @@ test("each thing that is missing is named with its remedy", async () => {
 
 test("a variable that is set wrongly is a finding, and the columns line up", async () => {
   const { exitCode, stdout } = await doctor([], { UNIKILN_ACCELERATOR: "tcg", UNIKILN_MAX_LOG_MIB: "4M" });
-  expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/^missing +environment +UNIKILN_MAX_LOG_MIB is/m)]);
-  const starts = stdout.split("\n\n")[0].split("\n").map((line) => /^\S+ +\S+ {2,}/.exec(line)?.[0].length);
+  expect([exitCode, stdout]).toEqual([
+    1,
+    expect.stringMatching(/^missing +environment +UNIKILN_MAX_LOG_MIB is/m),
+  ]);
+  const starts = stdout
+    .split("\n\n")[0]
+    .split("\n")
+    .map((line) => /^\S+ +\S+ {2,}/.exec(line)?.[0].length);
   expect(new Set(starts)).toEqual(new Set([34]));
 });
 
 test("in a terminal, a long remedy stays in its column and its command stays whole", () => {
-  const detail = "/dev/net/tun cannot be opened. Run `sudo modprobe tun && sudo chmod`, or give the container that device.";
+  const detail =
+    "/dev/net/tun cannot be opened. Run `sudo modprobe tun && sudo chmod`, or give the container that device.";
   expect(formatFinding({ status: "missing", name: "namespaces", detail }, 80).split("\n")).toEqual([
     "missing  namespaces               /dev/net/tun cannot be opened. Run",
     "                                  `sudo modprobe tun && sudo chmod`, or give the",

@@ -2,13 +2,13 @@ import { Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { type Command, Option } from "commander";
 import { checkOutput, writeAtomically } from "../builder/output.ts";
+import { note, print } from "../client/terminal.ts";
 import { BootParameter } from "../formats/disk/grub.ts";
 import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../formats/disk/index.ts";
 import { readBootLoader } from "../host/boot-loader.ts";
 import { readerOf } from "../host/read-at.ts";
 import { withImage } from "../runner/image.ts";
 import { parseBy, untilInterrupted } from "./run-options.ts";
-import { note, print } from "../client/terminal.ts";
 
 interface Options {
   format: ExportFormat;

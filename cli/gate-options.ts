@@ -10,7 +10,10 @@ export function addGateOptions(command: Command): Command {
   return command
     .option("--fail-on-regression", "exit 1 if a checked metric is worse by more than its threshold")
     .option("--fail-on-inconclusive", "exit 2 if such a regression is not ruled out")
-    .option("--flame-graph <file>", "where to save the SVG that explains a regression (default: a temporary file)")
+    .option(
+      "--flame-graph <file>",
+      "where to save the SVG that explains a regression (default: a temporary file)",
+    )
     .addOption(
       new Option("--format <name>", "how to print the verdict").choices(Object.keys(FORMATS)).default("text"),
     )

@@ -1,8 +1,8 @@
 /** What the commands that listen share: their address, and their end. */
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
-import { DEFAULT_PORT } from "../deploy/up/address.ts";
 import { note, print } from "../client/terminal.ts";
+import { DEFAULT_PORT } from "../deploy/up/address.ts";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/i;
 

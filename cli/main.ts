@@ -1,13 +1,13 @@
 // The `unikiln` command. A command throws to fail, or sets `process.exitCode`; only this file prints errors.
 
 import { Command } from "commander";
+import { note } from "../client/terminal.ts";
 import type { Role } from "../core/environment/variables.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { escapeTerminal } from "../core/escape.ts";
 import { checkEnvironment, environment } from "../host/environment.ts";
 import { packageVersion } from "../host/paths.ts";
 import { refuseRepeatedFlags } from "./single-values.ts";
-import { note } from "../client/terminal.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
 const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
@@ -64,7 +64,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 const program = new Command("unikiln")
   .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
   .version(packageVersion)
-  .configureOutput({ outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))) });
+  .configureOutput({
+    outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))),
+  });
 
 try {
   const entries = Object.entries(COMMANDS);

@@ -1,13 +1,14 @@
 /** `bench --matrix`: the same run on each hypervisor that this machine offers. */
+
+import { note } from "../client/terminal.ts";
 import type { HypervisorName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { HYPERVISOR_FACTS } from "../core/hypervisors.ts";
 import { type MatrixRow, matrixMetrics, matrixOf, matrixTable } from "../core/matrix.ts";
 import type { Result } from "../core/result.ts";
+import { table } from "../core/result-text.ts";
 import { describeAccelerator, metricLabel } from "../core/summary.ts";
 import { offeredHypervisors } from "../runner/index.ts";
-import { table } from "../core/result-text.ts";
-import { note } from "../client/terminal.ts";
 
 export interface Row extends MatrixRow {
   result?: Result;

@@ -1,17 +1,27 @@
 /** Benchmarks an input on this machine, with no service. It is built first, unless it is an image already. */
-import { parseInput } from "../client/config/input.ts";
-import { overlay } from "../core/settings/index.ts";
+
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type BuildRequest, type BuiltImage, buildImage } from "../builder/index.ts";
 import { readConfig } from "../client/config/config-file.ts";
+import { parseInput } from "../client/config/input.ts";
+import { note } from "../client/terminal.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
+import { overlay } from "../core/settings/index.ts";
 import { startChild } from "../host/child.ts";
-import { type BenchmarkOptions, benchmark, isImage, type LoadPlace, onThisMachine, PartialRunError, setupCommandsOf, withSandboxOf } from "../runner/index.ts";
-import { note } from "../client/terminal.ts";
+import {
+  type BenchmarkOptions,
+  benchmark,
+  isImage,
+  type LoadPlace,
+  onThisMachine,
+  PartialRunError,
+  setupCommandsOf,
+  withSandboxOf,
+} from "../runner/index.ts";
 
 export interface MeasureOptions extends Omit<BenchmarkOptions, "image" | "settings"> {
   /** Each overrides what the input says. */
@@ -33,7 +43,10 @@ type Request = Omit<BuildRequest, "output">;
 type Measurable = Pick<BuiltImage, "path" | "run">;
 
 /** An image does not hold its unikiln.yaml, so how to measure it comes from `--config` and from flags. */
-function builtAlready(path: string, { files = [], secrets = {}, settings = {}, configPath }: Request): Measurable {
+function builtAlready(
+  path: string,
+  { files = [], secrets = {}, settings = {}, configPath }: Request,
+): Measurable {
   const given = [...files, ...Object.values(secrets), ...Object.values(settings)];
   if (given.some((value) => value !== undefined)) {
     const remedy = "Leave those out, or give the input that it was built from.";
@@ -57,7 +70,9 @@ export async function withImageOf<T>(
   try {
     const output = join(folder, "image");
     const guests = { env, headers };
-    return await work(await buildImage({ ...request, workload: settings, guests, output, log: onLog, signal }));
+    return await work(
+      await buildImage({ ...request, workload: settings, guests, output, log: onLog, signal }),
+    );
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -84,13 +99,18 @@ export function withMeasurer<T>(
     const settings = RunSettings.parse(overlay([image.run, options.settings]));
     await setUpTargets(settings, signal);
     return withLoadPlace(request, options, (loadPlace) =>
-      work((more) => benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, loadPlace, onLog })),
+      work((more) =>
+        benchmark({ ...options, image: image.path, settings: { ...settings, ...more }, loadPlace, onLog }),
+      ),
     );
   });
 }
 
 /** If the run fails after it has taken some samples, `show` gets those before the failure is passed on. */
-export async function withPartialResult(show: (partial: Result) => void, run: Promise<Result>): Promise<Result> {
+export async function withPartialResult(
+  show: (partial: Result) => void,
+  run: Promise<Result>,
+): Promise<Result> {
   try {
     return await run;
   } catch (error) {

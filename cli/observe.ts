@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
+import { print, printJson } from "../client/terminal.ts";
 import { SlimmingGuests } from "../core/build.ts";
 import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
@@ -11,7 +12,6 @@ import {
   readNumber,
   untilInterrupted,
 } from "./run-options.ts";
-import { print, printJson } from "../client/terminal.ts";
 
 interface Options extends MachineOptions {
   port?: number;

@@ -41,7 +41,11 @@ export function register(program: Command): void {
     .argument("[names...]", `cases, suites, catalog entries, or presets: ${Object.keys(PRESETS).join(", ")}`)
     .option("--write <page>", "merge the figures into a Markdown page, and a .json file beside it")
     .addOption(
-      new Option("--from <page>", "measure nothing, and print the figures that --write saved").conflicts(["write", "pairs", "targets"]),
+      new Option("--from <page>", "measure nothing, and print the figures that --write saved").conflicts([
+        "write",
+        "pairs",
+        "targets",
+      ]),
     )
     .option(
       "--pairs <n>",

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { note } from "../client/terminal.ts";
 import { type Environment, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { BUILD_SETTINGS } from "../core/settings/index.ts";
 import { describeCompatibility, type Forward, type Report, runImage } from "../runner/index.ts";
 import { addMachineOptions, type MachineOptions, untilInterrupted } from "./run-options.ts";
 import { flagParser } from "./setting-flags.ts";
-import { note } from "../client/terminal.ts";
 
 interface Options extends MachineOptions {
   target: TargetName;
@@ -69,7 +69,11 @@ export function register(program: Command): void {
     .addOption(
       new Option("--target <name>", "what runs the program").choices(TargetName.options).default("unikernel"),
     )
-    .option("--env <name=value>", "set a variable or secret for this boot alone (repeatable)", flagParser(BUILD_SETTINGS.env))
+    .option(
+      "--env <name=value>",
+      "set a variable or secret for this boot alone (repeatable)",
+      flagParser(BUILD_SETTINGS.env),
+    )
     .option("--trace", "print each system call to standard error, as strace would")
     .option(
       "-p, --publish <host:guest>",

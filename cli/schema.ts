@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { configJsonSchema } from "../core/config-schema.ts";
 import { printJson } from "../client/terminal.ts";
+import { configJsonSchema } from "../core/config-schema.ts";
 
 export function register(program: Command): void {
   program

@@ -10,7 +10,13 @@ import { readConfig } from "../client/config/config-file.ts";
 import { NewRun } from "../core/api.ts";
 import { configJsonSchema } from "../core/config-schema.ts";
 import { conditionName, isStandard, unusedSettings } from "../core/settings/effects.ts";
-import { ALL_SETTINGS, BUILD_SETTINGS, overlay, RUN_SETTINGS, SharedSettings } from "../core/settings/index.ts";
+import {
+  ALL_SETTINGS,
+  BUILD_SETTINGS,
+  overlay,
+  RUN_SETTINGS,
+  SharedSettings,
+} from "../core/settings/index.ts";
 import { flagsOf, notationOf, optionsOf, type Setting } from "../core/settings/setting.ts";
 import { yamlKeyOf } from "../core/settings/yaml.ts";
 import { EMPTY_DRAFT } from "../web/launch/draft.ts";
@@ -38,7 +44,10 @@ const SAMPLES: Record<string, unknown> = {
   forms: ["epoll", "poll"],
   companions: { redis: {} },
   foreign: { name: "other", kernel: "id" },
-  requests: [{ name: "order", weight: 2, method: "PUT", path: "/a/{{seq}}", body: "1.10", status: 201 }, { path: "/" }],
+  requests: [
+    { name: "order", weight: 2, method: "PUT", path: "/a/{{seq}}", body: "1.10", status: 201 },
+    { path: "/" },
+  ],
   metrics: { tps: "tps = ([0-9.]+)" },
   better: { tps: "lower" },
   operations: "tps",
@@ -86,7 +95,10 @@ describe.each(Object.entries(ALL_SETTINGS))("%s", (name, declared) => {
   const alone = { [name]: value };
   // The settings of a load command are refused without the command, its metrics and its files.
   const needed = declared.group === "command" ? ["load", "metrics", "loadBuild"] : [];
-  const given = { ...Object.fromEntries(needed.map((it) => [it, sampleOf(it, ALL_SETTINGS[it] as Setting)])), ...alone };
+  const given = {
+    ...Object.fromEntries(needed.map((it) => [it, sampleOf(it, ALL_SETTINGS[it] as Setting)])),
+    ...alone,
+  };
   const split = (values: object) => (name in BUILD_SETTINGS ? [values, {}] : [{}, values]);
 
   test("arrives the same by the API, its flag, unikiln.yaml and the form", () => {
@@ -94,7 +106,9 @@ describe.each(Object.entries(ALL_SETTINGS))("%s", (name, declared) => {
     const request = { build: { input: { catalog: "hello" }, settings: build }, settings: run };
     expect(NewRun.parse(request)).toEqual(request);
 
-    const words = Object.entries(given).flatMap(([it, sample]) => argumentsFor(ALL_SETTINGS[it] as Setting, sample));
+    const words = Object.entries(given).flatMap(([it, sample]) =>
+      argumentsFor(ALL_SETTINGS[it] as Setting, sample),
+    );
     if (declared.flag) expect(givenBy(words)).toMatchObject(alone);
     const known = bench().options.map(({ long }) => long);
     expect(known).toEqual(expect.arrayContaining(declared.relatedFlags ?? []));
@@ -131,18 +145,25 @@ test("the released settings make the series that are stored", () => {
   const conditions = Object.keys(conditionsOf({ settings: {} }, Object.fromEntries(samples)));
   const stored = `args env entrypoint dockerfile stage path method headers body connections durationSeconds
     warmUpSeconds rate levels keepAlive ruleCounts forms companions memoryMib`.split(/\s+/);
-  const others = `workdir user programPath cpus network buildArgs slim keep cache rules interfaces routes suite hypervisor
-    targets foreign pairs profile timeoutSeconds port protocol readyPath status expect allowDifference`.split(/\s+/);
+  const others =
+    `workdir user programPath cpus network buildArgs slim keep cache rules interfaces routes suite hypervisor
+    targets foreign pairs profile timeoutSeconds port protocol readyPath status expect allowDifference`.split(
+      /\s+/,
+    );
   expect(conditions).toEqual(expect.arrayContaining(stored));
   expect(conditions.filter((name) => others.includes(name))).toEqual([]);
 });
 
 test("a value that changes nothing is no condition, and is ranked", () => {
   const usual = { path: "/", method: "GET", status: 200, headers: {}, measure: "time" } as const;
-  expect(conditionsOf({ settings: { args: [], dockerfile: "Dockerfile" } }, { ...usual, memoryMib: 512 })).toEqual({});
+  expect(
+    conditionsOf({ settings: { args: [], dockerfile: "Dockerfile" } }, { ...usual, memoryMib: 512 }),
+  ).toEqual({});
   expect(conditionsOf({ settings: {} }, { method: "POST", body: "a" })).toEqual({ body: "a" });
   expect(isStandard(usual, { suite: "http", serves: true })).toBe(true);
-  expect(isStandard({ path: "/bulk" }, { suite: "http-bulk", serves: true, standardPath: "/bulk" })).toBe(true);
+  expect(isStandard({ path: "/bulk" }, { suite: "http-bulk", serves: true, standardPath: "/bulk" })).toBe(
+    true,
+  );
   expect(isStandard({ path: "/a", connections: 5 }, { suite: "run", serves: false })).toBe(true);
 });
 

@@ -56,7 +56,8 @@ async function run(request: SubmitRequest, options: Options, signal: AbortSignal
   const ci = await readCi(rawEnvironment);
   const outcome = await submit(request, ci, signal);
   await conclude(outcome, options);
-  if (options.github) await reportToGitHub(rawEnvironment, outcome, subjectOf(request), ci.revision.pullRequest);
+  if (options.github)
+    await reportToGitHub(rawEnvironment, outcome, subjectOf(request), ci.revision.pullRequest);
   process.exitCode = EXIT[outcome.gate.status];
 }
 
@@ -100,8 +101,6 @@ export function register(program: Command): void {
       parseBy(timeoutSeconds, readNumber),
     )
     .action((input: string, args: string[], options: Options) =>
-      untilInterrupted((signal) =>
-        run(requestOf(input, args, options), options, signal),
-      ),
+      untilInterrupted((signal) => run(requestOf(input, args, options), options, signal)),
     );
 }

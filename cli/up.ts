@@ -1,9 +1,9 @@
 /** `unikiln up`: the whole service on this machine. */
 import type { Command } from "commander";
+import { note } from "../client/terminal.ts";
 import type { Address } from "../deploy/up/address.ts";
 import { unikilnHome } from "../host/paths.ts";
 import { catchInterrupt, sayRunning, withAddress } from "./listening.ts";
-import { note } from "../client/terminal.ts";
 
 async function up({ host, port }: Address): Promise<void> {
   const { signal, interrupted } = catchInterrupt();

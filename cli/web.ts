@@ -1,10 +1,10 @@
 /** `unikiln web`: the pages alone. Users reach them through the API, whose UNIKILN_PAGES_URL names this address. */
 import type { AddressInfo } from "node:net";
 import type { Command } from "commander";
+import { print } from "../client/terminal.ts";
 import { type Address, DEFAULT_PORT, explainListenError } from "../deploy/up/address.ts";
 import { servePages } from "../deploy/up/pages.ts";
 import { catchInterrupt, withAddress } from "./listening.ts";
-import { print } from "../client/terminal.ts";
 
 async function serve({ host, port }: Address): Promise<void> {
   const server = await servePages({ host, port }).catch((error) => explainListenError(error, { host, port }));

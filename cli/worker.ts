@@ -15,6 +15,8 @@ export function commandOf(name: WorkerName): { register(program: Command): void 
         .description(`join a service as a ${name}, with the key in $UNIKILN_WORKER_KEY`)
         .addOption(server.makeOptionMandatory())
         .option("--strict", "refuse to start unless this machine can do every kind of job")
-        .action(async (options: JoinOptions) => (await import("../deploy/join.ts")).joinService(name, options)),
+        .action(async (options: JoinOptions) =>
+          (await import("../deploy/join.ts")).joinService(name, options),
+        ),
   };
 }

@@ -7,6 +7,8 @@ import { decodeText } from "../core/text.ts";
 /** Unparsed, for a CI provider's own variables and for those whose names the user chooses. */
 export const rawEnvironment: NodeJS.ProcessEnv = process.env;
 
-export const environment: Environment = readEnvironment(rawEnvironment, (path) => decodeText(readFileSync(path)));
+export const environment: Environment = readEnvironment(rawEnvironment, (path) =>
+  decodeText(readFileSync(path)),
+);
 
 export const checkEnvironment = (...roles: Role[]): void => checkVariables(environment, roles);

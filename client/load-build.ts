@@ -16,7 +16,8 @@ export async function buildLoad(
       else onLog?.(data.text);
     }
   } finally {
-    if (signal.aborted) await client.cancelBuild(build.id, { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
+    if (signal.aborted)
+      await client.cancelBuild(build.id, { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
   }
   signal.throwIfAborted();
   if (build.image) return build.id;

@@ -57,7 +57,10 @@ function findMetric(metrics: Metric[], name: string): Metric | undefined {
 }
 
 /** The thresholds that no metric of the run answers to. One with a common name is right, but not for this run. */
-export function unmatchedThresholds({ metrics, thresholds = {} }: Gated): Record<"unmeasured" | "unknown", string[]> {
+export function unmatchedThresholds({
+  metrics,
+  thresholds = {},
+}: Gated): Record<"unmeasured" | "unknown", string[]> {
   const names = Object.keys(thresholds).filter((name) => name !== "default" && !findMetric(metrics, name));
   return {
     unmeasured: names.filter((name) => COMMON_NAMES.has(name)),
@@ -148,7 +151,9 @@ export function checksOf(result: Gated): Check[] {
 /** What the checks come to, together. */
 export function outcomeOf(checks: Check[]): Check["outcome"] {
   if (checks.some(({ outcome }) => outcome === "regression")) return "regression";
-  return checks.some(({ outcome, required }) => required && outcome === "unsettled") ? "unsettled" : "cleared";
+  return checks.some(({ outcome, required }) => required && outcome === "unsettled")
+    ? "unsettled"
+    : "cleared";
 }
 
 /** The regression that profiles of the two builds would explain: that of the count, or else one of time. */

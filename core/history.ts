@@ -83,7 +83,10 @@ export type FoundBase = z.infer<typeof FoundBase>;
 export const STANDARD_MEMORY_MIB = 512;
 
 /** The conditions that are no setting. */
-const OTHER_CONDITIONS: Record<string, string> = { secretEnv: "secret variables", nested: "nested hypervisor" };
+const OTHER_CONDITIONS: Record<string, string> = {
+  secretEnv: "secret variables",
+  nested: "nested hypervisor",
+};
 
 /** A condition's name as words that fit in a sentence. */
 export function conditionLabel(name: string): string {

@@ -19,7 +19,9 @@ function placeholderOf(name: string): Part {
 
 /** Anything else in double braces is text, since a body may be a template of its own. */
 export function partsOf(template: string): Part[] {
-  return template.split(PLACEHOLDER).map((text, index) => (index % 2 ? placeholderOf(text) : { kind: "text", text }));
+  return template
+    .split(PLACEHOLDER)
+    .map((text, index) => (index % 2 ? placeholderOf(text) : { kind: "text", text }));
 }
 
 export function hasPlaceholder(template: string): boolean {
@@ -54,7 +56,10 @@ function textOf(part: Part, number: number): string {
     case "random":
       return hex(bits);
     case "uuid":
-      return `${hex(bits)}${hex(scramble(bits))}`.replace(/(.{8})(.{4})(.{3})(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+      return `${hex(bits)}${hex(scramble(bits))}`.replace(
+        /(.{8})(.{4})(.{3})(.{3})(.{12}).*/,
+        "$1-$2-4$3-8$4-$5",
+      );
     case "range": {
       // Ranges that differ are drawn apart, so that a user and an item are not tied to each other.
       const [least, most] = [BigInt(part.least), BigInt(part.most)];

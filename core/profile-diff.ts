@@ -70,21 +70,27 @@ export function diffStacks(stacks: Stacks, baseStacks: Stacks, costRatio: number
 }
 
 /** Absent unless both builds were profiled, and their costs compared. */
-export function diffProfiles(result: Gated & Pick<Result, "profile" | "baseProfile">): ProfileDiff | undefined {
+export function diffProfiles(
+  result: Gated & Pick<Result, "profile" | "baseProfile">,
+): ProfileDiff | undefined {
   const check = slowdownOf(result) ?? checksOf(result).find(({ worseByPercent }) => worseByPercent);
   if (!result.profile || !result.baseProfile || !check?.worseByPercent) return undefined;
   const worse = check.worseByPercent.estimate / 100;
   // An idle guest executes no instructions, but where time is lost, idling may be the cause.
   const isWork = ({ stack }: Stacks[number]): boolean =>
     check.metric !== COUNT_METRIC || !stack.endsWith(`${KERNEL_FRAME}idle`);
-  const [stacks, baseStacks] = [result.profile.stacks.filter(isWork), result.baseProfile.stacks.filter(isWork)];
+  const [stacks, baseStacks] = [
+    result.profile.stacks.filter(isWork),
+    result.baseProfile.stacks.filter(isWork),
+  ];
   if (stacks.length === 0 || baseStacks.length === 0) return undefined;
   return diffStacks(stacks, baseStacks, check.better === "lower" ? 1 + worse : 1 / (1 - worse));
 }
 
 export const GROWTH_HEADING = ["Function that grew", "Called from", "Added to the base's cost"];
 export const NO_GROWTH = "No function's growth stands out from the profiles' noise.";
-export const DIFF_LEGEND = "Width is this build's cost. Red frames grew, blue ones shrank, and grey ones are within the noise.";
+export const DIFF_LEGEND =
+  "Width is this build's cost. Red frames grew, blue ones shrank, and grey ones are within the noise.";
 
 export function growthRow({ name, caller = "–", growthPercent }: Growth): string[] {
   return [name, caller, formatChange(Math.round(growthPercent * 10) / 10)];

@@ -4,7 +4,16 @@
  */
 import { z } from "zod";
 import type { ResultSummary } from "./api.ts";
-import { Comparison, CountedLoad, Curve, Difference, Metric, Result, RunEnvironment, Timing } from "./result.ts";
+import {
+  Comparison,
+  CountedLoad,
+  Curve,
+  Difference,
+  Metric,
+  Result,
+  RunEnvironment,
+  Timing,
+} from "./result.ts";
 
 const SharedComparison = Comparison.pick({
   baseline: true,

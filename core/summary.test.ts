@@ -1,5 +1,12 @@
 import { expect, test } from "vitest";
-import { explainMeasures, formatComparison, formatRatio, formatValue, labelsOf, summarize } from "./summary.ts";
+import {
+  explainMeasures,
+  formatComparison,
+  formatRatio,
+  formatValue,
+  labelsOf,
+  summarize,
+} from "./summary.ts";
 
 const targets = ["unikernel", "linux"];
 const rate = { label: "requests per second", unit: "1/s", better: "higher", samples: {}, comparisons: [] };
@@ -57,20 +64,25 @@ test.each([
     judged(count, "equivalent", 1 / 1.03, 1 / 1.031, 1 / 1.029),
     "The unikernel is within 5% of Linux in instructions per request: from 2.9% higher to 3.1% higher.",
   ],
-])("the count's verdict follows the headline's, and stands when that is withheld (%#)", (counted, sentence) => {
-  const timed = judged(rate, "better", 2.1, 1.9, 2.3);
-  const alone = summarize({ targets, metrics: [timed] });
-  expect(summarize({ targets, metrics: [timed, counted] })).toBe(`${alone} ${sentence}`);
-  const withheld = { ...rate, hindered: { linux: "contention" }, note: "It was busy." };
-  expect(summarize({ targets, metrics: [withheld, counted] })).toBe(
-    `${sentence} ${summarize({ targets, metrics: [withheld] })}`,
-  );
-});
+])(
+  "the count's verdict follows the headline's, and stands when that is withheld (%#)",
+  (counted, sentence) => {
+    const timed = judged(rate, "better", 2.1, 1.9, 2.3);
+    const alone = summarize({ targets, metrics: [timed] });
+    expect(summarize({ targets, metrics: [timed, counted] })).toBe(`${alone} ${sentence}`);
+    const withheld = { ...rate, hindered: { linux: "contention" }, note: "It was busy." };
+    expect(summarize({ targets, metrics: [withheld, counted] })).toBe(
+      `${sentence} ${summarize({ targets, metrics: [withheld] })}`,
+    );
+  },
+);
 
 test("what the two measures mean is said only of those that a result has", () => {
   const explain = (accelerator, ...metrics) => explainMeasures({ environment: { accelerator }, metrics });
   expect(explain("tcg", rate, count)).toMatch(/^Emulated time .* Instructions are/);
-  expect([explain("tcg", count), explain("kvm", rate, count)]).toEqual(Array(2).fill(expect.stringMatching(/^Instructions/)));
+  expect([explain("tcg", count), explain("kvm", rate, count)]).toEqual(
+    Array(2).fill(expect.stringMatching(/^Instructions/)),
+  );
   expect(explain("tcg", rate)).toBeUndefined();
 });
 

@@ -1,5 +1,16 @@
 /** Results as words. The command line and the pages both use these, so that they never disagree. */
-import { type Accelerator, type Comparison, COUNT_METRIC, COUNT_UNIT, type CountedLoad, type Curve, type Difference, type Metric, type Result, type Timing } from "./result.ts";
+import {
+  type Accelerator,
+  COUNT_METRIC,
+  COUNT_UNIT,
+  type Comparison,
+  type CountedLoad,
+  type Curve,
+  type Difference,
+  type Metric,
+  type Result,
+  type Timing,
+} from "./result.ts";
 import { MARGIN, median } from "./statistics.ts";
 import { BASE_TARGET, targetFacts } from "./targets.ts";
 
@@ -111,7 +122,11 @@ export function formatBytes(bytes: number): string {
 /** A count's label says what it counts. It has more digits than a time, since it is that exact. */
 function formatCount(count: number): string {
   if (count < 1e7) return formatNumber(count);
-  return count.toLocaleString("en-US", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 5 });
+  return count.toLocaleString("en-US", {
+    notation: "compact",
+    compactDisplay: "long",
+    maximumSignificantDigits: 5,
+  });
 }
 
 /** A value in a metric's unit (such as `1/s`, `ms` or `B`), scaled to be read: "2,410/s", "1.56 s", "5.2 MiB". */
@@ -167,7 +182,12 @@ export function formatComparison(it: Speedup): string {
 }
 
 /** A count is exact enough to say where within the margin it lies. */
-function describeCount({ label }: Metric, { speedup, low, high, verdict }: Comparison, target: string, baseline: string): string {
+function describeCount(
+  { label }: Metric,
+  { speedup, low, high, verdict }: Comparison,
+  target: string,
+  baseline: string,
+): string {
   if (verdict === "better")
     return `${capitalise(baseline)} executes ${formatRatio(speedup)} as many ${label} as ${target}, ${between(low, high)}.`;
   if (verdict === "worse")
@@ -242,7 +262,12 @@ export function summarize(result: Summarized, builds?: Builds): string {
   // Another timed metric's verdict must not pass for one that was withheld.
   const isStandIn = counted.length === 0 && !metric.hindered;
   const next = isStandIn ? metrics.find(({ comparisons }) => comparisons.length > 0) : undefined;
-  return [...counted, `${metricLabel(metric)}: ${medians.join(", ")}.`, metric.note, ...(next ? verdictsOf(next) : [])]
+  return [
+    ...counted,
+    `${metricLabel(metric)}: ${medians.join(", ")}.`,
+    metric.note,
+    ...(next ? verdictsOf(next) : []),
+  ]
     .filter(Boolean)
     .join(" ");
 }
@@ -254,7 +279,10 @@ const COUNT_MEANS = "Instructions are all that the guest executed, kernel includ
 export const BOTH_MEASURES_MEAN = `${EMULATED_TIME_MEANS} ${COUNT_MEANS}`;
 
 /** The line that goes under a summary with a count in it. */
-export function explainMeasures({ metrics, environment }: Pick<Result, "metrics" | "environment">): string | undefined {
+export function explainMeasures({
+  metrics,
+  environment,
+}: Pick<Result, "metrics" | "environment">): string | undefined {
   const place = metrics.findIndex(({ name }) => name === COUNT_METRIC);
   if (place < 0) return undefined;
   return place > 0 && environment.accelerator === "tcg" ? BOTH_MEASURES_MEAN : COUNT_MEANS;

@@ -27,7 +27,11 @@ const FACTS = {
     description: "Linux again: against Linux alone, it shows the runner's noise",
   },
   native: { label: "Native", phrase: "the host", description: "Native, if the runner allows it" },
-  container: { label: "Container", phrase: "the container", description: "Container, if the runner allows it" },
+  container: {
+    label: "Container",
+    phrase: "the container",
+    description: "Container, if the runner allows it",
+  },
   "linux-iptables": { label: "iptables", description: "iptables, for a router (Linux stands for all four)" },
   "linux-ipset": { label: "ipset", description: "ipset, for a router" },
   "linux-nftables": { label: "nftables rules", description: "nftables rules, for a router" },

@@ -12,7 +12,10 @@ export function requireIntact(text: string, name: string): string {
   const position = text.search(/[\0\ufffd]/);
   if (position < 0) return text;
   const line = text.slice(0, position).split("\n").length;
-  throw new UnikilnError("invalid_config", `Line ${line} of ${name} is not UTF-8 text. Save the file as UTF-8.`);
+  throw new UnikilnError(
+    "invalid_config",
+    `Line ${line} of ${name} is not UTF-8 text. Save the file as UTF-8.`,
+  );
 }
 
 /** The text of a file whose comments start with `#`, with LF for line ends. Only a comment may hold lost characters. */

@@ -45,7 +45,10 @@ async function fromUploadToResult(folder: string): Promise<Caller> {
     return JSON.parse(await runChecked([cliPath, "submit", input, ...flags], { cwd: "/", env }));
   }
   // Whether there is a verdict depends on what else the machine is doing.
-  const sampled = { unikernel: expect.objectContaining({ length: 6 }), linux: expect.objectContaining({ length: 6 }) };
+  const sampled = {
+    unikernel: expect.objectContaining({ length: 6 }),
+    linux: expect.objectContaining({ length: 6 }),
+  };
 
   // A server needs a tap in the runner, and a RUN step needs the sandbox in a builder.
   expect((await submit(join(catalogDir, "go-http"), "boot")).metrics[0].samples).toEqual(sampled);
@@ -94,17 +97,24 @@ async function throughBackup(folder: string, caller: Caller): Promise<void> {
     runChild(["sh", "-c", `"$COMPOSE" run --rm -T ${name} ${redirection}`], { cwd: folder });
   const readKey = () => compose("exec", "-T", "api", "cat", "/secrets/api/service-key");
   const [run] = (await caller.client.listRuns()).items;
-  const readImage = async () => Buffer.from(await (await caller.fetch(caller.client.imageUrl(run.build.id))).arrayBuffer());
+  const readImage = async () =>
+    Buffer.from(await (await caller.fetch(caller.client.imageUrl(run.build.id))).arrayBuffer());
   const [key, image] = [await readKey(), await readImage()];
   expect(image.toString("latin1", 1, 4)).toBe("ELF");
 
   expect(await tool("backup", ">backup.tar")).toMatchObject({ exitCode: 0 });
   const overData = await tool("restore", "<backup.tar");
-  expect(overData).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/has tables.*down --volumes/) });
+  expect(overData).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/has tables.*down --volumes/),
+  });
 
   await compose("down", "--volumes");
   await runChecked(["sh", "-c", "head -c 100000 backup.tar >cut.tar"], { cwd: folder });
-  expect(await tool("restore", "<cut.tar")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("no whole backup") });
+  expect(await tool("restore", "<cut.tar")).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("no whole backup"),
+  });
   expect(await tool("restore", "<backup.tar")).toMatchObject({ exitCode: 0 });
   await up();
   expect([await readKey(), image.equals(await readImage())]).toEqual([key, true]);
@@ -119,8 +129,13 @@ async function behindProxy(folder: string): Promise<void> {
     return (await fetch(`${URL}/api/v1/account/sign-in`, { method: "POST", headers, body })).status;
   }
   writeFileSync(join(folder, "project", "api.env"), "UNIKILN_PUBLIC_URL=https://unikiln.example.com\n");
-  for (const [listen, forAnother] of [["127.0.0.1:7070", 403], ["0.0.0.0:7070", 429]] as const) {
-    await runChecked([COMPOSE, "up", "--no-build", "--wait", "api"], { env: { ...process.env, UNIKILN_LISTEN: listen } });
+  for (const [listen, forAnother] of [
+    ["127.0.0.1:7070", 403],
+    ["0.0.0.0:7070", 429],
+  ] as const) {
+    await runChecked([COMPOSE, "up", "--no-build", "--wait", "api"], {
+      env: { ...process.env, UNIKILN_LISTEN: listen },
+    });
     const statuses = await Promise.all(Array.from({ length: 21 }, () => guess("203.0.113.1")));
     expect([statuses.sort().at(-1), await guess("203.0.113.2")]).toEqual([429, forAnother]);
   }
@@ -129,10 +144,21 @@ async function behindProxy(folder: string): Promise<void> {
 /** Docker's own seccomp profile denies user namespaces, and so stands in for Ubuntu's AppArmor. */
 async function withoutUserNamespaces(folder: string): Promise<void> {
   const override = join(folder, "confined.yml");
-  writeFileSync(override, "services:\n  builder: { security_opt: !reset [] }\n  runner: { security_opt: !reset [] }\n");
+  writeFileSync(
+    override,
+    "services:\n  builder: { security_opt: !reset [] }\n  runner: { security_opt: !reset [] }\n",
+  );
   const files = ["--file", String(process.env.COMPOSE_FILE), "--file", override];
   for (const name of ["builder", "runner"]) {
-    const { exitCode } = await runChild([COMPOSE, ...files, "up", "--no-build", "--wait", "--wait-timeout=200", name]);
+    const { exitCode } = await runChild([
+      COMPOSE,
+      ...files,
+      "up",
+      "--no-build",
+      "--wait",
+      "--wait-timeout=200",
+      name,
+    ]);
     expect(exitCode).toBe(1);
     expect(await compose("logs", name)).toMatch(/unikiln: .*not permitted.*Start the container with/);
     await compose("stop", name);

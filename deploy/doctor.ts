@@ -70,7 +70,10 @@ async function namespaces(): Promise<Found> {
     namespace.close(),
   );
   if (exitCode === 0) return "Guests can be confined, with a network of their own.";
-  throw new UnikilnError("missing_tool", `QEMU cannot be confined (${stderr.trim()}). ${userNamespaceRemedy()}`);
+  throw new UnikilnError(
+    "missing_tool",
+    `QEMU cannot be confined (${stderr.trim()}). ${userNamespaceRemedy()}`,
+  );
 }
 
 /** Every other kind of input builds without the sandbox. */

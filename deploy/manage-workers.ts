@@ -27,7 +27,10 @@ export function enrolInto(name: WorkerName, machine: string, path: string): Prom
 
 export async function revoke(name: WorkerName, machine: string): Promise<void> {
   if (await inRunningService(unikilnHome(), (db) => revokeWorker(db, { name, machine }))) return;
-  throw new UnikilnError("not_found", `No ${name} is enrolled on ${machine}. The Queue page lists the workers.`);
+  throw new UnikilnError(
+    "not_found",
+    `No ${name} is enrolled on ${machine}. The Queue page lists the workers.`,
+  );
 }
 
 /** Calls `onDraining` once no job can start, and resolves when those in hand have ended. */

@@ -9,7 +9,9 @@ import { decodeText } from "../core/text.ts";
 /** Unparsed, for handing to a child process and for variables whose names the user chooses. */
 export const rawEnvironment: NodeJS.ProcessEnv = process.env;
 
-export const environment: Environment = readEnvironment(rawEnvironment, (path) => decodeText(readFileSync(path)));
+export const environment: Environment = readEnvironment(rawEnvironment, (path) =>
+  decodeText(readFileSync(path)),
+);
 
 export function checkEnvironment(...roles: Role[]): void {
   checkVariables(environment, roles);

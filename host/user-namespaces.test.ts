@@ -10,7 +10,11 @@ const RESTRICTION = "proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 test.each([
   ["an Ubuntu 24.04 machine", { [RESTRICTION]: "1\n" }, /npm run setup/],
   ["a container on Debian", { ".dockerenv": "" }, /security options/],
-  ["a container on a host that has lifted the restriction", { ".dockerenv": "", [RESTRICTION]: "0\n" }, /security options/],
+  [
+    "a container on a host that has lifted the restriction",
+    { ".dockerenv": "", [RESTRICTION]: "0\n" },
+    /security options/,
+  ],
   ["a container on Ubuntu 24.04", { ".dockerenv": "", [RESTRICTION]: "1\n" }, /apparmor_parser/],
 ])("the remedy suits %s", (_where, files, remedy) => {
   expect(userNamespaceRemedy(scratch(files))).toMatch(remedy);

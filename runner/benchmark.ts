@@ -1,9 +1,10 @@
 /** A run, by the method of docs/method.md. This gathers its machine and targets, and driver/ takes its samples. */
-import type { LoadPlace } from "./command/places.ts";
+
 import type { Environment, RunSettings } from "../core/config.ts";
 import type { Result } from "../core/result.ts";
 import { planCpus, whilePinned } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
+import type { LoadPlace } from "./command/places.ts";
 import { prepareSettings } from "./driver/choose.ts";
 import { perform } from "./driver/perform.ts";
 import { type Listeners, Reporter } from "./driver/reporter.ts";
@@ -15,7 +16,8 @@ import type { LoadTimes } from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
 
 export interface BenchmarkOptions
-  extends Listeners, Omit<RigOptions, "hypervisor" | "memoryMib" | "counted" | "companions" | "secrets"> {
+  extends Listeners,
+    Omit<RigOptions, "hypervisor" | "memoryMib" | "counted" | "companions" | "secrets"> {
   settings: RunSettings;
   /** The path of a second image. The targets are then `unikernel` and `base`, whatever the settings say. */
   base?: string;

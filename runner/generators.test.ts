@@ -117,7 +117,9 @@ describe("requests that vary", () => {
       const body = String(Buffer.concat(await ask.toArray()));
       seen.push({ method: ask.method, path: ask.url, body });
       const isTaken = ask.method === "POST" && keys.size === keys.add(body).size;
-      reply.writeHead(isTaken ? 409 : ask.method === "POST" ? 201 : 200).end(isGood(seen.length) ? "right" : "");
+      reply
+        .writeHead(isTaken ? 409 : ask.method === "POST" ? 201 : 200)
+        .end(isGood(seen.length) ? "right" : "");
     });
     const endpoint = { port: await listen(http), ...requestOf(undefined, RunSettings.parse(workload)) };
     // Requests are numbered for each guest.
@@ -134,7 +136,8 @@ describe("requests that vary", () => {
     expect(numbers.toSorted((a, b) => a - b)).toEqual(numbers.map((_, index) => index + 1));
     expect(seen.map((it) => it.body)).toEqual(numbers.map((number) => fillPlaceholders(body, number)));
     const uuid = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}";
-    for (const it of seen) expect(it.body).toMatch(new RegExp(`^é \\d+ [0-9a-f]{16} ${uuid} [5-9] {{other}}$`));
+    for (const it of seen)
+      expect(it.body).toMatch(new RegExp(`^é \\d+ [0-9a-f]{16} ${uuid} [5-9] {{other}}$`));
     expect(new Set(seen.map((it) => it.body.split(" ")[4])).size).toBe(5);
   });
 

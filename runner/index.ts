@@ -2,6 +2,7 @@
 export { type AcceleratorChoice, chooseAccelerator } from "./accelerator.ts";
 export { type BenchmarkOptions, benchmark } from "./benchmark.ts";
 export { type GuestOptions, withGuest } from "./boot.ts";
+export { type LoadPlace, onThisMachine, withSandboxOf } from "./command/places.ts";
 export { PartialRunError } from "./driver/perform.ts";
 export type { Forward } from "./forward.ts";
 export { describeCompatibility } from "./guest/compatibility.ts";
@@ -13,4 +14,3 @@ export { isImage } from "./image.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
 export { setupCommandsOf } from "./targets/index.ts";
-export { type LoadPlace, onThisMachine, withSandboxOf } from "./command/places.ts";

@@ -80,16 +80,21 @@ test.each([
   expect(Object.keys(metric.hindered)).toEqual(Object.keys(troubles));
 });
 
-test.each(targets)("a disturbed sample of %s voids the times of that part, and no size or count", (target) => {
-  const troubles = { [target]: { disturbed: { boot: false, work: true } } };
-  expect(troubled(50, troubles)).toMatchObject({
-    comparisons: [],
-    hindered: { [target]: "contention" },
-    note: expect.stringContaining("idle machine"),
-  });
-  for (const other of [{ isOfBoot: true }, { unit: "B" }, { unit: "instructions" }])
-    expect(troubled(50, troubles, { ...time, ...other }).comparisons).toMatchObject([{ verdict: "better" }]);
-});
+test.each(targets)(
+  "a disturbed sample of %s voids the times of that part, and no size or count",
+  (target) => {
+    const troubles = { [target]: { disturbed: { boot: false, work: true } } };
+    expect(troubled(50, troubles)).toMatchObject({
+      comparisons: [],
+      hindered: { [target]: "contention" },
+      note: expect.stringContaining("idle machine"),
+    });
+    for (const other of [{ isOfBoot: true }, { unit: "B" }, { unit: "instructions" }])
+      expect(troubled(50, troubles, { ...time, ...other }).comparisons).toMatchObject([
+        { verdict: "better" },
+      ]);
+  },
+);
 
 test.each([
   ["linux", false, 0],

@@ -1,7 +1,14 @@
 /** Samples into metrics and warnings. Nothing here drops or alters a sample. */
 import type { Compatibility } from "../core/compatibility.ts";
 import { BASE_TARGET } from "../core/config.ts";
-import { type Comparison, COUNT_UNIT, type Difference, type Hindrance, type Metric, type RawSample } from "../core/result.ts";
+import {
+  COUNT_UNIT,
+  type Comparison,
+  type Difference,
+  type Hindrance,
+  type Metric,
+  type RawSample,
+} from "../core/result.ts";
 import { compare, MIN_PAIRS, median } from "../core/statistics.ts";
 import { formatValue, targetLabel } from "../core/summary.ts";
 import { findDifference } from "./answers.ts";

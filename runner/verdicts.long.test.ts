@@ -14,7 +14,11 @@ const load = { warmUpSeconds: 1, measureSeconds: 1 };
 
 async function measure(args: string[], settings = {}, options = {}) {
   const image = await subject(...args);
-  return benchmark({ image, settings: RunSettings.parse({ pairs: 6, measure: "time", ...settings }), ...options });
+  return benchmark({
+    image,
+    settings: RunSettings.parse({ pairs: 6, measure: "time", ...settings }),
+    ...options,
+  });
 }
 
 test(
@@ -42,7 +46,10 @@ test("a difference that is meant leaves the verdict, and is still told", TIMEOUT
 });
 
 test("a slow server gets a longer window, and its run stays standard", TIMEOUT, async () => {
-  const settings = { ...RunSettings.parse({ port: PORT, targets: ["unikernel"], measure: "time" }), pairs: 1 };
+  const settings = {
+    ...RunSettings.parse({ port: PORT, targets: ["unikernel"], measure: "time" }),
+    pairs: 1,
+  };
   const result = await benchmark({ image: await subject("serve-in-turn"), settings });
   expect(result.standard).toBe(true);
   expect(result.timing?.windowSeconds).toBeGreaterThanOrEqual(25);

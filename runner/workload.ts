@@ -1,6 +1,7 @@
 /** Settings into what a suite is to do. */
-import type { Result } from "../core/result.ts";
+
 import type { RunSettings } from "../core/config.ts";
+import type { Result } from "../core/result.ts";
 import type { Endpoint } from "./http/probe.ts";
 import { mergeHeaders, methodOf } from "./http/request.ts";
 import type { LoadTimes, Suite } from "./suites/suite.ts";
@@ -33,5 +34,12 @@ export function describeRequests(endpoint: Endpoint | undefined): Pick<Result, "
   if (!endpoint || (endpoint.protocol ?? "http") !== "http") return {};
   const { mix = [] } = endpoint;
   if (mix.length < 2) return { request: `${methodOf(endpoint)} ${endpoint.path}` };
-  return { requests: mix.map((it) => ({ name: it.name, method: methodOf(it), path: it.path, weight: it.weight ?? 1 })) };
+  return {
+    requests: mix.map((it) => ({
+      name: it.name,
+      method: methodOf(it),
+      path: it.path,
+      weight: it.weight ?? 1,
+    })),
+  };
 }

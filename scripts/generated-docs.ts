@@ -15,7 +15,8 @@ export const PAGES: Record<string, Record<string, () => Table>> = {
 };
 
 function markdownOf([heading = [], ...rows]: Table): string {
-  const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  const line = (cells: string[]): string =>
+    `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
   return [heading, heading.map(() => "---"), ...rows].map(line).join("\n");
 }
 

@@ -21,7 +21,13 @@ async function service(trustProxy) {
     for (let index = 0; index < count; index++) {
       const { email = "ada@example.com", forwarded, from = PROXY } = describe(index);
       const headers = forwarded ? { "x-forwarded-for": forwarded } : {};
-      const { statusCode } = await app.inject({ method: "POST", url: "/api/sign-in", body: { email }, headers, remoteAddress: from });
+      const { statusCode } = await app.inject({
+        method: "POST",
+        url: "/api/sign-in",
+        body: { email },
+        headers,
+        remoteAddress: from,
+      });
       expect([200, 429]).toContain(statusCode);
       if (statusCode === 200) passed++;
     }
@@ -45,8 +51,14 @@ test("behind a proxy that is not trusted, other accounts can still sign in, and 
 });
 
 test.each([
-  ["sending the header past the proxy", (index) => ({ from: "203.0.113.1", forwarded: `198.51.100.${index}` })],
-  ["putting an address before the proxy's entry", (index) => ({ forwarded: `198.51.100.${index}, 203.0.113.1` })],
+  [
+    "sending the header past the proxy",
+    (index) => ({ from: "203.0.113.1", forwarded: `198.51.100.${index}` }),
+  ],
+  [
+    "putting an address before the proxy's entry",
+    (index) => ({ forwarded: `198.51.100.${index}, 203.0.113.1` }),
+  ],
   ["a new port", (index) => ({ forwarded: `203.0.113.1:${4000 + index}` })],
   ["a new port, over IPv6", (index) => ({ forwarded: `[2001:db8::1]:${4000 + index}` })],
   ["a new address in its /64", (index) => ({ forwarded: `2001:db8::${index + 1}` })],
@@ -57,6 +69,8 @@ test.each([
 
 test("one address has only so many tries over all accounts, and one account from all addresses", async () => {
   const { tries } = await service([PROXY]);
-  expect(await tries(110, (index) => ({ forwarded: "203.0.113.1", email: `${index}@example.com` }))).toBe(100);
+  expect(await tries(110, (index) => ({ forwarded: "203.0.113.1", email: `${index}@example.com` }))).toBe(
+    100,
+  );
   expect(await tries(110, (index) => ({ forwarded: `198.51.100.${index}` }))).toBe(100);
 });

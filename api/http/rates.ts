@@ -91,6 +91,7 @@ export async function limitRates(app: App, { limits }: Settings): Promise<void> 
 
   const passwordGuards = PASSWORD_LIMITS.map((limit) => guardOf(app, limit));
   app.addHook("preHandler", async (request, reply) => {
-    if (request.routeOptions.config.takesPassword) for (const guard of passwordGuards) await guard(request, reply);
+    if (request.routeOptions.config.takesPassword)
+      for (const guard of passwordGuards) await guard(request, reply);
   });
 }

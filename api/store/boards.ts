@@ -59,9 +59,14 @@ type Row = Selectable<Tables["standings"]> & { slug: string };
 async function standingsFor(db: Database, rows: Row[]): Promise<(row: Row) => Standing> {
   const ids = rows.map(({ run_id }) => run_id);
   const results =
-    ids.length > 0 ? await db.selectFrom("results").select(["run_id", "summary"]).where("run_id", "in", ids).execute() : [];
+    ids.length > 0
+      ? await db.selectFrom("results").select(["run_id", "summary"]).where("run_id", "in", ids).execute()
+      : [];
   const metrics = new Map(results.map(({ run_id, summary }) => [run_id, summary.metrics]));
-  return (row) => ({ ...timedPartOf(row), instructions: countedSpeedup(metrics.get(row.run_id) ?? [], row.target) });
+  return (row) => ({
+    ...timedPartOf(row),
+    instructions: countedSpeedup(metrics.get(row.run_id) ?? [], row.target),
+  });
 }
 
 function timedPartOf(row: Row): Omit<Standing, "instructions"> {
@@ -140,7 +145,10 @@ export async function kernelBoard(
     OWN_KERNELS.includes(target) ? null : project;
   const entrants = new Map(rows.map((row) => [`${uploaderOf(row)}/${row.target}`, row]));
 
-  const standingOf = await standingsFor(db, workloads.flatMap(({ rows }) => rows));
+  const standingOf = await standingsFor(
+    db,
+    workloads.flatMap(({ rows }) => rows),
+  );
   const entries = [...entrants.values()].map((entrant) => {
     const project = uploaderOf(entrant);
     const standings = workloads.map(({ rows }) => {
@@ -152,7 +160,13 @@ export async function kernelBoard(
     const counts = present.flatMap(({ instructions }) => instructions ?? []);
     const isCounted = isWhole && counts.length > 0 && counts.length === present.length;
     const instructions = isCounted ? geometricMean(counts) : null;
-    return { kernel: entrant.target, project, standings, instructions, isWhole: isWhole && present.length > 0 };
+    return {
+      kernel: entrant.target,
+      project,
+      standings,
+      instructions,
+      isWhole: isWhole && present.length > 0,
+    };
   });
   const whole = entries
     .filter(({ isWhole }) => isWhole)

@@ -144,7 +144,8 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
     case "failed":
       if (report.error.code === "out_of_space")
         return retry(tx, job, "The worker's disk is full.", report.error);
-      if (report.partial && job.kind === "run") await saveResult(tx, job, { ...report.partial, partial: true });
+      if (report.partial && job.kind === "run")
+        await saveResult(tx, job, { ...report.partial, partial: true });
       return end(tx, job, { state: "failed", error: report.error });
     case "stopped":
       if (await isOverdue(tx, job)) return timeOut(tx, job);

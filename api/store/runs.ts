@@ -1,8 +1,8 @@
-import { overlay } from "../../core/settings/index.ts";
 import { hasEnded, Id, type NewRun, type Page, type Run, type RunQuery } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Result } from "../../core/result.ts";
+import { overlay } from "../../core/settings/index.ts";
 import type { Project } from "../accounts/projects.ts";
 import type { Context } from "../context.ts";
 import type { Database, JobRow, Tx } from "../database/tables.ts";
@@ -25,7 +25,8 @@ export async function createRun(
 ): Promise<string> {
   if (settings.hypervisor) await requireOffered(tx, settings.hypervisor);
   if (settings.load !== undefined && !settings.loadBuild) {
-    const remedy = "Build a program, script or Dockerfile that has its tools, and give that build's id in `loadBuild`.";
+    const remedy =
+      "Build a program, script or Dockerfile that has its tools, and give that build's id in `loadBuild`.";
     throw new UnikilnError("invalid_request", `A load command runs among files of your own. ${remedy}`);
   }
   if (settings.loadBuild) requireImage(await getBuild(tx, project, settings.loadBuild));

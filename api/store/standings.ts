@@ -2,9 +2,9 @@
 import type { Insertable } from "kysely";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { leavesWorkloadAlone } from "../../core/settings/effects.ts";
 import type { Speedup } from "../../core/publishing.ts";
 import { COUNT_METRIC, type Metric } from "../../core/result.ts";
+import { leavesWorkloadAlone } from "../../core/settings/effects.ts";
 import { whyUnsound } from "../../core/soundness.ts";
 import { compare, MIN_PAIRS, median } from "../../core/statistics.ts";
 import { SUITE_FACTS } from "../../core/suites.ts";

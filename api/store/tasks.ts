@@ -1,10 +1,10 @@
 /** What a worker is told about the job that it holds. */
 
-import { UnikilnError } from "../../core/errors.ts";
-import { overlay } from "../../core/settings/index.ts";
 import type { RunOverrides } from "../../core/api.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { STANDARD_MEMORY_MIB } from "../../core/history.ts";
 import type { BuildTask, JobFile, RunTask, Task } from "../../core/jobs.ts";
+import { overlay } from "../../core/settings/index.ts";
 import { openSecrets } from "../accounts/secrets.ts";
 import type { Context } from "../context.ts";
 import type { Database, JobRow } from "../database/tables.ts";
@@ -88,7 +88,10 @@ async function loadImageOf(db: Database, projectId: string, buildId: string): Pr
     .where("jobs.project_id", "=", projectId)
     .executeTakeFirst();
   if (blob) return jobFile(blob);
-  throw new UnikilnError("not_found", "The build of this run's load command has been deleted. Make it again.");
+  throw new UnikilnError(
+    "not_found",
+    "The build of this run's load command has been deleted. Make it again.",
+  );
 }
 
 async function runTask(db: Database, { id, project_id }: JobRow): Promise<RunTask> {

@@ -4,11 +4,11 @@ import { gzipSync } from "node:zlib";
 import { zipSync } from "fflate";
 import { expect, test } from "vitest";
 import { packFolder } from "../../client/files/pack-folder.ts";
+import { isFile, pathOf, walk } from "../../client/files/tree.ts";
 import { loadInput } from "../inputs/index.ts";
 import { orderFor } from "../plan.ts";
 import { buildFolder, isolateCache, tarOf } from "../test/containers.ts";
 import { hello, scratch, unpack } from "../test/fixtures.ts";
-import { isFile, pathOf, walk } from "../../client/files/tree.ts";
 import { Workspace } from "../workspace.ts";
 
 isolateCache();

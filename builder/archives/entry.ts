@@ -1,7 +1,16 @@
 // Puts an archive's entries in a tree. Nothing is written under an archive's names, so none can reach this machine.
 
+import {
+  type Folder,
+  isFolder,
+  isLink,
+  lookUp,
+  makeFolder,
+  type Node,
+  pathOf,
+  resolve,
+} from "../../client/files/tree.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { type Folder, isFolder, isLink, lookUp, makeFolder, type Node, pathOf, resolve } from "../../client/files/tree.ts";
 import type { Budget } from "./budget.ts";
 
 const MAX_PATH_BYTES = 4095;

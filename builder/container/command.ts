@@ -1,10 +1,10 @@
 // What a container image's settings mean, as in `docker run`.
 
 import { posix } from "node:path";
+import { type Folder, isFile, resolve } from "../../client/files/tree.ts";
 import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { HOST_NAME } from "../name-service.ts";
-import { type Folder, isFile, resolve } from "../../client/files/tree.ts";
 import type { RunDefaults } from "../types.ts";
 import type { ContainerImage } from "./image.ts";
 

@@ -1,12 +1,12 @@
 // Reads a `docker save` or OCI archive: its settings, and its layers as one tree.
 
 import { z } from "zod";
+import { readText } from "../../client/files/content.ts";
+import { type Folder, isFile, newFolder, resolve } from "../../client/files/tree.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { Budget } from "../archives/budget.ts";
 import { badArchive, layerVisitor } from "../archives/entry.ts";
 import { readTar } from "../archives/tar.ts";
-import { readText } from "../../client/files/content.ts";
-import { type Folder, isFile, newFolder, resolve } from "../../client/files/tree.ts";
 import type { Workspace } from "../workspace.ts";
 
 const MAX_NESTED_INDEXES = 4;

@@ -1,8 +1,9 @@
 // Makes a container image's files into a root filesystem, adding what a container's runtime would.
 
+import { readText } from "../../client/files/content.ts";
+import { type Folder, lookUp, makeFolder, type Node, newFolder, resolve } from "../../client/files/tree.ts";
 import type { BuildSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { readText } from "../../client/files/content.ts";
 import { checkProgram } from "../inputs/program.ts";
 import { indexExtras } from "../libraries/extras.ts";
 import { describeMissing } from "../libraries/index.ts";
@@ -10,7 +11,6 @@ import { Linker } from "../libraries/linker.ts";
 import { nothing } from "../libraries/supply.ts";
 import { nameServiceFiles } from "../name-service.ts";
 import { type Assembled, addFile, MOUNT_POINTS } from "../root.ts";
-import { type Folder, lookUp, makeFolder, type Node, newFolder, resolve } from "../../client/files/tree.ts";
 import type { ExtraFile } from "../types.ts";
 import { findUser } from "../users.ts";
 import type { Workspace } from "../workspace.ts";

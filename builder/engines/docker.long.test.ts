@@ -28,33 +28,28 @@ async function startDaemon() {
   await Promise.race([ended, expect.poll(answers, { timeout: 120_000, interval: 1000 }).toBe(0)]);
 }
 
-test(
-  "Docker builds the same Dockerfile, and takes uploads only if accepted",
-  { timeout: 400_000 },
-  async ({ skip }) => {
-    skip(process.getuid() !== 0, "needs root");
-    await startDaemon();
-    const files = {
-      "base.tar": await layerOf(),
-      ".dockerignore": "ignored\r\n",
-      ignored: "",
-      Containerfile: `FROM scratch AS first\r\nADD base.tar /\r\nARG WORD\r\nRUN echo $WORD >/word && chown 12 /word\r
+test("Docker builds the same Dockerfile, and takes uploads only if accepted", { timeout: 400_000 }, async ({
+  skip,
+}) => {
+  skip(process.getuid() !== 0, "needs root");
+  await startDaemon();
+  const files = {
+    "base.tar": await layerOf(),
+    ".dockerignore": "ignored\r\n",
+    ignored: "",
+    Containerfile: `FROM scratch AS first\r\nADD base.tar /\r\nARG WORD\r\nRUN echo $WORD >/word && chown 12 /word\r
 FROM first AS wanted\r\nCOPY . /context\r\nUSER 12\r\nCMD cat /word\r\nFROM first\r\nRUN exit 3\r\n`,
-    };
-    const settings = { target: "wanted", buildArgs: { WORD: "hi" } };
-    const image = await buildFolder(files, { settings });
-    const root = await unpack(image.path, ["--preserve-owner"]);
-    expect(image.manifest).toMatchObject({ args: ["/bin/sh", "-c", "cat /word"], uid: 12 });
-    expect([readFileSync(join(root, "word"), "utf8"), statSync(join(root, "word")).uid]).toEqual([
-      "hi\n",
-      12,
-    ]);
-    expect(readdirSync(join(root, "context"))).toEqual(["Containerfile", "base.tar"]);
-    await expect(buildFolder(files)).rejects.toThrow(/^Line 10 of Containerfile failed/);
-    await expect(buildFolder(files, { settings, untrusted: true })).rejects.toThrow(
-      /UNIKILN_BUILD_UNCONFINED=1/,
-    );
-    vi.stubEnv("UNIKILN_BUILD_UNCONFINED", "1");
-    expect((await buildFolder(files, { settings, untrusted: true })).manifest).toEqual(image.manifest);
-  },
-);
+  };
+  const settings = { target: "wanted", buildArgs: { WORD: "hi" } };
+  const image = await buildFolder(files, { settings });
+  const root = await unpack(image.path, ["--preserve-owner"]);
+  expect(image.manifest).toMatchObject({ args: ["/bin/sh", "-c", "cat /word"], uid: 12 });
+  expect([readFileSync(join(root, "word"), "utf8"), statSync(join(root, "word")).uid]).toEqual(["hi\n", 12]);
+  expect(readdirSync(join(root, "context"))).toEqual(["Containerfile", "base.tar"]);
+  await expect(buildFolder(files)).rejects.toThrow(/^Line 10 of Containerfile failed/);
+  await expect(buildFolder(files, { settings, untrusted: true })).rejects.toThrow(
+    /UNIKILN_BUILD_UNCONFINED=1/,
+  );
+  vi.stubEnv("UNIKILN_BUILD_UNCONFINED", "1");
+  expect((await buildFolder(files, { settings, untrusted: true })).manifest).toEqual(image.manifest);
+});

@@ -2,14 +2,14 @@
 
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Recipe } from "../../client/files/context.ts";
+import { type Folder, newFile } from "../../client/files/tree.ts";
+import { writeTar } from "../../client/files/write-tar.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { startChild } from "../../host/child.ts";
 import { environment, rawEnvironment } from "../../host/environment.ts";
 import { findTool } from "../../host/tools.ts";
-import { writeTar } from "../../client/files/write-tar.ts";
-import type { Recipe } from "../../client/files/context.ts";
 import { readImage } from "../container/image.ts";
-import { type Folder, newFile } from "../../client/files/tree.ts";
 import { type Engine, type EngineJob, imageLabel, loginsFor } from "./engine.ts";
 import { buildFailure } from "./failure.ts";
 import { imagesOf } from "./local-images.ts";

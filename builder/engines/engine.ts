@@ -1,5 +1,5 @@
-import type { Environment } from "../../core/config.ts";
 import type { Recipe } from "../../client/files/context.ts";
+import type { Environment } from "../../core/config.ts";
 import type { ContainerImage } from "../container/image.ts";
 import type { Limits } from "../sandbox/limits.ts";
 import type { Workspace } from "../workspace.ts";

@@ -1,10 +1,10 @@
 // Has an engine turn a Dockerfile or a reference into an image.
 
+import { isFile, walk } from "../../client/files/tree.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { environment } from "../../host/environment.ts";
 import type { ContainerImage } from "../container/image.ts";
 import { overLimit, readLimits } from "../sandbox/limits.ts";
-import { isFile, walk } from "../../client/files/tree.ts";
 import { buildkit } from "./buildkit.ts";
 import { docker } from "./docker.ts";
 import type { Engine, EngineJob } from "./engine.ts";

@@ -1,12 +1,12 @@
 // The tar archive that an engine writes.
 
 import { open } from "node:fs/promises";
+import { scan } from "../../client/files/scan.ts";
+import { type Folder, newFolder } from "../../client/files/tree.ts";
 import { Budget } from "../archives/budget.ts";
 import { fileVisitor } from "../archives/entry.ts";
 import { readTar } from "../archives/tar.ts";
 import { sha256Of } from "../output.ts";
-import { scan } from "../../client/files/scan.ts";
-import { type Folder, newFolder } from "../../client/files/tree.ts";
 import { type EngineJob, imageLabel } from "./engine.ts";
 
 /** Lends `write` a descriptor of a new file. */

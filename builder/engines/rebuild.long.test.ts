@@ -38,5 +38,7 @@ test("an edit of the app runs only the last COPY again", { timeout: 900_000 }, a
   }
   expect(await textIn({ path }, "app/app/main.py")).toContain("# Edit 3");
   const size = (statSync(path).size / MIB).toFixed(0);
-  console.log(`${size} MiB: ${(first.durationMs / 1000).toFixed(0)} s at first, then ${seconds.join(", ")} s`);
+  console.log(
+    `${size} MiB: ${(first.durationMs / 1000).toFixed(0)} s at first, then ${seconds.join(", ")} s`,
+  );
 });

@@ -14,10 +14,10 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { newFile, newFolder, place } from "../../client/files/tree.ts";
 import { runImage } from "../../runner/index.ts";
 import { buildImage } from "../index.ts";
 import { compile, hello, openImage, scratch } from "../test/fixtures.ts";
-import { newFile, newFolder, place } from "../../client/files/tree.ts";
 import { layOut } from "./layout.ts";
 import { erofsPieces } from "./write.ts";
 

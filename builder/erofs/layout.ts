@@ -2,8 +2,8 @@
 // A regular file starts on a block of its own, so that the kernel can map it in place, unless it is small.
 
 import { constants } from "node:fs";
-import { roundUp } from "../../core/image.ts";
 import { type Folder, type Node, sizeOf } from "../../client/files/tree.ts";
+import { roundUp } from "../../core/image.ts";
 import {
   BLOCK_BYTES,
   DIRENT_BYTES,

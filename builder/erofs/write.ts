@@ -1,9 +1,9 @@
 // Streams a laid-out filesystem from first byte to last, holding one piece of one file at a time.
 
 import { closeSync, openSync, readSync } from "node:fs";
-import { UnikilnError } from "../../core/errors.ts";
 import { reading } from "../../client/files/file-error.ts";
 import type { HostContent } from "../../client/files/tree.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import {
   BLOCK_BYTES,
   encodeInode,

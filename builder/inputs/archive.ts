@@ -1,14 +1,8 @@
 // A tar or zip archive: of a container image, of what a folder input holds, or of one program.
 
 import { posix } from "node:path";
-import { UnikilnError } from "../../core/errors.ts";
-import { Budget } from "../archives/budget.ts";
-import { fileVisitor, shown } from "../archives/entry.ts";
-import { mayBeTar, readTar } from "../archives/tar.ts";
-import { isZip, readZip } from "../archives/zip.ts";
 import { CONFIG_NAME, parseConfig } from "../../client/config/config-file.ts";
 import { filesOf } from "../../client/files/context.ts";
-import { holdsImage } from "../container/image.ts";
 import { scan } from "../../client/files/scan.ts";
 import {
   type Folder,
@@ -21,6 +15,12 @@ import {
   resolve,
   walk,
 } from "../../client/files/tree.ts";
+import { UnikilnError } from "../../core/errors.ts";
+import { Budget } from "../archives/budget.ts";
+import { fileVisitor, shown } from "../archives/entry.ts";
+import { mayBeTar, readTar } from "../archives/tar.ts";
+import { isZip, readZip } from "../archives/zip.ts";
+import { holdsImage } from "../container/image.ts";
 import type { InputKind, Source } from "./kind.ts";
 import { isProgram, loadProgram } from "./program.ts";
 import { refusal } from "./refusals.ts";

@@ -3,10 +3,10 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
+import { CONFIG_NAME, readConfig } from "../../client/config/config-file.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { catalogDir } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
-import { CONFIG_NAME, readConfig } from "../../client/config/config-file.ts";
 import type { CatalogEntry } from "../types.ts";
 
 async function entryNames(): Promise<string[]> {

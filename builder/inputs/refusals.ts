@@ -1,7 +1,7 @@
 // What people send in place of a Linux program, and what to tell them: the cause, then the remedy.
 
-import { UnikilnError } from "../../core/errors.ts";
 import { CONFIG_NAME } from "../../client/config/config-file.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import type { Candidate } from "./kind.ts";
 
 export const REBUILD =

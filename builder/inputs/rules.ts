@@ -1,10 +1,10 @@
 // An nftables ruleset or the output of iptables-save, by itself: it becomes a router.
 
-import { isIptables } from "../../formats/firewall/iptables.ts";
 import { readRules } from "../../client/config/rules.ts";
 import { scan } from "../../client/files/scan.ts";
-import type { InputKind } from "./kind.ts";
 import { decodeText } from "../../core/text.ts";
+import { isIptables } from "../../formats/firewall/iptables.ts";
+import type { InputKind } from "./kind.ts";
 
 const NFT_INTERPRETER = /^#!.*\bnft\b/;
 const NFT_STATEMENT = /^(flush ruleset|((add|create) )?table (\w+ )?\S+\s*(\{|$)|define \w+\s*=)/;

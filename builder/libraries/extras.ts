@@ -2,7 +2,16 @@
 // where the loader looks, so that a library is found wherever it was put.
 
 import { posix } from "node:path";
-import { type Folder, isFile, type Node, newLink, pathOf, place, resolve, walk } from "../../client/files/tree.ts";
+import {
+  type Folder,
+  isFile,
+  type Node,
+  newLink,
+  pathOf,
+  place,
+  resolve,
+  walk,
+} from "../../client/files/tree.ts";
 import { readNeeds } from "./needs.ts";
 import { isSupplied } from "./supply.ts";
 

@@ -2,11 +2,11 @@
 
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
-import type { BuildSettings } from "../../core/config.ts";
-import { UnikilnError } from "../../core/errors.ts";
 import { wordsIn } from "../../client/files/content.ts";
 import { scan } from "../../client/files/scan.ts";
 import { type Folder, lookUp, type Node, newFile, newLink, place } from "../../client/files/tree.ts";
+import type { BuildSettings } from "../../core/config.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { indexExtras } from "./extras.ts";
 import { Linker, type Missing } from "./linker.ts";
 import type { Supply } from "./supply.ts";

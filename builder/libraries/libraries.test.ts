@@ -4,9 +4,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { newFolder, resolve } from "../../client/files/tree.ts";
 import { buildImage } from "../index.ts";
 import { compile, hello, scratch, unpack } from "../test/fixtures.ts";
-import { newFolder, resolve } from "../../client/files/tree.ts";
 import { Linker } from "./linker.ts";
 import { mirror, offered, readLoaderConfig, wholeMachine } from "./supply.ts";
 

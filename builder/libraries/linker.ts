@@ -4,9 +4,18 @@
 import { realpathSync } from "node:fs";
 import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import {
+  type Folder,
+  isFile,
+  lookUp,
+  type Node,
+  newFile,
+  pathOf,
+  place,
+  resolve,
+} from "../../client/files/tree.ts";
 import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { type Folder, isFile, lookUp, type Node, newFile, pathOf, place, resolve } from "../../client/files/tree.ts";
 import { type Extra, type Extras, linkInterpreter, linkTo, NO_EXTRAS } from "./extras.ts";
 import { encodeLoaderCache } from "./loader-cache.ts";
 import { type Needs, readNeeds, readShebang } from "./needs.ts";

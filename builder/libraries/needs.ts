@@ -1,6 +1,8 @@
 // What a file asks of the loader. Every number in the file may be a lie.
 
 import { setImmediate } from "node:timers/promises";
+import { readPart } from "../../client/files/content.ts";
+import { isFile, type Node } from "../../client/files/tree.ts";
 import {
   decodeElfHeader,
   ELF_HEADER_BYTES,
@@ -10,8 +12,6 @@ import {
   readSegments,
   type Segment,
 } from "../../core/elf.ts";
-import { readPart } from "../../client/files/content.ts";
-import { isFile, type Node } from "../../client/files/tree.ts";
 
 const [DT_NEEDED, DT_STRTAB, DT_SONAME, DT_RPATH, DT_RUNPATH] = [1n, 5n, 14n, 15n, 29n];
 const EM_X86_64 = 62;

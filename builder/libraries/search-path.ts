@@ -1,8 +1,8 @@
 // The folders that an image's own files tell its loader to search. Those files are a user's, so each has a limit.
 
-import { UnikilnError } from "../../core/errors.ts";
 import { readTable } from "../../client/files/content.ts";
 import { type Folder, resolve } from "../../client/files/tree.ts";
+import { UnikilnError } from "../../core/errors.ts";
 
 export const MUSL_PATH_FILE = "/etc/ld-musl-x86_64.path";
 const MUSL_FOLDERS = ["/lib", "/usr/local/lib", "/usr/lib"];

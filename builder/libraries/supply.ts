@@ -11,7 +11,15 @@ import {
 } from "node:fs";
 import { posix } from "node:path";
 import { scan } from "../../client/files/scan.ts";
-import { type Folder, lookUp, makeFolder, type Node, newLink, place, resolve } from "../../client/files/tree.ts";
+import {
+  type Folder,
+  lookUp,
+  makeFolder,
+  type Node,
+  newLink,
+  place,
+  resolve,
+} from "../../client/files/tree.ts";
 
 /** Where glibc's loader looks last, on Debian and on Fedora. */
 export const SYSTEM_FOLDERS = [

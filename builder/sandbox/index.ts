@@ -3,7 +3,7 @@
  * (/work), and a filtered way out. The engine is inside, not just its RUN steps, so that neither FROM, ADD nor a
  * fault in the engine reaches further than they do.
  */
-import { measureSandbox } from "../../host/sandbox-usage.ts";
+
 import { statfsSync } from "node:fs";
 import { chown } from "node:fs/promises";
 import { dirname } from "node:path";
@@ -19,6 +19,7 @@ import {
   startChild,
 } from "../../host/child.ts";
 import { isRoot } from "../../host/sandbox.ts";
+import { measureSandbox } from "../../host/sandbox-usage.ts";
 import { requireTool } from "../../host/tools.ts";
 import { userNamespaceRemedy } from "../../host/user-namespaces.ts";
 import { firewallRules, isLoopback, RESOLVER, refusedIn, UPLINK } from "./firewall.ts";
@@ -198,7 +199,10 @@ export class Sandbox {
     const tick = (): Promise<boolean> => new Promise((resolve) => setTimeout(resolve, WATCH_MS, false));
     let counting: Promise<void> | undefined;
     while (!(await Promise.race([ended, tick()]))) {
-      const { threads, memoryBytes, namelessBytes } = measureSandbox(`/proc/${child.pid}/root`, limits.memoryMib * MIB);
+      const { threads, memoryBytes, namelessBytes } = measureSandbox(
+        `/proc/${child.pid}/root`,
+        limits.memoryMib * MIB,
+      );
       if (threads >= limits.processes) this.stop.abort(overLimit(limits, "processes"));
       if (memoryBytes > limits.memoryMib * MIB) this.stop.abort(overLimit(limits, "memoryMib"));
       counting ??= this.checkDisk(namelessBytes)

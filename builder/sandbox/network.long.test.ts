@@ -20,29 +20,26 @@ const dns = require("dgram").createSocket("udp4").on("message", (query, { port, 
   require("child_process").spawn(process.argv[2], process.argv.slice(3), { stdio: "inherit" }).on("exit", process.exit);
 });`;
 
-test(
-  "RUN reaches public names and opened ranges, and no other private address",
-  async ({ skip }) => {
-    skip(process.getuid() !== 0, "needs root");
-    const places = ["packages.test", PUBLIC, OPENED, PRIVATE, OWN];
-    const cwd = scratch({
-      "context/base.tar": await layerOf(),
-      "context/Dockerfile": `FROM scratch\nADD base.tar /
+test("RUN reaches public names and opened ranges, and no other private address", async ({ skip }) => {
+  skip(process.getuid() !== 0, "needs root");
+  const places = ["packages.test", PUBLIC, OPENED, PRIVATE, OWN];
+  const cwd = scratch({
+    "context/base.tar": await layerOf(),
+    "context/Dockerfile": `FROM scratch\nADD base.tar /
 RUN for at in ${places.join(" ")}; do echo "$at=$(bash -c "cat </dev/tcp/$at/80" 2>/dev/null || echo closed)"; done; exit 1`,
-      "servers.cjs": SERVERS,
-      "resolv.conf": "nameserver 127.0.0.1\n",
-    });
-    const setUp = `ip link set lo up; ip address add ${OWN}/32 dev lo; ip route add local default dev lo
+    "servers.cjs": SERVERS,
+    "resolv.conf": "nameserver 127.0.0.1\n",
+  });
+  const setUp = `ip link set lo up; ip address add ${OWN}/32 dev lo; ip route add local default dev lo
     mount --bind resolv.conf /etc/resolv.conf; exec "$@"`;
-    const command = [process.execPath, "servers.cjs", cliPath, "build", "context", "-o", join(cwd, "image")];
-    const { stderr } = await execa("unshare", ["--net", "--mount", "sh", "-ec", setUp, "sh", ...command], {
-      cwd,
-      env: { UNIKILN_BUILD_ALLOW: "10.1.0.0/16" },
-      reject: false,
-    });
-    expect(stderr.match(/(?<=^#\d+ )\S+=\w+$/gm), stderr).toEqual(
-      places.map((at, index) => `${at}=${index < 3 ? "reached" : "closed"}`),
-    );
-    expect(stderr.split("\n").at(-1)).toMatch(/tried to reach .*10\.2\.0\.1:80.*UNIKILN_BUILD_ALLOW/);
-  },
-);
+  const command = [process.execPath, "servers.cjs", cliPath, "build", "context", "-o", join(cwd, "image")];
+  const { stderr } = await execa("unshare", ["--net", "--mount", "sh", "-ec", setUp, "sh", ...command], {
+    cwd,
+    env: { UNIKILN_BUILD_ALLOW: "10.1.0.0/16" },
+    reject: false,
+  });
+  expect(stderr.match(/(?<=^#\d+ )\S+=\w+$/gm), stderr).toEqual(
+    places.map((at, index) => `${at}=${index < 3 ? "reached" : "closed"}`),
+  );
+  expect(stderr.split("\n").at(-1)).toMatch(/tried to reach .*10\.2\.0\.1:80.*UNIKILN_BUILD_ALLOW/);
+});

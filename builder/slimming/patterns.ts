@@ -1,8 +1,8 @@
 // The paths that the `keep` setting names.
 
-import { UnikilnError } from "../../core/errors.ts";
 import { withinTimeLimit } from "../../client/files/time-limit.ts";
 import { type Folder, namesIn } from "../../client/files/tree.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { find } from "./files.ts";
 
 /** `pieces` are the texts before, between and after a pattern's stars. */

@@ -3,11 +3,11 @@
 
 import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { type Folder, isFile, isFolder, isLink, lookUp, type Node, pathOf } from "../../client/files/tree.ts";
 import type { Manifest } from "../../core/image.ts";
 import { Linker } from "../libraries/linker.ts";
 import { readNeeds, readShebang } from "../libraries/needs.ts";
 import { nothing } from "../libraries/supply.ts";
-import { type Folder, isFile, isFolder, isLink, lookUp, type Node, pathOf } from "../../client/files/tree.ts";
 import type { Workspace } from "../workspace.ts";
 import { addTo, below, find } from "./files.ts";
 import {

@@ -6,13 +6,13 @@ import { cpSync, mkdirSync, readFileSync, realpathSync, rmSync, symlinkSync, wri
 import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { scan } from "../../client/files/scan.ts";
+import { type Folder, type Node, newFile, newFolder, newLink, place } from "../../client/files/tree.ts";
+import { writeTar } from "../../client/files/write-tar.ts";
 import { runChecked } from "../../host/child.ts";
 import { packageRoot } from "../../host/paths.ts";
 import { whenStale } from "../../scripts/lib/stamp.mjs";
 import { extractPackages } from "../../scripts/setup/linux.mjs";
-import { writeTar } from "../../client/files/write-tar.ts";
-import { scan } from "../../client/files/scan.ts";
-import { type Folder, type Node, newFile, newFolder, newLink, place } from "../../client/files/tree.ts";
 import { scratch } from "./fixtures.ts";
 
 const PACKAGES = [
@@ -81,7 +81,10 @@ function copyOf(app: string): string {
 }
 
 /** Each of these pushes an app's base images, and returns a copy of its folder that lasts as long as the test. */
-export async function prepareFastApi(hub: Registry, moreInBase: Record<string, string> = {}): Promise<string> {
+export async function prepareFastApi(
+  hub: Registry,
+  moreInBase: Record<string, string> = {},
+): Promise<string> {
   const [folder, wheels] = [copyOf("fastapi"), scratch()];
   const download = ["download", "--only-binary=:all:", "--python-version=3.11", `--dest=${wheels}`];
   await runChecked(["python3", "-m", "pip", ...download, "-r", join(folder, "requirements.txt")]);

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { configJsonSchema } from "../../core/config-schema.ts";
-import { CONFIG_KEYS, readConfig } from "./config-file.ts";
 import { buildImage } from "../../builder/index.ts";
 import { hello, scratch, unpack } from "../../builder/test/fixtures.ts";
+import { configJsonSchema } from "../../core/config-schema.ts";
+import { CONFIG_KEYS, readConfig } from "./config-file.ts";
 
 const read = (content) => readConfig(join(scratch({ "unikiln.yaml": content }), "unikiln.yaml"));
 

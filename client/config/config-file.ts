@@ -9,16 +9,16 @@ import { UnikilnError } from "../../core/errors.ts";
 import { withoutConflicts } from "../../core/settings/conflicts.ts";
 import { scalarText } from "../../core/settings/from-text.ts";
 import { SETTING_KEYS, splitSettings } from "../../core/settings/yaml.ts";
+import { decodeSource } from "../../core/text.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "../../core/text-limits.ts";
 import { readPart } from "../files/content.ts";
 import { reading } from "../files/file-error.ts";
-import { readRules } from "./rules.ts";
-import { readSeed, seedsIn } from "./seeds.ts";
 import { withinTimeLimit } from "../files/time-limit.ts";
 import { type Node, newFile, sizeOf } from "../files/tree.ts";
 import type { ExtraFile, RunDefaults } from "./input.ts";
+import { readRules } from "./rules.ts";
+import { readSeed, seedsIn } from "./seeds.ts";
 import { parseYaml } from "./yaml.ts";
-import { decodeSource } from "../../core/text.ts";
 
 export const CONFIG_NAME = "unikiln.yaml";
 const MAX_CONFIG_BYTES = 256 * 1024;
@@ -99,7 +99,9 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   }
   const source = decodeSource(readPart(file, 0, MAX_CONFIG_BYTES), path);
   const values = withinTimeLimit(`Reading ${path}`, "Simplify it", () => parseYaml(source, refuse));
-  const parsed = Schema.superRefine(withinTextLimits).superRefine(withoutConflicts).safeParse(withoutEmptyKeys(values));
+  const parsed = Schema.superRefine(withinTextLimits)
+    .superRefine(withoutConflicts)
+    .safeParse(withoutEmptyKeys(values));
   if (!parsed.success) throw refuse(describeIssue(parsed.error));
   const { description, program, files } = parsed.data;
   const { settings, run } = splitSettings(parsed.data);

@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packFolder } from "./pack-folder.ts";
 import { buildFolder, isolateCache } from "../../builder/test/containers.ts";
 import { hello, scratch } from "../../builder/test/fixtures.ts";
+import { packFolder } from "./pack-folder.ts";
 
 isolateCache();
 

@@ -3,10 +3,10 @@
 import { createWriteStream } from "node:fs";
 import { isDockerfilePath, isForeignPath } from "../../core/dockerfile.ts";
 import { type FolderReader, findNeededFiles, type NeededFiles } from "../../core/needed-files.ts";
-import { writeTar } from "./write-tar.ts";
 import { CONFIG_NAME, readConfig } from "../config/config-file.ts";
 import { contextOf, type Files, filesIn, readSavedText } from "./context.ts";
 import { type Folder, isFolder, isLink, type Node, newFile, pathOf, walk } from "./tree.ts";
+import { writeTar } from "./write-tar.ts";
 
 function readerOf(files: Files): FolderReader {
   return {

@@ -25,7 +25,9 @@ async function saveFlameGraph({ name, result }: Outcome, chosenPath: string | un
     await writeFile(path, drawFlameGraph(diff.root, `${name}, against its base`));
     note(`The differential flame graph is in ${path}`);
   } catch (error) {
-    note(`Warning: The flame graph was not saved. ${(fileError(error, "write", path ?? tmpdir()) as Error).message}`);
+    note(
+      `Warning: The flame graph was not saved. ${(fileError(error, "write", path ?? tmpdir()) as Error).message}`,
+    );
   }
 }
 

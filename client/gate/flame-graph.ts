@@ -26,7 +26,8 @@ export function drawFlameGraph(root: Frame, title: string): string {
     const label = frameLabel(frame, root.count);
     const room = Math.floor((width - PADDING) / CHARACTER_WIDTH);
     const box = `x="${x.toFixed(1)}" y="${row * ROW_HEIGHT}" width="${width.toFixed(1)}" height="${ROW_HEIGHT}"`;
-    const words = room < 3 ? "" : textAt(x, row, label.length > room ? `${label.slice(0, room - 1)}…` : label);
+    const words =
+      room < 3 ? "" : textAt(x, row, label.length > room ? `${label.slice(0, room - 1)}…` : label);
     shapes.push(
       `<g><title>${escapeXml(label)}</title><rect ${box} fill="${colourOf(frame)}" stroke="#fff"/>${words}</g>`,
     );

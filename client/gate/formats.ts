@@ -88,7 +88,10 @@ function metricRows({ metrics, targets }: Result, builds?: Builds): string[][] {
     const verdict = it ? [formatComparison(it), it.verdict] : ["–", "–"];
     return [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target)), ...verdict];
   });
-  return [["Median", ...targets.map(labelsOf(targets, builds)), "Speed-up (95% interval)", "Verdict"], ...rows];
+  return [
+    ["Median", ...targets.map(labelsOf(targets, builds)), "Speed-up (95% interval)", "Verdict"],
+    ...rows,
+  ];
 }
 
 function markdown(outcome: Outcome): string {
@@ -104,7 +107,9 @@ function markdown(outcome: Outcome): string {
     result && markdownTable(metricRows(result, builds)),
     ...(result ? formatDifferences(result, builds).map(markdownBlock) : []),
     console && markdownBlock(console.slice(-CONSOLE_SHOWN)),
-    ...[...gate.warnings, ...(result?.warnings ?? [])].map((warning) => `> Warning: ${escapeMarkdown(warning)}`),
+    ...[...gate.warnings, ...(result?.warnings ?? [])].map(
+      (warning) => `> Warning: ${escapeMarkdown(warning)}`,
+    ),
     [
       result && describeAccelerator(result.environment.accelerator),
       base && `The base is ${base}.`,

@@ -71,8 +71,15 @@ export function judge(result: Gated & Pick<Result, "differences">, policy: Polic
   }
   const checks = checksOf(result);
   const reason = describeChecks(checks);
-  const warnings = unmeasured.map((name) => `This run did not measure ${name}, so that threshold was not checked.`);
-  const gate = (status: Gate["status"], words = reason): Gate => ({ status, reason: words, checks, warnings });
+  const warnings = unmeasured.map(
+    (name) => `This run did not measure ${name}, so that threshold was not checked.`,
+  );
+  const gate = (status: Gate["status"], words = reason): Gate => ({
+    status,
+    reason: words,
+    checks,
+    warnings,
+  });
   const outcome = outcomeOf(checks);
   if (outcome === "cleared") return gate("passed");
   if (outcome === "regression")

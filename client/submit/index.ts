@@ -52,7 +52,10 @@ export async function submit(request: SubmitRequest, ci: Ci, signal: AbortSignal
     gate: { status, reason, warnings: [] },
   });
   if (!request.token && ci.isFork)
-    return unmeasured("skipped", "This change comes from a fork, which gets no token, so nothing was measured.");
+    return unmeasured(
+      "skipped",
+      "This change comes from a fork, which gets no token, so nothing was measured.",
+    );
   try {
     return await measure(request, ci, signal);
   } catch (error) {

@@ -3,19 +3,19 @@ import { openAsBlob, readdirSync, readFileSync, statSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, posix, resolve } from "node:path";
-import { readConfig } from "../config/config-file.ts";
-import { reading } from "../files/file-error.ts";
-import type { ExtraFile, Input } from "../config/input.ts";
-import { packFolder } from "../files/pack-folder.ts";
-import { note } from "../terminal.ts";
 import type { BuildOverrides, NewBuild, RunOverrides } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { describeWithheld, isPrivateName } from "../../core/needed-files.ts";
 import { formatBytes } from "../../core/summary.ts";
-import type { Client } from "../index.ts";
-import { patiently } from "./patience.ts";
 import { decodeText } from "../../core/text.ts";
+import { readConfig } from "../config/config-file.ts";
+import type { ExtraFile, Input } from "../config/input.ts";
+import { reading } from "../files/file-error.ts";
+import { packFolder } from "../files/pack-folder.ts";
+import type { Client } from "../index.ts";
+import { note } from "../terminal.ts";
+import { patiently } from "./patience.ts";
 
 const MAX_FILES = 1000;
 const DOCKERFILE_NAME = /(^|\.)(docker|container)file($|[.-])/i;
@@ -82,7 +82,8 @@ export interface Submission {
 /** The folder to pack: the input itself, or the context of a Dockerfile that uses one. */
 function folderOf(path: string): { folder: string; dockerfile?: string } | undefined {
   if (reading(path, () => statSync(path)).isDirectory()) return { folder: path };
-  const usesContext = DOCKERFILE_NAME.test(basename(path)) && USES_CONTEXT.test(decodeText(readFileSync(path)));
+  const usesContext =
+    DOCKERFILE_NAME.test(basename(path)) && USES_CONTEXT.test(decodeText(readFileSync(path)));
   return usesContext ? { folder: dirname(path), dockerfile: basename(path) } : undefined;
 }
 

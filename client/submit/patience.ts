@@ -1,6 +1,6 @@
-import { note } from "../terminal.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { pause } from "../http.ts";
+import { note } from "../terminal.ts";
 
 const WAITS_SECONDS = [1, 2, 4, 8, 15, 30];
 

@@ -1,16 +1,17 @@
 /** Uploads a submission, finds its base and queues its run. */
-import { buildLoad } from "../load-build.ts";
-import { note } from "../terminal.ts";
-import { loadInputOf } from "./load.ts";
-import { overlay } from "../../core/settings/index.ts";
+
 import { createHash, randomUUID } from "node:crypto";
 import type { Lineage, Revision, Run } from "../../core/api.ts";
+import { overlay } from "../../core/settings/index.ts";
 import { withGatePairs } from "../gate/judge.ts";
 import type { Client } from "../index.ts";
+import { buildLoad } from "../load-build.ts";
+import { note } from "../terminal.ts";
 import { findBase } from "./base.ts";
 import type { Ci } from "./ci.ts";
 import { lineageOf, readCommit } from "./git.ts";
 import { sendInputs, Uploader } from "./inputs.ts";
+import { loadInputOf } from "./load.ts";
 import { patiently } from "./patience.ts";
 import { type SubmitRequest, secretsDigest } from "./request.ts";
 
@@ -38,7 +39,10 @@ export async function queueRun(
   const chosen = against || failOnRegression ? withGatePairs(given) : given;
   const loadBuild =
     loadInput &&
-    (await buildLoad(client, (await sendInputs(uploader, loadInput)).build, { signal, onLog: (line) => note(`  ${line}`) }));
+    (await buildLoad(client, (await sendInputs(uploader, loadInput)).build, {
+      signal,
+      onLog: (line) => note(`  ${line}`),
+    }));
   const settings = { ...chosen, loadBuild, foreign: foreign && (await uploader.sendForeign(foreign)) };
   const base =
     against === undefined

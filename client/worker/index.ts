@@ -46,7 +46,8 @@ function takeWorkerEnvironment(): WorkerEnvironment {
     UNIKILN_REDIS: ownEnvironment.UNIKILN_REDIS,
     UNIKILN_SCRATCH: required(ownEnvironment, "UNIKILN_SCRATCH"),
   };
-  for (const name of Object.keys(taken)) for (const form of [name, `${name}_FILE`]) delete rawEnvironment[form];
+  for (const name of Object.keys(taken))
+    for (const form of [name, `${name}_FILE`]) delete rawEnvironment[form];
   return taken;
 }
 

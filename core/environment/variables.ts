@@ -186,7 +186,11 @@ export const SECTIONS = {
         secret: true,
         help: "The id of a key that may list, read, write and delete in the bucket.",
       },
-      UNIKILN_S3_SECRET_KEY: { kind: text("the secret of that key"), secret: true, help: "That key's secret." },
+      UNIKILN_S3_SECRET_KEY: {
+        kind: text("the secret of that key"),
+        secret: true,
+        help: "That key's secret.",
+      },
       UNIKILN_S3_ENDPOINT: {
         kind: origin("https://s3.example.com"),
         help: "The address of a store that is not Amazon's.",
@@ -256,7 +260,11 @@ export const SECTIONS = {
         kind: oneOf("kvm", "tcg"),
         help: "`kvm`, or `tcg` for emulation. By default a trial boot chooses.",
       },
-      UNIKILN_VHOST: { kind: onOrOff, default: "1", help: "With `0`, guests under KVM do without vhost-net." },
+      UNIKILN_VHOST: {
+        kind: onOrOff,
+        default: "1",
+        help: "With `0`, guests under KVM do without vhost-net.",
+      },
       UNIKILN_BOOT_SECONDS: {
         kind: wholeNumber(1, 2_000_000),
         default: "90",
@@ -307,7 +315,10 @@ export const SECTIONS = {
   setup: {
     readBy: ["setup"],
     variables: {
-      UNIKILN_DEBIAN_MIRROR: { kind: verbatim, help: "The Debian mirror that the Linux baseline comes from. For one that is signed with a key of its own, give a whole line of `sources.list`." },
+      UNIKILN_DEBIAN_MIRROR: {
+        kind: verbatim,
+        help: "The Debian mirror that the Linux baseline comes from. For one that is signed with a key of its own, give a whole line of `sources.list`.",
+      },
       UNIKILN_GO_MIRROR: { kind: verbatim, help: "A mirror of Go's release archives." },
       UNIKILN_RUST_SRC: {
         kind: verbatim,
@@ -319,7 +330,10 @@ export const SECTIONS = {
   standard: {
     readBy: "all",
     variables: {
-      PATH: { kind: verbatim, help: "Where programs such as QEMU are looked for, before `/usr/sbin` and `/sbin`." },
+      PATH: {
+        kind: verbatim,
+        help: "Where programs such as QEMU are looked for, before `/usr/sbin` and `/sbin`.",
+      },
       TMPDIR: { kind: verbatim, help: "Where temporary files go. Without it, a build's go in `/var/tmp`." },
       XDG_CACHE_HOME: { kind: verbatim, help: "Stands in for `~/.cache`." },
       XDG_CONFIG_HOME: { kind: verbatim, help: "Stands in for `~/.config`." },
@@ -343,14 +357,18 @@ type KeysOf<Table> = Table extends unknown ? keyof Table : never;
 export type VariableName = KeysOf<Tables>;
 
 export const VARIABLES = Object.assign({}, ...Object.values(SECTIONS).map(({ variables }) => variables)) as {
-  [Name in VariableName]: Extract<Tables, Record<Name, unknown>>[Name & keyof Extract<Tables, Record<Name, unknown>>];
+  [Name in VariableName]: Extract<Tables, Record<Name, unknown>>[Name &
+    keyof Extract<Tables, Record<Name, unknown>>];
 };
 
 export function variablesReadBy(roles: readonly Role[]): VariableName[] {
   const sections: Section[] = Object.values(SECTIONS);
   return sections.flatMap(({ readBy, variables }) =>
     Object.entries(variables)
-      .filter(([, { alsoReadBy = [] }]) => readBy === "all" || [...readBy, ...alsoReadBy].some((role) => roles.includes(role)))
+      .filter(
+        ([, { alsoReadBy = [] }]) =>
+          readBy === "all" || [...readBy, ...alsoReadBy].some((role) => roles.includes(role)),
+      )
       .map(([name]) => name as VariableName),
   );
 }

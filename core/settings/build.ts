@@ -35,8 +35,7 @@ export const PROGRAM = {
     label: "Environment",
     term: "variables",
     help: "Environment variables. They are stored in the image, so leave secrets out.",
-    details:
-      "The `--env` of `run`, `bench` and `submit` is given at each boot instead, and is secret.",
+    details: "The `--env` of `run`, `bench` and `submit` is given at each boot instead, and is secret.",
     example: "{PORT: 8080}",
     flag: "--env <name=value>",
     form: "main",

@@ -18,16 +18,22 @@ const Pattern = text
   .min(1, "must not be empty")
   .max(KIB, "must be at most 1,024 characters")
   .refine((source) => !patternFault(source), {
-    error: ({ input }) => `must be a regular expression in JavaScript's syntax (${patternFault(String(input))})`,
+    error: ({ input }) =>
+      `must be a regular expression in JavaScript's syntax (${patternFault(String(input))})`,
   });
 
 function unlessMetrics(names: string[], { settings: { metrics } }: Surroundings): string | undefined {
   const unknown = names.find((name) => !Object.hasOwn(metrics ?? {}, name));
-  return unknown && `must name one of the metrics, and "${unknown}" is none. Add it, as in --metric ${unknown}=REGEX`;
+  return (
+    unknown &&
+    `must name one of the metrics, and "${unknown}" is none. Add it, as in --metric ${unknown}=REGEX`
+  );
 }
 
 function unlessLoad(_: unknown, { settings }: Surroundings): string | undefined {
-  return settings.load === undefined ? "must go with a load command. Give one, as in --load COMMAND" : undefined;
+  return settings.load === undefined
+    ? "must go with a load command. Give one, as in --load COMMAND"
+    : undefined;
 }
 
 /** None of these is in unikiln.yaml: the folder that `bench` is given may be someone else's, and must not run a command here. */
@@ -36,7 +42,8 @@ export const COMMAND = {
     schema: text.regex(/\S/, "must not be empty").max(8 * KIB, "must be at most 8 KiB"),
     replaces: ["suite"],
     conflict(_, { settings: { suite = "command", metrics } }) {
-      if (suite !== "command") return `must not go with the ${suite} suite, which has its own load. Leave one out`;
+      if (suite !== "command")
+        return `must not go with the ${suite} suite, which has its own load. Leave one out`;
       if (Object.keys(metrics ?? {}).length > 0) return undefined;
       return "must go with a metric to read from its output, as in --metric 'tps=tps = ([0-9.]+)'";
     },

@@ -4,7 +4,8 @@ import { ALL_SETTINGS } from "./index.ts";
 
 /** A refinement for settings that are stated in one place: a request, a command line or a unikiln.yaml. */
 export function withoutConflicts(stated: object, context: Pick<z.RefinementCtx, "addIssue">): void {
-  for (const { name, message } of conflictsIn(stated)) context.addIssue({ code: "custom", path: [name], message });
+  for (const { name, message } of conflictsIn(stated))
+    context.addIssue({ code: "custom", path: [name], message });
 }
 
 /** Each message starts with "must". */

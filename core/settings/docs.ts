@@ -21,7 +21,12 @@ function valuesOf(declared: Setting): string | undefined {
 function rowOf(name: string, declared: Setting): string[] {
   const { help, details, suites, relatedFlags = [] } = declared;
   const key = yamlKeyOf(name, declared);
-  const meaning = [help.replaceAll("*", "\\*"), valuesOf(declared), details, suites && `For ${code(suites)}.`];
+  const meaning = [
+    help.replaceAll("*", "\\*"),
+    valuesOf(declared),
+    details,
+    suites && `For ${code(suites)}.`,
+  ];
   return [
     code([name]),
     code([...flagsOf(declared).map((usage) => usage.replace(/ <.*/, "")), ...relatedFlags]),

@@ -13,8 +13,11 @@ interface Stated {
 function statedIn(settings: Record<string, unknown>, standardPath?: string): Stated[] {
   return Object.entries(ALL_SETTINGS).flatMap(([name, declared]) => {
     const value = settings[name];
-    const isEmpty = value === undefined || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
-    return isEmpty || declared.isUsual?.(value, { settings, standardPath }) ? [] : [{ name, value, declared }];
+    const isEmpty =
+      value === undefined || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
+    return isEmpty || declared.isUsual?.(value, { settings, standardPath })
+      ? []
+      : [{ name, value, declared }];
   });
 }
 
@@ -25,7 +28,9 @@ export function conditionName(name: string, { condition }: Setting): string {
 /** Those of a build's or a run's settings that change its program's work, by the names that a series stores. */
 export function conditionsIn(settings: Record<string, unknown>): Record<string, unknown> {
   const conditions = statedIn(settings).filter(({ declared }) => declared.condition);
-  return Object.fromEntries(conditions.map(({ name, value, declared }) => [conditionName(name, declared), value]));
+  return Object.fromEntries(
+    conditions.map(({ name, value, declared }) => [conditionName(name, declared), value]),
+  );
 }
 
 /** The setting behind one of a series' conditions. A few conditions have none. */
@@ -59,7 +64,8 @@ export interface RunKind {
 /** Whether the program did the suite's own work, so that the run may be ranked. */
 export function isStandard(settings: RunOverrides, { suite, serves, standardPath }: RunKind): boolean {
   return statedIn(settings, standardPath).every(
-    ({ declared }) => declared.ranked || !isTakenBy(suite, declared) || (declared.group === "request" && !serves),
+    ({ declared }) =>
+      declared.ranked || !isTakenBy(suite, declared) || (declared.group === "request" && !serves),
   );
 }
 

@@ -6,7 +6,9 @@ import { z } from "zod";
 
 export const scalarText = z.string({
   error: ({ input }) =>
-    input === undefined ? "must be given" : "must be one value; put it in quotes if it holds ': ' or starts with a bracket",
+    input === undefined
+      ? "must be given"
+      : "must be one value; put it in quotes if it holds ': ' or starts with a bracket",
 });
 
 const OWN_READERS = new WeakMap<z.core.$ZodType, z.ZodType>();

@@ -4,7 +4,8 @@ import { fromText, scalarText, writtenAs } from "./from-text.ts";
 import { setting } from "./setting.ts";
 import { MetricName } from "./values.ts";
 
-const inRange = (): z.ZodNumber => z.number().min(0, "must be from 0 to 1000").max(1000, "must be from 0 to 1000");
+const inRange = (): z.ZodNumber =>
+  z.number().min(0, "must be from 0 to 1000").max(1000, "must be from 0 to 1000");
 
 /** As text it may end in `%`. */
 const Percent = writtenAs(

@@ -147,7 +147,9 @@ function templateOf(schema: z.ZodString): z.ZodString {
   return schema.refine((template) => !hasMistypedPlaceholder(template), message);
 }
 
-const Name = z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,39}$/u, "must be up to 40 letters, digits and spaces");
+const Name = z
+  .string()
+  .regex(/^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,39}$/u, "must be up to 40 letters, digits and spaces");
 const Weight = wholeNumber(1, 1000);
 
 const MixRequest = z.strictObject({
@@ -170,8 +172,18 @@ function fieldLike(model: Setting, changes: Partial<Setting>): Setting {
 export const MIX_FIELDS: Table = {
   path: fieldLike(SINGLE.path, { schema: MixRequest.shape.path, help: "Such as /items/{{random:1..100}}." }),
   method: SINGLE.method,
-  name: fieldLike(SINGLE.port, { schema: Name, label: "Name", help: "What the result calls it.", whenAbsent: "none" }),
-  weight: fieldLike(SINGLE.port, { schema: Weight, label: "Weight", help: "Its share of the mix.", whenAbsent: "1" }),
+  name: fieldLike(SINGLE.port, {
+    schema: Name,
+    label: "Name",
+    help: "What the result calls it.",
+    whenAbsent: "none",
+  }),
+  weight: fieldLike(SINGLE.port, {
+    schema: Weight,
+    label: "Weight",
+    help: "Its share of the mix.",
+    whenAbsent: "1",
+  }),
   status: SINGLE.status,
   expect: SINGLE.expect,
   headers: SINGLE.headers,

@@ -29,7 +29,8 @@ export const RUN = {
     group: "run",
     label: "Measure",
     help: "What the headline figure counts.",
-    details: "Instructions are those of the whole guest, kernel included, and are counted under emulation. Left out, a run that is emulated or compares two builds has the count too.",
+    details:
+      "Instructions are those of the whole guest, kernel included, and are counted under emulation. Left out, a run that is emulated or compares two builds has the count too.",
     choices: MEASURES,
     flag: "--measure <what>",
     form: "main",

@@ -34,15 +34,7 @@ export type Group = keyof typeof GROUP_TITLES;
  * - `structure`: it has no such text. It is in the form only if web/launch/editors.tsx has an editor for it.
  */
 export type Notation =
-  | "plain"
-  | "verbatim"
-  | "document"
-  | "commas"
-  | "lines"
-  | "words"
-  | "variables"
-  | "headers"
-  | "structure";
+  "plain" | "verbatim" | "document" | "commas" | "lines" | "words" | "variables" | "headers" | "structure";
 
 /** How much text a new value may hold. It is apart from the schema, which also reads stored values that may be larger. */
 export interface TextLimit {

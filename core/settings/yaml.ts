@@ -22,7 +22,10 @@ export const SETTING_KEYS: Record<string, z.ZodOptional> = Object.fromEntries(
 );
 
 /** Sorts values that `SETTING_KEYS` has read into a build's settings and a run's. Other keys are left out. */
-export function splitSettings(values: Record<string, unknown>): { settings: BuildOverrides; run: RunOverrides } {
+export function splitSettings(values: Record<string, unknown>): {
+  settings: BuildOverrides;
+  run: RunOverrides;
+} {
   const split: Record<"settings" | "run", Record<string, unknown>> = { settings: {}, run: {} };
   for (const { key, name } of YAML_SETTINGS)
     if (values[key] !== undefined) split[name in RUN_SETTINGS ? "run" : "settings"][name] = values[key];

@@ -53,9 +53,19 @@ async function contextWithTarball(context: string): Promise<string> {
 }
 
 /** Calls `action` while a daemon runs in a namespace whose one way out, for packages, is slirp4netns. */
-async function withDaemon(folder: string, env: NodeJS.ProcessEnv, action: () => Promise<void>): Promise<void> {
+async function withDaemon(
+  folder: string,
+  env: NodeJS.ProcessEnv,
+  action: () => Promise<void>,
+): Promise<void> {
   const network = await Namespace.create();
-  const uplink = startChild(["slirp4netns", "--configure", "--disable-host-loopback", `${network.pid}`, "tap0"]);
+  const uplink = startChild([
+    "slirp4netns",
+    "--configure",
+    "--disable-host-loopback",
+    `${network.pid}`,
+    "tap0",
+  ]);
   try {
     const enter = network.enter(["unshare", "--mount"]);
     const daemon = await startDaemon(folder, env, { enter, flags: [`--dns=${RESOLVER}`] });

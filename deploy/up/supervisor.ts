@@ -1,8 +1,8 @@
 /** Keeps one part of the service running. A failure to start is an error; a later death is a restart. */
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
-import { note } from "../../client/terminal.ts";
 import { pause } from "../../client/http.ts";
+import { note } from "../../client/terminal.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Child, Exit } from "../../host/child.ts";
 import type { Home } from "./home.ts";

@@ -51,7 +51,9 @@ test("--trace is refused where it cannot work", async () => {
 });
 
 test("a benchmark's result carries the report, without secrets", async () => {
-  const flags = "--suite run --measure time --targets unikernel --pairs 6 --env TOKEN=sesame --json".split(" ");
+  const flags = "--suite run --measure time --targets unikernel --pairs 6 --env TOKEN=sesame --json".split(
+    " ",
+  );
   const { compatibility } = JSON.parse((await unikiln("bench", program, ...flags)).stdout);
   expect(compatibility).toEqual({
     unimplemented: ["kexec_load"],

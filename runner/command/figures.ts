@@ -6,7 +6,8 @@ import type { MetricSpec } from "../suites/suite.ts";
 const MATCHING_SECONDS = 5;
 
 const RATE_WORDS = ["per", "rate", "throughput"];
-const COST_WORD = /^(lat|latency|time|duration|elapsed|delay|rtt|p\d+|[mnu]?s|secs?|seconds|errors?|failures?|failed)$/;
+const COST_WORD =
+  /^(lat|latency|time|duration|elapsed|delay|rtt|p\d+|[mnu]?s|secs?|seconds|errors?|failures?|failed)$/;
 
 /** What a name suggests: `p99_ms` and `error_rate` are better lower, and `ops_per_second` higher. */
 export function usualDirection(name: string): "higher" | "lower" {
@@ -47,7 +48,10 @@ function lastMatch(pattern: string, outputs: string[]): string | undefined {
 }
 
 /** Each metric's value from the first of `outputs` that matches, or what is wrong, as words that follow "the output". */
-export function readFigures(metrics: Record<string, string>, outputs: string[]): Record<string, number> | string {
+export function readFigures(
+  metrics: Record<string, string>,
+  outputs: string[],
+): Record<string, number> | string {
   const values: Record<string, number> = {};
   for (const [name, pattern] of Object.entries(metrics)) {
     const what = `Matching the pattern of the metric ${name}`;

@@ -26,7 +26,10 @@ export type LoadPlace = (guest: Guest, call: LoadCall) => Promise<Finished & { u
 
 /** For a command of whoever runs this process: it has their files, working folder and variables. */
 export const onThisMachine: LoadPlace = (guest, { script, variables, cpus, timeoutMs }) =>
-  runGenerator(guest, ["/bin/sh", "-c", script], cpus, { env: { ...rawEnvironment, ...variables }, timeoutMs });
+  runGenerator(guest, ["/bin/sh", "-c", script], cpus, {
+    env: { ...rawEnvironment, ...variables },
+    timeoutMs,
+  });
 
 const ROOT = "/dev/shm/root";
 const [LAUNCHER_FD, FILES_FD] = [FIRST_EXTRA_FD, FIRST_EXTRA_FD + 1];
@@ -44,7 +47,10 @@ const CLOSE_LOOPBACK = `[ -n "$("$0" -oneline address show dev lo to "$1")" ] ||
 
 /** For an image with no shell. It has no words if the command asks for more than those and our own variables. */
 function wordsOf({ script, variables }: LoadCall): string[] {
-  const filled = script.replace(/\$(\w+)|\$\{(\w+)\}/g, (whole, bare, braced) => variables[bare ?? braced] ?? whole);
+  const filled = script.replace(
+    /\$(\w+)|\$\{(\w+)\}/g,
+    (whole, bare, braced) => variables[bare ?? braced] ?? whole,
+  );
   const unquoted = filled.replace(/'[^']*'|"[^"$`]*"/g, "");
   return /[|&;<>()$`'"\\\n]/.test(unquoted) ? [] : split(filled);
 }
@@ -54,9 +60,14 @@ function overLimit(pid: number): UnikilnError | undefined {
   const { UNIKILN_BUILD_MEMORY: memoryMib, UNIKILN_BUILD_PROCESSES: processes } = environment;
   const { threads, memoryBytes } = measureSandbox(`/proc/${pid}/root${ROOT}`, memoryMib * MIB);
   const stopped = (excess: string, variable: string): UnikilnError =>
-    new UnikilnError("build_limit", `The load command was stopped: it ${excess}. Use less, or have ${variable} raised.`);
-  if (threads >= processes) return stopped(`reached ${processes} processes and threads`, "UNIKILN_BUILD_PROCESSES");
-  if (memoryBytes > memoryMib * MIB) return stopped(`used over ${memoryMib} MiB of memory`, "UNIKILN_BUILD_MEMORY");
+    new UnikilnError(
+      "build_limit",
+      `The load command was stopped: it ${excess}. Use less, or have ${variable} raised.`,
+    );
+  if (threads >= processes)
+    return stopped(`reached ${processes} processes and threads`, "UNIKILN_BUILD_PROCESSES");
+  if (memoryBytes > memoryMib * MIB)
+    return stopped(`used over ${memoryMib} MiB of memory`, "UNIKILN_BUILD_MEMORY");
   return undefined;
 }
 
@@ -76,8 +87,15 @@ export function withSandboxOf<T>(imagePath: string, work: (place: LoadPlace) => 
   });
 }
 
-async function runConfined(guest: Guest, call: LoadCall, { manifest }: Image, extra: number[]): ReturnType<LoadPlace> {
-  await runChecked(guest.namespace.enter(["/bin/sh", "-c", CLOSE_LOOPBACK, requireTool("ip"), guest.address]));
+async function runConfined(
+  guest: Guest,
+  call: LoadCall,
+  { manifest }: Image,
+  extra: number[],
+): ReturnType<LoadPlace> {
+  await runChecked(
+    guest.namespace.enter(["/bin/sh", "-c", CLOSE_LOOPBACK, requireTool("ip"), guest.address]),
+  );
   const sandbox = {
     root: ROOT,
     // A bare program is put in /app, and its command may well start with "./".
@@ -90,19 +108,24 @@ async function runConfined(guest: Guest, call: LoadCall, { manifest }: Image, ex
   };
   const unpack = ["/bin/sh", "-ec", UNPACK, "sh", requireTool("fsck.erofs"), requireTool("unshare")];
   let excess: UnikilnError | undefined;
-  const finished = await runGenerator(guest, confine(unpack, { devices: [], keep: "", ordinary: true }), call.cpus, {
-    input: JSON.stringify(sandbox),
-    env: SANDBOX_ENV,
-    extra,
-    timeoutMs: call.timeoutMs,
-    onStart(child) {
-      const watch = setInterval(() => {
-        excess ??= childrenOf(child.pid).map(overLimit).find(Boolean);
-        if (excess) void child.kill();
-      }, WATCH_MS);
-      void child.exited.then(() => clearInterval(watch));
+  const finished = await runGenerator(
+    guest,
+    confine(unpack, { devices: [], keep: "", ordinary: true }),
+    call.cpus,
+    {
+      input: JSON.stringify(sandbox),
+      env: SANDBOX_ENV,
+      extra,
+      timeoutMs: call.timeoutMs,
+      onStart(child) {
+        const watch = setInterval(() => {
+          excess ??= childrenOf(child.pid).map(overLimit).find(Boolean);
+          if (excess) void child.kill();
+        }, WATCH_MS);
+        void child.exited.then(() => clearInterval(watch));
+      },
     },
-  });
+  );
   if (excess) throw excess;
   return finished;
 }

@@ -23,7 +23,9 @@ export function prepareSettings(settings: RunSettings, image: Image): RunSetting
 function defaultSuite(protocol: RunSettings["protocol"]): SuiteName {
   const spokenBy = (suite: Suite): RunSettings["protocol"] =>
     suite.server === "unused" ? undefined : (suite.protocol ?? "http");
-  const found = SuiteName.options.find((name) => SUITES[name].isDefault && spokenBy(SUITES[name]) === protocol);
+  const found = SuiteName.options.find(
+    (name) => SUITES[name].isDefault && spokenBy(SUITES[name]) === protocol,
+  );
   if (found) return found;
   throw new UnikilnError("invalid_config", `No suite is the default for ${protocol}. Choose one.`);
 }
@@ -45,11 +47,15 @@ async function findPort({ settings, sampler, targets, reporter }: Setup): Promis
     const port = await sampler.boot(sampler.entrant(targets[0] ?? ""), { reportListeners: true }, (guest) =>
       discoverPort(guest, question),
     );
-    const protocol = request.protocol === "redis" ? "Redis's protocol" : (request.protocol ?? "http").toUpperCase();
-    reporter.log(port === undefined ? "The program runs to an end." : `The program serves ${protocol} on port ${port}.`);
+    const protocol =
+      request.protocol === "redis" ? "Redis's protocol" : (request.protocol ?? "http").toUpperCase();
+    reporter.log(
+      port === undefined ? "The program runs to an end." : `The program serves ${protocol} on port ${port}.`,
+    );
     return port;
   } catch (error) {
-    if (!suite?.acceptsAnyProtocol || !(error instanceof UnikilnError) || error.code !== "bad_response") throw error;
+    if (!suite?.acceptsAnyProtocol || !(error instanceof UnikilnError) || error.code !== "bad_response")
+      throw error;
     reporter.log(`Its first answer is not measured. ${error.message}`);
     return undefined;
   }

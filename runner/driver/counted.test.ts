@@ -12,7 +12,8 @@ async function once(image: string, settings: object, options = {}): Promise<Resu
   return Result.parse(await benchmark({ image, settings: { ...all, pairs: 1 }, ...options }));
 }
 
-const near = (value: number, share: number) => expect.toSatisfy((it: number) => Math.abs(it / value - 1) < share);
+const near = (value: number, share: number) =>
+  expect.toSatisfy((it: number) => Math.abs(it / value - 1) < share);
 
 test("a program's count is its own work and the kernel's, without the boot", async () => {
   const result = await once(await subject("spin", "200000000"), { suite: "run", measure: "instructions" });
@@ -26,7 +27,10 @@ test("a program's count is its own work and the kernel's, without the boot", asy
 });
 
 test("work that a handler adds is counted for each request", { timeout: 300_000 }, async () => {
-  const [image, base] = [await subject("serve-spinning", "150000"), await subject("serve-spinning", "100000")];
+  const [image, base] = [
+    await subject("serve-spinning", "150000"),
+    await subject("serve-spinning", "100000"),
+  ];
   const result = await once(image, { port: PORT, measure: "instructions" }, { base });
   expect(figure(result, "instructions") - figure(result, "instructions", "base")).toEqual(near(50_000, 0.02));
   expect(result.counting).toMatchObject({ operation: "request" });
@@ -36,7 +40,8 @@ test("work that a handler adds is counted for each request", { timeout: 300_000 
 test("an emulated run has the count beside its headline, unless it measures only time", async () => {
   const image = await imageOf({ catalog: "hello" });
   const settings = { suite: "boot", hypervisor: "qemu-tcg", targets: ["unikernel"] };
-  const names = async (more = {}) => (await once(image, { ...settings, ...more })).metrics.map(({ name }) => name);
+  const names = async (more = {}) =>
+    (await once(image, { ...settings, ...more })).metrics.map(({ name }) => name);
   expect(await names()).toEqual(["launch_to_start", "instructions", "guest_boot", "image_size"]);
   expect(await names({ measure: "time" })).not.toContain("instructions");
 });

@@ -62,7 +62,10 @@ async function takeSamples(run: Run, findings: Findings): Promise<void> {
   if (timed) {
     timed.timing = await settleTiming(run, findings.hasOwnTimes);
     if (timed.timing)
-      run.workload.load = { warmUpSeconds: timed.timing.warmUpSeconds, measureSeconds: timed.timing.windowSeconds };
+      run.workload.load = {
+        warmUpSeconds: timed.timing.warmUpSeconds,
+        measureSeconds: timed.timing.windowSeconds,
+      };
     if (isPaired(suite)) reporter.headline = () => series(suite.metrics[0], targets, sampler.samples);
   } else if (count) {
     reporter.headline = () => series(count.spec, targets, count.sampler.samples);

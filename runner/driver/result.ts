@@ -41,7 +41,9 @@ function placementWarnings({ cpus: { guest, generator }, rig }: Run): string[] {
 function publicWarningsOf(run: Run, { environment, timed }: Findings, samples: Sample[]): string[] {
   const { suiteName, settings } = run;
   const unused = unusedSettings(suiteName, settings);
-  const uncounted = timed ? [] : TIMES.filter((name) => settings[name] !== undefined && !unused.includes(name));
+  const uncounted = timed
+    ? []
+    : TIMES.filter((name) => settings[name] !== undefined && !unused.includes(name));
   return [
     ...(environment.nested ? [NESTED_WARNING] : []),
     ...(timed?.timing ? timingWarnings(timed.timing) : []),
@@ -49,7 +51,9 @@ function publicWarningsOf(run: Run, { environment, timed }: Findings, samples: S
     ...run.warnings,
     ...(run.rig.hypervisor.warnings ?? []),
     ...(timed ? placementWarnings(run) : []),
-    ...(unused.length > 0 ? [`The ${suiteName} suite has no use for these settings: ${unused.join(", ")}.`] : []),
+    ...(unused.length > 0
+      ? [`The ${suiteName} suite has no use for these settings: ${unused.join(", ")}.`]
+      : []),
     ...(uncounted.length > 0 ? [`A count has no use for these settings: ${uncounted.join(", ")}.`] : []),
   ];
 }
@@ -59,7 +63,9 @@ function metricsOfRun(run: Run, { timed, count }: Findings, exclusions: Exclusio
   const { suite, targets, entrants, sampler, rig } = run;
   const unemulated = entrants.filter(({ target }) => !target.isEmulated(rig.machine)).map(({ name }) => name);
   const times =
-    timed && isPaired(suite) ? metricsOf(suite.metrics, targets, sampler.samples, { ...exclusions, unemulated }) : [];
+    timed && isPaired(suite)
+      ? metricsOf(suite.metrics, targets, sampler.samples, { ...exclusions, unemulated })
+      : [];
   const counts = count ? metricsOf([count.spec], count.targets, count.sampler.samples, exclusions) : [];
   return [...times.slice(0, 1), ...counts, ...times.slice(1), ...(timed?.metrics ?? [])];
 }
@@ -78,7 +84,8 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
   return {
     suite: suiteName,
     suiteVersion: versionOf(suite),
-    standard: !findings.hasOwnTimes && isStandard(settings, { suite: suiteName, serves: !!endpoint, standardPath }),
+    standard:
+      !findings.hasOwnTimes && isStandard(settings, { suite: suiteName, serves: !!endpoint, standardPath }),
     partial,
     targets,
     foreign,
@@ -95,7 +102,9 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
     publicWarnings,
     compatibility:
       reporting &&
-      mergeCompatibility(samples.filter(({ raw }) => raw.target === reporting.name).map((it) => it.compatibility)),
+      mergeCompatibility(
+        samples.filter(({ raw }) => raw.target === reporting.name).map((it) => it.compatibility),
+      ),
     raw: samples.map(({ raw }) => raw),
   };
 }

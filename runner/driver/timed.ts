@@ -19,7 +19,9 @@ export function isPaired(suite: Suite): boolean {
 }
 
 export function timedSteps({ suite, settings, targets }: Run): number {
-  return ((isPaired(suite) ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0)) * targets.length;
+  return (
+    ((isPaired(suite) ? settings.pairs : 0) + (suite.exploration?.steps(settings) ?? 0)) * targets.length
+  );
 }
 
 /** Absent if the suite loads no server. With `areGiven`, the workload's times stand as they are. */
@@ -34,7 +36,9 @@ export async function settleTiming(run: Run, areGiven: boolean): Promise<Timing 
   const timing = await findTiming(run.targets, windowSeconds, settings, async (target, search) => {
     reporter.log(`${targetLabel(target)}: loading the server until its rate is steady.`);
     try {
-      return await sampler.boot(sampler.entrant(target), {}, async (guest) => search(await loader(guest, workload)));
+      return await sampler.boot(sampler.entrant(target), {}, async (guest) =>
+        search(await loader(guest, workload)),
+      );
     } catch (error) {
       // The target's first sample will fail too, and void only its own comparison.
       if (!suite.outlivesFailures || !isGuestFailure(error)) throw error;
@@ -47,7 +51,8 @@ export async function settleTiming(run: Run, areGiven: boolean): Promise<Timing 
 
 function sample({ suite, sampler, workload }: Run, slot: Slot): Promise<Measurement> {
   const { measure, stages } = suite;
-  if (!measure) return sampler.sampleInStages(slot, stages?.(sampler.entrant(slot.target).target, workload) ?? []);
+  if (!measure)
+    return sampler.sampleInStages(slot, stages?.(sampler.entrant(slot.target).target, workload) ?? []);
   const work = (guest: Guest): Promise<Measurement> => measure(guest, workload);
   return suite.comparesOutput ? sampler.sampleWithOutput(slot, {}, work) : sampler.sample(slot, {}, work);
 }
@@ -75,7 +80,9 @@ async function takeTimedPairs(run: Run): Promise<string[]> {
   const take = (slot: Slot): Promise<Measurement> => sampleUndisturbed(run, slot, retakes);
   const failed = await takePairs(run, { targets, pairs, headline: suite.metrics[0], take });
   if (retakes.count > 0)
-    run.warnings.push(`Samples that were taken again, as other processes had disturbed them: ${retakes.count}.`);
+    run.warnings.push(
+      `Samples that were taken again, as other processes had disturbed them: ${retakes.count}.`,
+    );
   return failed;
 }
 

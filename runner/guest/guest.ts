@@ -246,11 +246,7 @@ export class Guest {
         ? `KVM may not work here. ${KVM_REMEDY}`
         : "this is a fault in Unikiln: please report it.";
     const remedy = `On a very slow machine, raise UNIKILN_BOOT_SECONDS. Otherwise ${otherwise}`;
-    throw guestFailure(
-      this,
-      "guest_crashed",
-      `The guest did not boot in ${seconds} s. ${remedy}`,
-    );
+    throw guestFailure(this, "guest_crashed", `The guest did not boot in ${seconds} s. ${remedy}`);
   }
 
   #change(timeoutMs: number): Promise<void> {

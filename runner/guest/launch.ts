@@ -1,7 +1,14 @@
 /** Starts the process that a target has prepared, with the services beside it, and ends all that it started. */
 import type { FileHandle } from "node:fs/promises";
 import { UnikilnError } from "../../core/errors.ts";
-import { type ChildOptions, type Command, drain, FIRST_EXTRA_FD, firstOutput, startChild } from "../../host/child.ts";
+import {
+  type ChildOptions,
+  type Command,
+  drain,
+  FIRST_EXTRA_FD,
+  firstOutput,
+  startChild,
+} from "../../host/child.ts";
 import { pinned } from "../../host/cpus.ts";
 import { Dialer } from "../../host/dialer.ts";
 import type { Namespace } from "../../host/namespace.ts";
@@ -66,7 +73,11 @@ export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => 
   }
 }
 
-async function startServices(options: LaunchOptions, { namespace, services = [] }: Process, own: Own): Promise<void> {
+async function startServices(
+  options: LaunchOptions,
+  { namespace, services = [] }: Process,
+  own: Own,
+): Promise<void> {
   const { companions = {}, serviceCpus: cpus, signal } = options;
   const hosts = Object.keys(companions);
   const names = hosts.length > 0 ? [await nameService(namespace, hosts)] : [];
@@ -110,6 +121,19 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   }
   const console = new GuestConsole(options, options.secrets ?? new Secrets());
   return own(
-    new Guest({ child, command, hasMonitor, holds, console, namespace, dialer, own, target, hypervisor, machine, signal }),
+    new Guest({
+      child,
+      command,
+      hasMonitor,
+      holds,
+      console,
+      namespace,
+      dialer,
+      own,
+      target,
+      hypervisor,
+      machine,
+      signal,
+    }),
   );
 }

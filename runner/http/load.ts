@@ -84,7 +84,9 @@ function badRepliesOf(load: Totals, endpoint: Endpoint): string | undefined {
     const { replies, badStatuses, badStatus, wrongBodies } = load.byRequest?.[index] ?? load;
     const [least, greatest] = goodStatuses(request);
     const bad = least === greatest ? `other than ${least}` : "of 400 or above";
-    const all = endpoint.mix ? `${replies} replies to ${methodOf(request)} ${request.path}` : `${replies} replies`;
+    const all = endpoint.mix
+      ? `${replies} replies to ${methodOf(request)} ${request.path}`
+      : `${replies} replies`;
     const example = badStatus ? `, such as ${describeStatus(badStatus, request)}` : "";
     if (badStatuses > 0) return `${badStatuses} of ${all} had a status ${bad}${example}`;
     if (wrongBodies > 0) return `${wrongBodies} of ${all} lacked the expected text`;
@@ -134,7 +136,13 @@ export class Server {
   ): Promise<Server> {
     const first = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
     if (isVaried(plan.endpoint))
-      return new Server(guest, plan, first, false, await awaitEach(guest, plan.endpoint, plan.timeoutSeconds));
+      return new Server(
+        guest,
+        plan,
+        first,
+        false,
+        await awaitEach(guest, plan.endpoint, plan.timeoutSeconds),
+      );
     const second = await awaitAnswer(guest, plan.endpoint, plan.timeoutSeconds);
     const isConstant = first.digest === second.digest && first.bytes <= MAX_KEPT_BYTES;
     if (!isConstant || (plan.endpoint.expect !== undefined && !comparesWhole))

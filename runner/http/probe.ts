@@ -40,7 +40,14 @@ function judge(reply: Reply, endpoint: Endpoint): Reply | Fault {
 
 /** Stands for the answer of a server that is asked nothing. */
 function emptyReply(): Reply {
-  return { status: 200, bytes: 0, body: Buffer.alloc(0), digest: "", keepsAlive: false, atMs: performance.now() };
+  return {
+    status: 200,
+    bytes: 0,
+    body: Buffer.alloc(0),
+    digest: "",
+    keepsAlive: false,
+    atMs: performance.now(),
+  };
 }
 
 async function attempt(
@@ -117,7 +124,9 @@ export async function awaitEach(guest: Guest, endpoint: Endpoint, timeoutSeconds
   const { port, protocol } = endpoint;
   const replies: Reply[] = [];
   for (const request of requestsOf(endpoint))
-    replies.push(await awaitAnswer(guest, { ...request, port, protocol, readyPath: undefined }, timeoutSeconds));
+    replies.push(
+      await awaitAnswer(guest, { ...request, port, protocol, readyPath: undefined }, timeoutSeconds),
+    );
   return replies;
 }
 

@@ -5,7 +5,17 @@ import { runChecked } from "../../host/child.ts";
 import { descriptorPath, shareBytes, sharePart } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
-import { type Drive, driveFd, FD, filesOf, type Hypervisor, type Launch, type Own, PLAIN_TARGETS, type Plan } from "./hypervisor.ts";
+import {
+  type Drive,
+  driveFd,
+  FD,
+  filesOf,
+  type Hypervisor,
+  type Launch,
+  type Own,
+  PLAIN_TARGETS,
+  type Plan,
+} from "./hypervisor.ts";
 
 const FIRST_WITH_PVH = "1.12";
 

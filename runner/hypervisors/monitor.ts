@@ -66,7 +66,10 @@ export class Monitor {
     const id = this.#nextId++;
     return new Promise((resolve) => {
       this.#pending.set(id, resolve);
-      this.#socket.write(`${JSON.stringify({ execute: command, id })}\n`, (error) => error && resolve(undefined));
+      this.#socket.write(
+        `${JSON.stringify({ execute: command, id })}\n`,
+        (error) => error && resolve(undefined),
+      );
     });
   }
 }

@@ -61,12 +61,13 @@ describe.each([
     expect(results.serve.load).not.toMatch(/Socket errors|Non-2xx/);
   });
 
-  if (isQemu) test("both targets' frames go through vhost-net", () => {
-    for (const served of [results.serve, results.serveLinux]) {
-      expect(served).toMatchObject({ body: "Hello, world!\n" });
-      expect(served.vhostWakings).toBeGreaterThan(10);
-    }
-  });
+  if (isQemu)
+    test("both targets' frames go through vhost-net", () => {
+      for (const served of [results.serve, results.serveLinux]) {
+        expect(served).toMatchObject({ body: "Hello, world!\n" });
+        expect(served.vhostWakings).toBeGreaterThan(10);
+      }
+    });
 
   test("the program gets its address, its variables and the date", () => {
     const { console: text, nowSeconds } = results.greet;
@@ -74,19 +75,22 @@ describe.each([
     expect(Math.abs(Number(/^time (\d+)$/m.exec(text)?.[1]) - nowSeconds)).toBeLessThan(600);
   });
 
-  if (isMeasured) test("figures are marked as nested", () => {
-    expect(results.bench).toMatchObject({
-      environment: { accelerator: kind, nested: true },
-      warnings: expect.arrayContaining([expect.stringContaining("never ranked")]),
+  if (isMeasured)
+    test("figures are marked as nested", () => {
+      expect(results.bench).toMatchObject({
+        environment: { accelerator: kind, nested: true },
+        warnings: expect.arrayContaining([expect.stringContaining("never ranked")]),
+      });
     });
-  });
 
-  if (isFirecracker) test("Ctrl-Alt-Delete sends SIGTERM", () => {
-    expect(results.button).toMatchObject({ exitCode: 0, output: expect.stringContaining("signal 15\n") });
-  });
+  if (isFirecracker)
+    test("Ctrl-Alt-Delete sends SIGTERM", () => {
+      expect(results.button).toMatchObject({ exitCode: 0, output: expect.stringContaining("signal 15\n") });
+    });
 
-  if (isXen) test("`xl shutdown` sends SIGTERM, and no domain or loop device is left", () => {
-    expect(results.greet).toMatchObject({ exitCode: 7, console: expect.stringContaining("signal 15\n") });
-    expect(results.left).toMatch(/^Name .*\nDomain-0 .*\n$/);
-  });
+  if (isXen)
+    test("`xl shutdown` sends SIGTERM, and no domain or loop device is left", () => {
+      expect(results.greet).toMatchObject({ exitCode: 7, console: expect.stringContaining("signal 15\n") });
+      expect(results.left).toMatch(/^Name .*\nDomain-0 .*\n$/);
+    });
 });

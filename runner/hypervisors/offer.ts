@@ -24,7 +24,10 @@ export interface Demand {
 }
 
 /** Throws `missing_tool`, with the remedy, unless this machine can run it and its operator allows that. */
-export async function requireHypervisor(name: HypervisorName, { counted, signal }: Demand = {}): Promise<Offer> {
+export async function requireHypervisor(
+  name: HypervisorName,
+  { counted, signal }: Demand = {},
+): Promise<Offer> {
   const { accelerator, lacks, confinement, withholds } = HYPERVISORS[name];
   if (counted && withholds.includes("instructions")) {
     const remedy = "Leave the hypervisor out, or choose qemu-tcg: any runner can emulate.";

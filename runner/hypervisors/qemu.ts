@@ -86,9 +86,20 @@ async function version(): Promise<string> {
 export function qemu(type: MachineType): Hypervisor {
   const plan = async (launch: Launch): Promise<Plan> => ({
     command: command(type, launch),
-    files: filesOf(launch, launch.drives.map(({ file }) => file)),
+    files: filesOf(
+      launch,
+      launch.drives.map(({ file }) => file),
+    ),
     hasMonitor: true,
   });
   return {
- name: "qemu", machine: type.machine, bus: type.bus, confinement: { program }, withholds: [], takesVhost: true, plan, version };
+    name: "qemu",
+    machine: type.machine,
+    bus: type.bus,
+    confinement: { program },
+    withholds: [],
+    takesVhost: true,
+    plan,
+    version,
+  };
 }

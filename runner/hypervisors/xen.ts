@@ -8,7 +8,15 @@ import { packageRoot } from "../../host/paths.ts";
 import { descriptorPath, isRoot } from "../../host/sandbox.ts";
 import { findTool, requireTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
-import { type Drive, FD, filesOf, type Hypervisor, type Launch, type Own, PLAIN_TARGETS } from "./hypervisor.ts";
+import {
+  type Drive,
+  FD,
+  filesOf,
+  type Hypervisor,
+  type Launch,
+  type Own,
+  PLAIN_TARGETS,
+} from "./hypervisor.ts";
 
 /** Drives begin at xvdg, past the disks that an HVM guest also sees emulated, which cannot be read-only. linux-init looks for it. */
 function deviceName(index: number): string {

@@ -68,7 +68,9 @@ export async function measureCases(cases: Case[], options: ReportOptions): Promi
 
 /** What an earlier `measureCases` saved of `cases` beside `page`. */
 export async function readCases(cases: Case[], page: string): Promise<Saved> {
-  const found = Object.entries(await readSaved(page)).filter(([name]) => cases.some((it) => it.name === name));
+  const found = Object.entries(await readSaved(page)).filter(([name]) =>
+    cases.some((it) => it.name === name),
+  );
   if (found.length > 0) return Object.fromEntries(found);
   throw new UnikilnError("not_found", `No such figures are saved beside ${page}. Measure them with --write.`);
 }
@@ -76,5 +78,7 @@ export async function readCases(cases: Case[], page: string): Promise<Saved> {
 /** Every figure of `saved`, and then each preset that one of `words` names. */
 export function formatReport(saved: Saved, words: string[]): string {
   const presets = Object.entries(PRESETS).filter(([name]) => words.includes(name));
-  return [formatCases(saved), ...presets.map(([name, preset]) => formatPreset(name, preset, saved))].join("\n\n");
+  return [formatCases(saved), ...presets.map(([name, preset]) => formatPreset(name, preset, saved))].join(
+    "\n\n",
+  );
 }

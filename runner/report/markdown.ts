@@ -85,7 +85,10 @@ function sweepTable(name: string, { sweep, environment }: ResultSummary): string
   ];
 }
 
-export function shareTable({ name, shares }: Case, { metrics, targets, environment }: ResultSummary): string[] {
+export function shareTable(
+  { name, shares }: Case,
+  { metrics, targets, environment }: ResultSummary,
+): string[] {
   const [target = ""] = targets;
   const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
   const rows = (shares ?? []).flatMap(([partName, wholeName, goal]) => {
@@ -152,10 +155,23 @@ export function formatNotes(cases: Case[], saved: Saved): string[] {
     return result ? [describeMachine(result)] : [];
   });
   const remarks = grouped(cases, (it) => remarksOn(it, saved));
-  return ["Measured on:", list(machines), ...(remarks.length > 0 ? ["Failures and warnings:", list(remarks)] : [])];
+  return [
+    "Measured on:",
+    list(machines),
+    ...(remarks.length > 0 ? ["Failures and warnings:", list(remarks)] : []),
+  ];
 }
 
-const HEADING = ["Case", "Median of", "Unikernel", "Linux", "Speed-up (95% interval)", "Verdict", "Goal", "Method"];
+const HEADING = [
+  "Case",
+  "Median of",
+  "Unikernel",
+  "Linux",
+  "Speed-up (95% interval)",
+  "Verdict",
+  "Goal",
+  "Method",
+];
 
 export function formatCases(saved: Saved): string {
   const cases = CASES.filter(({ name }) => saved[name]);

@@ -11,7 +11,15 @@ import { CASES, type Case } from "./cases.ts";
 import { formatGoal, formatNotes, shareTable, table } from "./markdown.ts";
 import { resultOf, type Saved } from "./saved.ts";
 
-const SPEED_HEADING = ["Case", "Median of", "Unikernel", "Over Debian's Linux", "Goal", "Over the strongest Linux", "Pairs"];
+const SPEED_HEADING = [
+  "Case",
+  "Median of",
+  "Unikernel",
+  "Over Debian's Linux",
+  "Goal",
+  "Over the strongest Linux",
+  "Pairs",
+];
 
 /** A figure against an earlier baseline would flatter the unikernel. One with no baseline still holds. */
 function isOutdated({ suite, suiteVersion, targets }: ResultSummary): boolean {

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { listCatalog } from "../../builder/index.ts";
-import { CASES } from "./cases.ts";
-import { formatCases, judgeGoal } from "./markdown.ts";
-import { PRESETS } from "./presets.ts";
 import { SUITES } from "../suites/index.ts";
-import { selectCases } from "./index.ts";
-import { formatPage } from "./page.ts";
 import { versionOf } from "../suites/suite.ts";
+import { CASES } from "./cases.ts";
+import { selectCases } from "./index.ts";
+import { formatCases, judgeGoal } from "./markdown.ts";
+import { formatPage } from "./page.ts";
+import { PRESETS } from "./presets.ts";
 
 test("each case names a catalog entry and its suite's metrics, and each preset names cases", async () => {
   const entries = (await listCatalog()).map(({ name }) => name);
@@ -69,7 +69,9 @@ function nginxOver(speedups, suiteVersion = versionOf(SUITES.http)) {
     return { name, label: name, unit: "1/s", better: "higher", samples, comparisons };
   });
   const environment = { accelerator: "tcg", versions: {} };
-  return formatPage({ "http/nginx": { suite: "http", suiteVersion, targets, metrics, environment, warnings: [] } });
+  return formatPage({
+    "http/nginx": { suite: "http", suiteVersion, targets, metrics, environment, warnings: [] },
+  });
 }
 
 test("the page gives a case's headline over Debian's Linux and over the strongest", () => {

@@ -40,6 +40,9 @@ export const boot: Suite = {
   ],
   async measure(guest, { endpoint, timeoutSeconds }) {
     const reply = endpoint && (await awaitAnswer(guest, endpoint, timeoutSeconds));
-    return { values: await bootValues(guest, reply?.atMs), answers: reply && [answerOf(reply, guest.console)] };
+    return {
+      values: await bootValues(guest, reply?.atMs),
+      answers: reply && [answerOf(reply, guest.console)],
+    };
   },
 };

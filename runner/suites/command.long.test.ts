@@ -37,8 +37,18 @@ test("instructions are counted for each operation that the command reports", asy
 });
 
 test.each([
-  ["UNIKILN_BUILD_MEMORY", "32M", "printf -v text %99999999s; read -t 60 <> <(:)", /used over 32 MiB of memory/],
-  ["UNIKILN_BUILD_PROCESSES", "20", "for _ in {1..25}; do read -t 60 <> <(:) & done; wait", /reached 20 processes/],
+  [
+    "UNIKILN_BUILD_MEMORY",
+    "32M",
+    "printf -v text %99999999s; read -t 60 <> <(:)",
+    /used over 32 MiB of memory/,
+  ],
+  [
+    "UNIKILN_BUILD_PROCESSES",
+    "20",
+    "for _ in {1..25}; do read -t 60 <> <(:) & done; wait",
+    /reached 20 processes/,
+  ],
 ])("a confined command is stopped at %s", async (variable, limit, script, words) => {
   const path = join(folder, "greedy.sh");
   writeFileSync(path, `#!/bin/bash\n${script}\n`);

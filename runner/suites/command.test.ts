@@ -23,11 +23,19 @@ async function probe(program: string, loadPlace) {
 }
 
 test("on this machine the command has its user's files, and is measured in its second round", async () => {
-  expect(await probe(PROBE, onThisMachine)).toMatchObject({ guest: 1, companion: 1, file: 1, variable: 1, round: 2 });
+  expect(await probe(PROBE, onThisMachine)).toMatchObject({
+    guest: 1,
+    companion: 1,
+    file: 1,
+    variable: 1,
+    round: 2,
+  });
 });
 
 test("confined, it reaches the guest and nothing else", async () => {
-  const seen = await withSandboxOf(await imageOf({ path: PROBE }), (place) => probe("./load-probe.sh", place));
+  const seen = await withSandboxOf(await imageOf({ path: PROBE }), (place) =>
+    probe("./load-probe.sh", place),
+  );
   const nothing = { companion: 0, file: 0, variable: 0, capabilities: 0 };
   expect(seen).toEqual({ guest: 1, ...nothing, processes: 1, filtered: 1, round: 2 });
 });

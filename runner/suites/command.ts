@@ -47,19 +47,30 @@ class CommandLoad {
       UNIKILN_ROUND: `${this.outputs.length + 1}`,
     };
     const limitSeconds = seconds + timeoutSeconds;
-    const finished = await workload.loadPlace(guest, { script, variables, cpus, timeoutMs: limitSeconds * 1000 });
+    const finished = await workload.loadPlace(guest, {
+      script,
+      variables,
+      cpus,
+      timeoutMs: limitSeconds * 1000,
+    });
     const outputs = [finished.stdout, finished.stderr].map((output) => output.slice(-KEPT.searched));
     const printed = guest.console.redact(outputs.join(""));
     this.outputs.push(`Round ${variables.UNIKILN_ROUND}, for ${seconds} s:\n${printed.slice(-KEPT.raw)}`);
 
     const failure = (cause: string): UnikilnError => {
-      const quote = printed.trim() ? `It printed:\n${printed.trim().slice(-KEPT.quoted)}` : "It printed nothing.";
+      const quote = printed.trim()
+        ? `It printed:\n${printed.trim().slice(-KEPT.quoted)}`
+        : "It printed nothing.";
       return guestFailure(guest, "bad_response", `${cause}. ${quote}`);
     };
     if (finished.timedOut)
-      throw failure(`The load command did not end in ${limitSeconds} s. Make it stop after $UNIKILN_SECONDS, or raise the time limit`);
+      throw failure(
+        `The load command did not end in ${limitSeconds} s. Make it stop after $UNIKILN_SECONDS, or raise the time limit`,
+      );
     if (finished.exitCode !== 0)
-      throw failure(`The load command failed with ${finished.signal ?? `status ${finished.exitCode}`}, so there is no figure`);
+      throw failure(
+        `The load command failed with ${finished.signal ?? `status ${finished.exitCode}`}, so there is no figure`,
+      );
     const values = readFigures(metrics, outputs);
     if (typeof values === "string") throw failure(`The load command's output ${values}`);
     return { values, usage: finished.usage };
@@ -98,7 +109,11 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
     async perform() {
       const done = (await load.run(workload.load.measureSeconds)).values[operations];
       if (done) return done;
-      throw guestFailure(guest, "bad_response", "The load command completed no operation, so there is no count.");
+      throw guestFailure(
+        guest,
+        "bad_response",
+        "The load command completed no operation, so there is no count.",
+      );
     },
     async finish() {
       await awaitAnswer(guest, endpoint, timeoutSeconds);
@@ -109,14 +124,16 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
 
 function prepare(settings: RunSettings): RunSettings {
   const { load, metrics = {}, measure, operations, udp, port } = settings;
-  if (load === undefined) throw refusal("The command suite needs a load. Give --load COMMAND and --metric NAME=REGEX.");
+  if (load === undefined)
+    throw refusal("The command suite needs a load. Give --load COMMAND and --metric NAME=REGEX.");
   const taken = OWN_METRICS.find((name) => Object.hasOwn(metrics, name));
   if (taken) throw refusal(`The metric ${taken} is one of Unikiln's own. Give yours another name.`);
   if (measure === "instructions" && operations === undefined) {
     const remedy = "Give a metric for how many operations it completed, and name that in --operations.";
     throw refusal(`Instructions are counted for each operation of the load command. ${remedy}`);
   }
-  if (udp && port === undefined) throw refusal("A trial boot cannot find the port of a UDP server. Give it with --port.");
+  if (udp && port === undefined)
+    throw refusal("A trial boot cannot find the port of a UDP server. Give it with --port.");
   return { ...settings, protocol: undefined };
 }
 

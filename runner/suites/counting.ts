@@ -60,7 +60,11 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   if (!load.batch) return workOf(guest, load, 1);
   const short = await workOf(guest, load, 1);
   const long = await workOf(guest, load, batches + 1);
-  return { instructions: long.instructions - short.instructions, operations: long.operations - short.operations, idleMs: long.idleMs - short.idleMs };
+  return {
+    instructions: long.instructions - short.instructions,
+    operations: long.operations - short.operations,
+    idleMs: long.idleMs - short.idleMs,
+  };
 }
 
 /** Doubles the window on a fresh server until two in a row agree. `count` takes the next window of so many batches. */

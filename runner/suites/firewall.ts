@@ -74,7 +74,8 @@ async function measurePoints(guest: Guest, points: Trial[], workload: Workload):
     result.values[name] = transfer.bytesPerSecond;
     result.output += `TCP ${withRules(point)}: ${transfer.output}\n`;
     hindrances[name] = saturation({ own: transfer.utilisation, all: transfer.utilisation });
-    if (point.floods) result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
+    if (point.floods)
+      result.values[packetRate(point).name] = await flood(guest, far, cpus, load.measureSeconds);
   }
   return result;
 }

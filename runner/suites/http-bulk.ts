@@ -8,7 +8,8 @@ import { type Suite, servedBy } from "./suite.ts";
 /** Few, since what is on its way when the time ends is not counted. */
 const STANDARD_CONNECTIONS = 6;
 const LARGE_BYTES = 64 << 10;
-const SMALL_REPLY = "The reply is under 64 KiB, so this shows the cost of requests. Set the path to a large file.";
+const SMALL_REPLY =
+  "The reply is under 64 KiB, so this shows the cost of requests. Set the path to a large file.";
 
 export const httpBulk: Suite = loadSuite({
   operation: "request",

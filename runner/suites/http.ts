@@ -1,13 +1,14 @@
 /** Requests a second over kept-alive connections, or latency at a fixed rate. */
-import { isVaried } from "../http/mix.ts";
-import { requestOf } from "../workload.ts";
+
 import type { RunSettings } from "../../core/config.ts";
 import { REQUEST_FIGURES, type RequestFigure, requestMetricName } from "../../core/mix.ts";
 import type { Guest } from "../guest/guest.ts";
 import { fastestFor, httpClient } from "../http/client.ts";
 import { type Load, ratePerSecond, Server } from "../http/load.ts";
+import { isVaried } from "../http/mix.ts";
 import { strict } from "../http/strict.ts";
 import { wrkVersion } from "../http/wrk.ts";
+import { requestOf } from "../workload.ts";
 import { type Client, loadSuite, RATE } from "./load-suite.ts";
 import { hindering, type MetricSpec, type Suite, servedBy, type Workload } from "./suite.ts";
 
@@ -45,7 +46,9 @@ function valuesOfEach({ byRequest = [], microseconds }: Load): Record<string, nu
       per_second: ratePerSecond({ replies, microseconds }),
       ...(replies > 0 && { latency_p50: p50 / 1000, latency_p99: p99 / 1000 }),
     };
-    return Object.entries(figures).map(([figure, value]) => [requestMetricName(index, figure), value] as const);
+    return Object.entries(figures).map(
+      ([figure, value]) => [requestMetricName(index, figure), value] as const,
+    );
   });
   return Object.fromEntries(values);
 }
@@ -74,7 +77,11 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
     ...httpClient(server, { connections, keepAlive: true, generator, isPaced }),
     async measure(seconds) {
       const load = await server.load(generator, connections, seconds);
-      const values = { requests_per_second: ratePerSecond(load), ...latencies(load, isPaced), ...valuesOfEach(load) };
+      const values = {
+        requests_per_second: ratePerSecond(load),
+        ...latencies(load, isPaced),
+        ...valuesOfEach(load),
+      };
       const warnings = [];
       if (!server.first.keepsAlive)
         warnings.push("The server closes each connection, so the rate includes connecting.");
@@ -86,8 +93,17 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
 }
 
 /** At a fixed rate both targets get the same requests at the same times, so the latencies are what is compared. */
-const PACED: Suite["metrics"] = [P99, P50, P90, P999, { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." }];
-const UNPACED: Suite["metrics"] = [REQUEST_RATE, ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP }))];
+const PACED: Suite["metrics"] = [
+  P99,
+  P50,
+  P90,
+  P999,
+  { ...REQUEST_RATE, note: "The rate was fixed, so it is not compared." },
+];
+const UNPACED: Suite["metrics"] = [
+  REQUEST_RATE,
+  ...[P50, P90, P99].map((spec) => ({ ...spec, note: CLOSED_LOOP })),
+];
 
 export const http: Suite = loadSuite({
   isDefault: true,
@@ -99,6 +115,9 @@ export const http: Suite = loadSuite({
       operation: "request",
       metrics: [...(settings.rate ? PACED : UNPACED), ...specsOfEach(settings)],
       connect,
-      versions: settings.rate || isVaried(requestOf(undefined, settings)) ? undefined : async () => ({ wrk: await wrkVersion() }),
+      versions:
+        settings.rate || isVaried(requestOf(undefined, settings))
+          ? undefined
+          : async () => ({ wrk: await wrkVersion() }),
     }),
 });

@@ -9,7 +9,12 @@ import { countPerOperation, type Operations } from "./counting.ts";
 import type { Measurement, MetricSpec, Suite, Workload } from "./suite.ts";
 
 export const RATE = { unit: "1/s", better: "higher" } as const;
-export const MEMORY_IN_USE: MetricSpec = { name: "memory_in_use", label: "memory in use", unit: "B", better: "lower" };
+export const MEMORY_IN_USE: MetricSpec = {
+  name: "memory_in_use",
+  label: "memory in use",
+  unit: "B",
+  better: "lower",
+};
 
 /** A load generator, and a server that has answered it. Each method throws if the server misbehaves. */
 export interface Client extends Operations {

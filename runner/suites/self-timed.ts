@@ -13,23 +13,23 @@ export function parseMetrics(text: string): Record<string, number> {
 /** `entry` is the catalog's program for the suite. */
 export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
   async function measure(guest: Guest, { timeoutSeconds }: Workload): Promise<Measurement> {
-      const ending = await guest.ended(timeoutSeconds);
-      if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
-      const printed = parseMetrics(guest.console.text());
-      const values = await bootValues(guest);
-      for (const { name } of metrics) {
-        const value = printed[name];
-        if (!value) {
-          const remedy = `Use catalog:${entry}, or time this program with the run suite.`;
-          throw guestFailure(
-            guest,
-            "bad_response",
-            `The program printed no line "metric ${name} VALUE". ${remedy}`,
-          );
-        }
-        values[name] = value;
+    const ending = await guest.ended(timeoutSeconds);
+    if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
+    const printed = parseMetrics(guest.console.text());
+    const values = await bootValues(guest);
+    for (const { name } of metrics) {
+      const value = printed[name];
+      if (!value) {
+        const remedy = `Use catalog:${entry}, or time this program with the run suite.`;
+        throw guestFailure(
+          guest,
+          "bad_response",
+          `The program printed no line "metric ${name} VALUE". ${remedy}`,
+        );
       }
-      return { values };
+      values[name] = value;
+    }
+    return { values };
   }
   return {
     server: "unused",

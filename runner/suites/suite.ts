@@ -1,11 +1,12 @@
 /** What a suite is. The driver knows suites by this alone. */
-import type { LoadPlace } from "../command/places.ts";
+
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Manifest } from "../../core/image.ts";
 import type { CountedLoad, Hindrance, Metric, Result } from "../../core/result.ts";
 import type { Answer } from "../answers.ts";
 import type { Capability } from "../capabilities.ts";
+import type { LoadPlace } from "../command/places.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Endpoint } from "../http/probe.ts";
 import type { Image } from "../image.ts";

@@ -1,7 +1,7 @@
 /** What the targets that boot under a hypervisor share. */
 import { createReadStream } from "node:fs";
-import { confine, shareBytes, shareCopy, shareFile } from "../../host/sandbox.ts";
 import { Namespace } from "../../host/namespace.ts";
+import { confine, shareBytes, shareCopy, shareFile } from "../../host/sandbox.ts";
 import type { Capability } from "../capabilities.ts";
 import { addFarTap } from "../firewall/ends.ts";
 import { GATE, type Process, type Site } from "../guest/launch.ts";
@@ -48,7 +48,10 @@ export async function launchMachine(site: Site, parameters: string[], own: Own):
     ? own(await shareFile(boot.initrd))
     : boot.module && own(await shareBytes(boot.module));
   const drives = await drivesOf(site, own);
-  const plan = await hypervisor.plan({ machine, parameters, kernel, isImage, module, drives, namespace }, own);
+  const plan = await hypervisor.plan(
+    { machine, parameters, kernel, isImage, module, drives, namespace },
+    own,
+  );
 
   const gated = [...GATE, ...plan.command];
   const { confinement } = hypervisor;

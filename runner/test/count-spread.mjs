@@ -7,7 +7,10 @@ import { median } from "../../dist/js/core/statistics.js";
 import { startChild } from "../../dist/js/host/child.js";
 import { cliPath } from "../../dist/js/host/paths.js";
 
-const { values, positionals: inputs } = parseArgs({ options: { busy: { type: "boolean" } }, allowPositionals: true });
+const { values, positionals: inputs } = parseArgs({
+  options: { busy: { type: "boolean" } },
+  allowPositionals: true,
+});
 const loops = Array.from({ length: values.busy ? availableParallelism() : 0 }, () =>
   startChild(["/bin/sh", "-c", "while :; do :; done"]),
 );

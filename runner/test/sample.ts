@@ -11,7 +11,13 @@ let images = 0;
 export async function sampleOf(build, settings = {}, options = {}) {
   const request = typeof build === "string" ? { input: { catalog: build } } : build;
   const image = await buildImage({ ...request, output: join(folder, `sample-${images++}.img`) });
-  const all = RunSettings.parse({ ...image.run, targets: ["unikernel"], measure: "time", timeoutSeconds: 180, ...settings });
+  const all = RunSettings.parse({
+    ...image.run,
+    targets: ["unikernel"],
+    measure: "time",
+    timeoutSeconds: 180,
+    ...settings,
+  });
   return Result.parse(
     await benchmark({ image: image.path, settings: { ...all, pairs: settings.pairs ?? 1 }, ...options }),
   );

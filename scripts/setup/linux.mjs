@@ -1,6 +1,16 @@
 // The baseline: Debian 12's cloud kernel, on any distribution. It is unpacked as plain files and never installed.
 
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { withScratch } from "../lib/download.mjs";
 import { cacheDir, isCheckout, root, run, SetupError, say } from "../lib/system.mjs";
@@ -37,10 +47,18 @@ export function extractPackages(packages, folder) {
     copyFileSync(KEYS, keys);
     chmodSync(keys, 0o644);
     chmodSync(scratch, 0o755);
-    const flags = ["--mode=chrootless", "--skip=check/chrootless", "--variant=extract", "--architectures=amd64"];
-    run(["mmdebstrap", ...flags, `--include=${packages.join(",")}`, "bookworm", folder, ...aptSources(keys)], {
-      quiet: true,
-    });
+    const flags = [
+      "--mode=chrootless",
+      "--skip=check/chrootless",
+      "--variant=extract",
+      "--architectures=amd64",
+    ];
+    run(
+      ["mmdebstrap", ...flags, `--include=${packages.join(",")}`, "bookworm", folder, ...aptSources(keys)],
+      {
+        quiet: true,
+      },
+    );
   });
 }
 

@@ -33,5 +33,9 @@ export function SamplesLink({ of, children }: { of: Standing; children: ReactNod
 }
 
 export function Emulated({ on }: { on: Machine }): ReactNode {
-  return on.accelerator === "tcg" && <Caution>{`${describeAccelerator("tcg")} Ranks are by time. ${BOTH_MEASURES_MEAN}`}</Caution>;
+  return (
+    on.accelerator === "tcg" && (
+      <Caution>{`${describeAccelerator("tcg")} Ranks are by time. ${BOTH_MEASURES_MEAN}`}</Caution>
+    )
+  );
 }

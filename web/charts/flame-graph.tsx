@@ -36,23 +36,29 @@ function Branch(props: Props): ReactNode {
       </button>
       <div className={styles.callees}>
         {visibleCallees(frame, shown).map((callee) => (
-            <div key={callee.name} style={{ width: `${(callee.count / frame.count) * 100}%` }}>
-              <Branch {...props} frame={callee} />
-            </div>
-          ))}
+          <div key={callee.name} style={{ width: `${(callee.count / frame.count) * 100}%` }}>
+            <Branch {...props} frame={callee} />
+          </div>
+        ))}
       </div>
     </>
   );
 }
 
-export function FlameGraph({ root, label, legend }: { root: Frame; label: string; legend: string }): ReactNode {
+export function FlameGraph({
+  root,
+  label,
+  legend,
+}: {
+  root: Frame;
+  label: string;
+  legend: string;
+}): ReactNode {
   const [chosen, setChosen] = useState<Frame>();
   const top = chosen ?? root;
   return (
     <section aria-label={label} className="stack tight">
-      <p className="muted small">
-        {legend} Choose a frame to widen it, and the top one to go back.
-      </p>
+      <p className="muted small">{legend} Choose a frame to widen it, and the top one to go back.</p>
       <div>
         <Branch
           frame={top}

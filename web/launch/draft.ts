@@ -54,7 +54,10 @@ export interface Draft {
 export const EMPTY_DRAFT: Draft = { text: {}, values: {}, files: [] };
 
 /** The form that would start the same run. */
-export function draftOf({ build, settings: { foreign, requests, ...settings } }: Pick<Run, "build" | "settings">): Draft {
+export function draftOf({
+  build,
+  settings: { foreign, requests, ...settings },
+}: Pick<Run, "build" | "settings">): Draft {
   return {
     source: { name: build.name, input: build.input, repeats: build.id },
     text: {},

@@ -68,7 +68,12 @@ function FileChoice({ noun, content, onChange }: FileChoiceProps): ReactNode {
       <span>
         Its {noun}: {typeof content === "string" ? "as before" : content.name}
       </span>
-      <button type="button" className="button compact" aria-label={`Remove its ${noun}`} onClick={() => onChange(undefined)}>
+      <button
+        type="button"
+        className="button compact"
+        aria-label={`Remove its ${noun}`}
+        onClick={() => onChange(undefined)}
+      >
         Remove
       </button>
     </div>
@@ -85,8 +90,8 @@ function LoadFiles({ draft: { loadFile, values }, onChange }: SectionProps): Rea
     <fieldset className={`${styles.files} ${styles.wide}`}>
       <legend>{RUN_SETTINGS.loadBuild.label}</legend>
       <p className={styles.hint}>
-        A program or script, which the command runs as ./NAME, or a Dockerfile or archive that has its tools. It sees no
-        other files, and reaches only the guest.
+        A program or script, which the command runs as ./NAME, or a Dockerfile or archive that has its tools.
+        It sees no other files, and reaches only the guest.
       </p>
       <FileChoice
         noun="files"
@@ -111,7 +116,12 @@ function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionPr
         {(control) => <input {...control} {...text("name")} />}
       </Field>
       {FOREIGN_PARTS.map((part) => (
-        <FileChoice key={part} noun={part} content={foreign[part]} onChange={(file) => set({ [part]: file })} />
+        <FileChoice
+          key={part}
+          noun={part}
+          content={foreign[part]}
+          onChange={(file) => set({ [part]: file })}
+        />
       ))}
       <Field label="Kernel command line" problem={undefined}>
         {(control) => <input className={styles.code} {...control} {...text("parameters")} />}

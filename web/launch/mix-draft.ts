@@ -20,7 +20,10 @@ export function problemKey({ key }: DraftRequest, field: string): string {
 export function readRequests(drafted: DraftRequest[], problems: Problems): MixRequest[] {
   return drafted.map((request) => {
     const fields = Object.entries(MIX_FIELDS).flatMap(([name, declared]) => {
-      const { value = name === "path" ? "/" : undefined, problem } = readSetting(declared, request.text[name] ?? "");
+      const { value = name === "path" ? "/" : undefined, problem } = readSetting(
+        declared,
+        request.text[name] ?? "",
+      );
       if (problem) problems[problemKey(request, name)] = problem;
       return value === undefined ? [] : [[name, value]];
     });

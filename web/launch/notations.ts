@@ -76,7 +76,11 @@ const SYNTAXES: Record<Notation, Syntax> = {
     hint: "One a line.",
     rows: 2,
   },
-  words: { read: readWords, write: (words: string[]) => join(words), hint: "As in a shell, quotes keep spaces." },
+  words: {
+    read: readWords,
+    write: (words: string[]) => join(words),
+    hint: "As in a shell, quotes keep spaces.",
+  },
   variables: {
     read: readVariables,
     write: (variables: object) => Object.entries(variables).map(variableLine).join("\n"),

@@ -33,7 +33,10 @@ function readSettings(table: Table, { text, values }: Draft, problems: Problems)
 }
 
 /** `undefined` if nothing of it was given. */
-function readForeign(foreign: ForeignDraft, problems: Problems): (ForeignDraft & { name: string }) | undefined {
+function readForeign(
+  foreign: ForeignDraft,
+  problems: Problems,
+): (ForeignDraft & { name: string }) | undefined {
   if (!Object.values(foreign).some(Boolean)) return undefined;
   const plan = {
     ...foreign,
@@ -61,10 +64,14 @@ function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
 
 function readRun(draft: Draft, problems: Problems): RunOverrides {
   const requests = readRequests(draft.requests ?? [], problems);
-  const run: RunOverrides = { ...readSettings(RUN_SETTINGS, draft, problems), ...(requests.length > 0 && { requests }) };
+  const run: RunOverrides = {
+    ...readSettings(RUN_SETTINGS, draft, problems),
+    ...(requests.length > 0 && { requests }),
+  };
   // An earlier run's files for a command are of no use once the command is gone.
   if (run.load === undefined) delete run.loadBuild;
-  else if (!run.loadBuild && !draft.loadFile) problems.load ??= "Choose the files among which it runs, below.";
+  else if (!run.loadBuild && !draft.loadFile)
+    problems.load ??= "Choose the files among which it runs, below.";
   if (Object.keys(problems).length > 0) return run;
   for (const { name, message } of conflictsIn(run)) problems[name] = `It ${message}.`;
   return run;

@@ -15,12 +15,19 @@ const FOLDS: { title: string; note?: string; columns: Group[][] }[] = [
     note: "Only runs that leave the request and the load as they are can be ranked.",
     columns: [["request"], ["run", "load"]],
   },
-  { title: GROUP_TITLES.command, note: "For a server of any protocol. Such a run is never ranked.", columns: [["command"]] },
+  {
+    title: GROUP_TITLES.command,
+    note: "For a server of any protocol. Such a run is never ranked.",
+    columns: [["command"]],
+  },
   { title: GROUP_TITLES.targets, columns: [["targets"], ["machine", "gate"]] },
   { title: "Image", columns: [["program"], ["dockerfile", "router"]] },
 ];
 
-function Fields({ of, ...section }: SectionProps & { of: (declared: Setting, name: string) => boolean }): ReactNode {
+function Fields({
+  of,
+  ...section
+}: SectionProps & { of: (declared: Setting, name: string) => boolean }): ReactNode {
   const { draft, problems, onChange } = section;
   return Object.entries(ALL_SETTINGS)
     .filter(([name, declared]) => of(declared, name))

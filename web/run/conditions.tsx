@@ -25,7 +25,13 @@ function factsOf(
     ["Timing", timing && describeTiming(timing)],
     ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
     // The page has given these already, as they were in the end.
-    ...settingFacts({ ...conditions, path: undefined, method: undefined, requests: undefined, memoryMib: undefined }),
+    ...settingFacts({
+      ...conditions,
+      path: undefined,
+      method: undefined,
+      requests: undefined,
+      memoryMib: undefined,
+    }),
     ["Secret variables", Object.keys(build.secretFingerprints ?? {}).join("\n")],
     ["Extra files", build.files.map((file) => file.path).join("\n")],
     ...Object.entries(versions).map(([part, version]): Fact => [`Version of ${part}`, version]),

@@ -23,7 +23,11 @@ export function GateCard({ result }: { result: ResultSummary }): ReactNode {
       {diff && (
         <>
           {diff.grown.length > 0 ? (
-            <Table label="Functions that grew most" heading={GROWTH_HEADING} rows={diff.grown.map(growthRow)} />
+            <Table
+              label="Functions that grew most"
+              heading={GROWTH_HEADING}
+              rows={diff.grown.map(growthRow)}
+            />
           ) : (
             <p>{NO_GROWTH}</p>
           )}

@@ -15,14 +15,20 @@ function figuresOf({ metrics }: ResultSummary, index: number): { label: string; 
 }
 
 export function isOfOneRequest(result: ResultSummary, metric: Metric): boolean {
-  return (result.requests ?? []).some((_, index) => figuresOf(result, index).some((it) => it.metric === metric));
+  return (result.requests ?? []).some((_, index) =>
+    figuresOf(result, index).some((it) => it.metric === metric),
+  );
 }
 
 export function MixCard({ result, builds }: { result: ResultSummary; builds: Builds }): ReactNode {
   const { requests, targets } = result;
   if (!requests) return null;
   const isCompared = result.metrics.some((it) => it.comparisons.length > 0 && isOfOneRequest(result, it));
-  const heading = ["Median", ...targets.map(labelsOf(targets, builds)), ...(isCompared ? ["Speed-up (95% interval)"] : [])];
+  const heading = [
+    "Median",
+    ...targets.map(labelsOf(targets, builds)),
+    ...(isCompared ? ["Speed-up (95% interval)"] : []),
+  ];
   return (
     <section className="card stack" aria-label="Each request">
       <h2>Each request</h2>

@@ -12,7 +12,13 @@ export function ProfileCard({ profile }: { profile: Profile }): ReactNode {
     <section className="card stack" aria-label="Profile">
       <h2>Where the unikernel's time goes</h2>
       <p>{describeProfile(profile)} This is from further boots, which are in no figure above.</p>
-      {stacks.length > 0 && <FlameGraph root={root} label="Flame graph" legend="Width is time, and the kernel's work is orange." />}
+      {stacks.length > 0 && (
+        <FlameGraph
+          root={root}
+          label="Flame graph"
+          legend="Width is time, and the kernel's work is orange."
+        />
+      )}
       <Table
         label="Counts"
         heading={["Count", requests ? `For each of ${formatNumber(requests)} requests` : "In the whole run"]}

@@ -1,7 +1,15 @@
 /** A mix of requests and a load of the user's own, with a real browser, service and guests. */
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { button, chooseFile, expectText, openHome, setUpDashboard, startRun, waitForEnd } from "../test/browser.ts";
+import {
+  button,
+  chooseFile,
+  expectText,
+  openHome,
+  setUpDashboard,
+  startRun,
+  waitForEnd,
+} from "../test/browser.ts";
 import { buildShop } from "../test/programs.ts";
 import { review } from "../test/review.ts";
 
@@ -12,7 +20,8 @@ const PROBE = join(import.meta.dirname, "../../runner/test/load-probe.sh");
 const dashboard = setUpDashboard();
 
 async function unfold(...titles: string[]) {
-  for (const title of ["(optional)", ...titles]) await dashboard.page.getByText(title, { exact: true }).click();
+  for (const title of ["(optional)", ...titles])
+    await dashboard.page.getByText(title, { exact: true }).click();
   await dashboard.page.getByLabel("Pairs").fill("6");
   await dashboard.page.getByLabel("Measure", { exact: true }).selectOption("time");
 }
@@ -43,7 +52,10 @@ test("the form starts a mix, whose requests only members see", async () => {
   expect([error, result?.standard, result?.differences]).toEqual([null, false, undefined]);
   const rateOf = (name: string) => Number(result?.metrics.find((it) => it.name === name)?.samples.linux?.[0]);
   expect(rateOf("request_1_per_second") / rateOf("requests_per_second")).toBeCloseTo(0.75, 1);
-  await expectText(page.getByRole("region", { name: "Each request" }), /\(browse\) is GET \/items.*75%.*POST \/orders/s);
+  await expectText(
+    page.getByRole("region", { name: "Each request" }),
+    /\(browse\) is GET \/items.*75%.*POST \/orders/s,
+  );
   await review(page, "mix-result");
 
   const { slug } = await service.client.publishRun(id, { showSettings: true });
@@ -70,9 +82,14 @@ test("the form starts a load of the user's own, from a script", async () => {
 
   const { error, result } = await service.client.getRun(id);
   expect(error).toBeNull();
-  expect(result?.metrics.slice(0, 2).map(({ samples }) => samples.linux)).toEqual([Array(6).fill(1), Array(6).fill(0)]);
+  expect(result?.metrics.slice(0, 2).map(({ samples }) => samples.linux)).toEqual([
+    Array(6).fill(1),
+    Array(6).fill(0),
+  ]);
   await review(page, "load-result");
-  await expect(service.client.publishRun(id, { listed: true })).rejects.toThrow(/cannot enter the leaderboards/);
+  await expect(service.client.publishRun(id, { listed: true })).rejects.toThrow(
+    /cannot enter the leaderboards/,
+  );
 });
 
 test("submit uploads the script that the command starts with, and refuses a command that names none", async () => {

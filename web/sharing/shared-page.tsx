@@ -6,7 +6,13 @@ import type { ReactNode } from "react";
 import useSWR from "swr";
 import { hardwareClass } from "../../core/history.ts";
 import type { SharedRun } from "../../core/publishing.ts";
-import { type Builds, describeAccelerator, explainMeasures, formatBytes, summarize } from "../../core/summary.ts";
+import {
+  type Builds,
+  describeAccelerator,
+  explainMeasures,
+  formatBytes,
+  summarize,
+} from "../../core/summary.ts";
 import { client, isUnknownId } from "../lib/client.ts";
 import { MetricCard } from "../run/metric-card.tsx";
 import { SampleTable } from "../run/raw-data.tsx";
