@@ -74,7 +74,7 @@ test("a load command needs a build of its own project, whose image the runner is
   const { client } = stack;
   const command = { load: "./load", metrics: { ops: "(\\d+)" } };
   await expect(client.createRun({ build: HELLO, settings: command })).rejects.toThrow(/`loadBuild`/);
-  const { id: loadBuild } = await finishedBuild(stack);
+  const loadBuild = await finishedBuild(stack);
   const request = { build: HELLO, settings: { ...command, loadBuild } };
   const { task } = await finishedRun(stack, request, RESULT);
   expect(task).toMatchObject({ loadImage: { sha256: (await client.getBuild(loadBuild)).image?.sha256 } });
