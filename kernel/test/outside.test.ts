@@ -5,20 +5,22 @@ import { execute, Tracker } from "./outside/execute.ts";
 import { readExpected } from "./outside/expected.ts";
 import { GO_SUITES } from "./outside/go.ts";
 import { PYTHON_SUITES } from "./outside/python.ts";
-import { score, table } from "./outside/score.ts";
+import { score, table, unmet } from "./outside/score.ts";
 
 const QUICK = ["go/os", "python/posix", "python/mmap"];
 
-test.each([...GO_SUITES, ...PYTHON_SUITES].filter(({ name }) => QUICK.includes(name)))(
+test.for([...GO_SUITES, ...PYTHON_SUITES].filter(({ name }) => QUICK.includes(name)))(
   "$name passes what it is expected to",
-  async (suite) => {
-    // Another version of Go or Python has other tests.
+  { timeout: 600_000 },
+  async (suite, { skip }) => {
+    const { release, tests } = readExpected(suite);
+    const present = await suite.release();
+    skip(present !== release, `needs ${release}, whose tests are listed, and this is ${present}`);
     const outcomes = await execute({ suite, target: "unikernel" });
-    const expected = readExpected(suite).filter((name) => outcomes[name]);
-    expect(expected.filter((name) => outcomes[name].status !== "pass")).toEqual([]);
-    expect(expected.length).toBeGreaterThan(0.8 * readExpected(suite).length);
+    const fates = tests.map((name) => `${name}: ${outcomes[name]?.status ?? "not run"}`);
+    expect(fates.filter((fate) => !fate.endsWith(": pass"))).toEqual([]);
+    expect(tests).not.toEqual([]);
   },
-  600_000,
 );
 
 test("the test that a guest dies in is blamed, and paused ones remain", () => {
@@ -56,4 +58,15 @@ test("only what passes on Linux counts, and a skip is not a pass", () => {
   });
   expect(result.lost).toEqual({ b: "skip", c: "partly skipped", d: "not run", f: "fail" });
   expect(table([result])).toMatch(/\| All +\| +7 \| +6 \| +2 \| +33\.3% \|/);
+});
+
+test("an expected test that did not run is a failure, whichever target left it out", () => {
+  const [pass, fail] = [{ status: "pass" }, { status: "fail" }];
+  const linux = { passes: pass, lostOnOurs: pass, failsOnLinux: fail, notExpected: pass };
+  const result = score("suite", linux, { passes: pass });
+  expect(unmet(["passes", "lostOnOurs", "failsOnLinux", "neverListed"], result, linux)).toEqual({
+    lostOnOurs: "not run",
+    failsOnLinux: "not run (on Linux: fail)",
+    neverListed: "not run (on Linux: not run)",
+  });
 });

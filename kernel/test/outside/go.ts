@@ -28,6 +28,7 @@ function goSuite(path: string): Suite {
   const program = `/app/${path.replace("/", "-")}.test`;
   return {
     name: `go/${path}`,
+    release: async () => (await go("env", "GOVERSION")).replace(/^(go\d+\.\d+).*/, "$1"),
     version: () => go("env", "GOVERSION"),
     async files() {
       const compiled = join(outsideDir, await this.version(), program);

@@ -8,7 +8,7 @@ import { execute, logPath } from "./execute.ts";
 import { readExpected, writeExpected } from "./expected.ts";
 import { GO_SUITES } from "./go.ts";
 import { PYTHON_SUITES } from "./python.ts";
-import { passing, type Score, score, table } from "./score.ts";
+import { passing, type Score, score, table, unmet } from "./score.ts";
 import { type Outcomes, outsideDir, type Suite } from "./suite.ts";
 
 const SUITES = [...GO_SUITES, ...PYTHON_SUITES];
@@ -70,11 +70,16 @@ for (const suite of new Set(program.args.length > 0 ? program.args.flatMap(suite
   if (options.linux) continue;
   const result = score(suite.name, linux, await onUnikernel(suite, linux));
   scores.push(result);
-  if (options.update) writeExpected(suite, result.passed);
-  const expected = new Set(readExpected(suite));
-  for (const [test, fate] of Object.entries(result.lost)) {
-    console.error(`  ${test}: ${fate}${expected.has(test) ? ", but is expected to pass" : ""}`);
-    if (expected.has(test)) process.exitCode = 1;
+  const release = await suite.release();
+  if (options.update) writeExpected(suite, { release, tests: result.passed });
+  const expected = readExpected(suite);
+  const failures = unmet(expected.tests, result, linux);
+  for (const [test, fate] of Object.entries({ ...result.lost, ...failures }))
+    console.error(`  ${test}: ${fate}${test in failures ? ", but is expected to pass" : ""}`);
+  if (Object.keys(failures).length > 0) {
+    process.exitCode = 1;
+    if (release !== expected.release)
+      console.error(`  The list is for ${expected.release}, and this is ${release}. --update rewrites it.`);
   }
 }
 if (!options.linux) console.log(table(scores));

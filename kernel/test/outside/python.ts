@@ -12,6 +12,7 @@ const DRIVER = "/app/run_module.py";
 function pythonSuite(module: string): Suite {
   return {
     name: `python/${module}`,
+    release: async () => "python3.11",
     version: async () =>
       (await stat(join(await debianRoot("base"), "usr/bin/python3.11"))).mtime.toISOString(),
     files: async () => [{ host: join(testDir, "outside", "run_module.py"), guest: DRIVER }],

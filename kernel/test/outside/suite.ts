@@ -20,6 +20,8 @@ export interface Event {
 export interface Suite {
   /** Such as `go/os/exec`. */
   name: string;
+  /** Such as `go1.26`. Another release has other tests, and so needs its own list of those that must pass. */
+  release(): Promise<string>;
   /** Changes whenever the tests may have. */
   version(): Promise<string>;
   /** What it needs besides Debian's base root. */
