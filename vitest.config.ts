@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { unitTests } from "./scripts/lib/unit-tests.mjs";
 
 /** `npm run test:long` runs the `*.long.test.ts` files, which `npm test` has no time for. */
 const LONG = "**/*.long.test.ts";
@@ -6,7 +7,9 @@ const isLong = process.env.UNIKILN_TESTS === "long";
 
 /** These need a verdict from real guests, and a guest whose core is in use gives none. They run last, one by one. */
 const ALONE = ["deploy/up/way-through.test.ts", "web/run/benchmark.test.ts"];
-const SKIPPED = ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**"];
+/** `npm run check` runs only these. */
+const UNIT = unitTests(import.meta.dirname);
+const NOT_SOURCE = ["**/node_modules/**", "**/target/**", "dist/**", "**/.next/**"];
 
 // Guests are emulated and servers are real, so few files run at once and deadlines are generous.
 function project(
@@ -16,7 +19,7 @@ function project(
   include: string[],
   exclude: string[] = [],
 ) {
-  const files = { include, exclude: [...SKIPPED, ...exclude] };
+  const files = { include, exclude: [...NOT_SOURCE, ...exclude] };
   return {
     test: {
       name,
@@ -33,6 +36,10 @@ export default defineConfig({
   test: {
     projects: isLong
       ? [project("long", 0, 1, [LONG])]
-      : [project("together", 0, 2, ["**/*.test.ts"], [LONG, ...ALONE]), project("alone", 1, 1, ALONE)],
+      : [
+          project("unit", 0, 2, UNIT),
+          project("together", 0, 2, ["**/*.test.ts"], [LONG, ...UNIT, ...ALONE]),
+          project("alone", 1, 1, ALONE),
+        ],
   },
 });

@@ -1,16 +1,19 @@
 // npm test [-- WORD...]: set-up, then every check, or those whose names hold one of the words.
 // In `npm run test:long`, the words choose among the long tests' files.
+// `npm run check` has lint, types and only the unit tests, and builds nothing for them.
 // A failure does not stop the later checks. The last line is the total.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { root, SetupError, say } from "./lib/system.mjs";
-import { sum, tallyCargo, tallyCheck, tallyVitest } from "./lib/tally.mjs";
+import { describeSkips, sum, tallyCargo, tallyCheck, tallyVitest } from "./lib/tally.mjs";
+import { sourceFiles } from "./lib/unit-tests.mjs";
 import { DEFAULT_STEPS, runSteps } from "./setup/steps.mjs";
 
 const isLong = process.env.UNIKILN_TESTS === "long";
+const isUnit = process.env.UNIKILN_TESTS === "unit";
 
 /** @typedef {import("./lib/tally.mjs").Tally} Tally */
 
@@ -37,41 +40,35 @@ function npmTool(name) {
   return join(root, "node_modules", ".bin", name);
 }
 
-/** Each folder with a Cargo.lock, so that a new crate is checked without being listed.
- * @param {string} folder @returns {string[]} */
-function cargoWorkspaces(folder) {
-  return readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
-    if (entry.name === "Cargo.lock") return [folder];
-    const isSource = entry.isDirectory() && !/^(\.|(node_modules|target|dist)$)/.test(entry.name);
-    return isSource ? cargoWorkspaces(join(folder, entry.name)) : [];
-  });
-}
-
-/** @param {string} folder @returns {Promise<Tally>} */
+/** Rust's unit tests are those beside the code, and not those in a crate's `tests` folder.
+ * @param {string} folder @returns {Promise<Tally>} */
 async function cargoTest(folder) {
-  const { output, succeeded } = await execute(
-    ["cargo", "test", "--workspace", "--locked", "--no-fail-fast"],
-    folder,
-  );
+  const hasLibrary = files.some((path) => path.startsWith(`${folder}/`) && basename(path) === "lib.rs");
+  const targets = isUnit ? [hasLibrary ? "--lib" : "--bins"] : [];
+  const command = ["cargo", "test", "--workspace", "--locked", "--no-fail-fast", ...targets];
+  const { output, succeeded } = await execute(command, folder);
   return tallyCargo(output, succeeded);
 }
 
 /** @returns {Promise<Tally>} */
 async function vitest() {
   const report = join(root, "test-results", `vitest-${process.pid}.json`);
-  const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`];
+  mkdirSync(dirname(report), { recursive: true });
   const { succeeded } = await execute([
     npmTool("vitest"),
     "run",
-    ...reporters,
+    ...["--reporter=default", "--reporter=./scripts/lib/vitest-reporter.mjs", `--outputFile=${report}`],
+    ...(isUnit ? ["--project=unit"] : []),
     ...(isLong ? process.argv.slice(2) : []),
   ]);
-  const text = existsSync(report) ? readFileSync(report, "utf8") : undefined;
+  const outcomes = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")) : undefined;
   rmSync(report, { force: true });
-  return tallyVitest(text, succeeded);
+  return tallyVitest(outcomes, succeeded);
 }
 
-const workspaces = cargoWorkspaces(".");
+const files = sourceFiles(root);
+/** Each folder with a Cargo.lock, so that a new crate is checked without being listed. */
+const workspaces = files.filter((path) => basename(path) === "Cargo.lock").map(dirname);
 const clippy = ["cargo", "clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"];
 
 /** @param {string} name @param {string[]} folders @param {(folder: string) => () => Promise<Tally>} make */
@@ -96,7 +93,7 @@ const CHECKS = {
 /** @returns {boolean} */
 function setUp() {
   try {
-    runSteps(["test-tools", ...DEFAULT_STEPS]);
+    runSteps(["test-tools", ...(isUnit ? ["npm", "go", "rust-target"] : DEFAULT_STEPS)]);
     return true;
   } catch (error) {
     if (error instanceof SetupError) say(error.message);
@@ -129,9 +126,10 @@ async function runChecks(words) {
 const results = await runChecks(isLong ? ["vitest"] : process.argv.slice(2));
 console.log("\n=== summary");
 for (const [name, { passed, failed, skipped }] of results) {
-  const counts = `passed ${passed}, failed ${failed}${skipped > 0 ? `, skipped ${skipped}` : ""}`;
+  const counts = `passed ${passed}, failed ${failed}${skipped.length > 0 ? `, skipped ${skipped.length}` : ""}`;
   console.log(`${failed > 0 ? "FAIL" : "ok  "}  ${name.padEnd(42)}${counts}`);
 }
 const total = sum(results.map(([, tally]) => tally));
+console.log(describeSkips(total.skipped));
 console.log(`${total.passed} passed, ${total.failed} failed`);
 process.exitCode = total.failed > 0 ? 1 : 0;

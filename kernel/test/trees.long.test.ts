@@ -22,8 +22,8 @@ test("the unikernel reads 50,000 small files", async () => {
   expect((await run({ image, memoryMib: 512 })).stdout.split("\n").sort()).toEqual(expected);
 }, 900_000);
 
-// Only root can make one.
-test.runIf(isRoot)("a device node in the image keeps its number, and works", async () => {
+test("a device node in the image keeps its number, and works", async ({ skip }) => {
+  skip(!isRoot, "needs root");
   const host = newPath("tree");
   mkdirSync(host);
   execFileSync("mknod", [join(host, "zero"), "c", "1", "5"]);

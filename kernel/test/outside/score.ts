@@ -31,7 +31,8 @@ export function score(name: string, linux: Outcomes, ours: Outcomes): Score {
 /** What became of each expected test that did not pass. A test is not run at all unless it passes on Linux. */
 export function unmet(expected: string[], { passed, lost }: Score, linux: Outcomes): Record<string, string> {
   const met = new Set(passed);
-  const fate = (test: string): string => lost[test] ?? `not run (on Linux: ${linux[test]?.status ?? "not run"})`;
+  const fate = (test: string): string =>
+    lost[test] ?? `not run (on Linux: ${linux[test]?.status ?? "not run"})`;
   return Object.fromEntries(expected.filter((test) => !met.has(test)).map((test) => [test, fate(test)]));
 }
 
