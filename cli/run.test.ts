@@ -88,8 +88,8 @@ test.each([
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
 });
 
-// Any other user has just run the tests above without root.
-test.runIf(isRoot)("it needs no root", async () => {
+test("it needs no root", async ({ skip }) => {
+  skip(!isRoot, "needs root, to become another user; the other tests have just run without it");
   const image = await subject("exit", "7");
   chmodSync(folder, 0o755);
   chmodSync(image, 0o644);
