@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   cli: ["core", "formats", "client", "host", "migrations", "api", "builder", "runner", "deploy"],
 };
 
-/** Lints `files` under the project's own configuration, and returns the paths that break a rule on imports. */
+/** Lints `files` under the project's own configuration, and returns the paths that break a rule on imports or on the environment. */
 async function offenders(files) {
   const folder = mkdtempSync(join(tmpdir(), "unikiln-lint-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
@@ -32,7 +32,7 @@ async function offenders(files) {
   const flags = ["--vcs-enabled=false", "--reporter=github", "--max-diagnostics=none"];
   const { stdout } = await execa(biome, ["lint", ...flags, "."], { cwd: folder, reject: false });
   const errors = stdout.matchAll(
-    /^::error title=lint\/\w+\/(?:noRestrictedImports|noNodejsModules),file=([^,]+)/gm,
+    /^::error title=lint\/\w+\/(?:noRestrictedImports|noNodejsModules|noProcessEnv),file=([^,]+)/gm,
   );
   return [...errors].map(([, path]) => path.replace(`${folder}/`, "")).sort();
 }
@@ -59,4 +59,11 @@ test("core cannot import Node's modules, though its tests can", async () => {
   expect(await offenders({ "core/a.ts": text, "core/a.test.ts": text, "host/a.ts": text })).toEqual([
     "core/a.ts",
   ]);
+});
+
+test("source reads the environment only through its two readers", async () => {
+  const refused = ["api/a.ts", "builder/a/environment.ts", "cli/a.ts", "host/a.ts", "web/a.tsx"];
+  const allowed = ["host/environment.ts", "client/environment.ts", "api/a.test.ts", "api/test/a.ts", "scripts/a.mjs"];
+  const files = [...refused, ...allowed].map((path) => [path, "export const home = process.env.HOME;"]);
+  expect(await offenders(Object.fromEntries(files))).toEqual(refused);
 });

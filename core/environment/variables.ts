@@ -215,17 +215,19 @@ export const SECTIONS = {
       UNIKILN_BUILD_MEMORY: {
         kind: size,
         default: "4G",
-        help: "The private and shared memory of all the processes of that build.",
+        alsoReadBy: ["runner"],
+        help: "The private and shared memory of all the processes of that build. A runner holds a `--load` command in the service to the same.",
       },
       UNIKILN_BUILD_PROCESSES: {
         kind: wholeNumber(1, 2_000_000),
         default: "1024",
-        help: "Its processes and threads.",
+        alsoReadBy: ["runner"],
+        help: "The build's processes and threads, and likewise a `--load` command's.",
       },
       UNIKILN_BUILD_DISK: {
         kind: size,
         default: "16G",
-        help: "Its files, together with the project's cached steps.",
+        help: "The build's files, together with the project's cached steps.",
       },
       UNIKILN_BUILD_ALLOW: {
         kind: openings,
