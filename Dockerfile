@@ -1,18 +1,17 @@
 # One image for every part of the service but Grafana. docs/operations.md says how docker-compose.yml uses it.
 
-# `source` compiles this checkout. `tarball` takes what `npm pack` has left in it.
+FROM --platform=linux/amd64 node:24-bookworm-slim AS package
+# `source` compiles this checkout. `tarball` takes what `npm pack` has left in it. The choice is not made by stages,
+# because Compose without buildx would build both.
 ARG PACKAGE=source
-
-FROM --platform=linux/amd64 node:24-bookworm-slim AS source
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git xz-utils
 WORKDIR /source
 COPY . .
-RUN mkdir /package && npm pack --pack-destination /package
-
-FROM scratch AS tarball
-COPY unikiln-*.tgz /package/
-
-FROM ${PACKAGE} AS package
+RUN mkdir /package && case "$PACKAGE" in \
+      source) apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git xz-utils \
+        && npm pack --pack-destination /package ;; \
+      tarball) cp unikiln-*.tgz /package ;; \
+      *) echo "UNIKILN_PACKAGE is \"$PACKAGE\". Set it to source or tarball." && false ;; \
+    esac
 
 # Another Debian release would bring another PostgreSQL, which cannot open the volume of this one.
 FROM --platform=linux/amd64 node:24-bookworm-slim

@@ -63,7 +63,13 @@ test("core cannot import Node's modules, though its tests can", async () => {
 
 test("source reads the environment only through its two readers", async () => {
   const refused = ["api/a.ts", "builder/a/environment.ts", "cli/a.ts", "host/a.ts", "web/a.tsx"];
-  const allowed = ["host/environment.ts", "client/environment.ts", "api/a.test.ts", "api/test/a.ts", "scripts/a.mjs"];
+  const allowed = [
+    "host/environment.ts",
+    "client/environment.ts",
+    "api/a.test.ts",
+    "api/test/a.ts",
+    "scripts/a.mjs",
+  ];
   const files = [...refused, ...allowed].map((path) => [path, "export const home = process.env.HOME;"]);
   expect(await offenders(Object.fromEntries(files))).toEqual(refused);
 });
