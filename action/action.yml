@@ -1,5 +1,5 @@
 name: Unikiln
-description: Benchmark a program as a unikernel, and fail if it is slower than its base.
+description: Benchmark a program as a unikernel, and fail if it has got worse than its base.
 
 inputs:
   input:
@@ -17,8 +17,11 @@ inputs:
   against:
     description: The branch or commit to compare with. Empty compares with Linux
     default: ${{ github.base_ref }}
+  threshold:
+    description: How many percent worse a metric may get. Empty takes unikiln.yaml's, or else 5
+    default: ""
   fail-on-regression:
-    description: Fail if the headline metric is worse than the base's
+    description: Fail if a checked metric is worse than the base's by more than its threshold
     default: "true"
   flags:
     description: More arguments for `unikiln submit`, one on each line
@@ -26,32 +29,10 @@ inputs:
   github-token:
     description: For the comment on the pull request. Empty makes none
     default: ${{ github.token }}
+  client:
+    description: The path of your own copy of unikiln-submit.mjs. Empty downloads the service's
+    default: ""
 
 runs:
-  using: composite
-  steps:
-    - name: Build the client
-      shell: bash
-      working-directory: ${{ github.action_path }}/..
-      run: npm ci --include=dev --ignore-scripts --no-audit --no-fund && npm run compile
-    - name: Submit
-      shell: bash
-      env:
-        INPUT: ${{ inputs.input }}
-        AGAINST: ${{ inputs.against }}
-        FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
-        FLAGS: ${{ inputs.flags }}
-        UNIKILN_SERVER: ${{ inputs.server }}
-        UNIKILN_PROJECT: ${{ inputs.project }}
-        UNIKILN_TOKEN: ${{ inputs.token }}
-        GITHUB_TOKEN: ${{ inputs.github-token }}
-      run: |
-        args=(--github)
-        if [ -n "$AGAINST" ]; then
-          args+=("--against=$AGAINST")
-          if [ "$FAIL_ON_REGRESSION" = true ]; then args+=(--fail-on-regression); fi
-        fi
-        while IFS= read -r line; do
-          if [ -n "$line" ]; then args+=("$line"); fi
-        done <<< "$FLAGS"
-        node "$GITHUB_ACTION_PATH/../bin/unikiln" submit "$INPUT" "${args[@]}"
+  using: node24
+  main: main.mjs

@@ -15,6 +15,8 @@ export interface Settings {
   catalog: CatalogEntry[];
   /** The start of a disk. */
   readBootLoader(): Promise<Uint8Array>;
+  /** The path of `submit` as one file, which CI jobs download. */
+  submitBundle: string;
   limits: Limits;
   /** From `info` on, each request is logged. */
   logLevel?: "warn" | "info";

@@ -1,13 +1,10 @@
-// The `unikiln` command. A command throws to fail, or sets `process.exitCode`; only this file prints errors.
+// The `unikiln` command, and its table of subcommands.
 
-import { Command } from "commander";
-import { note } from "../client/terminal.ts";
+import type { Command } from "commander";
 import type { Role } from "../core/environment/variables.ts";
-import { UnikilnError } from "../core/errors.ts";
-import { escapeTerminal } from "../core/escape.ts";
-import { checkEnvironment, environment } from "../host/environment.ts";
+import { checkEnvironment } from "../host/environment.ts";
 import { packageVersion } from "../host/paths.ts";
-import { refuseRepeatedFlags } from "./single-values.ts";
+import { runProgram } from "./program.ts";
 
 /** Loaded on demand, so that `build` does not wait for the service's libraries. */
 const COMMANDS: Record<string, () => Promise<{ register(program: Command): void }>> = {
@@ -43,39 +40,9 @@ const ROLES: Record<string, Role[]> = {
   runner: ["worker", "runner"],
 };
 
-function report(error: unknown): void {
-  if (error instanceof UnikilnError) {
-    if (error.console) note(`The guest's console:\n${error.console.trimEnd()}\n`);
-    note(`unikiln: ${error.message}`);
-  } else {
-    note(`unikiln: unexpected error: ${error instanceof Error ? error.message : String(error)}`);
-    if (!environment.UNIKILN_DEBUG) note("Set UNIKILN_DEBUG=1 to see where it arose.");
-  }
-  if (environment.UNIKILN_DEBUG) console.error(error);
-}
-
-// A reader that has gone, as `head` does, is no failure. Output that is lost otherwise is one.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code === "EPIPE") return;
-  note(`unikiln: Cannot write the output: ${error.message}.`);
-  process.exitCode = 1;
-});
-
-const program = new Command("unikiln")
-  .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
-  .version(packageVersion)
-  .configureOutput({
-    outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))),
-  });
-
-try {
+await runProgram(packageVersion, process.argv.slice(2), async (program) => {
   const entries = Object.entries(COMMANDS);
   const named = entries.filter(([name]) => name === process.argv[2]);
   for (const [, load] of named.length > 0 ? named : entries) (await load()).register(program);
-  refuseRepeatedFlags(program);
   program.hook("preAction", () => checkEnvironment(...(ROLES[process.argv[2] ?? ""] ?? [])));
-  await program.parseAsync();
-} catch (error) {
-  report(error);
-  process.exitCode ||= 1;
-}
+});

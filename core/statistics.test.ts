@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { compare, median, verdictOf } from "./statistics.ts";
+import { normals } from "./test/random.ts";
 
 const reference = JSON.parse(
   readFileSync(new URL("test/statistics-reference.json", import.meta.url), "utf8"),
@@ -62,17 +63,6 @@ test("the median sorts by value", () => {
 
 describe("in simulation", () => {
   const TRIALS = 10_000;
-
-  /** Standard normal values, by Box-Muller from a seeded mulberry32. */
-  function normals(seed) {
-    const uniform = () => {
-      seed = (seed + 0x6d2b79f5) | 0;
-      let t = Math.imul(seed ^ (seed >>> 15), 1 | seed);
-      t = (t + Math.imul(t ^ (t >>> 7), 61 | t)) ^ t;
-      return (((t ^ (t >>> 14)) >>> 0) + 0.5) / 2 ** 32;
-    };
-    return () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
-  }
 
   /** The share of runs for which `counts` holds, when each boot has log-normal noise. */
   function rate({ ratio, noise, pairs }, counts) {

@@ -26,6 +26,9 @@ export const setupCommand: string = isCheckout ? "npm run setup" : "unikiln doct
 
 export const cliPath: string = join(packageRoot, "bin", "unikiln");
 
+/** `unikiln submit` as one file, which the service hands to CI jobs. */
+export const submitBundlePath: string = join(packageRoot, "dist", "unikiln-submit.mjs");
+
 /** The Next.js project, with its built pages in `.next`. */
 export const webDir: string = join(packageRoot, "web");
 

@@ -1,15 +1,17 @@
 /** The routes about the service itself. */
+import { readFile } from "node:fs/promises";
 import { sql } from "kysely";
 import { z } from "zod";
 import { API_PREFIX } from "../../core/api.ts";
 import { configJsonSchema } from "../../core/config-schema.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { App, Context } from "../context.ts";
+import { rawReply } from "../http/bodies.ts";
 import { operationsOf } from "../http/operations.ts";
 
 const operation = operationsOf("service");
 
-export function serviceRoutes(app: App, { db, dispatcher, version, isStarting }: Context): void {
+export function serviceRoutes(app: App, { db, dispatcher, version, isStarting, submitBundle }: Context): void {
   app.get(
     "/healthz",
     operation(
@@ -39,6 +41,18 @@ export function serviceRoutes(app: App, { db, dispatcher, version, isStarting }:
       response: { 200: z.record(z.string(), z.unknown()) },
     }),
     async () => configJsonSchema(),
+  );
+
+  app.get(
+    `${API_PREFIX}/unikiln-submit.mjs`,
+    operation("anyone", "getSubmitBundle", "Download `unikiln submit` as one file that needs only Node", {
+      response: { 200: rawReply("text/javascript", "The command, in this service's version") },
+    }),
+    async (_request, reply) =>
+      reply
+        .type("text/javascript; charset=utf-8")
+        .header("content-disposition", 'attachment; filename="unikiln-submit.mjs"')
+        .send(await readFile(submitBundle)),
   );
 
   app.get(

@@ -19,6 +19,7 @@ import { migrate } from "../database/connect.ts";
 import { type ApiOptions, startApi } from "../index.ts";
 import { type Limits, STANDARD_LIMITS } from "../limits.ts";
 import { withToken } from "./callers.ts";
+import { submitBundlePath } from "../../host/paths.ts";
 
 const never = new AbortController().signal;
 const TEMPLATE = "migrated";
@@ -80,6 +81,7 @@ export async function startStack({
     port: 0,
     version: "0.0.0",
     readBootLoader: async () => new Uint8Array(512),
+    submitBundle: submitBundlePath,
     catalog: [{ name: "hello", description: "Prints a line." }],
     limits: { ...STANDARD_LIMITS, ...limits },
     serviceKey: "a key for tests",

@@ -6,7 +6,7 @@ import { required } from "../../core/environment/read.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { readBootLoader } from "../../host/boot-loader.ts";
 import { environment, rawEnvironment } from "../../host/environment.ts";
-import { packageVersion } from "../../host/paths.ts";
+import { packageVersion, submitBundlePath } from "../../host/paths.ts";
 
 /** Any one of its variables asks for S3, so that a forgotten bucket does not quietly leave the files on disk. */
 export function readS3(): S3Settings | undefined {
@@ -35,6 +35,7 @@ export function readSettings(): Omit<Settings, "catalog"> & Pick<ApiOptions, "s3
   return {
     version: packageVersion,
     readBootLoader,
+    submitBundle: submitBundlePath,
     leaseSeconds: environment.UNIKILN_LEASE_SECONDS,
     trustedProxies: environment.UNIKILN_TRUSTED_PROXIES,
     s3: readS3(),

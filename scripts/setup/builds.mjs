@@ -46,11 +46,13 @@ function removeOrphans() {
 
 export function buildJs() {
   const { include } = JSON.parse(readFileSync(join(root, "tsconfig.json"), "utf8"));
-  const inputs = [...include, "tsconfig.json", "package-lock.json"];
-  whenStale({ stamp: "dist/stamps/js", inputs, outputs: ["dist/js/cli/main.js"] }, () => {
+  const inputs = [...include, "tsconfig.json", "package-lock.json", "scripts/setup/bundle.mjs"];
+  const outputs = ["dist/js/cli/main.js", "dist/unikiln-submit.mjs"];
+  whenStale({ stamp: "dist/stamps/js", inputs, outputs }, () => {
     say("Compiling the TypeScript.");
     run([join(root, "node_modules", ".bin", "tsc"), "-p", "tsconfig.json"]);
     removeOrphans();
+    run([process.execPath, join(root, "scripts", "setup", "bundle.mjs")]);
   });
 }
 

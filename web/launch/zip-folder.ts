@@ -3,19 +3,10 @@ import { type Zippable, zipSync } from "fflate";
 import { isDockerfilePath } from "../../core/dockerfile.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { findNeededFiles, isPrivateName } from "../../core/needed-files.ts";
+import { decodeSource } from "../../core/text.ts";
 
 const MAX_FOLDER_BYTES = 256 * 2 ** 20;
 const MAX_FOLDER_FILES = 60_000;
-
-/** Unlike `File.text`, a FileReader follows a UTF-16 byte order mark. */
-function textOf(file: File): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result));
-    reader.onerror = () => reject(reader.error);
-    reader.readAsText(file);
-  });
-}
 
 /** `.git` for `.git/HEAD`. */
 function privatePartOf(path: string): string {
@@ -44,7 +35,7 @@ export async function zipFolder(
       topNames: topNamesOf(paths),
       async readText(path) {
         const file = all.get(path);
-        return file && textOf(file);
+        return file && decodeSource(new Uint8Array(await file.arrayBuffer()), path);
       },
       findDockerfiles: () => paths.filter(isDockerfilePath),
     },

@@ -8,16 +8,17 @@ import { built, httpResult } from "../../../api/test/jobs.ts";
 import { startStack } from "../../../api/test/stack.ts";
 import type { JobFile } from "../../../core/jobs.ts";
 import { cliPath } from "../../../host/paths.ts";
+import { thresholdsOf } from "../../../core/gate.ts";
 
 export async function setUp() {
   const stack = await startStack();
   await stack.startWorker("build", async ({ input }, job) =>
     built(job, "file" in input ? readFileSync(await job.fetch(input.file), "utf8") : ""),
   );
-  await stack.startWorker("run", async ({ image, base }, job) => {
+  await stack.startWorker("run", async ({ image, base, settings }, job) => {
     const rate = async (file: JobFile) => Number(readFileSync(await job.fetch(file), "utf8"));
     const rates = { unikernel: await rate(image), ...(base ? { base: await rate(base) } : { linux: 1000 }) };
-    return { outcome: "measured", result: httpResult(rates) };
+    return { outcome: "measured", result: httpResult(rates, { thresholds: thresholdsOf(settings) }) };
   });
 
   const cwd = mkdtempSync(join(tmpdir(), "unikiln-submit-"));
