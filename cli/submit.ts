@@ -8,12 +8,11 @@ import { reportToGitHub } from "../client/submit/github.ts";
 import { submit } from "../client/submit/index.ts";
 import { type SubmitRequest, subjectOf } from "../client/submit/request.ts";
 import { Commit, Name, ProjectName } from "../core/api.ts";
-import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { addSettingOptions, foreignOf, type SettingOptions, settingsOf } from "./bench-options.ts";
 import { addBuildOptions, type BuildOptions, toBuildRequest } from "./build-options.ts";
 import { addGateOptions, type GateOptions, keepExitOneForRegressions } from "./gate-options.ts";
-import { parseBy, readNumber, untilInterrupted } from "./run-options.ts";
+import { addMachineOptions, parseBy, untilInterrupted } from "./run-options.ts";
 import { parseServer } from "./server-option.ts";
 
 interface Options extends BuildOptions, SettingOptions, GateOptions {
@@ -68,7 +67,6 @@ const unlessEmpty =
     text && parse(text);
 
 export function register(program: Command): void {
-  const { memoryMib, timeoutSeconds } = RunSettings.shape;
   const command = program
     .command("submit")
     .description("benchmark on a service, with the token in $UNIKILN_TOKEN, and gate CI on the verdict")
@@ -93,13 +91,8 @@ export function register(program: Command): void {
     .option("--fail-on-missing-base", "exit 2 if --against finds no build")
     .option("--github", "write the job's summary, and comment on the pull request");
   keepExitOneForRegressions(command);
-  addSettingOptions(addBuildOptions(addGateOptions(command)))
-    .option("--memory <mib>", "guest memory", parseBy(memoryMib, readNumber))
-    .option(
-      "--timeout <seconds>",
-      "how long the program may take to end or to answer",
-      parseBy(timeoutSeconds, readNumber),
-    )
+  addSettingOptions(addBuildOptions(addGateOptions(command)));
+  addMachineOptions(command, "how long the program may take to end or to answer (default: 30)")
     .action((input: string, args: string[], options: Options) =>
       untilInterrupted((signal) => run(requestOf(input, args, options), options, signal)),
     );

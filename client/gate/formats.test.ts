@@ -12,7 +12,7 @@ const HOSTILE = '<img src=x>\x1b[2J\0|[a](http://b) @team #1 "]]>\n# ```';
 const outcome: Outcome = {
   name: HOSTILE,
   gate: { status: "failed", reason: HOSTILE, warnings: [HOSTILE] },
-  run: { error: { console: HOSTILE }, build: {} } as Run,
+  console: HOSTILE,
 };
 
 test("names, messages and console output stay text in every format", () => {

@@ -47,8 +47,7 @@ function explain({ gate, result }: Outcome, draw: (rows: string[][]) => string):
 }
 
 function text(outcome: Outcome): string {
-  const { gate, result, builds, run, url } = outcome;
-  const console = run?.error?.console;
+  const { gate, result, builds, console, url } = outcome;
   const parts = [
     // The functions that grew say more than one build's hottest.
     result && formatResult(result.baseProfile ? { ...result, profile: undefined } : result, builds),
@@ -95,8 +94,7 @@ function metricRows({ metrics, targets }: Result, builds?: Builds): string[][] {
 }
 
 function markdown(outcome: Outcome): string {
-  const { name, gate, result, builds, run, url } = outcome;
-  const console = run?.error?.console;
+  const { name, gate, result, builds, console, run, url } = outcome;
   const base = run?.base?.revision.commit;
   const answer = result && escapeMarkdown(summarize(result, builds));
   const parts = [

@@ -40,6 +40,8 @@ export interface Outcome {
   gate: Gate;
   result?: Result;
   builds?: Builds;
+  /** What the guest printed before it failed. */
+  console?: string;
   /** These two are a service's. */
   url?: string;
   run?: Run;

@@ -38,7 +38,7 @@ async function measure(request: SubmitRequest, ci: Ci, signal: AbortSignal): Pro
   const outcome = { name: run.build.name, url, run, builds: run };
   if (run.state !== "succeeded") {
     const reason = run.error?.message ?? "The run was cancelled.";
-    return { ...outcome, gate: { status: "failed", reason, warnings } };
+    return { ...outcome, console: run.error?.console, gate: { status: "failed", reason, warnings } };
   }
   const result = await patiently(() => client.getResult(run.id, { signal }), signal);
   const gate = judge(result, request.policy);
