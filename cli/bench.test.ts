@@ -97,3 +97,13 @@ test.each([
   const { exitCode, stderr } = await runChild([cliPath, ...line.split(" ")], { cwd: folder });
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining(words)]);
 });
+
+test.each([
+  ["--pairs 7 --fail-on-regression", "must be even"],
+  ["--base /no/such/file", "/no/such/file"],
+  ["--base catalog:hello --noise", "cannot be used with"],
+  ["--matrix --fail-on-inconclusive", "--matrix has no gate"],
+])("in a gate, %s exits 2, which no regression does", async (flags, words) => {
+  const { exitCode, stderr } = await bench("catalog:hello", ...flags.split(" "));
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining(words)]);
+});

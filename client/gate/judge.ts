@@ -47,10 +47,11 @@ export interface Outcome {
   run?: Run;
 }
 
-export function judge(result: Gated & Pick<Result, "differences">, policy: Policy): Gate {
+export function judge(result: Gated & Pick<Result, "differences" | "partial">, policy: Policy): Gate {
   const unchecked = (status: Gate["status"], reason?: string): Gate => ({ status, reason, warnings: [] });
   const { failOnRegression, failOnInconclusive } = policy;
   const hasBase = result.targets.includes(BASE_TARGET);
+  if (result.partial) return unchecked("failed", "The run ended before all its samples were taken.");
   if (hasUnexpectedDifference(result))
     return unchecked(
       "failed",
