@@ -1,10 +1,13 @@
 /** Turns the bytes of a user's file into text. */
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { UnikilnError } from "./errors.ts";
 
-/** UTF-8, unless a byte-order mark says UTF-16. The mark is dropped, and bytes that are not valid become U+FFFD. */
+/**
+ * The "decode" step of the WHATWG Encoding Standard: UTF-8, unless a byte-order mark says UTF-16.
+ * The mark is dropped, and bytes that are not valid become U+FFFD.
+ */
 export function decodeText(bytes: Uint8Array): string {
-  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
-  return new TextDecoder(encoding).decode(bytes);
+  return legacyHookDecode(bytes);
 }
 
 /** Refuses text that lost characters when it was decoded, since a value in it would be silently wrong. */
