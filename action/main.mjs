@@ -32,7 +32,9 @@ async function download(server, [wait, ...laterWaits]) {
     return download(server, laterWaits);
   }
   if (!response.ok || !response.headers.get("content-type")?.startsWith("text/javascript"))
-    throw new Error(`${url} is not Unikiln's client. Check the address, and upgrade the service if it is 0.1.0.`);
+    throw new Error(
+      `${url} is not Unikiln's client. Check the address, and upgrade the service if it is 0.1.0.`,
+    );
   const path = join(mkdtempSync(join(env.RUNNER_TEMP || tmpdir(), "unikiln-")), "unikiln-submit.mjs");
   writeFileSync(path, code);
   return path;
@@ -64,7 +66,9 @@ async function main() {
         if (!mayBeFork) throw error;
       });
   if (!client) {
-    console.error("::warning title=Unikiln::Skipped: There is no token, as in a fork, so nothing was measured.");
+    console.error(
+      "::warning title=Unikiln::Skipped: There is no token, as in a fork, so nothing was measured.",
+    );
     return;
   }
   Object.assign(env, {

@@ -24,14 +24,21 @@ type Request = Parameters<typeof measure>[0];
 /** Gives the request to build an input with the command line's flags and arguments. */
 type RequestFor = (input: string) => Request;
 
-async function measureGate(input: string, requestFor: RequestFor, run: MeasureOptions, options: Options): Promise<Outcome> {
+async function measureGate(
+  input: string,
+  requestFor: RequestFor,
+  run: MeasureOptions,
+  options: Options,
+): Promise<Outcome> {
   const { base, failOnRegression } = options;
   const gated = { ...run, settings: base || failOnRegression ? withGatePairs(run.settings) : run.settings };
   const builds = base === undefined ? undefined : { build: { name: input }, base: { name: base } };
   try {
     const result = await (base === undefined
       ? measure(requestFor(input), gated)
-      : withImageOf(requestFor(base), gated, ({ path }) => measure(requestFor(input), { ...gated, base: path })));
+      : withImageOf(requestFor(base), gated, ({ path }) =>
+          measure(requestFor(input), { ...gated, base: path }),
+        ));
     return { name: input, builds, result, gate: judge(result, options) };
   } catch (error) {
     if (!(error instanceof UnikilnError) || run.signal?.aborted) throw error;
@@ -48,23 +55,35 @@ async function bench(
   signal: AbortSignal,
 ): Promise<void> {
   // `--env` may hold secrets, so it goes to each boot and not into the image.
-  const run = { foreign: foreignOf(options), headers: options.header, env, signal, settings: settingsOf(options) };
+  const run = {
+    foreign: foreignOf(options),
+    headers: options.header,
+    env,
+    signal,
+    settings: settingsOf(options),
+  };
   const requestFor: RequestFor = (it) => toBuildRequest(it, args, options);
   const { base, format, failOnRegression, failOnInconclusive } = options;
   if (base !== undefined || failOnRegression || failOnInconclusive || !["text", "json"].includes(format)) {
     if (options.matrix)
-      throw new UnikilnError("invalid_config", "--matrix has no gate, and prints only text or JSON. Leave one out.");
+      throw new UnikilnError(
+        "invalid_config",
+        "--matrix has no gate, and prints only text or JSON. Leave one out.",
+      );
     process.exitCode = EXIT.failed;
     const outcome = await measureGate(input, requestFor, run, options);
     await conclude(outcome, options);
     process.exitCode = EXIT[outcome.gate.status];
   } else if (options.matrix) {
-    const rows = await withMeasurer(requestFor(input), run, (on) => measureMatrix((hypervisor) => on({ hypervisor })));
+    const rows = await withMeasurer(requestFor(input), run, (on) =>
+      measureMatrix((hypervisor) => on({ hypervisor })),
+    );
     if (rows.some(({ error }) => error)) process.exitCode = 1;
     if (format === "json") printJson({ matrix: rows });
     else print(formatMatrix(rows));
   } else {
-    const show = (result: Result): void => (format === "json" ? printJson(result) : print(formatResult(result)));
+    const show = (result: Result): void =>
+      format === "json" ? printJson(result) : print(formatResult(result));
     show(await withPartialResult(show, measure(requestFor(input), run)));
   }
 }

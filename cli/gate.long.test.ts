@@ -3,23 +3,33 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { median } from "../core/statistics.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath, packageRoot } from "../host/paths.ts";
 import { folder } from "../runner/test/fixtures.ts";
-import { median } from "../core/statistics.ts";
 
 const TIMEOUT_MS = 900_000;
 
 function server(name: string, ...flags: string[]): string {
   const source = join(packageRoot, "scripts", "gate-trials", "server.c");
-  execFileSync("gcc", ["-static", "-O2", "-fno-omit-frame-pointer", ...flags, source, "-o", join(folder, name)]);
+  execFileSync("gcc", [
+    "-static",
+    "-O2",
+    "-fno-omit-frame-pointer",
+    ...flags,
+    source,
+    "-o",
+    join(folder, name),
+  ]);
   return join(folder, name);
 }
 
 async function gate(program: string, ...flags: string[]) {
   const policy = ["--threshold=1", "--fail-on-regression", "--fail-on-inconclusive"];
   const command = [cliPath, "bench", program, "--base", server("base"), "--measure=instructions", "--json"];
-  const { exitCode, stdout, stderr } = await runChild([...command, ...policy, ...flags], { timeoutMs: TIMEOUT_MS });
+  const { exitCode, stdout, stderr } = await runChild([...command, ...policy, ...flags], {
+    timeoutMs: TIMEOUT_MS,
+  });
   return { exitCode, stderr, ...JSON.parse(stdout) };
 }
 

@@ -23,17 +23,19 @@ export async function runProgram(
   args: string[],
   addCommands: (program: Command) => Promise<void> | void,
 ): Promise<void> {
-// A reader that has gone, as `head` does, is no failure. Output that is lost otherwise is one.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code === "EPIPE") return;
-  note(`unikiln: Cannot write the output: ${error.message}.`);
-  process.exitCode ||= 1;
-});
+  // A reader that has gone, as `head` does, is no failure. Output that is lost otherwise is one.
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE") return;
+    note(`unikiln: Cannot write the output: ${error.message}.`);
+    process.exitCode ||= 1;
+  });
 
-const program = new Command("unikiln")
-  .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
-  .version(version)
-  .configureOutput({ outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))) });
+  const program = new Command("unikiln")
+    .description("Builds unikernels from Linux programs and benchmarks them against Linux.")
+    .version(version)
+    .configureOutput({
+      outputError: (text, write) => write(escapeTerminal(text.replace(/^error:/, "unikiln:"))),
+    });
   try {
     await addCommands(program);
     refuseRepeatedFlags(program);

@@ -92,8 +92,8 @@ export function register(program: Command): void {
     .option("--github", "write the job's summary, and comment on the pull request");
   keepExitOneForRegressions(command);
   addSettingOptions(addBuildOptions(addGateOptions(command)));
-  addMachineOptions(command, "how long the program may take to end or to answer (default: 30)")
-    .action((input: string, args: string[], options: Options) =>
+  addMachineOptions(command, "how long the program may take to end or to answer (default: 30)").action(
+    (input: string, args: string[], options: Options) =>
       untilInterrupted((signal) => run(requestOf(input, args, options), options, signal)),
-    );
+  );
 }

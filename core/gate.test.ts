@@ -1,5 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { checksOf, FALSE_ALARM_RATE, needsProfiles, outcomeOf, thresholdsOf, unmatchedThresholds } from "./gate.ts";
+import {
+  checksOf,
+  FALSE_ALARM_RATE,
+  needsProfiles,
+  outcomeOf,
+  thresholdsOf,
+  unmatchedThresholds,
+} from "./gate.ts";
 import { checkRow, describeChecks } from "./gate-text.ts";
 import { changed, disturbed, gated, metricOf } from "./test/gated.ts";
 import { normals } from "./test/random.ts";
@@ -45,7 +52,11 @@ test("against Linux only the headline is checked", () => {
 });
 
 test("size and memory are checked when they have thresholds, and need no profile", () => {
-  const metrics = [changed(RATE, 0.95), changed("memory_in_use", 1.2), metricOf("image_size", [1020], [1000])];
+  const metrics = [
+    changed(RATE, 0.95),
+    changed("memory_in_use", 1.2),
+    metricOf("image_size", [1020], [1000]),
+  ];
   const findings = (thresholds: Record<string, number>) =>
     checksOf(gated(metrics, thresholds)).map((it) => it.outcome);
   expect(findings({ default: 10 })).toEqual(["cleared"]);

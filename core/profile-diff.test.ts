@@ -20,7 +20,12 @@ test("only the function that does more has grown, although every share has chang
 });
 
 test("a growth that chance could explain is not named", () => {
-  const stacks = stacksOf({ "main;parse;copy": 30, "main;reply;copy": 14, "main;kernel: write": 56, "main;new": 1 });
+  const stacks = stacksOf({
+    "main;parse;copy": 30,
+    "main;reply;copy": 14,
+    "main;kernel: write": 56,
+    "main;new": 1,
+  });
   expect(diffStacks(stacks, BASE, 1.03).grown).toEqual([]);
 });
 
@@ -30,7 +35,10 @@ test("idling explains lost time, but not a higher count", () => {
     baseProfile: { stacks: BASE, counts: {} },
   };
   const grown = (...metrics: Parameters<typeof gated>[0]) =>
-    diffProfiles({ ...gated(metrics), ...profiles })?.grown.map((it) => [it.name, Math.round(it.growthPercent)]);
+    diffProfiles({ ...gated(metrics), ...profiles })?.grown.map((it) => [
+      it.name,
+      Math.round(it.growthPercent),
+    ]);
   expect(grown(changed("instructions", 1.03))).toEqual([["added", 3]]);
   expect(grown(changed("requests_per_second", 0.5))).toEqual([
     ["kernel: idle", 97],

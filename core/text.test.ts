@@ -15,7 +15,8 @@ test.each([
 });
 
 test("another encoding is refused where it would change a value, and not in a comment", () => {
-  const read = (text: string, encoding: BufferEncoding) => decodeSource(Buffer.from(text, encoding), "Dockerfile");
+  const read = (text: string, encoding: BufferEncoding) =>
+    decodeSource(Buffer.from(text, encoding), "Dockerfile");
   expect(read("# café\nFROM a", "latin1")).toMatch(/\nFROM a$/);
   expect(() => read("# café\nFROM a\nENV A=é", "latin1")).toThrow("Line 3 of Dockerfile is not UTF-8");
   expect(() => read("FROM a", "utf16le")).toThrow("Line 1 of Dockerfile is not UTF-8");

@@ -11,7 +11,10 @@ import { operationsOf } from "../http/operations.ts";
 
 const operation = operationsOf("service");
 
-export function serviceRoutes(app: App, { db, dispatcher, version, isStarting, submitBundle }: Context): void {
+export function serviceRoutes(
+  app: App,
+  { db, dispatcher, version, isStarting, submitBundle }: Context,
+): void {
   app.get(
     "/healthz",
     operation(

@@ -14,12 +14,12 @@ import { Home } from "../../deploy/up/home.ts";
 import { postgres, postgresConnection } from "../../deploy/up/postgres.ts";
 import { redis, redisSocket } from "../../deploy/up/redis.ts";
 import { type Stoppable, supervise } from "../../deploy/up/supervisor.ts";
+import { submitBundlePath } from "../../host/paths.ts";
 import { operatorToken, withDatabase } from "../admin.ts";
 import { migrate } from "../database/connect.ts";
 import { type ApiOptions, startApi } from "../index.ts";
 import { type Limits, STANDARD_LIMITS } from "../limits.ts";
 import { withToken } from "./callers.ts";
-import { submitBundlePath } from "../../host/paths.ts";
 
 const never = new AbortController().signal;
 const TEMPLATE = "migrated";

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { httpResult } from "../../api/test/jobs.ts";
 import type { Run } from "../../core/api.ts";
-import { FORMATS } from "./formats.ts";
-import { EXIT, judge, type Outcome } from "./judge.ts";
 import type { Frame } from "../../core/flame-graph.ts";
 import { diffProfiles } from "../../core/profile-diff.ts";
 import { drawFlameGraph } from "./flame-graph.ts";
+import { FORMATS } from "./formats.ts";
+import { EXIT, judge, type Outcome } from "./judge.ts";
 
 const HOSTILE = '<img src=x>\x1b[2J\0|[a](http://b) @team #1 "]]>\n# ```';
 
@@ -80,7 +80,10 @@ test("replies that differ fail the gate, and both are shown", () => {
 });
 
 test("a regression names the function that grew, and its name stays text in the comment and the flame graph", () => {
-  const profileOf = (...stacks: string[]) => ({ stacks: stacks.map((stack) => ({ stack, count: 500 })), counts: {} });
+  const profileOf = (...stacks: string[]) => ({
+    stacks: stacks.map((stack) => ({ stack, count: 500 })),
+    counts: {},
+  });
   const profiles = { profile: profileOf("main;old", `main;${HOSTILE}`), baseProfile: profileOf("main;old") };
   const result = httpResult({ unikernel: 50, base: 100 }, profiles);
   const comment = FORMATS.markdown({ name: "app", result, gate: judge(result, POLICY) });

@@ -53,7 +53,10 @@ test("the Action writes a summary and keeps one comment up to date, and skips a 
       flags: "--pairs=6\r\n\n--path=/a",
       ...chosen,
     };
-    const env = Object.keys(inputs).map((name) => [`INPUT_${name.toUpperCase()}`, given[name] ?? inputs[name].default]);
+    const env = Object.keys(inputs).map((name) => [
+      `INPUT_${name.toUpperCase()}`,
+      given[name] ?? inputs[name].default,
+    ]);
     return run(process.execPath, [join("action", runs.main)], {
       ...Object.fromEntries(env),
       GITHUB_ACTIONS: "true",
@@ -78,5 +81,7 @@ test("the Action writes a summary and keeps one comment up to date, and skips a 
     stderr: expect.stringContaining("is not Unikiln's client"),
   });
   expect(gitHub.bodies()).toEqual([expect.stringContaining("app: passed")]);
-  expect(readFileSync(join(cwd, "summary.md"), "utf8")).toMatch(/app: regression.*app: passed.*app: skipped/s);
+  expect(readFileSync(join(cwd, "summary.md"), "utf8")).toMatch(
+    /app: regression.*app: passed.*app: skipped/s,
+  );
 });

@@ -55,7 +55,8 @@ async function bench(...args) {
 /** @param {any} result @param {string} target @returns {number} */
 function meanCount(result, target) {
   /** @type {number[]} */
-  const counts = result?.metrics?.find((/** @type {any} */ it) => it.name === "instructions")?.samples[target] ?? [];
+  const counts =
+    result?.metrics?.find((/** @type {any} */ it) => it.name === "instructions")?.samples[target] ?? [];
   return counts.reduce((sum, count) => sum + count, 0) / counts.length;
 }
 
@@ -102,7 +103,9 @@ const spinners = options.idle ? [] : occupyCores();
 try {
   const [kinds, count] = [options.only.split(","), Number(options.trials)];
   if (!Number.isInteger(count) || count < 1) throw new Error("--trials must be a whole number above 0.");
-  console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "idle" : "all busy"}.`);
+  console.log(
+    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "idle" : "all busy"}.`,
+  );
   const base = compile("base");
   const series = [];
   for (const kind of kinds) {
@@ -116,7 +119,9 @@ try {
       const startMs = performance.now();
       const [outcome, detail] = await trial();
       outcomes.push(outcome);
-      console.log(`${kind} ${number}: ${outcome} (${Math.round((performance.now() - startMs) / 1000)} s). ${detail}`);
+      console.log(
+        `${kind} ${number}: ${outcome} (${Math.round((performance.now() - startMs) / 1000)} s). ${detail}`,
+      );
     }
   }
   for (const { kind, outcomes } of series) {

@@ -9,14 +9,18 @@ import { onTestFinished } from "vitest";
 export async function startGitHub() {
   const comments = new Map<number, { body: string; user: { login: string; type: string } }>();
   let lastId = 0;
-  const add = (body: string, login: string, type = "User") => comments.set(++lastId, { body, user: { login, type } });
+  const add = (body: string, login: string, type = "User") =>
+    comments.set(++lastId, { body, user: { login, type } });
 
   const server = createServer(async (request, response) => {
     const { pathname, searchParams } = new URL(String(request.url), "http://localhost");
     const token = String(request.headers.authorization).replace("Bearer ", "");
     const isPerson = token.startsWith("personal");
-    const reply = (status: number, value: unknown = {}) => response.writeHead(status).end(JSON.stringify(value));
-    const { body } = (/POST|PATCH/.test(String(request.method)) ? await json(request) : {}) as { body: string };
+    const reply = (status: number, value: unknown = {}) =>
+      response.writeHead(status).end(JSON.stringify(value));
+    const { body } = (/POST|PATCH/.test(String(request.method)) ? await json(request) : {}) as {
+      body: string;
+    };
     if (body?.length > 65_536) return reply(422);
     const [, id] = /\/comments\/(\d+)$/.exec(pathname) ?? [];
     const comment = comments.get(Number(id));

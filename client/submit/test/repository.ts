@@ -6,9 +6,9 @@ import { execa } from "execa";
 import { onTestFinished } from "vitest";
 import { built, httpResult } from "../../../api/test/jobs.ts";
 import { startStack } from "../../../api/test/stack.ts";
+import { thresholdsOf } from "../../../core/gate.ts";
 import type { JobFile } from "../../../core/jobs.ts";
 import { cliPath } from "../../../host/paths.ts";
-import { thresholdsOf } from "../../../core/gate.ts";
 
 export async function setUp() {
   const stack = await startStack();
