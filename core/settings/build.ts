@@ -200,6 +200,7 @@ export const ROUTER = {
     schema: z.string().max(MAX_RULES_BYTES, "must be at most 16 MiB"),
     group: "router",
     label: "Rules",
+    notation: "document",
     help: "An nftables ruleset or the output of iptables-save.",
     details:
       "In `unikiln.yaml` it names a file, and in the API it is the text. With a program, the rules filter its input. See [the firewall](firewall.md).",
