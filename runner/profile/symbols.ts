@@ -7,6 +7,7 @@ import {
   readSegments,
   viewOf,
 } from "../../core/elf.ts";
+import { loadDemangler } from "./demangle.ts";
 
 const SECTION_BYTES = 64;
 const SYMBOL_BYTES = 24;
@@ -14,21 +15,10 @@ const SHT_SYMTAB = 2;
 const SHT_DYNSYM = 11;
 const STT_FUNC = 2;
 const MAX_TABLE_BYTES = 64 << 20;
-const MAX_NAME_BYTES = 400;
+const MAX_NAME_BYTES = 4096;
 
 /** The function at an offset in the file. */
 export type Namer = (offset: number) => string | undefined;
-
-/** The path of a nested C++ or Rust name, with no types and no hash. Any other name stays as it is. */
-export function demangle(name: string): string {
-  const parts: string[] = [];
-  let rest = /^_ZNK?(.*)/.exec(name)?.[1] ?? "";
-  for (let length = /^\d+/.exec(rest)?.[0]; length; length = /^\d+/.exec(rest)?.[0]) {
-    parts.push(rest.slice(length.length, length.length + Number(length)));
-    rest = rest.slice(length.length + Number(length));
-  }
-  return parts.filter((part) => !/^h[\da-f]{16}$/.test(part)).join("::") || name;
-}
 
 async function readTables(read: ReadAt): Promise<{ symbols: DataView; names: Buffer } | undefined> {
   const header = viewOf(await read(0, ELF_HEADER_BYTES));
@@ -64,6 +54,7 @@ export async function readNamer(read: ReadAt): Promise<Namer> {
       name: symbols.getUint32(at, true),
     });
   }
+  const demangle = await loadDemangler();
   const known = new Map<number, string | undefined>();
   const find: Namer = (offset) => {
     const segment = segments.find((it) => offset >= it.offset && offset < it.offset + it.fileBytes);
