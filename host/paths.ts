@@ -53,6 +53,9 @@ export const linuxDir: string = isCheckout ? join(packageRoot, "dist", "linux") 
 /** GRUB, as the start of an exported disk. It is made from the machine's packages, so it lies beside the baseline. */
 export const bootLoaderPath: string = join(dirname(linuxDir), "boot", "loader");
 
+/** The catalog's entries that are made from the machine's own packages. */
+export const machineCatalogDir: string = join(dirname(linuxDir), "machine-catalog");
+
 export function kernelPath(variant: KernelVariant): string {
   return resolve(packageRoot, environment.UNIKILN_KERNEL_DIR, `${variant}.elf`);
 }

@@ -12,6 +12,8 @@ export const TOOLS = {
   wrk: "wrk",
   ab: "apache2-utils",
   "redis-benchmark": "redis-tools",
+  memcaslap: "libmemcached-tools",
+  h2load: "nghttp2-client",
   dnsmasq: "dnsmasq-base",
   "fsck.erofs": "erofs-utils",
   ip: "iproute2",
@@ -40,6 +42,8 @@ export const TOOLS = {
   initdb: "postgresql",
   pg_dump: "postgresql",
   pg_restore: "postgresql",
+  pgbench: "postgresql",
+  psql: "postgresql",
   "redis-server": "redis-server",
 } as const;
 

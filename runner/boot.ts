@@ -158,8 +158,20 @@ export async function bootTarget<T>(
     ? { ...image.manifest, ...changes, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
   const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners, powerButton });
+  const program = { env: (manifest ?? image.manifest).env };
   return launch(
-    { ...options, target, hypervisor, machine, boot: files, image: image.file, secrets, companions, signal },
+    {
+      ...options,
+      ...program,
+      target,
+      hypervisor,
+      machine,
+      boot: files,
+      image: image.file,
+      secrets,
+      companions,
+      signal,
+    },
     work,
   );
 }

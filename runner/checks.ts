@@ -11,17 +11,9 @@ function refusal(cause: string, remedy: string): UnikilnError {
 }
 
 /** `name` is absent while the suite is still to be found. */
-export function checkNetwork(
-  { machine }: Rig,
-  name: SuiteName | undefined,
-  { protocol, port }: RunSettings,
-): void {
+export function checkNetwork({ machine }: Rig, name: SuiteName | undefined, { port }: RunSettings): void {
   const suite = name && SUITES[name];
   const server = suite?.server ?? "optional";
-  if (protocol === "redis" && server === "required" && suite?.protocol !== "redis") {
-    const cause = `This program speaks Redis's protocol, and the ${name} suite needs HTTP.`;
-    throw refusal(cause, "Use the redis, boot or memory suite.");
-  }
   const mustServe = server === "required" || (server === "optional" && port !== undefined);
   if (machine.networked || !mustServe) return;
   const remedy = "Build it with the network, or use the run or boot suite with no port.";

@@ -1,18 +1,28 @@
-/** Finds out, from one boot that is not measured, whether a program serves HTTP or runs to an end. */
+/** Finds out, from one boot that is not measured, whether a program serves or runs to an end, and where and what it serves. */
 import { UnikilnError } from "../core/errors.ts";
 import { refuseIfDaemon, refuseIfServer } from "./guest/background.ts";
 import { guestFailure, programEnded, reportsOf } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
 import { awaitAnswer, type Endpoint, isLoopback, notListening } from "./http/probe.ts";
+import { recognise } from "./protocols/recognise.ts";
 
 const POLL_MS = 20;
-/** When every port has failed, a program gets this long to open another, or to end. */
+/** When every port has failed, or none speaks HTTP, a program gets this long to open another, or to end. */
 const GRACE_MS = 3000;
 const MAX_PORTS = 8;
 
+export type Serving = Required<Pick<Endpoint, "port" | "protocol">>;
+
+/** Waits for a good answer on that port, in the request's protocol if it has one. */
+async function reach(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<Serving> {
+  const { port, protocol } = endpoint;
+  if (protocol) await awaitAnswer(guest, endpoint, timeoutSeconds);
+  return { port, protocol: protocol ?? (await recognise(guest, endpoint, timeoutSeconds)) };
+}
+
 /** Asks on each port that the program opens, all at once, since any one might never reply. */
 class Survey {
-  answering: number | undefined;
+  readonly #answers: { serving: Serving; atMs: number }[] = [];
   readonly failures: unknown[] = [];
   readonly #asked = new Set<number>();
   #lastFailureAtMs = 0;
@@ -21,10 +31,8 @@ class Survey {
     for (const { address, port } of reportsOf(guest.console.reports, "listen")) {
       if (isLoopback(address) || this.#asked.has(port) || this.#asked.size >= MAX_PORTS) continue;
       this.#asked.add(port);
-      awaitAnswer(guest, { ...request, port }, secondsLeft).then(
-        () => {
-          this.answering ??= port;
-        },
+      reach(guest, { ...request, port }, secondsLeft).then(
+        (serving) => this.#answers.push({ serving, atMs: performance.now() }),
         (error) => {
           this.failures.push(error);
           this.#lastFailureAtMs = performance.now();
@@ -33,6 +41,13 @@ class Survey {
     }
   }
 
+  /** The first port that speaks `preferred`. Any other must wait, so that the choice does not depend on a race. */
+  choice(preferred: Serving["protocol"]): Serving | undefined {
+    const best = this.#answers.find(({ serving }) => serving.protocol === preferred);
+    return (best ?? this.#answers.find(({ atMs }) => performance.now() > atMs + GRACE_MS))?.serving;
+  }
+
+  /** It is also waiting while a port that has answered is not yet chosen. */
   get isWaiting(): boolean {
     return this.failures.length < this.#asked.size;
   }
@@ -46,6 +61,8 @@ class Survey {
 
 export interface Question {
   request: Omit<Endpoint, "port">;
+  /** Where it serves, if that is known. */
+  port?: number;
   timeoutSeconds: number;
   /** Whether a program that ends, with status 0, is an answer. */
   mayEnd: boolean;
@@ -53,11 +70,12 @@ export interface Question {
   choosesSuite?: boolean;
 }
 
-/** The port that answers `request`, or `undefined` if the program ended well. */
-export async function discoverPort(
+/** Where and how `request` is answered, or `undefined` if the program ended well. */
+export async function discover(
   guest: Guest,
-  { request, timeoutSeconds, mayEnd, choosesSuite }: Question,
-): Promise<number | undefined> {
+  { request, port, timeoutSeconds, mayEnd, choosesSuite }: Question,
+): Promise<Serving | undefined> {
+  if (port !== undefined) return reach(guest, { ...request, port }, timeoutSeconds);
   const deadline = (await guest.started()).atMs + timeoutSeconds * 1000;
   const survey = new Survey();
   while ((performance.now() < deadline || survey.isWaiting) && !survey.hasGivenUp) {
@@ -70,7 +88,8 @@ export async function discoverPort(
       return undefined;
     }
     if (ending) throw programEnded(guest, ending);
-    if (survey.answering !== undefined) return survey.answering;
+    const serving = survey.choice(request.protocol ?? "http");
+    if (serving) return serving;
   }
 
   const refusal = survey.failures.find(

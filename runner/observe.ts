@@ -2,7 +2,7 @@
 import type { SlimmingGuests } from "../core/build.ts";
 import type { RunSettings } from "../core/config.ts";
 import { type RigOptions, withGuest } from "./boot.ts";
-import { discoverPort } from "./discover.ts";
+import { discover } from "./discover.ts";
 import type { Report } from "./guest/records.ts";
 import { requestsOf } from "./http/mix.ts";
 import { awaitAnswer, awaitEach } from "./http/probe.ts";
@@ -51,14 +51,15 @@ export async function observe({
     { ...options, memoryMib, companions, secrets, trace: "paths", reportListeners: true, onReport },
     async (guest) => {
       const request = requestOf(undefined, settings);
-      const port = settings.port ?? (await discoverPort(guest, { request, timeoutSeconds, mayEnd: true }));
-      if (port === undefined) return { paths: [...paths].sort() };
-      const { status } = await awaitAnswer(guest, { ...request, port }, timeoutSeconds);
-      const ask = () => awaitEach(guest, { ...request, port }, timeoutSeconds);
+      const found = await discover(guest, { request, port: settings.port, timeoutSeconds, mayEnd: true });
+      if (!found) return { paths: [...paths].sort() };
+      const endpoint = { ...request, ...found };
+      const { status } = await awaitAnswer(guest, endpoint, timeoutSeconds);
+      const ask = () => awaitEach(guest, endpoint, timeoutSeconds);
       for (let sent = 0; sent < REQUESTS; sent += AT_ONCE * requestsOf(request).length)
         await Promise.all(Array.from({ length: AT_ONCE }, ask));
       await guest.until(() => undefined, SETTLE_MS);
-      return { paths: [...paths].sort(), port, status };
+      return { paths: [...paths].sort(), port: found.port, status };
     },
   );
 }

@@ -20,18 +20,19 @@ export function loadTimesOf(suite: Suite, { durationSeconds, warmUpSeconds }: Ru
 
 /** What is asked of a server. `suite` is absent while it is still to be found. */
 export function requestOf(suite: Suite | undefined, settings: RunSettings): Omit<Endpoint, "port"> {
-  const { readyPath, method, headers, body, status, expect, requests, load, udp } = settings;
+  const { readyPath, method, headers, body, message, status, expect, requests, load, udp } = settings;
   const path = settings.path === "/" ? (suite?.standardPath ?? "/") : settings.path;
   if (load !== undefined) return { protocol: udp ? "udp" : "tcp", readyPath, path, headers };
   const protocol = suite?.protocol ?? settings.protocol;
   // The run's own headers and checks hold for each request of a mix that has none in their place.
   const mix = requests?.map((it) => ({ status, expect, ...it, headers: mergeHeaders(headers, it.headers) }));
-  return { protocol, readyPath, path, method, headers, body, status, expect, ...mix?.[0], mix };
+  return { protocol, readyPath, path, method, headers, body, message, status, expect, ...mix?.[0], mix };
 }
 
 /** What a result says was asked. It is for the project's members alone. */
 export function describeRequests(endpoint: Endpoint | undefined): Pick<Result, "request" | "requests"> {
-  if (!endpoint || (endpoint.protocol ?? "http") !== "http") return {};
+  if (!endpoint || !["http", "http2", "grpc"].includes(endpoint.protocol ?? "http")) return {};
+  if (endpoint.protocol === "grpc") return { request: endpoint.path };
   const { mix = [] } = endpoint;
   if (mix.length < 2) return { request: `${methodOf(endpoint)} ${endpoint.path}` };
   return {

@@ -26,7 +26,11 @@ export const STANDARD_WORKLOADS = [
   { name: "go-http", suite: "http-churn" },
   { name: "rust-http", suite: "http-churn" },
   { name: "nginx", suite: "http-bulk" },
+  { name: "nginx-h2", suite: "http2" },
+  { name: "go-grpc", suite: "grpc" },
   { name: "redis", suite: "redis" },
+  { name: "memcached", suite: "memcached" },
+  { name: "postgres", suite: "postgres" },
 ];
 
 const isSet = (value: unknown): boolean =>

@@ -5,7 +5,14 @@ import { scalarText, writtenAs } from "./from-text.ts";
 import { type Setting, setting, type Table } from "./setting.ts";
 import { KIB, oneOf, text, wholeNumber } from "./values.ts";
 
-const PROTOCOLS = { http: "HTTP", redis: "Redis's protocol" };
+const PROTOCOLS = {
+  http: "HTTP",
+  http2: "HTTP/2 without TLS",
+  grpc: "gRPC",
+  redis: "Redis's protocol",
+  memcached: "memcached's protocol",
+  postgres: "PostgreSQL's protocol",
+};
 
 const UrlPath = z.string().regex(/^\/[!-~]*$/, "must start with '/' and hold no spaces (write one as %20)");
 const Method = writtenAs(
@@ -28,6 +35,12 @@ const Headers = z.record(
     .regex(/^[\t -~]*$/, "must be one line of ASCII"),
 );
 const Body = text.max(128 * KIB, "must be at most 128 KiB");
+const BASE64 =
+  "must be a protobuf message in base64, such as `protoc --encode=TYPE FILE.proto | base64` prints";
+const Message = writtenAs(
+  z.base64(BASE64).max(128 * KIB, "must be at most 128 KiB"),
+  scalarText.transform((typed) => typed.replace(/\s/g, "")),
+);
 const Status = wholeNumber(200, 499);
 const Expected = text.min(1, "must not be empty").max(4 * KIB, "must be at most 4,096 characters");
 
@@ -60,7 +73,7 @@ const SINGLE = {
   }),
   protocol: setting({
     schema: oneOf(PROTOCOLS),
-    whenAbsent: "http",
+    whenAbsent: "the suite's, or found by a trial boot",
     group: "request",
     label: "Protocol",
     help: "What the program speaks.",
@@ -114,6 +127,20 @@ const SINGLE = {
     details: "`--body @FILE` reads a file.",
     notation: "document",
     flag: "--body <text>",
+    condition: true,
+    ranked: false,
+  }),
+  message: setting({
+    schema: Message,
+    whenAbsent: "an empty message",
+    group: "request",
+    label: "gRPC message",
+    term: "gRPC message",
+    help: "The request of a gRPC call, as protobuf in base64. The path is its method.",
+    details: "See [gRPC](protocols.md#grpc).",
+    notation: "document",
+    flag: "--message <base64>",
+    suites: ["grpc", "boot", "memory"],
     condition: true,
     ranked: false,
   }),

@@ -39,11 +39,11 @@ async function settle(setup: Setup, { load, loadPlace }: Extras): Promise<Run> {
   const { accelerator, memoryMib } = rig.machine;
   reporter.log(`Using ${accelerator.toUpperCase()} and ${memoryMib} MiB a guest. ${rig.acceleratorReason}`);
 
-  const { suiteName, port } = await chooseSuite(setup);
+  const { suiteName, port, protocol } = await chooseSuite(setup);
   reporter.facts.suite = suiteName;
   const suite = SUITES[suiteName].adapt?.(settings) ?? SUITES[suiteName];
   const workload = {
-    endpoint: port === undefined ? undefined : { port, ...requestOf(suite, settings) },
+    endpoint: port === undefined ? undefined : { port, ...requestOf(suite, { ...settings, protocol }) },
     timeoutSeconds: timeoutOf(settings),
     load: load ?? loadTimesOf(suite, settings),
     generatorCpus: cpus.generator,

@@ -1,6 +1,7 @@
 /** A running guest. Every wait ends when the guest does, and all but `ended` have a deadline. */
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import {
   type Child,
@@ -37,6 +38,7 @@ export interface GuestParts {
   /** Whether the guest may pause itself, for {@link Guest.whilePaused}. */
   holds?: boolean;
   console: GuestConsole;
+  env?: Environment;
   namespace: Namespace;
   dialer: Dialer | undefined;
   machine: Machine;
@@ -57,6 +59,8 @@ const LONGEST_WAIT_MS = 2 ** 31 - 1;
 export class Guest {
   readonly address: string = NETWORK.guest;
   readonly console: GuestConsole;
+  /** The program's variables. Some may be secrets. */
+  readonly env: Environment;
   readonly machine: Machine;
   readonly target: Target;
   /** Closes a resource along with the guest. */
@@ -77,6 +81,7 @@ export class Guest {
     const { child, console, signal } = parts;
     this.#parts = parts;
     this.console = console;
+    this.env = parts.env ?? {};
     this.machine = parts.machine;
     this.target = parts.target;
     this.own = parts.own;

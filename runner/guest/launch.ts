@@ -51,6 +51,8 @@ export interface LaunchOptions extends Site, Outputs {
   /** By host name, and the processors for them. */
   companions?: Record<string, Service>;
   serviceCpus?: number[];
+  /** The variables that the program gets. */
+  env?: Record<string, string>;
   secrets?: Secrets;
   signal?: AbortSignal;
 }
@@ -95,7 +97,7 @@ function descriptorsOf({ files, hasMonitor }: Plan): ChildOptions["extra"] {
 }
 
 async function start(options: LaunchOptions, own: Own): Promise<Guest> {
-  const { target, hypervisor, machine, holds, signal } = options;
+  const { target, hypervisor, machine, holds, env, signal } = options;
   throwIfCancelled(signal);
   const prepared = await target.launch(options, own);
   const { command, wrapped, hasMonitor, namespace } = prepared;
@@ -127,6 +129,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       hasMonitor,
       holds,
       console,
+      env,
       namespace,
       dialer,
       own,

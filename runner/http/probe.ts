@@ -1,14 +1,16 @@
-/** Waits for a guest's first good HTTP answer, and explains its absence. */
+/** Waits for a guest's first good answer, and explains its absence. */
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunSettings } from "../../core/config.ts";
 import type { UnikilnError } from "../../core/errors.ts";
 import { guestFailure, reportsOf } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
-import { ping } from "../redis/ping.ts";
-import { describeStatus, type HttpWorkload, requestsOf, withNextNumber } from "./mix.ts";
-import { goodStatuses, methodOf, type Reply, send } from "./request.ts";
+import { PROTOCOLS } from "../protocols/index.ts";
+import { type Fault, isFault, type Protocol, replyOf } from "../protocols/protocol.ts";
+import { type HttpWorkload, requestsOf, withNextNumber } from "./mix.ts";
+import type { Reply } from "./request.ts";
 
-export interface Endpoint extends HttpWorkload, Pick<RunSettings, "readyPath"> {
+export interface Endpoint extends HttpWorkload, Pick<RunSettings, "readyPath" | "message"> {
   port: number;
   /** With `tcp` and `udp` the protocol above is unknown, so the server is asked nothing. */
   protocol?: RunSettings["protocol"] | "tcp" | "udp";
@@ -17,11 +19,19 @@ export interface Endpoint extends HttpWorkload, Pick<RunSettings, "readyPath"> {
 /** Short, so that one lost SYN does not cost the second that TCP would wait. */
 const CONNECT_TIMEOUT_MS = 500;
 
-/** What the guest did instead of answering, where it accepted the connection. */
-interface Fault {
-  text: string;
-  /** Whether asking again could help. */
-  isFinal: boolean;
+/** For a server that is asked nothing. That it takes a connection is its answer. */
+const BARE_TCP: Protocol = {
+  title: "TCP",
+  async ask(socket) {
+    socket.destroy();
+    return replyOf("");
+  },
+  describe: () => "Connecting",
+  remedy: "Set the port to one where it listens.",
+};
+
+export function protocolOf({ protocol = "http" }: Pick<Endpoint, "protocol">): Protocol {
+  return protocol === "tcp" || protocol === "udp" ? BARE_TCP : PROTOCOLS[protocol];
 }
 
 function connectTimeoutMs({ target, launchedAtMs }: Guest): number {
@@ -29,53 +39,32 @@ function connectTimeoutMs({ target, launchedAtMs }: Guest): number {
   return Math.min(CONNECT_TIMEOUT_MS, own ?? CONNECT_TIMEOUT_MS);
 }
 
-function judge(reply: Reply, endpoint: Endpoint): Reply | Fault {
-  const [least, greatest] = goodStatuses(endpoint);
-  // A server that is still starting may well say 503.
-  if (reply.status < least || reply.status > greatest)
-    return { text: `the status was ${describeStatus(reply.status, endpoint)}`, isFinal: reply.status < 500 };
-  if (reply.body.includes(endpoint.expect ?? "")) return reply;
-  return { text: `the body lacked the expected text ${JSON.stringify(endpoint.expect)}`, isFinal: true };
+/** Lends `work` a new connection, which is closed if the guest stops. Gives nothing if none is accepted. */
+export async function overConnection<T>(
+  guest: Guest,
+  port: number,
+  connectMs: number,
+  work: (socket: Socket) => Promise<T>,
+): Promise<T | undefined> {
+  const socket = await guest.connect(port, connectMs).catch(() => undefined);
+  if (!socket) return undefined;
+  const abandon = (): void => void socket.destroy();
+  guest.stopped.addEventListener("abort", abandon);
+  if (guest.stopped.aborted) abandon();
+  return work(socket).finally(() => guest.stopped.removeEventListener("abort", abandon));
 }
 
-/** Stands for the answer of a server that is asked nothing. */
-function emptyReply(): Reply {
-  return {
-    status: 200,
-    bytes: 0,
-    body: Buffer.alloc(0),
-    digest: "",
-    keepsAlive: false,
-    atMs: performance.now(),
-  };
-}
-
-async function attempt(
+/** Asks once. Gives nothing if no connection is accepted. */
+export async function attempt(
   guest: Guest,
   endpoint: Endpoint,
   timeoutMs: number,
   connectMs: number = connectTimeoutMs(guest),
 ): Promise<Reply | Fault | undefined> {
-  if (endpoint.protocol === "udp") return emptyReply();
-  const socket = await guest.connect(endpoint.port, connectMs).catch(() => undefined);
-  if (!socket) return undefined;
-  if (endpoint.protocol === "tcp") {
-    socket.destroy();
-    return emptyReply();
-  }
-  const abandon = (): void => void socket.destroy();
-  guest.stopped.addEventListener("abort", abandon);
-  if (guest.stopped.aborted) abandon();
-  try {
-    if (endpoint.protocol === "redis") return await ping(socket, timeoutMs);
-    return judge(await send(socket, withNextNumber(guest, endpoint), timeoutMs), endpoint);
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    const isGarbled = code?.startsWith("HPE_") ?? false;
-    return { text: isGarbled ? "the reply was not HTTP" : message, isFinal: isGarbled };
-  } finally {
-    guest.stopped.removeEventListener("abort", abandon);
-  }
+  if (endpoint.protocol === "udp") return replyOf("");
+  return overConnection(guest, endpoint.port, connectMs, (socket) =>
+    protocolOf(endpoint).ask(socket, withNextNumber(guest, endpoint), timeoutMs),
+  ).catch(({ message }: Error) => ({ text: message, isFinal: false }));
 }
 
 /** Asks once, and says if a good reply came. */
@@ -86,37 +75,41 @@ export async function answersOnce(
 ): Promise<boolean> {
   const outcome = await attempt(guest, endpoint, timeoutSeconds * 1000, timeoutSeconds * 1000);
   guest.throwIfStopped();
-  return outcome !== undefined && "status" in outcome;
+  return outcome !== undefined && !isFault(outcome);
 }
 
-/** Asks until a reply is good, first of the readiness path if there is one. The time counts from the program's start, or from now if later. */
-export async function awaitAnswer(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<Reply> {
-  const { port, headers, readyPath } = endpoint;
-  if (readyPath) await awaitAnswer(guest, { port, headers, path: readyPath }, timeoutSeconds);
+/** Repeats `ask` until it gives no fault. The time counts from the program's start, or from now if later. */
+export async function keepAsking<T extends object>(
+  guest: Guest,
+  endpoint: Endpoint,
+  timeoutSeconds: number,
+  ask: (timeoutMs: number) => Promise<T | Fault | undefined>,
+  remedyOf: (fault: Fault) => string = () => protocolOf(endpoint).remedy,
+): Promise<T> {
   await guest.started();
   const deadline = performance.now() + timeoutSeconds * 1000;
   let fault: Fault | undefined;
   while (performance.now() < deadline && !fault?.isFinal) {
-    const outcome = await attempt(guest, endpoint, deadline - performance.now());
-    if (outcome && "status" in outcome) return outcome;
+    const outcome = await ask(deadline - performance.now());
+    if (outcome && !isFault(outcome)) return outcome;
     guest.throwIfStopped();
     fault = outcome?.isFinal ? outcome : (fault ?? outcome);
     // Asking takes the guest's time, so ask only as often as a resolution of 1% needs.
     await sleep((performance.now() - guest.launchedAtMs) / 100);
   }
   if (!fault) throw notListening(guest, timeoutSeconds, endpoint.port);
-  const [asked, remedy] =
-    endpoint.protocol === "redis"
-      ? [
-          "SET and GET",
-          "Set the port to one where it speaks Redis's protocol, with no password or protected mode.",
-        ]
-      : [
-          `${methodOf(endpoint)} ${endpoint.path}`,
-          "Set the port, path and request to ones that the program serves over plain HTTP.",
-        ];
-  const cause = `${asked} on port ${port} failed: ${fault.text}`;
-  throw guestFailure(guest, "bad_response", `${cause}. ${remedy}`);
+  const cause = `${protocolOf(endpoint).describe(endpoint)} on port ${endpoint.port} failed: ${fault.text}`;
+  throw guestFailure(guest, "bad_response", `${cause}. ${remedyOf(fault)}`);
+}
+
+/** Asks until a reply is good, first of the readiness path if there is one. */
+export async function awaitAnswer(guest: Guest, endpoint: Endpoint, timeoutSeconds: number): Promise<Reply> {
+  const { port, headers, readyPath } = endpoint;
+  const protocol = endpoint.protocol === "http2" ? "http2" : "http";
+  if (readyPath) await awaitAnswer(guest, { port, protocol, headers, path: readyPath }, timeoutSeconds);
+  return keepAsking<Reply>(guest, endpoint, timeoutSeconds, (timeoutMs) =>
+    attempt(guest, endpoint, timeoutMs),
+  );
 }
 
 /** A good reply to each request of the workload, in the order of their list. */

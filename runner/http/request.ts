@@ -70,6 +70,20 @@ function keepsAlive({ headers, httpVersion }: IncomingMessage): boolean {
   return httpVersion === "1.0" ? /keep-alive/i.test(connection) : !/close/i.test(connection);
 }
 
+export async function readBody(
+  stream: AsyncIterable<Buffer>,
+): Promise<Pick<Reply, "bytes" | "body" | "digest">> {
+  const hash = createHash("sha256");
+  const kept: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stream) {
+    hash.update(chunk);
+    if (bytes < MAX_KEPT_BYTES) kept.push(chunk);
+    bytes += chunk.length;
+  }
+  return { bytes, body: Buffer.concat(kept), digest: hash.digest("hex") };
+}
+
 /** Sends what the generators send. Rejects with Node's own error. The socket is closed either way. */
 export async function send(socket: Socket, asked: HttpRequest, timeoutMs: number): Promise<Reply> {
   const timer = setTimeout(() => socket.destroy(new Error("no whole reply came in time")), timeoutMs);
@@ -80,16 +94,13 @@ export async function send(socket: Socket, asked: HttpRequest, timeoutMs: number
         .on("error", reject)
         .end(asked.body);
     });
-    const hash = createHash("sha256");
-    const kept: Buffer[] = [];
-    let bytes = 0;
-    for await (const chunk of response) {
-      hash.update(chunk);
-      if (bytes < MAX_KEPT_BYTES) kept.push(chunk);
-      bytes += chunk.length;
-    }
-    const [status, digest, body] = [response.statusCode ?? 0, hash.digest("hex"), Buffer.concat(kept)];
-    return { status, bytes, body, digest, keepsAlive: keepsAlive(response), atMs: performance.now() };
+    const content = await readBody(response);
+    return {
+      ...content,
+      status: response.statusCode ?? 0,
+      keepsAlive: keepsAlive(response),
+      atMs: performance.now(),
+    };
   } finally {
     clearTimeout(timer);
     socket.destroy();

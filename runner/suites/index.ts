@@ -7,8 +7,11 @@ import { firewall } from "./firewall.ts";
 import { http } from "./http.ts";
 import { httpBulk } from "./http-bulk.ts";
 import { httpChurn } from "./http-churn.ts";
+import { grpc, http2 } from "./http2.ts";
+import { memcached } from "./memcached.ts";
 import { memory } from "./memory.ts";
 import { micro } from "./micro.ts";
+import { postgres } from "./postgres.ts";
 import { redis } from "./redis.ts";
 import { run } from "./run.ts";
 import { sqlite } from "./sqlite.ts";
@@ -21,7 +24,11 @@ export const SUITES: Record<SuiteName, Suite> = {
   http,
   "http-churn": httpChurn,
   "http-bulk": httpBulk,
+  http2,
+  grpc,
   redis,
+  memcached,
+  postgres,
   command,
   sqlite,
   memory,

@@ -38,6 +38,7 @@ export function loadSuite({ operation, connect, metrics, ...rest }: LoadSuite): 
   return {
     ...rest,
     server: "required",
+    connect,
     metrics: [...metrics, MEMORY_IN_USE, ...boot.metrics],
     loader: async (guest, workload) => (await connect(guest, workload)).warmUp,
     async measure(guest, workload) {

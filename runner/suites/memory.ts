@@ -9,6 +9,9 @@ import { strict } from "../http/strict.ts";
 import { MIB } from "../machine.ts";
 import { applyRedisLoad } from "../redis/redis-benchmark.ts";
 import { STANDARD_CONNECTIONS } from "./http.ts";
+import { grpc, http2 } from "./http2.ts";
+import { memcached } from "./memcached.ts";
+import { postgres } from "./postgres.ts";
 import { type Lab, type Measurement, type MetricSpec, type Suite, servedBy, type Workload } from "./suite.ts";
 
 const LEAST_MEMORY: MetricSpec = { name: "least_memory", label: "least memory", unit: "B", better: "lower" };
@@ -44,6 +47,12 @@ async function serve(guest: Guest, workload: Workload): Promise<Measurement> {
     await awaitAnswer(guest, endpoint, timeoutSeconds);
     const plan = { port: endpoint.port, connections, requests: 10_000, timeoutSeconds, cpus };
     return { values: {}, output: (await applyRedisLoad(guest, plan)).output };
+  }
+  const own = [http2, grpc, memcached, postgres].find(({ protocol }) => protocol === endpoint.protocol);
+  if (own?.connect) {
+    const client = await own.connect(guest, workload);
+    await client.warmUp(1);
+    return { values: {}, output: (await client.finish()).output };
   }
   const server = await Server.reach(guest, servedBy(workload));
   await server.load(strict({ keepAlive: true }), connections, 1);

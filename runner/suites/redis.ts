@@ -4,7 +4,7 @@ import { whileWatching } from "../contention.ts";
 import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import { awaitAnswer } from "../http/probe.ts";
-import { readBack } from "../redis/ping.ts";
+import { readBack } from "../protocols/redis.ts";
 import { applyRedisLoad, PIPELINE, type RedisPlan, redisBenchmarkVersion } from "../redis/redis-benchmark.ts";
 import { STANDARD_CONNECTIONS } from "./http.ts";
 import { type Client, loadSuite, RATE } from "./load-suite.ts";
@@ -90,7 +90,6 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
 export const redis: Suite = loadSuite({
   protocol: "redis",
   isDefault: true,
-  claims: ({ protocol }) => protocol === "redis",
   operation: "command",
   metrics: [
     { name: "get_per_second", label: "GET requests per second", ...RATE },

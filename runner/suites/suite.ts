@@ -12,6 +12,7 @@ import type { Endpoint } from "../http/probe.ts";
 import type { Image } from "../image.ts";
 import type { Target } from "../targets/target.ts";
 import type { Loader } from "../warm-up.ts";
+import type { Client } from "./load-suite.ts";
 
 export interface MetricSpec extends Pick<Metric, "name" | "label" | "unit" | "better" | "detail"> {
   /** The finest difference that its clock can tell, in its unit. */
@@ -144,6 +145,8 @@ export interface Suite {
   measure?(guest: Guest, workload: Workload): Promise<Measurement>;
   /** Waits for a server that has just been launched, and gives the load with which a sample warms it up. */
   loader?(guest: Guest, workload: Workload): Promise<Loader>;
+  /** The same, and gives the whole of its load, for a profile. */
+  connect?(guest: Guest, workload: Workload): Promise<Client>;
   /** In place of `measure`. */
   stages?(target: Target, workload: Workload): Stage[];
   /** Absent where a count has no meaning. */

@@ -6,11 +6,12 @@ import {
   existsSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { withScratch } from "../lib/download.mjs";
 import { whenStale } from "../lib/stamp.mjs";
 import { attempt, outputOf, root, run, say, which } from "../lib/system.mjs";
@@ -26,6 +27,7 @@ const BARE = ["-nostdlib", "-no-pie", "-fno-stack-protector", "-fno-asynchronous
  * @typedef {object} Entry
  * @property {(cwd: string, folder: string, name: string) => void} [make] Puts the program in `folder`.
  * @property {string[]} [files] Copied as they are.
+ * @property {string} [basis] An earlier entry, whose program and files `make` takes.
  * @property {() => string | undefined} [toolchain]
  */
 
@@ -37,16 +39,17 @@ function gcc(...flags) {
   };
 }
 
-/** Unpacked and never installed, since installing it would start a server. @param {string} output */
-function fetchNginx(output) {
+/** Takes a program out of its package, which is never installed, since that would start a server.
+ * @param {string} program Its path. The package has its name. @param {string} folder */
+function fetchServer(program, folder) {
+  const name = basename(program);
   withScratch(join(root, "dist"), (cwd) => {
-    const program = join("usr", "sbin", "nginx");
-    if (which("apt-get") && attempt(["apt-get", "download", "nginx"], { cwd, quiet: true })) {
+    if (which("apt-get") && attempt(["apt-get", "download", name], { cwd, quiet: true })) {
       run(["dpkg-deb", "--extract", ...readdirSync(cwd), "own"], { cwd });
     }
     const source = existsSync(join(cwd, "own", program)) ? "own" : "debian";
-    if (source === "debian") extractPackages(["nginx"], join(cwd, source));
-    copyFileSync(join(cwd, source, program), output);
+    if (source === "debian") extractPackages([name], join(cwd, source));
+    copyFileSync(join(cwd, source, program), join(folder, name));
   });
 }
 
@@ -76,11 +79,31 @@ const ENTRIES = {
   nginx: {
     files: ["nginx.conf", "www", "passwd", "group"],
     make(_, folder) {
-      fetchNginx(join(folder, "nginx"));
+      fetchServer("/usr/sbin/nginx", folder);
       const lines = Array.from({ length: 2 ** 17 - 1 }, (_, line) => `${String(line).padStart(7, "0")}\n`);
       writeFileSync(join(folder, "www", "bulk"), `${lines.join("")}</html>\n`);
     },
   },
+  "nginx-h2": {
+    basis: "nginx",
+    make(_, folder) {
+      const nginx = join(root, "dist", "catalog", "nginx");
+      for (const file of ["nginx", "passwd", "group", "www/index.html"])
+        cpSync(join(nginx, file), join(folder, file));
+      // Newer versions have a directive for it, which older ones lack. All take this parameter.
+      const config = readFileSync(join(nginx, "nginx.conf"), "utf8").replace(
+        "listen 8080",
+        "listen 8080 http2",
+      );
+      writeFileSync(join(folder, "nginx.conf"), config);
+    },
+  },
+  "go-grpc": {
+    toolchain: goVersion,
+    // The tag is the engine's, whose compiled packages it then shares. A profile needs its symbols, but no DWARF.
+    make: (cwd, folder, name) => goBuild(cwd, join(folder, name), ["-tags=grpcnotrace", "-ldflags=-w"]),
+  },
+  memcached: { make: (_, folder) => fetchServer("/usr/bin/memcached", folder) },
   redis: {
     toolchain: () => outputOf(["redis-server", "--version"]),
     make: (_, folder) => copyFileSync(which("redis-server") ?? "", join(folder, "redis-server")),
@@ -111,11 +134,11 @@ export function buildLoad() {
 }
 
 export function buildCatalog() {
-  for (const [name, { toolchain, make, files = [] }] of Object.entries(ENTRIES)) {
+  for (const [name, { toolchain, make, basis, files = [] }] of Object.entries(ENTRIES)) {
     const [source, built] = [join("catalog", name), join(root, "dist", "catalog", name)];
     const recipe = {
       stamp: `dist/stamps/catalog-${name}`,
-      inputs: [source, "scripts/setup/catalog.mjs"],
+      inputs: [source, ...(basis ? [join("catalog", basis)] : []), "scripts/setup/catalog.mjs"],
       outputs: [join(built, "unikiln.yaml")],
       toolchain: toolchain?.(),
     };

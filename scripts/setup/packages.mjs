@@ -11,7 +11,7 @@ import { asRoot, attempt, cacheDir, outputOf, run, SetupError, say, which } from
 /** @type {Packages} */
 export const RUN_PACKAGES = {
   "qemu-system-x86": ["qemu-system-x86_64"],
-  postgresql: ["postgres", "initdb", "pg_dump", "pg_restore"],
+  postgresql: ["postgres", "initdb", "pg_dump", "pg_restore", "pgbench", "psql"],
   "redis-server": ["redis-server"],
   wrk: ["wrk"],
   iperf3: ["iperf3"],
@@ -20,6 +20,8 @@ export const RUN_PACKAGES = {
   busybox: ["busybox"],
   "apache2-utils": ["ab"],
   "redis-tools": ["redis-benchmark", "redis-cli"],
+  "libmemcached-tools": ["memcaslap"],
+  "nghttp2-client": ["h2load"],
   "dnsmasq-base": ["dnsmasq"],
   "erofs-utils": ["mkfs.erofs", "fsck.erofs"],
   iproute2: ["ip"],

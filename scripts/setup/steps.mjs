@@ -13,6 +13,7 @@ import { buildTunedLinux } from "./linux-tuned.mjs";
 import { ensureNestedRoot } from "./nested.mjs";
 import { ensureNodeModules } from "./node-modules.mjs";
 import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
+import { buildPostgresEntry } from "./postgres-entry.mjs";
 import { ensureBareMetalTarget, ensureGo, ensureRust, ensureRustLinters } from "./toolchains.mjs";
 
 const NODE_MINIMUM = "20.19";
@@ -25,6 +26,7 @@ const STEPS = {
   namespaces: { needs: ["packages"], run: allowUserNamespaces },
   linux: { run: ensureLinux },
   "boot-loader": { run: ensureBootLoader },
+  "machine-catalog": { needs: ["packages"], run: buildPostgresEntry },
   "linux-tuned": { shared: true, run: buildTunedLinux },
   npm: { run: ensureNodeModules },
   rust: { needs: ["packages"], shared: true, run: ensureRust },
@@ -47,7 +49,7 @@ const STEPS = {
   "debian-base": { run: () => ensureDebianRoot("base") },
   "debian-servers": { run: () => ensureDebianRoot("servers") },
   nested: { run: ensureNestedRoot },
-  machine: { needs: ["packages", "kvm", "namespaces", "linux", "boot-loader"] },
+  machine: { needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "machine-catalog"] },
   build: { needs: ["kernel", "linux-init", "engine", "catalog", "js", "web"] },
 };
 
