@@ -39,7 +39,7 @@ async function measureGate(
       : withImageOf(requestFor(base), gated, ({ path }) =>
           measure(requestFor(input), { ...gated, base: path }),
         ));
-    return { name: input, builds, result, gate: judge(result, options) };
+    return { name: input, builds, result, gate: judge(result, options, builds) };
   } catch (error) {
     if (!(error instanceof UnikilnError) || run.signal?.aborted) throw error;
     const result = error instanceof PartialRunError ? error.result : undefined;

@@ -64,7 +64,7 @@ test.each(Object.entries(FORMATS))(
 
 test.each(Object.entries(FORMATS))("%s names both builds of a pair, with their commits", (_, format) => {
   const result = httpResult({ unikernel: 50, base: 100 });
-  const printed = format({ name: "app", run, builds: run, result, gate: judge(result, POLICY) });
+  const printed = format({ name: "app", run, builds: run, result, gate: judge(result, POLICY, run) });
   expect(printed).toMatch(/app at 2222bbbb.*app at 1111aaaa/);
   expect(printed).not.toMatch(/the unikernel/i);
 });

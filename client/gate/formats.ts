@@ -8,6 +8,7 @@ import { formatDifferences, formatResult, table } from "../../core/result-text.t
 import {
   type Builds,
   describeAccelerator,
+  explainMeasures,
   formatComparison,
   formatMedian,
   labelsOf,
@@ -109,6 +110,7 @@ function markdown(outcome: Outcome): string {
       (warning) => `> Warning: ${escapeMarkdown(warning)}`,
     ),
     [
+      result && explainMeasures(result),
       result && describeAccelerator(result.environment.accelerator),
       base && `The base is ${base}.`,
       url && `[${result?.baseProfile ? "The flame graph and every sample" : "Every sample"}](${url})`,

@@ -5,7 +5,7 @@ import { type Check, checksOf, type Gated, outcomeOf, unmatchedThresholds } from
 import { describeChecks } from "../../core/gate-text.ts";
 import type { Result } from "../../core/result.ts";
 import { hasUnexpectedDifference } from "../../core/soundness.ts";
-import type { Builds } from "../../core/summary.ts";
+import { type Builds, describeBuild } from "../../core/summary.ts";
 
 /** The exit code of each status. Three let the job go on without saying that the change is good. */
 export const EXIT = { passed: 0, regression: 1, failed: 2, skipped: 0, no_base: 0, no_verdict: 0 } as const;
@@ -47,7 +47,11 @@ export interface Outcome {
   run?: Run;
 }
 
-export function judge(result: Gated & Pick<Result, "differences" | "partial">, policy: Policy): Gate {
+export function judge(
+  result: Gated & Pick<Result, "differences" | "partial">,
+  policy: Policy,
+  builds?: Builds,
+): Gate {
   const unchecked = (status: Gate["status"], reason?: string): Gate => ({ status, reason, warnings: [] });
   const { failOnRegression, failOnInconclusive } = policy;
   const hasBase = result.targets.includes(BASE_TARGET);
@@ -85,9 +89,12 @@ export function judge(result: Gated & Pick<Result, "differences" | "partial">, p
   });
   const outcome = outcomeOf(checks);
   if (outcome === "cleared") return gate("passed");
+  const which = builds?.base
+    ? ` This compares ${describeBuild(builds.build)} with its base, ${describeBuild(builds.base)}.`
+    : "";
   if (outcome === "regression")
     return failOnRegression
-      ? gate("regression")
+      ? gate("regression", reason + which)
       : gate("passed", `This would fail with --fail-on-regression. ${reason}`);
   if (failOnInconclusive) return gate("failed");
   return gate(failOnRegression ? "no_verdict" : "passed");

@@ -41,7 +41,7 @@ async function measure(request: SubmitRequest, ci: Ci, signal: AbortSignal): Pro
     return { ...outcome, console: run.error?.console, gate: { status: "failed", reason, warnings } };
   }
   const result = await patiently(() => client.getResult(run.id, { signal }), signal);
-  const gate = judge(result, request.policy);
+  const gate = judge(result, request.policy, run);
   return { ...outcome, result, gate: { ...gate, warnings: [...warnings, ...gate.warnings] } };
 }
 
