@@ -40,10 +40,12 @@ function unlessLoad(_: unknown, { settings }: Surroundings): string | undefined 
 export const COMMAND = {
   load: setting({
     schema: text.regex(/\S/, "must not be empty").max(8 * KIB, "must be at most 8 KiB"),
-    replaces: ["suite"],
-    conflict(_, { settings: { suite = "command", metrics } }) {
+    replaces: ["suite", "protocol", "requests"],
+    conflict(_, { settings: { suite = "command", protocol, requests, metrics } }) {
       if (suite !== "command")
         return `must not go with the ${suite} suite, which has its own load. Leave one out`;
+      if (protocol ?? requests)
+        return "must not go with a protocol or requests, since the command chooses what to send";
       if (Object.keys(metrics ?? {}).length > 0) return undefined;
       return "must go with a metric to read from its output, as in --metric 'tps=tps = ([0-9.]+)'";
     },

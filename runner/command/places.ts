@@ -43,7 +43,16 @@ exec "$2" --user --map-current-user --keep-caps --mount --uts --pid --fork ${des
 
 // The guest's companions are in this namespace too. The guest reaches them through its own interface, and anything else
 // only through loopback. That stays up just for a program that is itself on it, which the operator must have allowed.
-const CLOSE_LOOPBACK = `[ -n "$("$0" -oneline address show dev lo to "$1")" ] || "$0" link set lo down`;
+// The rules make such a connection fail at once, where it would otherwise wait for minutes. Arguments: ip, the guest.
+const CLOSE_LOOPBACK = `
+[ -n "$("$0" -oneline address show dev lo up)" ] && [ -z "$("$0" -oneline address show dev lo to "$1")" ] || exit 0
+"$0" -batch - <<END
+link set lo down
+rule add preference 30 lookup local
+rule add preference 10 to $1 goto 30
+rule add preference 20 iif lo prohibit
+rule delete preference 0
+END`;
 
 /** For an image with no shell. It has no words if the command asks for more than those and our own variables. */
 function wordsOf({ script, variables }: LoadCall): string[] {

@@ -6,11 +6,13 @@ import { onThisMachine, withSandboxOf } from "../index.ts";
 import { failureOf, folder, imageOf } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
 
+/** In place of what the catalog entry says. */
+const OWN = { suite: undefined, protocol: undefined, port: 6379, metrics: { done: "(\\d+) done" } };
+
 afterEach(() => vi.unstubAllEnvs());
 
 function load(command: string, settings = {}, loadPlace = onThisMachine) {
-  const own = { suite: undefined, port: 6379, load: command, metrics: { done: "(\\d+) done" } };
-  return sampleOf("redis", { ...own, ...settings }, { loadPlace });
+  return sampleOf("redis", { ...OWN, load: command, ...settings }, { loadPlace });
 }
 
 test.each([
@@ -22,7 +24,7 @@ test.each([
 });
 
 test("a run that was told of no place for the command does not run it", async () => {
-  const settings = { suite: undefined, port: 6379, load: "echo 1 done", metrics: { done: "(\\d+) done" } };
+  const settings = { ...OWN, load: "echo 1 done" };
   await expect(sampleOf("redis", settings)).rejects.toThrow(/no files for its load command/);
 });
 

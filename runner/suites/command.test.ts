@@ -16,8 +16,12 @@ async function probe(program: string, loadPlace) {
   writeFileSync(file, "");
   vi.stubEnv("RUNNERS_OWN", "1");
   const metrics = Object.fromEntries(NAMES.map((name) => [name, `^${name}=(\\d+)`]));
-  const settings = { suite: undefined, load: `${program} ${file}`, metrics, companions: { redis: {} } };
-  const result = await sampleOf("redis", settings, { loadPlace });
+  const settings = { load: `${program} ${file}`, metrics, companions: { redis: {} } };
+  const result = await sampleOf(
+    "redis",
+    { suite: undefined, protocol: undefined, ...settings },
+    { loadPlace },
+  );
   expect(result).toMatchObject({ suite: "command", standard: false, port: 6379 });
   return Object.fromEntries(NAMES.map((name) => [name, figure(result, name)]));
 }

@@ -134,7 +134,7 @@ function prepare(settings: RunSettings): RunSettings {
   }
   if (udp && port === undefined)
     throw refusal("A trial boot cannot find the port of a UDP server. Give it with --port.");
-  return { ...settings, protocol: undefined };
+  return settings;
 }
 
 function suiteWith(metrics: Suite["metrics"]): Suite {

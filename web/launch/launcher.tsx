@@ -93,7 +93,8 @@ export function Launcher({ initial }: { initial: Draft }): ReactNode {
           <Uploading transfer={sending.transfer} onStop={() => request.current?.abort()} />
         ) : (
           <p className="muted small">
-            A trial boot finds out whether the program serves HTTP, and on which port, or runs to an end.
+            A trial boot finds out whether the program runs to an end or serves, and on which port and in
+            which protocol.
           </p>
         )}
       </div>
