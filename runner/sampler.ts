@@ -18,18 +18,22 @@ type Work<T> = (guest: Guest) => Promise<T>;
 export type Slot = Pick<RawSample, "pair" | "target" | "label">;
 
 export class Sampler {
-  readonly samples: Sample[] = [];
-
   constructor(
     private readonly entrants: Entrant[],
     readonly cpus: CpuPlan,
     /** For every guest. */
     private readonly variables: Record<string, string>,
+    readonly samples: Sample[] = [],
   ) {}
 
-  /** One for other boots of the same run, with samples of its own. */
-  derive(entrants: Entrant[], cpus: CpuPlan): Sampler {
-    return new Sampler(entrants, cpus, this.variables);
+  /** One for other guests of the same run, with samples of its own. */
+  derive(entrants: Entrant[]): Sampler {
+    return new Sampler(entrants, this.cpus, this.variables);
+  }
+
+  /** One that keeps each guest, its load and its companions on that one processor, and adds to these samples. */
+  onCore(cpu: number): Sampler {
+    return new Sampler(this.entrants, { guest: [cpu], generator: [cpu] }, this.variables, this.samples);
   }
 
   entrant(name: string): Entrant {

@@ -3,7 +3,6 @@ import { expect, test } from "vitest";
 import { RunSettings } from "../../core/config.ts";
 import { Result } from "../../core/result.ts";
 import { benchmark, PartialRunError } from "../index.ts";
-import { findSize } from "../suites/counting.ts";
 import { failureOf, imageOf, PORT, subject, TARGETS } from "../test/fixtures.ts";
 import { figure } from "../test/sample.ts";
 
@@ -64,18 +63,4 @@ test("a sample that fails keeps those before it, marked as partial", async () =>
     comparisons: [],
     note: expect.stringContaining("partial"),
   });
-});
-
-test.each([
-  ["is level at once", () => 1e6, { warmUp: 32, window: 64, isSteady: true }],
-  ["is slow for its first 200 batches", (done: number) => (done < 200 ? 1e6 : 1e5), { isSteady: true }],
-  ["never settles", (done: number) => 1e6 + 1e4 * done, { isSteady: false }],
-])("the size of a count, for a server that %s", async (_, costOf, expected) => {
-  let done = 0;
-  const size = await findSize(async (batches) => ({
-    instructions: Array.from({ length: batches }, () => costOf(done++)).reduce((sum, it) => sum + it),
-    operations: batches,
-    idleMs: 0,
-  }));
-  expect(size).toMatchObject(expected);
 });

@@ -1,6 +1,6 @@
 /**
  * The counted part of a run. It has boots of its own, always emulated, since counting changes a guest's clocks and
- * speed. A count does not depend on other processes, so no sample is judged for them or taken again.
+ * speed. A count does not depend on other processes, so several boots run at once, and none is taken again.
  */
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC, COUNT_UNIT, type CountedLoad } from "../../core/result.ts";
@@ -8,14 +8,18 @@ import { MIN_PAIRS } from "../../core/statistics.ts";
 import { describeCountedLoad, targetLabel } from "../../core/summary.ts";
 import { BASE_TARGET } from "../../core/targets.ts";
 import { offers } from "../capabilities.ts";
+import type { Guest } from "../guest/guest.ts";
 import type { Entrant } from "../lineup.ts";
-import type { Sampler, Slot } from "../sampler.ts";
-import type { Counting, Measurement, MetricSpec } from "../suites/suite.ts";
-import { takePairs } from "./pairs.ts";
+import { MIB } from "../machine.ts";
+import type { Sampler } from "../sampler.ts";
+import type { Counting, Measurement, MetricSpec, Workload } from "../suites/suite.ts";
+import { type Take, takePairs } from "./pairs.ts";
 import type { Run } from "./run.ts";
 
 /** With fewer, a gate on two metrics could never reach its confidence. */
 const LEAST_GATE_PAIRS = 8;
+/** What a boot may take besides its guest's memory: the emulator, the load and the companions. */
+const OVERHEAD_MIB = 1024;
 
 export interface Count {
   counting: Counting;
@@ -58,7 +62,7 @@ function pairsOf({ settings: { measure, pairs }, targets }: Run): number {
 
 /** What the run is to count, if anything. Unless told, it counts where times are emulated or two builds compared. */
 export function planCount(run: Run): Count | undefined {
-  const { settings, suite, rig, entrants, cpus } = run;
+  const { settings, suite, rig, entrants } = run;
   if (settings.measure === "instructions") requireCountable(run);
   const isDefault = rig.machine.accelerator === "tcg" || run.targets.includes(BASE_TARGET);
   const isWanted = settings.measure ? settings.measure === "instructions" : isDefault;
@@ -67,15 +71,19 @@ export function planCount(run: Run): Count | undefined {
   const countable = entrants.filter((entrant) => canCount(entrant, counting));
   // Every comparison is with the first target.
   if (countable[0] !== entrants[0]) return undefined;
-  // On one core, whatever holds up the load holds up the guest too, which then cannot sit idle and tick.
-  const core = cpus.guest.slice(-1);
   return {
     counting,
     spec: { name: COUNT_METRIC, label: counting.label, unit: COUNT_UNIT, better: "lower" },
     targets: countable.map(({ name }) => name),
     pairs: pairsOf(run),
-    sampler: run.sampler.derive(countable.map(asCounted), { guest: core, generator: core }),
+    sampler: run.sampler.derive(countable.map(asCounted)),
   };
+}
+
+/** One for each boot that may run at once. */
+function coresOf({ cpus, rig }: Run): number[] {
+  const fitting = Math.floor(process.availableMemory() / MIB / (rig.machine.memoryMib + OVERHEAD_MIB));
+  return [...new Set([...cpus.guest, ...cpus.generator])].slice(0, Math.max(1, fitting));
 }
 
 /** The samples go to the count's sampler. */
@@ -83,22 +91,36 @@ export async function takeCounts(run: Run, count: Count): Promise<void> {
   const { counting, spec, targets, pairs, sampler } = count;
   const { reporter, suite } = run;
   const options = { holds: counting.holds, manifest: counting.manifest?.() };
-  const workload = { ...run.workload, generatorCpus: sampler.cpus.generator, guestCpus: sampler.cpus.guest };
-  const plan = await counting.plan(workload, (work) => {
+  // On one core, whatever holds up the load holds up the guest too, which then cannot sit idle and tick.
+  const workloadOn = (core: number): Workload => ({
+    ...run.workload,
+    generatorCpus: [core],
+    guestCpus: [core],
+  });
+  const [firstCore = 0, ...otherCores] = coresOf(run);
+  const plan = await counting.plan(workloadOn(firstCore), (work) => {
     reporter.discovering("Booting once to find how much load a count needs.");
-    return sampler.boot(sampler.entrant(targets[0] ?? ""), options, work);
+    return sampler.onCore(firstCore).boot(sampler.entrant(targets[0] ?? ""), options, work);
   });
   count.load = plan.load;
   run.warnings.push(...(plan.warnings ?? []));
   if (plan.load) reporter.log(describeCountedLoad(plan.load));
 
+  const takerOn =
+    (core: number): Take =>
+    (unnamed) => {
+      const slot = { ...unnamed, label: `Counted pair ${unnamed.pair + 1}` };
+      const work = (guest: Guest): Promise<Measurement> => plan.measure(guest, workloadOn(core));
+      const own = sampler.onCore(core);
+      return suite.comparesOutput
+        ? own.sampleWithOutput(slot, options, work)
+        : own.sample(slot, options, work);
+    };
+  const takers = [firstCore, ...(plan.runsAlone ? [] : otherCores)].map(takerOn);
   reporter.log(`Counting the instructions of ${pairs} fresh boots of each target.`);
-  const take = (unnamed: Slot): Promise<Measurement> => {
-    const slot = { ...unnamed, label: `Counted pair ${unnamed.pair + 1}` };
-    return suite.comparesOutput
-      ? sampler.sampleWithOutput(slot, options, plan.measure)
-      : sampler.sample(slot, options, plan.measure);
-  };
-  const failed = await takePairs(run, { targets, pairs, headline: spec, take });
+  const failed = await takePairs(run, { targets, pairs, headline: spec, takers }).finally(() =>
+    // They may have ended in another order, and equal indices must form a pair.
+    sampler.samples.sort((a, b) => a.raw.pair - b.raw.pair),
+  );
   if (failed.length === targets.length) throw run.failures.pop();
 }

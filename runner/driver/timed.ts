@@ -78,7 +78,7 @@ async function takeTimedPairs(run: Run): Promise<string[]> {
   const retakes = new Retakes(isCompared ? pairs * targets.length : 0, () => awaitQuiet(cpus.guest));
   reporter.log(`Taking ${pairs} samples of the ${suiteName} suite on each target, each from a fresh boot.`);
   const take = (slot: Slot): Promise<Measurement> => sampleUndisturbed(run, slot, retakes);
-  const failed = await takePairs(run, { targets, pairs, headline: suite.metrics[0], take });
+  const failed = await takePairs(run, { targets, pairs, headline: suite.metrics[0], takers: [take] });
   if (retakes.count > 0)
     run.warnings.push(
       `Samples that were taken again, as other processes had disturbed them: ${retakes.count}.`,

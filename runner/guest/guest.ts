@@ -127,6 +127,8 @@ export class Guest {
   }
 
   offers(capability: Capability): boolean {
+    // It does not bear on a count, and watching for it takes time.
+    if (capability === "contention" && this.machine.counted) return false;
     return offers(this.target, this.#parts.hypervisor, capability);
   }
 

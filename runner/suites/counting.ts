@@ -6,6 +6,7 @@ import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { awakeMs } from "../../host/usage.ts";
 import type { Guest } from "../guest/guest.ts";
+import { findSize, type Size } from "./count-size.ts";
 import type { Counting, Measurement, Workload } from "./suite.ts";
 
 /** A load that can do a given amount of work, and says how much it did. */
@@ -20,22 +21,6 @@ export interface Operations {
   /** Checks that the server is still well, and gives what the load printed and the server answered. */
   finish(): Promise<Omit<Measurement, "values">>;
 }
-
-/** In batches. */
-interface Size {
-  warmUp: number;
-  window: number;
-  isSteady: boolean;
-}
-
-const LEAST_WINDOW = { batches: 4, instructions: 50e6 };
-/** Two windows whose counts for an operation are within this share of each other show a steady server. */
-const TOLERANCE = 0.02;
-/**
- * The search ends with the first window of this size, steady or not. The time is for a server that mostly waits. It
- * leaves out what the guest spent running or waiting for a core, so that a busy host does not shorten the window.
- */
-const LARGEST_WINDOW = { instructions: 300e6, idleMs: 1500 };
 
 interface Work {
   instructions: number;
@@ -67,22 +52,7 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   };
 }
 
-/** Doubles the window on a fresh server until two in a row agree. `count` takes the next window of so many batches. */
-export async function findSize(count: (batches: number) => Promise<Work>): Promise<Size> {
-  let previous = Number.NaN;
-  for (let window = LEAST_WINDOW.batches; ; window *= 2) {
-    const { instructions, operations, idleMs } = await count(window);
-    const each = instructions / operations;
-    const isSteady = Math.abs(each / previous - 1) <= TOLERANCE;
-    const isLargest = instructions >= LARGEST_WINDOW.instructions || idleMs >= LARGEST_WINDOW.idleMs;
-    // The windows before this one add up to about as much as it, and those before the last to half of that.
-    if (isSteady && (isLargest || instructions >= LEAST_WINDOW.instructions))
-      return { warmUp: window / 2, window, isSteady };
-    if (isLargest) return { warmUp: window, window, isSteady: Number.isNaN(previous) };
-    previous = each;
-  }
-}
-
+const OWN_SIZE: Size = { warmUp: 1, window: 1, isSteady: true };
 const UNSTEADY =
   "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
 
@@ -97,13 +67,15 @@ export function countPerOperation(
       const { size, batch } = await onTrialGuest(async (guest) => {
         const load = await connect(guest, workload);
         const first = await load.perform(load.batch ?? 1);
-        if (!load.batch) return { size: { warmUp: 1, window: 1, isSteady: true }, batch: first };
+        if (!load.batch) return { size: OWN_SIZE, batch: first };
         return { size: await findSize((batches) => windowOf(guest, load, batches)), batch: load.batch };
       });
       return {
         load: { operation, warmUpOperations: size.warmUp * batch, operations: size.window * batch },
         warnings: size.isSteady ? [] : [UNSTEADY],
-        async measure(guest) {
+        // A user's own command may not be safe to run twice at once.
+        runsAlone: size === OWN_SIZE,
+        async measure(guest, workload) {
           const load = await connect(guest, workload);
           await load.perform(size.warmUp * batch);
           const { instructions, operations } = await windowOf(guest, load, size.window);
@@ -141,8 +113,8 @@ export function countOfProgram(check: (guest: Guest, workload: Workload) => Prom
   return {
     label: "instructions to run the program",
     holds: true,
-    plan: async (workload) => ({
-      async measure(guest) {
+    plan: async () => ({
+      async measure(guest, workload) {
         await guest.started();
         const start = await countAtHold(guest);
         const checked = await check(guest, workload);

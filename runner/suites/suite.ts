@@ -67,8 +67,10 @@ export interface Stage {
 export interface CountPlan {
   load?: CountedLoad;
   warnings?: string[];
+  /** Whether its boots must take turns. By default, several run at once. */
+  runsAlone?: boolean;
   /** Takes one sample from a counted guest that has just been launched. Its one value is the count. */
-  measure(guest: Guest): Promise<Measurement>;
+  measure(guest: Guest, workload: Workload): Promise<Measurement>;
 }
 
 /** How a suite counts instructions. counting.ts has the usual ways. */
