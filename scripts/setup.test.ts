@@ -120,6 +120,41 @@ describe("packages", () => {
   });
 });
 
+test.each([
+  [{}, 3],
+  [{ UNIKILN_DEBIAN_MIRROR: "http://127.0.0.1:1/debian" }, 1],
+])(
+  "every Debian source is checked against Debian 12's own keys, whatever the machine has: %j",
+  async (env, count) => {
+    // It keeps a copy of the keys that its last source names.
+    const mmdebstrap = `for last; do :; done; keys=\${last#*=}; ${findTool("cp")} "\${keys%%]*}" "$HOME/keys"`;
+    const machine = fakeMachine({ mmdebstrap, gpg: "" }, env);
+    expect(await machine.run("./setup/linux.mjs", "m.extractPackages(['lz4'], 'root')")).toMatchObject({
+      exitCode: 0,
+    });
+    const sources = machine.calls().join().split(" deb ").slice(1);
+    expect(sources).toEqual(
+      Array(count).fill(expect.stringMatching(/^\[signed-by=\S+\] http\S+ bookworm\S* main$/)),
+    );
+    const shown = execFileSync("gpg", [
+      "--homedir",
+      machine.home,
+      "-q",
+      "--with-colons",
+      "--show-keys",
+      join(machine.home, "keys"),
+    ]);
+    // The archive's key, the security archive's and the release team's.
+    expect(
+      [...String(shown).matchAll(/^pub:.*?^fpr:+(\w+)/gms)].map(([, fingerprint]) => fingerprint),
+    ).toEqual([
+      "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8",
+      "05AB90340C0C5E797F44A8C8254CF3B5AEC0A8F0",
+      "4D64FEC119C2029067D6E791F8D2585B8783D481",
+    ]);
+  },
+);
+
 describe("toolchains", () => {
   const OLD_GO = { go: "echo go version go1.9.7 linux/amd64" };
 
