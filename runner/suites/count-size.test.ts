@@ -4,8 +4,14 @@ import { findSize } from "./count-size.ts";
 test.each<[string, (done: number) => number, number, object]>([
   ["is level at once", () => 1e6, 0, { warmUp: 16, window: 64, isSteady: true }],
   ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 128, window: 512, isSteady: true }],
-  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 256, window: 1024 }],
-  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 128, window: 128, isSteady: false }],
+  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 256, window: 512 }],
+  [
+    "compiles for 100 batches",
+    (done) => (done < 100 ? 2e7 - 1e5 * done : 2e6),
+    0,
+    { warmUp: 128, window: 32 },
+  ],
+  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 512, window: 64, isSteady: false }],
   ["sleeps for 100 ms in each request", () => 1e6, 100, { warmUp: 4, window: 16, isSteady: true }],
 ])("the size of a count, for a server that %s", async (_, costOf, idleMs, expected) => {
   let done = 0;

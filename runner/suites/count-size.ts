@@ -18,26 +18,40 @@ export interface Spent {
 }
 
 const FIRST_WINDOW = 4;
-/** A server whose last windows agree this well needs no longer one. A garbage collector keeps them further apart. */
-const LEVEL = { windows: 3, share: 0.005, leastInstructions: 50e6 };
-/** Otherwise the search ends with the first window of this size. The time is for a server that mostly waits. */
-const LARGEST = { instructions: 300e6, idleMs: 1500 };
-/** A window within this share of the last one shows a server that has warmed up. */
-const WARM_SHARE = 0.05;
+/** So many windows in a row must agree. Two may do so by chance while a JIT compiler is still at work. */
+const IN_A_ROW = 3;
+/** Windows that agree this well need be no longer than this. */
+const LEVEL = { share: 0.005, instructions: 50e6 };
+/** A server with a garbage collector agrees only this well, and needs a window that holds several of its cycles. */
+const WARM = { share: 0.05, instructions: 300e6 };
+/** The search ends with the first window of this size, whatever it shows. The time is for a server that mostly waits. */
+const LIMIT = { instructions: 1500e6, idleMs: 1500 };
 
-/** Doubles the window until it is long enough. `spend` takes the next window of so many batches from a fresh server. */
+/** How many of the last costs lie within that share of the very last. */
+function agreeing(costs: number[], share: number): number {
+  const last = costs.at(-1) ?? 0;
+  return costs.length - 1 - costs.findLastIndex((cost) => Math.abs(cost / last - 1) > share);
+}
+
+/** Doubles the window until the cost of an operation settles. `spend` takes the next one from a fresh server. */
 export async function findSize(spend: (batches: number) => Promise<Spent>): Promise<Size> {
   const costs: number[] = [];
-  for (let window = FIRST_WINDOW; ; window *= 2) {
-    const { instructions, operations, idleMs } = await spend(window);
-    const cost = instructions / operations;
-    const agreeing = (share: number): number =>
-      costs.length - 1 - costs.findLastIndex((it) => Math.abs(it / cost - 1) > share);
-    costs.push(cost);
-    const isLevel = instructions >= LEVEL.leastInstructions && agreeing(LEVEL.share) >= LEVEL.windows;
-    if (!isLevel && instructions < LARGEST.instructions && idleMs < LARGEST.idleMs) continue;
-    // The load before a window adds up to about as much as that window. It is taken for the first warm one of the last three.
-    const warm = Math.min(agreeing(WARM_SHARE), LEVEL.windows);
-    return { warmUp: window / 2 ** (warm - 1), window, isSteady: warm > 1 || costs.length === 1 };
+  for (let batches = FIRST_WINDOW; ; batches *= 2) {
+    const { instructions, operations, idleMs } = await spend(batches);
+    costs.push(instructions / operations);
+    const settled = [LEVEL, WARM].find(
+      (rule) => agreeing(costs, rule.share) >= IN_A_ROW && instructions >= rule.instructions,
+    );
+    if (!settled && instructions < LIMIT.instructions && idleMs < LIMIT.idleMs) continue;
+
+    const enough = (settled ?? WARM).instructions;
+    const halvings = Math.max(0, Math.floor(Math.log2(instructions / enough)));
+    // The load before a window adds up to about as much as that window, so the first warm one gives the warm-up.
+    const warm = Math.min(agreeing(costs, WARM.share), IN_A_ROW);
+    return {
+      warmUp: batches / 2 ** (warm - 1),
+      window: Math.max(FIRST_WINDOW, batches / 2 ** halvings),
+      isSteady: warm > 1 || costs.length === 1,
+    };
   }
 }
