@@ -22,7 +22,6 @@ test.each([
   ],
 ])("%s answers a request that was not traced", async (_, prepare, request) => {
   const image = await buildFolder(await prepare(registry), { settings: { slim: true } });
-  console.log(image.log.slice(-600), image.contents, image.removed);
   const reply = await withGuest({ image: image.path }, (guest) =>
     awaitAnswer(guest, { port: image.run.port, path: "/notes", ...request }, 240),
   );
