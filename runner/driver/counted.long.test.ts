@@ -1,0 +1,43 @@
+/** Every kind of suite and target gives a count. counted.test.ts checks that counts are right. */
+import { expect, test, vi } from "vitest";
+import { imageOf } from "../test/fixtures.ts";
+import { figure, sampleOf } from "../test/sample.ts";
+
+vi.setConfig({ testTimeout: 900_000 });
+
+const counted = { measure: "instructions" };
+
+test.each([
+  ["nginx", { suite: "http-churn" }, "instructions per request"],
+  ["nginx", { suite: "http-bulk" }, "instructions per request"],
+  ["nginx", { suite: "concurrency", connections: 100 }, "instructions per request"],
+  ["redis", {}, "instructions per command"],
+  ["sqlite", {}, "instructions to run the program"],
+  ["hello", { suite: "boot", targets: ["linux"] }, "instructions from reset to program start"],
+  ["hello", { suite: "run", hypervisor: "qemu-q35" }, "instructions to run the program"],
+  ["firewall", { ruleCounts: [500] }, "instructions per MiB with 500 rules by port"],
+  [
+    "firewall",
+    { ruleCounts: [500], targets: ["linux-ipset"] },
+    "instructions per MiB with 500 rules by port",
+  ],
+])("%s with %o is counted", async (entry, settings, label) => {
+  const result = await sampleOf(entry, { ...counted, ...settings });
+  expect(result.metrics[0]).toMatchObject({ name: "instructions", label: expect.stringContaining(label) });
+  expect(figure(result, "instructions", result.targets[0])).toBeGreaterThan(500);
+});
+
+test("a guest with two vCPUs is counted", async () => {
+  const result = await sampleOf({ input: { catalog: "nginx" }, settings: { cpus: 2 } }, counted);
+  expect(figure(result, "instructions")).toBeGreaterThan(10_000);
+});
+
+test("another system's image is counted as a server, and only so", async () => {
+  // With no `ip=`, an image of ours is a system that asks for its address.
+  const foreign = { name: "other", kernel: await imageOf({ catalog: "nginx" }) };
+  const result = await sampleOf("nginx", counted, { foreign });
+  expect(figure(result, "instructions", "other") / figure(result, "instructions")).toBeCloseTo(1, 1);
+  await expect(sampleOf("nginx", { ...counted, suite: "boot" }, { foreign })).rejects.toThrow(
+    /only its work as a server/,
+  );
+});
