@@ -12,7 +12,7 @@ const PROJECT = "guarded";
 
 /** Stated here, so that no route can open itself to the world by a slip in its own declaration. */
 const OPEN = [
-  ...["checkHealth", "getOpenApi", "getConfigSchema", "listCatalog"],
+  ...["checkHealth", "getOpenApi", "getConfigSchema", "getSubmitBundle", "listCatalog"],
   ...["getSession", "signUp", "signIn", "signOut", "signInWithGitHub", "returnFromGitHub"],
   ...["getSharedRun", "exportSharedSamples", "getSharedLog", "getSharedImage"],
   ...["listBoards", "getApplicationBoard", "getKernelBoard", "getBadge"],

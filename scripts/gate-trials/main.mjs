@@ -104,7 +104,7 @@ try {
   const [kinds, count] = [options.only.split(","), Number(options.trials)];
   if (!Number.isInteger(count) || count < 1) throw new Error("--trials must be a whole number above 0.");
   console.log(
-    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "idle" : "all busy"}.`,
+    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "with no load added" : "all kept busy"}.`,
   );
   const base = compile("base");
   const series = [];
