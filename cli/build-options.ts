@@ -29,8 +29,10 @@ function collectFile(text: string, previous: ExtraFile[] = []): ExtraFile[] {
   return [...previous, file];
 }
 
-/** Adds the arguments `<input> [args...]` and the flags of `BuildOptions`. */
-export function addBuildOptions(command: Command): Command {
+const BOOT_ENV_HELP = "set a variable or secret at each boot, and keep it out of the image (repeatable)";
+
+/** Adds the arguments `<input> [args...]` and a build's flags. `envGoesTo` is what the command does with `--env`. */
+export function addBuildOptions(command: Command, envGoesTo: "image" | "each boot" = "each boot"): Command {
   command
     .argument("<input>", "a program, script, Dockerfile, folder, archive, image:NAME or catalog:NAME")
     .argument("[args...]", "the program's arguments, after --")
@@ -40,6 +42,8 @@ export function addBuildOptions(command: Command): Command {
     "add a file or folder to the image (repeatable)",
     collectFile,
   );
+  const env = command.options.find(({ long }) => long === "--env");
+  if (env && envGoesTo === "each boot") env.description = BOOT_ENV_HELP;
   return addGroup(command, BUILD_SETTINGS, "dockerfile")
     .option("--secret <id=name,src=file>", "a secret for RUN --mount=type=secret (repeatable)", collectSecret)
     .optionsGroup("Options:");

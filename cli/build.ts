@@ -43,7 +43,7 @@ export function register(program: Command): void {
   const command = program
     .command("build")
     .description("turn a program, Dockerfile or container image into a bootable image");
-  addBuildOptions(command)
+  addBuildOptions(command, "image")
     .requiredOption("-o, --output <image>", "where to write the image")
     .option("--target <name>", "the same as --stage")
     .option("--json", "describe the image as JSON")
