@@ -20,7 +20,9 @@ export const RUN_PACKAGES = {
   busybox: ["busybox"],
   "apache2-utils": ["ab"],
   "redis-tools": ["redis-benchmark", "redis-cli"],
-  "libmemcached-tools": ["memcaslap"],
+  // It may lack memcaslap itself, and so the library that both it and memcached need. See memcaslap.mjs.
+  "libmemcached-tools": ["memcslap"],
+  "libevent-2.1-7": ["/usr/lib/x86_64-linux-gnu/libevent-2.1.so.7"],
   "nghttp2-client": ["h2load"],
   "dnsmasq-base": ["dnsmasq"],
   "erofs-utils": ["mkfs.erofs", "fsck.erofs"],

@@ -10,6 +10,7 @@ import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
 import { buildTunedLinux } from "./linux-tuned.mjs";
+import { ensureMemcaslap } from "./memcaslap.mjs";
 import { ensureNestedRoot } from "./nested.mjs";
 import { ensureNodeModules } from "./node-modules.mjs";
 import { BUILD_PACKAGES, installPackages, RUN_PACKAGES, TEST_PACKAGES } from "./packages.mjs";
@@ -26,6 +27,7 @@ const STEPS = {
   namespaces: { needs: ["packages"], run: allowUserNamespaces },
   linux: { run: ensureLinux },
   "boot-loader": { run: ensureBootLoader },
+  memcaslap: { needs: ["packages"], shared: true, run: ensureMemcaslap },
   "machine-catalog": { needs: ["packages"], run: buildPostgresEntry },
   "linux-tuned": { shared: true, run: buildTunedLinux },
   npm: { run: ensureNodeModules },
@@ -49,7 +51,9 @@ const STEPS = {
   "debian-base": { run: () => ensureDebianRoot("base") },
   "debian-servers": { run: () => ensureDebianRoot("servers") },
   nested: { run: ensureNestedRoot },
-  machine: { needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "machine-catalog"] },
+  machine: {
+    needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],
+  },
   build: { needs: ["kernel", "linux-init", "engine", "catalog", "js", "web"] },
 };
 
