@@ -58,6 +58,7 @@ async function bench(
   const run = {
     foreign: foreignOf(options),
     headers: options.header,
+    loadFrom: options.loadFrom,
     env,
     signal,
     settings: settingsOf(options),

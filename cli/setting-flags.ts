@@ -43,11 +43,12 @@ const SPLITTERS: Partial<Record<Notation, (text: string) => unknown>> = {
   lines: (text) => [text],
   words: (text) => [text],
   variables: readPair,
+  pairs: readPair,
   document: readDocument,
 };
 
 function isRepeatable(declared: Setting): boolean {
-  return ["lines", "variables"].includes(notationOf(declared));
+  return ["lines", "variables", "pairs"].includes(notationOf(declared));
 }
 
 export function flagParser(declared: Setting): (text: string, previous?: unknown) => unknown {

@@ -48,7 +48,7 @@ const SAMPLES: Record<string, unknown> = {
     { name: "order", weight: 2, method: "PUT", path: "/a/{{seq}}", body: "1.10", status: 201 },
     { path: "/" },
   ],
-  metrics: { tps: "tps = ([0-9.]+)" },
+  metrics: { tps: '"TPS","([0-9.]+)"' },
   better: { tps: "lower" },
   operations: "tps",
   loadBuild: "0b0f4b0e-5c0d-4f0e-8a3b-6f1d2c3b4a59",

@@ -68,6 +68,7 @@ export const COMMAND = {
     label: "Metrics",
     help: "Figures to read from the command's output, each by a regular expression whose first group is the number.",
     details: "The first is the headline.",
+    notation: "pairs",
     flag: "--metric <name=regex>",
     yaml: false,
     condition: true,

@@ -238,6 +238,7 @@ export const REQUEST = {
     help: "Several requests, sent by weight, in place of the one path, method and body.",
     details: "See [a mix of requests](workloads.md#a-mix-of-requests).",
     example: "[{path: /a, weight: 3}, {path: /b}]",
+    form: "fold",
     suites: ["http", "http-churn", "http-bulk", "concurrency", "memory", "boot"],
     condition: true,
     ranked: false,

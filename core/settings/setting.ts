@@ -30,11 +30,21 @@ export type Group = keyof typeof GROUP_TITLES;
  * - `lines`: a list. A form takes an item a line, and a flag is repeated.
  * - `words`: a list. A form splits it as a shell does, and a flag gives one item.
  * - `variables`: a mapping. A form takes `NAME=VALUE` lines, and a flag is repeated.
+ * - `pairs`: the same, but the form takes each value as it stands, quotes and all.
  * - `headers`: a mapping, as `Name: value` lines.
  * - `structure`: it has no such text. It is in the form only if web/launch/editors.tsx has an editor for it.
  */
 export type Notation =
-  "plain" | "verbatim" | "document" | "commas" | "lines" | "words" | "variables" | "headers" | "structure";
+  | "plain"
+  | "verbatim"
+  | "document"
+  | "commas"
+  | "lines"
+  | "words"
+  | "variables"
+  | "pairs"
+  | "headers"
+  | "structure";
 
 /** How much text a new value may hold. It is apart from the schema, which also reads stored values that may be larger. */
 export interface TextLimit {
@@ -90,8 +100,8 @@ export interface Setting<Schema extends z.ZodType = z.ZodType> {
   relatedFlags?: string[];
   /** `false` keeps it out of unikiln.yaml. `schema` is what editors are told, where the file has another form. */
   yaml?: false | { key?: string; schema?: z.ZodType };
-  /** `main` puts its field before the folded groups, and `false` leaves it out. */
-  form?: "main" | false;
+  /** `main` puts its field before the folded groups, `fold` gives it a fold of its own, and `false` leaves it out. */
+  form?: "main" | "fold" | false;
 
   /** The suites that have a use for it. By default, all. */
   suites?: SuiteName[];

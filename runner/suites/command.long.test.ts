@@ -2,8 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
+import { runChild } from "../../host/child.ts";
+import { cliPath } from "../../host/paths.ts";
 import { onThisMachine, withSandboxOf } from "../index.ts";
-import { failureOf, folder, imageOf } from "../test/fixtures.ts";
+import { failureOf, folder, imageOf, program, TARGETS } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
 
 /** In place of what the catalog entry says. */
@@ -58,4 +60,24 @@ test.each([
   vi.stubEnv(variable, limit);
   const error = await failureOf(withSandboxOf(image, (place) => load("./greedy.sh", {}, place)));
   expect(error.message).toMatch(words);
+});
+
+test("a UDP server is loaded on both targets, by a program whose image has no shell", async () => {
+  const input = { path: program("udp-echo") };
+  const settings = { ...OWN, load: "./udp-echo $UNIKILN_HOST", port: 7000, udp: true, targets: TARGETS };
+  const result = await withSandboxOf(await imageOf(input), (loadPlace) =>
+    sampleOf({ input }, settings, { loadPlace }),
+  );
+  expect(result.metrics[0].samples).toEqual({ unikernel: [200], linux: [200] });
+  expect(figure(result, "launch_to_answer")).toBeUndefined();
+});
+
+test("bench --load-from confines the command, which a shell reads if its image has one", async () => {
+  const path = join(folder, "plain.sh");
+  writeFileSync(path, `#!/bin/sh\n[ -e ${path} ] && echo 1 seen || echo 0 seen\n`);
+  const flags = "catalog:redis --targets unikernel --pairs 6 --json --load-from".split(" ");
+  const load = ["--load", "true && ./plain.sh", "--metric", "seen=(\\d) seen"];
+  const { exitCode, stdout, stderr } = await runChild([cliPath, "bench", ...flags, path, ...load]);
+  expect(exitCode, stderr).toBe(0);
+  expect(JSON.parse(stdout).metrics[0].samples).toEqual({ unikernel: Array(6).fill(0) });
 });

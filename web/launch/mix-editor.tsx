@@ -9,36 +9,37 @@ import styles from "./settings.module.css";
 
 export function MixEditor({ draft: { requests = [] }, problems, onChange }: SectionProps): ReactNode {
   const added = useRef(0);
-  const { label, help } = RUN_SETTINGS.requests;
+  const { help } = RUN_SETTINGS.requests;
   const edit = (edited: DraftRequest, field: string, typed: string): void =>
     onChange({
       requests: requests.map((it) => (it === edited ? { ...it, text: { ...it.text, [field]: typed } } : it)),
     });
   return (
-    <fieldset className={`${styles.files} ${styles.wide}`}>
-      <legend>{label}</legend>
+    <div className={`stack ${styles.wide}`}>
       <p className={problems.requests ? styles.problem : styles.hint}>{problems.requests ?? help}</p>
-      {requests.map((request, index) => (
-        <fieldset key={request.key} className={`${styles.column} ${styles.request}`}>
-          <legend>Request {index + 1}</legend>
-          {Object.entries(MIX_FIELDS).map(([field, declared]) => (
-            <SettingField
-              key={field}
-              declared={declared}
-              text={request.text[field] ?? ""}
-              problem={problems[problemKey(request, field)]}
-              onChange={(typed) => edit(request, field, typed)}
-            />
-          ))}
-          <button
-            type="button"
-            className={`button compact ${styles.add}`}
-            onClick={() => onChange({ requests: requests.filter((it) => it !== request) })}
-          >
-            Remove request {index + 1}
-          </button>
-        </fieldset>
-      ))}
+      <div className={styles.settings}>
+        {requests.map((request, index) => (
+          <fieldset key={request.key} className={`${styles.column} ${styles.request}`}>
+            <legend>Request {index + 1}</legend>
+            {Object.entries(MIX_FIELDS).map(([field, declared]) => (
+              <SettingField
+                key={field}
+                declared={declared}
+                text={request.text[field] ?? ""}
+                problem={problems[problemKey(request, field)]}
+                onChange={(typed) => edit(request, field, typed)}
+              />
+            ))}
+            <button
+              type="button"
+              className={`button compact ${styles.add}`}
+              onClick={() => onChange({ requests: requests.filter((it) => it !== request) })}
+            >
+              Remove request {index + 1}
+            </button>
+          </fieldset>
+        ))}
+      </div>
       <button
         type="button"
         className={`button compact ${styles.add}`}
@@ -47,6 +48,6 @@ export function MixEditor({ draft: { requests = [] }, problems, onChange }: Sect
       >
         Add a request
       </button>
-    </fieldset>
+    </div>
   );
 }

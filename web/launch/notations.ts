@@ -61,6 +61,18 @@ function readVariables(typed: string): Record<string, string> {
   return Object.fromEntries(pairs.map(([name, value]) => [name, unquote(value)]));
 }
 
+function pairsLike(form: string, separator: string, pattern: RegExp): Syntax {
+  return {
+    read: (typed) => Object.fromEntries(readPairs(typed, pattern, form)),
+    write: (pairs: object) =>
+      Object.entries(pairs)
+        .map((pair) => pair.join(separator))
+        .join("\n"),
+    hint: `One ${form} a line.`,
+    rows: 3,
+  };
+}
+
 const SYNTAXES: Record<Notation, Syntax> = {
   plain: { read: (typed) => typed.trim(), write: String },
   verbatim: { read: String, write: String },
@@ -87,15 +99,8 @@ const SYNTAXES: Record<Notation, Syntax> = {
     hint: "One NAME=VALUE a line.",
     rows: 3,
   },
-  headers: {
-    read: (typed) => Object.fromEntries(readPairs(typed, /^([^:\s]+)\s*:\s*(.*)$/, "Name: value")),
-    write: (headers: object) =>
-      Object.entries(headers)
-        .map((header) => header.join(": "))
-        .join("\n"),
-    hint: "One Name: value a line.",
-    rows: 3,
-  },
+  pairs: pairsLike("NAME=VALUE", "=", /^([^=\s]+)\s*=(.*)$/),
+  headers: pairsLike("Name: value", ": ", /^([^:\s]+)\s*:\s*(.*)$/),
   structure: { read: JSON.parse, write: (value) => JSON.stringify(value) },
 };
 

@@ -1,33 +1,47 @@
 /** The form's settings. Their fields follow from core/settings, and this file says only where each group goes. */
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { ALL_SETTINGS, BUILD_SETTINGS } from "../../core/settings/index.ts";
 import { GROUP_TITLES, type Group, notationOf, type Setting } from "../../core/settings/setting.ts";
+import type { Draft } from "./draft.ts";
 import { EDITORS, type SectionProps } from "./editors.tsx";
 import { ExtraFiles } from "./extra-files.tsx";
 import { writeSetting } from "./notations.ts";
 import { SettingField } from "./setting-field.tsx";
 import styles from "./settings.module.css";
 
-/** Each has columns, and each column has some groups. */
-const FOLDS: { title: string; note?: string; columns: Group[][] }[] = [
+type Filter = (declared: Setting, name: string) => boolean;
+
+function inGroups(...groups: Group[]): Filter {
+  return ({ form, group }) => form === undefined && groups.includes(group);
+}
+
+const FOLDS: { title: string; note?: string; columns: Filter[] }[] = [
   {
     title: "Request and load",
     note: "Only runs that leave the request and the load as they are can be ranked.",
-    columns: [["request"], ["run", "load"]],
+    columns: [inGroups("request"), inGroups("run", "load")],
   },
+  ...Object.values(ALL_SETTINGS)
+    .filter(({ form }) => form === "fold")
+    .map((own) => ({ title: own.label, columns: [(declared: Setting) => declared === own] })),
   {
     title: GROUP_TITLES.command,
     note: "For a server of any protocol. Such a run is never ranked.",
-    columns: [["command"]],
+    columns: [inGroups("command")],
   },
-  { title: GROUP_TITLES.targets, columns: [["targets"], ["machine", "gate"]] },
-  { title: "Image", columns: [["program"], ["dockerfile", "router"]] },
+  { title: GROUP_TITLES.targets, columns: [inGroups("targets"), inGroups("machine", "gate")] },
+  { title: "Image", columns: [inGroups("program"), inGroups("dockerfile", "router")] },
 ];
 
-function Fields({
-  of,
-  ...section
-}: SectionProps & { of: (declared: Setting, name: string) => boolean }): ReactNode {
+/** Whether an earlier run has left a value in one of these columns, which should then be in sight. */
+function isFilled(columns: Filter[], { values, foreign, requests }: Draft): boolean {
+  const earlier: Record<string, unknown> = { ...values, foreign, requests: requests?.[0] };
+  return Object.entries(ALL_SETTINGS).some(
+    ([name, declared]) => earlier[name] !== undefined && columns.some((holds) => holds(declared, name)),
+  );
+}
+
+function Fields({ of, ...section }: SectionProps & { of: Filter }): ReactNode {
   const { draft, problems, onChange } = section;
   return Object.entries(ALL_SETTINGS)
     .filter(([name, declared]) => of(declared, name))
@@ -49,6 +63,7 @@ function Fields({
 
 export function Settings(props: SectionProps): ReactNode {
   const { draft, problems, onChange } = props;
+  const [initial] = useState(draft);
   return (
     <div className={styles.settings}>
       <div className={styles.column}>
@@ -62,13 +77,13 @@ export function Settings(props: SectionProps): ReactNode {
       </div>
       <div className={`stack ${styles.more}`}>
         {FOLDS.map(({ title, note, columns }) => (
-          <details key={title}>
+          <details key={title} open={isFilled(columns, initial)}>
             <summary>{title}</summary>
             {note && <p className={styles.hint}>{note}</p>}
             <div className={styles.settings}>
-              {columns.map((groups) => (
-                <div key={groups.join()} className={styles.column}>
-                  <Fields {...props} of={({ form, group }) => form === undefined && groups.includes(group)} />
+              {columns.map((holds, index) => (
+                <div key={index} className={styles.column}>
+                  <Fields {...props} of={holds} />
                 </div>
               ))}
             </div>

@@ -20,8 +20,9 @@ const PROBE = join(import.meta.dirname, "../../runner/test/load-probe.sh");
 const dashboard = setUpDashboard();
 
 async function unfold(...titles: string[]) {
-  for (const title of ["(optional)", ...titles])
+  for (const title of ["(optional)", "Targets, databases and profile", ...titles])
     await dashboard.page.getByText(title, { exact: true }).click();
+  await dashboard.page.getByLabel("Linux: Debian's cloud kernel").uncheck();
   await dashboard.page.getByLabel("Pairs").fill("6");
   await dashboard.page.getByLabel("Measure", { exact: true }).selectOption("time");
 }
@@ -30,7 +31,7 @@ test("the form starts a mix, whose requests only members see", async () => {
   const { page, service, scratch } = dashboard;
   await openHome(page);
   await chooseFile(page, "Choose a file", await buildShop(scratch));
-  await unfold("Request and load");
+  await unfold("Request and load", "A mix of requests");
   for (const label of ["Duration (s)", "Warm-up (s)"]) await page.getByLabel(label).fill("1");
   const typed = [
     { Path: "/items/{{random:1..100}}", Weight: "3", Name: "browse", "Expected text": "price" },
@@ -49,8 +50,9 @@ test("the form starts a mix, whose requests only members see", async () => {
   await waitForEnd(page, RUN_MS);
 
   const { error, result } = await service.client.getRun(id);
-  expect([error, result?.standard, result?.differences]).toEqual([null, false, undefined]);
-  const rateOf = (name: string) => Number(result?.metrics.find((it) => it.name === name)?.samples.linux?.[0]);
+  expect([error, result?.standard]).toEqual([null, false]);
+  const rateOf = (name: string) =>
+    Number(result?.metrics.find((it) => it.name === name)?.samples.unikernel?.[0]);
   expect(rateOf("request_1_per_second") / rateOf("requests_per_second")).toBeCloseTo(0.75, 1);
   await expectText(
     page.getByRole("region", { name: "Each request" }),
@@ -82,7 +84,7 @@ test("the form starts a load of the user's own, from a script", async () => {
 
   const { error, result } = await service.client.getRun(id);
   expect(error).toBeNull();
-  expect(result?.metrics.slice(0, 2).map(({ samples }) => samples.linux)).toEqual([
+  expect(result?.metrics.slice(0, 2).map(({ samples }) => samples.unikernel)).toEqual([
     Array(6).fill(1),
     Array(6).fill(0),
   ]);
