@@ -1,28 +1,16 @@
 /** `bench --base` on real boots, of a server whose added work is known from its source. */
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { median } from "../core/statistics.ts";
 import { runChild } from "../host/child.ts";
-import { cliPath, packageRoot } from "../host/paths.ts";
+import { cliPath } from "../host/paths.ts";
 import { folder } from "../runner/test/fixtures.ts";
+import { buildGateServer } from "./test/gate-server.ts";
 
 const TIMEOUT_MS = 900_000;
 
-function server(name: string, ...flags: string[]): string {
-  const source = join(packageRoot, "scripts", "gate-trials", "server.c");
-  execFileSync("gcc", [
-    "-static",
-    "-O2",
-    "-fno-omit-frame-pointer",
-    ...flags,
-    source,
-    "-o",
-    join(folder, name),
-  ]);
-  return join(folder, name);
-}
+const server = (name: string, addedRounds = 0): string => buildGateServer(join(folder, name), addedRounds);
 
 async function gate(program: string, ...flags: string[]) {
   const policy = ["--threshold=1", "--fail-on-regression", "--fail-on-inconclusive"];
@@ -35,7 +23,7 @@ async function gate(program: string, ...flags: string[]) {
 
 test("added work fails the gate, which finds how much it is and where", { timeout: TIMEOUT_MS }, async () => {
   const graph = join(folder, "graph.svg");
-  const result = await gate(server("slower", "-DADDED_ROUNDS=2500"), `--flame-graph=${graph}`);
+  const result = await gate(server("slower", 2500), `--flame-graph=${graph}`);
   expect(result.exitCode, result.stderr).toBe(1);
   const { unikernel, base } = result.metrics[0].samples;
   expect(Math.abs(median(unikernel) - median(base) - 10_000)).toBeLessThan(300);

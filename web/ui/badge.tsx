@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { Run, State } from "../../core/api.ts";
+import { checksOf, outcomeOf } from "../../core/gate.ts";
 import type { Verdict } from "../../core/result.ts";
 import styles from "./badge.module.css";
 
@@ -30,7 +31,9 @@ export function Badge({ of }: { of: Subject }): ReactNode {
   );
 }
 
-/** The headline verdict where there is one, else the state. */
-export function RunBadge({ run }: { run: Run }): ReactNode {
-  return <Badge of={run.result?.metrics[0]?.comparisons[0]?.verdict ?? run.state} />;
+/** A gate's regression, or else the headline verdict where there is one, or else the state. */
+export function RunBadge({ run: { base, result, state } }: { run: Run }): ReactNode {
+  if (base && result?.thresholds && outcomeOf(checksOf(result)) === "regression")
+    return <Badge of="regression" />;
+  return <Badge of={result?.metrics[0]?.comparisons[0]?.verdict ?? state} />;
 }
