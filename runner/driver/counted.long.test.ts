@@ -15,11 +15,11 @@ test.each([
   ["sqlite", {}, "instructions to run the program"],
   ["hello", { suite: "boot", targets: ["linux"] }, "instructions from reset to program start"],
   ["hello", { suite: "run", hypervisor: "qemu-q35" }, "instructions to run the program"],
-  ["firewall", { ruleCounts: [500] }, "instructions per MiB with 500 rules by port"],
+  ["firewall", { ruleCounts: [500] }, "instructions per MiB with 500 rules by destination port"],
   [
     "firewall",
     { ruleCounts: [500], targets: ["linux-ipset"] },
-    "instructions per MiB with 500 rules by port",
+    "instructions per MiB with 500 rules by destination port",
   ],
 ])("%s with %o is counted", async (entry, settings, label) => {
   const result = await sampleOf(entry, { ...counted, ...settings });

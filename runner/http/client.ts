@@ -26,6 +26,7 @@ export function httpClient(
     firstAnswerAtMs: server.first.atMs,
     warmUp: server.loader(generator, connections, isPaced ? "latency" : "rate"),
     batch: connections,
+    bytesEach: server.first.bytes,
     // wrk cannot stop at a number of requests.
     perform: async (requests) => (await server.load(strict({ keepAlive, requests }), connections, 0)).replies,
     finish: () => server.finish(),

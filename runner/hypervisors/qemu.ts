@@ -22,6 +22,12 @@ const VHOST = ",vhost=on,vhostforce=on";
 /** A guest can pause itself at an exact instruction, by a write to the pvpanic device. */
 const COUNTING = ["-icount", "shift=0", "-device", "pvpanic", "-action", "panic=pause"];
 
+/**
+ * A counted guest gets its frames once a millisecond, by its own clock. How many requests arrive together, and so share
+ * an interrupt, then depends on the guest's work and not on the host's scheduler.
+ */
+const DELIVERY_MICROSECONDS = 1000;
+
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
 function program(): string {
@@ -39,7 +45,7 @@ function blockDevice(type: MachineType, { name, format, part, isWritable }: Driv
 }
 
 function devices(type: MachineType, { machine, drives }: Launch): string[][] {
-  const { networked, routed, vhost } = machine;
+  const { networked, routed, vhost, counted } = machine;
   const console = [
     ["-chardev", `socket,id=console,fd=${FD.console}`],
     ["-device", `${type.device("virtio-serial")},max_ports=2`],
@@ -49,6 +55,9 @@ function devices(type: MachineType, { machine, drives }: Launch): string[][] {
   const network = (id: string, { tap, mac }: { tap: string; mac: string }): string[][] => [
     ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on${vhost ? VHOST : ""}`],
     ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}`],
+    counted
+      ? ["-object", `filter-buffer,id=${id}-buffer,netdev=${id},queue=tx,interval=${DELIVERY_MICROSECONDS}`]
+      : [],
   ];
   const far = routed ? network("far", FAR_NETWORK) : [];
   return [...console, ...block, ...(networked ? network("net", NETWORK) : []), ...far];

@@ -33,8 +33,11 @@ function agreeing(costs: number[], share: number): number {
   return costs.length - 1 - costs.findLastIndex((cost) => Math.abs(cost / last - 1) > share);
 }
 
-/** Doubles the window until the cost of an operation settles. `spend` takes the next one from a fresh server. */
-export async function findSize(spend: (batches: number) => Promise<Spent>): Promise<Size> {
+/** Doubles the window until the cost of an operation settles, or it would pass `most`. `spend` takes the next one. */
+export async function findSize(
+  spend: (batches: number) => Promise<Spent>,
+  most = Number.POSITIVE_INFINITY,
+): Promise<Size> {
   const costs: number[] = [];
   for (let batches = FIRST_WINDOW; ; batches *= 2) {
     const { instructions, operations, idleMs } = await spend(batches);
@@ -42,7 +45,8 @@ export async function findSize(spend: (batches: number) => Promise<Spent>): Prom
     const settled = [LEVEL, WARM].find(
       (rule) => agreeing(costs, rule.share) >= IN_A_ROW && instructions >= rule.instructions,
     );
-    if (!settled && instructions < LIMIT.instructions && idleMs < LIMIT.idleMs) continue;
+    const isAtLimit = instructions >= LIMIT.instructions || idleMs >= LIMIT.idleMs || 2 * batches > most;
+    if (!settled && !isAtLimit) continue;
 
     const enough = (settled ?? WARM).instructions;
     const halvings = Math.max(0, Math.floor(Math.log2(instructions / enough)));

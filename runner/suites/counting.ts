@@ -16,6 +16,8 @@ export interface Operations {
    * Absent if it has a size of its own, and cannot be asked for another.
    */
   batch?: number;
+  /** The data that one moves, where that may be large. It takes the host much time and the guest few instructions. */
+  bytesEach?: number;
   /** Does about that many, as fast as the server takes them. Gives the number that completed. */
   perform(operations: number): Promise<number>;
   /** Checks that the server is still well, and gives what the load printed and the server answered. */
@@ -52,6 +54,8 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   };
 }
 
+/** In one window. */
+const MOST_BYTES = 256 * 2 ** 20;
 const OWN_SIZE: Size = { warmUp: 1, window: 1, isSteady: true };
 const UNSTEADY =
   "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
@@ -68,7 +72,8 @@ export function countPerOperation(
         const load = await connect(guest, workload);
         const first = await load.perform(load.batch ?? 1);
         if (!load.batch) return { size: OWN_SIZE, batch: first };
-        return { size: await findSize((batches) => windowOf(guest, load, batches)), batch: load.batch };
+        const most = MOST_BYTES / (load.batch * (load.bytesEach ?? 0));
+        return { size: await findSize((batches) => windowOf(guest, load, batches), most), batch: load.batch };
       });
       return {
         load: { operation, warmUpOperations: size.warmUp * batch, operations: size.window * batch },

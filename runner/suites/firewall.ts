@@ -86,6 +86,7 @@ async function transfers(guest: Guest, point: Point, { generatorCpus }: Workload
   await checkBlocking(guest, point);
   return {
     batch: 8,
+    bytesEach: MIB,
     perform: async (mib) => (await stream(guest, far, generatorCpus, ["--bytes", `${mib}M`])).bytes / MIB,
     finish: async () => ({ warnings: [OWN_RULES] }),
   };
