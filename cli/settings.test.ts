@@ -39,6 +39,7 @@ const SAMPLES: Record<string, unknown> = {
   interfaces: [0, 1].map((it) => ({ name: `eth${it}`, addresses: [`10.0.${it}.1/24`], mtu: 1400 })),
   routes: [{ to: "default", via: "10.0.0.2" }],
   headers: { Accept: "text/html" },
+  message: "CgFh",
   levels: [5, 50],
   ruleCounts: [100, 500],
   forms: ["epoll", "poll"],

@@ -102,6 +102,6 @@ test("submit uploads the script that the command starts with, and refuses a comm
     ]);
   const { exitCode, stdout, stderr } = await submit(`${PROBE} $UNIKILN_PORT`);
   expect(exitCode, stderr).toBe(0);
-  expect(JSON.parse(stdout).result.metrics[0].samples).toEqual({ unikernel: Array(6).fill(1) });
+  expect(JSON.parse(stdout).metrics[0].samples).toEqual({ unikernel: Array(6).fill(1) });
   expect((await submit("redis-benchmark")).stderr).toContain("give --load-from");
 });
