@@ -37,9 +37,10 @@ test("--json prints one result and nothing else, and no secret", { timeout: 300_
   // Another test file may be using the cores, and then the row has no verdict.
   expect(text).toMatch(
     result.metrics[1].hindered
-      ? /^Time from launch to program start( +[\d.,]+ m?s){2}$.*Run again on an idle machine/ms
+      ? /^Time from launch to program start( +[\d.,]+ m?s){2}$/m
       : /^Time from launch to program start( +[\d.,]+ m?s){2} +[\d.]+× +[\d.]+× to [\d.]+× +\w+$/m,
   );
+  if (result.metrics[1].hindered) expect(text).toContain("Run again on an idle machine");
   expect(text).toContain(result.environment.accelerator.toUpperCase());
 });
 
