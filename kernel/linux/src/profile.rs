@@ -9,17 +9,22 @@ use crate::syscall::names;
 use crate::task::scheduler::{NEVER, NOBODY};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt::Write;
-use unikiln_abi::{manifest::Manifest, record::Kind};
+use unikiln_abi::{command_line::CommandLine, manifest::Manifest, record::Kind};
 use unikiln_fs::{FilePage, Inode};
 use unikiln_hal::{Trap, console, copy_from_user, counts, time};
 use zerocopy::IntoBytes;
 
-/// Not a round figure, so that samples keep in step with no timer.
-const SAMPLE_NANOSECONDS: u64 = 1_993_000;
+/// The mean time between samples, unless `unikiln.sample_ns` says otherwise.
+const SAMPLE_NANOSECONDS: u64 = 2_000_000;
 const COUNTS_NANOSECONDS: u64 = 100_000_000;
+/// 2⁶⁴ divided by it: the multiplier of a Fibonacci hash.
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 const MAX_FRAMES: usize = 48;
+/// Packets are received and sent while the next thread is chosen.
+pub const BETWEEN_THREADS: &str = "network and scheduler";
 
 pub struct Profile {
+    sample_nanoseconds: u64,
     next_sample: u64,
     next_counts: u64,
     /// Where the root filesystem lies in memory.
@@ -30,15 +35,23 @@ pub struct Profile {
 
 impl Default for Profile {
     fn default() -> Self {
-        Self { next_sample: NEVER, next_counts: NEVER, root_address: 0, objects: Vec::new() }
+        Self {
+            sample_nanoseconds: SAMPLE_NANOSECONDS,
+            next_sample: NEVER,
+            next_counts: NEVER,
+            root_address: 0,
+            objects: Vec::new(),
+        }
     }
 }
 
 impl Profile {
-    pub fn new(manifest: Manifest) -> Self {
+    pub fn new(manifest: Manifest, command_line: CommandLine) -> Self {
+        let sample_nanoseconds =
+            command_line.number(b"unikiln.sample_ns").unwrap_or(SAMPLE_NANOSECONDS).max(1);
         let [next_sample, next_counts] = [&b"profile"[..], b"counts"]
             .map(|subject| if manifest.traces(subject) { time::now() } else { NEVER });
-        Self { next_sample, next_counts, ..Self::default() }
+        Self { sample_nanoseconds, next_sample, next_counts, ..Self::default() }
     }
 
     pub fn deadline(&self) -> u64 {
@@ -51,32 +64,73 @@ impl Kernel {
     #[cold]
     pub fn handle_profiled(&mut self, trap: Trap) {
         self.account("");
-        let work = match trap {
-            Trap::Syscall => names::name(self.thread().registers.rax),
-            Trap::Interrupt => "interrupt",
-            Trap::PageFault { .. } | Trap::Exception => "page fault",
-        };
+        let number = self.thread().registers.rax;
         self.handle_slowly(trap);
-        self.account(work);
+        // Finding a call's name takes longer than most calls, so it waits until a sample needs it.
+        let now = time::now();
+        if now >= self.reports.profile.deadline() {
+            let work = match trap {
+                Trap::Syscall => names::name(number),
+                Trap::Interrupt => "interrupt",
+                Trap::PageFault { .. } | Trap::Exception => "page fault",
+            };
+            self.account_until(now, work);
+        }
+    }
+
+    /// Chooses a thread, and has it interrupted when the next sample is due. Returns false if there is none.
+    #[cold]
+    pub fn choose_profiled_thread(&mut self) -> bool {
+        // Since the last account the kernel has at most taken the interrupts that ended a sleep.
+        self.account("interrupt");
+        let has_thread = self.prepare_return();
+        self.account(BETWEEN_THREADS);
+        // A sleep needs no interrupts for its samples, which are all counted at its end.
+        let profile = &self.reports.profile;
+        self.interrupt_by(if has_thread { profile.deadline() } else { profile.next_counts });
+        has_thread
+    }
+
+    /// As `idle`, and tells the sleep from the work before it.
+    #[cold]
+    #[cfg(not(all(feature = "smp", target_os = "none")))]
+    pub fn idle_profiled(&mut self) {
+        if self.prepare_to_sleep(NEVER) {
+            self.account(BETWEEN_THREADS);
+            unikiln_hal::idle();
+            self.account("idle");
+        }
+        self.take_interrupts();
     }
 
     /// Gives the samples that are due to `work`, which is empty for the program's own.
-    #[cold]
+    #[inline]
     pub fn account(&mut self, work: &str) {
-        let (now, profile) = (time::now(), &mut self.reports.profile);
+        let now = time::now();
+        if now >= self.reports.profile.deadline() {
+            self.account_until(now, work);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn account_until(&mut self, now: u64, work: &str) {
+        let profile = &mut self.reports.profile;
         if now >= profile.next_counts {
             (profile.next_counts, self.needs_attention) = (now + COUNTS_NANOSECONDS, true);
             report_counts();
         }
         if let Some(late) = now.checked_sub(profile.next_sample) {
-            let (count, stack) = (1 + late / SAMPLE_NANOSECONDS, self.describe_stack());
+            let period = profile.sample_nanoseconds;
+            let (count, stack) = (1 + late / period, self.describe_stack());
             console::send(
                 Kind::Report,
                 format!(r#"{{"event":"sample","count":{count},"kernel":"{work}","stack":[{stack}]}}"#)
                     .as_bytes(),
             );
-            // The time that sampling takes is left out.
-            self.reports.profile.next_sample += count * SAMPLE_NANOSECONDS + (time::now() - now);
+            // Gaps vary, or samples could keep in step with a loop. The time that sampling takes is left out.
+            let gap = period / 2 + (now.wrapping_mul(GOLDEN_RATIO) >> 32) % period;
+            self.reports.profile.next_sample += (count - 1) * period + gap + (time::now() - now);
             self.needs_attention = true;
         }
     }

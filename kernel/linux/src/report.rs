@@ -4,7 +4,7 @@ use crate::file::path::{Name, Path};
 use crate::{EXTENDED, Errno, Kernel, Result};
 use alloc::{collections::VecDeque, format, string::String, vec::Vec};
 use core::fmt::Write;
-use unikiln_abi::{manifest::Manifest, record::Kind};
+use unikiln_abi::{command_line::CommandLine, manifest::Manifest, record::Kind};
 use unikiln_hal::console;
 
 const MAX_MISSING_PATHS: usize = 256;
@@ -25,11 +25,11 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub fn new(manifest: Manifest) -> Self {
+    pub fn new(manifest: Manifest, command_line: CommandLine) -> Self {
         Self {
             traces_calls: manifest.traces(b"calls"),
             traces_paths: manifest.traces(b"paths"),
-            profile: crate::profile::Profile::new(manifest),
+            profile: crate::profile::Profile::new(manifest, command_line),
             ..Self::default()
         }
     }

@@ -41,16 +41,7 @@ impl Kernel {
         if !self.needs_attention {
             return true;
         }
-        if is_observed { self.choose_observed_thread() } else { self.prepare_return() }
-    }
-
-    #[cold]
-    fn choose_observed_thread(&mut self) -> bool {
-        self.account("idle");
-        let has_thread = self.prepare_return();
-        self.account("scheduler");
-        self.interrupt_by(self.reports.profile.deadline());
-        has_thread
+        if is_observed { self.choose_profiled_thread() } else { self.prepare_return() }
     }
 }
 
@@ -59,7 +50,11 @@ pub fn run(kernel: &'static mut Kernel) -> ! {
     let is_observed = kernel.is_observed();
     loop {
         while !kernel.choose_thread(is_observed) {
-            kernel.idle(NEVER);
+            if is_observed {
+                kernel.idle_profiled();
+            } else {
+                kernel.idle(NEVER);
+            }
         }
         let mut next = Some(&mut kernel.thread().registers);
         while let Some(registers) = next {
@@ -79,9 +74,15 @@ pub fn run(kernel: &'static mut Kernel) -> ! {
             let kernel = cpu.state();
             if !kernel.choose_thread(is_observed) {
                 if kernel.prepare_to_sleep(NEVER) {
+                    if is_observed {
+                        kernel.account(crate::profile::BETWEEN_THREADS);
+                    }
                     let own = kernel.leave_kernel();
                     cpu.idle();
                     cpu.state().enter_kernel(own);
+                    if is_observed {
+                        cpu.state().account("idle");
+                    }
                 }
                 cpu.state().take_interrupts();
                 continue;

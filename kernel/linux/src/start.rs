@@ -28,7 +28,7 @@ pub fn start(boot: Boot) -> ! {
     kernel.set_groups(manifest.groups().collect());
     if crate::EXTENDED {
         kernel.stop_signal = manifest.stop_signal();
-        kernel.reports = Reports::new(manifest);
+        kernel.reports = Reports::new(manifest, command_line);
         kernel.reports.profile.root_address = boot.root.as_ptr() as usize;
     }
     kernel.start_network(command_line, manifest.firewall());
