@@ -46,6 +46,12 @@ impl CommandLine {
         self.value("unikiln.hold=") == Some("1")
     }
 
+    /// The time between a profile's samples.
+    #[cfg(feature = "sampler")]
+    pub fn sample_period(&self) -> Result<std::time::Duration> {
+        Ok(std::time::Duration::from_nanos(self.value("unikiln.sample_ns=").unwrap_or_default().parse()?))
+    }
+
     /// Each `MODULE.NAME=VALUE` for that module, as modprobe would pass them on.
     pub fn module_parameters(&self, module: &str) -> String {
         let words = self.0.split_whitespace();

@@ -45,9 +45,13 @@ impl Console {
     }
 
     pub fn send(&self, kind: Kind, body: &[u8]) {
-        let bytes = [&record::header(kind, body.len()), body].concat();
+        self.send_records(&[&record::header(kind, body.len()), body].concat());
+    }
+
+    /// `bytes` are whole records, with their headers.
+    pub fn send_records(&self, bytes: &[u8]) {
         // This fails only when the host has gone, and then nobody is left to tell.
-        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(&bytes);
+        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(bytes);
     }
 
     pub fn started(&self, nanoseconds: u64) {

@@ -13,6 +13,8 @@ mod network;
 mod program;
 mod relay;
 mod root;
+#[cfg(feature = "sampler")]
+mod sampler;
 mod system;
 
 use std::{env, fs, thread};
@@ -61,7 +63,11 @@ fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console
     system::enable_huge_pages()?;
     network::configure(command_line.ip())?;
     name_service::configure(command_line.ip())?;
+    #[cfg(feature = "sampler")]
+    let sampler = sampler::Sampler::start(command_line.sample_period()?, console)?;
     let ending = supervise(manifest, command_line, console)?;
+    #[cfg(feature = "sampler")]
+    sampler.finish();
     if ending.was_killed() && system::has_killed_for_memory() {
         console.report(&json!({ "event": "out_of_memory" }));
     }
