@@ -2,6 +2,7 @@
 import { type Command, Option } from "commander";
 import { conclude } from "../client/gate/conclude.ts";
 import { EXIT, judge, type Outcome, withGatePairs } from "../client/gate/judge.ts";
+import { saveFlameGraphs } from "../client/gate/save-graphs.ts";
 import { print, printJson } from "../client/terminal.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
@@ -85,7 +86,9 @@ async function bench(
   } else {
     const show = (result: Result): void =>
       format === "json" ? printJson(result) : print(formatResult(result));
-    show(await withPartialResult(show, measure(requestFor(input), run)));
+    const result = await withPartialResult(show, measure(requestFor(input), run));
+    show(result);
+    await saveFlameGraphs(input, result, options.flameGraph);
   }
 }
 

@@ -12,7 +12,7 @@ export function addGateOptions(command: Command): Command {
     .option("--fail-on-inconclusive", "exit 2 if such a regression is not ruled out")
     .option(
       "--flame-graph <file>",
-      "where to save the SVG that explains a regression (default: a temporary file)",
+      "where to save the SVG of a regression or a profile (default: a temporary file)",
     )
     .addOption(
       new Option("--format <name>", "how to print the verdict").choices(Object.keys(FORMATS)).default("text"),

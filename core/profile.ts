@@ -1,7 +1,7 @@
-/** Where the unikernel's time went, in boots that were not measured. */
+/** Where a target's instructions or time went, in boots that were not measured. */
 import { z } from "zod";
 
-/** What starts the name of a stack's last frame, where the kernel was at work. */
+/** What starts the names of a stack's last frames, where the kernel was at work. */
 export const KERNEL_FRAME = "kernel: ";
 
 export const COUNT_NAMES = [
@@ -14,9 +14,11 @@ export const COUNT_NAMES = [
 ] as const;
 
 export const Profile = z.object({
-  /** Folded: frames from the outermost in, joined by `;`. A count is of samples, about 500 to a second. */
+  /** What a sample stands for a share of. Absent if that is time, with about 500 samples to a second. */
+  unit: z.literal("instructions").optional(),
+  /** Folded: frames from the outermost in, joined by `;`. A count is of samples. */
   stacks: z.array(z.object({ stack: z.string(), count: z.number() })),
-  /** For each of the `requests`. With none, for the whole of a program that ends, to within its last 100 ms. */
+  /** Only the unikernel has these. For each of the `requests`. With none, for the whole of a program that ends, to within its last 100 ms. */
   counts: z.record(z.string(), z.number()),
   requests: z.number().optional(),
 });
@@ -26,12 +28,13 @@ export function countLabel(name: string): string {
   return name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 }
 
-/** Each innermost frame with its share of the samples, greatest first. */
+/** Each of the program's functions and each kind of the kernel's work, with its share of the samples, greatest first. */
 export function hottest({ stacks }: Profile): [frame: string, share: number][] {
   const total = stacks.reduce((sum, { count }) => sum + count, 0);
   const shares = new Map<string, number>();
   for (const { stack, count } of stacks) {
-    const frame = stack.slice(stack.lastIndexOf(";") + 1);
+    const frames = stack.split(";");
+    const frame = frames.find((it) => it.startsWith(KERNEL_FRAME)) ?? frames.at(-1) ?? "";
     shares.set(frame, (shares.get(frame) ?? 0) + count / total);
   }
   return [...shares].sort(([, a], [, b]) => b - a);
@@ -39,13 +42,4 @@ export function hottest({ stacks }: Profile): [frame: string, share: number][] {
 
 export function formatShare(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
-}
-
-export function describeProfile(profile: Profile): string {
-  const frames = hottest(profile);
-  if (frames.length === 0) return "The program ended before a sample was due.";
-  const share = (prefix: string): number =>
-    frames.reduce((sum, [frame, part]) => sum + (frame.startsWith(prefix) ? part : 0), 0);
-  const [kernel, idle] = [share(KERNEL_FRAME), share(`${KERNEL_FRAME}idle`)];
-  return `The program took ${formatShare(Math.max(0, 1 - kernel))} of the time and the kernel ${formatShare(kernel - idle)}, and ${formatShare(idle)} was idle.`;
 }

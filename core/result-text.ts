@@ -1,8 +1,10 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
 import { describeMissing } from "./compatibility.ts";
 import { describeMix } from "./mix.ts";
-import { countLabel, describeProfile, formatShare, hottest, type Profile } from "./profile.ts";
+import { countLabel, formatShare, hottest, type Profile } from "./profile.ts";
+import { describeProfile, profilesOf } from "./profile-text.ts";
 import type { Curve, Metric, Result } from "./result.ts";
+import { describeSplit, splitOf } from "./split.ts";
 import {
   type Builds,
   curveLabel,
@@ -19,6 +21,7 @@ import {
   metricLabel,
   summarize,
   sweepLevels,
+  targetLabel,
 } from "./summary.ts";
 
 const HOTTEST_SHOWN = 15;
@@ -50,17 +53,20 @@ function formatSweep(sweep: Curve[]): string {
   );
 }
 
-function formatProfile(profile: Profile): string {
+function formatProfile(target: string, profile: Profile): string {
   const frames = hottest(profile).map(([frame, share]) => [frame, formatShare(share)]);
   const counts = Object.entries(profile.counts).map(([name, count]) => [
     countLabel(name),
     formatNumber(count),
   ]);
   return [
-    describeProfile(profile),
-    table([["Innermost frame", "Time"], ...frames.slice(0, HOTTEST_SHOWN)]),
-    table([["Count", profile.requests ? "A request" : "In all"], ...counts]),
-  ].join("\n\n");
+    `${targetLabel(target)}: ${describeProfile(profile)}`,
+    frames.length > 0 &&
+      table([["Frame", profile.unit ? "Instructions" : "Time"], ...frames.slice(0, HOTTEST_SHOWN)]),
+    counts.length > 0 && table([["Count", profile.requests ? "A request" : "In all"], ...counts]),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 /** What the program gave on each side of each difference. It is users' text. */
@@ -82,6 +88,7 @@ export function formatDifferences(
 export function formatResult(result: Result, builds?: Builds): string {
   const { targets, metrics, warnings, environment } = result;
   const answer = summarize(result, builds);
+  const split = splitOf(result);
   const label = labelsOf(targets, builds);
   const heading = [
     "Median",
@@ -117,7 +124,8 @@ export function formatResult(result: Result, builds?: Builds): string {
     ...formatDifferences(result, builds),
     table([heading, ...metrics.map((metric) => row(metric, targets))]),
     ...(result.sweep ? [formatSweep(result.sweep)] : []),
-    ...(result.profile ? [formatProfile(result.profile)] : []),
+    ...(split ? [describeSplit(split)] : []),
+    ...profilesOf(result).map(([target, profile]) => formatProfile(target, profile)),
     footer.join("\n"),
   ].join("\n\n");
 }

@@ -142,6 +142,8 @@ export const Result = z.object({
   profile: Profile.optional(),
   /** That of the base, where two builds were compared. */
   baseProfile: Profile.optional(),
+  /** Those of Linux, by target. */
+  baselineProfiles: z.record(z.string(), Profile).optional(),
   /** By metric, the change in percent beyond which a gate fails. */
   thresholds: z.record(z.string(), z.number()).optional(),
   port: z.int().optional(),

@@ -38,6 +38,12 @@ export const catalogDir: string = join(packageRoot, "dist", "catalog");
 /** The static program that is process 1 in the Linux baseline. */
 export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
 
+/** The same with a sampler of stacks, for profiles. */
+export const samplingInitPath: string = join(packageRoot, "dist", "linux-init-sampler");
+
+/** The QEMU plugin that counts a program's own instructions. */
+export const counterPath: string = join(packageRoot, "dist", "counter.so");
+
 /** The HTTP load generator of runner/load. */
 export const loadPath: string = join(packageRoot, "dist", "load");
 

@@ -20,12 +20,16 @@ export type Capability =
   | "contention"
   /** How many instructions the whole machine executes. */
   | "instructions"
+  /** Which of those are the program's: its kernel keeps to the upper half of the address space. */
+  | "split"
   /** How it forwards packets under the firewall suite's rules. */
   | "routing"
   /** The system calls and files that the program missed. */
   | "compatibility"
-  /** The program's calls, paths and sampled stacks. */
-  | "trace";
+  /** The program's calls and paths, and its kernel's counts of events. */
+  | "trace"
+  /** Samples of its stacks. */
+  | "profile";
 
 export function offers(target: Target, hypervisor: Hypervisor, capability: Capability): boolean {
   return target.offers.includes(capability) && !hypervisor.withholds.includes(capability);

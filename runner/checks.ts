@@ -21,9 +21,13 @@ export function checkNetwork({ machine }: Rig, name: SuiteName | undefined, { po
 }
 
 export function checkProfile({ image }: Rig, entrants: Entrant[]): void {
-  if (!entrants.some(({ target }) => target.offers.includes("trace")))
-    throw refusal("Only the unikernel can be profiled.", "Add it to the targets.");
-  if (image.manifest.variant !== "minimal") return;
+  const offered = entrants.flatMap(({ target }) => target.offers);
+  if (!offered.includes("profile"))
+    throw refusal(
+      "Only the unikernel and the linux target can be profiled.",
+      "Add one of them to the targets.",
+    );
+  if (image.manifest.variant !== "minimal" || !offered.includes("trace")) return;
   const remedy = "Build it with the network (`network: true`) to profile it.";
   throw refusal("This image has the minimal kernel, which has no profiler.", remedy);
 }

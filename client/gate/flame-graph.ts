@@ -1,6 +1,7 @@
-/** A differential flame graph as an SVG file that needs nothing else, with callers above their callees. */
+/** A flame graph as an SVG file that needs nothing else, with callers above their callees. */
 import { escapeXml } from "../../core/escape.ts";
 import { type Frame, visibleCallees } from "../../core/flame-graph.ts";
+import { KERNEL_FRAME } from "../../core/profile.ts";
 import { DIFF_LEGEND, frameLabel } from "../../core/profile-diff.ts";
 
 /** In pixels. */
@@ -10,12 +11,14 @@ const CHARACTER_WIDTH = 7.3;
 const PADDING = 4;
 const HEADING_ROWS = 3;
 
-function colourOf({ growthPercent }: Frame): string {
+/** A differential graph is coloured by growth, and any other by whose work a frame is. */
+function colourOf({ name, growthPercent }: Frame): string {
+  if (growthPercent === undefined && name.startsWith(KERNEL_FRAME)) return "#f8b98a";
   if (!growthPercent) return "#e3e0da";
   return growthPercent > 0 ? "#f5a097" : "#a9c4ec";
 }
 
-export function drawFlameGraph(root: Frame, title: string): string {
+export function drawFlameGraph(root: Frame, title: string, legend = DIFF_LEGEND): string {
   const shapes: string[] = [];
   let rows = 0;
   const textAt = (x: number, row: number, words: string): string =>
@@ -45,7 +48,7 @@ export function drawFlameGraph(root: Frame, title: string): string {
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" font-family="monospace" font-size="12">`,
     '<rect width="100%" height="100%" fill="#fff"/>',
     textAt(0, 0, title),
-    textAt(0, 1, `${DIFF_LEGEND} Point at a frame for its whole name.`),
+    textAt(0, 1, `${legend} Point at a frame for its whole name.`),
     ...shapes,
     "</svg>\n",
   ].join("\n");

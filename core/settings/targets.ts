@@ -76,9 +76,9 @@ export const TARGETS = {
   profile: setting({
     schema: z.boolean(),
     group: "targets",
-    label: "Profile the unikernel, in two further boots",
+    label: "Profile the unikernel and Linux, in further boots",
     term: "profile",
-    help: "Shows where the time goes, from further boots that are not measured.",
+    help: "Shows where the instructions or the time go, from further boots that are not measured.",
     details: "See [profiles](bench.md#profile).",
     flag: "--profile",
     yaml: false,

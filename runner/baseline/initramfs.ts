@@ -2,7 +2,7 @@
 import { constants } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { encodeManifest, type Manifest, roundUp } from "../../core/image.ts";
-import { linuxInitPath } from "../../host/paths.ts";
+import { linuxInitPath, samplingInitPath } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { readModules } from "./modules.ts";
 
@@ -31,8 +31,9 @@ export function archiveOf(folders: string[], files: [path: string, content: Uint
 
 export async function makeInitramfs(moduleNames: string[], manifest?: Manifest): Promise<Buffer> {
   const modules = await readModules(moduleNames);
+  const init = manifest?.trace === "profile" ? samplingInitPath : linuxInitPath;
   return Buffer.concat([
-    member("init", FILE, await readFile(requireBuilt(linuxInitPath, "The Linux baseline's init"))),
+    member("init", FILE, await readFile(requireBuilt(init, "The Linux baseline's init"))),
     member("modules", FOLDER),
     ...modules.map(({ name, bytes }, index) => member(`modules/${100 + index}-${name}.ko`, FILE, bytes)),
     ...(manifest ? [member("manifest", FILE, encodeManifest(manifest))] : []),

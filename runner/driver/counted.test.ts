@@ -16,12 +16,19 @@ const near = (value: number, share: number) =>
 
 test("a program's count is its own work and the kernel's, without the boot", async () => {
   const result = await once(await subject("spin", "200000000"), { suite: "run", measure: "instructions" });
-  expect(result.metrics.map(({ name }) => name)).toEqual(["instructions", "image_size"]);
+  expect(result.metrics.map(({ name }) => name)).toEqual([
+    "instructions",
+    "program_instructions",
+    "kernel_instructions",
+    "image_size",
+  ]);
   for (const target of TARGETS) {
     const rest = figure(result, "instructions", target) - 200e6;
     expect(rest, target).toBeGreaterThan(0);
     // Linux's boot alone takes a hundred times this.
     expect(rest, target).toBeLessThan(5e6);
+    // The C library's start is the program's too.
+    expect(figure(result, "program_instructions", target), target).toEqual(near(200e6, 0.001));
   }
 });
 

@@ -100,5 +100,5 @@ export async function perform(setup: Setup, extras: Extras): Promise<Result> {
     if (!hasValues || !(error instanceof UnikilnError) || error.code === "cancelled") throw error;
     throw new PartialRunError(error, await resultOf(run, { ...findings, partial: true }));
   }
-  return withProfiles(run, await resultOf(run, findings));
+  return withProfiles(run, await resultOf(run, findings), findings.count);
 }

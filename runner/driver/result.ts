@@ -5,6 +5,7 @@ import { isStandard, unusedSettings } from "../../core/settings/effects.ts";
 import { NESTED_WARNING } from "../../core/summary.ts";
 import { imageSize } from "../facts.ts";
 import { mergeCompatibility } from "../guest/compatibility.ts";
+import { splitMetricsOf } from "../profile/split.ts";
 import { differencesOf, type Exclusions, metricsOf, type Sample, warningsOf } from "../samples.ts";
 import { versionOf } from "../suites/suite.ts";
 import { timingWarnings } from "../warm-up.ts";
@@ -67,7 +68,8 @@ function metricsOfRun(run: Run, { timed, count }: Findings, exclusions: Exclusio
       ? metricsOf(suite.metrics, targets, sampler.samples, { ...exclusions, unemulated })
       : [];
   const counts = count ? metricsOf([count.spec], count.targets, count.sampler.samples, exclusions) : [];
-  return [...times.slice(0, 1), ...counts, ...times.slice(1), ...(timed?.metrics ?? [])];
+  const split = count ? splitMetricsOf(count, exclusions) : [];
+  return [...times.slice(0, 1), ...counts, ...split, ...times.slice(1), ...(timed?.metrics ?? [])];
 }
 
 export async function resultOf(run: Run, findings: Findings): Promise<Result> {

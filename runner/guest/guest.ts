@@ -30,11 +30,19 @@ import {
   throwIfCancelled,
 } from "./failures.ts";
 
+/** What a counted machine has executed. */
+export interface Executed {
+  instructions: number;
+  /** Those outside the kernel. Absent where they cannot be told apart. */
+  program?: number;
+}
+
 export interface GuestParts {
   /** The hypervisor, waiting for a line on its standard input. */
   child: Child;
   command: Command;
   hasMonitor?: boolean;
+  programInstructions?(): Promise<number>;
   /** Whether the guest may pause itself, for {@link Guest.whilePaused}. */
   holds?: boolean;
   console: GuestConsole;
@@ -200,15 +208,16 @@ export class Guest {
   }
 
   /** How many instructions a counted machine has executed since its reset. */
-  async instructions(): Promise<number> {
-    const count = await this.#monitor?.instructions();
-    if (count !== undefined) return count;
+  async instructions(): Promise<Executed> {
+    const instructions = await this.#monitor?.instructions();
+    const program = this.offers("split") ? await this.#parts.programInstructions?.() : undefined;
+    if (instructions !== undefined) return { instructions, program };
     await this.until(() => undefined, PAUSE_TIMEOUT_MS);
     throw new UnikilnError("internal", "The hypervisor gave no count of instructions.");
   }
 
   /** The same, once the guest has finished whatever it was doing, such as closing connections. */
-  async instructionsWhenIdle(): Promise<number> {
+  async instructionsWhenIdle(): Promise<Executed> {
     for (let tries = 0, seen = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
       await sleep(IDLE.everyMs);
       seen = isAsleep(this.pid) ? seen + 1 : 0;

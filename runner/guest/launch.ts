@@ -100,7 +100,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   const { target, hypervisor, machine, holds, env, signal } = options;
   throwIfCancelled(signal);
   const prepared = await target.launch(options, own);
-  const { command, wrapped, hasMonitor, namespace } = prepared;
+  const { command, wrapped, hasMonitor, programInstructions, namespace } = prepared;
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
   await startServices(options, prepared, own);
 
@@ -127,6 +127,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       child,
       command,
       hasMonitor,
+      programInstructions,
       holds,
       console,
       env,

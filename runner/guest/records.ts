@@ -28,6 +28,7 @@ export const Report = z.discriminatedUnion("event", [
     event: z.literal("sample"),
     count: z.int().min(1),
     kernel: z.string(),
+    function: z.string().nullish(),
     stack: z.array(z.tuple([z.int(), z.int()])).max(64),
   }),
   z.object({

@@ -17,11 +17,14 @@ export const FD = {
   module: FIRST_EXTRA_FD + 3,
   /** A socket for QEMU's monitor, or another hypervisor's configuration. */
   control: FIRST_EXTRA_FD + 4,
+  /** The plugin of a counted QEMU, and the file in which it counts. */
+  plugin: FIRST_EXTRA_FD + 5,
+  programCount: FIRST_EXTRA_FD + 6,
 } as const;
 
 /** Drives after the first follow the fixed descriptors. */
 export function driveFd(index: number): number {
-  return index === 0 ? FD.disk : FD.control + index;
+  return index === 0 ? FD.disk : FD.programCount + index;
 }
 
 /** A block device of the guest's. */
@@ -58,6 +61,8 @@ export interface Plan {
   files: Record<number, FileHandle | undefined>;
   /** Whether `FD.control` is a socket that speaks QMP. */
   hasMonitor?: boolean;
+  /** Reads how many instructions a counted guest has executed outside its kernel, if that is known. */
+  programInstructions?(): Promise<number>;
 }
 
 /** The hypervisor runs in the guest's namespace, with no privileges and no view of the machine's data. */

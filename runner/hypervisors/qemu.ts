@@ -4,7 +4,17 @@ import { type Command, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
-import { type Drive, driveFd, FD, filesOf, type Hypervisor, type Launch, type Plan } from "./hypervisor.ts";
+import { openCounter } from "../profile/counter.ts";
+import {
+  type Drive,
+  driveFd,
+  FD,
+  filesOf,
+  type Hypervisor,
+  type Launch,
+  type Own,
+  type Plan,
+} from "./hypervisor.ts";
 
 export interface MachineType extends Pick<Hypervisor, "machine" | "bus"> {
   args: string[];
@@ -93,14 +103,16 @@ async function version(): Promise<string> {
 }
 
 export function qemu(type: MachineType): Hypervisor {
-  const plan = async (launch: Launch): Promise<Plan> => ({
-    command: command(type, launch),
-    files: filesOf(
-      launch,
-      launch.drives.map(({ file }) => file),
-    ),
-    hasMonitor: true,
-  });
+  async function plan(launch: Launch, own: Own): Promise<Plan> {
+    const counter = launch.machine.counted ? await openCounter(program(), own) : undefined;
+    const drives = launch.drives.map(({ file }) => file);
+    return {
+      command: [...command(type, launch), ...(counter?.args ?? [])],
+      files: { ...filesOf(launch, drives), ...counter?.files },
+      hasMonitor: true,
+      programInstructions: counter?.read,
+    };
+  }
   return {
     name: "qemu",
     machine: type.machine,

@@ -1,4 +1,4 @@
-/** The kernel's samples, as folded stacks with the names of functions. */
+/** A kernel's samples, as folded stacks with the names of functions. */
 import { basename } from "node:path";
 import type { ReadAt } from "../../core/elf.ts";
 import { KERNEL_FRAME, type Profile } from "../../core/profile.ts";
@@ -27,8 +27,17 @@ function tally(stacks: [string, number][]): [string, number][] {
   return [...counts].sort(([, a], [, b]) => b - a);
 }
 
-/** Beyond the commonest stacks, a sample keeps only its innermost frame, and then only its count. */
-function bounded(stacks: [string, number][]): Profile["stacks"] {
+/** A function of Linux's comes after the frame that names the kind of work. */
+function withoutKernelFunction(stack: string): string {
+  const frames = stack.split(";");
+  return frames.at(-2)?.startsWith(KERNEL_FRAME) ? frames.slice(0, -1).join(";") : stack;
+}
+
+/** Beyond the commonest stacks, a sample loses its function in the kernel, then its callers, and then all but its count. */
+function bounded(all: [string, number][]): Profile["stacks"] {
+  const stacks = tally(
+    all.map(([stack, count], rank) => [rank < MAX_STACKS / 2 ? stack : withoutKernelFunction(stack), count]),
+  );
   const rare = tally(
     stacks.slice(MAX_STACKS).map(([stack, count]) => [`(rare callers);${stack.split(";").at(-1)}`, count]),
   );
@@ -56,9 +65,12 @@ export async function foldStacks(
     return object ? object.namer(offset) || object.label : "[generated code]";
   };
   const clean = (name: string): string => redact(name).slice(0, MAX_NAME_LENGTH).replaceAll(";", ",");
-  const stacks = reportsOf(reports, "sample").map(({ stack, kernel, count }): [string, number] => {
-    const frames = [...stack.map(nameOf).reverse(), ...(kernel ? [KERNEL_FRAME + kernel] : [])];
-    return [frames.map(clean).join(";") || "[unknown]", count];
-  });
+  const stacks = reportsOf(reports, "sample").map(
+    ({ stack, kernel, function: inner, count }): [string, number] => {
+      const inKernel = [kernel, inner].flatMap((name) => (name ? KERNEL_FRAME + name : []));
+      const frames = [...stack.map(nameOf).reverse(), ...inKernel];
+      return [frames.map(clean).join(";") || "[unknown]", count];
+    },
+  );
   return bounded(tally(stacks));
 }

@@ -2,6 +2,7 @@
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
+import { KERNEL_METRIC, PROGRAM_METRIC } from "../../core/split.ts";
 import { readFigures, specsOf } from "../command/figures.ts";
 import { whileWatching } from "../contention.ts";
 import { guestFailure } from "../guest/failures.ts";
@@ -18,7 +19,13 @@ const RETRY_MS = 200;
 /** Of each output, for the patterns to search, for the raw data, and for an error to quote. */
 const KEPT = { searched: 1 << 20, raw: 16 << 10, quoted: 1000 };
 
-const OWN_METRICS = [COUNT_METRIC, "image_size", ...[MEMORY_IN_USE, ...boot.metrics].map(({ name }) => name)];
+const OWN_METRICS = [
+  COUNT_METRIC,
+  PROGRAM_METRIC,
+  KERNEL_METRIC,
+  "image_size",
+  ...[MEMORY_IN_USE, ...boot.metrics].map(({ name }) => name),
+];
 
 function refusal(message: string): UnikilnError {
   return new UnikilnError("invalid_config", message);

@@ -4,8 +4,9 @@
  */
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
+import { KERNEL_METRIC, PROGRAM_METRIC } from "../../core/split.ts";
 import { awakeMs } from "../../host/usage.ts";
-import type { Guest } from "../guest/guest.ts";
+import type { Executed, Guest } from "../guest/guest.ts";
 import { findSize, type Size } from "./count-size.ts";
 import type { Counting, Measurement, Workload } from "./suite.ts";
 
@@ -24,10 +25,24 @@ export interface Operations {
   finish(): Promise<Omit<Measurement, "values">>;
 }
 
-interface Work {
-  instructions: number;
+interface Work extends Executed {
   operations: number;
   idleMs: number;
+}
+
+function minus(more: Executed, less: Executed): Executed {
+  return {
+    instructions: more.instructions - less.instructions,
+    program: more.program && more.program - (less.program ?? 0),
+  };
+}
+
+function valuesOf({ instructions, program = 0 }: Executed, operations = 1): Measurement["values"] {
+  const parts = {
+    [PROGRAM_METRIC]: program / operations,
+    [KERNEL_METRIC]: (instructions - program) / operations,
+  };
+  return { [COUNT_METRIC]: instructions / operations, ...(program > 0 && program < instructions && parts) };
 }
 
 async function workOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
@@ -36,7 +51,7 @@ async function workOf(guest: Guest, load: Operations, batches: number): Promise<
   const idleBefore = idleSoFar();
   const operations = await load.perform(batches * (load.batch ?? 1));
   const idleMs = idleSoFar() - idleBefore;
-  return { instructions: (await guest.instructionsWhenIdle()) - before, operations, idleMs };
+  return { ...minus(await guest.instructionsWhenIdle(), before), operations, idleMs };
 }
 
 /**
@@ -48,7 +63,7 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   const short = await workOf(guest, load, 1);
   const long = await workOf(guest, load, batches + 1);
   return {
-    instructions: long.instructions - short.instructions,
+    ...minus(long, short),
     operations: long.operations - short.operations,
     idleMs: long.idleMs - short.idleMs,
   };
@@ -83,12 +98,12 @@ export function countPerOperation(
         async measure(guest, workload) {
           const load = await connect(guest, workload);
           await load.perform(size.warmUp * batch);
-          const { instructions, operations } = await windowOf(guest, load, size.window);
+          const work = await windowOf(guest, load, size.window);
           const { output = "", ...evidence } = await load.finish();
           return {
             ...evidence,
-            values: { [COUNT_METRIC]: instructions / operations },
-            output: `${output}\nCounted ${instructions} instructions for ${operations} operations.\n`,
+            values: valuesOf(work, work.operations),
+            output: `${output}\nCounted ${work.instructions} instructions for ${work.operations} operations.\n`,
           };
         },
       };
@@ -96,7 +111,7 @@ export function countPerOperation(
   };
 }
 
-function countAtHold(guest: Guest): Promise<number> {
+function countAtHold(guest: Guest): Promise<Executed> {
   if (!guest.target.countAtHold) throw new UnikilnError("internal", "This target cannot hold for a count.");
   return guest.target.countAtHold(guest);
 }
@@ -108,7 +123,7 @@ export const countOfBoot: Counting = {
   plan: async () => ({
     async measure(guest) {
       await guest.started();
-      return { values: { [COUNT_METRIC]: await countAtHold(guest) } };
+      return { values: { [COUNT_METRIC]: (await countAtHold(guest)).instructions } };
     },
   }),
 };
@@ -123,7 +138,7 @@ export function countOfProgram(check: (guest: Guest, workload: Workload) => Prom
         await guest.started();
         const start = await countAtHold(guest);
         const checked = await check(guest, workload);
-        return { ...checked, values: { [COUNT_METRIC]: (await countAtHold(guest)) - start } };
+        return { ...checked, values: valuesOf(minus(await countAtHold(guest), start)) };
       },
     }),
   };

@@ -13,7 +13,6 @@ const SMALL_REPLY =
 
 export const httpBulk: Suite = loadSuite({
   operation: "request",
-  standardLoad: { connections: STANDARD_CONNECTIONS },
   standardPath: "/bulk",
   metrics: [{ name: "bytes_per_second", label: "bandwidth", unit: "B/s", better: "higher" }],
   async connect(guest, workload) {

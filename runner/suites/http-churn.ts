@@ -28,7 +28,6 @@ export const httpChurn: Suite = loadSuite({
     REQUEST_RATE,
     { name: "requests_per_second_alone", label: "requests per second from one client", ...RATE },
   ],
-  standardLoad: { connections: STANDARD_CLIENTS, keepAlive: false },
   standardSeconds: 2,
   async connect(guest, workload) {
     const { connections = STANDARD_CLIENTS } = workload.settings;

@@ -69,7 +69,7 @@ export interface CountPlan {
   warnings?: string[];
   /** Whether its boots must take turns. By default, several run at once. */
   runsAlone?: boolean;
-  /** Takes one sample from a counted guest that has just been launched. Its one value is the count. */
+  /** Takes one sample from a counted guest that has just been launched. Its values are the count and its parts. */
   measure(guest: Guest, workload: Workload): Promise<Measurement>;
 }
 
@@ -132,8 +132,8 @@ export interface Suite {
   revision?: number;
   /** The headline comes first. */
   metrics: [MetricSpec, ...MetricSpec[]];
-  /** Its usual load, where that is not 30 kept-alive connections. A profile takes the same. */
-  standardLoad?: { connections: number; keepAlive?: boolean };
+  /** The load for a profile, where the suite has no `connect` and that is not the usual one. */
+  standardLoad?: { connections: number };
   /** By default, 3 and `/`. */
   standardSeconds?: number;
   standardPath?: string;

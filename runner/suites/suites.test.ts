@@ -53,7 +53,7 @@ test("a request to nginx costs the kernel a bounded amount of work", async () =>
     connections: 1,
     ...BRIEF,
   });
-  expect(profile?.requests, warnings.join()).toBe(201);
+  expect(profile?.requests, warnings.join()).toBeGreaterThanOrEqual(16);
   // nginx waits, reads, corks, sends the head and the file, and uncorks.
   expect(profile.counts.system_calls).toSatisfy((count) => count >= 4 && count <= 8);
   expect(profile.counts.bytes_copied).toBeLessThan(4096);

@@ -4,7 +4,7 @@ import type { Command, Exit } from "../../host/child.ts";
 import type { Capability } from "../capabilities.ts";
 import type { Point } from "../firewall/rulesets.ts";
 import type { GuestConsole } from "../guest/console.ts";
-import type { Guest } from "../guest/guest.ts";
+import type { Executed, Guest } from "../guest/guest.ts";
 import type { Process, Site } from "../guest/launch.ts";
 import type { Hypervisor, Own } from "../hypervisors/hypervisor.ts";
 import type { Image } from "../image.ts";
@@ -57,7 +57,7 @@ export interface Target {
    * A guest that is booted with `holds` stops at its program's start and again at its end. This waits for the next
    * of those stops, reads the count of instructions, and lets the guest go on.
    */
-  countAtHold?(guest: Guest): Promise<number>;
+  countAtHold?(guest: Guest): Promise<Executed>;
   /** Builds what it needs on this machine, and is quick when that is done. */
   setupCommand?: Command;
   /** Replaces a running router's rules. A target that lacks this gets its rules at boot. */

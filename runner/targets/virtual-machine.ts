@@ -64,7 +64,7 @@ export async function launchMachine(site: Site, parameters: string[], own: Own):
 
 /** A guest that takes our kernel parameters, and sends the console records of docs/image-format.md. */
 export const virtualMachine: Pick<Target, "offers" | "launch" | "isEmulated"> = {
-  offers: [...SEEN_FROM_OUTSIDE, "program span", "boot time"],
+  offers: [...SEEN_FROM_OUTSIDE, "program span", "boot time", "split"],
   launch(site, own) {
     const { machine, boot, hypervisor, holds } = site;
     const parameters = [

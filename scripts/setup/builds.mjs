@@ -16,13 +16,21 @@ export function buildKernel() {
 
 export function buildLinuxInit() {
   const inputs = ["runner/linux-init", "kernel/abi"];
-  whenStale(
-    { stamp: "dist/stamps/linux-init", inputs, outputs: ["dist/linux-init"], toolchain: rustVersion() },
-    () => {
-      say("Building the baseline's init.");
-      run([join(root, "runner", "linux-init", "build")]);
-    },
-  );
+  const outputs = ["dist/linux-init", "dist/linux-init-sampler"];
+  whenStale({ stamp: "dist/stamps/linux-init", inputs, outputs, toolchain: rustVersion() }, () => {
+    say("Building the baseline's init.");
+    run([join(root, "runner", "linux-init", "build")]);
+  });
+}
+
+export function buildCounter() {
+  const [source, output] = ["runner/profile/counter.c", "dist/counter.so"];
+  whenStale({ stamp: "dist/stamps/counter", inputs: [source], outputs: [output] }, () => {
+    say("Building the plugin for QEMU.");
+    // With no C library named, it asks for no version of one, and uses QEMU's on any machine.
+    const flags = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-nostdlib"];
+    run(["gcc", ...flags, join(root, source), "-o", join(root, output)]);
+  });
 }
 
 export function buildEngine() {

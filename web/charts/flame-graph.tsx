@@ -1,8 +1,9 @@
 /** A flame graph, callers above. It is plain elements, so names stay text and frames take the keyboard. */
-import { type ReactNode, useState } from "react";
+import { type CSSProperties, type ReactNode, useState } from "react";
 import { type Frame, visibleCallees } from "../../core/flame-graph.ts";
 import { KERNEL_FRAME } from "../../core/profile.ts";
 import { frameLabel } from "../../core/profile-diff.ts";
+import { targetColour } from "../lib/targets.ts";
 import styles from "./flame-graph.module.css";
 
 interface Props {
@@ -45,21 +46,21 @@ function Branch(props: Props): ReactNode {
   );
 }
 
-export function FlameGraph({
-  root,
-  label,
-  legend,
-}: {
+interface Graph {
   root: Frame;
   label: string;
   legend: string;
-}): ReactNode {
+  /** Whose colour the kernel's frames have. */
+  target?: string;
+}
+
+export function FlameGraph({ root, label, legend, target = "unikernel" }: Graph): ReactNode {
   const [chosen, setChosen] = useState<Frame>();
   const top = chosen ?? root;
   return (
     <section aria-label={label} className="stack tight">
       <p className="muted small">{legend} Choose a frame to widen it, and the top one to go back.</p>
-      <div>
+      <div style={{ "--kernel": targetColour(target) } as CSSProperties}>
         <Branch
           frame={top}
           total={root.count}

@@ -1,6 +1,7 @@
 /** A finished run, under its verdict: what qualifies it, then the charts, then the raw data. */
 import type { ReactNode } from "react";
 import type { ResultSummary, Run } from "../../core/api.ts";
+import { isSplitMetric } from "../../core/split.ts";
 import { CONFIDENCE, MARGIN } from "../../core/statistics.ts";
 import { describeAccelerator, formatMedian, labelsOf, metricLabel } from "../../core/summary.ts";
 import { BootChart } from "../charts/boot-chart.tsx";
@@ -24,6 +25,7 @@ import { ProfileCard } from "./profile.tsx";
 import { Evidence, SampleTable } from "./raw-data.tsx";
 import { Rerun } from "./rerun.tsx";
 import styles from "./run.module.css";
+import { SplitCard } from "./split.tsx";
 import type { Log } from "./use-run.ts";
 
 function Cautions({ result: { environment, warnings, metrics } }: { result: ResultSummary }): ReactNode {
@@ -62,7 +64,7 @@ function Method(): ReactNode {
 function Details({ result }: { result: ResultSummary }): ReactNode {
   const { metrics, targets } = result;
   const rows = metrics
-    .filter((metric) => metric.detail && !isOfOneRequest(result, metric))
+    .filter((metric) => metric.detail && !isOfOneRequest(result, metric) && !isSplitMetric(metric))
     .map((metric) => [metricLabel(metric), ...targets.map((target) => formatMedian(metric, target))]);
   if (rows.length === 0) return null;
   return (
@@ -74,7 +76,7 @@ function Details({ result }: { result: ResultSummary }): ReactNode {
 }
 
 export function Report({ run, result, log }: { run: Run; result: ResultSummary; log: Log }): ReactNode {
-  const { metrics, targets, sweep, profile } = result;
+  const { metrics, targets, sweep } = result;
   const [headline, ...others] = metrics.filter(({ detail }) => !detail);
   return (
     <>
@@ -104,7 +106,8 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
       </div>
       <MixCard result={result} builds={run} />
       <Details result={result} />
-      {profile && <ProfileCard profile={profile} />}
+      <SplitCard result={result} builds={run} />
+      <ProfileCard result={result} />
       {result.compatibility && <CompatibilityCard report={result.compatibility} />}
       <ImageCard run={run} />
       <Conditions run={run} result={result} />

@@ -91,6 +91,44 @@ test("names stay text, in a tooltip too", async () => {
   expect(await page.locator("img").count()).toBe(0);
 });
 
+test("the split and the flame graphs of both targets stand side by side", async () => {
+  const { page } = dashboard;
+  const run = runWith(LOSS);
+  const count = (name: string, ours: number, theirs: number) => {
+    const samples = { unikernel: Array(6).fill(ours), linux: Array(6).fill(theirs) };
+    return {
+      name,
+      label: name,
+      unit: "instructions",
+      better: "lower",
+      samples,
+      comparisons: [],
+      detail: name !== "instructions",
+    };
+  };
+  const profile = (stack: string) => ({ unit: "instructions", stacks: [{ stack, count: 9 }], counts: {} });
+  const result = {
+    ...run.result,
+    metrics: [
+      run.result?.metrics[0],
+      count("instructions", 1500, 4000),
+      count("program_instructions", 1000, 1000),
+      count("kernel_instructions", 500, 3000),
+    ],
+    profile: profile("main;kernel: write"),
+    baselineProfiles: { linux: profile(`main;kernel: write;kernel: ${MARKUP}`) },
+  };
+  await show(page, Run.parse({ ...run, result }));
+  const region = (name: string) => page.getByRole("region", { name, exact: true });
+  await expectText(
+    region("Program and kernel"),
+    /4\.0× over Linux.*1\.50× over the unikernel.*Kernel 500 \(33%\).*Kernel 3,000 \(75%\)/s,
+  );
+  await expectText(region("Flame graph of Unikernel"), "kernel: write");
+  await expectText(region("Flame graph of Linux"), MARKUP);
+  await review(page, "fixture-split");
+});
+
 test("a run's page waits out a service that is away", async () => {
   const { page } = dashboard;
   const run = runWith(LOSS);

@@ -47,7 +47,7 @@ test("the form starts a run at a fixed rate, with an uploaded kernel and a profi
     .first()
     .waitFor({ state: "attached" });
   await expectText(region("Shares of a boot"), /Unikernel/);
-  await expectText(region("Flame graph"), /kernel: idle/);
+  await expectText(region("Flame graph of Unikernel"), /kernel: idle/);
   await review(page, "fixed-rate");
 });
 

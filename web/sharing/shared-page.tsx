@@ -6,6 +6,7 @@ import type { ReactNode } from "react";
 import useSWR from "swr";
 import { hardwareClass } from "../../core/history.ts";
 import type { SharedRun } from "../../core/publishing.ts";
+import { isSplitMetric } from "../../core/split.ts";
 import {
   type Builds,
   describeAccelerator,
@@ -18,6 +19,7 @@ import { MetricCard } from "../run/metric-card.tsx";
 import { SampleTable } from "../run/raw-data.tsx";
 import styles from "../run/run.module.css";
 import { settingFacts } from "../run/setting-facts.ts";
+import { SplitCard } from "../run/split.tsx";
 import { type Fact, Facts } from "../ui/facts.tsx";
 import { Caution, Fetched } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
@@ -82,16 +84,19 @@ function Published({ run }: { run: SharedRun }): ReactNode {
         )}
       </Caution>
       <div className={styles.metrics}>
-        {result.metrics.map((metric, index) => (
-          <MetricCard
-            key={metric.name}
-            metric={metric}
-            targets={result.targets}
-            headline={index === 0}
-            builds={builds}
-          />
-        ))}
+        {result.metrics
+          .filter((metric) => !isSplitMetric(metric))
+          .map((metric, index) => (
+            <MetricCard
+              key={metric.name}
+              metric={metric}
+              targets={result.targets}
+              headline={index === 0}
+              builds={builds}
+            />
+          ))}
       </div>
+      <SplitCard result={result} builds={builds} />
       <section className="card stack">
         <h2>Environment</h2>
         <Facts of={factsOf(run)} />
