@@ -43,12 +43,12 @@ describe("before the first run", () => {
     await expectText(alert(page), "Choose a file or a catalog entry first.");
 
     await page.getByRole("radio", { name: /^hello/ }).check();
-    await page.getByText("Settings").first().click();
+    await page.getByText("Settings (optional)").click();
     await page.getByLabel("Port").fill("80a");
     await page.getByLabel("Environment").fill("A=1\noops");
     await chooseFile(page, "Add files", file("note.txt", "hi"));
     await page.getByLabel("Where note.txt goes").fill("etc/");
-    await page.getByText("Settings").first().click();
+    await page.getByText("Settings (optional)").click();
     await button(page, "Build and benchmark").click();
 
     await expectText(page.locator("form"), /Line 2 is not NAME=VALUE.*from 1 to 65535.*whole path/s);

@@ -20,7 +20,7 @@ test("a crash shows its reason and its console, and the run's settings can be ch
   const { page, scratch } = dashboard;
   await openHome(page);
   await chooseFile(page, "Choose a file", await buildCrash(scratch));
-  await page.getByText("Settings").first().click();
+  await page.getByText("Settings (optional)").click();
   await page.getByLabel("Arguments").fill(`-v "<b>two words</b>"`);
   await page.getByLabel("Environment").fill("GREETING=good day");
   await chooseFile(page, "Add files", {
@@ -52,7 +52,7 @@ test("a run can be cancelled, and run again", async () => {
   const { page, service } = dashboard;
   await openHome(page);
   await page.getByRole("radio", { name: /^hello/ }).check();
-  await page.getByText("Settings").first().click();
+  await page.getByText("Settings (optional)").click();
   await page.getByLabel("Suite").selectOption("boot");
   await page.getByLabel("Pairs").fill("100");
   const first = await startRun(page);
