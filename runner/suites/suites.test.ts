@@ -43,7 +43,7 @@ test("a sweep keeps its points up to the level at which the target fails", async
 test("a warm-up lasts as long as it is set to", async () => {
   const settings = { rate: 50, connections: 1, durationSeconds: 1, warmUpSeconds: 3 };
   const { raw } = await sampleOf("nginx", settings);
-  expect(raw[0].output.match(/(?<="replies":)\d+/g)).toEqual(["150", "50"]);
+  expect(raw[0].output.match(/(?<=^\{"replies":)\d+/gm)).toEqual(["150", "50"]);
 });
 
 test("a request to nginx costs the kernel a bounded amount of work", async () => {
