@@ -12,8 +12,6 @@ const CONTENT_SECURITY_POLICY = [
   "frame-ancestors 'none'",
 ].join("; ");
 
-const isDevelopment = process.env.NODE_ENV === "development";
-
 /** @type {import("next").NextConfig} */
 export default {
   compress: false,
@@ -22,12 +20,11 @@ export default {
   turbopack: { root: fileURLToPath(new URL("..", import.meta.url)) },
   // `tsc -p web` checks the types, so that a first start does not wait for it.
   typescript: { ignoreBuildErrors: true },
-  // The API passes on no WebSocket. So under `npm run dev`, the browser gets scripts and their updates directly.
-  assetPrefix: isDevelopment ? process.env.UNIKILN_PAGES_URL : undefined,
   // `next dev` would otherwise write files into the checkout.
   agentRules: false,
+  experimental: { agentUpgrade: false },
   headers: async () =>
-    isDevelopment
+    process.env.NODE_ENV === "development"
       ? []
       : [
           {
