@@ -1,31 +1,20 @@
 /** Each generator's real output, against servers on loopback that behave and misbehave. No guest is booted. */
-import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { RunSettings } from "../core/config.ts";
 import { fillPlaceholders } from "../core/placeholders.ts";
 import { planCpus } from "../host/cpus.ts";
+import { applyRedisLoad } from "./generators/redis-benchmark.ts";
 import { ab } from "./http/ab.ts";
 import { ratePerSecond, Server } from "./http/load.ts";
 import { strict } from "./http/strict.ts";
 import { wrk } from "./http/wrk.ts";
-import { applyRedisLoad } from "./redis/redis-benchmark.ts";
 import { guest } from "./test/loopback.ts";
+import { listen } from "./test/servers.ts";
 import { requestOf } from "./workload.ts";
 
 const cpus = planCpus().generator.slice(0, 1);
-
-async function listen(server) {
-  const sockets = [];
-  server.on("connection", (socket) => sockets.push(socket.on("error", () => {})));
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  });
-  return server.address().port;
-}
 
 /** Loads a server that says "right" before and after, and does `underLoad` between. */
 async function measure(generator, underLoad, { connections = 2, timeoutSeconds = 30, ...request } = {}) {

@@ -1,13 +1,13 @@
 /** The least guest memory that still serves the workload, to 1 MiB, by bisection. It has no interval. */
 import { UnikilnError } from "../../core/errors.ts";
 import { targetLabel } from "../../core/summary.ts";
+import { applyRedisLoad } from "../generators/redis-benchmark.ts";
 import { isGuestFailure, programEnded } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
 import { Server } from "../http/load.ts";
 import { awaitAnswer } from "../http/probe.ts";
 import { strict } from "../http/strict.ts";
 import { MIB } from "../machine.ts";
-import { applyRedisLoad } from "../redis/redis-benchmark.ts";
 import { STANDARD_CONNECTIONS } from "./http.ts";
 import { grpc, http2 } from "./http2.ts";
 import { memcached } from "./memcached.ts";

@@ -1,11 +1,16 @@
 /** Pipelined GET and SET, from redis-benchmark. */
 import type { Answer } from "../answers.ts";
 import { whileWatching } from "../contention.ts";
+import {
+  applyRedisLoad,
+  PIPELINE,
+  type RedisPlan,
+  redisBenchmarkVersion,
+} from "../generators/redis-benchmark.ts";
 import { saturation } from "../guest/generator.ts";
 import type { Guest } from "../guest/guest.ts";
 import { awaitAnswer } from "../http/probe.ts";
 import { readBack } from "../protocols/redis.ts";
-import { applyRedisLoad, PIPELINE, type RedisPlan, redisBenchmarkVersion } from "../redis/redis-benchmark.ts";
 import { STANDARD_CONNECTIONS } from "./http.ts";
 import { type Client, loadSuite, RATE } from "./load-suite.ts";
 import { hindering, type Suite, servedBy, type Workload } from "./suite.ts";
