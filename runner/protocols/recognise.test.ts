@@ -1,7 +1,9 @@
 /** Recognition, against servers on loopback. No guest is booted. */
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { discover } from "../discover.ts";
 import { guest } from "../test/loopback.ts";
 import {
   endCall,
@@ -67,4 +69,19 @@ test.each([
     code: "bad_response",
     message: expect.stringContaining("--load COMMAND"),
   });
+});
+
+test("of two ports, the one that speaks HTTP is chosen, even if it answers later", async () => {
+  const other = await serveHttp2((stream) => endCall(stream, 0, "well"));
+  const port = await listen(createHttpServer((_, reply) => setTimeout(() => reply.end(), 300)));
+  const listening = {
+    ...guest,
+    launchedAtMs: performance.now(),
+    machine: { networked: true },
+    console: { reports: [other, port].map((it) => ({ event: "listen", address: "0.0.0.0", port: it })) },
+    started: async () => ({ atMs: performance.now() }),
+    until: (_, ms) => sleep(ms),
+  };
+  const found = await discover(listening, { request: { path: "/" }, timeoutSeconds: 60, mayEnd: true });
+  expect(found).toEqual({ port, protocol: "http" });
 });
