@@ -46,7 +46,10 @@ async function mirror(bytes, checksum = createHash("sha256").update(bytes).diges
 }
 
 test("set-up provides what the product looks for, where it looks", () => {
-  for (const [tool, name] of Object.entries(TOOLS)) expect(RUN_PACKAGES[name], name).toContain(tool);
+  // Some versions of its package lack memcaslap, so a step of its own looks for it.
+  const { memcaslap, ...others } = TOOLS;
+  expect(RUN_PACKAGES).toHaveProperty([memcaslap]);
+  for (const [tool, name] of Object.entries(others)) expect(RUN_PACKAGES[name], name).toContain(tool);
   expect(linuxDir).toBe(paths.linuxDir);
 });
 
