@@ -54,6 +54,7 @@ test("a run can be cancelled, and run again", async () => {
   await page.getByRole("radio", { name: /^hello/ }).check();
   await page.getByText("Settings (optional)").click();
   await page.getByLabel("Suite").selectOption("boot");
+  await page.getByLabel("Measure", { exact: true }).selectOption("time");
   await page.getByLabel("Pairs").fill("100");
   const first = await startRun(page);
   await expectText(page.getByRole("status"), /of 200 samples taken/);
