@@ -1,4 +1,4 @@
-/** The flame graph of each target that was profiled, side by side. */
+/** The flame graph of each target that was profiled. */
 import { type ReactNode, useMemo } from "react";
 import { treeOf } from "../../core/flame-graph.ts";
 import { countLabel, type Profile } from "../../core/profile.ts";
@@ -7,7 +7,6 @@ import type { Result } from "../../core/result.ts";
 import { formatNumber, targetLabel } from "../../core/summary.ts";
 import { Table } from "../charts/figure.tsx";
 import { FlameGraph } from "../charts/flame-graph.tsx";
-import styles from "./split.module.css";
 
 function TargetProfile({ target, profile }: { target: string; profile: Profile }): ReactNode {
   const root = useMemo(() => treeOf(profile.stacks), [profile]);
@@ -41,11 +40,9 @@ export function ProfileCard({ result }: { result: Pick<Result, "profile" | "base
     <section className="card stack" aria-label="Profile">
       <h2>{first[1].unit ? "Where the instructions go" : "Where the time goes"}</h2>
       <p className="muted small">These are from further boots, which are in no figure above.</p>
-      <div className={styles.profiles}>
-        {profiles.map(([target, profile]) => (
-          <TargetProfile key={target} target={target} profile={profile} />
-        ))}
-      </div>
+      {profiles.map(([target, profile]) => (
+        <TargetProfile key={target} target={target} profile={profile} />
+      ))}
       {result.profile && <EventCounts profile={result.profile} />}
     </section>
   );

@@ -91,7 +91,7 @@ test("names stay text, in a tooltip too", async () => {
   expect(await page.locator("img").count()).toBe(0);
 });
 
-test("the split and the flame graphs of both targets stand side by side", async () => {
+test("the page has the split and the flame graph of each target", async () => {
   const { page } = dashboard;
   const run = runWith(LOSS);
   const count = (name: string, ours: number, theirs: number) => {
