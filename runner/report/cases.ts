@@ -1,5 +1,6 @@
 /** What `unikiln results` runs: each suite on its catalog workloads. */
 import type { RunSettings, SuiteName } from "../../core/config.ts";
+import { COUNT_METRIC } from "../../core/result.ts";
 import { throughputName } from "../../core/router/curves.ts";
 
 export interface Case {
@@ -16,7 +17,13 @@ export interface Case {
 }
 
 function of(suite: SuiteName, entry: string, rows: Case["rows"], settings: Case["settings"] = {}): Case {
-  return { name: `${suite}/${entry}`, entry, settings: { suite, ...settings }, rows };
+  return { name: `${suite}/${entry}`, entry, settings: { suite, measure: "time", ...settings }, rows };
+}
+
+/** A count needs no idle machine, so it is a case apart from the timed one. */
+function counted(suite: SuiteName, entry: string, goal: number | null): Case {
+  const rows = { [COUNT_METRIC]: goal, program_instructions: null, kernel_instructions: null };
+  return { ...of(suite, entry, rows, { measure: "instructions" }), name: `instructions/${entry}` };
 }
 
 /** These are quick, or close to their goals. */
@@ -24,6 +31,10 @@ const MANY = { pairs: 16 };
 const SERVER = { launch_to_answer: null, memory_in_use: null };
 
 export const CASES: Case[] = [
+  counted("http", "nginx", 1.8),
+  counted("http", "go-http", 1.42),
+  counted("http", "python-http", null),
+  counted("redis", "redis", null),
   of("boot", "hello", { launch_to_start: 20, guest_boot: null }),
   of("http", "go-http", { requests_per_second: 2.2, ...SERVER }),
   of("http", "nginx", { requests_per_second: 3, ...SERVER }),
