@@ -79,7 +79,8 @@ async function namespaces(): Promise<Found> {
 /** Every other kind of input builds without the sandbox. */
 async function dockerfiles(): Promise<Found> {
   if (environment.UNIKILN_ENGINE === "docker") return "The Docker daemon builds them.";
-  const folder = await mkdtemp(join(tmpdir(), "unikiln-doctor-"));
+  // A worker empties its scratch folder at each start, so one that is killed here leaves nothing for long.
+  const folder = await mkdtemp(join(environment.UNIKILN_SCRATCH ?? tmpdir(), "unikiln-doctor-"));
   try {
     const sandbox = await Sandbox.create(folder, readLimits(), AbortSignal.timeout(60_000));
     await sandbox.shell("true").finally(() => sandbox.close());

@@ -48,12 +48,7 @@ export interface JoinOptions {
 
 export async function joinService(name: WorkerName, { server, strict }: JoinOptions): Promise<void> {
   await requireEnrolled(name, server);
-  for (const { message, isFatal } of await obstaclesOf(name)) {
-    if (isFatal || strict) throw new UnikilnError("missing_tool", message);
-    note(message);
-  }
   const home = await Home.open(join(unikilnHome(), name));
-  home.announce(`as a ${name} for ${server}`);
   const scratch = home.path("scratch", name);
   await rm(scratch, { recursive: true, force: true });
   await mkdir(scratch);
@@ -63,5 +58,11 @@ export async function joinService(name: WorkerName, { server, strict }: JoinOpti
     // A builder removes the caches of projects that its service does not know, so it must not share another service's.
     UNIKILN_BUILD_CACHE: environment.UNIKILN_BUILD_CACHE ?? home.path("build-cache"),
   });
+  for (const { message, isFatal } of await obstaclesOf(name)) {
+    if (isFatal || strict) throw new UnikilnError("missing_tool", message);
+    note(message);
+  }
+  // Compose's health check looks for these words.
+  home.announce(`as a ${name} for ${server}`);
   await SCRIPTS[name]();
 }
