@@ -1,5 +1,5 @@
 /** `docker compose build` with no container registry: the base is made of Debian's packages and conda-forge's Node. */
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { runChecked, startChild } from "../../host/child.ts";
 import { cacheHome } from "../../host/environment.ts";
@@ -23,6 +23,8 @@ async function makeBase(root: string, nodeMajor: string): Promise<string[]> {
   await runChecked(["unshare", "--mount", ...bootstrap]);
   await copy(dirname(dirname(await nodeFromConda(nodeMajor))), join(root, "opt/node"));
   for (const name of ["node", "npm"]) symlinkSync(`/opt/node/bin/${name}`, join(root, "usr/local/bin", name));
+  // This Node looks for OpenSSL's settings where it was first installed, and fails if it may not look there.
+  chmodSync(join(root, "root"), 0o711);
   cpSync(AUTHORITIES, join(root, "etc/authorities.pem"));
   const trusting = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "CARGO_HTTP_CAINFO"];
   return [`PATH=${PATH}`, ...trusting.map((name) => `${name}=/etc/authorities.pem`)];
