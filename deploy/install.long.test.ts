@@ -10,7 +10,16 @@ import { temporaryFolder } from "./test/api.ts";
 import { nodeFromConda } from "./test/tools.ts";
 
 /** What Rust and Go build. It is committed with its stamps, so that the install compiles only the command and the pages. */
-const COMPILED = ["kernel", "linux-init", "linux-init-sampler", "counter.so", "load", "buildkit", "catalog"];
+const COMPILED = [
+  "kernel",
+  "linux-init",
+  "linux-init-sampler",
+  "counter.so",
+  "hidden-args.so",
+  "load",
+  "buildkit",
+  "catalog",
+];
 
 const DOCKERFILE = 'FROM scratch\nADD base.tar /\nRUN echo built >/word\nCMD ["/bin/cat", "/word"]\n';
 

@@ -44,6 +44,9 @@ export const samplingInitPath: string = join(packageRoot, "dist", "linux-init-sa
 /** The QEMU plugin that counts a program's own instructions. */
 export const counterPath: string = join(packageRoot, "dist", "counter.so");
 
+/** The library that keeps secrets off a load generator's command line. */
+export const hiddenArgsPath: string = join(packageRoot, "dist", "hidden-args.so");
+
 /** The HTTP load generator of runner/load. */
 export const loadPath: string = join(packageRoot, "dist", "load");
 

@@ -4,8 +4,9 @@
  * The version of Debian 13 prints trailers too. Older ones show a `grpc-status` only if no header came before it.
  */
 import { FIRST_EXTRA_FD, type Finished, runChild } from "../../host/child.ts";
+import { hiddenArgsPath } from "../../host/paths.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
-import { requireTool } from "../../host/tools.ts";
+import { requireBuilt, requireTool } from "../../host/tools.ts";
 import { describeGrpcStatus } from "../protocols/grpc.ts";
 import type { Http2Request } from "../protocols/http2.ts";
 import { numberIn, quote, type Tool } from "./bursts.ts";
@@ -14,11 +15,13 @@ import { numberIn, quote, type Tool } from "./bursts.ts";
 export const STREAMS = 10;
 
 /**
- * Its arguments are the good status and the command. The headers come on standard input, since they may be secrets and
- * a result records each command. Of the headers that h2load prints, only the bad statuses are let through.
+ * Its arguments are the good status, the library of hidden-args.c and the command. The headers may be secrets, so they
+ * come on standard input, and that library keeps them off h2load's command line. It is loaded by a descriptor because
+ * LD_PRELOAD cannot hold a space. Of the headers that h2load prints, only the bad statuses are let through.
  */
-const SCRIPT = `while IFS= read -r header; do set -- "$@" --header "$header"; done
-"$@" | grep -aE '^[^[]|] (:status|grpc-status): ' | grep -avE "] (:status: ($0|1..)|grpc-status: 0)$"`;
+const SCRIPT = `exec 9<"$1"; shift
+while IFS= read -r header; do export "UNIKILN_HIDDEN_$#=$header"; set -- "$@" --header "UNIKILN_HIDDEN_$#"; done
+LD_PRELOAD=/proc/self/fd/9 "$@" | grep -aE '^[^[]|] (:status|grpc-status): ' | grep -avE "] (:status: ($0|1..)|grpc-status: 0)$"`;
 
 const BROKEN =
   "h2load does not connect again, so raise any limit on the requests of one connection, such as nginx's keepalive_requests";
@@ -78,7 +81,14 @@ export function h2load({ server, connections, request, bodyFd, status }: H2loadP
     batch: connections * STREAMS,
     call: (requests) => ({
       command: [
-        ["/bin/sh", "-c", SCRIPT, `${status}`, requireTool("h2load"), `http://${server}${request.path}`],
+        [
+          "/bin/sh",
+          "-c",
+          SCRIPT,
+          `${status}`,
+          requireBuilt(hiddenArgsPath, "The library that hides arguments"),
+        ],
+        [requireTool("h2load"), `http://${server}${request.path}`],
         [`--requests=${requests}`, `--clients=${connections}`, `--max-concurrent-streams=${STREAMS}`],
         // It cannot read an empty file.
         request.body.length > 0 ? [`--data=${descriptorPath(FIRST_EXTRA_FD)}`] : [],

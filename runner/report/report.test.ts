@@ -15,7 +15,9 @@ test("each case names a catalog entry and its suite's metrics, and each preset n
     const metrics = [
       ...(SUITES[settings.suite].adapt?.(settings) ?? SUITES[settings.suite]).metrics.map(({ name }) => name),
       "image_size",
-      ...(SUITES[settings.suite].counting ? ["instructions", "program_instructions", "kernel_instructions"] : []),
+      ...(SUITES[settings.suite].counting
+        ? ["instructions", "program_instructions", "kernel_instructions"]
+        : []),
     ];
     expect(metrics).toEqual(
       expect.arrayContaining([...Object.keys(rows), ...shares.flatMap((it) => it.slice(0, 2))]),

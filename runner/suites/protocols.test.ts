@@ -1,4 +1,6 @@
 /** The suites of pgbench, memcaslap and h2load, against servers on loopback that behave and misbehave. No guest is booted. */
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { RunSettings } from "../../core/config.ts";
@@ -51,6 +53,18 @@ describe("http2", () => {
     stream.respond({ ":status": status });
     stream.end(body);
   }
+
+  test("keeps a header out of the machine's list of processes", async () => {
+    const secret = `Bearer ${randomUUID()}`;
+    let [count, listed] = [0, ""];
+    const port = serveHttp2((stream, { headers }) => {
+      if (++count === UNDER_LOAD) listed = execFileSync("ps", ["-eww", "-o", "args"], { encoding: "utf8" });
+      reply(stream, headers.authorization === secret ? 200 : 401);
+    });
+    await loadWith(100, "http2", port, { headers: { authorization: secret } });
+    expect(listed).toMatch(/^\S*h2load .*--header/m);
+    expect(listed).not.toContain(secret);
+  });
 
   test("sends the request as it was given, and keeps its headers out of the recorded command", async () => {
     const seen = [];

@@ -1,7 +1,7 @@
 // What is compiled from this checkout, apart from the catalog.
 
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { whenStale } from "../lib/stamp.mjs";
 import { root, run, say } from "../lib/system.mjs";
 import { goBuild, goVersion, rustVersion } from "./toolchains.mjs";
@@ -23,14 +23,18 @@ export function buildLinuxInit() {
   });
 }
 
-export function buildCounter() {
-  const [source, output] = ["runner/profile/counter.c", "dist/counter.so"];
-  whenStale({ stamp: "dist/stamps/counter", inputs: [source], outputs: [output] }, () => {
-    say("Building the plugin for QEMU.");
-    // With no C library named, it asks for no version of one, and uses QEMU's on any machine.
-    const flags = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-nostdlib"];
-    run(["gcc", ...flags, join(root, source), "-o", join(root, output)]);
-  });
+/** The small libraries that are loaded into other programs: QEMU and h2load. */
+export function buildPlugins() {
+  for (const source of ["runner/profile/counter.c", "runner/generators/hidden-args.c"]) {
+    const name = basename(source, ".c");
+    const output = `dist/${name}.so`;
+    whenStale({ stamp: `dist/stamps/${name}`, inputs: [source], outputs: [output] }, () => {
+      say(`Building ${output}.`);
+      // With no C library named, it asks for no version of one, and uses its host program's on any machine.
+      const flags = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-nostdlib"];
+      run(["gcc", ...flags, join(root, source), "-o", join(root, output)]);
+    });
+  }
 }
 
 export function buildEngine() {

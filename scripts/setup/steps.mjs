@@ -5,7 +5,7 @@ import { withLock } from "../lib/stamp.mjs";
 import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { ensureBootLoader } from "./boot-loader.mjs";
-import { buildCounter, buildEngine, buildJs, buildKernel, buildLinuxInit, buildWeb } from "./builds.mjs";
+import { buildEngine, buildJs, buildKernel, buildLinuxInit, buildPlugins, buildWeb } from "./builds.mjs";
 import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
@@ -36,7 +36,7 @@ const STEPS = {
   go: { shared: true, run: ensureGo },
   kernel: { needs: ["rust-target"], run: buildKernel },
   "linux-init": { needs: ["rust"], run: buildLinuxInit },
-  counter: { needs: ["packages"], run: buildCounter },
+  plugins: { needs: ["packages"], run: buildPlugins },
   load: { needs: ["go"], run: buildLoad },
   engine: { needs: ["go"], run: buildEngine },
   catalog: { needs: ["rust", "load"], run: buildCatalog },
@@ -55,7 +55,7 @@ const STEPS = {
   machine: {
     needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],
   },
-  build: { needs: ["kernel", "linux-init", "counter", "engine", "catalog", "js", "web"] },
+  build: { needs: ["kernel", "linux-init", "plugins", "engine", "catalog", "js", "web"] },
 };
 
 /** An installed package carries what is built, and only its machine is left to prepare. */
