@@ -82,6 +82,7 @@ export function Settings(props: SectionProps): ReactNode {
             {note && <p className={styles.hint}>{note}</p>}
             <div className={styles.settings}>
               {columns.map((holds, index) => (
+                // biome-ignore lint/suspicious/noArrayIndexKey: the columns are fixed, and never reordered.
                 <div key={index} className={styles.column}>
                   <Fields {...props} of={holds} />
                 </div>
