@@ -224,3 +224,54 @@ test("a paired verdict names both builds and their commits", async () => {
   await expectText(card, /Worse.*This build \(2222bbbb\).*Base \(1111aaaa\)/s);
   await review(page, "fixture-paired");
 });
+
+test("an emulated run gives both ratios, and what each means", async () => {
+  const run = runWith({ speedup: 3.6, low: 3.4, high: 3.8, verdict: "better" });
+  const [rate] = run.result.metrics;
+  const comparisons = [{ baseline: "linux", speedup: 1.42, low: 1.41, high: 1.43, verdict: "better" }];
+  const samples = { unikernel: Array(6).fill(24_000), linux: Array(6).fill(34_000) };
+  const words = { name: "instructions", label: "instructions per request", unit: "instructions" };
+  run.result.metrics = [rate, { ...words, better: "lower", samples, comparisons }];
+  run.result.environment.accelerator = "tcg";
+  const { page } = dashboard;
+  await show(page, run);
+  await expectText(page.locator("h1"), "Linux executes 1.42× as many instructions per request");
+  await page.getByText("Emulated time overstates").waitFor();
+  await review(page, "counted");
+});
+
+test("a failed run shows the samples that it had taken", async () => {
+  const { result, ...run } = runWith({ speedup: 1, low: 1, high: 1, verdict: "equivalent" });
+  const error = { code: "program_crashed", message: "The program was killed by SIGSEGV." };
+  const { page } = dashboard;
+  await serve(page, {
+    ...run,
+    state: "failed",
+    error,
+    result: null,
+    partialResult: { ...result, partial: true },
+  });
+  await page.goto(`/runs/${run.id}`);
+  await expectText(page.locator("h1"), "This run failed");
+  await expectText(page.getByRole("region", { name: "Samples" }), "550/s");
+  await review(page, "partial");
+});
+
+test("a board gives the ratio in instructions beside the one in time", async () => {
+  const { page } = dashboard;
+  const key = { hardware: "EPYC, 1 vCPU, microvm", accelerator: "tcg", suite: "http", suiteVersion: 2 };
+  const figures = { value: 9000, unit: "1/s", memoryBytes: 2e7, bootMs: 300, sizeBytes: 1e7 };
+  const entry = { ...figures, speedup: 3.6, low: 3.4, high: 3.8, slug: "a".repeat(22), rank: 1, tied: false };
+  const instructions = { speedup: 1.42, low: 1.41, high: 1.43 };
+  const entries = [{ ...entry, instructions, title: "nginx", project: "default" }];
+  await page.route("**/api/v1/boards", (route) =>
+    route.fulfill({ json: { applications: [key], kernels: [] } }),
+  );
+  await page.route("**/api/v1/boards/applications?*", (route) =>
+    route.fulfill({ json: { total: 1, entries } }),
+  );
+  await page.goto("/boards");
+  await expectText(page.getByRole("row", { name: /nginx/ }), "1.42× (1.41× to 1.43×)");
+  await page.getByText("Ranks are by time.").waitFor();
+  await review(page, "board-counted");
+});
