@@ -91,10 +91,11 @@ fn set_period(ring: &perf_event::Sampler, period: Duration) {
 fn open(cpu: usize, period: Duration) -> Result<perf_event::Sampler> {
     let mut event = Builder::new(Software::CPU_CLOCK);
     event.any_pid().one_cpu(cpu).include_kernel().mmap(true).task(true).enabled(true);
+    // Not REGS_USER: the idle task has none, and the parser then rejects the whole sample.
     event.sample_period(period.as_nanos() as u64);
     event
-        .sample(SampleFlag::TID | SampleFlag::CALLCHAIN | SampleFlag::REGS_USER)
-        .sample_regs_user(1 << PERF_REG_X86_CX);
+        .sample(SampleFlag::TID | SampleFlag::CALLCHAIN | SampleFlag::REGS_INTR)
+        .sample_regs_intr(1 << PERF_REG_X86_CX);
     event.build().and_then(|counter| counter.sampled(RING_BYTES)).context("cannot sample with perf")
 }
 
@@ -143,7 +144,7 @@ impl Reader {
             kernel.iter().copied().filter(is_address).map(|address| self.symbols.name(address)).collect();
         // A sample that falls due as a system call ends, with interrupts masked, is taken at the program's next
         // instruction. SYSRET leaves that address in RCX.
-        let rcx = sample.regs_user().and_then(|user| user.regs.first());
+        let rcx = sample.regs_intr().and_then(|it| it.regs.first());
         let is_late = functions.is_empty() && rcx.is_some() && rcx == user.get(1);
         let (work, function) =
             if is_late { (kernel::ENTRY_AND_EXIT, None) } else { kernel::work_of(&functions) };
