@@ -22,6 +22,8 @@ const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 const MAX_FRAMES: usize = 48;
 /// Packets are received and sent while the next thread is chosen.
 pub const BETWEEN_THREADS: &str = "network and scheduler";
+#[cfg(all(feature = "smp", target_os = "none"))]
+pub const ENTRY_AND_EXIT: &str = "entry and exit";
 
 pub struct Profile {
     sample_nanoseconds: u64,
@@ -101,6 +103,16 @@ impl Kernel {
             self.account("idle");
         }
         self.take_interrupts();
+    }
+
+    /// With several processors, a trap first waits for the lock and copies registers. That is not the program's work.
+    #[cold]
+    #[cfg(all(feature = "smp", target_os = "none"))]
+    pub fn account_entry(&mut self, trapped_at: u64) {
+        if trapped_at >= self.reports.profile.deadline() {
+            self.account_until(trapped_at, "");
+        }
+        self.account(ENTRY_AND_EXIT);
     }
 
     /// Gives the samples that are due to `work`, which is empty for the program's own.

@@ -89,11 +89,18 @@ pub fn run(kernel: &'static mut Kernel) -> ! {
             }
             // The thread is out of reach while it runs, so its registers are kept here meanwhile.
             let mut registers = kernel.thread().registers.clone();
+            if is_observed {
+                kernel.account(crate::profile::ENTRY_AND_EXIT);
+            }
             let own = kernel.leave_kernel();
             let (trap, call) = (cpu.run_user(&mut registers), Call::of(&registers));
+            let trapped_at = is_observed.then(hal::time::now);
             let kernel = cpu.state();
             kernel.enter_kernel(own);
             kernel.thread().registers = registers;
+            if let Some(trapped_at) = trapped_at {
+                kernel.account_entry(trapped_at);
+            }
             if trap == Trap::Interrupt || !kernel.thread().is_doomed {
                 kernel.handle(trap, call, is_observed);
             }
