@@ -93,9 +93,9 @@ fn open(cpu: usize, period: Duration) -> Result<perf_event::Sampler> {
     event.any_pid().one_cpu(cpu).include_kernel().mmap(true).task(true).enabled(true);
     // Not REGS_USER: the idle task has none, and the parser then rejects the whole sample.
     event.sample_period(period.as_nanos() as u64);
-    event
-        .sample(SampleFlag::TID | SampleFlag::CALLCHAIN | SampleFlag::REGS_INTR)
-        .sample_regs_intr(1 << PERF_REG_X86_CX);
+    event.sample(SampleFlag::TID | SampleFlag::CALLCHAIN | SampleFlag::REGS_INTR);
+    // The method of this name sets another field, as of perf-event2 0.7.4.
+    event.attrs_mut().sample_regs_intr = 1 << PERF_REG_X86_CX;
     event.build().and_then(|counter| counter.sampled(RING_BYTES)).context("cannot sample with perf")
 }
 
