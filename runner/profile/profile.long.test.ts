@@ -52,8 +52,8 @@ test("nginx executes about as much of its own on either kernel as callgrind coun
   const result = await sampleOf("nginx", COUNTED);
   const [ours, theirs] = TARGETS.map((target) => figure(result, "program_instructions", target));
   expect(Math.abs(ours / theirs - 1)).toBeLessThan(0.03);
-  // Versions of nginx and of the C library differ a little.
-  expect(Math.abs(ours / 12_600 - 1)).toBeLessThan(0.15);
+  // That is for Debian 12's nginx and the same request. Other versions differ a little.
+  expect(Math.abs(ours / 14_330 - 1)).toBeLessThan(0.1);
 });
 
 test("a profile of time shows a sleep as idle on both targets", async () => {

@@ -26,6 +26,7 @@ use unikiln_abi::record::{self, Kind};
 use self::{kernel::Symbols, objects::Objects};
 use crate::console::Console;
 
+const HIGHEST_PRIORITY: i32 = -20;
 const RING_BYTES: usize = 2 << 20;
 /// The rings are emptied after so many samples, or that long. The runner takes a report's arrival for its time.
 const SAMPLES_PER_SEND: u32 = 100;
@@ -49,7 +50,10 @@ impl Sampler {
         let mut rings = (0..cpus).map(|cpu| open(cpu, period)).collect::<Result<Vec<_>>>()?;
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
-            let own_tid = rustix::thread::gettid().as_raw_nonzero().get() as u32;
+            let tid = rustix::thread::gettid();
+            // With an equal share among many busy threads, it would fall behind its samples.
+            let _ = rustix::process::setpriority_process(Some(tid), HIGHEST_PRIORITY);
+            let own_tid = tid.as_raw_nonzero().get() as u32;
             let mut reader = Reader { symbols, objects: Objects::default(), own_tid };
             let wait = LONGEST_WAIT.min(period * SAMPLES_PER_SEND);
             for round in 0.. {
