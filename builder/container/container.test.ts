@@ -122,8 +122,8 @@ test("owners, modes, times and links survive, and whiteouts remove", async () =>
     "usr/bin",
   ]);
   expect(readFileSync(join(root, "inside"), "utf8")).toBe("333");
-  // The hard link is one file, beside four of the base, three more of the layers and two tables.
-  expect(totalOf(image.contents, "files")).toBe(9);
+  // The hard link is one file, beside four of the base, three more of the layers and three for looking up names.
+  expect(totalOf(image.contents, "files")).toBe(10);
   expect(image.contents[0]).toEqual({ path: "/usr/bin/app", bytes: readFileSync(hello).length, files: 1 });
 });
 

@@ -32,6 +32,16 @@ test("a guest with two vCPUs is counted", async () => {
   expect(figure(result, "instructions")).toBeGreaterThan(10_000);
 });
 
+test("Linux on two vCPUs is left out of the count, or refused if only a count is asked for", async () => {
+  const build = { input: { catalog: "hello" }, settings: { cpus: 2 } };
+  const settings = { suite: "run", targets: ["unikernel", "linux"] };
+  await expect(sampleOf(build, { ...settings, ...counted })).rejects.toThrow(
+    /Linux can be counted only on one vCPU/,
+  );
+  const { metrics } = await sampleOf(build, { ...settings, measure: undefined });
+  expect(Object.keys(metrics.find(({ name }) => name === "instructions").samples)).toEqual(["unikernel"]);
+});
+
 test("another system's image is counted as a server, and only so", async () => {
   // With no `ip=`, an image of ours is a system that asks for its address.
   const foreign = { name: "other", kernel: await imageOf({ catalog: "nginx" }) };

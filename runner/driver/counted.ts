@@ -32,7 +32,23 @@ export interface Count {
   load?: CountedLoad;
 }
 
-function canCount({ target, rig }: Entrant, { holds }: Counting): boolean {
+function hasTooManyCpus({ target, rig }: Entrant): boolean {
+  return rig.machine.cpus > 1 && !target.countsSeveralCpus;
+}
+
+/** A run that measures only instructions counts in every boot, so this must come before the first. */
+export function checkCountedCpus(entrants: Entrant[]): void {
+  const other = entrants.find(hasTooManyCpus);
+  if (!other) return;
+  throw new UnikilnError(
+    "invalid_config",
+    `The target ${targetLabel(other.name)} can be counted only on one vCPU. Give --cpus 1, leave it out, or measure time.`,
+  );
+}
+
+function canCount(entrant: Entrant, { holds }: Counting): boolean {
+  const { target, rig } = entrant;
+  if (hasTooManyCpus(entrant)) return false;
   return offers(target, rig.hypervisor, "instructions") && (!holds || target.countAtHold !== undefined);
 }
 

@@ -37,18 +37,20 @@ function subjectOf({ suite, workload }: Run): Subject {
  * which is what matters at a fixed rate, or where only the time has regressed.
  */
 function isInInstructions(
-  { suite, targets, settings }: Run,
+  { suite, targets, entrants, settings }: Run,
   result: Result,
   count: Count | undefined,
 ): count is Count {
   const slowdown = targets.includes(BASE_TARGET) ? slowdownOf(result) : undefined;
   const countsWork = count?.load !== undefined || suite.server === "unused";
+  const countsAll = entrants.filter(canProfile).every(({ name }) => count?.targets.includes(name));
   const isCounted = result.metrics.some(
     ({ name, samples }) => name === COUNT_METRIC && Object.values(samples).every((it) => it.length > 0),
   );
   return (
     isCounted &&
     countsWork &&
+    countsAll &&
     (!settings.rate || settings.measure === "instructions") &&
     (!slowdown || slowdown.metric === COUNT_METRIC)
   );

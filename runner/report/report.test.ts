@@ -29,7 +29,12 @@ test("each case names a catalog entry and its suite's metrics, and each preset n
 
 test("cases are chosen by name, suite, entry or preset", () => {
   const names = (...words) => selectCases(words).map(({ name }) => name);
-  expect(names("redis", "boot/hello")).toEqual(["boot/hello", "redis/redis", "memory/redis"]);
+  expect(names("redis", "boot/hello")).toEqual([
+    "instructions/redis",
+    "boot/hello",
+    "redis/redis",
+    "memory/redis",
+  ]);
   expect(names("nanos")).toEqual(["http-churn/go-http", "http-churn/rust-http"]);
   expect(() => names("constructor")).toThrow(/no case or preset/);
 });
