@@ -37,8 +37,8 @@ export default defineConfig({
     projects: isLong
       ? [project("long", 0, 1, [LONG])]
       : [
-          project("unit", 0, 2, UNIT),
-          project("together", 0, 2, ["**/*.test.ts"], [LONG, ...UNIT, ...ALONE]),
+          project("unit", 0, 3, UNIT),
+          project("together", 0, 3, ["**/*.test.ts"], [LONG, ...UNIT, ...ALONE]),
           project("alone", 1, 1, ALONE),
         ],
   },

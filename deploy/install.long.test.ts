@@ -1,4 +1,4 @@
-/** Unikiln as npm installs it, outside the checkout, on other Node versions. scripts/package.test.ts uses this one. */
+/** Unikiln as npm installs it, outside the checkout, on other Node versions. scripts/package.long.test.ts uses this one. */
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";

@@ -60,8 +60,10 @@ test("the manual's curl script gets a verdict and the image", async () => {
     ["unikernel", 8],
     ["linux", 8],
   ]);
+  // An emulated run also has six counted pairs.
+  const boots = metrics.some(({ name }) => name === "instructions") ? 28 : 16;
   expect(raw.map((sample) => sample.console)).toEqual(
-    Array(16).fill(expect.stringContaining("Hello, world!")),
+    Array(boots).fill(expect.stringContaining("Hello, world!")),
   );
   expect(exitCode).toBe(metrics[0]?.comparisons[0]?.verdict === "worse" ? 1 : 0);
   expect(createHash("sha256").update(read("app.img")).digest("hex")).toBe(run.build.image?.sha256);

@@ -45,6 +45,7 @@ async function submit(archive: string): Promise<string> {
   await page.getByText("Settings (optional)").click();
   await page.getByLabel("Timeout (s)").fill("300");
   await page.getByLabel("Pairs").fill("6");
+  await page.getByLabel("Measure", { exact: true }).selectOption("time");
   return startRun(page);
 }
 

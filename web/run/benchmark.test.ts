@@ -53,7 +53,7 @@ async function readReport(page: Page, id: string) {
   expect(sentence).toBe(summarize(result));
   expect(sentence).toContain("Linux");
   expect(result.metrics.flatMap((metric) => metric.comparisons)[0]?.baseline).toBe("linux");
-  for (const metric of result.metrics) {
+  for (const metric of result.metrics.filter(({ detail }) => !detail)) {
     const card = page.getByRole("region", { name: metricLabel(metric), exact: true });
     for (const target of ["unikernel", "linux"]) {
       await expectText(card, formatMedian(metric, target));
@@ -150,7 +150,7 @@ test(
     await expect
       .poll(() => barHeights(live, "linux"), { timeout: BENCHMARK_MS, interval: 500 })
       .not.toEqual([]);
-    await expectText(page.getByRole("status"), /^\d+ of 16 samples taken/);
+    await expectText(page.getByRole("status"), /^\d+ of (16|28) samples taken/);
     await expectText(page.getByRole("region", { name: "Log" }), /\w/);
     await review(page, "run-live");
 
