@@ -109,6 +109,14 @@ CHECK(vfork_lends_the_memory_and_holds_the_parent) {
   EXITS(child, 3);
 }
 
+CHECK(a_sibling_cannot_choose_the_signal_that_its_parent_gets) {
+  pid_t child = OK(fork());
+  if (child == 0) _exit(syscall(SYS_clone, CLONE_PARENT | SIGKILL, NULL, NULL, NULL, 0) < 0);
+  EXITS(child, 0);
+  // Without __WCLONE, this finds only a child that ends with SIGCHLD.
+  OK(wait(NULL));
+}
+
 CHECK(clone3_makes_a_process_and_tells_its_id) {
   pid_t told = 0;
   uint64_t arguments[11] = {CLONE_PARENT_SETTID, [3] = (uintptr_t)&told, [4] = SIGCHLD};

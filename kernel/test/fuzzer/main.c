@@ -84,6 +84,8 @@ int main(int argc, char **argv) {
   if (chdir("/tmp")) return 1;
   unleash_processes(atol(argv[2]) / 4);
   return_through_damaged_frames(300);
+  // The kernel has no ETXTBSY, so root's calls could truncate this very program through /proc/self/exe.
+  if (unlink(realpath("/proc/self/exe", NULL))) return 1;
 
   for (int signal = 1; signal <= SIGRTMAX; signal++) {
     // Directly, since the C library refuses the signals that it keeps for itself.

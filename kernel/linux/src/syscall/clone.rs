@@ -122,9 +122,14 @@ fn check(k: &mut Kernel, request: &Request) -> Result<()> {
 }
 
 fn new_process(k: &mut Kernel, pid: u32, request: &Request) -> usize {
-    let parent = if request.has(CLONE_PARENT) { k.process().parent } else { Some(k.current_process) };
+    // A sibling ends with the caller's own signal, or the caller could send any signal to a parent of another user.
+    let (parent, exit_signal) = if request.has(CLONE_PARENT) {
+        (k.process().parent, k.process().exit_signal)
+    } else {
+        (Some(k.current_process), request.exit_signal)
+    };
     let id = k.copy_process(pid, parent);
-    k.processes[id].exit_signal = request.exit_signal;
+    k.processes[id].exit_signal = exit_signal;
     if request.has(CLONE_CLEAR_SIGHAND) {
         k.processes[id].signals.forget_handlers();
     }

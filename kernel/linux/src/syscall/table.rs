@@ -180,6 +180,7 @@ calls! { k, [a, b, c, d, e, f];
     __NR_exit_group => clone::exit_group(k, a as _),
     __NR_fork if EXTENDED => clone::clone(k, SIGCHLD, 0, 0, 0, 0),
     __NR_vfork if EXTENDED => clone::clone(k, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, 0, 0, 0),
+    // Partial: a running program's file can still be written to, with no `ETXTBSY`.
     __NR_execve if EXTENDED => exec::execveat(k, AT_FDCWD, a, b, c, 0),
     __NR_execveat if EXTENDED => exec::execveat(k, a as _, b, c, d, e as _),
     __NR_wait4 if EXTENDED => wait::wait4(k, a as _, b, c as _, d),
