@@ -17,7 +17,7 @@ afterAll(() => registry.stop());
 
 test("an edit of the app runs only the last COPY again", { timeout: 900_000 }, async () => {
   // The real image is smaller than the goal's, so its base gets more files of a Python module's usual size.
-  const modules = Array.from({ length: 4000 }, (_, index) => [
+  const modules = Array.from({ length: 5000 }, (_, index) => [
     `/usr/lib/python3/dist-packages/ballast/${index % 100}/${index}.py`,
     randomBytes(10_000).toString("hex"),
   ]);
