@@ -6,7 +6,7 @@ import type { Entrant } from "./lineup.ts";
 import { SUITES } from "./suites/index.ts";
 import type { Suite, Workload } from "./suites/suite.ts";
 
-function refusal(cause: string, remedy: string): UnikilnError {
+export function refusal(cause: string, remedy: string): UnikilnError {
   return new UnikilnError("invalid_config", `${cause} ${remedy}`);
 }
 

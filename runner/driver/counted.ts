@@ -2,12 +2,13 @@
  * The counted part of a run. It has boots of its own, always emulated, since counting changes a guest's clocks and
  * speed. A count does not depend on other processes, so several boots run at once, and none is taken again.
  */
-import { UnikilnError } from "../../core/errors.ts";
+import type { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC, COUNT_UNIT, type CountedLoad } from "../../core/result.ts";
 import { MIN_PAIRS } from "../../core/statistics.ts";
 import { describeCountedLoad, targetLabel } from "../../core/summary.ts";
 import { BASE_TARGET } from "../../core/targets.ts";
 import { offers } from "../capabilities.ts";
+import { refusal } from "../checks.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Entrant } from "../lineup.ts";
 import { MIB } from "../machine.ts";
@@ -32,6 +33,10 @@ export interface Count {
   load?: CountedLoad;
 }
 
+function cannotCount(cause: string, remedy: string): UnikilnError {
+  return refusal(cause, `${remedy}, or measure time.`);
+}
+
 function hasTooManyCpus({ target, rig }: Entrant): boolean {
   return rig.machine.cpus > 1 && !target.countsSeveralCpus;
 }
@@ -40,10 +45,8 @@ function hasTooManyCpus({ target, rig }: Entrant): boolean {
 export function checkCountedCpus(entrants: Entrant[]): void {
   const other = entrants.find(hasTooManyCpus);
   if (!other) return;
-  throw new UnikilnError(
-    "invalid_config",
-    `The target ${targetLabel(other.name)} can be counted only on one vCPU. Give --cpus 1, leave it out, or measure time.`,
-  );
+  const cause = `The target ${targetLabel(other.name)} can be counted only on one vCPU.`;
+  throw cannotCount(cause, "Give --cpus 1, leave it out");
 }
 
 function canCount(entrant: Entrant, { holds }: Counting): boolean {
@@ -59,15 +62,14 @@ function asCounted(entrant: Entrant): Entrant {
 
 /** Throws, with the remedy, unless every target can be counted in this suite. */
 function requireCountable({ suite: { counting }, suiteName, entrants }: Run): void {
-  const refuse = (cause: string, remedy: string): UnikilnError =>
-    new UnikilnError("invalid_config", `${cause} ${remedy}, or measure time.`);
-  if (!counting) throw refuse(`The ${suiteName} suite has no count of instructions.`, "Choose another suite");
+  if (!counting)
+    throw cannotCount(`The ${suiteName} suite has no count of instructions.`, "Choose another suite");
   const other = entrants.find((entrant) => !canCount(entrant, counting));
   if (!other) return;
   const why = other.target.offers.includes("instructions")
     ? `does not say when its program starts, so only its work as a server can be counted`
     : "runs in no emulator, so its instructions cannot be counted";
-  throw refuse(`The target ${targetLabel(other.name)} ${why}.`, "Leave it out");
+  throw cannotCount(`The target ${targetLabel(other.name)} ${why}.`, "Leave it out");
 }
 
 function pairsOf({ settings: { measure, pairs }, targets }: Run): number {
