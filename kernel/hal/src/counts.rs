@@ -1,29 +1,35 @@
-//! Running totals of the events that cost time. Only kernel code touches them, so they need no atomic addition.
+//! Running totals of the events that cost time. Each CPU adds to its own, so they need no atomic addition.
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sync::{AtomicUsize, PerCpu};
 
-pub struct Count(AtomicUsize);
+const KINDS: usize = 6;
+
+static TOTALS: PerCpu<[AtomicUsize; KINDS]> = crate::per_cpu!([const { AtomicUsize::new(0) }; KINDS]);
+
+pub struct Count(usize);
 
 impl Count {
-    /// The minimal variant reports none, and so keeps none.
+    /// A variant that reports none keeps none.
     #[inline(always)]
     pub fn add(&self, amount: usize) {
-        if cfg!(feature = "network") {
-            self.0.store(self.get().wrapping_add(amount), Relaxed);
+        if cfg!(feature = "counts") {
+            let total = &TOTALS.get()[self.0];
+            total.store(total.load().wrapping_add(amount));
         }
     }
 
-    #[inline(always)]
+    /// The sum over all CPUs.
+    #[inline]
     pub fn get(&self) -> usize {
-        self.0.load(Relaxed)
+        TOTALS.iter().fold(0, |sum, totals| sum.wrapping_add(totals[self.0].load()))
     }
 }
 
-pub static SYSTEM_CALLS: Count = Count(AtomicUsize::new(0));
-pub static INTERRUPTS: Count = Count(AtomicUsize::new(0));
+pub const SYSTEM_CALLS: Count = Count(0);
+pub const INTERRUPTS: Count = Count(1);
 /// Writes to a device's doorbell, each of which leaves the guest.
-pub static NOTIFICATIONS: Count = Count(AtomicUsize::new(0));
-pub static PAGE_FAULTS: Count = Count(AtomicUsize::new(0));
-pub static THREAD_SWITCHES: Count = Count(AtomicUsize::new(0));
+pub const NOTIFICATIONS: Count = Count(2);
+pub const PAGE_FAULTS: Count = Count(3);
+pub const THREAD_SWITCHES: Count = Count(4);
 /// Between a program and the kernel, and from file to file.
-pub static BYTES_COPIED: Count = Count(AtomicUsize::new(0));
+pub const BYTES_COPIED: Count = Count(5);

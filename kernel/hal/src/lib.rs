@@ -1,6 +1,6 @@
 //! The hardware layer: every `unsafe` block of the kernel, behind an interface that safe code cannot misuse.
 //!
-//! Kernel code runs on one stack with interrupts off, so it is never preempted. On bare metal the interface
+//! Kernel code runs on every CPU at once, with interrupts off, so it is never preempted. On bare metal the interface
 //! drives the machine. On a host it is simulated, so that the crates above can be tested there.
 #![cfg_attr(target_os = "none", no_std)]
 

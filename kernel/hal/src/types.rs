@@ -58,6 +58,7 @@ pub struct Interrupts {
     pub timer: bool,
     pub network: bool,
     pub power_button: bool,
+    pub disk: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

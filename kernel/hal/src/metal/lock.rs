@@ -1,15 +1,30 @@
-//! The lock on this crate's own state. One processor at a time runs kernel code, so it only has to catch re-entry.
+//! The lock on a device's state. It has no rank, and it knows its holder, because the paths that report a failure may
+//! begin while it is held.
 
-use core::cell::RefCell;
+use crate::sync::{RawSpinLock, Sendable};
+use core::cell::UnsafeCell;
+#[cfg(feature = "smp")]
+use {super::smp::current_cpu, crate::sync::AtomicUsize};
 
-pub struct Lock<T>(RefCell<T>);
+pub struct Lock<T> {
+    raw: RawSpinLock,
+    /// One more than the number of the CPU that holds it, or 0.
+    #[cfg(feature = "smp")]
+    holder: AtomicUsize,
+    value: UnsafeCell<T>,
+}
 
-// SAFETY: kernel code runs under the lock in `smp`, and interrupt handlers take no lock.
-unsafe impl<T> Sync for Lock<T> {}
+// SAFETY: the lock gives the value to one CPU at a time.
+unsafe impl<T: Sendable> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
-        Self(RefCell::new(value))
+        Self {
+            raw: RawSpinLock::new(),
+            #[cfg(feature = "smp")]
+            holder: AtomicUsize::new(0),
+            value: UnsafeCell::new(value),
+        }
     }
 
     #[inline]
@@ -17,9 +32,21 @@ impl<T> Lock<T> {
         self.try_with(action).expect("a lock was taken twice")
     }
 
-    /// For the paths that report a failure, which may begin while the lock is held.
+    /// Waits for another CPU, and gives `None` only if this one holds the lock.
     #[inline]
     pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
-        Some(action(&mut *self.0.try_borrow_mut().ok()?))
+        #[cfg(feature = "smp")]
+        {
+            (self.holder.load() != current_cpu() + 1).then(|| self.raw.lock())?;
+            self.holder.store(current_cpu() + 1);
+        }
+        #[cfg(not(feature = "smp"))]
+        self.raw.try_lock().then_some(())?;
+        // SAFETY: the lock is held.
+        let result = action(unsafe { &mut *self.value.get() });
+        #[cfg(feature = "smp")]
+        self.holder.store(0);
+        self.raw.unlock();
+        Some(result)
     }
 }

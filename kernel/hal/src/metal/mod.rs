@@ -3,6 +3,7 @@
 mod boot;
 pub mod console;
 mod cpu;
+mod cpu_local;
 mod lock;
 mod memory;
 #[cfg(feature = "network")]
@@ -20,9 +21,11 @@ pub use cpu::random::entropy;
 pub use cpu::trap::{idle, run_user, take_interrupts};
 pub use cpu::vectors::VectorState;
 pub use cpu::{capabilities, set_segment_bases};
-pub use memory::frame::{Frame, memory_use};
+pub use memory::counted::Frame;
+pub use memory::frame::{has_room, has_room_for, memory_use};
 pub use memory::page_table::PageTable;
-pub use memory::user::{copy_from_user, copy_to_user};
+pub use memory::root::TableHandle;
+pub use memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
 #[cfg(feature = "network")]
 pub use nic::Nic;
 pub use stop::{exit, out_of_memory, start_failed};

@@ -30,6 +30,11 @@ pub fn start_failed(reason: Arguments) -> ! {
 /// Sends no exit record, which is how the host knows a crash.
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
+    // That is how an allocation that cannot fail ends when there is no memory for it.
+    let is_from_alloc = || info.location().is_some_and(|at| at.file().ends_with("alloc.rs"));
+    if super::memory::heap::has_just_refused() && (!cfg!(feature = "network") || is_from_alloc()) {
+        out_of_memory();
+    }
     // Never looking at `info` lets the compiler drop every message and location: a tenth of the minimal variant.
     if cfg!(feature = "network") {
         let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));

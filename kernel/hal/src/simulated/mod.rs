@@ -1,11 +1,15 @@
 //! The interface on a host, for tests. Each test thread has a machine of its own.
 //! No program runs on it: a test makes the system calls itself, and the clock moves only when the kernel idles.
 
-mod memory;
+mod frame;
+mod page_table;
 
 use crate::{Interrupts, Registers, Trap};
 use core::fmt::Arguments;
-pub use memory::{Frame, PageTable, copy_from_user, copy_to_user, memory_use};
+pub use frame::{Frame, has_room, has_room_for, memory_use};
+pub use page_table::{
+    PageTable, TableHandle, compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32,
+};
 
 pub mod console {
     use core::fmt::Arguments;
@@ -33,15 +37,31 @@ pub mod console {
 }
 
 pub mod smp {
+    use std::cell::Cell;
+
+    thread_local!(static CPU_AND_COUNT: Cell<(usize, usize)> = const { Cell::new((0, 1)) });
+
+    /// Makes this thread report itself as one of `count` CPUs.
+    pub fn become_cpu(cpu: usize, count: usize) {
+        assert!(cpu < count && count <= crate::MAX_CPUS);
+        CPU_AND_COUNT.set((cpu, count));
+    }
+
     pub fn current_cpu() -> usize {
-        0
+        CPU_AND_COUNT.get().0
     }
 
     pub fn cpu_count() -> usize {
-        1
+        CPU_AND_COUNT.get().1
     }
 
     pub fn poke(_: usize) {}
+
+    pub fn synchronize() {}
+
+    pub fn start_cpus(main: fn(usize) -> !) -> ! {
+        main(0)
+    }
 
     pub(crate) fn relax(_: u32) {
         std::thread::yield_now();

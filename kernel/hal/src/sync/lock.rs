@@ -1,11 +1,7 @@
 //! The two locks that own their data: `SpinLock` and `Mutex`. Neither may be taken again by its holder.
 
-#[cfg(not(parallel))]
-use super::flag::FlagLock as RawSpinLock;
 use super::order::Place;
-#[cfg(parallel)]
-use super::ticket::TicketLock as RawSpinLock;
-use super::{Rank, Sendable};
+use super::{Rank, RawSpinLock, Sendable};
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};

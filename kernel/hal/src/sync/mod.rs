@@ -4,8 +4,7 @@
 //! whose tests run in threads) they are thread-safe. Otherwise there is one CPU, and no interrupt handler runs Rust
 //! code, so nothing runs concurrently: the pointer is `Rc`, a lock is a flag, and no instruction has a `lock` prefix.
 
-mod atomic;
-#[cfg(any(test, not(parallel)))]
+#[cfg(not(parallel))]
 mod flag;
 mod lock;
 mod once;
@@ -13,17 +12,26 @@ pub(crate) mod order;
 mod per_cpu;
 mod rank;
 #[cfg(parallel)]
-pub(crate) mod ticket;
+mod ticket;
+mod words;
+
+// The models in `tests` put their own in its place.
+#[cfg(parallel)]
+use core::sync::atomic;
 
 #[cfg(not(parallel))]
 pub use alloc::rc::{Rc as Shared, Weak};
 #[cfg(parallel)]
 pub use alloc::sync::{Arc as Shared, Weak};
-pub use atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+#[cfg(not(parallel))]
+pub(crate) use flag::FlagLock as RawSpinLock;
 pub use lock::{Mutex, MutexGuard, SpinGuard, SpinLock};
 pub use once::Once;
 pub use per_cpu::{CacheLine, PerCpu};
 pub use rank::Rank;
+#[cfg(parallel)]
+pub(crate) use ticket::TicketLock as RawSpinLock;
+pub use words::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
 
 /// The supertrait of a trait whose objects are shared: `Send + Sync` where code runs in parallel, otherwise nothing.
 #[cfg(parallel)]

@@ -2,8 +2,8 @@
 //!
 //! Taking it costs one atomic addition, and releasing it a plain store.
 
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use super::atomic::AtomicU32;
+use super::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub struct TicketLock {
     next: AtomicU32,

@@ -8,7 +8,9 @@ use core::arch::asm;
 const KERNEL_CODE: u64 = 0x10;
 pub const USER_DATA: usize = 0x2b;
 pub const USER_CODE: usize = 0x33;
-const TSS_SELECTOR: u16 = 0x38;
+/// Each CPU has its task state segment at a place of its own in its GDT, from this one on: see `cpu_number`.
+const FIRST_TSS: usize = if MAX_CPUS == 1 { SEGMENTS.len() } else { MAX_CPUS };
+const GDT_ENTRIES: usize = FIRST_TSS + MAX_CPUS + 1;
 const STUB_BYTES: usize = 16;
 const ENTRY_BYTES: usize = 128;
 const SEGMENTS: [u64; 7] =
@@ -21,7 +23,7 @@ pub struct Tables {
     scratch: usize,
     /// The task state segment. `trap.s` points its ring 0 stack at the running thread's registers.
     tss: [u32; 26],
-    gdt: [u64; 9],
+    gdt: [u64; GDT_ENTRIES],
     /// For the traps that can arrive on any stack: NMI, double fault and machine check.
     emergency_stack: [u128; 256],
 }
@@ -40,6 +42,16 @@ pub fn tables(cpu: usize) -> *mut Tables {
     (&raw mut TABLES).cast::<Tables>().wrapping_add(cpu)
 }
 
+/// Which CPU this is, from its task register. That touches no memory, and leaves FS and GS to the program.
+#[cfg(feature = "smp")]
+#[inline(always)]
+pub fn cpu_number() -> usize {
+    let selector: u32;
+    // SAFETY: it reads a register that `init` sets once. No stack ever moves to another CPU.
+    unsafe { asm!("str {:e}", out(reg) selector, options(pure, nomem, nostack, preserves_flags)) };
+    selector as usize / 8 % MAX_CPUS
+}
+
 /// # Safety
 /// Each processor must call this once, with its own number, and the first before any other starts.
 pub unsafe fn init(cpu: usize) {
@@ -50,8 +62,8 @@ pub unsafe fn init(cpu: usize) {
         (own.tss[9], own.tss[10]) = (emergency as u32, (emergency >> 32) as u32);
         own.tss[25] = 104 << 16; // The I/O bitmap lies past the limit, so programs reach no port.
         own.gdt[..7].copy_from_slice(&SEGMENTS);
-        own.gdt[7] = 103 | (tss & 0xff_ffff) << 16 | 0x89 << 40 | (tss >> 24 & 0xff) << 56;
-        own.gdt[8] = tss >> 32;
+        own.gdt[FIRST_TSS + cpu] = 103 | (tss & 0xff_ffff) << 16 | 0x89 << 40 | (tss >> 24 & 0xff) << 56;
+        own.gdt[FIRST_TSS + cpu + 1] = tss >> 32;
         if cpu == 0 {
             IDT = core::array::from_fn(gate);
         }
@@ -59,9 +71,9 @@ pub unsafe fn init(cpu: usize) {
             "lgdt [{}]",
             "lidt [{}]",
             "ltr {:x}",
-            in(reg) &Pointer(9 * 8 - 1, own.gdt.as_ptr() as usize),
+            in(reg) &Pointer(GDT_ENTRIES as u16 * 8 - 1, own.gdt.as_ptr() as usize),
             in(reg) &Pointer(VECTORS as u16 * 16 - 1, (&raw const IDT) as usize),
-            in(reg) TSS_SELECTOR,
+            in(reg) (FIRST_TSS + cpu) * 8,
         );
         write_msr(0xc000_0081, (USER_DATA as u64 - 8) << 48 | KERNEL_CODE << 32); // STAR
         write_msr(0xc000_0082, (syscall_entries as *const () as usize + cpu * ENTRY_BYTES) as u64); // LSTAR

@@ -23,6 +23,21 @@ pub fn invalidate_page(address: usize) {
     unsafe { asm!("invlpg [{}]", in(reg) address, options(nostack)) };
 }
 
+/// Drops this CPU's cached translations, but for global pages.
+#[inline]
+pub fn flush_tlb() {
+    // SAFETY: the same table stays loaded.
+    unsafe { asm!("mov {0}, cr3", "mov cr3, {0}", out(reg) _, options(nostack, preserves_flags)) };
+}
+
+/// # Safety
+/// `root` must be a root table with the kernel's upper half, and must live for as long as it is loaded.
+#[inline]
+pub unsafe fn load_root(root: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe { asm!("mov cr3, {}", in(reg) root, options(nostack, preserves_flags)) };
+}
+
 /// An I/O port that cannot reach memory.
 #[derive(Clone, Copy)]
 pub struct IoPort(u16);

@@ -1,6 +1,6 @@
 //! The processor: its tables, its traps and its registers.
 
-mod descriptors;
+pub mod descriptors;
 pub mod instructions;
 pub mod random;
 pub mod trap;

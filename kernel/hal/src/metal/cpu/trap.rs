@@ -1,10 +1,11 @@
-//! Running a program until it traps. Interrupts are on only in a program and in `idle`, and only set flags.
+//! Running a program until it traps. Interrupts are on only in a program and in `idle`. Their entry runs no Rust code:
+//! it returns from those two, which note the interrupt for this CPU's `take_interrupts`.
 
 use super::descriptors::{RING_0_STACK_AT, TABLES, Tables, USER_CODE, USER_DATA, tables};
 use crate::metal::{platform::apic, smp};
+use crate::sync::{AtomicU32, PerCpu};
 use crate::{Access, Interrupts, MAX_CPUS, Registers, Trap, USER_END};
 use core::arch::{asm, global_asm};
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub const TIMER_VECTOR: u32 = 32;
 pub const NETWORK_VECTOR: u32 = 33;
@@ -12,6 +13,10 @@ pub const POKE_VECTOR: u32 = 34;
 #[cfg(feature = "network")]
 pub const BUTTON_VECTOR: u32 = 35;
 pub const XEN_VECTOR: u32 = 36;
+#[cfg(feature = "volumes")]
+pub const DISK_VECTOR: u32 = 37;
+#[cfg(feature = "smp")]
+pub const FLUSH_VECTOR: u32 = 46;
 pub const SPURIOUS_VECTOR: u32 = 47;
 pub const VECTORS: usize = 48;
 
@@ -39,9 +44,13 @@ unsafe extern "C" {
     fn halt_once() -> u32;
 }
 
-static TIMER_FIRED: AtomicBool = AtomicBool::new(false);
-static NETWORK_FIRED: AtomicBool = AtomicBool::new(false);
-static BUTTON_PRESSED: AtomicBool = AtomicBool::new(false);
+const TIMER: u32 = 1;
+const NETWORK: u32 = 2;
+const BUTTON: u32 = 4;
+const DISK: u32 = 8;
+
+/// What has interrupted each CPU since it last asked. Only that CPU touches its word.
+static FIRED: PerCpu<AtomicU32> = crate::per_cpu!(AtomicU32::new(0));
 
 /// Returns the trap's vector. A kernel may expand this only once, since traps come back to it by name: a direct jump
 /// is always predicted, and a `ret` with no `call` never is.
@@ -86,12 +95,6 @@ unsafe fn enter(registers: &mut Registers, tables: *mut Tables, needs_iret: usiz
 
 #[inline(always)]
 pub fn run_user(registers: &mut Registers) -> Trap {
-    run_user_between(registers, || {}, || {})
-}
-
-/// `leave` runs just before the program does, and `come_back` just after it.
-#[inline(always)]
-pub fn run_user_between(registers: &mut Registers, leave: impl FnOnce(), come_back: impl FnOnce()) -> Trap {
     let Registers { rip, rcx, r11, rflags, .. } = *registers;
     // After most system calls nothing has changed, which one test can tell.
     let needs_iret = (rcx ^ rip)
@@ -107,10 +110,8 @@ pub fn run_user_between(registers: &mut Registers, leave: impl FnOnce(), come_ba
         }
     }
     let tables = tables(smp::current_cpu());
-    leave();
     // SAFETY: each condition has just been seen to.
     let vector = unsafe { enter(registers, tables, needs_iret) };
-    come_back();
     match vector {
         SYSCALL => Trap::Syscall,
         PAGE_FAULT => page_fault(registers.error),
@@ -136,6 +137,9 @@ fn page_fault(error: usize) -> Trap {
 
 /// Sleeps until an interrupt arrives.
 pub fn idle() {
+    #[cfg(feature = "smp")]
+    note_interrupt(smp::halt());
+    #[cfg(not(feature = "smp"))]
     note_interrupt(halt());
 }
 
@@ -147,11 +151,15 @@ pub fn halt() -> u32 {
 
 pub fn note_interrupt(vector: u32) {
     match vector {
-        TIMER_VECTOR => TIMER_FIRED.store(true, Relaxed),
-        NETWORK_VECTOR => NETWORK_FIRED.store(true, Relaxed),
+        TIMER_VECTOR => fire(TIMER),
+        NETWORK_VECTOR => fire(NETWORK),
         POKE_VECTOR => {}
+        #[cfg(feature = "smp")]
+        FLUSH_VECTOR => smp::answer_flushes(),
+        #[cfg(feature = "volumes")]
+        DISK_VECTOR => fire(DISK),
         #[cfg(feature = "network")]
-        BUTTON_VECTOR => _ = BUTTON_PRESSED.fetch_or(crate::metal::platform::button::was_pressed(), Relaxed),
+        BUTTON_VECTOR => fire(BUTTON * u32::from(crate::metal::platform::button::was_pressed())),
         #[cfg(feature = "network")]
         XEN_VECTOR => return note_xen_events(),
         _ => return,
@@ -160,20 +168,29 @@ pub fn note_interrupt(vector: u32) {
     apic::end_of_interrupt();
 }
 
+#[inline(always)]
+fn fire(sources: u32) {
+    FIRED.get().store(FIRED.get().load() | sources);
+}
+
 /// Xen's vector bypasses the APIC.
 #[cfg(feature = "network")]
 fn note_xen_events() {
     use crate::metal::xen::events;
     let events = events::take();
     crate::counts::INTERRUPTS.add(1);
-    NETWORK_FIRED.fetch_or(events.network, Relaxed);
-    BUTTON_PRESSED.fetch_or(events.store && events::take_shutdown_request(), Relaxed);
+    fire(NETWORK * u32::from(events.network));
+    fire(BUTTON * u32::from(events.store && events::take_shutdown_request()));
 }
 
+/// The interrupts that this CPU has had since it last asked.
+#[inline]
 pub fn take_interrupts() -> Interrupts {
-    let [timer, network, power_button] =
-        [&TIMER_FIRED, &NETWORK_FIRED, &BUTTON_PRESSED].map(|flag| flag.swap(false, Relaxed));
-    Interrupts { timer, network, power_button }
+    let fired = FIRED.get().load();
+    FIRED.get().store(0);
+    let [timer, network, power_button, disk] =
+        [TIMER, NETWORK, BUTTON, DISK].map(|source| fired & source != 0);
+    Interrupts { timer, network, power_button, disk }
 }
 
 extern "C" fn fatal(vector: usize, ip: usize, address: usize) -> ! {

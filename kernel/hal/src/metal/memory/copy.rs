@@ -6,8 +6,16 @@ static FAST_STRINGS_FROM: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 core::arch::global_asm!(include_str!("copy.s"), fast_strings_from = sym FAST_STRINGS_FROM);
 
+/// What an access to a program's memory returns in place of the address of a page fault.
+pub(super) const NO_FAULT: usize = usize::MAX;
+
 unsafe extern "C" {
     pub(super) fn user_copy(to: *mut u8, from: *const u8, bytes: usize) -> usize;
+    /// Leaves the word's old value in `expected`.
+    pub(super) fn user_compare_exchange(word: *mut u32, expected: &mut u32, new: u32) -> usize;
+    /// `memmove` and `memset` under names that the compiler does not know, for bytes that others may be changing.
+    pub(super) fn move_shared(to: *mut u8, from: *const u8, bytes: usize);
+    pub(super) fn fill_shared(to: *mut u8, byte: u32, bytes: usize);
 }
 
 /// For a processor that has fast string instructions.

@@ -1,5 +1,6 @@
 // Copies rdx bytes from rsi to rdi, lowest first, and keeps rax. Long runs use `rep movsb` where that is fast.
-.macro copy_forward
+// `tail` copies the last 31 bytes or fewer, and returns.
+.macro copy_forward tail
     cmp rdx, 32
     jb 3f
     cmp rdx, [rip + {fast_strings_from}]
@@ -26,7 +27,15 @@
     sub rdx, 32
     cmp rdx, 32
     jae 2b
-3:  cmp edx, 16                         // The tail: both ends are loaded before either is stored.
+3:  \tail
+8:  mov rcx, rdx
+    rep movsb
+    ret
+.endm
+
+// With few branches: the two ends overlap, and both are loaded before either is stored.
+.macro overlapping_tail
+    cmp edx, 16
     jb 4f
     mov rcx, [rsi]
     mov r8, [rsi + 8]
@@ -60,22 +69,55 @@
     dec edx
     jmp 6b
 7:  ret
-8:  mov rcx, rdx
-    rep movsb
-    ret
+.endm
+
+.macro copy_part bytes, register
+    test dl, \bytes
+    jz 4f
+    mov \register, [rsi]
+    mov [rdi], \register
+    add rsi, \bytes
+    add rdi, \bytes
+4:
+.endm
+
+// Stores each byte once: a second store could undo what another thread has written since the first.
+.macro exact_tail
+    test dl, 16
+    jz 4f
+    mov rcx, [rsi]
+    mov [rdi], rcx
+    mov rcx, [rsi + 8]
+    mov [rdi + 8], rcx
+    add rsi, 16
+    add rdi, 16
+4:  copy_part 8, rcx
+    test dl, 7
+    jz 5f
+    copy_part 4, ecx
+    copy_part 2, cx
+    copy_part 1, cl
+5:  ret
 .endm
 
 .pushsection .text.hot, "ax"
-.global memcpy, memmove, memset, user_copy, user_copy_failed
+.global memcpy, memmove, memset, move_shared, fill_shared, user_copy, user_compare_exchange, user_copy_failed
 
-// Returns -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`.
+// These two return -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`.
 user_copy:
     mov rax, -1
-    copy_forward
+    copy_forward exact_tail
+user_compare_exchange:
+    mov eax, [rsi]
+    lock cmpxchg [rdi], edx
+    mov [rsi], eax
+    mov rax, -1
+    ret
 user_copy_failed:
     mov rax, cr2
     ret
 
+move_shared:
 memmove:
     mov rax, rdi
     sub rax, rsi
@@ -83,7 +125,7 @@ memmove:
     jb move_backward
 memcpy:
     mov rax, rdi
-    copy_forward
+    copy_forward overlapping_tail
 
 move_backward:
     mov rax, rdi
@@ -100,6 +142,7 @@ move_backward:
     jmp 3b
 4:  ret
 
+fill_shared:
 memset:
     mov r8, rdi
     movzx eax, sil

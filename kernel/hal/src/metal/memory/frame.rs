@@ -1,255 +1,213 @@
-//! Physical pages. Freed ones are reused first, so the host backs no more memory than the guest has needed at once.
+//! The allocator of physical pages. It deals in physical addresses, and never touches a free page.
+//!
+//! The last pages are a reserve for the kernel's small allocations, which cannot fail: with them it can still return an
+//! error, or end a process. Nothing that a program maps comes from the reserve.
 
+use super::bitmap::Bitmap;
+#[cfg(feature = "smp")]
+use super::frame_cache;
 use super::pointer;
-use crate::metal::lock::Lock;
-use crate::metal::platform::start_info::MAX_RAM_RANGES;
+use crate::sync::{CacheLine, Rank, SpinLock};
 use crate::{LARGE_PAGE_BYTES, MemoryUse, OutOfMemory, PAGE_BYTES};
 use core::ops::Range;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 /// The page where further processors start.
 pub const TRAMPOLINE: usize = PAGE_BYTES;
 /// That, and the low memory that firmware still uses: its data area, and everything from its extended one up to 1 MiB.
 const FIRMWARE: [Range<usize>; 2] = [0..TRAMPOLINE + PAGE_BYTES, 0x9_f000..0x10_0000];
-/// Set in a page's count while its bytes are lent.
-const LENT: u32 = 1 << 31;
-const MAX_RANGES: usize = MAX_RAM_RANGES + 8;
-const PAGES_IN_LARGE: usize = LARGE_PAGE_BYTES / PAGE_BYTES;
+const MAX_RESERVE_PAGES: usize = (4 << 20) / PAGE_BYTES;
 
-struct Allocator {
-    /// Memory that has never been handed out.
-    fresh: [Range<usize>; MAX_RANGES],
-    /// The first freed page, which holds the address of the next. Zero ends the list.
-    freed: usize,
-    /// The same for large pages. They are broken up when small ones run out, and small ones never join again.
-    freed_large: usize,
-    usage: MemoryUse,
+/// How far into the reserve an allocation may go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reserve {
+    All = 0,
+    Half = 1,
+    Untouched = 2,
 }
 
-static ALLOCATOR: Lock<Allocator> = Lock::new(Allocator {
-    fresh: [const { 0..0 }; MAX_RANGES],
-    freed: 0,
-    freed_large: 0,
-    usage: MemoryUse { total_pages: 0, free_pages: 0 },
-});
-/// Physical address of the table of reference counts: one `u32` a page, valid while the page is a `Frame`.
-static COUNTS: AtomicUsize = AtomicUsize::new(0);
+/// The free pages that are in no CPU's cache.
+pub(super) struct Pool {
+    pages: SpinLock<Bitmap>,
+    /// Written under the lock, and read without it.
+    count: AtomicUsize,
+}
 
-pub(super) fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
-    ALLOCATOR.with(|allocator| {
-        let mut count = 0;
-        for range in ram {
-            let (mut start, end) = (range.start.next_multiple_of(PAGE_BYTES), range.end & !(PAGE_BYTES - 1));
-            while start < end && count < MAX_RANGES {
-                let holes =
-                    reserved.iter().chain(&FIRMWARE).filter(|hole| hole.end > start && !hole.is_empty());
-                let hole = holes.min_by_key(|hole| hole.start).cloned().unwrap_or(end..end);
-                let free = start..(hole.start & !(PAGE_BYTES - 1)).min(end);
-                if !free.is_empty() {
-                    allocator.usage.total_pages += free.len() / PAGE_BYTES;
-                    allocator.fresh[count] = free;
-                    count += 1;
-                }
-                start = hole.end.min(end).next_multiple_of(PAGE_BYTES);
-            }
+pub(super) static POOL: CacheLine<Pool> =
+    CacheLine(Pool { pages: SpinLock::new(Rank::Frames, Bitmap::empty()), count: AtomicUsize::new(0) });
+static TOTAL_PAGES: AtomicUsize = AtomicUsize::new(0);
+static HALF_RESERVE_PAGES: AtomicUsize = AtomicUsize::new(0);
+/// The address of the table behind `word`.
+static WORDS: AtomicUsize = AtomicUsize::new(0);
+
+impl Reserve {
+    /// How many pages the pool could give.
+    #[inline(always)]
+    pub(super) fn room(self) -> usize {
+        POOL.0.count.load(Relaxed).saturating_sub(self as usize * HALF_RESERVE_PAGES.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn has_room_for(self, pages: usize) -> bool {
+        #[cfg(feature = "smp")]
+        if self.room() < pages {
+            frame_cache::empty();
         }
-        allocator.usage.free_pages = allocator.usage.total_pages;
-    });
-    let pages = ram.iter().map(|range| range.end).max().unwrap_or(0) / PAGE_BYTES;
-    COUNTS.store(
-        allocate_run((pages * size_of::<u32>()).div_ceil(PAGE_BYTES)).expect("no memory to boot"),
-        Relaxed,
-    );
-}
-
-#[inline]
-pub fn memory_use() -> MemoryUse {
-    ALLOCATOR.with(|allocator| allocator.usage)
-}
-
-/// Neighbouring pages with any contents.
-pub fn allocate_run(pages: usize) -> Result<usize, OutOfMemory> {
-    ALLOCATOR.with(|allocator| {
-        let range =
-            allocator.fresh.iter_mut().find(|range| range.len() >= pages * PAGE_BYTES).ok_or(OutOfMemory)?;
-        range.start += pages * PAGE_BYTES;
-        allocator.usage.free_pages -= pages;
-        Ok(range.start - pages * PAGE_BYTES)
-    })
-}
-
-#[inline]
-pub fn allocate() -> Result<usize, OutOfMemory> {
-    let reused = ALLOCATOR.with(|allocator| {
-        let page = allocator.freed;
-        if page != 0 {
-            // SAFETY: a freed page belongs to the allocator, and starts with the link.
-            allocator.freed = unsafe { *pointer(page) };
-            allocator.usage.free_pages -= 1;
-        }
-        page
-    });
-    if reused == 0 { allocate_more() } else { Ok(reused) }
-}
-
-fn allocate_more() -> Result<usize, OutOfMemory> {
-    let Some(large) = reuse_large() else { return allocate_run(1) };
-    // SAFETY: the large page is ours.
-    unsafe { free_run(large + PAGE_BYTES..large + LARGE_PAGE_BYTES) };
-    Ok(large)
-}
-
-fn reuse_large() -> Option<usize> {
-    ALLOCATOR.with(|allocator| {
-        let page = Some(allocator.freed_large).filter(|&page| page != 0)?;
-        // SAFETY: as in `allocate`.
-        allocator.freed_large = unsafe { *pointer(page) };
-        allocator.usage.free_pages -= PAGES_IN_LARGE;
-        Some(page)
-    })
-}
-
-/// An aligned run with any contents. It is cut from fresh memory only while few small pages wait to be reused.
-pub(super) fn allocate_large() -> Option<usize> {
-    reuse_large().or_else(|| {
-        let skipped = ALLOCATOR.with(|allocator| {
-            let fresh_pages = allocator.fresh.iter().map(Range::len).sum::<usize>() / PAGE_BYTES;
-            let may_grow = allocator.usage.free_pages - fresh_pages < 4 * PAGES_IN_LARGE;
-            let range = allocator.fresh.iter_mut().find(|it| may_grow && it.len() >= 2 * LARGE_PAGE_BYTES)?;
-            let skipped = range.start..range.start.next_multiple_of(LARGE_PAGE_BYTES);
-            range.start = skipped.end + LARGE_PAGE_BYTES;
-            allocator.usage.free_pages -= skipped.len() / PAGE_BYTES + PAGES_IN_LARGE;
-            Some(skipped)
-        })?;
-        // SAFETY: those pages have just been taken.
-        unsafe { free_run(skipped.clone()) };
-        Some(skipped.end)
-    })
-}
-
-/// # Safety
-/// The page must come from [`allocate_large`], and nothing may use it afterwards.
-pub(super) unsafe fn free_large(page: usize) {
-    ALLOCATOR.with(|allocator| {
-        // SAFETY: as in `free`.
-        unsafe { *pointer(page) = allocator.freed_large };
-        allocator.freed_large = page;
-        allocator.usage.free_pages += PAGES_IN_LARGE;
-    });
-}
-
-/// # Safety
-/// As for [`free`], for each page.
-unsafe fn free_run(mut pages: Range<usize>) {
-    while !pages.is_empty() {
-        pages.end -= PAGE_BYTES;
-        // SAFETY: passed on to the caller.
-        unsafe { free(pages.end) };
+        self.room() >= pages
     }
 }
 
+impl Pool {
+    /// Lets `take` remove `count` pages, unless that would go too far into the reserve.
+    #[inline(always)]
+    pub(super) fn take(
+        &self,
+        count: usize,
+        reserve: Reserve,
+        take: impl FnOnce(&mut Bitmap) -> Option<usize>,
+    ) -> Result<usize, OutOfMemory> {
+        let mut pages = self.pages.lock();
+        if reserve.room() < count {
+            return Err(OutOfMemory);
+        }
+        let first = take(&mut pages).ok_or(OutOfMemory)?;
+        self.count.store(self.count.load(Relaxed) - count, Relaxed);
+        Ok(first * PAGE_BYTES)
+    }
+
+    /// Lets `give` add `count` pages.
+    #[inline(always)]
+    pub(super) fn give(&self, count: usize, give: impl FnOnce(&mut Bitmap)) {
+        let mut pages = self.pages.lock();
+        give(&mut pages);
+        self.count.store(self.count.load(Relaxed) + count, Relaxed);
+    }
+}
+
+/// # Safety
+/// Call it once. `ram` must be memory that is unused but for `reserved`, and its start must be in the direct map.
+pub(super) unsafe fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
+    let pages = ram.iter().map(|range| range.end).max().unwrap_or(0) / PAGE_BYTES;
+    let bitmap_words = Bitmap::words_for(pages);
+    let bitmap_bytes = bitmap_words * size_of::<usize>();
+    let tables_bytes = (bitmap_bytes + pages * size_of::<u32>()).next_multiple_of(PAGE_BYTES);
+    let mut tables = 0;
+    each_free_range(ram, reserved, &mut |free| {
+        if free.len() >= tables_bytes && (tables == 0 || free.start < tables) {
+            tables = free.start;
+        }
+    });
+    assert!(tables != 0, "no memory to boot");
+    WORDS.store(pointer::<u8>(tables + bitmap_bytes) as usize, Relaxed);
+    // SAFETY: the memory is free, and is left out of the pool below.
+    *POOL.0.pages.lock() =
+        Bitmap::new(unsafe { core::slice::from_raw_parts_mut(pointer(tables), bitmap_words) });
+    each_free_range(ram, reserved, &mut |free| {
+        let start = if free.start == tables { tables + tables_bytes } else { free.start };
+        // SAFETY: passed on to the caller.
+        unsafe { free_run(start, (free.end - start) / PAGE_BYTES) };
+    });
+    let total = POOL.0.count.load(Relaxed) + tables_bytes / PAGE_BYTES;
+    TOTAL_PAGES.store(total, Relaxed);
+    HALF_RESERVE_PAGES.store((total / 64).min(MAX_RESERVE_PAGES) / 2, Relaxed);
+}
+
+/// Gives `found` each run of whole pages that lies in `ram` and is not reserved.
+fn each_free_range(ram: &[Range<usize>], reserved: &[Range<usize>], found: &mut dyn FnMut(Range<usize>)) {
+    for range in ram {
+        let (mut start, end) = (range.start.next_multiple_of(PAGE_BYTES), range.end & !(PAGE_BYTES - 1));
+        while start < end {
+            let holes = reserved.iter().chain(&FIRMWARE).filter(|hole| hole.end > start && !hole.is_empty());
+            let hole = holes.min_by_key(|hole| hole.start).cloned().unwrap_or(end..end);
+            let free = start..(hole.start & !(PAGE_BYTES - 1)).min(end);
+            if !free.is_empty() {
+                found(free);
+            }
+            start = hole.end.min(end).next_multiple_of(PAGE_BYTES);
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn total_pages() -> usize {
+    TOTAL_PAGES.load(Relaxed)
+}
+
+/// The free pages include the reserve.
 #[inline]
-pub fn allocate_zeroed() -> Result<usize, OutOfMemory> {
-    let page = allocate()?;
+pub fn memory_use() -> MemoryUse {
+    let free_pages = Reserve::All.room();
+    #[cfg(feature = "smp")]
+    let free_pages = (free_pages + frame_cache::pages()).min(total_pages());
+    MemoryUse { total_pages: total_pages(), free_pages }
+}
+
+/// Whether memory above the reserve is free. An operation that keeps memory asks this first.
+#[inline]
+pub fn has_room() -> bool {
+    Reserve::Untouched.has_room_for(1)
+}
+
+#[inline]
+pub fn has_room_for(bytes: usize) -> bool {
+    Reserve::Untouched.has_room_for(bytes.div_ceil(PAGE_BYTES))
+}
+
+/// A page with any contents.
+#[inline]
+pub fn allocate(reserve: Reserve) -> Result<usize, OutOfMemory> {
+    #[cfg(feature = "smp")]
+    if let Some(page) = frame_cache::take() {
+        return Ok(page);
+    }
+    POOL.0.take(1, reserve, Bitmap::take)
+}
+
+#[inline]
+pub fn allocate_zeroed(reserve: Reserve) -> Result<usize, OutOfMemory> {
+    let page = allocate(reserve)?;
     // SAFETY: the page is ours alone.
     unsafe { pointer::<u8>(page).write_bytes(0, PAGE_BYTES) };
     Ok(page)
 }
 
+/// Neighbouring pages with any contents, for a device.
+pub fn allocate_run(pages: usize) -> Result<usize, OutOfMemory> {
+    allocate_run_within(pages, Reserve::All)
+}
+
+pub(super) fn allocate_run_within(pages: usize, reserve: Reserve) -> Result<usize, OutOfMemory> {
+    POOL.0.take(pages, reserve, |free| free.take_run(pages))
+}
+
+/// The run behind a large page, with any contents.
+pub(super) fn allocate_large() -> Result<usize, OutOfMemory> {
+    const PAGES: usize = LARGE_PAGE_BYTES / PAGE_BYTES;
+    POOL.0.take(PAGES, Reserve::Untouched, |free| free.take_aligned(PAGES))
+}
+
 /// # Safety
-/// The page must come from [`allocate`], and nothing may use it afterwards.
+/// The page must be allocated, and nothing may use it afterwards, not even through a stale translation.
 #[inline]
 pub(super) unsafe fn free(page: usize) {
-    ALLOCATOR.with(|allocator| {
-        // SAFETY: the page now belongs to the allocator.
-        unsafe { *pointer(page) = allocator.freed };
-        allocator.freed = page;
-        allocator.usage.free_pages += 1;
-    });
+    #[cfg(feature = "smp")]
+    frame_cache::give(page);
+    #[cfg(not(feature = "smp"))]
+    POOL.0.give(1, |free| free.give(page / PAGE_BYTES));
 }
 
-/// The table covers all memory, and only kernel code touches it.
-#[inline]
-pub(super) fn count(page: usize) -> *mut u32 {
-    pointer::<u32>(COUNTS.load(Relaxed)).wrapping_add(page / PAGE_BYTES)
+/// # Safety
+/// As for [`free`], for each page.
+pub(super) unsafe fn free_run(start: usize, pages: usize) {
+    POOL.0.give(pages, |free| free.give_run(start / PAGE_BYTES..start / PAGE_BYTES + pages));
 }
 
-/// A counted reference to a page, which programs and files may share.
-pub struct Frame(usize);
-
-impl Frame {
-    #[inline]
-    pub fn zeroed() -> Result<Self, OutOfMemory> {
-        let frame = Self(allocate_zeroed()?);
-        // SAFETY: see `count`.
-        unsafe { *frame.count() = 1 };
-        Ok(frame)
-    }
-
-    pub fn duplicate(&self) -> Result<Self, OutOfMemory> {
-        let frame = Self(allocate()?);
-        // SAFETY: see `count`.
-        unsafe { *frame.count() = 1 };
-        self.with(|bytes| frame.write(0, bytes));
-        Ok(frame)
-    }
-
-    /// Lends the bytes. Lending a page that is already lent is a bug, and panics.
-    pub fn with<R>(&self, action: impl FnOnce(&mut [u8; PAGE_BYTES]) -> R) -> R {
-        // SAFETY: see `count`. The flag keeps a second reference from being made. A program's mapping of the
-        // page is opaque to the compiler, and the kernel only copies such bytes, so any values will do.
-        unsafe {
-            assert!(*self.count() & LENT == 0);
-            *self.count() |= LENT;
-            let result = action(&mut *pointer(self.0));
-            *self.count() &= !LENT;
-            result
-        }
-    }
-
-    pub fn write(&self, offset: usize, bytes: &[u8]) {
-        self.with(|page| page[offset..][..bytes.len()].copy_from_slice(bytes));
-    }
-
-    /// How many references to the page exist, mappings included.
-    pub fn references(&self) -> u32 {
-        // SAFETY: see `count`.
-        unsafe { *self.count() & !LENT }
-    }
-
-    fn count(&self) -> *mut u32 {
-        count(self.0)
-    }
-
-    pub(super) fn into_raw(self) -> usize {
-        core::mem::ManuallyDrop::new(self).0
-    }
-
-    /// # Safety
-    /// `page` must come from `into_raw`, and the result may be dropped only once for it.
-    pub(super) unsafe fn from_raw(page: usize) -> Self {
-        Self(page)
-    }
-}
-
-impl Clone for Frame {
-    fn clone(&self) -> Self {
-        assert!(self.references() < LENT - 1);
-        // SAFETY: see `count`.
-        unsafe { *self.count() += 1 };
-        Self(self.0)
-    }
-}
-
-impl Drop for Frame {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: see `count`. With the last reference goes the last use.
-        unsafe {
-            *self.count() -= 1;
-            if self.references() == 0 {
-                free(self.0);
-            }
-        }
-    }
+/// A word for whoever has allocated the page, with any contents at first. A `Frame` keeps its count there.
+///
+/// # Safety
+/// The page must be allocated.
+#[inline(always)]
+pub(super) unsafe fn word(page: usize) -> &'static AtomicU32 {
+    // SAFETY: the table covers all memory.
+    unsafe { &*(WORDS.load(Relaxed) as *const AtomicU32).add(page / PAGE_BYTES) }
 }

@@ -1,76 +1,79 @@
-//! The heap: one run of virtual addresses, which takes frames as it grows and returns them as it shrinks.
-//! The program is all that the machine is for, so a heap that cannot grow ends it as out of memory.
+//! The heap. Small blocks come from slabs, and larger ones are whole pages: neighbours in the direct map if there is
+//! such a run, and otherwise scattered ones. Whatever is freed goes back to the frame allocator.
+//!
+//! An allocator cannot tell whether its caller can handle failure, so the size decides how much of the reserve a block
+//! may take: all of it up to a page, half of it up to `MEDIUM_BYTES`, and none beyond.
 
-use super::{DEVICE_BASE, HEAP_BASE, frame, kernel_map};
-use crate::PAGE_BYTES;
-use crate::metal::{lock::Lock, out_of_memory};
+use super::frame::{self, Reserve};
+#[cfg(not(feature = "smp"))]
+use super::slab as small;
+#[cfg(feature = "smp")]
+use super::slab_cache as small;
+use super::{DIRECT_MAP, SCATTERED_BASE, pointer, scattered, slab};
+use crate::sync::{AtomicBool, PerCpu};
+use crate::{OutOfMemory, PAGE_BYTES};
 use core::alloc::{GlobalAlloc, Layout};
-use core::ptr::NonNull;
-use talc::base::{Talc, binning::Binning};
-use talc::{DefaultBinning, source::Source};
 
-/// Free space at the top that is kept, so that a steady load maps and unmaps nothing.
-const SLACK_BYTES: usize = 1 << 20;
+const MEDIUM_BYTES: usize = 64 << 10;
 
-#[derive(Debug)]
-struct Frames {
-    end: usize,
+static HAS_REFUSED: PerCpu<AtomicBool> = crate::per_cpu!(AtomicBool::new(false));
+
+/// Whether this CPU's last request for pages failed. If so, a panic most likely comes from an infallible allocation.
+pub fn has_just_refused() -> bool {
+    HAS_REFUSED.get().load()
 }
 
-// SAFETY: neither method uses the heap, and both offer only pages that are mapped for it alone.
-unsafe impl Source for Frames {
-    const TRACK_HEAP_END: bool = true;
+pub struct Heap;
 
-    fn acquire<B: Binning>(talc: &mut Talc<Self, B>, layout: Layout) -> Result<(), ()> {
-        let start = talc.source.end;
-        let bytes = (layout.size() + layout.align() + 2 * PAGE_BYTES).next_multiple_of(PAGE_BYTES);
-        if bytes > DEVICE_BASE - start {
-            return Err(());
-        }
-        // SAFETY: the pages lie just past the heap's end, which is page-aligned.
-        unsafe {
-            for page in (start..start + bytes).step_by(PAGE_BYTES) {
-                kernel_map::map(page, frame::allocate().map_err(drop)? | kernel_map::DATA).map_err(drop)?;
-            }
-            talc.source.end += bytes;
-            if start == HEAP_BASE {
-                talc.claim(start as *mut u8, bytes).ok_or(())?;
-            } else {
-                talc.extend(NonNull::new_unchecked(start as *mut u8), (start + bytes) as *mut u8);
-            }
-        }
-        Ok(())
-    }
-
-    unsafe fn resize(&mut self, unused: *mut u8, end: *mut u8, _: bool) -> *mut u8 {
-        // Other processors may hold translations of the heap, so with several it never shrinks.
-        if crate::MAX_CPUS == 1 && end as usize - unused as usize > 2 * SLACK_BYTES {
-            while self.end > unused as usize + SLACK_BYTES {
-                self.end -= PAGE_BYTES;
-                // SAFETY: no allocation lies above `unused`, and the new end tells talc that the page is gone.
-                unsafe { frame::free(kernel_map::unmap(self.end)) };
-            }
-        }
-        self.end as *mut u8
-    }
-}
-
-struct Heap(Lock<Talc<Frames, DefaultBinning>>);
-
-#[global_allocator]
-static HEAP: Heap = Heap(Lock::new(Talc::new(Frames { end: HEAP_BASE })));
-
-// SAFETY: talc keeps the contract, and the lock gives it one caller at a time.
+// SAFETY: each block is part of a slab or of pages that nothing else has, and `slab::class` sees to its alignment.
 unsafe impl GlobalAlloc for Heap {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller passes no empty layout.
-        self.0.with(|talc| unsafe { talc.allocate(layout) }).unwrap_or_else(|| out_of_memory()).as_ptr()
+        match slab::class(layout) {
+            Some(class) => small::take(class),
+            None if layout.align() <= PAGE_BYTES => allocate_pages(layout.size().div_ceil(PAGE_BYTES)),
+            None => core::ptr::null_mut(),
+        }
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller passes a block from `alloc`, with its layout.
-        self.0.with(|talc| unsafe { talc.deallocate(block, layout) });
+        unsafe {
+            match slab::class(layout) {
+                Some(class) => small::give(class, block),
+                None => free_pages(block, layout.size().div_ceil(PAGE_BYTES)),
+            }
+        }
+    }
+}
+
+/// Returns null if there are none.
+#[inline(never)]
+pub(super) fn allocate_pages(pages: usize) -> *mut u8 {
+    let block = if pages == 1 { frame::allocate(Reserve::All).map(pointer) } else { allocate_several(pages) };
+    HAS_REFUSED.get().store(block.is_err());
+    block.unwrap_or_default()
+}
+
+fn allocate_several(pages: usize) -> Result<*mut u8, OutOfMemory> {
+    let reserve = if pages <= MEDIUM_BYTES / PAGE_BYTES { Reserve::Half } else { Reserve::Untouched };
+    if !reserve.has_room_for(pages) {
+        return Err(OutOfMemory);
+    }
+    frame::allocate_run_within(pages, reserve).map(pointer).or_else(|_| scattered::allocate(pages, reserve))
+}
+
+/// # Safety
+/// The block must come from [`allocate_pages`] with that count, and have no further use.
+#[inline(never)]
+pub(super) unsafe fn free_pages(block: *mut u8, pages: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match block.addr() {
+            address if pages == 1 => frame::free(address - DIRECT_MAP),
+            address if address < SCATTERED_BASE => frame::free_run(address - DIRECT_MAP, pages),
+            address => scattered::free(address, pages),
+        }
     }
 }

@@ -1,21 +1,24 @@
-//! A program's large pages. One is always present, writable, not executable and its table's alone: before it can
-//! be anything else it is split into frames. That must not fail, so each keeps a spare page for their table.
+//! A program's large pages. One is always writable, not executable and its table's alone: before it can be anything
+//! else it is split into frames. That must not fail, so each keeps a spare page for their table.
 
-use super::entry::{self, ADDRESS, ENTRIES, LARGE, PRESENT, TOUCHED, USER, WRITABLE};
-use super::{frame, pointer};
+use super::counted::Frame;
+use super::entry::{self, ADDRESS, ENTRIES, LARGE, PRESENT, Slot, TOUCHED, USER, WRITABLE};
+use super::frame::{self, Reserve};
+use super::pointer;
 use crate::{LARGE_PAGE_BYTES, PAGE_BYTES};
+use core::sync::atomic::Ordering::Relaxed;
 
 /// The address of a new one, full of zeros.
 pub fn zeroed() -> Option<usize> {
-    let page = frame::allocate_large()?;
-    // SAFETY: both are ours alone. Until it is split, the count of its first page is free to hold the spare's number.
+    let page = frame::allocate_large().ok()?;
+    // SAFETY: both are ours alone. Until it is split, the word of its first page holds the spare's number.
     unsafe {
-        let Ok(spare) = frame::allocate() else {
-            frame::free_large(page);
+        let Ok(spare) = frame::allocate(Reserve::Untouched) else {
+            frame::free_run(page, ENTRIES);
             return None;
         };
         pointer::<u8>(page).write_bytes(0, LARGE_PAGE_BYTES);
-        *frame::count(page) = (spare / PAGE_BYTES) as u32;
+        frame::word(page).store((spare / PAGE_BYTES) as u32, Relaxed);
         Some(page)
     }
 }
@@ -24,7 +27,7 @@ pub fn zeroed() -> Option<usize> {
 /// `page` must come from [`zeroed`], and be whole.
 unsafe fn spare(page: usize) -> usize {
     // SAFETY: see `zeroed`.
-    unsafe { *frame::count(page) as usize * PAGE_BYTES }
+    unsafe { frame::word(page).load(Relaxed) as usize * PAGE_BYTES }
 }
 
 /// Replaces the entry with a table of frames that maps the same. So a cached translation stays right, and
@@ -33,18 +36,15 @@ unsafe fn spare(page: usize) -> usize {
 /// # Safety
 /// `slot` must map a page from [`zeroed`].
 #[cold]
-pub unsafe fn split(slot: &mut usize) {
+pub unsafe fn split(slot: &Slot) {
+    let (page, flags) = (slot.get() & ADDRESS, slot.get() & !(ADDRESS | LARGE));
     // SAFETY: the spare page is ours, and each new entry takes the one reference to its frame.
     unsafe {
-        let table = spare(*slot & ADDRESS);
-        for index in 0..ENTRIES {
-            let small = (*slot & !LARGE) + index * PAGE_BYTES;
-            *frame::count(small & ADDRESS) = 1;
-            *entry::slot(table, index * PAGE_BYTES, 0) = small;
+        let table = spare(page);
+        for (index, small) in entry::slots(table).iter().enumerate() {
+            small.set(Frame::first(page + index * PAGE_BYTES).into_raw() | flags);
         }
-        // Other processors may be walking the table.
-        core::sync::atomic::fence(core::sync::atomic::Ordering::Release);
-        *slot = table | PRESENT | WRITABLE | TOUCHED | USER;
+        slot.set(table | PRESENT | WRITABLE | TOUCHED | USER);
     }
 }
 
@@ -54,6 +54,6 @@ pub unsafe fn free(page: usize) {
     // SAFETY: passed on to the caller.
     unsafe {
         frame::free(spare(page));
-        frame::free_large(page);
+        frame::free_run(page, ENTRIES);
     }
 }

@@ -25,10 +25,8 @@ impl Mmio {
         let base = NEXT_ADDRESS.fetch_add(mapped, Relaxed);
         for at in (0..mapped).step_by(PAGE_BYTES) {
             // SAFETY: each address of the window is handed out once.
-            unsafe {
-                kernel_map::map(base + at, (physical - offset + at) | kernel_map::DATA | entry::UNCACHED)
-            }
-            .unwrap_or_else(|_| out_of_memory());
+            unsafe { kernel_map::map(base + at, (physical - offset + at) | entry::DATA | entry::UNCACHED) }
+                .unwrap_or_else(|_| out_of_memory());
         }
         Self { base: base + offset, bytes }
     }

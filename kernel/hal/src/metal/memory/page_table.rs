@@ -1,303 +1,268 @@
 //! A program's page table. Each entry that holds a frame owns one reference to it.
 //! An entry may hold a page without being present: that is how a page with no access keeps its contents.
+//!
+//! When a method returns, no CPU can use a page or a right that it took away. A right that it added may still meet one
+//! page fault, after which the access works.
 
-use super::entry::{self, ADDRESS, ENTRIES, LARGE, NO_EXECUTE, PRESENT, ROOT_LEVEL, TOUCHED, USER, WRITABLE};
-use super::frame::{self, Frame};
-use super::{DIRECT_MAP, HEAP_BASE, kernel_map, large, pointer};
-use crate::metal::{cpu::instructions::invalidate_page, smp};
-use crate::{Access, Backing, LARGE_PAGE_BYTES, MAX_CPUS, OutOfMemory, PAGE_BYTES, Protection, USER_END};
+use super::counted::Frame;
+use super::entry::{
+    self, ADDRESS, COUNTED, ENTRIES, LARGE, NO_EXECUTE, PRESENT, Slot, TOUCHED, USER, WRITABLE,
+};
+use super::root::{self, TableHandle};
+use super::update::{self, Change, Covered, Update};
+use super::{DIRECT_MAP, SCATTERED_BASE, large};
+use crate::metal::cpu::instructions::invalidate_page;
+use crate::metal::smp::Stale;
+use crate::{Access, Backing, LARGE_PAGE_BYTES, OutOfMemory, PAGE_BYTES, Protection, USER_END};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// Set, among the bits that the processor ignores, where the page is a `Frame` and not part of the image.
-const COUNTED: usize = 1 << 9;
-/// From this many changed pages on, one flush of everything is cheaper than one for each.
-const FLUSH_ALL_FROM: usize = 32;
-
-/// The root that each processor has loaded, or 0 for the kernel's own.
-static ACTIVE: [AtomicUsize; MAX_CPUS] = [const { AtomicUsize::new(0) }; _];
-
-#[inline(always)]
-fn active() -> &'static AtomicUsize {
-    &ACTIVE[smp::current_cpu()]
-}
-
-/// Drops this processor's cached translations of programs' pages.
-pub fn flush() {
-    let root = Some(active().load(Relaxed)).filter(|&root| root != 0).unwrap_or_else(kernel_map::root);
-    // SAFETY: a table is unloaded before it is freed, and each has the kernel's upper half.
-    unsafe { kernel_map::load_root(root) };
-}
-
-pub fn deactivate() {
-    if active().swap(0, Relaxed) != 0 {
-        flush();
-    }
-}
-
-/// What a walk does with a large page that its range covers. One that it only meets is split.
-#[derive(Clone, Copy, PartialEq)]
-enum Covered {
-    Split,
-    /// `change` gets its entry.
-    Whole,
-}
 
 pub struct PageTable {
-    root: usize,
+    root: TableHandle,
     /// Counted as they come and go, since some servers ask many times a second.
     pages: usize,
 }
 
 impl PageTable {
     pub fn new() -> Result<Self, OutOfMemory> {
-        let root = frame::allocate_zeroed()?;
-        for index in kernel_map::ROOT_ENTRIES {
-            // SAFETY: both are root tables.
-            unsafe { *pointer::<usize>(root).add(index) = *pointer::<usize>(kernel_map::root()).add(index) };
-        }
-        Ok(Self { root, pages: 0 })
+        Ok(Self { root: TableHandle::new()?, pages: 0 })
     }
 
-    /// Makes this the table that programs run in, and that copies go through.
-    pub fn activate(&self) {
-        if active().load(Relaxed) != self.root {
-            active().store(self.root, Relaxed);
-            flush();
-        }
-    }
-
-    /// Holds the other processors that run in this table still, until the kernel is next left.
     #[inline]
-    pub fn stop_users(&self) {
-        self.other_users().for_each(smp::stop);
+    pub fn handle(&self) -> TableHandle {
+        self.root.clone()
     }
 
-    #[inline(always)]
-    fn other_users(&self) -> impl Iterator<Item = usize> {
-        (0..smp::cpu_count())
-            .filter(|&cpu| cpu != smp::current_cpu() && ACTIVE[cpu].load(Relaxed) == self.root)
+    #[inline]
+    pub fn resident_pages(&self) -> usize {
+        self.pages
     }
 
     pub fn get(&mut self, address: usize) -> Option<Backing> {
-        // SAFETY: the address is in the lower half, and the entry keeps its own reference.
-        unsafe {
-            let mut value = *entry::find(self.root, user_page(address))?;
-            if value & LARGE != 0 {
-                value = *entry::make(self.root, address, 0).ok()?;
-            }
-            (value != 0).then(|| (*ManuallyDrop::new(backing(value))).clone())
+        let mut value = self.entry(address);
+        if value & LARGE != 0 {
+            value = self.make(address, 0).ok()?.get();
         }
+        // SAFETY: the entry keeps its own reference.
+        (value != 0).then(|| unsafe { (*ManuallyDrop::new(backing(value))).clone() })
     }
 
+    #[inline]
     pub fn holds(&self, address: usize) -> bool {
-        // SAFETY: as in `get`.
-        unsafe { entry::find(self.root, user_page(address)).is_some_and(|slot| *slot != 0) }
+        self.entry(address) != 0
+    }
+
+    /// Whether the access would now succeed. After a fault, that means that somebody has resolved it.
+    #[inline]
+    pub fn allows(&self, address: usize, access: Access) -> bool {
+        let needed = match access {
+            Access::Read => PRESENT,
+            Access::Write => PRESENT | WRITABLE,
+            Access::Execute => PRESENT | NO_EXECUTE,
+        };
+        (self.entry(address) ^ NO_EXECUTE) & needed == needed
     }
 
     /// Replaces whatever was at `address`.
     pub fn map(&mut self, address: usize, page: Backing, protection: Protection) -> Result<(), OutOfMemory> {
-        // SAFETY: as in `get`.
-        let slot = unsafe { entry::make(self.root, user_page(address), 0)? };
-        let value = match page {
+        let slot = self.make(address, 0)?;
+        let new = match page {
             Backing::Frame(frame) => frame.into_raw() | COUNTED | flags(protection),
             Backing::Image(bytes) => {
                 let start = bytes.as_ptr() as usize;
-                assert!(bytes.len() == PAGE_BYTES && start.is_multiple_of(PAGE_BYTES) && start < HEAP_BASE);
+                let is_direct = (DIRECT_MAP..SCATTERED_BASE).contains(&start);
+                assert!(bytes.len() == PAGE_BYTES && start.is_multiple_of(PAGE_BYTES) && is_direct);
                 (start - DIRECT_MAP) | flags(protection.without_write())
             }
         };
-        // SAFETY: the old entry's reference is dropped once, and no program runs before the flush.
-        unsafe {
-            let old = slot.replace(value);
-            if old != 0 {
-                self.stop_users();
-                invalidate_page(address);
-                drop(backing(old));
-            } else {
-                self.pages += 1;
-            }
+        let old = slot.get();
+        // The old page goes everywhere before the new one comes. Otherwise a thread could write to the new one while
+        // another still read the old.
+        if old & PRESENT != 0 && old != new && old | WRITABLE != new {
+            slot.set(0);
+            self.root.flush_others(Stale::Pages);
+            invalidate_page(address);
         }
+        slot.set(new);
+        self.pages += usize::from(old == 0);
+        // SAFETY: no CPU can use the old entry, unless the new one holds the same page.
+        unsafe { update::release(old) };
         Ok(())
+    }
+
+    /// Maps the page at `address` with `protection`, after copying it if anything else refers to it.
+    /// Returns false if there is none.
+    pub fn copy_on_write(&mut self, address: usize, protection: Protection) -> Result<bool, OutOfMemory> {
+        if !self.holds(address) {
+            return Ok(false);
+        }
+        let slot = self.make(address, 0)?;
+        let old = slot.get();
+        // SAFETY: the entry keeps its own reference.
+        let mut page = ManuallyDrop::new(unsafe { backing(old) });
+        let frame = match &mut *page {
+            Backing::Frame(frame) if frame.references() != 1 => frame.duplicate()?,
+            Backing::Frame(_) if (old | WRITABLE) & !ADDRESS == COUNTED | flags(protection) => {
+                slot.set(old | WRITABLE);
+                return Ok(true);
+            }
+            Backing::Frame(frame) => frame.clone_exclusive(),
+            Backing::Image(bytes) => Frame::from_bytes(bytes)?,
+        };
+        self.map(address, Backing::Frame(frame), protection).map(|()| true)
     }
 
     /// Maps new pages from the start of `range`, up to its end, a page that is there or the end of that part of the table.
     /// Returns where it stopped. It fails only if it has mapped nothing for want of memory.
     pub fn map_zeroed(&mut self, range: Range<usize>, protection: Protection) -> Result<usize, OutOfMemory> {
-        let (end, flags) = (
-            range.end.min((range.start + 1).next_multiple_of(entry::span(1))).min(USER_END),
-            COUNTED | flags(protection),
-        );
-        // SAFETY: as in `get`. The slots lie side by side in one table, and an unused one is cached nowhere.
-        unsafe {
-            let (mut slot, mut address) = (entry::make(self.root, user_page(range.start), 0)?, range.start);
-            while address < end && *slot == 0 {
-                match Frame::zeroed() {
-                    Ok(frame) => *slot = frame.into_raw() | flags,
-                    Err(error) if address == range.start => return Err(error),
-                    Err(_) => break,
-                }
-                (slot, address) = (slot.add(1), address + PAGE_BYTES);
+        let end = range.end.min((range.start + 1).next_multiple_of(entry::span(1))).min(USER_END);
+        let table = core::ptr::from_ref(self.make(range.start, 0)?).addr() - DIRECT_MAP;
+        let (mut address, flags) = (range.start, COUNTED | flags(protection));
+        while address < end {
+            // SAFETY: the addresses lie in one table, and an unused entry is cached nowhere.
+            let slot = unsafe { entry::slot(table & ADDRESS, address, 0) };
+            if slot.get() != 0 {
+                break;
             }
-            self.pages += (address - range.start) / PAGE_BYTES;
-            Ok(address)
+            match Frame::zeroed() {
+                Ok(frame) => slot.set(frame.into_raw() | flags),
+                Err(error) if address == range.start => return Err(error),
+                Err(_) => break,
+            }
+            address += PAGE_BYTES;
         }
+        self.pages += (address - range.start) / PAGE_BYTES;
+        Ok(address)
     }
 
     /// Maps a large page of data at an aligned address, if there is one and nothing has been mapped in its span.
     pub fn map_large(&mut self, address: usize) -> bool {
-        assert!(address.is_multiple_of(LARGE_PAGE_BYTES) && address + LARGE_PAGE_BYTES <= USER_END);
-        // SAFETY: as in `get`. An unused entry is cached nowhere.
-        unsafe {
-            let Ok(slot) = entry::make(self.root, address, 1) else { return false };
-            let Some(page) = (*slot == 0).then(large::zeroed).flatten() else { return false };
-            *slot = page | LARGE | COUNTED | flags(Protection::READ_WRITE);
-        }
+        assert!(address.is_multiple_of(LARGE_PAGE_BYTES) && address <= USER_END - LARGE_PAGE_BYTES);
+        let Ok(slot) = self.make(address, 1) else { return false };
+        let Some(page) = (slot.get() == 0).then(large::zeroed).flatten() else { return false };
+        slot.set(page | LARGE | COUNTED | flags(Protection::READ_WRITE));
         self.pages += ENTRIES;
         true
     }
 
     pub fn unmap(&mut self, range: Range<usize>) {
-        // SAFETY: the result replaces the entry.
-        self.update(range, Covered::Whole, |_, value| unsafe { release(value) });
-    }
-
-    /// Unmaps the range, and hands over each page with its address.
-    pub fn drain(&mut self, range: Range<usize>, take: &mut dyn FnMut(usize, Backing)) {
-        self.update(range, Covered::Split, |address, value| {
-            // SAFETY: the entry is cleared, so its reference moves out.
-            take(address, unsafe { backing(value) });
-            0
-        });
+        // Making all of it absent first costs other CPUs one flush, and not one for each batch.
+        if cfg!(feature = "smp") && range.len() > update::BATCH * PAGE_BYTES && self.root.other_users() != 0 {
+            self.update(range.clone(), Covered::Whole, &mut |_, value| value & !PRESENT);
+        }
+        self.update(range, Covered::Whole, &mut |_, _| 0);
     }
 
     /// Never makes a page writable, since it may be shared: the next write faults, and decides.
     pub fn restrict(&mut self, range: Range<usize>, protection: Protection) {
         let allowed = flags(protection);
-        self.update(range, Covered::Split, |_, value| {
+        self.update(range, Covered::Split, &mut |_, value| {
             value & (ADDRESS | COUNTED) | allowed & (value | !WRITABLE)
         });
     }
 
-    /// Gives `child` the pages of `range` too, and makes them read-only in both tables.
-    pub fn share(&mut self, range: Range<usize>, child: &mut Self) -> Result<(), OutOfMemory> {
-        let mut result = Ok(());
-        self.update(range, Covered::Split, |address, value| {
-            // SAFETY: as in `get`. The child's entry was unused, and takes a reference of its own.
-            result = result.and_then(|()| unsafe {
-                let slot = entry::make(child.root, address, 0)?;
-                assert!(*slot == 0);
-                core::mem::forget((*ManuallyDrop::new(backing(value))).clone());
-                *slot = value & !WRITABLE;
-                child.pages += 1;
-                Ok(())
-            });
-            value & !WRITABLE
-        });
-        result
-    }
-
-    pub fn resident_pages(&self) -> usize {
-        self.pages
-    }
-
-    fn update(
+    /// Gives `child`, which must have nothing there, the pages of `ranges` too. They become read-only in both tables.
+    pub fn share(
         &mut self,
-        range: Range<usize>,
-        covered: Covered,
-        mut change: impl FnMut(usize, usize) -> usize,
-    ) {
-        assert!(range.end <= USER_END && range.start.is_multiple_of(PAGE_BYTES));
-        self.stop_users();
-        // A processor may cache an entry at any time, so each is invalidated only once it has been rewritten.
-        let (mut stale, mut changed) = ([0; FLUSH_ALL_FROM], 0);
-        let mut apply = |address, value| {
-            let new = change(address, value);
-            if new == 0 {
-                self.pages -= if value & LARGE == 0 { 1 } else { ENTRIES };
-            }
-            if new != value && value & PRESENT != 0 {
-                stale[changed % FLUSH_ALL_FROM] = address;
-                changed += 1;
-            }
-            new
-        };
-        // SAFETY: the range is in the lower half, and no program runs before the flush.
-        let freed_tables = unsafe { visit(self.root, ROOT_LEVEL, range, covered, &mut apply) };
-        if active().load(Relaxed) != self.root {
-            return;
-        }
-        if freed_tables || changed >= FLUSH_ALL_FROM {
-            flush();
-        } else {
-            stale[..changed].iter().copied().for_each(invalidate_page);
-        }
+        ranges: impl IntoIterator<Item = Range<usize>>,
+        child: &mut Self,
+    ) -> Result<(), OutOfMemory> {
+        let mut copier = Copier::new(child.root.table(), 0, !WRITABLE);
+        let mut update = Update::new(&self.root, &mut self.pages);
+        ranges.into_iter().for_each(|range| copier.copy(&mut update, range));
+        child.pages += copier.pages;
+        copier.result
+    }
+
+    /// Moves the pages of `from` to `to`, in place of what was there. If it fails, `from` is as it was.
+    pub fn relocate(&mut self, from: Range<usize>, to: usize) -> Result<(), OutOfMemory> {
+        let target = to..user_page(to) + from.len().min(USER_END);
+        assert!(target.end <= USER_END && (target.end <= from.start || from.end <= to));
+        self.unmap(target.clone());
+        let mut copier = Copier::new(self.root.table(), to.wrapping_sub(from.start), usize::MAX);
+        copier.copy(&mut Update::new(&self.root, &mut self.pages), from.clone());
+        self.pages += copier.pages;
+        self.unmap(if copier.result.is_ok() { from } else { target });
+        copier.result
+    }
+
+    fn entry(&self, address: usize) -> usize {
+        // SAFETY: the address is in the lower half, whose tables change only through `&mut self`.
+        unsafe { entry::find(self.root.table(), user_page(address)).map_or(0, Slot::get) }
+    }
+
+    /// The slot is good until tables are next freed, which only `update` does.
+    #[inline(always)]
+    fn make(&mut self, address: usize, level: usize) -> Result<&'static Slot, OutOfMemory> {
+        // SAFETY: as in `entry`.
+        unsafe { entry::make(self.root.table(), user_page(address), level) }
+    }
+
+    #[inline(never)]
+    fn update(&mut self, range: Range<usize>, covered: Covered, change: &mut Change) {
+        // SAFETY: `self` is borrowed, and each caller's change keeps the page or unmaps it.
+        unsafe { Update::new(&self.root, &mut self.pages).apply(range, covered, change) };
     }
 }
 
 impl Drop for PageTable {
     fn drop(&mut self) {
-        assert!(self.other_users().next().is_none());
-        if active().load(Relaxed) == self.root {
-            deactivate();
+        if self.root.is_active() {
+            root::switch_to(None);
         }
-        // SAFETY: no processor has the table loaded.
-        unsafe {
-            visit(self.root, ROOT_LEVEL, 0..1 << 47, Covered::Whole, &mut |_, value| release(value));
-            frame::free(self.root);
-        }
+        self.unmap(0..1 << 47);
     }
 }
 
-/// Rewrites each used entry in `range`. Tables that the range covers and leaves empty are freed: returns whether any was.
-///
-/// # Safety
-/// `table` must be a program's table of that level, and the caller must flush what changes.
-unsafe fn visit(
-    table: usize,
-    level: usize,
-    range: Range<usize>,
-    covered: Covered,
-    change: &mut dyn FnMut(usize, usize) -> usize,
-) -> bool {
-    let (mut address, mut freed) = (range.start, false);
-    if level == 0 {
-        // SAFETY: the range lies within this table.
-        let entries = unsafe {
-            core::slice::from_raw_parts_mut(entry::slot(table, address, 0), range.len().div_ceil(PAGE_BYTES))
-        };
-        for (index, value) in entries.iter_mut().enumerate().filter(|(_, value)| **value != 0) {
-            *value = change(address + index * PAGE_BYTES, *value);
-        }
-        return false;
+/// Maps pages a second time, in unused entries of a table that its maker has borrowed.
+struct Copier {
+    root: usize,
+    /// What is added to each address.
+    offset: usize,
+    /// The bits that both entries keep.
+    mask: usize,
+    pages: usize,
+    result: Result<(), OutOfMemory>,
+}
+
+impl Copier {
+    fn new(root: usize, offset: usize, mask: usize) -> Self {
+        Self { root, offset, mask, pages: 0, result: Ok(()) }
     }
-    while address < range.end {
-        let end = ((address | (entry::span(level) - 1)) + 1).min(range.end);
-        // SAFETY: above level 0, a used entry names a table or a large page that only this one points to.
-        unsafe {
-            let (slot, is_whole) =
-                (&mut *entry::slot(table, address, level), end - address == entry::span(level));
-            if *slot & LARGE != 0 && is_whole && covered == Covered::Whole {
-                *slot = change(address, *slot);
-            } else if *slot & LARGE != 0 {
-                large::split(slot);
-            }
-            let below = *slot & ADDRESS;
-            if *slot != 0 && *slot & LARGE == 0 {
-                freed |= visit(below, level - 1, address..end, covered, change);
-                if is_whole && (*pointer::<[usize; ENTRIES]>(below)).iter().all(|&e| e == 0) {
-                    *slot = 0;
-                    frame::free(below);
-                    freed = true;
+
+    fn copy(&mut self, source: &mut Update, range: Range<usize>) {
+        // The last table that was written to, and which 2 MiB it maps.
+        let (mut table, mut part) = (0, usize::MAX);
+        let mut change = |address: usize, value: usize| {
+            let address = address.wrapping_add(self.offset);
+            // SAFETY: the new entry was unused, and takes a reference of its own.
+            unsafe {
+                if address / entry::span(1) != part {
+                    match self.result.and_then(|()| entry::make(self.root, user_page(address), 0)) {
+                        Ok(slot) => table = (core::ptr::from_ref(slot).addr() - DIRECT_MAP) & ADDRESS,
+                        Err(error) => {
+                            self.result = Err(error);
+                            return value;
+                        }
+                    }
+                    part = address / entry::span(1);
                 }
+                let slot = entry::slot(table, address, 0);
+                assert!(slot.get() == 0);
+                if value & COUNTED != 0 {
+                    ManuallyDrop::new(Frame::from_raw(value & ADDRESS)).clone_exclusive().into_raw();
+                }
+                slot.set(value & self.mask);
             }
-        }
-        address = end;
+            self.pages += 1;
+            value & self.mask
+        };
+        // SAFETY: the change keeps each page.
+        unsafe { source.apply(range, Covered::Split, &mut change) };
     }
-    freed
 }
 
+#[inline(always)]
 fn user_page(address: usize) -> usize {
     assert!(address < USER_END);
     address
@@ -309,17 +274,6 @@ fn flags(protection: Protection) -> usize {
         | bit(Access::Read, PRESENT)
         | bit(Access::Write, WRITABLE)
         | bit(Access::Execute, NO_EXECUTE) ^ NO_EXECUTE
-}
-
-/// Drops what an entry holds, and returns an unused one.
-///
-/// # Safety
-/// `value` must be a used entry, which the result replaces.
-#[inline]
-unsafe fn release(value: usize) -> usize {
-    // SAFETY: passed on to the caller.
-    unsafe { if value & LARGE == 0 { drop(backing(value)) } else { large::free(value & ADDRESS) } }
-    0
 }
 
 /// # Safety

@@ -1,109 +1,122 @@
-//! Several processors. Programs run on all of them at once, and kernel code on one at a time: the one that holds the
-//! lock. Any other is in a program, asleep or waiting for the lock, and needs the lock before it can be in a program again.
+//! Several CPUs, all of which run programs and kernel code at once.
+//!
+//! A CPU in the kernel has its interrupts off. One that is sent meanwhile stays pending, and ends that CPU's next
+//! `run_user` or `idle` at once: so a poke is never lost.
 
+mod shootdown;
 mod start;
 
-use super::cpu::trap::{POKE_VECTOR, halt, note_interrupt, run_user_between};
-use super::memory::page_table;
+use super::cpu::descriptors;
+use super::cpu::instructions::flush_tlb;
+use super::cpu::trap::{self, FLUSH_VECTOR, POKE_VECTOR};
+use super::memory::root;
 use super::platform::apic;
-use crate::{MAX_CPUS, Registers, Trap};
-use core::hint::spin_loop;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use crate::MAX_CPUS;
+use crate::sync::PerCpu;
+use core::sync::atomic::{self, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use shootdown::Mailbox;
+pub(super) use shootdown::{Stale, Users};
 pub(super) use start::find_cpus;
 pub use start::start_cpus;
 
-#[repr(align(64))]
-struct Status {
-    apic_id: AtomicU32,
-    is_in_program: AtomicBool,
-    must_flush: AtomicBool,
-}
+/// An emulator leaves its translation loop for `pause`, so a short wait goes without. In a long one, `pause` lets the
+/// hypervisor run the vCPU that is being waited for.
+const SPINS_BEFORE_PAUSE: u32 = 1024;
 
-static CPUS: [Status; MAX_CPUS] = [const {
-    Status {
-        apic_id: AtomicU32::new(0),
-        is_in_program: AtomicBool::new(false),
-        must_flush: AtomicBool::new(false),
-    }
-}; _];
+static APIC_IDS: [AtomicU32; MAX_CPUS] = [const { AtomicU32::new(0) }; _];
 static COUNT: AtomicUsize = AtomicUsize::new(1);
-/// The first processor holds the lock from boot.
-static IS_LOCKED: AtomicBool = AtomicBool::new(true);
-static HOLDER: AtomicUsize = AtomicUsize::new(0);
+static MAILBOXES: PerCpu<Mailbox> =
+    crate::per_cpu!(Mailbox { requests: AtomicU64::new(0), answered: AtomicU64::new(0) });
 
 #[inline(always)]
 pub fn current_cpu() -> usize {
-    HOLDER.load(Relaxed)
+    descriptors::cpu_number()
 }
 
+#[inline(always)]
 pub fn cpu_count() -> usize {
     COUNT.load(Relaxed)
 }
 
-/// Makes another processor enter the kernel soon.
+/// Ends the current or next `run_user` or `idle` of `cpu`, which then sees all that was written before this call.
 pub fn poke(cpu: usize) {
-    apic::send(CPUS[cpu].apic_id.load(Relaxed), POKE_VECTOR);
+    send(cpu, POKE_VECTOR);
 }
 
-/// Returns once another processor has left its program. It drops its cached translations before it goes on.
-pub(super) fn stop(cpu: usize) {
-    CPUS[cpu].must_flush.store(true, Relaxed);
-    if CPUS[cpu].is_in_program.load(Acquire) {
-        poke(cpu);
-        while CPUS[cpu].is_in_program.load(Acquire) {
-            spin_loop();
+/// Returns once every other CPU that is awake has passed a memory barrier and flushed its TLB.
+pub fn synchronize() {
+    flush(((1 << cpu_count()) - 1) & !(1 << current_cpu()), Stale::Pages);
+}
+
+/// Returns once none of `cpus`, one bit each, can use a translation that it cached before this call.
+#[inline(always)]
+pub(super) fn flush(cpus: u32, stale: Stale) {
+    if cpus != 0 {
+        shootdown::send(&ThisCpu, cpus, stale);
+    }
+}
+
+#[inline]
+pub(super) fn answer_flushes() {
+    shootdown::answer(&ThisCpu);
+}
+
+/// One turn of a wait for another CPU.
+#[inline]
+pub(crate) fn relax(spins: u32) {
+    answer_flushes();
+    if spins >= SPINS_BEFORE_PAUSE {
+        core::hint::spin_loop();
+    }
+}
+
+/// Sleeps until an interrupt other than a flush arrives, and returns its vector.
+pub(super) fn halt() -> u32 {
+    let mut unloaded = None;
+    loop {
+        shootdown::sleep(&ThisCpu);
+        let vector = trap::halt();
+        shootdown::wake(&ThisCpu);
+        if vector != FLUSH_VECTOR {
+            unloaded.inspect(root::TableHandle::activate);
+            return vector;
         }
+        apic::end_of_interrupt();
+        // The table is in use elsewhere. Without it, this CPU is not woken for its sake again.
+        unloaded = unloaded.or_else(|| root::switch_to(None));
     }
 }
 
-pub(crate) fn relax(_: u32) {
-    spin_loop();
+fn send(cpu: usize, command: u32) {
+    // A write to the APIC's registers does not wait for earlier stores in every mode.
+    atomic::fence(atomic::Ordering::SeqCst);
+    apic::send(APIC_IDS[cpu].load(Relaxed), command);
 }
 
-fn lock(cpu: usize) {
-    while IS_LOCKED.load(Relaxed) || IS_LOCKED.swap(true, Acquire) {
-        spin_loop();
-    }
-    HOLDER.store(cpu, Relaxed);
-    if CPUS[cpu].must_flush.swap(false, Relaxed) {
-        page_table::flush();
-    }
-}
+struct ThisCpu;
 
-/// One processor's way to the kernel's state. The lock is held, except within the two methods that take `self` whole,
-/// and so no reference to the state can outlive it.
-pub struct Cpu<T> {
-    state: *mut T,
-    number: usize,
-}
-
-impl<T> Cpu<T> {
+impl shootdown::Cpu for ThisCpu {
     #[inline(always)]
-    pub fn state(&mut self) -> &mut T {
-        // SAFETY: this processor holds the lock, and has only this one `Cpu`.
-        unsafe { &mut *self.state }
+    fn number(&self) -> usize {
+        current_cpu()
     }
 
     #[inline(always)]
-    pub fn run_user(&mut self, registers: &mut Registers) -> Trap {
-        let status = &CPUS[self.number];
-        let leave = || {
-            status.is_in_program.store(true, Relaxed);
-            IS_LOCKED.store(false, Release);
-        };
-        run_user_between(registers, leave, || {
-            status.is_in_program.store(false, Release);
-            lock(self.number);
-        })
+    fn mailbox(&self, cpu: usize) -> &Mailbox {
+        MAILBOXES.of(cpu)
     }
 
-    /// Sleeps until an interrupt arrives. No page table is active afterwards.
-    pub fn idle(&mut self) {
-        page_table::deactivate();
-        IS_LOCKED.store(false, Release);
-        let vector = halt();
-        lock(self.number);
-        note_interrupt(vector);
+    fn interrupt(&self, cpu: usize) {
+        send(cpu, FLUSH_VECTOR);
+    }
+
+    #[inline(always)]
+    fn flush_tlb(&self) {
+        flush_tlb();
+    }
+
+    #[inline(always)]
+    fn spin_until(&self, is_done: impl FnMut() -> bool) {
+        crate::sync::spin_until(is_done);
     }
 }

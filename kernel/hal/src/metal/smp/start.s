@@ -23,7 +23,7 @@ trampoline_start:
     mov %eax, %es
     mov %eax, %ss
     mov {stack}, %rsp
-    mov {entry}, %rax
+    mov ${entry}, %rax
     call *%rax
 3:  .quad 0, 0, 0x00af9b000000ffff
 4:  .word 23
