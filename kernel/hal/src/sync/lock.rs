@@ -1,7 +1,7 @@
 //! The two locks that own their data: `SpinLock` and `Mutex`. Neither may be taken again by its holder.
 
 use super::order::Place;
-use super::{Rank, RawSpinLock, Sendable};
+use super::{Rank, RawSpinLock};
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
@@ -17,8 +17,12 @@ macro_rules! lock {
             value: UnsafeCell<T>,
         }
 
-        // SAFETY: the lock gives the value to one holder at a time. Where that can be another thread, `T` is `Send`.
-        unsafe impl<T: ?Sized + Sendable> Sync for $lock<T> {}
+        // SAFETY: the lock gives the value to one holder at a time.
+        #[cfg(parallel)]
+        unsafe impl<T: ?Sized + Send> Sync for $lock<T> {}
+        // SAFETY: there is no other thread.
+        #[cfg(not(parallel))]
+        unsafe impl<T: ?Sized> Sync for $lock<T> {}
 
         impl<T> $lock<T> {
             #[inline(always)]

@@ -47,9 +47,7 @@ impl<T: ?Sized> Shareable for T {}
 
 /// As `Shareable`, for objects that are only reached through a lock: `Send`, or nothing.
 #[cfg(parallel)]
-pub trait Sendable: Send {}
-#[cfg(parallel)]
-impl<T: ?Sized + Send> Sendable for T {}
+pub use core::marker::Send as Sendable;
 
 /// As `Shareable`, for objects that are only reached through a lock: `Send`, or nothing.
 #[cfg(not(parallel))]

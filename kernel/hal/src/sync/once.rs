@@ -1,6 +1,6 @@
 //! A value that is set once, as a rule at boot, and is then read with no lock.
 
-use super::{AtomicU32, Shareable};
+use super::AtomicU32;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::ops::Deref;
@@ -14,8 +14,12 @@ pub struct Once<T> {
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
-// SAFETY: one caller writes the value, before any can read it. Where there are threads, `T` is `Send` and `Sync`.
-unsafe impl<T: Shareable> Sync for Once<T> {}
+// SAFETY: one caller writes the value, before any can read it.
+#[cfg(parallel)]
+unsafe impl<T: Send + Sync> Sync for Once<T> {}
+// SAFETY: there is no other thread.
+#[cfg(not(parallel))]
+unsafe impl<T> Sync for Once<T> {}
 
 impl<T> Once<T> {
     pub const fn new() -> Self {
