@@ -5,12 +5,13 @@ use core::ops::{Deref, Range};
 
 pub use crate::tcp::send_queue::Payload;
 
-/// The stack uses no larger IP packets than this, segmentation offload aside.
-pub const MAX_MTU: usize = 1500;
 /// The most slices in the payload of one frame.
 pub const MAX_SLICES: usize = 8;
 
 pub trait Device {
+    /// Whether several stacks share the device, as shards. If not, the code for that is left out.
+    const IS_SHARED: bool = false;
+
     /// Read once, when the stack is made.
     fn capabilities(&self) -> Capabilities;
 
@@ -29,6 +30,7 @@ pub trait Device {
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
     pub mac: [u8; 6],
+    /// The largest IP packet that the link and the driver's buffers take.
     pub mtu: u16,
     /// The device completes TCP checksums (`VIRTIO_NET_F_CSUM`).
     pub checksum_offload: bool,
@@ -46,7 +48,7 @@ pub struct Incoming {
 
 /// A frame to send: `header`, then each slice of `payload`.
 pub struct Outgoing<'a> {
-    /// Lives only for this call, so the device copies it. At most 14 + [`MAX_MTU`] bytes.
+    /// Lives only for this call, so the device copies it. At most 14 bytes more than the MTU.
     pub header: &'a [u8],
     pub payload: Payload<'a>,
     pub checksum: Option<PartialChecksum>,

@@ -11,9 +11,9 @@ use smoltcp::wire::{
 use crate::{
     Device, Ipv4Config, Stack,
     address::Ip,
-    device::MAX_MTU,
-    link::{MIN_MTU, Route},
+    link::Route,
     packet::Packet,
+    shard::Handoff,
     time::{MILLISECOND, SECOND},
     udp,
 };
@@ -162,7 +162,7 @@ impl<D: Device> Stack<D> {
                     dns_servers: [0, 1, 2].map(|nth| ip(DNS_SERVERS, nth)),
                 });
                 if let &[high, low] = option(MTU) {
-                    self.link.mtu = usize::from(u16::from_be_bytes([high, low])).clamp(MIN_MTU, MAX_MTU);
+                    self.link.set_mtu(u16::from_be_bytes([high, low]));
                 }
                 let lease = duration(LEASE_TIME).unwrap_or(3600 * SECOND);
                 let rebind = duration(REBINDING_TIME).filter(|&time| time < lease).unwrap_or(lease / 8 * 7);
@@ -176,5 +176,7 @@ impl<D: Device> Stack<D> {
             _ => return,
         };
         (dhcp.state, dhcp.attempts, dhcp.deadline) = (state, 0, self.now + delay);
+        self.has_new_lease |= matches!(state, State::Bound { .. });
+        self.hand_off(|| Some(Handoff::Addresses));
     }
 }

@@ -21,7 +21,9 @@ impl Groups {
         match () {
             () if !group.is_multicast() => return Err(Error::Invalid),
             () if self.0.contains(&(group, index)) => return Err(Error::AddressInUse),
-            () if self.0.len() == MAX_MEMBERSHIPS => return Err(Error::NoBuffers),
+            () if self.0.len() == MAX_MEMBERSHIPS || self.0.try_reserve(1).is_err() => {
+                return Err(Error::NoBuffers);
+            }
             () => self.0.push((group, index)),
         }
         Ok(())

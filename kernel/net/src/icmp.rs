@@ -1,8 +1,6 @@
 //! ICMP for both families (RFC 792, RFC 4443): answers echo requests, reports closed UDP ports, passes errors on
 //! to sockets, and serves echo and raw sockets.
 
-use alloc::vec::Vec;
-
 use smoltcp::wire::{IPV4_HEADER_LEN, IPV6_HEADER_LEN, IpProtocol, Ipv4Packet, UDP_HEADER_LEN, checksum};
 
 use crate::{
@@ -10,7 +8,9 @@ use crate::{
     address::{Endpoint, Flow, Ip},
     input::Envelope,
     link::{Extent, Route},
+    memory::try_collect,
     packet::Packet,
+    shard::Handoff,
     table::Kind,
     tcp::Seq,
     time::MILLISECOND,
@@ -93,13 +93,13 @@ pub fn seal(message: &mut [u8], route: &Route, protocol: Protocol, port: u16) ->
 
 impl Envelope {
     /// The IP header and `payload`. The header is rebuilt, since loopback and reassembly keep none.
-    fn quote(&self, room: usize, payload_len: usize, payload: &[u8]) -> Packet {
+    fn quote(&self, room: usize, payload_len: usize, payload: &[u8]) -> Option<Packet> {
         let route = self.route();
-        let mut packet = Packet::zeroed(room + route.header_len() + payload.len());
+        let mut packet = Packet::try_zeroed(room + route.header_len() + payload.len())?;
         let (header, rest) = packet.bytes_mut()[room..].split_at_mut(route.header_len());
         route.write_header(header, &Extent::whole(0, payload_len));
         rest.copy_from_slice(payload);
-        packet
+        Some(packet)
     }
 }
 
@@ -115,6 +115,9 @@ impl<D: Device> Stack<D> {
         }
         self.deliver_raw(envelope, message);
         let hops = envelope.time_to_live;
+        if !is_v4 && kind > version.echo_reply {
+            self.hand_off(|| Some(Handoff::Discovery(envelope.source, hops, Packet::copy_of(message)?)));
+        }
         if !is_v4 && self.link.interface.receive_discovery(envelope.source, hops, message, self.now) {
             self.on_new_neighbour();
         } else if [kind, code] == [version.echo_request, 0] && (envelope.is_unicast || !is_v4) {
@@ -122,7 +125,7 @@ impl<D: Device> Stack<D> {
         } else if kind == version.echo_reply {
             let flow = Flow::new(envelope.destination, u16::from_be_bytes([high, low]), envelope.source, 0);
             if let Some(index) = self.find_datagram_socket(Protocol::Echo, &flow) {
-                self.deliver_datagram(index, flow.remote, envelope, &mut Packet::copy_of(message));
+                self.deliver_copy(index, flow.remote, envelope, message);
             }
         } else if let Some(problem) = problem(is_v4, header) {
             self.report_problem(is_v4, &message[HEADER_LEN..], problem);
@@ -140,13 +143,12 @@ impl<D: Device> Stack<D> {
                 && !socket.blocks_icmp(message[0])
         };
         let port = u8::from(envelope.protocol).into();
-        for index in self.ports.sockets(Protocol::RawIcmp, port).filter(wants).collect::<Vec<_>>() {
-            let mut copy = if sender.ip.is_v4() {
-                envelope.quote(0, message.len(), message)
-            } else {
-                Packet::copy_of(message)
-            };
-            self.deliver_datagram(index, sender, envelope, &mut copy);
+        for index in try_collect(self.ports.sockets(Protocol::RawIcmp, port).filter(wants)) {
+            if !sender.ip.is_v4() {
+                self.deliver_copy(index, sender, envelope, message);
+            } else if let Some(whole) = envelope.quote(0, message.len(), message) {
+                self.deliver_copy(index, sender, envelope, whole.bytes());
+            }
         }
     }
 
@@ -183,10 +185,12 @@ impl<D: Device> Stack<D> {
         self.reply_icmp(envelope, version(envelope.source).port_unreachable, reply);
     }
 
-    fn reply_icmp(&mut self, to: &Envelope, kind_and_code: [u8; 2], mut packet: Packet) {
+    fn reply_icmp(&mut self, to: &Envelope, kind_and_code: [u8; 2], packet: Option<Packet>) {
         let source =
             if to.is_unicast { Some(to.destination) } else { self.link.interface.source_for(to.source) };
-        let Some(source) = source.filter(|_| !to.source.is_any()) else { return };
+        let (Some(source), Some(mut packet)) = (source.filter(|_| !to.source.is_any()), packet) else {
+            return;
+        };
         let route = Route::new(source, to.source, version(source).protocol);
         packet.bytes_mut()[..2].copy_from_slice(&kind_and_code);
         fill_checksum(&route, packet.bytes_mut());

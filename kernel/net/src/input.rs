@@ -8,6 +8,7 @@ use crate::{
     link::{Datagram, Route},
     packet::Packet,
     reassembly::Fragment,
+    shard::Handoff,
     stack::{FOR_FLUSH, FOR_NEIGHBOUR},
     udp::UDP_LITE,
 };
@@ -67,8 +68,11 @@ impl<D: Device> Stack<D> {
                 packet.advance(ETHERNET_HEADER_LEN);
                 self.receive_ipv6(packet, checksum_valid);
             }
-            EthernetProtocol::Arp if self.link.interface.receive_arp(frame.payload(), self.now) => {
-                self.on_new_neighbour();
+            EthernetProtocol::Arp => {
+                self.hand_off(|| Packet::copy_of(frame.payload()).map(Handoff::Arp));
+                if self.link.interface.receive_arp(frame.payload(), self.now) {
+                    self.on_new_neighbour();
+                }
             }
             _ => {}
         }

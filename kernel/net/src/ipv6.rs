@@ -2,13 +2,17 @@
 
 use smoltcp::wire::{IPV6_HEADER_LEN, IpProtocol, Ipv6Packet};
 
-use crate::{Device, Stack, address::Ip, input::Envelope, packet::Packet, reassembly::Fragment};
+use crate::{
+    Device, Stack, address::Ip, input::Envelope, packet::Packet, reassembly::Fragment, shard::Handoff,
+};
 
 impl<D: Device> Stack<D> {
-    /// Gives the device its IPv6 addresses. Loopback has `::1` without this.
+    /// Gives the device its IPv6 addresses. Loopback has `::1` without this. As on Linux, a device whose MTU is
+    /// too small for IPv6 gets none.
     pub fn start_ipv6(&mut self) {
-        if self.link.device.is_some() {
+        if self.link.device.is_some() && self.link.mtu >= 1280 {
             self.link.interface.start_ipv6(self.now);
+            self.hand_off(|| Some(Handoff::Addresses));
         }
     }
 

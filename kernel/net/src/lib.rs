@@ -8,6 +8,7 @@
 extern crate alloc;
 
 mod address;
+mod budget;
 mod calls;
 mod device;
 mod dhcp;
@@ -27,6 +28,7 @@ mod packet;
 mod ports;
 mod random;
 mod reassembly;
+mod shard;
 mod stack;
 mod table;
 mod tcp;
@@ -42,6 +44,9 @@ pub use error::{Error, Fault, Result};
 pub use interface::{Interface, group_mac};
 pub use inventory::DeviceInfo;
 pub use link::{Extent, Route};
+pub use memory::trim_vec;
 pub use options::SocketOption;
+pub use shard::{Share, Steering};
 pub use stack::Stack;
+pub use tcp::AcceptOrder;
 pub use types::*;

@@ -23,9 +23,12 @@ impl<const N: usize> Lists<N> {
         Self { heads: [NONE; N], nodes: Vec::new() }
     }
 
-    /// Makes room for one more index.
-    pub fn grow(&mut self) {
-        self.nodes.push(Node { list: NONE, previous: NONE, next: NONE });
+    /// Makes the indices below `count` usable. Those above must be in no list.
+    pub fn resize(&mut self, count: u32) -> Option<()> {
+        self.nodes.try_reserve((count as usize).saturating_sub(self.nodes.len())).ok()?;
+        self.nodes.resize(count as usize, Node { list: NONE, previous: NONE, next: NONE });
+        crate::memory::trim_vec(&mut self.nodes);
+        Some(())
     }
 
     pub fn is_empty(&self, list: usize) -> bool {

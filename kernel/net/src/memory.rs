@@ -1,31 +1,24 @@
-//! The memory budget. Whatever outlives the handling of one packet or call is charged here first.
+//! What the stack keeps in memory. Whatever outlives the handling of one packet or call is charged here first.
 //!
-//! Each kind of claim may fill the budget only so far. So bulk transfers cannot shut out new connections, and
-//! neither can keep an existing connection from moving one buffer at a time.
+//! No allocation may end the machine. One of a small, fixed size follows a check of the budget. Any other is fallible,
+//! and its failure is an error for the program or a lost packet.
 
 use alloc::{boxed::Box, collections::VecDeque, sync::Arc, vec::Vec};
 use core::{iter, mem};
 
-use crate::{Chunk, packet::Packet};
+use hashbrown::HashTable;
+
+pub use crate::budget::Claim;
+use crate::{Chunk, budget::Budget, packet::Packet};
 
 /// Allows for the allocator's own overhead and for the buffer's place in a queue.
 const OVERHEAD: usize = 128;
-pub const SMALL_CHUNK: usize = 2 << 10;
-pub const LARGE_CHUNK: usize = 16 << 10;
-const MAX_CACHED: usize = 16 << 20;
-
-/// The value is how many sixteenths of the budget the claim may fill.
-#[derive(Clone, Copy)]
-pub enum Claim {
-    /// Another buffer for a queue that has one already.
-    Bulk = 12,
-    Socket = 14,
-    FirstSend = 15,
-    FirstReceive = 16,
-}
+// With the counts of its `Arc`, one fills the heap's largest size class and the other four pages.
+pub const SMALL_CHUNK: usize = 1984 - 16;
+pub const LARGE_CHUNK: usize = (16 << 10) - 16;
 
 pub struct Memory {
-    sixteenth: usize,
+    budget: Budget,
     used: usize,
     /// The part of `used` that is sockets and their tables.
     structures: usize,
@@ -38,10 +31,9 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(budget: usize) -> Self {
-        let cache_limit = (budget / 8).min(MAX_CACHED);
+    pub fn new(budget: Budget, cache_limit: usize) -> Self {
         Self {
-            sixteenth: (budget - cache_limit) / 16,
+            budget,
             used: 0,
             structures: 0,
             cache: Default::default(),
@@ -60,7 +52,24 @@ impl Memory {
     }
 
     pub fn allows(&self, claim: Claim, bytes: usize) -> bool {
-        self.used + cost(bytes) <= self.sixteenth * claim as usize
+        self.budget.allows(claim, self.used, cost(bytes))
+    }
+
+    /// Whether much has been freed, in which case the other shards may now have it.
+    #[inline(always)]
+    pub fn has_ebbed(&mut self) -> bool {
+        let has_ebbed = self.budget.is_ample(self.used);
+        if has_ebbed {
+            self.budget.give_back(self.used);
+        }
+        has_ebbed
+    }
+
+    /// Frees what is only kept for reuse.
+    pub fn shrink(&mut self) {
+        (self.cache, self.cached) = Default::default();
+        trim_vec(&mut self.spent);
+        self.budget.give_back(self.used);
     }
 
     pub fn charge_structure(&mut self, bytes: usize) {
@@ -81,13 +90,10 @@ impl Memory {
         if !self.allows(claim, capacity) {
             return None;
         }
+        let kept =
+            if must_copy { Packet::copy_with_capacity(packet.bytes(), capacity)? } else { mem::take(packet) };
         self.used += cost(capacity);
-        if !must_copy {
-            return Some(mem::take(packet));
-        }
-        let mut copy = Packet::with_capacity(capacity);
-        copy.append(packet.bytes());
-        Some(copy)
+        Some(kept)
     }
 
     /// Counts a packet that the stack made itself.
@@ -101,7 +107,11 @@ impl Memory {
 
     pub fn release(&mut self, packet: Packet) {
         self.refund(&packet);
-        self.spent.extend(packet.into_device_buffer());
+        if let Some(buffer) = packet.into_device_buffer()
+            && self.spent.try_reserve(1).is_ok()
+        {
+            self.spent.push(buffer);
+        }
     }
 
     /// A send buffer of `SMALL_CHUNK` or `LARGE_CHUNK` bytes that nothing else refers to.
@@ -137,9 +147,10 @@ impl Memory {
         };
         let cost = cost(chunk.len());
         self.used -= cost;
-        if self.cached + cost <= self.cache_limit {
+        let cache = &mut self.cache[usize::from(chunk.len() == LARGE_CHUNK)];
+        if self.cached + cost <= self.cache_limit && cache.try_reserve(1).is_ok() {
             self.cached += cost;
-            self.cache[usize::from(chunk.len() == LARGE_CHUNK)].push_back(chunk);
+            cache.push_back(chunk);
         }
     }
 }
@@ -150,8 +161,50 @@ pub const fn cost(capacity: usize) -> usize {
 }
 
 /// Frees the storage of a queue that a burst has stretched, once it is mostly unused.
+#[inline(always)]
 pub fn trim<T>(queue: &mut VecDeque<T>) {
     if queue.capacity() > 8 && queue.len() < queue.capacity() / 4 {
-        queue.shrink_to(queue.len() * 2);
+        move_to_smaller(queue);
     }
+}
+
+/// A heap of size classes shrinks a block by moving it, which can fail.
+#[cold]
+fn move_to_smaller<T>(queue: &mut VecDeque<T>) {
+    let mut smaller = VecDeque::new();
+    if smaller.try_reserve_exact(queue.len() * 2).is_ok() {
+        smaller.append(queue);
+        *queue = smaller;
+    }
+}
+
+/// Frees the storage of a vector once it is mostly unused, if there is memory for a smaller one.
+pub fn trim_vec<T>(items: &mut Vec<T>) {
+    let mut smaller = Vec::new();
+    if items.len() < items.capacity() / 4 && smaller.try_reserve_exact(items.len()).is_ok() {
+        smaller.append(items);
+        *items = smaller;
+    }
+}
+
+/// As [`trim`].
+pub fn trim_table<T>(table: &mut HashTable<T>, hash: impl Fn(&T) -> u64 + Copy) {
+    let mut smaller = HashTable::new();
+    if table.len() < table.num_buckets() / 8 && smaller.try_reserve(table.len(), hash).is_ok() {
+        for item in mem::replace(table, smaller) {
+            table.insert_unique(hash(&item), item, hash);
+        }
+    }
+}
+
+/// As many of `items` as there is memory for.
+pub fn try_collect<T>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::new();
+    for item in items {
+        if all.try_reserve(1).is_err() {
+            break;
+        }
+        all.push(item);
+    }
+    all
 }

@@ -14,7 +14,6 @@ use crate::{
     address::{Endpoint, Ip},
     input::Envelope,
     inventory::{DeviceInfo, ETHERNET_INDEX},
-    packet::Packet,
 };
 
 const HEADER_LEN: usize = 16;
@@ -128,7 +127,7 @@ impl<D: Device> Stack<D> {
         }
         let kernel = Endpoint { ip: Ip::ANY_V4, port: 0 };
         let envelope = Envelope::looped(&crate::link::Route::new(kernel.ip, kernel.ip, 0.into()), true);
-        self.deliver_datagram(index, kernel, &envelope, &mut Packet::copy_of(&reply.bytes));
+        self.deliver_copy(index, kernel, &envelope, &reply.bytes);
     }
 
     fn dump(&self, reply: &mut Reply, kind: u16, wanted: u8) {

@@ -1,7 +1,7 @@
 //! An owned buffer and the part of it that is still of interest. Each layer narrows that part, and a socket
 //! that wants the rest takes the whole buffer, so received data is copied only once: to the program.
 
-use alloc::{boxed::Box, vec};
+use alloc::{boxed::Box, vec, vec::Vec};
 
 use crate::Incoming;
 
@@ -13,18 +13,36 @@ pub struct Packet {
     from_device: bool,
 }
 
+impl From<Vec<u8>> for Packet {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { start: 0, end: bytes.len() as u32, buffer: bytes.into(), from_device: false }
+    }
+}
+
 impl Packet {
+    /// For a small size that is fixed.
     pub fn zeroed(len: usize) -> Self {
-        Self { buffer: vec![0; len].into(), start: 0, end: len as u32, from_device: false }
+        vec![0; len].into()
     }
 
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self { end: 0, ..Self::zeroed(capacity) }
+    pub fn try_zeroed(len: usize) -> Option<Self> {
+        let mut packet = Self::copy_with_capacity(&[], len)?;
+        packet.end = len as u32;
+        Some(packet)
     }
 
+    pub fn copy_of(bytes: &[u8]) -> Option<Self> {
+        Self::copy_with_capacity(bytes, bytes.len())
+    }
+
+    /// `capacity` is at least the length of `bytes`.
     #[inline(never)]
-    pub fn copy_of(bytes: &[u8]) -> Self {
-        Self { buffer: bytes.into(), start: 0, end: bytes.len() as u32, from_device: false }
+    pub fn copy_with_capacity(bytes: &[u8], capacity: usize) -> Option<Self> {
+        let mut buffer = Vec::new();
+        buffer.try_reserve_exact(capacity).ok()?;
+        buffer.extend_from_slice(bytes);
+        buffer.resize(capacity, 0);
+        Some(Self { end: bytes.len() as u32, ..buffer.into() })
     }
 
     pub fn from_device(Incoming { buffer, frame, .. }: Incoming) -> Self {

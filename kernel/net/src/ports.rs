@@ -4,7 +4,7 @@
 use hashbrown::HashTable;
 
 use crate::{
-    Protocol, SocketOption,
+    Error, Protocol, Result, SocketOption,
     address::Endpoint,
     table::{Entry, Kind, Table},
 };
@@ -27,6 +27,10 @@ fn hash(port: u16) -> u64 {
     u64::from(port).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
+fn rehash(binding: &Binding) -> u64 {
+    hash(binding.port)
+}
+
 /// Linux's default range, starting anywhere.
 pub fn ephemeral(random: u32) -> impl Iterator<Item = u16> {
     let start = random % EPHEMERAL_COUNT;
@@ -34,8 +38,14 @@ pub fn ephemeral(random: u32) -> impl Iterator<Item = u16> {
 }
 
 impl Ports {
-    pub fn insert(&mut self, protocol: Protocol, port: u16, index: u32) {
-        self.0.insert_unique(hash(port), Binding { protocol, port, index }, |binding| hash(binding.port));
+    pub fn insert(&mut self, protocol: Protocol, port: u16, index: u32) -> Result<()> {
+        self.0.try_reserve(1, rehash).map_err(|_| Error::NoBuffers)?;
+        self.0.insert_unique(hash(port), Binding { protocol, port, index }, rehash);
+        Ok(())
+    }
+
+    pub fn shrink(&mut self) {
+        crate::memory::trim_table(&mut self.0, rehash);
     }
 
     pub fn remove(&mut self, port: u16, index: u32) {

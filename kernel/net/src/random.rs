@@ -8,8 +8,8 @@ pub struct Random {
 }
 
 impl Random {
-    pub fn new(key: SipHasher13) -> Self {
-        Self { key, count: 0 }
+    pub fn new(key: SipHasher13, shard: usize) -> Self {
+        Self { key, count: (shard as u64) << 48 }
     }
 
     pub fn next(&mut self) -> u32 {

@@ -78,6 +78,7 @@ impl Reassembly {
             self.discard(position, memory);
             return None;
         }
+        partial.pieces.try_reserve(1).ok()?;
         partial.pieces.push((start, memory.keep(packet, Claim::Bulk, 0)?));
         if fragment.is_last {
             partial.len = Some(end);
@@ -98,7 +99,7 @@ impl Reassembly {
 
 /// `None` if a piece lies beyond the datagram's end.
 fn join(pieces: &[(usize, Packet)], len: usize) -> Option<Packet> {
-    let mut whole = Packet::zeroed(len);
+    let mut whole = Packet::try_zeroed(len)?;
     for (offset, piece) in pieces {
         whole.bytes_mut().get_mut(*offset..offset + piece.len())?.copy_from_slice(piece.bytes());
     }

@@ -1,11 +1,12 @@
 //! The stack's state, and the two calls that move packets and time.
 
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 
 use siphasher::sip::SipHasher13;
 
 use crate::{
     Addressing, Config, Device, Event, FlushNeed, Ipv4Config, Ready, Stats,
+    budget::Budget,
     dhcp::Dhcp,
     groups::Groups,
     link::Link,
@@ -15,9 +16,10 @@ use crate::{
     ports::Ports,
     random::Random,
     reassembly::Reassembly,
+    shard::{Handoff, Share},
     table::{Entry, Owner, Table},
-    tcp::Flows,
-    time::{MILLISECOND, NEVER},
+    tcp::{Flows, SynQueue},
+    time::{MILLISECOND, NEVER, SECOND},
     wheel::Wheel,
 };
 
@@ -25,8 +27,13 @@ const FRAMES_PER_POLL: usize = 256;
 const RING_RETRY: u64 = MILLISECOND;
 /// A socket with the least storage that its queues keep.
 const SOCKET_BYTES: usize = size_of::<Entry>() + 640;
-/// A socket's share of the tables and lists, which grow by doubling and never shrink.
+/// A socket's share of the tables and lists, which grow by doubling.
 const SLOT_BYTES: usize = 192;
+const MAX_CACHED_BYTES: usize = 16 << 20;
+/// How long memory that has fallen out of use is kept, in case the load comes back.
+const SHRINK_DELAY: u64 = SECOND;
+/// Tables this small are not worth shrinking.
+const FEW_SLOTS: u32 = 256;
 
 // What a socket in `Stack::waiting` waits for.
 pub const FOR_FLUSH: usize = 0;
@@ -42,6 +49,7 @@ pub struct Stack<D> {
     pub(crate) link: Link<D>,
     pub(crate) table: Table,
     pub(crate) flows: Flows,
+    pub(crate) syn_queue: SynQueue,
     pub(crate) ports: Ports,
     pub(crate) groups: Groups,
     pub(crate) waiting: Lists<4>,
@@ -50,6 +58,10 @@ pub struct Stack<D> {
     pub(crate) random: Random,
     pub(crate) reassembly: Reassembly,
     pub(crate) dhcp: Option<Dhcp>,
+    pub(crate) has_new_lease: bool,
+    pub(crate) share: Share,
+    pub(crate) handoffs: Vec<Handoff>,
+    shrink_at: u64,
     /// Limits the rate of ICMP errors.
     pub(crate) icmp_clock: u64,
     pub(crate) frames_received: u64,
@@ -59,28 +71,42 @@ pub struct Stack<D> {
 impl<D: Device> Stack<D> {
     /// Without a device there is only loopback. This allocates nothing.
     pub fn new(config: Config, device: Option<D>) -> Self {
+        Self::new_shard(config, device, Share::default())
+    }
+
+    /// Every shard must have the same `config`.
+    pub fn new_shard(config: Config, device: Option<D>, share: Share) -> Self {
         let key = |half: usize| SipHasher13::new_with_key(&config.seed.as_chunks().0[half]);
         let (ipv4, dhcp) = match config.addressing {
             _ if device.is_none() => (None, None),
             Addressing::Static(ipv4) => (Some(ipv4), None),
-            Addressing::Dhcp => (None, Some(Dhcp::default())),
+            Addressing::Dhcp => (None, (share.index == 0).then(Dhcp::default)),
         };
-        let time_wait_bytes = config.memory_budget_bytes / 16;
+        let (bytes, shards) = (config.memory_budget_bytes, share.steering.count());
+        let time_wait_bytes = bytes / 16;
+        let cache_bytes = ((bytes - time_wait_bytes) / 8).min(MAX_CACHED_BYTES);
+        let budget =
+            Budget::new(bytes - time_wait_bytes - cache_bytes, share.memory.clone(), config.machine_has_room);
         Self {
             now: 0,
             need: FlushNeed::None,
-            memory: Memory::new(config.memory_budget_bytes - time_wait_bytes),
+            memory: Memory::new(budget, cache_bytes / shards),
             link: Link::new(device, ipv4),
             table: Table::default(),
-            flows: Flows::new(key(0), time_wait_bytes),
+            flows: Flows::new(key(0), time_wait_bytes, shards),
+            syn_queue: SynQueue::new(bytes / (SOCKET_BYTES + SLOT_BYTES), shards),
             ports: Ports::default(),
             groups: Groups::default(),
             waiting: Lists::new(),
             eventful: Lists::new(),
             timers: Wheel::new(),
-            random: Random::new(key(1)),
+            random: Random::new(key(1), share.index),
             reassembly: Reassembly::default(),
             dhcp,
+            has_new_lease: false,
+            share,
+            handoffs: Vec::new(),
+            shrink_at: NEVER,
             icmp_clock: 0,
             frames_received: 0,
             retransmissions: 0,
@@ -94,6 +120,11 @@ impl<D: Device> Stack<D> {
     /// `None` without a device, and while DHCP has no lease.
     pub fn ipv4(&self) -> Option<Ipv4Config> {
         self.link.interface.ipv4
+    }
+
+    /// Whether DHCP has given or renewed a lease since the last call.
+    pub fn take_new_lease(&mut self) -> bool {
+        core::mem::take(&mut self.has_new_lease)
     }
 
     /// Takes in frames, runs timers, then flushes. Returns whether more frames may be waiting.
@@ -147,6 +178,10 @@ impl<D: Device> Stack<D> {
         self.need = FlushNeed::None;
     }
 
+    pub fn frames_sent(&self) -> u64 {
+        self.link.frames_sent
+    }
+
     pub fn flush_need(&self) -> FlushNeed {
         self.need
     }
@@ -156,6 +191,11 @@ impl<D: Device> Stack<D> {
         let is_stalled = !self.waiting.is_empty(FOR_RING) || self.link.has_backlog();
         let retry = if is_stalled { self.now + RING_RETRY } else { NEVER };
         Some(self.timers.deadline().min(self.housekeeping_deadline()).min(retry)).filter(|&at| at != NEVER)
+    }
+
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        !self.eventful.is_empty(0)
     }
 
     #[inline(always)]
@@ -175,12 +215,39 @@ impl<D: Device> Stack<D> {
             frames_received: self.frames_received,
             frames_sent: self.link.frames_sent,
             retransmissions: self.retransmissions,
+            syn_cookies_sent: self.syn_queue.cookies_sent,
         }
+    }
+
+    /// Above the index of every socket.
+    pub fn slot_count(&self) -> usize {
+        self.table.slot_count() as usize
+    }
+
+    /// Frees cached buffers, and the unused parts of tables. The stack does so by itself soon after its load falls.
+    #[cold]
+    pub fn shrink(&mut self) {
+        let before = self.table.slot_count();
+        self.table.shrink();
+        self.resize_lists(self.table.slot_count());
+        self.memory.refund_structure((before - self.table.slot_count()) as usize * SLOT_BYTES);
+        self.flows.expire(self.now);
+        self.ports.shrink();
+        self.link.shrink();
+        self.memory.shrink();
+        self.shrink_at = NEVER;
+    }
+
+    fn plan_to_shrink(&mut self) {
+        self.shrink_at = self.shrink_at.min(self.now + SHRINK_DELAY);
+        // The flush brings the new deadline to the kernel's notice.
+        self.need_flush(FlushNeed::Soon);
     }
 
     fn housekeeping_deadline(&self) -> u64 {
         let dhcp = self.dhcp.as_ref().map_or(NEVER, |dhcp| dhcp.deadline);
-        dhcp.min(self.flows.deadline()).min(self.link.interface.deadline()).min(self.reassembly.deadline())
+        let link = dhcp.min(self.link.interface.deadline());
+        link.min(self.flows.deadline()).min(self.reassembly.deadline()).min(self.shrink_at)
     }
 
     #[cold]
@@ -192,6 +259,10 @@ impl<D: Device> Stack<D> {
             self.fail_connections_through(neighbour);
         }
         self.run_dhcp_timer();
+        self.hand_off(|| Some(Handoff::Addresses));
+        if self.shrink_at <= self.now {
+            self.shrink();
+        }
     }
 
     fn drain_outbox(&mut self) {
@@ -210,6 +281,9 @@ impl<D: Device> Stack<D> {
         while let (Some(buffer), Some(device)) = (self.memory.spent.pop(), &mut self.link.device) {
             device.recycle(buffer);
         }
+        if self.memory.has_ebbed() {
+            self.plan_to_shrink();
+        }
     }
 
     pub(crate) fn need_flush(&mut self, need: FlushNeed) {
@@ -224,22 +298,27 @@ impl<D: Device> Stack<D> {
         }
     }
 
-    pub(crate) fn has_room_for_socket(&self) -> bool {
-        self.memory.allows(Claim::Socket, SOCKET_BYTES + SLOT_BYTES)
+    /// Makes room for one [`Self::add_socket`].
+    pub(crate) fn reserve_socket(&mut self) -> Option<()> {
+        self.memory.allows(Claim::Socket, SOCKET_BYTES + SLOT_BYTES).then_some(())?;
+        if self.table.is_full() {
+            self.resize_lists(self.table.slot_count() + 1)?;
+            self.table.grow()?;
+            self.memory.charge_structure(SLOT_BYTES);
+        }
+        Some(())
     }
 
-    /// The caller has checked [`Self::has_room_for_socket`].
+    #[inline(never)]
+    fn resize_lists(&mut self, count: u32) -> Option<()> {
+        self.waiting.resize(count)?;
+        self.eventful.resize(count)?;
+        self.timers.resize(count)
+    }
+
     pub(crate) fn add_socket(&mut self, entry: Box<Entry>) -> u32 {
-        let slots = self.table.slot_count();
-        let index = self.table.insert(entry);
         self.memory.charge_structure(SOCKET_BYTES);
-        if index == slots {
-            self.memory.charge_structure(SLOT_BYTES);
-            self.waiting.grow();
-            self.eventful.grow();
-            self.timers.grow();
-        }
-        index
+        self.table.insert(entry)
     }
 
     /// The socket holds no port, flow or buffer any more.
@@ -249,5 +328,8 @@ impl<D: Device> Stack<D> {
         self.timers.set(index, NEVER);
         self.table.remove(index);
         self.memory.refund_structure(SOCKET_BYTES);
+        if index >= FEW_SLOTS && index + 1 == self.table.slot_count() {
+            self.plan_to_shrink();
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Every socket, by index. A slot's generation changes when it is freed, so an old handle never reaches a new socket.
+//! Every socket, by index. Each has a generation of its own, so an old handle never reaches a new socket.
 
 use alloc::{boxed::Box, vec::Vec};
 use core::ops::{Index, IndexMut};
@@ -65,39 +65,68 @@ impl Entry {
 
 struct Slot {
     generation: u32,
+    /// While the slot is free, the next free one.
+    next_free: u32,
     entry: Option<Box<Entry>>,
 }
 
 #[derive(Default)]
 pub struct Table {
     slots: Vec<Slot>,
-    free: Vec<u32>,
+    len: usize,
+    /// Meaningless while the table is full.
+    first_free: u32,
+    generation: u32,
 }
 
 impl Table {
     pub fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.len
     }
 
-    /// One more than the highest index ever used.
+    /// Above every index in use.
     pub fn slot_count(&self) -> u32 {
         self.slots.len() as u32
     }
 
+    pub fn is_full(&self) -> bool {
+        self.len == self.slots.len()
+    }
+
+    /// Gives a full table a free slot.
+    pub fn grow(&mut self) -> Option<()> {
+        self.slots.try_reserve(1).ok()?;
+        self.first_free = self.slot_count();
+        self.slots.push(Slot { generation: 0, next_free: 0, entry: None });
+        Some(())
+    }
+
+    /// The table is not full.
     pub fn insert(&mut self, entry: Box<Entry>) -> u32 {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { generation: 0, entry: None });
-            self.slot_count() - 1
-        });
-        self.slots[index as usize].entry = Some(entry);
+        let index = self.first_free;
+        let slot = &mut self.slots[index as usize];
+        self.generation = self.generation.wrapping_add(1);
+        (slot.generation, slot.entry, self.first_free) = (self.generation, Some(entry), slot.next_free);
+        self.len += 1;
         index
     }
 
     pub fn remove(&mut self, index: u32) {
         let slot = &mut self.slots[index as usize];
-        slot.entry = None;
-        slot.generation = slot.generation.wrapping_add(1);
-        self.free.push(index);
+        (slot.entry, slot.next_free) = (None, self.first_free);
+        self.first_free = index;
+        self.len -= 1;
+    }
+
+    /// Drops the free slots at the end, and has the lowest of the others used first, so that the end empties further.
+    pub fn shrink(&mut self) {
+        self.slots
+            .truncate(self.slots.iter().rposition(|slot| slot.entry.is_some()).map_or(0, |last| last + 1));
+        crate::memory::trim_vec(&mut self.slots);
+        for (index, slot) in self.slots.iter_mut().enumerate().rev().filter(|(_, slot)| slot.entry.is_none())
+        {
+            slot.next_free = core::mem::replace(&mut self.first_free, index as u32);
+        }
     }
 
     #[inline(always)]

@@ -6,12 +6,15 @@ use smoltcp::wire::IpProtocol;
 
 use crate::{address::Ip, icmp, udp};
 
+#[derive(Clone, Copy)]
 pub struct Config {
     /// Bounds the memory of all sockets, buffers and tables together.
     pub memory_budget_bytes: usize,
     /// Secret random bytes: they key the hashes, sequence numbers and port choices.
     pub seed: [u8; 32],
     pub addressing: Addressing,
+    /// Whether the machine can spare this many more bytes.
+    pub machine_has_room: fn(usize) -> bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -144,4 +147,5 @@ pub struct Stats {
     pub frames_received: u64,
     pub frames_sent: u64,
     pub retransmissions: u64,
+    pub syn_cookies_sent: u64,
 }

@@ -10,7 +10,7 @@ use crate::{
     address::{Endpoint, Flow},
     input::Envelope,
     link::Route,
-    memory::{self, Claim, Memory},
+    memory::{self, Claim, Memory, try_collect},
     packet::Packet,
     table::{Entry, Kind},
 };
@@ -164,9 +164,8 @@ impl<D: Device> Stack<D> {
             let wants = |&index: &u32| {
                 self.table[index].covers(flow.local.ip) && rank(&self.table[index], &flow).is_some()
             };
-            for index in self.ports.sockets(protocol, flow.local.port).filter(wants).collect::<Vec<_>>() {
-                let mut copy = Packet::copy_of(&packet.bytes()[HEADER_LEN..]);
-                self.deliver_datagram(index, flow.remote, envelope, &mut copy);
+            for index in try_collect(self.ports.sockets(protocol, flow.local.port).filter(wants)) {
+                self.deliver_copy(index, flow.remote, envelope, &packet.bytes()[HEADER_LEN..]);
             }
         }
     }
@@ -186,17 +185,18 @@ impl<D: Device> Stack<D> {
         self.ports.choose(&self.table, protocol, flow.local, self.flows.hash(flow), |entry| rank(entry, flow))
     }
 
+    pub(crate) fn deliver_copy(&mut self, index: u32, sender: Endpoint, envelope: &Envelope, bytes: &[u8]) {
+        if let Some(mut copy) = Packet::copy_of(bytes) {
+            self.deliver_datagram(index, sender, envelope, &mut copy);
+        }
+    }
+
     #[inline(never)]
-    pub(crate) fn deliver_datagram(
-        &mut self,
-        index: u32,
-        sender: Endpoint,
-        envelope: &Envelope,
-        packet: &mut Packet,
-    ) {
+    fn deliver_datagram(&mut self, index: u32, sender: Endpoint, envelope: &Envelope, packet: &mut Packet) {
         let Entry { kind: Kind::Udp(udp), options, .. } = &mut self.table[index] else { return };
         let claim = if udp.queue.is_empty() { Claim::FirstReceive } else { Claim::Bulk };
         if udp.charged < options.amount(SocketOption::ReceiveBuffer) as usize
+            && udp.queue.try_reserve(1).is_ok()
             && let Some(packet) = self.memory.keep(packet, claim, 0)
         {
             udp.charged += memory::cost(packet.capacity());

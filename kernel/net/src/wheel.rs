@@ -22,8 +22,8 @@ impl Wheel {
         Self { slots: Lists::new(), occupied: [0; LEVELS], tick: 0 }
     }
 
-    pub fn grow(&mut self) {
-        self.slots.grow();
+    pub fn resize(&mut self, count: u32) -> Option<()> {
+        self.slots.resize(count)
     }
 
     /// Sets, moves or (with `NEVER`) stops the timer of `index`.
@@ -87,7 +87,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut wheel = Wheel::new();
         let mut deadlines = [NEVER; 200];
-        deadlines.iter().for_each(|_| wheel.grow());
+        wheel.resize(deadlines.len() as u32).unwrap();
         let (mut now, mut fired) = (0, 0);
         for _ in 0..50_000 {
             let index = random.usize(..deadlines.len());

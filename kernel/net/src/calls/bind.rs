@@ -6,7 +6,6 @@ use core::net::SocketAddr;
 use crate::{
     Device, Error, Family, Protocol, Result, Socket, SocketOption, Stack,
     address::{Endpoint, Flow},
-    memory,
     options::Options,
     ports,
     table::{Entry, Kind, Owner},
@@ -16,9 +15,7 @@ use crate::{
 
 impl<D: Device> Stack<D> {
     pub fn open(&mut self, family: Family, protocol: Protocol) -> Result<Socket> {
-        if !self.has_room_for_socket() {
-            return Err(Error::NoBuffers);
-        }
+        self.reserve_socket().ok_or(Error::NoBuffers)?;
         let kind = if protocol == Protocol::Tcp { Kind::Idle } else { Kind::Udp(Udp::new(protocol)) };
         let index =
             self.add_socket(Box::new(Entry::new(family, Options::new(protocol), Owner::Program, kind)));
@@ -29,7 +26,9 @@ impl<D: Device> Stack<D> {
         if protocol == Protocol::RawIcmp {
             // As on Linux, its port is its protocol's number.
             entry.binding.port = u8::from(protocol.number(entry.binding.ip)).into();
-            self.ports.insert(protocol, entry.binding.port, index);
+            self.ports
+                .insert(protocol, entry.binding.port, index)
+                .inspect_err(|_| self.free_socket(index))?;
         } else if protocol == Protocol::Netlink {
             self.ensure_port(index).inspect_err(|_| self.free_socket(index))?;
         }
@@ -86,15 +85,12 @@ impl<D: Device> Stack<D> {
 
     /// The new socket and its peer's address.
     pub fn accept(&mut self, socket: Socket) -> Result<(Socket, SocketAddr)> {
-        let queue = match &mut self.table.get_mut(socket)?.kind {
-            Kind::Listener(listener) => &mut listener.queue,
+        let listener = match &mut self.table.get_mut(socket)?.kind {
+            Kind::Listener(listener) => listener,
             Kind::Udp(_) => return Err(Error::NotSupported),
             _ => return Err(Error::Invalid),
         };
-        let index = queue.pop_front().ok_or(Error::WouldBlock)?;
-        if queue.capacity() > 256 {
-            memory::trim(queue);
-        }
+        let index = listener.pop::<D>().ok_or(Error::WouldBlock)?;
         let entry = &mut self.table[index];
         entry.owner = Owner::Program;
         let Kind::Connection(connection) = &entry.kind else { return Err(Error::ConnectionAborted) };
@@ -103,7 +99,7 @@ impl<D: Device> Stack<D> {
     }
 
     /// Binds an unbound socket to an ephemeral port.
-    pub(super) fn ensure_port(&mut self, index: u32) -> Result<()> {
+    pub(crate) fn ensure_port(&mut self, index: u32) -> Result<()> {
         if self.table[index].binding.port == 0 { self.take_port(index, 0) } else { Ok(()) }
     }
 
@@ -115,14 +111,14 @@ impl<D: Device> Stack<D> {
         } else if self.ports.conflicts(&self.table, index, port) || self.has_connections_on(index, port) {
             return Err(Error::AddressInUse);
         }
-        self.ports.insert(protocol, port, index);
+        self.ports.insert(protocol, port, index)?;
         self.table[index].binding.port = port;
         Ok(())
     }
 
     /// Whether connections, even in TIME_WAIT, keep the socket from `port`. This looks at all of them, which
     /// spares every connection the cost of a place in the port table.
-    fn has_connections_on(&self, index: u32, port: u16) -> bool {
+    pub(crate) fn has_connections_on(&self, index: u32, port: u16) -> bool {
         let entry = &self.table[index];
         let may_share =
             entry.options.is_on(SocketOption::ReuseAddress) || entry.options.is_on(SocketOption::ReusePort);

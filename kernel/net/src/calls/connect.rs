@@ -66,7 +66,7 @@ impl<D: Device> Stack<D> {
     }
 
     /// The flow from the socket to `address`. A UDP socket gets a port if it has none.
-    pub(super) fn flow_to(&mut self, index: u32, address: SocketAddr) -> Result<Flow> {
+    pub(crate) fn flow_to(&mut self, index: u32, address: SocketAddr) -> Result<Flow> {
         let entry = &self.table[index];
         let is_udp = entry.protocol() != Protocol::Tcp;
         let is_right_family = match entry.family {
@@ -98,10 +98,13 @@ impl<D: Device> Stack<D> {
 
     fn open_connection(&mut self, index: u32, address: SocketAddr) -> Result<()> {
         let mut flow = self.flow_to(index, address)?;
+        self.flows.reserve().ok_or(Error::NoBuffers)?;
         let claim = if flow.local.port == 0 {
             ports::ephemeral(self.random.next()).find_map(|port| {
                 flow.local.port = port;
-                let is_candidate = flow.local != flow.remote && self.ports.is_free(Protocol::Tcp, port);
+                let is_candidate = flow.local != flow.remote
+                    && self.is_home_of(&flow)
+                    && self.ports.is_free(Protocol::Tcp, port);
                 is_candidate.then(|| self.vacancy(&flow))?
             })
         } else {

@@ -98,7 +98,7 @@ impl<D: Device> Stack<D> {
             return Err(Error::MessageTooLong);
         }
         if protocol == Protocol::Netlink {
-            let mut request = Packet::zeroed(len);
+            let mut request = Packet::try_zeroed(len).ok_or(Error::NoBuffers)?;
             copy(0, request.bytes_mut())?;
             self.answer_netlink(index, request.bytes());
             return Ok(len);
@@ -128,7 +128,7 @@ impl<D: Device> Stack<D> {
         if !self.memory.allows(Claim::FirstSend, header_len + len) {
             return Err(Error::NoBuffers);
         }
-        let mut packet = Packet::zeroed(header_len + len);
+        let mut packet = Packet::try_zeroed(header_len + len).ok_or(Error::NoBuffers)?;
         if len > 0 {
             copy(0, &mut packet.bytes_mut()[header_len..])?;
         }
@@ -146,8 +146,8 @@ impl<D: Device> Stack<D> {
         }
         let is_heard_here = self.link.is_broadcast(flow.remote.ip)
             || options.is_on(SocketOption::MulticastLoop) && self.groups.has(flow.remote.ip);
-        if is_heard_here {
-            self.link.loop_back(route, Packet::copy_of(packet.bytes()), &mut self.memory);
+        if is_heard_here && let Some(copy) = Packet::copy_of(packet.bytes()) {
+            self.link.loop_back(route, copy, &mut self.memory);
         }
         if !(is_local && self.link.is_group(flow.remote.ip)) {
             self.link.queue(route, packet, &mut self.memory);

@@ -21,7 +21,7 @@ impl<D: Device> Stack<D> {
         let mut ready = Ready::empty();
         match &mut entry.kind {
             Kind::Idle => ready = Ready::OUT | Ready::HUP,
-            Kind::Listener(listener) => ready.set(Ready::IN, !listener.queue.is_empty()),
+            Kind::Listener(listener) => ready.set(Ready::IN, listener.len::<D>() > 0),
             Kind::Connection(connection) => {
                 ready = connection.readiness(&Context {
                     now: self.now,

@@ -69,7 +69,7 @@ impl<D: Device> Stack<D> {
         let Entry { kind, options, .. } = entry;
         Ok(match (level, name, kind) {
             (SOL_TCP, _, Kind::Udp(_)) => return Err(Error::NotSupported),
-            (SOL_TCP, TCP_INFO, _) => tcp::info(kind, self.link.mtu, self.now),
+            (SOL_TCP, TCP_INFO, _) => tcp::info::<D>(kind, self.link.mtu, self.now),
             (SOL_TCP, TCP_CONGESTION, _) => CONGESTION_CONTROL.into(),
             (SOL_IP, IP_OPTIONS, _) | (SOL_SOCKET, SO_BINDTODEVICE, _) => Vec::new(),
             (SOL_IP, IP_MULTICAST_IF, _) => options.get(SocketOption::MulticastAddress).to_le_bytes().into(),

@@ -25,6 +25,7 @@ pub(super) fn options(mut bytes: &[u8]) -> Option<Vec<&[u8]>> {
     while !bytes.is_empty() {
         let (option, rest) =
             bytes.split_at_checked(8 * usize::from(*bytes.get(1).filter(|&&it| it != 0)?))?;
+        all.try_reserve(1).ok()?;
         all.push(option);
         bytes = rest;
     }
@@ -49,6 +50,12 @@ impl Interface {
             _ => None,
         }
         .unwrap_or(false)
+    }
+
+    /// As [`Self::receive_discovery`], for a message that another shard has answered.
+    pub(crate) fn overhear_discovery(&mut self, source: Ip, hop_limit: u8, message: &[u8], now: u64) -> bool {
+        matches!(message, [SOLICITATION | ADVERTISEMENT, ..])
+            && self.silently(|interface| interface.receive_discovery(source, hop_limit, message, now))
     }
 
     fn receive_from_neighbour(&mut self, source: Ip, message: &[u8], now: u64) -> Option<bool> {

@@ -96,13 +96,28 @@ impl Interface {
         }
     }
 
+    /// Takes the addresses and routers that another shard has configured, and leaves their timers to it.
+    pub(crate) fn follow(&mut self, leader: &Self) {
+        self.ipv4 = leader.ipv4;
+        self.ipv6.addresses.clone_from(&leader.ipv6.addresses);
+        (self.ipv6.router, self.ipv6.mtu) = (leader.ipv6.router, leader.ipv6.mtu);
+    }
+
+    /// Runs `action`, and drops the frames that it queues.
+    pub(crate) fn silently<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> T {
+        let queued = self.frames.len();
+        let result = action(self);
+        self.frames.truncate(queued);
+        result
+    }
+
     #[cold]
     fn probe(&mut self, ip: Ip) {
         if ip.is_v4() { self.ask_by_arp(ip.v4()) } else { self.ask_by_discovery(ip) }
     }
 
     fn queue_frame(&mut self, frame: Vec<u8>) {
-        if self.frames.len() < MAX_FRAMES {
+        if self.frames.len() < MAX_FRAMES && self.frames.try_reserve(1).is_ok() {
             self.frames.push_back(frame);
         }
     }

@@ -41,7 +41,9 @@ impl Neighbours {
 
     /// The address if it is known, and whether the caller should send a request.
     pub fn resolve(&mut self, ip: Ip, now: u64) -> (Option<EthernetAddress>, bool) {
-        let Some(position) = self.position(ip).or_else(|| self.add(ip)) else { return (None, false) };
+        let Some(position) = self.position(ip).or_else(|| self.add_unresolved(ip)) else {
+            return (None, false);
+        };
         self.recent = position;
         let entry = &mut self.entries[position];
         let must_probe = entry.probes == 0 && entry.due_at <= now;
@@ -90,6 +92,13 @@ impl Neighbours {
         self.entries.iter().position(|entry| entry.ip == ip)
     }
 
+    /// Replies to forged addresses must not crowd out the neighbours that exist.
+    #[cold]
+    fn add_unresolved(&mut self, ip: Ip) -> Option<usize> {
+        let unresolved = self.entries.iter().filter(|entry| entry.mac.is_none()).count();
+        if unresolved < MAX_ENTRIES / 2 { self.add(ip) } else { None }
+    }
+
     /// A full table gives up its stalest entry, but none that packets are waiting for.
     #[cold]
     fn add(&mut self, ip: Ip) -> Option<usize> {
@@ -98,6 +107,7 @@ impl Neighbours {
             let (stalest, _) = resolved.min_by_key(|(_, entry)| entry.due_at)?;
             self.entries.swap_remove(stalest);
         }
+        self.entries.try_reserve(1).ok()?;
         self.entries.push(Neighbour { ip, mac: None, probes: 0, due_at: 0 });
         Some(self.entries.len() - 1)
     }

@@ -10,10 +10,10 @@ mod parking;
 use alloc::collections::VecDeque;
 
 use crate::{
-    Capabilities, Device, Error, Ipv4Config, MAX_MTU, Result,
+    Capabilities, Device, Error, Ipv4Config, Result,
     address::Ip,
     interface::Interface,
-    memory::{Claim, Memory, cost},
+    memory::{Claim, Memory, cost, trim},
     packet::Packet,
 };
 pub use header::{Extent, Route};
@@ -43,6 +43,7 @@ pub struct Link<D> {
     pub device: Option<D>,
     pub interface: Interface,
     pub mtu: usize,
+    device_mtu: usize,
     checksum_offload: bool,
     pub segmentation_offload: bool,
     pub looped: VecDeque<Datagram>,
@@ -58,10 +59,12 @@ impl<D: Device> Link<D> {
     pub fn new(device: Option<D>, ipv4: Option<Ipv4Config>) -> Self {
         let none = Capabilities { mac: [0; 6], mtu: 0, checksum_offload: false, segmentation_offload: false };
         let capabilities = device.as_ref().map_or(none, D::capabilities);
+        let device_mtu = usize::from(capabilities.mtu).max(MIN_MTU);
         Self {
             device,
             interface: Interface::new(capabilities.mac, ipv4),
-            mtu: usize::from(capabilities.mtu).clamp(MIN_MTU, MAX_MTU),
+            mtu: device_mtu,
+            device_mtu,
             checksum_offload: capabilities.checksum_offload,
             segmentation_offload: capabilities.checksum_offload && capabilities.segmentation_offload,
             looped: VecDeque::new(),
@@ -71,6 +74,11 @@ impl<D: Device> Link<D> {
             next_id: 0,
             frames_sent: 0,
         }
+    }
+
+    /// Takes the network's word for its MTU, as far as the device allows.
+    pub fn set_mtu(&mut self, mtu: u16) {
+        self.mtu = usize::from(mtu).clamp(MIN_MTU, self.device_mtu);
     }
 
     /// Whether `ip` is this machine.
@@ -134,6 +142,9 @@ impl<D: Device> Link<D> {
         if is_local {
             return self.loop_back(route, packet, memory);
         }
+        if self.outbox.try_reserve(1).is_err() {
+            return;
+        }
         memory.charge(&packet);
         let datagram = Datagram { route, packet, id: self.take_id(), sent: 0 };
         self.outbox_bytes += datagram.cost();
@@ -141,8 +152,17 @@ impl<D: Device> Link<D> {
     }
 
     pub fn loop_back(&mut self, route: Route, packet: Packet, memory: &mut Memory) {
-        memory.charge(&packet);
-        self.looped.push_back(Datagram { route, packet, id: 0, sent: 0 });
+        if self.looped.try_reserve(1).is_ok() {
+            memory.charge(&packet);
+            self.looped.push_back(Datagram { route, packet, id: 0, sent: 0 });
+        }
+    }
+
+    /// Frees the storage that a burst has left unused.
+    pub fn shrink(&mut self) {
+        trim(&mut self.looped);
+        trim(&mut self.parked);
+        trim(&mut self.interface.frames);
     }
 
     fn take_id(&mut self) -> u32 {

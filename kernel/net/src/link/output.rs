@@ -1,5 +1,7 @@
 //! Wraps segments and datagrams in IP and Ethernet, and hands them to the device.
 
+use alloc::vec::Vec;
+
 use smoltcp::wire::{
     ETHERNET_HEADER_LEN, EthernetAddress, EthernetFrame, EthernetProtocol, IPV4_HEADER_LEN, IPV6_HEADER_LEN,
     TcpPacket, checksum,
@@ -7,7 +9,7 @@ use smoltcp::wire::{
 
 use super::{Blocked, Datagram, Extent, Link, Route, header::FRAGMENT_HEADER_LEN};
 use crate::{
-    Device, MAX_MTU, Outgoing, PartialChecksum, Payload, RingFull,
+    Device, Outgoing, PartialChecksum, Payload, RingFull,
     interface::group_mac,
     memory::{self, Memory},
     packet::Packet,
@@ -16,6 +18,8 @@ use crate::{
 
 /// A TCP header starts here in its buffer, whichever IP header comes before it.
 const HEADERS_LEN: usize = ETHERNET_HEADER_LEN + IPV6_HEADER_LEN;
+/// Holds any frame of a link whose MTU is 1,500.
+const USUAL_FRAME_LEN: usize = HEADERS_LEN + FRAGMENT_HEADER_LEN + 1480;
 const TCP_CHECKSUM_OFFSET: u16 = 16;
 
 impl<D: Device> Link<D> {
@@ -71,12 +75,13 @@ impl<D: Device> Link<D> {
     ) {
         let mut bytes = [0; MAX_HEADER_LEN];
         let header_len = header.write(&mut bytes);
-        let mut packet = Packet::with_capacity(header_len + payload.byte_len());
-        packet.append(&bytes[..header_len]);
-        for slice in payload {
-            packet.append(slice.bytes());
+        // With no memory for it, the segment is lost on the way.
+        let mut segment = Vec::new();
+        if segment.try_reserve_exact(header_len + payload.byte_len()).is_ok() {
+            segment.extend_from_slice(&bytes[..header_len]);
+            payload.for_each(|slice| segment.extend_from_slice(slice.bytes()));
+            self.loop_back(*route, segment.into(), memory);
         }
-        self.loop_back(*route, packet, memory);
     }
 
     /// Sends from the outbox until it is empty or the ring is full.
@@ -114,13 +119,21 @@ impl<D: Device> Link<D> {
         if datagram.packet.len() > room && !destination.is_v4() {
             room -= FRAGMENT_HEADER_LEN;
         }
+        let (mut usual, mut jumbo) = ([0; USUAL_FRAME_LEN], Packet::default());
+        let most = HEADERS_LEN + FRAGMENT_HEADER_LEN + datagram.packet.len().min(room);
+        if most > usual.len() {
+            // With no memory for it, the datagram is lost on the way.
+            let Some(buffer) = Packet::try_zeroed(most) else { return Ok(()) };
+            jumbo = buffer;
+        }
+        let bytes = if jumbo.is_empty() { &mut usual[..] } else { jumbo.bytes_mut() };
         while datagram.sent < datagram.packet.len() {
-            let mut bytes = [0; ETHERNET_HEADER_LEN + MAX_MTU];
+            bytes[..HEADERS_LEN + FRAGMENT_HEADER_LEN].fill(0);
             let rest = &datagram.packet.bytes()[datagram.sent..];
             let is_last = rest.len() <= room;
             let len = if is_last { rest.len() } else { room & !7 };
             let extent = Extent { id: datagram.id, offset: datagram.sent, len, is_last };
-            let start = self.write_headers(&mut bytes, &datagram.route, mac, &extent);
+            let start = self.write_headers(bytes, &datagram.route, mac, &extent);
             bytes[start..][..len].copy_from_slice(&rest[..len]);
             self.transmit_whole(&bytes[..start + len]).map_err(|RingFull| Blocked::RingFull)?;
             datagram.sent += len;

@@ -17,6 +17,9 @@ impl<D: Device> Link<D> {
 
     /// Those whose neighbour is still unknown will be parked again.
     pub fn unpark(&mut self) {
+        if self.outbox.try_reserve(self.parked.len()).is_err() {
+            return;
+        }
         while let Some(datagram) = self.parked.pop_back() {
             self.outbox_bytes += datagram.cost();
             self.outbox.push_front(datagram);

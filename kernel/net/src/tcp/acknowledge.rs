@@ -1,7 +1,10 @@
 //! What a segment's acknowledgement, window and SACK blocks mean for our sending.
 
-use super::{Connection, Context, Header, Seq, State, recovery::Cause};
-use crate::{Ready, SocketOption, time::NEVER};
+use super::{Connection, Context, Header, Seq, State, recovery::Cause, window::timestamp_at};
+use crate::{
+    Ready, SocketOption,
+    time::{MILLISECOND, NEVER},
+};
 
 impl Connection {
     /// `header.ack` is within what is outstanding. `len` counts the segment's data and FIN.
@@ -13,7 +16,7 @@ impl Connection {
             self.update_window(header.seq, window, cx.now);
         }
         if acked > 0 {
-            self.advance(acked, cx);
+            self.advance(header, acked, cx);
         }
         if self.flight() > 0 {
             if self.has_sack && header.sack[0].is_some() {
@@ -46,7 +49,16 @@ impl Connection {
         self.max_peer_window = self.max_peer_window.max(window);
     }
 
-    fn advance(&mut self, acked: u32, cx: &mut Context) {
+    /// Gives the estimator an acknowledgement of all before `self.unacked`.
+    pub(super) fn measure_round_trip(&mut self, header: &Header, now: u64) {
+        self.rtt.on_ack(self.unacked, now, || {
+            let echo = header.timestamp.filter(|_| self.has_timestamps)?.echo;
+            let milliseconds = i32::try_from(timestamp_at(now, self.timestamp_offset).wrapping_sub(echo));
+            Some(milliseconds.ok()? as u64 * MILLISECOND)
+        });
+    }
+
+    fn advance(&mut self, header: &Header, acked: u32, cx: &mut Context) {
         let is_fin_acked = acked > self.sending.len();
         if self.recovery.cause() != Some(Cause::Duplicates) {
             self.congestion.on_ack(acked, self.flight(), self.mss);
@@ -55,7 +67,7 @@ impl Connection {
         self.unacked += acked;
         self.short_end.take_if(|end| *end <= self.unacked);
         self.recovery.on_advance(self.unacked, acked, self.mss);
-        self.rtt.on_ack(self.unacked, cx.now);
+        self.measure_round_trip(header, cx.now);
         (self.timeouts, self.soft_error, self.waiting_since) = (0, None, cx.now);
         self.retransmit_at = if self.flight() == 0 { NEVER } else { cx.now + self.rtt.timeout() };
         if !is_fin_acked {

@@ -11,6 +11,7 @@ use crate::{
     input::Envelope,
     link::{Blocked, Link},
     packet::Packet,
+    shard::Handoff,
     stack::{FOR_FLUSH, FOR_NEIGHBOUR, FOR_RING},
     table::{Entry, Kind, Owner},
     time::SECOND,
@@ -44,20 +45,29 @@ impl<D: Device> Stack<D> {
             return;
         }
         packet.advance(header_len);
-        let payload_len = packet.len();
         let flow =
             Flow::new(envelope.destination, header.destination_port, envelope.source, header.source_port);
+        self.receive_segment(flow, &mut header, packet);
+    }
+
+    #[inline(always)]
+    pub(crate) fn receive_segment(&mut self, flow: Flow, header: &mut Header, packet: &mut Packet) {
         let hash = self.flows.hash(&flow);
         match self.flows.find(hash, &flow, &self.table) {
             Some(Target::Socket(index)) => {
-                let verdict = self
-                    .with_connection(index, |connection, _, cx| connection.receive(&mut header, packet, cx));
+                let payload_len = packet.len();
+                let verdict =
+                    self.with_connection(index, |connection, _, cx| connection.receive(header, packet, cx));
                 if verdict == Some(Verdict::Reset) {
                     self.link.queue_segment(&flow, &header.reset(&flow, payload_len), &mut self.memory);
                 }
             }
-            Some(Target::TimeWait(serial)) => self.receive_in_time_wait(serial, &header, payload_len),
-            None => self.receive_without_connection(&flow, hash, &header, payload_len, None),
+            Some(Target::TimeWait(serial)) => self.receive_in_time_wait(serial, header, packet),
+            // It came in fragments, or behind headers that the steering does not read.
+            None if !self.is_home_of(&flow) => {
+                self.hand_off(|| Some(Handoff::Segment(flow, *header, Packet::copy_of(packet.bytes())?)));
+            }
+            None => self.receive_without_connection(&flow, hash, header, packet, None),
         }
     }
 
@@ -82,7 +92,10 @@ impl<D: Device> Stack<D> {
     }
 
     pub(crate) fn report_to_tcp(&mut self, flow: &Flow, seq: Seq, problem: Problem) {
-        if let Some(Target::Socket(index)) = self.flows.find(self.flows.hash(flow), flow, &self.table) {
+        if !self.is_home_of(flow) {
+            self.hand_off(|| Some(Handoff::Problem(*flow, seq, problem)));
+        } else if let Some(Target::Socket(index)) = self.flows.find(self.flows.hash(flow), flow, &self.table)
+        {
             self.with_connection(index, |connection, _, cx| connection.on_problem(seq, problem, cx));
         }
     }

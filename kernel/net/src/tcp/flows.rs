@@ -46,15 +46,19 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+fn rehash(listing: &Listing) -> u64 {
+    spread(listing.hash)
+}
+
 impl Flows {
-    pub fn new(key: SipHasher13, time_wait_bytes: usize) -> Self {
+    pub fn new(key: SipHasher13, time_wait_bytes: usize, shards: usize) -> Self {
         Self {
             key,
             listings: HashTable::new(),
             records: VecDeque::new(),
             first_serial: 0,
             live_records: 0,
-            max_records: (time_wait_bytes / TIME_WAIT_BYTES).clamp(1, MAX_TIME_WAIT),
+            max_records: ((time_wait_bytes / TIME_WAIT_BYTES).min(MAX_TIME_WAIT) / shards).max(1),
         }
     }
 
@@ -84,8 +88,13 @@ impl Flows {
         self.listings.find(spread(hash), is_match).map(|listing| listing.target)
     }
 
+    /// Makes room for one [`Self::insert`].
+    pub fn reserve(&mut self) -> Option<()> {
+        self.listings.try_reserve(1, rehash).ok()
+    }
+
     pub fn insert(&mut self, hash: u32, target: Target) {
-        self.listings.insert_unique(spread(hash), Listing { hash, target }, |listing| spread(listing.hash));
+        self.listings.insert_unique(spread(hash), Listing { hash, target }, rehash);
     }
 
     pub fn remove(&mut self, hash: u32, target: Target) {
@@ -99,10 +108,13 @@ impl Flows {
         &self.records[serial.wrapping_sub(self.first_serial) as usize]
     }
 
-    /// When the queue is full, the oldest record goes early.
+    /// When the queue is full or cannot grow, the oldest record goes early.
     pub fn add_record(&mut self, record: TimeWait) {
-        if self.records.len() == self.max_records {
+        if self.records.len() == self.max_records || self.records.try_reserve(1).is_err() {
             self.drop_oldest();
+        }
+        if self.records.len() == self.records.capacity() || self.reserve().is_none() {
+            return;
         }
         self.insert(record.hash, Target::TimeWait(self.first_serial.wrapping_add(self.records.len() as u32)));
         self.records.push_back(record);
@@ -127,9 +139,7 @@ impl Flows {
             self.drop_oldest();
         }
         memory::trim(&mut self.records);
-        if self.listings.is_empty() {
-            self.listings = HashTable::new();
-        }
+        memory::trim_table(&mut self.listings, rehash);
     }
 
     fn drop_oldest(&mut self) {

@@ -12,10 +12,10 @@ use crate::{
 
 /// Our shift, enough for the largest receive buffer.
 pub const RECEIVE_SCALE: u8 = 7;
-const MAX_SCALE: u8 = 14;
-const DEFAULT_MSS: u16 = 536;
+pub const MAX_SCALE: u8 = 14;
+pub const DEFAULT_MSS: u16 = 536;
 /// Smaller segments would let a peer make us do much work for little data.
-const MIN_MSS: u16 = 88;
+pub const MIN_MSS: u16 = 88;
 const LOOPBACK_MSS: u16 = 32 << 10;
 
 /// The most data in a segment with no options.
@@ -88,7 +88,7 @@ impl Connection {
         } else if header.has(Flags::SYN) {
             self.accept_syn(header);
             if header.has(Flags::ACK) {
-                self.establish(cx);
+                self.establish(header, cx);
                 self.ack_now();
             } else {
                 // Both ends opened at once.
@@ -98,10 +98,12 @@ impl Connection {
         Verdict::Done
     }
 
-    pub(super) fn establish(&mut self, cx: &Context) {
+    pub(super) fn establish(&mut self, header: &Header, cx: &Context) {
         (self.state, self.was_established) = (State::Established, true);
         self.unacked = self.next;
-        self.rtt.on_ack(self.next, cx.now);
+        self.measure_round_trip(header, cx.now);
+        // A handshake that gave no measurement leaves a timeout of a few seconds (RFC 6298, 5.7).
+        self.rtt.backoff = self.rtt.backoff.min(2);
         (self.owes_syn, self.timeouts, self.retransmit_at, self.heard_at) = (false, 0, NEVER, cx.now);
         self.events |= Ready::OUT;
     }

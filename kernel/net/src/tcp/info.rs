@@ -3,18 +3,18 @@
 use alloc::vec::Vec;
 
 use super::{State, handshake::RECEIVE_SCALE};
-use crate::{table::Kind, time::MILLISECOND};
+use crate::{Device, table::Kind, time::MILLISECOND};
 
 const CLOSE: u8 = 7;
 const LISTEN: u8 = 10;
 
-pub fn info(kind: &Kind, mtu: usize, now: u64) -> Vec<u8> {
+pub fn info<D: Device>(kind: &Kind, mtu: usize, now: u64) -> Vec<u8> {
     let (mut bytes, mut words) = ([CLOSE, 0, 0, 0, 0, 0, 0, 0], [0; 24]);
     let microseconds = |time: u64| (time / 1000) as u32;
     let milliseconds_since = |time: u64| (now.saturating_sub(time) / MILLISECOND) as u32;
     match kind {
         // A listener reports its queue in the fields for unacknowledged and SACKed segments.
-        Kind::Listener(it) => (bytes[0], words[4], words[5]) = (LISTEN, it.queue.len() as u32, it.backlog),
+        Kind::Listener(it) => (bytes[0], words[4], words[5]) = (LISTEN, it.len::<D>() as u32, it.backlog),
         Kind::Connection(it) => {
             bytes[0] = match it.state {
                 State::Established => 1,

@@ -48,7 +48,7 @@ impl Connection {
             if !self.acknowledges_syn(header) {
                 return Verdict::Reset;
             }
-            self.establish(cx);
+            self.establish(header, cx);
         }
         if !(-i64::from(self.max_peer_window)..=self.flight().into())
             .contains(&header.ack.offset_from(self.unacked))

@@ -1,48 +1,54 @@
-//! Listening sockets: the SYN queue and the accept queue.
+//! Answering SYNs, and the SYN queue: the handshakes in progress.
 //!
-//! A SYN is dropped while either queue is full, and its sender tries again. Unlike Linux, a handshake that has
-//! been answered always completes, so a burst can take the accept queue past the backlog, by at most the length of
-//! the SYN queue. That spares the client a timeout on a connection that it believes to be open.
+//! While that queue is full a SYN gets a cookie, so peers that never finish cannot shut out others. While the accept
+//! queue is full a SYN is dropped, and its sender tries again. Unlike Linux, a handshake that has been answered
+//! completes, so a burst can take the accept queue past the backlog. That spares the client a timeout on a connection
+//! that it believes to be open.
 
-use alloc::{boxed::Box, collections::VecDeque};
+use alloc::boxed::Box;
 
-use super::{Header, Seq, Target, segment::Flags};
+use super::{Connection, Context, Header, Seq, Target, cookie, segment::Flags};
 use crate::{
     Device, Protocol, Ready, Stack,
     address::Flow,
+    packet::Packet,
     table::{Entry, Kind, Owner},
 };
 
-/// Linux's `somaxconn`.
-const MAX_BACKLOG: u32 = 4096;
-const MAX_HALF_OPEN: u32 = 4096;
+const MAX_HALF_OPEN: usize = 4096;
+/// How far connections that come with a cookie may take the accept queue past the backlog.
+const MAX_OVERSHOOT: usize = 2 * MAX_HALF_OPEN;
 
-#[derive(Default)]
-pub struct Listener {
-    pub(super) backlog: u32,
-    half_open: u32,
-    pub queue: VecDeque<u32>,
+/// Of all listeners together. The connections themselves are in the socket table.
+pub struct SynQueue {
+    len: usize,
+    limit: usize,
+    /// After this, every cookie that we sent has expired, so a guess cannot succeed.
+    takes_cookies_until: u64,
+    pub cookies_sent: u64,
 }
 
-impl Listener {
-    pub fn set_backlog(&mut self, backlog: i32) {
-        self.backlog = (backlog as u32).min(MAX_BACKLOG);
-    }
-
-    /// As on Linux, the queue holds one more than the backlog.
-    fn is_full(&self) -> bool {
-        self.queue.len() > self.backlog as usize || self.half_open == MAX_HALF_OPEN
+impl SynQueue {
+    /// It may have an eighth of the `sockets` that the budget could hold.
+    pub fn new(sockets: usize, shards: usize) -> Self {
+        Self {
+            len: 0,
+            limit: (sockets / 8).min(MAX_HALF_OPEN) / shards,
+            takes_cookies_until: 0,
+            cookies_sent: 0,
+        }
     }
 }
 
 impl<D: Device> Stack<D> {
+    /// `first` continues the numbers of an earlier connection on the same flow.
     #[inline(never)]
     pub(super) fn receive_without_connection(
         &mut self,
         flow: &Flow,
         hash: u32,
-        header: &Header,
-        payload_len: usize,
+        header: &mut Header,
+        packet: &mut Packet,
         first: Option<Seq>,
     ) {
         if header.has(Flags::RST) {
@@ -50,23 +56,85 @@ impl<D: Device> Stack<D> {
         }
         let is_listener = |entry: &Entry| matches!(entry.kind, Kind::Listener(_)).then_some(false);
         match self.ports.choose(&self.table, Protocol::Tcp, flow.local, hash, is_listener) {
-            Some(listener) if !header.has(Flags::ACK) => {
-                if header.has(Flags::SYN) && !header.has(Flags::FIN) && self.has_room_for_socket() {
-                    self.answer_syn(listener, flow, hash, header, first);
+            Some(parent) if !header.has(Flags::ACK) => {
+                if header.has(Flags::SYN) && !header.has(Flags::FIN) && self.has_backlog_room(parent, 0) {
+                    self.answer_syn(parent, flow, hash, header, first);
                 }
             }
-            _ => self.link.queue_segment(flow, &header.reset(flow, payload_len), &mut self.memory),
+            Some(parent) if self.receive_cookie(parent, flow, hash, header, packet) => {}
+            _ => self.link.queue_segment(flow, &header.reset(flow, packet.len()), &mut self.memory),
         }
     }
 
+    /// As on Linux, the queue holds one more than the backlog.
+    fn has_backlog_room(&self, parent: u32, extra: usize) -> bool {
+        matches!(&self.table[parent].kind, Kind::Listener(it) if it.len::<D>() <= it.backlog as usize + extra)
+    }
+
     fn answer_syn(&mut self, parent: u32, flow: &Flow, hash: u32, syn: &Header, first: Option<Seq>) {
-        let Entry { kind: Kind::Listener(listener), family, options, .. } = &mut self.table[parent] else {
-            return;
-        };
-        if listener.is_full() {
-            return;
+        if self.syn_queue.len >= self.syn_queue.limit {
+            return self.send_cookie(parent, flow, syn);
         }
+        if let Some(index) = self.enter_syn_queue(parent, flow, hash, syn, first) {
+            self.settle(index);
+        }
+    }
+
+    #[cold]
+    fn send_cookie(&mut self, parent: u32, flow: &Flow, syn: &Header) {
+        let options = &self.table[parent].options;
+        let first = cookie::make(&self.random, flow, syn, self.now);
+        let mut connection = self.new_connection(*flow, Some(first), options);
+        connection.accept_syn(syn);
+        let answer = connection.syn_header(&Context { now: self.now, memory: &mut self.memory, options });
+        self.link.queue_segment(flow, &answer, &mut self.memory);
+        self.syn_queue.takes_cookies_until = self.now + cookie::MAX_AGE;
+        self.syn_queue.cookies_sent += 1;
+    }
+
+    /// Returns whether `ack` has a good cookie. If there is no room for its connection, the peer's data will bring it again.
+    #[cold]
+    fn receive_cookie(
+        &mut self,
+        parent: u32,
+        flow: &Flow,
+        hash: u32,
+        ack: &mut Header,
+        packet: &mut Packet,
+    ) -> bool {
+        if ack.has(Flags::SYN) || self.now >= self.syn_queue.takes_cookies_until {
+            return false;
+        }
+        let Some(syn) = cookie::open(&self.random, flow, ack, self.now) else { return false };
+        if self.has_backlog_room(parent, MAX_OVERSHOOT)
+            && let Some(index) = self.enter_syn_queue(parent, flow, hash, &syn, Some(ack.ack.previous()))
+        {
+            self.with_connection(index, |connection, _, cx| {
+                connection.assume_syn_sent(cx);
+                connection.receive(ack, packet, cx)
+            });
+        }
+        true
+    }
+
+    /// The caller settles the new connection.
+    #[inline(never)]
+    fn enter_syn_queue(
+        &mut self,
+        parent: u32,
+        flow: &Flow,
+        hash: u32,
+        syn: &Header,
+        first: Option<Seq>,
+    ) -> Option<u32> {
+        self.reserve_socket()?;
+        self.flows.reserve()?;
+        let Entry { kind: Kind::Listener(listener), family, options, .. } = &mut self.table[parent] else {
+            return None;
+        };
+        listener.reserve()?;
         listener.half_open += 1;
+        self.syn_queue.len += 1;
         let (family, options) = (*family, *options);
         let mut connection = self.new_connection(*flow, first, &options);
         connection.accept_syn(syn);
@@ -74,16 +142,17 @@ impl<D: Device> Stack<D> {
         let entry = Entry::new(family, options, Owner::HalfOpen(parent), Kind::Connection(connection));
         let index = self.add_socket(Box::new(entry));
         self.flows.insert(hash, Target::Socket(index));
-        self.settle(index);
+        Some(index)
     }
 
-    /// Takes a connection out of its listener's SYN queue, and gives it to `owner`.
+    /// Takes a connection out of the SYN queue, and gives it to `owner`.
     pub(super) fn leave_syn_queue(&mut self, index: u32, parent: u32, owner: Owner) {
         self.table[index].owner = owner;
+        self.syn_queue.len -= 1;
         let Kind::Listener(listener) = &mut self.table[parent].kind else { return };
         listener.half_open -= 1;
         if owner == Owner::AcceptQueue {
-            listener.queue.push_back(index);
+            listener.push::<D>(index);
             self.post(parent, Ready::IN);
         }
     }
@@ -91,20 +160,33 @@ impl<D: Device> Stack<D> {
     /// Resets every connection that was not accepted, and leaves the socket idle.
     #[cold]
     pub(crate) fn stop_listening(&mut self, parent: u32) {
-        let Kind::Listener(listener) = core::mem::replace(&mut self.table[parent].kind, Kind::Idle) else {
+        let Kind::Listener(mut listener) = core::mem::replace(&mut self.table[parent].kind, Kind::Idle)
+        else {
             return;
         };
+        self.syn_queue.len -= listener.half_open as usize;
         let candidates = if listener.half_open > 0 { self.table.slot_count() } else { 0 };
         for index in 0..candidates {
             if self.table.at(index).is_some_and(|entry| entry.owner == Owner::HalfOpen(parent)) {
                 self.abandon(index);
             }
         }
-        listener.queue.into_iter().for_each(|index| self.abandon(index));
+        while let Some(index) = listener.pop::<D>() {
+            self.abandon(index);
+        }
     }
 
     fn abandon(&mut self, index: u32) {
         self.table[index].owner = Owner::Nobody;
         self.with_connection(index, |connection, _, cx| connection.abandon(cx));
+    }
+}
+
+impl Connection {
+    /// Takes the state that sending our SYN would have left, when a cookie went in its place.
+    fn assume_syn_sent(&mut self, cx: &Context) {
+        self.note_ack_sent(self.syn_header(cx).window.into());
+        self.next += 1;
+        (self.owes_syn, self.wants_output) = (false, false);
     }
 }

@@ -1,9 +1,11 @@
 //! TCP (RFC 9293). A [`Connection`] is a state machine that knows nothing of other sockets; `dispatch` and
 //! `listener` tie connections to the stack's tables.
 
+mod accept_queue;
 mod acknowledge;
 mod congestion;
 mod connection;
+mod cookie;
 mod dispatch;
 mod flows;
 mod handshake;
@@ -22,9 +24,10 @@ mod time_wait;
 mod timers;
 mod window;
 
+pub use accept_queue::{AcceptOrder, Listener};
 pub use connection::{Connection, Context, State};
 pub use flows::{Flows, Target};
 pub use info::info;
-pub use listener::Listener;
+pub use listener::SynQueue;
 pub use segment::{Header, MAX_HEADER_LEN};
 pub use seq::Seq;

@@ -39,6 +39,10 @@ impl ReceiveQueue {
     /// Takes data that starts at `next`, if memory allows.
     pub fn append(&mut self, packet: &mut Packet, memory: &mut Memory) -> bool {
         let len = packet.len() as u32;
+        // The queue needs room for what lies beyond the gap, too.
+        if self.ready.try_reserve(1 + self.ahead.len()).is_err() {
+            return false;
+        }
         // Small segments share a buffer, so that memory stays in proportion to the window.
         if !self.ready.back_mut().is_some_and(|last| last.append(packet.bytes())) {
             let kept = if self.is_empty() {
@@ -88,6 +92,7 @@ impl ReceiveQueue {
         }
         if !packet.is_empty()
             && self.ahead.len() < MAX_AHEAD
+            && self.ahead.try_reserve(1).is_ok()
             && let Some(kept) = memory.keep(packet, Claim::Bulk, 0)
         {
             self.ahead.insert(position, (seq, kept));
@@ -151,5 +156,6 @@ impl ReceiveQueue {
         while let Some((_, packet)) = self.ahead.pop_front() {
             memory.release(packet);
         }
+        memory::trim(&mut self.ahead);
     }
 }

@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::Seq;
+use crate::memory;
 
 const MAX_RANGES: usize = 32;
 const DUPLICATE_THRESHOLD: u32 = 3;
@@ -54,7 +55,7 @@ impl Recovery {
     pub fn on_advance(&mut self, ack: Seq, acked: u32, mss: u32) {
         if !self.sacked.is_empty() {
             self.sacked.retain(|range| range.start > ack);
-            self.sacked.shrink_to_fit();
+            memory::trim_vec(&mut self.sacked);
         }
         self.episode.take_if(|episode| episode.until <= ack);
         self.duplicates = match &mut self.episode {
@@ -90,7 +91,7 @@ impl Recovery {
             }
             is_apart
         });
-        if self.sacked.len() < MAX_RANGES {
+        if self.sacked.len() < MAX_RANGES && self.sacked.try_reserve(1).is_ok() {
             self.sacked.insert(self.sacked.partition_point(|range| range.start < block.start), block);
         }
         self.sacked_bytes() > before

@@ -35,10 +35,18 @@ impl Rtt {
         self.timed = None;
     }
 
-    pub fn on_ack(&mut self, ack: Seq, now: u64) {
+    /// Takes an acknowledgement of new data. `echoed` is the round trip that its timestamp shows (RFC 7323, 4.1).
+    ///
+    /// Only a measurement ends the back-off (Karn's rule). Otherwise a path that has become slower than the
+    /// timeout would have every segment sent twice, and would never be measured again.
+    pub fn on_ack(&mut self, ack: Seq, now: u64, echoed: impl FnOnce() -> Option<u64>) {
+        let sample = match self.timed.take_if(|(end, _)| *end <= ack) {
+            Some((_, sent_at)) => Some(now - sent_at),
+            None if self.backoff > 0 => echoed(),
+            None => None,
+        };
+        let Some(sample) = sample.map(|sample| sample.clamp(1, MAX)) else { return };
         self.backoff = 0;
-        let Some((_, sent_at)) = self.timed.take_if(|(end, _)| *end <= ack) else { return };
-        let sample = (now - sent_at).clamp(1, MAX);
         if self.smoothed == 0 {
             (self.smoothed, self.variation) = (sample, sample / 2);
         } else {

@@ -76,7 +76,9 @@ impl SendQueue {
 
     /// Appends `bytes` where they lie, unless memory has run out.
     pub fn lend(&mut self, bytes: &'static [u8], memory: &mut Memory) {
-        if let Some(chunk) = memory.borrow_chunk(bytes, self.claim()) {
+        if self.pieces.try_reserve(1).is_ok()
+            && let Some(chunk) = memory.borrow_chunk(bytes, self.claim())
+        {
             self.pieces.push_back(Piece { chunk, start: 0, end: bytes.len() as u32 });
             self.len += bytes.len() as u32;
         }
@@ -85,6 +87,7 @@ impl SendQueue {
     /// The free part of the last piece, which may be new, and that piece's end.
     fn room(&mut self, wanted: usize, memory: &mut Memory) -> Option<(&mut [u8], &mut u32)> {
         if !self.pieces.back().is_some_and(Piece::is_open) {
+            self.pieces.try_reserve(1).ok()?;
             let is_bulk = wanted > SMALL_CHUNK || self.len as usize >= LARGE_CHUNK;
             let large = if is_bulk { memory.take_chunk(LARGE_CHUNK, Claim::Bulk) } else { None };
             let chunk = large.or_else(|| memory.take_chunk(SMALL_CHUNK, self.claim()))?;

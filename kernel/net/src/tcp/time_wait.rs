@@ -5,7 +5,7 @@ use super::{
     segment::{Flags, Timestamp},
     window::timestamp_at,
 };
-use crate::{Device, Stack, address::Flow, time::SECOND};
+use crate::{Device, Stack, address::Flow, packet::Packet, time::SECOND};
 
 const DURATION: u64 = 60 * SECOND;
 
@@ -63,7 +63,7 @@ impl<D: Device> Stack<D> {
     }
 
     #[inline(never)]
-    pub(super) fn receive_in_time_wait(&mut self, serial: u32, header: &Header, payload_len: usize) {
+    pub(super) fn receive_in_time_wait(&mut self, serial: u32, header: &mut Header, packet: &mut Packet) {
         let record = self.flows.record(serial);
         let (flow, hash) = (record.flow, record.hash);
         if header.has(Flags::RST) {
@@ -72,8 +72,8 @@ impl<D: Device> Stack<D> {
             }
         } else if header.has(Flags::SYN) && !header.has(Flags::ACK) && record.is_superseded_by(header) {
             let first = self.supersede(serial);
-            self.receive_without_connection(&flow, hash, header, payload_len, Some(first));
-        } else if header.has(Flags::SYN | Flags::FIN) || payload_len > 0 {
+            self.receive_without_connection(&flow, hash, header, packet, Some(first));
+        } else if header.has(Flags::SYN | Flags::FIN) || !packet.is_empty() {
             let value = timestamp_at(self.now, record.timestamp_offset);
             let ack = Header {
                 timestamp: record.has_timestamps.then_some(Timestamp { value, echo: record.peer_timestamp }),

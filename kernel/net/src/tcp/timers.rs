@@ -83,7 +83,8 @@ impl Connection {
             _ => DATA_RETRIES,
         };
         // An orphan gives up even on a peer that answers with a shut window, since nothing else would free it.
-        if self.timeouts >= retries || self.is_orphan && self.rtt.backoff >= ORPHAN_RETRIES {
+        let tries = if self.peer_window == 0 { self.rtt.backoff } else { self.timeouts };
+        if self.timeouts >= retries || self.is_orphan && tries >= ORPHAN_RETRIES {
             return self.time_out(cx);
         }
         if self.is_opening() {

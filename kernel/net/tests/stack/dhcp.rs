@@ -16,9 +16,13 @@ pub struct Client {
 
 impl Client {
     pub fn start() -> Self {
-        let config = Config { memory_budget_bytes: BUDGET, seed: [1; 32], addressing: Addressing::Dhcp };
+        Self::on(Nic::new(2))
+    }
+
+    fn on(nic: Nic) -> Self {
+        let config = config(BUDGET, 1, Addressing::Dhcp);
         let mut client = Self {
-            host: Stack::new(config, Some(Nic::new(2))),
+            host: Stack::new(config, Some(nic)),
             now: 0,
             netmask: Ipv4Addr::new(255, 255, 0, 0),
             frame: Vec::new(),
@@ -99,6 +103,13 @@ fn a_lease_takes_two_round_trips_and_no_waiting() {
         dns_servers: [Some(ip(53)), None, None],
     };
     assert_eq!(Client::bound().host.ipv4(), Some(expected));
+}
+
+#[test]
+fn a_lease_cannot_raise_the_mtu_above_the_devices() {
+    let mut client = Client::on(Nic::new(2).with(|nic| nic.mtu = 1400));
+    client.hear(Kind::Ack, 0);
+    assert_eq!((client.host.take_new_lease(), client.host.devices().last().unwrap().mtu), (true, 1400));
 }
 
 #[test]

@@ -178,3 +178,22 @@ fn udp_queues_are_bounded_in_both_directions() {
     assert_eq!(exchange(&mut host, SECOND, []).len(), queued);
     assert_eq!(host.events(), [Event { socket, ready: Ready::OUT }]);
 }
+
+#[test]
+fn frames_fill_the_devices_mtu_and_never_exceed_it() {
+    for mtu in [600, 1400, 9000] {
+        let [client, server] =
+            [1, 2].map(|number| host_with(number, BUDGET, Nic::new(number).with(|nic| nic.mtu = mtu)));
+        let mut net = Net::between(client, server, 0, Default::default());
+        let (client, server) = net.connect();
+        assert_eq!(net.client.option(client, SocketOption::MaxSegment), Ok(i32::from(mtu) - 52));
+        let (data, sender, receiver) = (random_bytes(1, 30_000), net.client.udp_on(9), net.server.udp_on(9));
+        net.client.write(client, &data).unwrap();
+        net.run_for(SECOND);
+        let before = net.up.count;
+        net.client.write_to(sender, &data, Some(at(2, 9))).unwrap();
+        net.run_for(SECOND);
+        assert_eq!(net.up.count - before, 30_008_u64.div_ceil(u64::from(mtu - 20) & !7));
+        assert!([server, receiver].iter().all(|&socket| net.server.read(socket, 30_000).unwrap() == data));
+    }
+}

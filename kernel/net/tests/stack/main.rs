@@ -1,5 +1,6 @@
 //! Tests of the whole stack through its public interface, on a simulated clock unless Linux is the peer.
 
+mod cookies;
 mod dhcp;
 mod fuzz;
 mod ip;

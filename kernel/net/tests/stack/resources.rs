@@ -167,3 +167,54 @@ fn peers_that_open_send_and_never_finish_stay_within_the_budget() {
     assert!((SMALL / 4..SMALL).contains(&(allocated.bytes_max as usize)), "{allocated:?}");
     assert_eq!(script.host.open(Family::Ipv4, Protocol::Tcp), Err(Error::NoBuffers));
 }
+
+#[test]
+fn memory_goes_back_after_a_burst() {
+    let mut net = Net::new();
+    let listener = net.server.listen_on(80, 128);
+    churn(&mut net, listener, 50);
+    let allocated = measure(|| {
+        let pairs: Vec<_> = (0..5000)
+            .map(|_| {
+                let client = net.client.dial(at(2, 80));
+                net.run_for(10 * MS);
+                let (server, _) = net.server.accept(listener).unwrap();
+                net.server.write(server, &[0; 3000]).unwrap();
+                (client, server)
+            })
+            .collect();
+        net.run_for(SECOND);
+        for (client, server) in pairs {
+            net.client.read(client, 3000).unwrap();
+            net.client.close(client);
+            net.server.close(server);
+            net.step();
+        }
+        net.run_for(100 * SECOND);
+        // The test's own queues have grown too.
+        net.client.nic().arrived.shrink_to_fit();
+        net.server.nic().arrived.shrink_to_fit();
+    });
+    assert!(allocated.bytes_max > 10 << 20 && allocated.bytes_current < 32 << 10, "{allocated:?}");
+}
+
+#[test]
+fn a_machine_with_no_memory_to_spare_refuses_sockets_and_recovers() {
+    let mut net = Net::new();
+    let (client, server) = net.connect();
+    MACHINE_HAS_ROOM.set(false);
+    let mut sockets = Vec::with_capacity(1000);
+    let allocated = measure(|| {
+        sockets.extend(std::iter::from_fn(|| net.server.open(Family::Ipv4, Protocol::Udp).ok()).take(1000));
+        while net.client.write(client, &[7; 10_000]).is_ok() {}
+    });
+    assert!(allocated.bytes_max < 400 << 10, "{allocated:?}");
+    assert_eq!(net.server.open(Family::Ipv4, Protocol::Tcp), Err(Error::NoBuffers));
+    net.run_for(SECOND);
+    let written = net.client.unacknowledged_bytes(client).unwrap() + net.server.unread_bytes(server).unwrap();
+    MACHINE_HAS_ROOM.set(true);
+    net.run_for(10 * SECOND);
+    let first = net.server.read(server, usize::MAX).unwrap();
+    net.run_for(10 * SECOND);
+    assert_eq!([first, net.server.read(server, usize::MAX).unwrap_or_default()].concat(), vec![7; written]);
+}

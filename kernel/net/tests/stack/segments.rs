@@ -228,10 +228,7 @@ fn first_sequence_numbers_depend_on_the_seed_and_the_flow() {
     let first = |seed, port| {
         let mut script = Script::listening();
         let addressing = Addressing::Static(script.host.ipv4().unwrap());
-        script.host = Stack::new(
-            Config { memory_budget_bytes: BUDGET, seed: [seed; 32], addressing },
-            Some(Nic::new(2)),
-        );
+        script.host = Stack::new(config(BUDGET, seed, addressing), Some(Nic::new(2)));
         script.host.listen_on(80, 1);
         let mut syn = script.segment(Syn, 0, None, b"");
         syn.src_port = port;

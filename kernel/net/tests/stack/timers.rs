@@ -28,6 +28,34 @@ fn retransmission_backs_off_and_then_times_out() {
 }
 
 #[test]
+fn the_back_off_lasts_until_a_segment_that_was_sent_once_is_acknowledged() {
+    let (mut script, socket) = Script::connected();
+    script.write(socket, 1);
+    assert_eq!(script.wait(700 * MS), ["1+1 ack 1", "1+1 ack 1"]);
+    script.ack(1, 2);
+    script.write(socket, 1);
+    assert!(script.wait(770 * MS).is_empty());
+    assert_eq!(script.wait(50 * MS), ["2+1 ack 1"]);
+    script.ack(1, 3);
+    script.write(socket, 1);
+    script.ack(1, 4);
+    script.write(socket, 1);
+    assert_eq!(script.wait(220 * MS), ["4+1 ack 1"]);
+}
+
+#[test]
+fn a_path_that_becomes_slower_than_the_timeout_is_measured_again() {
+    let mut net = Net::new();
+    let (client, _) = net.connect();
+    (net.up.delay, net.down.delay) = (500 * MS, 500 * MS);
+    for _ in 0..10 {
+        net.client.write(client, b"x").unwrap();
+        net.run_for(3 * SECOND);
+    }
+    assert!(net.client.stats().retransmissions <= 3, "{:?}", net.client.stats());
+}
+
+#[test]
 fn the_user_timeout_ends_the_wait_sooner() {
     let (mut script, socket) = Script::connected();
     script.host.set_option(socket, SocketOption::UserTimeoutMilliseconds, 5000).unwrap();

@@ -31,14 +31,20 @@ pub fn mac(host: u8) -> [u8; 6] {
     [2, 0, 0, 0, 0, host]
 }
 
+thread_local! {
+    /// Whether the machine that the stacks run on has memory to spare.
+    pub static MACHINE_HAS_ROOM: std::cell::Cell<bool> = const { std::cell::Cell::new(true) };
+}
+
+pub fn config(memory_budget_bytes: usize, seed: u8, addressing: Addressing) -> Config {
+    Config { memory_budget_bytes, seed: [seed; 32], addressing, machine_has_room: |_| MACHINE_HAS_ROOM.get() }
+}
+
 /// The stack at 10.0.0.`number`/24, whose gateway is host 254.
 pub fn host_with(number: u8, memory_budget_bytes: usize, nic: Nic) -> Host {
     let netmask = Ipv4Addr::new(255, 255, 255, 0);
     let ipv4 = Ipv4Config { address: ip(number), netmask, gateway: Some(ip(254)), dns_servers: [None; 3] };
-    Stack::new(
-        Config { memory_budget_bytes, seed: [number; 32], addressing: Addressing::Static(ipv4) },
-        Some(nic),
-    )
+    Stack::new(config(memory_budget_bytes, number, Addressing::Static(ipv4)), Some(nic))
 }
 
 pub fn host(number: u8) -> Host {
@@ -46,7 +52,7 @@ pub fn host(number: u8) -> Host {
 }
 
 pub fn loopback_host() -> Host {
-    Stack::new(Config { memory_budget_bytes: BUDGET, seed: [7; 32], addressing: Addressing::Dhcp }, None)
+    Stack::new(config(BUDGET, 7, Addressing::Dhcp), None)
 }
 
 pub fn random_bytes(seed: u64, len: usize) -> Vec<u8> {

@@ -14,6 +14,7 @@ struct Queued {
 
 pub struct Nic {
     mac: [u8; 6],
+    pub mtu: u16,
     pub offload: bool,
     pub ring_size: usize,
     pub trusts_checksums: bool,
@@ -26,6 +27,7 @@ impl Nic {
     pub fn new(host: u8) -> Self {
         Self {
             mac: super::mac(host),
+            mtu: 1500,
             offload: false,
             ring_size: 256,
             trusts_checksums: false,
@@ -43,7 +45,7 @@ impl Nic {
     /// Empties the ring, and returns the frames as they are on the wire.
     pub fn sent(&mut self) -> Vec<Vec<u8>> {
         let frames: Vec<_> = std::mem::take(&mut self.ring).into_iter().flat_map(complete).collect();
-        assert!(frames.iter().all(|frame| frame.len() <= 1514));
+        assert!(frames.iter().all(|frame| frame.len() <= 14 + usize::from(self.mtu)));
         frames
     }
 }
@@ -89,7 +91,7 @@ impl Device for Nic {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             mac: self.mac,
-            mtu: 1500,
+            mtu: self.mtu,
             checksum_offload: self.offload,
             segmentation_offload: self.offload,
         }
