@@ -126,6 +126,16 @@ pub struct Boot {
     pub root: &'static [u8],
 }
 
+/// What parking needs of the scheduler.
+#[derive(Clone, Copy)]
+pub struct ParkHooks {
+    /// Tells this CPU's run loop to look at `park::has_ready` before it runs a program. It may be called under any lock.
+    pub on_ready: fn(),
+    /// Calls its argument once, which returns after other stacks have run. Around that call it saves and restores what
+    /// the CPU knows of its current thread.
+    pub around_switch: fn(&mut dyn FnMut()),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryUse {
     pub total_pages: usize,

@@ -8,6 +8,8 @@ mod lock;
 mod memory;
 #[cfg(feature = "network")]
 mod nic;
+#[cfg(feature = "volumes")]
+pub mod park;
 mod platform;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]

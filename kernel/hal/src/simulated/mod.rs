@@ -3,6 +3,8 @@
 
 mod frame;
 mod page_table;
+#[cfg(feature = "volumes")]
+pub mod park;
 
 use crate::{Interrupts, Registers, Trap};
 use core::fmt::Arguments;

@@ -6,6 +6,10 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
+#[cfg(feature = "volumes")]
+type RawMutex = super::parking_lock::ParkingLock;
+/// Nothing can park, so the holder is running.
+#[cfg(not(feature = "volumes"))]
 type RawMutex = RawSpinLock;
 
 macro_rules! lock {

@@ -8,7 +8,12 @@
 mod flag;
 mod lock;
 mod once;
+#[cfg_attr(not(lock_order), path = "order_unchecked.rs")]
 pub(crate) mod order;
+#[cfg(feature = "volumes")]
+mod park_queue;
+#[cfg(feature = "volumes")]
+mod parking_lock;
 mod per_cpu;
 mod rank;
 #[cfg(parallel)]
@@ -27,6 +32,8 @@ pub use alloc::sync::{Arc as Shared, Weak};
 pub(crate) use flag::FlagLock as RawSpinLock;
 pub use lock::{Mutex, MutexGuard, SpinGuard, SpinLock};
 pub use once::Once;
+#[cfg(feature = "volumes")]
+pub use park_queue::ParkQueue;
 pub use per_cpu::{CacheLine, PerCpu};
 pub use rank::Rank;
 #[cfg(parallel)]

@@ -1,114 +1,113 @@
 //! Checks that each CPU takes locks in the order of their ranks. Every sleeping rank comes before every spinning one,
-//! so this also catches a `Mutex` taken under a `SpinLock`. Without `cfg(lock_order)` it all compiles to nothing.
+//! so this also catches a `Mutex` taken under a `SpinLock`.
 
-pub use imp::*;
+use crate::sync::Rank;
+use core::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
-#[cfg(not(lock_order))]
-mod imp {
-    use crate::sync::Rank;
+const RANKS: usize = Rank::Frames as usize + 1;
 
-    #[derive(Clone, Copy)]
-    pub struct Place;
+/// The locks that one CPU holds. Only that CPU touches it.
+struct Held {
+    /// A bit for each rank whose count is not zero.
+    ranks: AtomicU32,
+    counts: [AtomicU8; RANKS],
+}
 
-    impl Place {
-        pub const fn new(_: Rank) -> Self {
-            Self
-        }
-
-        #[inline(always)]
-        pub fn check(self) {}
-
-        #[inline(always)]
-        pub fn check_nested(self) {}
-
-        #[inline(always)]
-        pub fn enter(self) {}
-
-        #[inline(always)]
-        pub fn leave(self) {}
+impl Held {
+    const fn new() -> Self {
+        Self { ranks: AtomicU32::new(0), counts: [const { AtomicU8::new(0) }; RANKS] }
     }
 }
 
-#[cfg(lock_order)]
-mod imp {
-    use crate::sync::Rank;
-    use core::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+#[cfg(target_os = "none")]
+fn held<R>(action: impl FnOnce(&Held) -> R) -> R {
+    static HELD: crate::sync::PerCpu<Held> = crate::per_cpu!(Held::new());
+    action(HELD.get())
+}
 
-    const RANKS: usize = Rank::Frames as usize + 1;
+#[cfg(not(target_os = "none"))]
+fn held<R>(action: impl FnOnce(&Held) -> R) -> R {
+    thread_local!(static HELD: Held = const { Held::new() });
+    HELD.with(action)
+}
 
-    /// The locks that one CPU holds. Only that CPU touches it.
-    struct Held {
-        /// A bit for each rank whose count is not zero.
-        ranks: AtomicU32,
-        counts: [AtomicU8; RANKS],
+/// A lock's rank.
+#[derive(Clone, Copy)]
+pub struct Place(Rank);
+
+impl Place {
+    pub const fn new(rank: Rank) -> Self {
+        Self(rank)
     }
 
-    impl Held {
-        const fn new() -> Self {
-            Self { ranks: AtomicU32::new(0), counts: [const { AtomicU8::new(0) }; RANKS] }
+    /// Panics unless this CPU may wait for the lock.
+    #[track_caller]
+    pub fn check(self) {
+        self.check_from(self.0 as u32 + u32::from(self.0 == Rank::Inode));
+    }
+
+    /// As `check`, but others of the same rank may be held.
+    #[track_caller]
+    pub fn check_nested(self) {
+        self.check_from(self.0 as u32 + 1);
+    }
+
+    #[track_caller]
+    fn check_from(self, first_forbidden: u32) {
+        let ranks = held(|held| held.ranks.load(Relaxed));
+        if ranks >> first_forbidden != 0 {
+            // The panic prints, which takes locks of its own.
+            held(|held| held.ranks.store(0, Relaxed));
+            let (rank, number) = (self.0, self.0 as u8);
+            panic!("lock order: {rank:?} (rank {number}) was taken under rank {}", ranks.ilog2());
         }
     }
 
-    #[cfg(target_os = "none")]
-    fn held<R>(action: impl FnOnce(&Held) -> R) -> R {
-        static HELD: crate::sync::PerCpu<Held> = crate::per_cpu!(Held::new());
-        action(HELD.get())
+    pub fn enter(self) {
+        self.count(1);
     }
 
-    #[cfg(not(target_os = "none"))]
-    fn held<R>(action: impl FnOnce(&Held) -> R) -> R {
-        thread_local!(static HELD: Held = const { Held::new() });
-        HELD.with(action)
+    pub fn leave(self) {
+        self.count(-1);
     }
 
-    /// A lock's rank.
-    #[derive(Clone, Copy)]
-    pub struct Place(Rank);
+    fn count(self, change: i8) {
+        held(|held| {
+            let slot = &held.counts[self.0 as usize];
+            let count = slot.load(Relaxed).wrapping_add_signed(change);
+            slot.store(count, Relaxed);
+            let others = held.ranks.load(Relaxed) & !(1 << self.0 as u32);
+            held.ranks.store(others | u32::from(count != 0) << self.0 as u32, Relaxed);
+        });
+    }
+}
 
-    impl Place {
-        pub const fn new(rank: Rank) -> Self {
-            Self(rank)
-        }
+/// A parked call's locks are not its CPU's any more.
+#[cfg(feature = "volumes")]
+#[cfg_attr(not(target_os = "none"), allow(dead_code, reason = "no call parks on a host"))]
+pub mod parking {
+    use super::{Place, RANKS, Rank, Relaxed, held};
 
-        /// Panics unless this CPU may wait for the lock.
-        #[track_caller]
-        pub fn check(self) {
-            self.check_from(self.0 as u32 + u32::from(self.0 == Rank::Inode));
-        }
+    pub struct Locks(u32, [u8; RANKS]);
 
-        /// As `check`, but others of the same rank may be held.
-        #[track_caller]
-        pub fn check_nested(self) {
-            self.check_from(self.0 as u32 + 1);
-        }
+    #[track_caller]
+    pub fn check_may_park() {
+        Place(Rank::Volume).check_nested();
+    }
 
-        #[track_caller]
-        fn check_from(self, first_forbidden: u32) {
-            let ranks = held(|held| held.ranks.load(Relaxed));
-            if ranks >> first_forbidden != 0 {
-                // The panic prints, which takes locks of its own.
-                held(|held| held.ranks.store(0, Relaxed));
-                let (rank, number) = (self.0, self.0 as u8);
-                panic!("lock order: {rank:?} (rank {number}) was taken under rank {}", ranks.ilog2());
-            }
-        }
+    #[track_caller]
+    pub fn check_none_held() {
+        Place(Rank::Control).check();
+    }
 
-        pub fn enter(self) {
-            self.count(1);
-        }
+    pub fn take_held() -> Locks {
+        held(|held| Locks(held.ranks.swap(0, Relaxed), held.counts.each_ref().map(|it| it.swap(0, Relaxed))))
+    }
 
-        pub fn leave(self) {
-            self.count(-1);
-        }
-
-        fn count(self, change: i8) {
-            held(|held| {
-                let slot = &held.counts[self.0 as usize];
-                let count = slot.load(Relaxed).wrapping_add_signed(change);
-                slot.store(count, Relaxed);
-                let others = held.ranks.load(Relaxed) & !(1 << self.0 as u32);
-                held.ranks.store(others | u32::from(count != 0) << self.0 as u32, Relaxed);
-            });
-        }
+    pub fn restore_held(Locks(ranks, counts): Locks) {
+        held(|held| {
+            held.ranks.store(ranks, Relaxed);
+            held.counts.iter().zip(counts).for_each(|(slot, count)| slot.store(count, Relaxed));
+        });
     }
 }

@@ -47,6 +47,16 @@ pub(super) fn hypervisor_is(signature: &[u8; 12]) -> bool {
     leaves.iter().any(|leaf| [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).as_flattened() == signature)
 }
 
+#[cfg(feature = "volumes")]
+pub(super) fn segment_bases() -> [usize; 2] {
+    [MSR_FS_BASE, MSR_GS_BASE].map(|msr| {
+        let (low, high): (usize, usize);
+        // SAFETY: every 64-bit processor has these registers.
+        unsafe { asm!("rdmsr", in("ecx") msr, out("rax") low, out("rdx") high, options(nomem, nostack)) };
+        high << 32 | low
+    })
+}
+
 /// Moves from one thread's FS and GS bases to another's.
 #[inline]
 pub fn set_segment_bases(from: [usize; 2], to: [usize; 2]) {

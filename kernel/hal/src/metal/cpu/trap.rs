@@ -157,7 +157,10 @@ pub fn note_interrupt(vector: u32) {
         #[cfg(feature = "smp")]
         FLUSH_VECTOR => smp::answer_flushes(),
         #[cfg(feature = "volumes")]
-        DISK_VECTOR => fire(DISK),
+        DISK_VECTOR => {
+            fire(DISK);
+            crate::park::DISK.wake_all();
+        }
         #[cfg(feature = "network")]
         BUTTON_VECTOR => fire(BUTTON * u32::from(crate::metal::platform::button::was_pressed())),
         #[cfg(feature = "network")]

@@ -65,6 +65,12 @@ impl TableHandle {
     }
 }
 
+#[cfg(feature = "volumes")]
+pub fn loaded() -> Option<TableHandle> {
+    // SAFETY: the reference ends here.
+    unsafe { LOADED.get() }.clone()
+}
+
 /// Loads another table than the one that is loaded, and returns that one.
 #[inline(never)]
 pub fn switch_to(next: Option<TableHandle>) -> Option<TableHandle> {

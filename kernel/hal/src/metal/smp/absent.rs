@@ -18,6 +18,8 @@ pub fn synchronize() {}
 
 #[inline(always)]
 pub fn start_cpus(main: fn(usize) -> !) -> ! {
+    #[cfg(feature = "volumes")]
+    super::park::set_main(main);
     main(0)
 }
 

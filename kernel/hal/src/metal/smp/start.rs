@@ -51,9 +51,11 @@ pub fn start_cpus(main: fn(usize) -> !) -> ! {
         unsafe { start.copy_to(pointer(frame::TRAMPOLINE), bytes) };
         kernel_map::with_identity_map(|| (1..cpu_count()).for_each(wake));
         flush_tlb();
-        HAVE_ALL_STARTED.store(true, Release);
-        (1..cpu_count()).for_each(super::poke);
     }
+    #[cfg(feature = "volumes")]
+    crate::park::set_main(main);
+    HAVE_ALL_STARTED.store(true, Release);
+    (1..cpu_count()).for_each(super::poke);
     main(0)
 }
 
