@@ -1,32 +1,39 @@
 //! Resolving paths, as `path_resolution(7)` describes. Nothing recurses, since kernel stacks are small.
+//!
+//! A walk holds no lock from one name to the next. It holds the folder that it has reached, which may be renamed or
+//! removed meanwhile, as on Linux.
 
-use crate::node::{FileSystem, Node, Upper};
-use crate::page::Page;
-use crate::types::{At, Errno, Follow, Inode, PATH_MAX, Result, ensure};
-use alloc::vec::Vec;
-use linux_raw_sys::errno::{EINVAL, EIO, EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
-use linux_raw_sys::general::{S_IFLNK, X_OK};
+#[cfg(not(feature = "mounts"))]
+use crate::FileSystem;
+use crate::types::{PATH_MAX, Result, User, copy_of, ensure};
+use crate::{Inode, Link, Location, MOUNTS};
+use alloc::borrow::Cow;
+use core::ops::Range;
+use linux_raw_sys::errno::{EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
+use linux_raw_sys::general::S_IFLNK;
+use unikiln_hal::sync::Shared;
 
-const MAX_LINKS: usize = 40;
+const MAX_LINKS: u32 = 40;
 
-/// The last name of a path, and the folder that it is looked up in.
-pub(crate) struct Place<'a> {
-    pub folder: Inode,
-    /// Empty if the path is `/`.
-    pub name: &'a [u8],
-    /// A slash follows the name, which must then be a folder's.
-    pub slash: bool,
+/// A path, who walks it, and where it starts.
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    pub user: User<'a>,
+    /// The id of the thread that asks, which decides where `/proc/self` leads.
+    pub thread: u32,
+    /// What `/` means. `..` stops there.
+    pub root: &'a Location,
+    /// Where a relative path starts.
+    pub folder: &'a Location,
+    pub path: &'a [u8],
 }
 
-impl Place<'_> {
-    /// Whether the name could be made or removed, unlike `.`, `..` and `/`.
-    pub fn is_ordinary(&self) -> bool {
-        !matches!(self.name, b"" | b"." | b"..")
-    }
+/// Whether to follow a symbolic link that ends a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Follow {
+    Yes,
+    No,
 }
-
-/// Is given a folder, the path from its missing name on, and the rests of the paths that links interrupted.
-type NoteDeadEnd<'a> = dyn FnMut(Inode, &[u8], &[&[u8]]) + 'a;
 
 /// What a walk is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,138 +42,145 @@ pub(crate) enum Goal {
     CreateFile,
 }
 
+enum Step {
+    Arrived,
+    Missing,
+    /// The name was a link, whose target has taken its place in the path.
+    Redirected,
+}
+
 pub(crate) fn check_length(path: &[u8]) -> Result<()> {
     ensure(!path.is_empty(), ENOENT)?;
     ensure(path.len() < PATH_MAX, ENAMETOOLONG)
 }
 
-/// A path's first name, and what follows the slashes after it.
-fn split_first(path: &[u8]) -> (&[u8], &[u8]) {
-    let (name, rest) = path.split_at(path.iter().position(|&byte| byte == b'/').unwrap_or(path.len()));
-    (name, &rest[rest.iter().take_while(|&&byte| byte == b'/').count()..])
+impl<'a> At<'a> {
+    pub fn as_kernel(root: &'a Location, path: &'a [u8]) -> Self {
+        Self { user: User::ROOT, thread: 0, root, folder: root, path }
+    }
+
+    pub fn lookup(&self, follow: Follow) -> Result<Location> {
+        let mut walk = Walk::new(self)?;
+        ensure(walk.finish(follow, Goal::Find)?, ENOENT)?;
+        Ok(walk.here)
+    }
+
+    /// Walks all of the path but its last name.
+    pub(crate) fn place(&self) -> Result<Walk<'_>> {
+        let mut walk = Walk::new(self)?;
+        walk.reach_last()?;
+        Ok(walk)
+    }
 }
 
-impl<P: Page> FileSystem<P> {
-    pub fn lookup(&self, at: At<'_>, follow: Follow) -> Result<Inode> {
-        self.walk(at, follow, Goal::Find)?.1.ok_or(Errno(ENOENT))
-    }
+pub(crate) struct Walk<'a> {
+    at: &'a At<'a>,
+    pub here: Location,
+    path: Cow<'a, [u8]>,
+    /// The name to look up `here`. It is empty if the path is `/`.
+    name: Range<usize>,
+    links: u32,
+}
 
-    pub fn readlink(&self, inode: Inode) -> Result<&[u8]> {
-        if let Some(Node { upper: Upper::Target(target), .. }) = self.loaded(inode) {
-            return Ok(target);
-        }
-        let node = self.node(inode)?;
-        ensure(node.stat.kind() == S_IFLNK, EINVAL)?;
-        ensure((1..PATH_MAX as u64).contains(&node.stat.size), EIO)?;
-        Ok(node.contents.lower.block(0))
-    }
-
-    /// The absolute path, free of links, of what `at` names.
-    pub fn real_path(&self, at: At<'_>) -> Result<Vec<u8>> {
-        let (place, found) = self.walk(at, Follow::Yes, Goal::Find)?;
-        let inode = found.ok_or(Errno(ENOENT))?;
-        if !place.is_ordinary() {
-            return self.path_of(inode);
-        }
-        let folder = if place.folder == self.root() { Vec::new() } else { self.path_of(place.folder)? };
-        Ok([&folder, &b"/"[..], place.name].concat())
-    }
-
-    /// For a path that names nothing: the last folder that it reaches, and what is left of it from there.
-    /// That is how the kernel finds what lies under a mount point.
-    pub fn dead_end(&self, at: At<'_>, follow: Follow) -> Option<(Inode, Vec<u8>)> {
-        let mut end = None;
-        let _ = self.walk_noting(at, follow, Goal::Find, &mut |folder, path, interrupted| {
-            let parts: Vec<&[u8]> = [path].into_iter().chain(interrupted.iter().rev().copied()).collect();
-            end = Some((folder, parts.join(&b'/')));
-        });
-        end
-    }
-
-    /// A path's last name, and the folder that it is looked up in.
-    pub fn split<'a>(&self, at: At<'a>) -> Result<(Inode, &'a [u8])> {
-        self.place(at).map(|place| (place.folder, place.name))
-    }
-
-    /// Walks all of a path but its last name.
-    pub(crate) fn place<'a>(&self, at: At<'a>) -> Result<Place<'a>> {
+impl<'a> Walk<'a> {
+    pub fn new(at: &'a At<'a>) -> Result<Self> {
         check_length(at.path)?;
-        let Some(last) = at.path.iter().rposition(|&byte| byte != b'/') else {
-            return Ok(Place { folder: at.root.unwrap_or(self.root()), name: b"", slash: true });
-        };
-        let start = at.path[..last].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
-        let folder = match &at.path[..start] {
-            [] => at.folder,
-            path => self.lookup(At { path, ..at }, Follow::Yes)?,
-        };
-        self.may_search(at, folder)?;
-        Ok(Place { folder, name: &at.path[start..=last], slash: last + 1 < at.path.len() })
+        let here = if at.path.starts_with(b"/") { at.root } else { at.folder }.clone();
+        Ok(Self { at, here, path: Cow::Borrowed(at.path), name: 0..0, links: 0 })
     }
 
-    /// Walks a whole path. Only its last name, once links are followed, may be missing.
-    pub(crate) fn walk<'a>(
-        &'a self,
-        at: At<'a>,
-        follow: Follow,
-        goal: Goal,
-    ) -> Result<(Place<'a>, Option<Inode>)> {
-        self.walk_noting(at, follow, goal, &mut |_, _, _| {})
+    #[inline(never)]
+    pub fn name(&self) -> &[u8] {
+        &self.path[self.name.clone()]
     }
 
-    fn walk_noting<'a>(
-        &'a self,
-        at: At<'a>,
-        follow: Follow,
-        goal: Goal,
-        note_dead_end: &mut NoteDeadEnd<'_>,
-    ) -> Result<(Place<'a>, Option<Inode>)> {
-        check_length(at.path)?;
-        // What remains of each path that a link interrupted. None is empty.
-        let mut interrupted: [&[u8]; MAX_LINKS] = [&[]; MAX_LINKS];
-        let (mut depth, mut links) = (0, 0);
-        let (mut folder, mut path, mut slash) = (at.folder, at.path, false);
+    /// Whether a slash follows the name, which must then be a folder's.
+    pub fn has_slash(&self) -> bool {
+        self.name.end < self.path.len()
+    }
+
+    /// Whether the name could be made or removed, unlike `.`, `..` and `/`.
+    pub fn is_ordinary(&self) -> bool {
+        !matches!(self.name(), b"" | b"." | b"..")
+    }
+
+    /// Walks the rest of the path. If its last name is missing, the walk stays in the folder, and gives `false`.
+    pub fn finish(&mut self, follow: Follow, goal: Goal) -> Result<bool> {
         loop {
-            let (name, mut rest) = split_first(path);
-            let is_last = rest.is_empty() && depth == 0;
-            slash |= is_last && name.len() < path.len();
-            let place = Place { folder, name, slash };
-            let mut found = at.root.or(Some(self.root()));
-            if !name.is_empty() {
-                self.may_search(at, folder)?;
-                ensure(!(slash && is_last && goal == Goal::CreateFile && place.is_ordinary()), EISDIR)?;
-                let is_at_top = at.root == Some(folder) && name == b"..";
-                found = if is_at_top { Some(folder) } else { self.child(folder, name)? };
+            self.reach_last()?;
+            let has_slash = self.has_slash();
+            ensure(!(has_slash && goal == Goal::CreateFile && self.is_ordinary()), EISDIR)?;
+            match self.step(if has_slash { Follow::Yes } else { follow })? {
+                Step::Arrived => return ensure(!has_slash || self.here.is_folder(), ENOTDIR).map(|()| true),
+                Step::Missing => return Ok(false),
+                Step::Redirected => {}
             }
-            let Some(inode) = found else {
-                note_dead_end(folder, path, &interrupted[..depth]);
-                return if is_last { Ok((place, None)) } else { Err(Errno(ENOENT)) };
-            };
-            let stat = self.stat(inode)?;
-            if stat.kind() == S_IFLNK && (!is_last || slash || follow == Follow::Yes) {
-                ensure(links < MAX_LINKS, ELOOP)?;
-                links += 1;
-                if !rest.is_empty() {
-                    interrupted[depth] = rest;
-                    depth += 1;
-                }
-                path = self.readlink(inode)?;
-                continue;
-            }
-            if is_last {
-                ensure(!slash || stat.is_folder(), ENOTDIR)?;
-                return Ok((place, found));
-            }
-            if rest.is_empty() {
-                depth -= 1;
-                rest = interrupted[depth];
-            }
-            (folder, path) = (inode, rest);
         }
     }
 
-    fn may_search(&self, at: At<'_>, folder: Inode) -> Result<()> {
-        let stat = self.stat(folder)?;
-        ensure(stat.is_folder(), ENOTDIR)?;
-        at.user.may(X_OK, &stat)
+    /// Has the next `finish` look the missing name up again.
+    pub fn retry(&mut self) {
+        self.name.end = self.name.start;
+    }
+
+    fn reach_last(&mut self) -> Result<()> {
+        loop {
+            let path = &*self.path;
+            let end_of_run = |mut at: usize, is_slash: bool| {
+                while path.get(at).is_some_and(|&byte| (byte == b'/') == is_slash) {
+                    at += 1;
+                }
+                at
+            };
+            let start = end_of_run(self.name.end, true);
+            self.name = start..end_of_run(start, false);
+            if self.name.is_empty() {
+                return Ok(());
+            }
+            self.here.may_search(&self.at.user)?;
+            if end_of_run(self.name.end, true) == path.len() {
+                return Ok(());
+            }
+            ensure(!matches!(self.step(Follow::Yes)?, Step::Missing), ENOENT)?;
+        }
+    }
+
+    fn step(&mut self, follow: Follow) -> Result<Step> {
+        match self.name() {
+            b"" | b"." => {}
+            b".." => self.here.go_up(self.at.root)?,
+            name => {
+                let Some(child) = self.here.inode.child(name)? else { return Ok(Step::Missing) };
+                if child.kind() == S_IFLNK && follow == Follow::Yes {
+                    return self.follow(child);
+                }
+                if MOUNTS && child.has_aliases.load() {
+                    child.set_place(&self.here.inode, copy_of(name)?);
+                }
+                self.here.inode = child;
+                self.here.enter_mounts();
+            }
+        }
+        Ok(Step::Arrived)
+    }
+
+    fn follow(&mut self, link: Shared<Inode>) -> Result<Step> {
+        ensure(self.links < MAX_LINKS, ELOOP)?;
+        self.links += 1;
+        match link.driver().follow(&link, self.at.thread)? {
+            Link::Path(mut target) => {
+                let rest = &self.path[self.name.end..];
+                target.try_reserve_exact(rest.len())?;
+                target.extend_from_slice(rest);
+                if target.starts_with(b"/") {
+                    self.here = self.at.root.clone();
+                }
+                (self.path, self.name) = (Cow::Owned(target), 0..0);
+                return Ok(Step::Redirected);
+            }
+            Link::Jump(location) => self.here = location,
+            Link::Itself => self.here.inode = link,
+        }
+        Ok(Step::Arrived)
     }
 }

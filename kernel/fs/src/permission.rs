@@ -1,34 +1,34 @@
 //! Who may do what. User 0 has every capability.
 
-use crate::node::FileSystem;
-use crate::page::Page;
-use crate::types::{Inode, Result, Stat, User, ensure};
-use linux_raw_sys::errno::{EACCES, ENOENT, EPERM};
-use linux_raw_sys::general::{S_ISVTX, W_OK, X_OK};
+use crate::types::{Result, Stat, User, ensure};
+use crate::{Inode, Location};
+use linux_raw_sys::errno::{EACCES, ENOTDIR, EPERM, EROFS};
+use linux_raw_sys::general::{MS_NOEXEC, MS_RDONLY, S_IFDIR, S_IFLNK, S_IFREG, S_ISVTX, W_OK, X_OK};
 
 /// All of a mode but the inode's kind.
 pub const MODE_BITS: u32 = 0o7777;
 pub const ACCESS_BITS: u32 = 0o777;
 const EXECUTE_BITS: u32 = 0o111;
 
-impl User {
-    pub(crate) fn is_root(self) -> bool {
+impl User<'_> {
+    pub(crate) fn is_root(&self) -> bool {
         self.uid == 0
     }
 
-    pub(crate) fn owns(self, stat: &Stat) -> bool {
+    pub(crate) fn owns(&self, stat: &Stat) -> bool {
         self.is_root() || self.uid == stat.uid
     }
 
-    pub(crate) fn acts_for_group(self, gid: u32) -> bool {
+    pub(crate) fn acts_for_group(&self, gid: u32) -> bool {
         self.is_root() || self.is_in(gid)
     }
 
-    fn is_in(self, gid: u32) -> bool {
+    fn is_in(&self, gid: u32) -> bool {
         self.gid == gid || self.groups.contains(&gid)
     }
 
-    pub fn may(self, want: u32, stat: &Stat) -> Result<()> {
+    /// `want` is any of `R_OK`, `W_OK` and `X_OK`.
+    pub fn may(&self, want: u32, stat: &Stat) -> Result<()> {
         let granted = match self {
             _ if self.is_root() && (stat.is_folder() || stat.mode & EXECUTE_BITS != 0) => !0,
             _ if self.is_root() => !X_OK,
@@ -40,20 +40,40 @@ impl User {
     }
 }
 
-impl<P: Page> FileSystem<P> {
-    /// `want` is any of `R_OK`, `W_OK` and `X_OK`.
-    pub fn access(&self, user: User, inode: Inode, want: u32) -> Result<()> {
-        user.may(want, &self.stat(inode)?)
+impl Inode {
+    pub(crate) fn permits(&self, user: &User<'_>, want: u32) -> Result<()> {
+        user.may(want, &self.state().stat)
     }
 
-    pub(crate) fn may_add_to(&self, user: User, folder: Inode) -> Result<()> {
-        ensure(!self.mount_points.contains(&Some(folder)), ENOENT)?;
-        self.access(user, folder, W_OK | X_OK)
+    #[inline]
+    pub(crate) fn may_search(&self, user: &User<'_>) -> Result<()> {
+        ensure(self.is_folder(), ENOTDIR)?;
+        if user.is_root() { Ok(()) } else { self.permits(user, X_OK) }
     }
 
-    pub(crate) fn may_remove_from(&self, user: User, folder: Inode, victim: &Stat) -> Result<()> {
-        let folder = self.stat(folder)?;
-        user.may(W_OK | X_OK, &folder)?;
-        ensure(folder.mode & S_ISVTX == 0 || user.owns(&folder) || user.owns(victim), EPERM)
+    pub(crate) fn may_remove(&self, user: &User<'_>, victim: &Self) -> Result<()> {
+        let state = self.state();
+        user.may(W_OK | X_OK, &state.stat)?;
+        let is_protected = state.stat.mode & S_ISVTX != 0 && !user.owns(&state.stat);
+        drop(state);
+        ensure(!is_protected || user.owns(&victim.state().stat), EPERM)
+    }
+}
+
+impl Location {
+    /// As `access(2)`. A read-only mount still lets its devices, FIFOs and sockets be written.
+    pub fn access(&self, user: User<'_>, want: u32) -> Result<()> {
+        ensure(want & X_OK == 0 || self.kind() != S_IFREG || self.mount.flags() & MS_NOEXEC == 0, EACCES)?;
+        ensure(want & W_OK == 0 || !self.is_generated() || self.kind() == S_IFLNK, EACCES)?;
+        self.permits(&user, want)?;
+        let is_stored = matches!(self.kind(), S_IFREG | S_IFDIR | S_IFLNK);
+        ensure(want & W_OK == 0 || !is_stored || self.mount.flags() & MS_RDONLY == 0, EROFS)
+    }
+
+    /// Whether the mount and its filesystem let anything be changed.
+    #[inline]
+    pub(crate) fn may_change(&self) -> Result<()> {
+        ensure(self.mount.flags() & MS_RDONLY == 0, EROFS)?;
+        ensure(!self.is_generated(), EPERM)
     }
 }

@@ -1,50 +1,76 @@
 //! Removing names.
 
-use crate::node::FileSystem;
-use crate::page::Page;
-use crate::path::Place;
-use crate::types::{At, Errno, Inode, Result, Stat, ensure};
+#[cfg(not(feature = "mounts"))]
+use crate::FileSystem;
+use crate::hooks::now;
+use crate::path::Walk;
+use crate::types::{Errno, Result, Time, ensure};
+use crate::{At, Inode, Named};
 use linux_raw_sys::errno::{EBUSY, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY};
+use linux_raw_sys::general::IN_DELETE;
 
-impl<P: Page> FileSystem<P> {
-    pub fn unlink(&mut self, at: At<'_>) -> Result<()> {
-        let place = self.place(at)?;
-        ensure(place.is_ordinary(), EISDIR)?;
-        let victim = self.occupant(&place)?.ok_or(Errno(ENOENT))?;
-        ensure(!place.slash, if victim.is_folder() { EISDIR } else { ENOTDIR })?;
-        self.may_remove_from(at.user, place.folder, &victim)?;
-        ensure(!victim.is_folder(), EISDIR)?;
-        self.detach(&place, &victim)
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expect {
+    File,
+    Folder,
+}
+
+impl At<'_> {
+    pub fn unlink(&self) -> Result<()> {
+        let walk = self.place()?;
+        ensure(walk.is_ordinary(), EISDIR)?;
+        self.remove(&walk, Expect::File)
     }
 
-    pub fn rmdir(&mut self, at: At<'_>) -> Result<()> {
-        let place = self.place(at)?;
-        ensure(!place.name.is_empty(), EBUSY)?;
-        ensure(place.name != b".", EINVAL)?;
-        ensure(place.name != b"..", ENOTEMPTY)?;
-        let victim = self.occupant(&place)?.ok_or(Errno(ENOENT))?;
-        self.may_remove_from(at.user, place.folder, &victim)?;
-        ensure(self.is_empty(victim.inode)?, ENOTEMPTY)?;
-        self.detach(&place, &victim)
+    pub fn rmdir(&self) -> Result<()> {
+        let walk = self.place()?;
+        match walk.name() {
+            b"" => Err(Errno(EBUSY)),
+            b"." => Err(Errno(EINVAL)),
+            b".." => Err(Errno(ENOTEMPTY)),
+            _ => self.remove(&walk, Expect::Folder),
+        }
     }
 
-    pub(crate) fn occupant(&self, place: &Place<'_>) -> Result<Option<Stat>> {
-        self.child(place.folder, place.name)?.map(|inode| self.stat(inode)).transpose()
-    }
-
-    fn detach(&mut self, place: &Place<'_>, victim: &Stat) -> Result<()> {
-        self.change(victim.inode)?;
-        self.listing(place.folder)?.remove(place.name);
-        self.touch_folder(place.folder, -i32::from(victim.is_folder()))?;
-        self.drop_link(victim.inode)
-    }
-
-    pub(crate) fn drop_link(&mut self, inode: Inode) -> Result<()> {
-        let now = (self.now)();
-        let stat = &mut self.change(inode)?.stat;
-        stat.links = if stat.is_folder() { 0 } else { stat.links.saturating_sub(1) };
-        stat.ctime = now;
-        self.forget_if_unused(inode);
+    fn remove(&self, walk: &Walk<'_>, expect: Expect) -> Result<()> {
+        let (folder, name, now) = (&walk.here.inode, walk.name(), now());
+        walk.here.may_change()?;
+        #[cfg(feature = "volumes")]
+        let _release = crate::disk::ReleaseOrphans::after(folder);
+        let folder_lock = folder.changing.lock();
+        let victim = &folder.occupant(name)?.ok_or(Errno(ENOENT))?;
+        let wrong_kind = if victim.is_folder() { EISDIR } else { ENOTDIR };
+        ensure(expect == Expect::Folder || !walk.has_slash(), wrong_kind)?;
+        folder.may_remove(&self.user, victim)?;
+        ensure(victim.is_folder() == (expect == Expect::Folder), wrong_kind)?;
+        let _victim = victim.changing.lock();
+        victim.may_go()?;
+        folder.driver().unlink(Named { folder, name, inode: victim })?;
+        folder.touch_folder(-i32::from(victim.is_folder()), now);
+        victim.drop_link(now);
+        folder.announce_entry(IN_DELETE, 0, name, victim);
+        // Others may use the folder while the victim's pages are freed.
+        drop(folder_lock);
         Ok(())
+    }
+}
+
+impl Inode {
+    /// Whether it may lose a name. The answer holds for as long as its `Mutex` is held.
+    pub(crate) fn may_go(&self) -> Result<()> {
+        ensure(!self.is_covered(), EBUSY)?;
+        ensure(!self.is_folder() || self.is_empty()?, ENOTEMPTY)
+    }
+
+    pub(crate) fn drop_link(&self, now: Time) {
+        let mut state = self.state();
+        let links = if self.is_folder() { 0 } else { state.stat.links.saturating_sub(1) };
+        state.touch(now).links = links;
+        // An inode that was made in memory is not in the table.
+        if links == 0 && !state.is_counted {
+            self.superblock.table.remove(self);
+        }
+        drop(state);
+        self.announce_lost_link(links);
     }
 }

@@ -1,117 +1,119 @@
 //! `renameat2(2)`. Everything that can fail happens before any name changes.
+//!
+//! Only a rename between folders locks two that are not parent and child, and it holds its filesystem's rename lock.
+//! So it cannot deadlock with another, and no folder can come to lie inside itself.
 
-use crate::node::FileSystem;
-use crate::page::Page;
-use crate::path::Place;
-use crate::types::{At, Errno, Inode, Result, Stat, User, ensure};
-use linux_raw_sys::errno::{EBUSY, EEXIST, EINVAL, EIO, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY};
-use linux_raw_sys::general::{RENAME_EXCHANGE, RENAME_NOREPLACE, W_OK};
+#[cfg(not(feature = "mounts"))]
+use crate::FileSystem;
+use crate::hooks::now;
+use crate::types::{Errno, Result, Time, User, copy_of, ensure};
+use crate::watch::{is_any_watched, new_cookie};
+use crate::{At, MOUNTS, Named};
+use alloc::vec::Vec;
+use linux_raw_sys::errno::{EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY, EXDEV};
+use linux_raw_sys::general::{
+    IN_MOVE_SELF, IN_MOVED_FROM, IN_MOVED_TO, RENAME_EXCHANGE, RENAME_NOREPLACE, W_OK,
+};
 
-impl<P: Page> FileSystem<P> {
-    pub fn rename(&mut self, from: At<'_>, to: At<'_>, flags: u32) -> Result<()> {
+impl At<'_> {
+    pub fn rename(&self, to: &At<'_>, flags: u32) -> Result<()> {
         ensure(matches!(flags, 0 | RENAME_NOREPLACE | RENAME_EXCHANGE), EINVAL)?;
-        let (old, new) = (self.place(from)?, self.place(to)?);
-        ensure(old.is_ordinary(), EBUSY)?;
-        ensure(new.is_ordinary(), if flags == RENAME_NOREPLACE { EEXIST } else { EBUSY })?;
-        let source = self.occupant(&old)?.ok_or(Errno(ENOENT))?;
-        let target = self.occupant(&new)?;
-        ensure(flags != RENAME_NOREPLACE || target.is_none(), EEXIST)?;
-        if flags == RENAME_EXCHANGE {
-            self.exchange(from.user, (&old, &source), (&new, &target.ok_or(Errno(ENOENT))?))
-        } else {
-            self.replace(from.user, (&old, &source), (&new, target.as_ref()))
-        }
-    }
+        let (from, to, exchanges) = (self.place()?, to.place()?, flags == RENAME_EXCHANGE);
+        ensure(from.here.mount.is(&to.here.mount), EXDEV)?;
+        ensure(from.is_ordinary(), EBUSY)?;
+        ensure(to.is_ordinary(), if flags == RENAME_NOREPLACE { EEXIST } else { EBUSY })?;
+        from.here.may_change()?;
 
-    fn replace(
-        &mut self,
-        user: User,
-        (old, source): (&Place<'_>, &Stat),
-        (new, target): (&Place<'_>, Option<&Stat>),
-    ) -> Result<()> {
-        ensure(source.is_folder() || !(old.slash || new.slash), ENOTDIR)?;
-        ensure(!self.encloses(source, new.folder)?, EINVAL)?;
+        let (old_folder, new_folder) = (&from.here.inode, &to.here.inode);
+        #[cfg(feature = "volumes")]
+        let _release = crate::disk::ReleaseOrphans::after(old_folder);
+        let crosses = !old_folder.is(new_folder);
+        let _rename = crosses.then(|| old_folder.superblock.rename.lock());
+        let (outer, inner) =
+            if new_folder.encloses(old_folder) { (new_folder, old_folder) } else { (old_folder, new_folder) };
+        let _folders = (outer.changing.lock(), crosses.then(|| inner.changing.lock()));
+
+        let source = &old_folder.occupant(from.name())?.ok_or(Errno(ENOENT))?;
+        let target = new_folder.occupant(to.name())?;
+        let target = target.as_ref();
+        ensure(new_folder.links() > 0 && (target.is_some() || !exchanges), ENOENT)?;
+        ensure(flags != RENAME_NOREPLACE || target.is_none(), EEXIST)?;
+        let under_new_name = target.filter(|_| exchanges).unwrap_or(source);
+        ensure(
+            (source.is_folder() || !from.has_slash()) && (under_new_name.is_folder() || !to.has_slash()),
+            ENOTDIR,
+        )?;
+        ensure(!source.encloses(new_folder), EINVAL)?;
         if let Some(target) = target {
-            ensure(!self.encloses(target, old.folder)?, ENOTEMPTY)?;
-            if target.inode == source.inode {
+            ensure(!target.encloses(old_folder), if exchanges { EINVAL } else { ENOTEMPTY })?;
+            if target.is(source) {
                 return Ok(());
             }
         }
-        self.may_remove_from(user, old.folder, source)?;
-        if let Some(target) = target {
-            self.may_remove_from(user, new.folder, target)?;
-            ensure(
-                source.is_folder() == target.is_folder(),
-                if source.is_folder() { ENOTDIR } else { EISDIR },
-            )?;
-        } else {
-            self.may_add_to(user, new.folder)?;
-        }
-        self.prepare_move(user, source, old, new)?;
-        if let Some(target) = target {
-            ensure(!target.is_folder() || self.is_empty(target.inode)?, ENOTEMPTY)?;
-            self.change(target.inode)?;
-        }
-        self.finish_move(source, old, new)?;
-        self.listing(old.folder)?.remove(old.name);
-        let Some(target) = target else { return Ok(()) };
-        self.touch_folder(new.folder, -i32::from(target.is_folder()))?;
-        self.drop_link(target.inode)
-    }
 
-    fn exchange(
-        &mut self,
-        user: User,
-        (old, source): (&Place<'_>, &Stat),
-        (new, target): (&Place<'_>, &Stat),
-    ) -> Result<()> {
-        ensure((source.is_folder() || !old.slash) && (target.is_folder() || !new.slash), ENOTDIR)?;
-        ensure(!self.encloses(source, new.folder)? && !self.encloses(target, old.folder)?, EINVAL)?;
-        if target.inode == source.inode {
+        let (user, now) = (&self.user, now());
+        let old = Named { folder: old_folder, name: from.name(), inode: source };
+        let new = Named { folder: new_folder, name: to.name(), inode: source };
+        old_folder.may_remove(user, source)?;
+        if let Some(target) = target {
+            new_folder.may_remove(user, target)?;
+            let wrong_kind = if source.is_folder() { ENOTDIR } else { EISDIR };
+            ensure(exchanges || source.is_folder() == target.is_folder(), wrong_kind)?;
+        } else {
+            user.may_add_to(&new_folder.stat())?;
+        }
+        let forth = Move::prepare(user, old, new)?;
+        if let Some(inode) = target.filter(|_| exchanges) {
+            let back = Move::prepare(user, Named { inode, ..new }, Named { inode, ..old })?;
+            source.driver().exchange(old, back.from)?;
+            forth.finish(now);
+            back.finish(now);
             return Ok(());
         }
-        self.may_remove_from(user, old.folder, source)?;
-        self.may_remove_from(user, new.folder, target)?;
-        self.prepare_move(user, source, old, new)?;
-        self.prepare_move(user, target, new, old)?;
-        self.finish_move(source, old, new)?;
-        self.finish_move(target, new, old)
+        let _target = target.map(|target| target.changing.lock());
+        target.map_or(Ok(()), |target| target.may_go())?;
+        source.driver().rename(old, new, target)?;
+        forth.finish(now);
+        if let Some(target) = target {
+            new_folder.touch_folder(-i32::from(target.is_folder()), now);
+            target.drop_link(now);
+        }
+        Ok(())
     }
+}
 
-    /// Copies up all that the move changes.
-    fn prepare_move(&mut self, user: User, moved: &Stat, old: &Place<'_>, new: &Place<'_>) -> Result<()> {
-        if moved.is_folder() && old.folder != new.folder {
+/// One inode's change of name.
+struct Move<'a> {
+    from: Named<'a>,
+    to: Named<'a>,
+    new_name: Vec<u8>,
+}
+
+impl<'a> Move<'a> {
+    fn prepare(user: &User<'_>, from: Named<'a>, to: Named<'a>) -> Result<Self> {
+        if from.inode.is_folder() && !from.folder.is(to.folder) {
             // Its `..` changes.
-            user.may(W_OK, moved)?;
-            self.listing(moved.inode)?;
+            from.inode.permits(user, W_OK)?;
         }
-        self.change(moved.inode)?;
-        self.listing(old.folder).map(drop)
+        ensure(!from.inode.is_covered(), EBUSY)?;
+        Ok(Self { from, to, new_name: copy_of(to.name)? })
     }
 
-    /// Gives the new name, and leaves the old. Only the first step can fail.
-    fn finish_move(&mut self, moved: &Stat, old: &Place<'_>, new: &Place<'_>) -> Result<()> {
-        self.listing(new.folder)?.set(new.name, moved)?;
-        if moved.is_folder() && old.folder != new.folder {
-            self.listing(moved.inode)?.parent = new.folder;
+    /// Brings the inodes up to date, once the filesystem has changed the names.
+    fn finish(self, now: Time) {
+        let Self { from, to, new_name } = self;
+        let inode = from.inode;
+        inode.state().touch(now);
+        if MOUNTS || inode.is_folder() {
+            inode.set_place(to.folder, new_name);
         }
-        self.change(moved.inode)?.stat.ctime = (self.now)();
-        self.touch_folder(new.folder, moved.is_folder().into())?;
-        self.touch_folder(old.folder, -i32::from(moved.is_folder()))
-    }
-
-    /// Whether `folder` is `outer` or lies below it.
-    fn encloses(&self, outer: &Stat, mut folder: Inode) -> Result<bool> {
-        // In a corrupt image parents may form a ring, which Brent's method finds.
-        let (mut mark, mut steps) = (folder, 0_u64);
-        while outer.is_folder() && folder != outer.inode && folder != self.root() {
-            folder = self.parent_of(folder)?;
-            ensure(folder != mark, EIO)?;
-            steps += 1;
-            if steps.is_power_of_two() {
-                mark = folder;
-            }
+        to.folder.touch_folder(inode.is_folder().into(), now);
+        from.folder.touch_folder(-i32::from(inode.is_folder()), now);
+        if is_any_watched() {
+            let cookie = new_cookie();
+            from.folder.announce_entry(IN_MOVED_FROM, cookie, from.name, inode);
+            to.folder.announce_entry(IN_MOVED_TO, cookie, to.name, inode);
+            inode.tell(IN_MOVE_SELF, 0, b"");
         }
-        Ok(folder == outer.inode)
     }
 }

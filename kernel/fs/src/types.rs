@@ -4,6 +4,7 @@ use alloc::{collections::TryReserveError, vec::Vec};
 use linux_raw_sys::errno::ENOSPC;
 use linux_raw_sys::general::{S_IFDIR, S_IFMT, UTIME_NOW};
 
+pub(crate) const PAGE: u64 = unikiln_hal::PAGE_BYTES as u64;
 pub const NAME_MAX: usize = 255;
 /// Counts the final NUL, as on Linux.
 pub const PATH_MAX: usize = 4096;
@@ -16,12 +17,6 @@ pub type Result<T> = core::result::Result<T, Errno>;
 
 impl From<TryReserveError> for Errno {
     fn from(_: TryReserveError) -> Self {
-        Self(ENOSPC)
-    }
-}
-
-impl From<hashbrown::TryReserveError> for Errno {
-    fn from(_: hashbrown::TryReserveError) -> Self {
         Self(ENOSPC)
     }
 }
@@ -43,9 +38,12 @@ pub(crate) fn spread(number: u64) -> u64 {
     product ^ (product >> 32)
 }
 
-/// An inode's number: never zero, and never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Inode(pub u64);
+/// What tells an inode from all others, for as long as something holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub device: u32,
+    pub number: u64,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Time {
@@ -59,37 +57,23 @@ impl Time {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct User {
+pub struct User<'a> {
     pub uid: u32,
     pub gid: u32,
     /// The supplementary groups.
-    pub groups: &'static [u32],
+    pub groups: &'a [u32],
 }
 
-impl User {
+impl User<'_> {
     pub const ROOT: Self = Self { uid: 0, gid: 0, groups: &[] };
-}
-
-/// A path, who walks it, and the folder where it starts if it is relative.
-#[derive(Clone, Copy, Debug)]
-pub struct At<'a> {
-    pub user: User,
-    /// What `/` means, if not the filesystem's own root. `..` stops there.
-    pub root: Option<Inode>,
-    pub folder: Inode,
-    pub path: &'a [u8],
-}
-
-/// Whether to follow a symbolic link that ends a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Follow {
-    Yes,
-    No,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stat {
-    pub inode: Inode,
+    /// Encoded as `st_dev` is.
+    pub device: u32,
+    /// Never zero.
+    pub inode: u64,
     pub mode: u32,
     pub links: u32,
     pub uid: u32,
@@ -114,24 +98,29 @@ impl Stat {
         self.kind() == S_IFDIR
     }
 
-    pub fn blank(inode: Inode, mode: u32, time: Time) -> Self {
+    pub fn blank(inode: u64, mode: u32, time: Time) -> Self {
         let (atime, mtime, ctime) = (time, time, time);
-        Self { inode, mode, links: 0, uid: 0, gid: 0, rdev: 0, size: 0, blocks: 0, atime, mtime, ctime }
-    }
-
-    pub(crate) fn entry_kind(&self) -> u8 {
-        (self.kind() >> 12) as u8
-    }
-
-    pub(crate) fn modified(&mut self, now: Time) {
-        (self.mtime, self.ctime) = (now, now);
+        Self {
+            device: 0,
+            inode,
+            mode,
+            links: 0,
+            uid: 0,
+            gid: 0,
+            rdev: 0,
+            size: 0,
+            blocks: 0,
+            atime,
+            mtime,
+            ctime,
+        }
     }
 }
 
 /// One name in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
-    pub inode: Inode,
+    pub inode: u64,
     /// One of the `DT_*` values.
     pub kind: u8,
     pub name: &'a [u8],
@@ -139,8 +128,8 @@ pub struct Entry<'a> {
     pub next: u64,
 }
 
-/// The size of the writable layer, and what is left of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The size of a filesystem, and what is left of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub pages: u64,
     pub free_pages: u64,

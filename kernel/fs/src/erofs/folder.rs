@@ -2,15 +2,14 @@
 //! are sorted across blocks. An entry's cookie encodes its block and its place there.
 
 use super::{CORRUPT, Extent, layout::FolderEntry};
-use crate::types::{Entry, Inode, NAME_MAX, Result};
+use crate::folder::FIRST_COOKIE;
+use crate::types::{Entry, NAME_MAX, Result};
 use core::cmp::Ordering;
 use linux_raw_sys::general::{DT_BLK, DT_CHR, DT_DIR, DT_FIFO, DT_LNK, DT_REG, DT_SOCK, DT_UNKNOWN};
 use zerocopy::FromBytes;
 
 /// More than a block can hold.
 const COOKIES_PER_BLOCK: u64 = 512;
-/// Cookies 0 and 1 stand for `.` and `..`.
-const FIRST_COOKIE: u64 = 2;
 const KINDS: [u32; 8] = [DT_UNKNOWN, DT_REG, DT_DIR, DT_CHR, DT_BLK, DT_FIFO, DT_SOCK, DT_LNK];
 
 struct Block {
@@ -36,7 +35,7 @@ impl Block {
             None => self.bytes.get(start..)?.split(|&byte| byte == 0).next()?,
         };
         (1..=NAME_MAX).contains(&name.len()).then_some(Entry {
-            inode: Inode(entry.slot.get().wrapping_add(1)),
+            inode: entry.slot.get().wrapping_add(1),
             kind: *KINDS.get(usize::from(entry.kind))? as u8,
             name,
             next: self.first_cookie + index as u64 + 1,
@@ -45,7 +44,7 @@ impl Block {
 }
 
 impl Extent {
-    pub fn find(&self, name: &[u8]) -> Result<Option<Inode>> {
+    pub fn find(&self, name: &[u8]) -> Result<Option<u64>> {
         let (mut low, mut high) = (0, self.block_count());
         while low < high {
             let middle = low.midpoint(high);

@@ -1,6 +1,6 @@
 //! EROFS's structures, as far as a reader of flat inodes needs them.
 
-use crate::types::{Inode, Stat, Time};
+use crate::types::{Stat, Time};
 use zerocopy::little_endian::{I64, U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 
@@ -76,7 +76,7 @@ impl CompactInode {
         }
     }
 
-    pub fn stat(&self, inode: Inode, built: Time) -> Stat {
+    pub fn stat(&self, inode: u64, built: Time) -> Stat {
         let seconds = built.seconds.wrapping_add(self.seconds_after_build.get().into());
         Stat {
             links: self.links.get().into(),
@@ -89,7 +89,7 @@ impl CompactInode {
 }
 
 impl ExtendedInode {
-    pub fn stat(&self, inode: Inode) -> Stat {
+    pub fn stat(&self, inode: u64) -> Stat {
         let time = Time { seconds: self.seconds.get(), nanoseconds: self.nanoseconds.get() };
         Stat {
             links: self.links.get(),

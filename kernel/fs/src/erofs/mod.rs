@@ -6,11 +6,11 @@
 mod folder;
 mod layout;
 
-use crate::page::PAGE_BYTES;
-use crate::types::{Errno, Inode, Result, Stat, Time, ensure};
+use crate::types::{Errno, Result, Stat, Time, ensure};
 use layout::{CompactInode, ExtendedInode, Superblock};
 use linux_raw_sys::errno::{EINVAL, EIO};
 use linux_raw_sys::general::{S_IFBLK, S_IFCHR, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK};
+use unikiln_hal::PAGE_BYTES;
 use zerocopy::FromBytes;
 
 const SUPERBLOCK_OFFSET: usize = 1024;
@@ -22,11 +22,12 @@ const FLAT_PLAIN: u16 = 0;
 const FLAT_INLINE: u16 = 2;
 const CORRUPT: Errno = Errno(EIO);
 
+#[derive(Default)]
 pub struct Image {
     bytes: &'static [u8],
     slots: &'static [u8],
     built: Time,
-    pub root: Inode,
+    pub root: u64,
 }
 
 /// An inode's data: whole blocks, then at most one block's worth that may lie elsewhere.
@@ -46,18 +47,18 @@ impl Image {
             bytes,
             slots: bytes.get(header.first_slot_block.get() as usize * PAGE_BYTES..).ok_or(CORRUPT)?,
             built: Time { seconds: header.built_seconds.get(), nanoseconds: header.built_nanoseconds.get() },
-            root: Inode(u64::from(header.root_slot.get()) + 1),
+            root: u64::from(header.root_slot.get()) + 1,
         })
     }
 
     /// No inode of the image has a greater number.
-    pub fn last_inode(&self) -> Inode {
-        Inode((self.slots.len() / SLOT_BYTES) as u64)
+    pub fn last_inode(&self) -> u64 {
+        (self.slots.len() / SLOT_BYTES) as u64
     }
 
-    pub fn inode(&self, inode: Inode) -> Result<(Stat, Extent)> {
-        ensure((1..=self.last_inode().0).contains(&inode.0), EIO)?;
-        let slot = &self.slots[(inode.0 - 1) as usize * SLOT_BYTES..];
+    pub fn inode(&self, inode: u64) -> Result<(Stat, Extent)> {
+        ensure((1..=self.last_inode()).contains(&inode), EIO)?;
+        let slot = &self.slots[(inode - 1) as usize * SLOT_BYTES..];
         let (common, after_compact) = CompactInode::ref_from_prefix(slot).map_err(|_| CORRUPT)?;
         let (mut stat, rest) = if common.format.get() & 1 == 0 {
             (common.stat(inode, self.built), after_compact)

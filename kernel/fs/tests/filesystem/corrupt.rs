@@ -4,38 +4,38 @@ use crate::operation::{Operation, pick, random_path};
 use crate::support::*;
 use fastrand::Rng;
 use linux_raw_sys::errno::EIO;
-use unikiln_fs::{At, Errno, Inode, User};
+use unikiln_fs::{At, File, Location, Purpose, User};
 
 /// Reads all that can be reached, and counts the `EIO`s.
-fn explore(fs: &Fs, inode: Inode, depth: u32) -> usize {
-    let _ = (fs.readlink(inode), fs.path_of(inode), fs.page(inode, 3), fs.read(inode, 0, &mut [0; 16384]));
-    let (mut errors, mut cookie) = (usize::from(fs.stat(inode) == Err(Errno(EIO))), 2);
-    while let (1.., Ok(Some(entry))) = (depth, fs.readdir(inode, cookie)) {
+fn explore(fs: &Fs, inode: &Location, depth: u32) -> usize {
+    let _ = (
+        inode.readlink(0),
+        inode.path(&fs.root),
+        inode.page(3, Purpose::Private),
+        inode.read(0, &mut [0; 16384]),
+    );
+    let (mut errors, mut cookie) = (0, 2);
+    while let (1.., Ok(Some(entry))) =
+        (depth, entry_from(inode, cookie).inspect_err(|error| errors += usize::from(error.0 == EIO)))
+    {
         assert!(entry.next > cookie);
         cookie = entry.next;
-        errors += explore(fs, entry.inode, depth - 1);
+        errors += child(inode, &entry.name).map_or(1, |child| explore(fs, &child, depth - 1));
     }
     errors
 }
 
 fn exercise(image: &'static [u8], random: &mut Rng) -> usize {
-    let Ok(mut fs) = Fs::mount(image, CAPACITY, now) else { return 1 };
-    let errors = explore(&fs, fs.root(), 4);
-    let mut file = fs.root();
+    let Ok(fs) = Fs::mount(image, CAPACITY) else { return 1 };
+    let errors = explore(&fs, &fs.root, 4);
+    let mut file = File::from(fs.root.clone());
     for _ in 0..100 {
-        let (operation, path) =
-            (Operation::random(random, &[User::ROOT]), format!("w/{}", random_path(random)));
-        let (to_top, folder) = (random.bool(), fs.root());
-        let at = At {
-            user: User::ROOT,
-            root: None,
-            folder: if to_top { folder } else { file },
-            path: path.as_bytes(),
-        };
-        let _ =
-            operation.apply(&mut fs, At { path: &at.path[if to_top { 0 } else { 2 }..], ..at }, &mut file);
+        let (operation, path) = (Operation::random(random, &[User::ROOT]), random_path(random));
+        let (path, mut opened) = (if random.bool() { format!("/w/{path}") } else { path }, None);
+        let _ = operation.apply(At { folder: &file, ..fs.at(&path) }, &mut opened);
+        file = opened.unwrap_or(file);
     }
-    errors + explore(&fs, fs.root(), 4)
+    errors + explore(&fs, &fs.root, 4)
 }
 
 #[test]
@@ -66,14 +66,17 @@ fn an_image_cut_short() {
 }
 
 #[test]
-fn parents_that_form_a_ring() {
+fn a_folder_inside_itself_cannot_be_removed_or_moved() {
     let image = image_of(sample_tree().path(), &["-Enoinline_data"]);
     let sound = mount(image);
-    let slot = |path| (find(&sound, path).0 - 1).to_le_bytes();
+    let slot = |path| (sound.find(path).number() - 1).to_le_bytes();
     let damaged = image.to_vec().leak();
-    // A folder opens with the entries for `.` and `..`, of 12 bytes each.
+    // A folder opens with the entries for `.` and `..`, and then here `a`, of 12 bytes each.
     let is_the_folder = |bytes: &[u8]| bytes[..8] == slot("/w/a") && bytes[12..] == slot("/w");
     let start = image.windows(20).position(is_the_folder).unwrap();
-    damaged[start + 12..start + 20].copy_from_slice(&slot("/w/a/b"));
-    assert_eq!(mount(damaged).rename(at("/w/e"), at("/w/a/b/c/e"), 0), Err(Errno(EIO)));
+    damaged[start + 24..start + 32].copy_from_slice(&slot("/w/a"));
+    let fs = mount(damaged);
+    assert_eq!(fs.path_of(&fs.find("/w/a/a/a/..")), "/w");
+    assert_eq!(errno(fs.at("/w/a/a").rmdir()), EIO);
+    assert_eq!(errno(fs.at("/w/e").rename(&fs.at("/w/a/a"), 0)), EIO);
 }

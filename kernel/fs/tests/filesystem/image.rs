@@ -6,7 +6,8 @@ use rustix::fs::{CWD, FileType, Mode, XattrFlags, makedev, mknodat, setxattr};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::{Duration, UNIX_EPOCH};
-use unikiln_fs::{Errno, FilePage, Follow, Time};
+use unikiln_fs::{Errno, FilePage, Follow, Purpose::Private, Time};
+use unikiln_hal::sync::Shared;
 
 #[test]
 fn every_layout_reads_back_the_same() {
@@ -27,7 +28,7 @@ fn every_layout_reads_back_the_same() {
         [&[][..], &["-Enoinline_data"], &["-T0", "-Eforce-inode-compact"], &["-Eforce-inode-extended"]]
     {
         let fs = mount(image_of(tree.path(), options));
-        assert_same_tree(&fs, fs.root(), tree.path());
+        assert_same_tree(&fs.root, tree.path());
     }
 }
 
@@ -38,9 +39,9 @@ fn a_folder_of_many_blocks_finds_what_it_has_and_nothing_else() {
         fs::write(tree.path().join(format!("w/e/{number}")), "").unwrap();
     }
     let fs = mount(image_of(tree.path(), &[]));
-    assert_same_tree(&fs, fs.root(), tree.path());
+    assert_same_tree(&fs.root, tree.path());
     for number in (1..10_000).step_by(2) {
-        assert_eq!(fs.lookup(at(&format!("/w/e/{number}")), Follow::No), Err(Errno(ENOENT)));
+        assert_eq!(errno(fs.at(&format!("/w/e/{number}")).lookup(Follow::No)), ENOENT);
     }
 }
 
@@ -51,7 +52,7 @@ fn times_come_from_the_inode_or_else_from_the_build() {
     file.set_modified(UNIX_EPOCH + Duration::from_secs(1_234_567_890)).unwrap();
     for (option, seconds) in [("--preserve-mtime", 1_234_567_890), ("-T77", 77)] {
         let fs = mount(image_of(tree.path(), &[option]));
-        assert_eq!(fs.stat(find(&fs, "/w/b")).unwrap().mtime, Time { seconds, nanoseconds: 0 });
+        assert_eq!(fs.find("/w/b").stat().mtime, Time { seconds, nanoseconds: 0 });
     }
 }
 
@@ -59,30 +60,45 @@ fn times_come_from_the_inode_or_else_from_the_build() {
 fn whole_pages_are_mapped_in_place() {
     let image = image_of(sample_tree().path(), &[]);
     let fs = mount(image);
-    let (file, expected) = (find(&fs, "/w/b"), pattern(3 * 4096 + 100));
-    let Ok(FilePage::Image(page)) = fs.page(file, 2) else { panic!("not in place") };
+    let (file, expected) = (fs.find("/w/b"), pattern(3 * 4096 + 100));
+    let Ok(FilePage::Image(page)) = file.page(2, Private) else { panic!("not in place") };
     assert_eq!(page[..], expected[2 * 4096..3 * 4096]);
     assert!(image.chunks(4096).any(|block| block.as_ptr() == page.as_ptr()));
-    assert!(matches!(fs.page(file, 3), Ok(FilePage::Partial(tail)) if *tail == expected[3 * 4096..]));
-    assert!(matches!(fs.page(file, 4), Ok(FilePage::BeyondEnd)));
-    assert_eq!(FREE_FRAMES.get(), CAPACITY);
+    assert!(matches!(file.page(3, Private), Ok(FilePage::Partial(tail)) if *tail == expected[3 * 4096..]));
+    assert!(matches!(file.page(4, Private), Ok(FilePage::BeyondEnd)));
+    assert_eq!(frames_used(), 0);
 }
 
 #[test]
 fn a_compressed_file_is_an_error_and_not_garbage() {
     let fs = mount(image_of(sample_tree().path(), &["-zlz4"]));
-    assert_eq!(fs.lookup(at("/w/b"), Follow::No), Err(Errno(EIO)));
+    assert_eq!(errno(fs.at("/w/b").lookup(Follow::No)), EIO);
 }
 
 #[test]
 fn other_bytes_do_not_mount() {
     for bytes in [&[][..], &[0; 1030], &[0; 8192]] {
-        assert_eq!(Fs::mount(bytes, 1, now).err(), Some(Errno(EINVAL)));
+        assert_eq!(Fs::mount(bytes, 1).err(), Some(Errno(EINVAL)));
     }
 }
 
 #[test]
 fn can_move_between_threads() {
     let fs = sample();
-    assert_eq!(std::thread::spawn(move || contents(&fs, find(&fs, "/w/c/a"))).join().unwrap(), pattern(10));
+    assert_eq!(std::thread::spawn(move || contents(&fs.find("/w/c/a"))).join().unwrap(), pattern(10));
+}
+
+#[test]
+fn walking_a_large_tree_keeps_few_inodes() {
+    let tree = sample_tree();
+    (0..5000).for_each(|number| fs::write(tree.path().join(format!("w/e/{number}")), "").unwrap());
+    let fs = mount(image_of(tree.path(), &[]));
+    let held = fs.find("/w/e/0");
+    fs.find("/w/e/1").chmod(unikiln_fs::User::ROOT, 0o123).unwrap();
+    (2..5000).for_each(|number| _ = fs.find(&format!("/w/e/{number}")));
+    // Each inode in memory holds its parent.
+    let kept = Shared::strong_count(fs.find("/w/e").inode());
+    assert!(kept < 400, "{kept}");
+    assert!(held == fs.find("/w/e/0"));
+    assert_eq!(fs.find("/w/e/1").stat().mode & 0o777, 0o123);
 }

@@ -3,7 +3,9 @@
 mod corrupt;
 mod image;
 mod layer;
+mod mounts;
 mod names;
 mod operation;
 mod oracle;
 mod support;
+mod threads;

@@ -3,10 +3,10 @@
 //! They cannot leave the sample tree: no path is absolute, no link's target has `..`, and a path has it
 //! only as its first name when it starts from `w/`, which no operation can name.
 
-use crate::support::{Fs, pattern};
+use crate::support::pattern;
 use fastrand::Rng;
 use linux_raw_sys::general::*;
-use unikiln_fs::{At, Follow, Inode, Result, User};
+use unikiln_fs::{At, File, Follow, Result, User};
 
 #[derive(Debug)]
 pub enum Operation {
@@ -21,7 +21,7 @@ pub enum Operation {
     Rmdir,
     Rename { to: String, flags: u32 },
     Chmod { mode: u32 },
-    Chown(User),
+    Chown(User<'static>),
     Read { offset: u64, len: usize },
     Write { offset: u64, len: usize },
     Truncate { size: u64 },
@@ -54,7 +54,7 @@ pub fn random_path(random: &mut Rng) -> String {
 }
 
 impl Operation {
-    pub fn random(random: &mut Rng, users: &[User]) -> Self {
+    pub fn random(random: &mut Rng, users: &[User<'static>]) -> Self {
         // Only root can look into every tree afterwards.
         let owner_bits = if users.contains(&User::ROOT) { 0 } else { 0o700 };
         let mode =
@@ -105,32 +105,33 @@ impl Operation {
         )
     }
 
-    /// `file` is the open file for operations that need one. `Open` replaces it.
-    pub fn apply(&self, fs: &mut Fs, at: At<'_>, file: &mut Inode) -> Result<Outcome> {
+    /// An operation that needs an open file uses `at.folder`. `Open` gives its file through `opened`.
+    pub fn apply(&self, at: At<'_>, opened: &mut Option<File>) -> Result<Outcome> {
+        let file = at.folder;
         match *self {
-            Self::Open { flags, mode } => *file = fs.open(at, flags, mode)?,
+            Self::Open { flags, mode } => *opened = Some(at.open(flags, mode)?),
             Self::Stat(follow) => {
-                let stat = fs.stat(fs.lookup(at, follow)?)?;
+                let stat = at.lookup(follow)?.stat();
                 return Ok(Outcome::Stat { mode: stat.mode, uid: stat.uid, gid: stat.gid });
             }
-            Self::Access { want } => fs.access(at.user, fs.lookup(at, Follow::Yes)?, want)?,
-            Self::Mkdir { mode } => _ = fs.mkdir(at, mode)?,
-            Self::Mknod { mode } => _ = fs.mknod(at, mode, 0)?,
-            Self::Symlink { ref target } => _ = fs.symlink(at, target.as_bytes())?,
-            Self::Link { ref to } => fs.link(fs.lookup(at, Follow::No)?, At { path: to.as_bytes(), ..at })?,
-            Self::Unlink => fs.unlink(at)?,
-            Self::Rmdir => fs.rmdir(at)?,
-            Self::Rename { ref to, flags } => fs.rename(at, At { path: to.as_bytes(), ..at }, flags)?,
-            Self::Chmod { mode } => fs.chmod(at.user, fs.lookup(at, Follow::Yes)?, mode)?,
-            Self::Chown(to) => fs.chown(at.user, fs.lookup(at, Follow::No)?, to.uid, to.gid)?,
+            Self::Access { want } => at.lookup(Follow::Yes)?.access(at.user, want)?,
+            Self::Mkdir { mode } => _ = at.mkdir(mode)?,
+            Self::Mknod { mode } => _ = at.mknod(mode, 0)?,
+            Self::Symlink { ref target } => _ = at.symlink(target.as_bytes())?,
+            Self::Link { ref to } => At { path: to.as_bytes(), ..at }.link(&at.lookup(Follow::No)?)?,
+            Self::Unlink => at.unlink()?,
+            Self::Rmdir => at.rmdir()?,
+            Self::Rename { ref to, flags } => at.rename(&At { path: to.as_bytes(), ..at }, flags)?,
+            Self::Chmod { mode } => at.lookup(Follow::Yes)?.chmod(at.user, mode)?,
+            Self::Chown(to) => at.lookup(Follow::No)?.chown(at.user, to.uid, to.gid)?,
             Self::Read { offset, len } => {
                 let mut bytes = vec![0xee; len];
-                let len = fs.read(*file, offset, &mut bytes)?;
+                let len = file.read(offset, &mut bytes)?;
                 return Ok(Outcome::Bytes(bytes[..len].into()));
             }
-            Self::Write { offset, len } => assert_eq!(fs.write(*file, offset, &pattern(len))?, len),
-            Self::Truncate { size } => fs.truncate(*file, size)?,
-            Self::Fallocate { mode, offset, len } => fs.fallocate(*file, mode, offset, len)?,
+            Self::Write { offset, len } => assert_eq!(file.write(offset, &pattern(len))?, len),
+            Self::Truncate { size } => file.truncate(size)?,
+            Self::Fallocate { mode, offset, len } => file.fallocate(mode, offset, len)?,
         }
         Ok(Outcome::Done)
     }

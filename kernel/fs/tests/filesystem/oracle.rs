@@ -4,14 +4,19 @@
 use crate::operation::{Operation, Outcome, pick, random_path};
 use crate::support::*;
 use linux_raw_sys::errno::{EINVAL, ENOTDIR, ENOTEMPTY};
-use linux_raw_sys::general::{O_ACCMODE, O_PATH, O_RDWR, S_IFREG};
+use linux_raw_sys::general::{MS_RDONLY, O_ACCMODE, O_PATH, O_RDWR, S_IFREG};
 use rustix::fs::{
     self as host, Access, AtFlags, FallocateFlags, FileType, Gid, Mode, OFlags, RenameFlags, Uid,
 };
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, UnmountFlags, mount as mount_new, mount_bind, mount_change,
+    mount_remount, unmount,
+};
 use rustix::process::{getegid, geteuid, umask};
-use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use rustix::thread::{UnshareFlags, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use std::os::fd::OwnedFd;
-use unikiln_fs::{At, Errno, Follow, Inode, User};
+use std::path::Path;
+use unikiln_fs::{At, Errno, File, Follow, Location, Mount, Stat, Time, User, WhenBusy};
 
 const STEPS: usize = 500;
 
@@ -78,18 +83,42 @@ fn as_user<R>(user: User, action: impl FnOnce() -> R) -> R {
     result
 }
 
-fn compare(seed: u64, users: &[User]) {
-    let (tree, random) = (sample_tree(), &mut fastrand::Rng::with_seed(seed));
-    // Opening a FIFO would wait for its other end.
-    std::fs::remove_file(tree.path().join("w/a/b/e")).unwrap();
-    let mut fs =
-        mount(image_of(tree.path(), if seed.is_multiple_of(2) { &[] } else { &["-Enoinline_data"] }));
-    let top = (find(&fs, "/w"), host::open(tree.path().join("w"), OFlags::PATH, Mode::empty()).unwrap());
-    let (mut starts, mut files) = (Vec::new(), Vec::<(Inode, OwnedFd)>::new());
+/// Gives this thread its own mounts, which needs root. The host's are left alone.
+#[allow(deprecated)]
+fn has_private_mounts() -> bool {
+    rustix::thread::unshare(UnshareFlags::NEWNS).is_ok()
+        && mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).is_ok()
+}
+
+/// Covers `w/e` with a tmpfs, shows `w/a/b` at `w/a/a` too, and shows it read-only at `w/d`.
+fn mount_on_both(fs: &Fs, tree: &Path) {
+    mount_new("tmpfs", tree.join("w/e"), "tmpfs", MountFlags::empty(), None).unwrap();
+    let tmpfs = Mount::tmpfs(&Stat::blank(0, 0o1777, Time::default()), CAPACITY, CAPACITY);
+    fs.find("/w/e").attach(&tmpfs, 0).unwrap();
+    std::fs::create_dir(tree.join("w/d")).unwrap();
+    fs.at("/w/d").mkdir(0o777).unwrap();
+    for point in ["w/a/a", "w/d"] {
+        mount_bind(tree.join("w/a/b"), tree.join(point)).unwrap();
+        fs.find(point).bind(&fs.find("/w/a/b"), 0).unwrap();
+    }
+    mount_remount(tree.join("w/d"), MountFlags::BIND | MountFlags::RDONLY, "").unwrap();
+    fs.find("/w/d").remount(MS_RDONLY).unwrap();
+}
+
+/// Does random operations below `top` and in the host's folder, and compares each result.
+pub fn compare_operations(
+    seed: u64,
+    users: &[User<'static>],
+    (root, top): (&Location, Location),
+    host: &Path,
+) {
+    let random = &mut fastrand::Rng::with_seed(seed);
+    let top = (File::from(top), host::open(host, OFlags::PATH, Mode::empty()).unwrap());
+    let (mut starts, mut files) = (Vec::new(), Vec::<(File, OwnedFd)>::new());
     for step in 0..STEPS {
         let (operation, mut user) = (Operation::random(random, users), pick(random, users));
         let mut path = random_path(random);
-        let (inode, descriptor) = match random.u8(..10) {
+        let (folder, descriptor) = match random.u8(..10) {
             _ if operation.needs_open_file() && files.is_empty() => continue,
             _ if operation.needs_open_file() => &files[random.usize(..files.len())],
             0..3 if !starts.is_empty() => &starts[random.usize(..starts.len())],
@@ -99,13 +128,13 @@ fn compare(seed: u64, users: &[User]) {
             }
             _ => &top,
         };
-        let at = At { user, root: None, folder: *inode, path: path.as_bytes() };
-        if let (Operation::Link { .. }, Ok(source)) = (&operation, fs.lookup(at, Follow::No)) {
+        let at = At { user, thread: 0, root, folder, path: path.as_bytes() };
+        if let (Operation::Link { .. }, Ok(source)) = (&operation, at.lookup(Follow::No)) {
             // Whether others may link a file is a setting of the host.
-            user = if fs.stat(source).unwrap().uid == user.uid { user } else { users[0] };
+            user = if source.stat().uid == user.uid { user } else { users[0] };
         }
-        let (mut file, mut opened) = (*inode, None);
-        let ours = operation.apply(&mut fs, At { user, ..at }, &mut file);
+        let (mut file, mut opened) = (None, None);
+        let ours = operation.apply(At { user, ..at }, &mut file);
         let theirs = as_user(user, || apply_to_host(&operation, (descriptor, &path), &mut opened));
         let theirs = theirs.map_err(|errno| Errno(errno.raw_os_error() as u32));
         // When a rename has both a misplaced slash and a folder inside another, Linux versions differ.
@@ -114,46 +143,69 @@ fn compare(seed: u64, users: &[User]) {
             continue;
         }
         assert_eq!(ours, theirs, "seed {seed}, step {step}: {user:?} {operation:?} {path}");
-        if let (Some(opened), Operation::Open { flags, .. }) = (opened, operation) {
+        if let (Some(both), Operation::Open { flags, .. }) = (file.zip(opened), operation) {
             let list = if flags & (O_ACCMODE | O_PATH) == O_RDWR { &mut files } else { &mut starts };
-            list.push((file, opened));
+            list.push(both);
             if list.len() > 4 {
-                fs.release(list.remove(0).0);
+                list.remove(0);
             }
         }
     }
-    files.into_iter().chain(starts).for_each(|(inode, _)| fs.release(inode));
-    assert_same_tree(&fs, fs.root(), tree.path());
-    remove_all_in(&mut fs, "");
-    assert_eq!(
-        (fs.usage().free_pages, fs.usage().free_inodes, FREE_FRAMES.get()),
-        (CAPACITY, CAPACITY, CAPACITY)
-    );
 }
 
-fn remove_all_in(fs: &mut Fs, folder: &str) {
-    let name = |entry: &unikiln_fs::Entry<'_>| format!("{folder}/{}", str::from_utf8(entry.name).unwrap());
-    for path in entries(fs, find(fs, &format!("{folder}/"))).iter().map(name).collect::<Vec<_>>() {
-        if fs.unlink(at(&path)).is_err() {
-            remove_all_in(fs, &path);
-            fs.rmdir(at(&path)).unwrap();
-        }
+fn compare(seed: u64, users: &[User<'static>], has_mounts: bool) {
+    let tree = sample_tree();
+    // Opening a FIFO would wait for its other end.
+    std::fs::remove_file(tree.path().join("w/a/b/e")).unwrap();
+    let fs = mount(image_of(tree.path(), if seed.is_multiple_of(2) { &[] } else { &["-Enoinline_data"] }));
+    if has_mounts {
+        mount_on_both(&fs, tree.path());
     }
+    compare_operations(seed, users, (&fs.root, fs.find("/w")), &tree.path().join("w"));
+    for mount in fs.root.mount().subtree().unwrap().into_iter().skip(1) {
+        let host = tree.path().join(&fs.path_of(&mount.root())[1..]);
+        if mount.nature().name == "tmpfs" {
+            assert_same_tree(&mount.root(), &host);
+        }
+        unmount(host, UnmountFlags::DETACH).unwrap();
+        mount.root().unmount(WhenBusy::Detach).unwrap();
+    }
+    assert_same_tree(&fs.root, tree.path());
+    remove_all_in(&fs.root);
+    let usage = fs.root.usage();
+    assert_eq!((usage.free_pages, usage.free_inodes, frames_used()), (CAPACITY, CAPACITY, 0), "seed {seed}");
+}
+
+/// Root and two others if the test runs as root, and otherwise whoever runs it.
+pub fn users() -> Vec<User<'static>> {
+    umask(Mode::empty());
+    let own = User { uid: geteuid().as_raw(), gid: getegid().as_raw(), groups: &[] };
+    if own != User::ROOT || set_thread_groups(&[]).is_err() {
+        return vec![own];
+    }
+    vec![
+        own,
+        own,
+        own,
+        User { uid: 1001, gid: 1001, groups: &[] },
+        User { uid: 1002, gid: 1001, groups: &[] },
+    ]
+}
+
+pub fn seeds(usually: u64) -> std::ops::Range<u64> {
+    0..std::env::var("UNIKILN_SEEDS").map_or(usually, |count| count.parse().unwrap())
 }
 
 #[test]
 fn random_operations_agree_with_the_host() {
-    umask(Mode::empty());
-    let own = User { uid: geteuid().as_raw(), gid: getegid().as_raw(), groups: &[] };
-    let mut users = vec![own];
-    if own == User::ROOT && set_thread_groups(&[]).is_ok() {
-        users.extend([
-            own,
-            own,
-            User { uid: 1001, gid: 1001, groups: &[] },
-            User { uid: 1002, gid: 1001, groups: &[] },
-        ]);
-    }
-    let seeds = std::env::var("UNIKILN_SEEDS").map_or(200, |count| count.parse().unwrap());
-    (0..seeds).for_each(|seed| compare(seed, &users));
+    let users = users();
+    seeds(200).for_each(|seed| compare(seed, &users, false));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn random_operations_across_mounts_agree_with_the_host() {
+    assert!(has_private_mounts(), "this thread cannot have mounts of its own");
+    let users = users();
+    seeds(100).for_each(|seed| compare(seed, &users, true));
 }
