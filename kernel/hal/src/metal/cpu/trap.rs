@@ -189,6 +189,9 @@ fn note_xen_events() {
 /// The interrupts that this CPU has had since it last asked.
 #[inline]
 pub fn take_interrupts() -> Interrupts {
+    // A CPU that polls a device may go long without running a program or idling.
+    #[cfg(feature = "smp")]
+    smp::answer_flushes();
     let fired = FIRED.get().load();
     FIRED.get().store(0);
     let [timer, network, power_button, disk] =

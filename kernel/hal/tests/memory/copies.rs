@@ -1,0 +1,82 @@
+//! The copies in assembly. They are this test program's `memcpy`, `memmove` and `memset` as well.
+
+use crate::metal::memory::machine;
+use crate::metal::memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
+use crate::{Fault, Frame, PAGE_BYTES, USER_END};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+fn pattern(index: usize) -> u8 {
+    (index % 251) as u8 + 1
+}
+
+#[test]
+fn a_copy_moves_exactly_its_bytes() {
+    let source: Vec<u8> = (0..400).map(pattern).collect();
+    for (len, offset) in (0..300).flat_map(|len| (0..9).map(move |offset| (len, offset))) {
+        let (mut written, mut read) = ([0; 400], [0; 400]);
+        copy_to_user(written.as_mut_ptr().expose_provenance() + offset, &source[..len]).unwrap();
+        copy_from_user(source.as_ptr().expose_provenance(), &mut read[offset..][..len]).unwrap();
+        for index in 0..400 {
+            let expected = if (offset..offset + len).contains(&index) { pattern(index - offset) } else { 0 };
+            assert_eq!((written[index], read[index]), (expected, expected), "{len} bytes at {offset}");
+        }
+    }
+}
+
+#[test]
+fn no_access_reaches_the_upper_half() {
+    let refusal = Fault { address: USER_END, end: USER_END };
+    for address in [USER_END - 3, usize::MAX - 1, 0xffff_8000_0000_0000] {
+        assert_eq!(copy_to_user(address, &[0; 4]), Err(refusal));
+        assert_eq!(load_user_u32(address), Err(refusal));
+        assert_eq!(compare_exchange_user_u32(address, 0, 1), Err(refusal));
+    }
+}
+
+#[test]
+fn compare_exchange_stores_only_over_the_expected_value() {
+    let word = AtomicU32::new(5);
+    let address = word.as_ptr().expose_provenance();
+    assert_eq!((compare_exchange_user_u32(address, 4, 9), word.load(Relaxed)), (Ok(5), 5));
+    assert_eq!((compare_exchange_user_u32(address, 5, 9), word.load(Relaxed)), (Ok(5), 9));
+}
+
+/// One thread writes each value once, and another takes what it finds. A value that it finds twice was stored twice.
+#[test]
+fn a_word_is_stored_once() {
+    for (words, watched) in [(1, 0), (2, 0), (3, 1), (4, 3), (6, 2)] {
+        let (memory, is_done) = ([const { AtomicU32::new(0) }; 6], AtomicBool::new(false));
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                for value in 1..2_000_000_u32 {
+                    let bytes = [value.to_le_bytes(); 6];
+                    copy_to_user(memory.as_ptr().expose_provenance(), bytes[..words].as_flattened()).unwrap();
+                }
+                is_done.store(true, Relaxed);
+            });
+            let mut last = 0;
+            while !is_done.load(Relaxed) {
+                if let found @ 1.. = memory[watched].swap(0, Relaxed) {
+                    assert!(found > std::mem::replace(&mut last, found), "a copy of {words} words");
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_frame_is_copied_within_itself_in_either_direction() {
+    let _machine = machine();
+    let start: Vec<u8> = (0..PAGE_BYTES).map(pattern).collect();
+    for (to, from, len) in [(0, 1, 300), (1, 0, 300), (7, 40, 31), (40, 30, 17), (0, 96, 4000), (96, 0, 4000)]
+    {
+        let mut frame = Frame::from_bytes(&start).unwrap();
+        frame.copy_from(to, &frame, from..from + len);
+        for (index, &byte) in frame.bytes_mut().unwrap().iter().enumerate() {
+            assert_eq!(
+                byte,
+                pattern(if (to..to + len).contains(&index) { index - to + from } else { index })
+            );
+        }
+    }
+}
