@@ -29,6 +29,7 @@ const FACTS = {
   memory: { description: "the least that serves" },
   micro: { description: "calls and page faults" },
   stream: { description: "memory bandwidth" },
+  scaling: { description: "kernel work on two vCPUs" },
   concurrency: { description: "up to 15,000 connections", ranks: "any kernel", loadsServer: true },
   firewall: { description: "a router with up to 5,000 rules" },
 } satisfies Record<string, SuiteFacts>;

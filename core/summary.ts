@@ -133,6 +133,7 @@ function formatCount(count: number): string {
 export function formatValue(value: number, unit: string): string {
   if (unit === "1/s") return `${formatNumber(value)}/s`;
   if (unit === COUNT_UNIT) return formatCount(value);
+  if (unit === "×") return formatRatio(value);
   if (unit === "B") return formatBytes(value);
   if (unit === "B/s") return `${formatBytes(value)}/s`;
   if (unit === "ns" && value >= 1000) return formatValue(value / 1e6, "ms");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { runChecked } from "./child.ts";
-import { parseCpuList, planCpus, whilePinned } from "./cpus.ts";
+import { parseCpuList, planCpus, whilePinned, withoutLoad } from "./cpus.ts";
 
 test.each([
   ["0", 1, [0], [0]],
@@ -22,4 +22,13 @@ test("pinning ends with the work, even if that fails", async () => {
   const work = async () => Promise.reject(new Error(`on ${await allowed()}.`));
   await expect(whilePinned([cpu], work)).rejects.toThrow(`on ${cpu}.`);
   expect(await allowed()).toBe(before);
+});
+
+test.each([
+  ["0-1", 1, [1]],
+  ["0-1", 2, [0, 1]],
+  ["0-3", 2, [2, 3]],
+  ["0", 2, [0]],
+])("with no load, processors %s give a guest of %i vCPUs %j", (list, vcpus, guest) => {
+  expect(withoutLoad(planCpus(parseCpuList(list), String, vcpus), vcpus).guest).toEqual(guest);
 });

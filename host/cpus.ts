@@ -58,6 +58,11 @@ export function planCpus(
   return { guest, generator: generator.length > 0 ? generator : guest };
 }
 
+/** For a run that makes no load. The runner only waits, so it gives up its core if a vCPU would otherwise have none. */
+export function withoutLoad({ guest, generator }: CpuPlan, vcpus: number): CpuPlan {
+  return { guest: guest.length < vcpus ? [...new Set([...generator, ...guest])] : guest, generator };
+}
+
 /** The command that runs `command` on those processors alone. */
 export function pinned(command: Command, cpus: number[] | undefined): Command {
   return cpus ? [requireTool("taskset"), "--cpu-list", cpus.join(","), ...command] : command;

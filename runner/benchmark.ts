@@ -2,7 +2,7 @@
 
 import type { Environment, RunSettings } from "../core/config.ts";
 import type { Result } from "../core/result.ts";
-import { planCpus, whilePinned } from "../host/cpus.ts";
+import { planCpus, whilePinned, withoutLoad } from "../host/cpus.ts";
 import { type Rig, type RigOptions, withRig } from "./boot.ts";
 import type { LoadPlace } from "./command/places.ts";
 import { prepareSettings } from "./driver/choose.ts";
@@ -12,6 +12,7 @@ import { WITH_FIRMWARE } from "./hypervisors/index.ts";
 import { type Image, withImage } from "./image.ts";
 import { lineUp } from "./lineup.ts";
 import { Sampler } from "./sampler.ts";
+import { SUITES } from "./suites/index.ts";
 import type { LoadTimes } from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
 
@@ -38,7 +39,8 @@ async function runOn(rig: Rig, base: Image | undefined, options: BenchmarkOption
   const settings = prepareSettings(options.settings, rig.image);
   const { suite, pairs, forms: [form] = [] } = settings;
   const entrants = await lineUp(rig, settings.targets, { foreign, base, baseEnv });
-  const cpus = planCpus(undefined, undefined, rig.machine.cpus);
+  const usual = planCpus(undefined, undefined, rig.machine.cpus);
+  const cpus = suite && SUITES[suite].isSelfTimed ? withoutLoad(usual, rig.machine.cpus) : usual;
   const setup = {
     rig,
     entrants,

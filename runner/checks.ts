@@ -37,5 +37,5 @@ export function checkForeign(suite: Suite, { endpoint }: Workload, entrants: Ent
     target.offers.includes("program span") || target.offers.includes("routing");
   if (endpoint || suite.isSelfTimed || entrants.every(isSeen)) return;
   const cause = "Another system's image does not say when its program starts or how it ends.";
-  throw refusal(cause, "Use it with a server, or with the micro, sqlite or stream suite.");
+  throw refusal(cause, "Use it with a server, or with the micro, scaling, sqlite or stream suite.");
 }

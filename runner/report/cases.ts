@@ -28,6 +28,7 @@ function counted(suite: SuiteName, entry: string, goal: number | null): Case {
 
 /** These are quick, or close to their goals. */
 const MANY = { pairs: 16 };
+const SCALED = ["fork", "tcp", "files", "pages"];
 const SERVER = { launch_to_answer: null, memory_in_use: null };
 
 export const CASES: Case[] = [
@@ -51,6 +52,17 @@ export const CASES: Case[] = [
   of("sqlite", "sqlite", { insert_time: 1.3 }),
   of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }, MANY),
   of("stream", "stream", { copy: 1, scale: 1, add: 1, triad: 1 }, MANY),
+  {
+    ...of("scaling", "scaling", {
+      fork_two: 2.2,
+      tcp_two: 3.8,
+      files_two: 1.9,
+      pages_two: 1,
+      ...Object.fromEntries(SCALED.map((name) => [`${name}_ratio`, null])),
+      ...Object.fromEntries([...SCALED, "exec", "pipe"].map((name) => [`${name}_one`, null])),
+    }),
+    shares: SCALED.map((name) => [`${name}_two`, `${name}_one`, 1.6]),
+  },
   ...["hello", "sqlite", "nginx", "redis"].map((entry) =>
     of("memory", entry, { least_memory: null, image_size: null }),
   ),

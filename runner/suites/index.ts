@@ -14,6 +14,7 @@ import { micro } from "./micro.ts";
 import { postgres } from "./postgres.ts";
 import { redis } from "./redis.ts";
 import { run } from "./run.ts";
+import { scaling } from "./scaling.ts";
 import { sqlite } from "./sqlite.ts";
 import { stream } from "./stream.ts";
 import type { Suite } from "./suite.ts";
@@ -34,6 +35,7 @@ export const SUITES: Record<SuiteName, Suite> = {
   memory,
   micro,
   stream,
+  scaling,
   concurrency,
   firewall,
 };

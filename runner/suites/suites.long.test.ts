@@ -19,6 +19,7 @@ describe.each(TARGETS)("on %s", (target) => {
     ["redis", "redis", "set_per_second"],
     ["sqlite", "sqlite", "insert_time"],
     ["stream", "stream", "triad"],
+    ["scaling", "scaling", "pages_ratio"],
   ])("%s measures %s", async (suite, entry, metric) => {
     expect(
       figure(await sampleOf(entry, { suite, targets: [target] }, { load }), metric, target),

@@ -58,6 +58,7 @@ const ENTRIES = {
   hello: { make: gcc("-Os", "-static", ...BARE, "-Wl,--build-id=none,-z,noseparate-code") },
   micro: { make: gcc("-static") },
   stream: { make: gcc("-static", "-fno-tree-loop-distribute-patterns", "-lm") },
+  scaling: { make: gcc("-static") },
   sqlite: {
     make(...paths) {
       installPackages({ "libsqlite3-dev": ["/usr/include/sqlite3.h"] });
