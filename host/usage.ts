@@ -61,6 +61,12 @@ export function childrenOf(pid: number): number[] {
   return read(pid, `task/${pid}/children`).split(" ").filter(Boolean).map(Number);
 }
 
+/** A process and its descendants. */
+export function familyOf(pid: number): number[] {
+  const children = threadsOf(pid).flatMap((thread) => read(pid, `task/${thread}/children`).split(" "));
+  return [pid, ...children.filter(Boolean).map(Number).flatMap(familyOf)];
+}
+
 function threadsOf(pid: number): string[] {
   try {
     return readdirSync(`/proc/${pid}/task`);

@@ -32,7 +32,7 @@ export async function startService(
   { name, command, program, ready, extra }: Service,
   namespace: Namespace,
   { cpus, signal }: { cpus?: number[]; signal?: AbortSignal },
-): Promise<Closable> {
+): Promise<Closable & { pid: number }> {
   const options = { env: SANDBOX_ENV, extra, signal };
   const child = startChild(
     pinned(program ? sandboxed(namespace, command, program) : namespace.enter(command), cpus),
@@ -51,7 +51,7 @@ export async function startService(
     child.stderr.on("close", () => resolve(false));
   });
   clearTimeout(timer);
-  if (isReady) return { close: () => child.kill() };
+  if (isReady) return { pid: child.pid, close: () => child.kill() };
   await child.kill();
   if (signal?.aborted) throw new UnikilnError("cancelled", "The run was cancelled.");
   throw new UnikilnError(

@@ -14,8 +14,10 @@ import {
 import type { Dialer } from "../../host/dialer.ts";
 import { environment } from "../../host/environment.ts";
 import type { Namespace } from "../../host/namespace.ts";
-import { isAsleep, residentBytes } from "../../host/usage.ts";
+import { awakeMs, isAsleep, residentBytes } from "../../host/usage.ts";
 import { type Capability, offers } from "../capabilities.ts";
+import type { Counter } from "../count/counter.ts";
+import { LockStep } from "../count/lock-step.ts";
 import { FD, type Hypervisor, type Own } from "../hypervisors/hypervisor.ts";
 import { Monitor, PAUSED_BY_GUEST } from "../hypervisors/monitor.ts";
 import { type Machine, MIB, NETWORK } from "../machine.ts";
@@ -42,7 +44,9 @@ export interface GuestParts {
   child: Child;
   command: Command;
   hasMonitor?: boolean;
-  programInstructions?(): Promise<number>;
+  counter?: Counter;
+  /** Of its companions, and whatever else serves it. */
+  servicePids?: number[];
   /** Whether the guest may pause itself, for {@link Guest.whilePaused}. */
   holds?: boolean;
   console: GuestConsole;
@@ -82,6 +86,7 @@ export class Guest {
   /** Set once the hypervisor has gone and all that it said has been read. */
   #exit: Exit | undefined;
   readonly #monitor: Monitor | undefined;
+  readonly #lockStep: LockStep | undefined;
   /** The state in which the hypervisor has paused the guest, if it has. */
   #pausedIn: string | undefined;
 
@@ -104,6 +109,12 @@ export class Guest {
         if (state === PAUSED_BY_GUEST && parts.holds) console.emit("change");
         else void child.kill();
       });
+    }
+    const { counter, machine, servicePids = [] } = parts;
+    // A router's traffic is a stream between two namespaces, which has no turns to take.
+    if (this.#monitor && counter && machine.networked && !machine.routed) {
+      const qemu = { pid: child.pid, monitor: this.#monitor, counter, halts: child.pipe(FD.halts) };
+      this.#lockStep = new LockStep(qemu, servicePids);
     }
     const reading = [
       console.readRecords(child.pipe(FD.console)),
@@ -191,13 +202,25 @@ export class Guest {
     return dialer.connect(this.address, port, timeoutMs);
   }
 
-  /** Runs a host command in the guest's namespace. Throws, with the reason, if the guest stops meanwhile. */
+  /**
+   * Runs a host command in the guest's namespace, in lock-step with a counted guest.
+   * Throws, with the reason, if the guest stops meanwhile.
+   */
   async run(
     command: Command,
     options: Omit<RunOptions, "signal"> & { timeoutMs: number },
   ): Promise<Finished> {
     this.commands.push(command);
-    const running = runChild(this.#parts.namespace.enter(command), { ...options, signal: this.stopped });
+    const start = (onStart?: RunOptions["onStart"]): Promise<Finished> =>
+      runChild(this.#parts.namespace.enter(command), {
+        ...options,
+        signal: this.stopped,
+        onStart(child) {
+          onStart?.(child);
+          options.onStart?.(child);
+        },
+      });
+    const running = this.#lockStep?.run(start) ?? start();
     return running.finally(() => this.throwIfStopped());
   }
 
@@ -207,10 +230,15 @@ export class Guest {
     return { memory_in_use: residentBytes(this.pid, this.machine.memoryMib * MIB) };
   }
 
+  /** A clock that runs while the guest waits, as for a timer or a companion, and not while it waits for a core. */
+  idleMs(): number {
+    return performance.now() - awakeMs(this.pid) - (this.#lockStep?.overheadMs() ?? 0);
+  }
+
   /** How many instructions a counted machine has executed since its reset. */
   async instructions(): Promise<Executed> {
     const instructions = await this.#monitor?.instructions();
-    const program = this.offers("split") ? await this.#parts.programInstructions?.() : undefined;
+    const program = this.offers("split") ? await this.#parts.counter?.programInstructions() : undefined;
     if (instructions !== undefined) return { instructions, program };
     await this.until(() => undefined, PAUSE_TIMEOUT_MS);
     throw new UnikilnError("internal", "The hypervisor gave no count of instructions.");

@@ -75,20 +75,23 @@ export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => 
   }
 }
 
+/** Gives their process ids. */
 async function startServices(
   options: LaunchOptions,
   { namespace, services = [] }: Process,
   own: Own,
-): Promise<void> {
+): Promise<number[]> {
   const { companions = {}, serviceCpus: cpus, signal } = options;
   const hosts = Object.keys(companions);
   const names = hosts.length > 0 ? [await nameService(namespace, hosts)] : [];
+  const pids = [];
   for (const service of [...Object.values(companions), ...names, ...services])
-    own(await startService(service, namespace, { cpus, signal }));
+    pids.push(own(await startService(service, namespace, { cpus, signal })).pid);
+  return pids;
 }
 
-function descriptorsOf({ files, hasMonitor }: Plan): ChildOptions["extra"] {
-  const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : [])];
+function descriptorsOf({ files, hasMonitor, counter }: Plan): ChildOptions["extra"] {
+  const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : []), ...(counter ? [FD.halts] : [])];
   const last = Math.max(...sockets, ...Object.keys(files).map(Number));
   return Array.from({ length: last - FIRST_EXTRA_FD + 1 }, (_, index) => {
     const fd = FIRST_EXTRA_FD + index;
@@ -100,9 +103,9 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   const { target, hypervisor, machine, holds, env, signal } = options;
   throwIfCancelled(signal);
   const prepared = await target.launch(options, own);
-  const { command, wrapped, hasMonitor, programInstructions, namespace } = prepared;
+  const { command, wrapped, hasMonitor, counter, namespace } = prepared;
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
-  await startServices(options, prepared, own);
+  const servicePids = await startServices(options, prepared, own);
 
   const child = startChild(pinned(wrapped, options.cpus), {
     env: SANDBOX_ENV,
@@ -127,7 +130,8 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       child,
       command,
       hasMonitor,
-      programInstructions,
+      counter,
+      servicePids,
       holds,
       console,
       env,

@@ -5,6 +5,7 @@ import { type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
 import type { Namespace } from "../../host/namespace.ts";
 import type { Capability } from "../capabilities.ts";
 import type { Closable } from "../companions/service.ts";
+import type { Counter } from "../count/counter.ts";
 import type { Accelerator, DiskFormat, Machine } from "../machine.ts";
 
 /** What a hypervisor is started with, besides its messages on its standard output. */
@@ -17,14 +18,15 @@ export const FD = {
   module: FIRST_EXTRA_FD + 3,
   /** A socket for QEMU's monitor, or another hypervisor's configuration. */
   control: FIRST_EXTRA_FD + 4,
-  /** The plugin of a counted QEMU, and the file in which it counts. */
+  /** The plugin of a counted QEMU, the file that it shares with the runner, and its socket. */
   plugin: FIRST_EXTRA_FD + 5,
-  programCount: FIRST_EXTRA_FD + 6,
+  pluginState: FIRST_EXTRA_FD + 6,
+  halts: FIRST_EXTRA_FD + 7,
 } as const;
 
 /** Drives after the first follow the fixed descriptors. */
 export function driveFd(index: number): number {
-  return index === 0 ? FD.disk : FD.programCount + index;
+  return index === 0 ? FD.disk : FD.halts + index;
 }
 
 /** A block device of the guest's. */
@@ -61,8 +63,8 @@ export interface Plan {
   files: Record<number, FileHandle | undefined>;
   /** Whether `FD.control` is a socket that speaks QMP. */
   hasMonitor?: boolean;
-  /** Reads how many instructions a counted guest has executed outside its kernel, if that is known. */
-  programInstructions?(): Promise<number>;
+  /** The plugin of a counted QEMU, if it can load one. */
+  counter?: Counter;
 }
 
 /** The hypervisor runs in the guest's namespace, with no privileges and no view of the machine's data. */

@@ -29,7 +29,8 @@ export class Monitor {
     this.#socket = socket;
     const checkState = async (): Promise<void> => {
       const { status = "running" } = (await this.#execute("query-status")) ?? {};
-      if (!ORDINARY_STATES.includes(status)) onPause(status);
+      // Only the command `stop` leads to "paused".
+      if (![...ORDINARY_STATES, "paused"].includes(status)) onPause(status);
     };
     createInterface({ input: socket })
       // A QEMU that is killed may reset the socket. Its exit is reported elsewhere.
@@ -52,6 +53,15 @@ export class Monitor {
     void this.#execute("system_powerdown");
   }
 
+  /** The guest's clock stops too. */
+  async pause(): Promise<void> {
+    await this.#execute("stop");
+  }
+
+  async setProperty(object: string, property: string, value: string | number): Promise<void> {
+    await this.#execute("qom-set", { path: `/objects/${object}`, property, value });
+  }
+
   async resume(): Promise<void> {
     await this.#execute("cont");
   }
@@ -62,12 +72,12 @@ export class Monitor {
   }
 
   /** Gives nothing if QEMU refuses the command or has gone. */
-  #execute(command: string): Promise<Message["return"]> {
+  #execute(command: string, args?: object): Promise<Message["return"]> {
     const id = this.#nextId++;
     return new Promise((resolve) => {
       this.#pending.set(id, resolve);
       this.#socket.write(
-        `${JSON.stringify({ execute: command, id })}\n`,
+        `${JSON.stringify({ execute: command, arguments: args, id })}\n`,
         (error) => error && resolve(undefined),
       );
     });

@@ -3,8 +3,9 @@ import { realpathSync } from "node:fs";
 import { type Command, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireTool } from "../../host/tools.ts";
+import { openCounter } from "../count/counter.ts";
+import { frameBufferArgs, SENDS_AT_ONCE } from "../count/frames.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
-import { openCounter } from "../profile/counter.ts";
 import {
   type Drive,
   driveFd,
@@ -32,12 +33,6 @@ const VHOST = ",vhost=on,vhostforce=on";
 /** A guest can pause itself at an exact instruction, by a write to the pvpanic device. */
 const COUNTING = ["-icount", "shift=0", "-device", "pvpanic", "-action", "panic=pause"];
 
-/**
- * A counted guest gets its frames once a millisecond, by its own clock. How many requests arrive together, and so share
- * an interrupt, then depends on the guest's work and not on the host's scheduler.
- */
-const DELIVERY_MICROSECONDS = 1000;
-
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
 function program(): string {
@@ -64,10 +59,8 @@ function devices(type: MachineType, { machine, drives }: Launch): string[][] {
   const block = drives.map((drive, index) => blockDevice(type, drive, driveFd(index)));
   const network = (id: string, { tap, mac }: { tap: string; mac: string }): string[][] => [
     ["-netdev", `tap,id=${id},ifname=${tap},script=no,downscript=no,vnet_hdr=on${vhost ? VHOST : ""}`],
-    ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}`],
-    counted
-      ? ["-object", `filter-buffer,id=${id}-buffer,netdev=${id},queue=tx,interval=${DELIVERY_MICROSECONDS}`]
-      : [],
+    ["-device", `${type.device("virtio-net")},netdev=${id},mac=${mac}${counted ? SENDS_AT_ONCE : ""}`],
+    counted ? frameBufferArgs(id) : [],
   ];
   const far = routed ? network("far", FAR_NETWORK) : [];
   return [...console, ...block, ...(networked ? network("net", NETWORK) : []), ...far];
@@ -110,7 +103,7 @@ export function qemu(type: MachineType): Hypervisor {
       command: [...command(type, launch), ...(counter?.args ?? [])],
       files: { ...filesOf(launch, drives), ...counter?.files },
       hasMonitor: true,
-      programInstructions: counter?.read,
+      counter,
     };
   }
   return {

@@ -5,7 +5,6 @@
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { KERNEL_METRIC, PROGRAM_METRIC } from "../../core/split.ts";
-import { awakeMs } from "../../host/usage.ts";
 import type { Executed, Guest } from "../guest/guest.ts";
 import { findSize, type Size } from "./count-size.ts";
 import type { Counting, Measurement, Workload } from "./suite.ts";
@@ -47,10 +46,9 @@ function valuesOf({ instructions, program = 0 }: Executed, operations = 1): Meas
 
 async function workOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
   const before = await guest.instructionsWhenIdle();
-  const idleSoFar = (): number => performance.now() - awakeMs(guest.pid);
-  const idleBefore = idleSoFar();
+  const idleBefore = guest.idleMs();
   const operations = await load.perform(batches * (load.batch ?? 1));
-  const idleMs = idleSoFar() - idleBefore;
+  const idleMs = guest.idleMs() - idleBefore;
   return { ...minus(await guest.instructionsWhenIdle(), before), operations, idleMs };
 }
 

@@ -40,7 +40,9 @@ function devicesOf({ networked, accelerator, vhost }: Machine): string[] {
 /** `parameters` is the kernel's whole command line. */
 export async function launchMachine(site: Site, parameters: string[], own: Own): Promise<Process> {
   const { hypervisor, machine, boot, image } = site;
-  const namespace = own(await Namespace.create(machine.networked ? TAP : undefined));
+  // A retransmission would add to a count, and only a slow host would cause it.
+  const tap = { ...TAP, slowPeer: machine.counted ? NETWORK.guest : undefined };
+  const namespace = own(await Namespace.create(machine.networked ? tap : undefined));
   if (machine.routed) await addFarTap(namespace);
   const isImage = !boot.kernel && !boot.ownDisk;
   const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : isImage ? image : undefined;

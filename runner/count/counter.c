@@ -1,0 +1,94 @@
+/*
+ * A QEMU plugin with two jobs. The guest cannot see it, and executes nothing for it.
+ *
+ * - It counts the instructions that the guest executes in the lower half of its address space. Linux and the unikernel
+ *   both keep that half for programs.
+ * - On request, it holds the guest just before each HLT, which is where a kernel goes idle. A guest that is held is not
+ *   idle to QEMU, so its clock stands still. lock-step.ts says why.
+ *
+ * Use: -icount shift=0 -plugin file=counter.so,state=FILE,halts=DESCRIPTOR
+ * FILE holds a `struct state`. DESCRIPTOR is a socket: the plugin sends a byte at a HLT, and waits for one in return.
+ * With -icount one thread runs every vCPU, so no lock is needed.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Distributions do not package qemu-plugin.h. These declarations are the same in versions 1 to 5 of its interface. */
+struct qemu_plugin_tb;
+struct qemu_plugin_insn;
+enum { QEMU_PLUGIN_CB_NO_REGS = 0 };
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*callback)(uint64_t, struct qemu_plugin_tb *));
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *, void (*callback)(unsigned, void *), int flags,
+                                          void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *, void (*callback)(unsigned, void *), int flags,
+                                            void *data);
+struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *, size_t index);
+void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *);
+uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *);
+size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *);
+
+int qemu_plugin_version = 1;
+
+/* QEMU 9.0 added this function, and refuses a plugin of version 1. */
+void *qemu_plugin_scoreboard_new(size_t) __attribute__((weak));
+
+__attribute__((constructor)) static void choose_version(void) {
+    if (qemu_plugin_scoreboard_new) qemu_plugin_version = 2;
+}
+
+#define HLT 0xf4
+
+static struct state {
+    uint64_t program_instructions;
+    /* The runner sets this. */
+    volatile uint64_t holds_at_halts;
+} *state;
+
+static int halts;
+
+/* A block is counted whole as it starts, so one that a fault cuts short adds a few instructions too many. */
+static void on_program_block(unsigned vcpu, void *length) {
+    (void)vcpu;
+    state->program_instructions += (uintptr_t)length;
+}
+
+static void on_halt(unsigned vcpu, void *unused) {
+    (void)vcpu, (void)unused;
+    char byte = 0;
+    if (!state->holds_at_halts || write(halts, &byte, 1) != 1) return;
+    while (read(halts, &byte, 1) < 0 && errno == EINTR) continue;
+}
+
+static void on_translate(uint64_t id, struct qemu_plugin_tb *block) {
+    (void)id;
+    size_t length = qemu_plugin_tb_n_insns(block);
+    if (qemu_plugin_tb_vaddr(block) >> 63 == 0)
+        qemu_plugin_register_vcpu_tb_exec_cb(block, on_program_block, QEMU_PLUGIN_CB_NO_REGS, (void *)length);
+    if (length == 0) return;
+    /* A HLT ends its block. Code that is not in RAM has no host address. */
+    struct qemu_plugin_insn *last = qemu_plugin_tb_get_insn(block, length - 1);
+    const uint8_t *code = qemu_plugin_insn_haddr(last);
+    if (code && *code == HLT) qemu_plugin_register_vcpu_insn_exec_cb(last, on_halt, QEMU_PLUGIN_CB_NO_REGS, NULL);
+}
+
+/* The value of an argument NAME=VALUE. `prefix` is the name and the sign. */
+static const char *value_of(const char *argument, const char *prefix) {
+    return strncmp(argument, prefix, strlen(prefix)) == 0 ? argument + strlen(prefix) : NULL;
+}
+
+int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
+    (void)info;
+    if (argc != 2) return -1;
+    const char *path = value_of(argv[0], "state="), *descriptor = value_of(argv[1], "halts=");
+    if (!path || !descriptor) return -1;
+    for (; *descriptor; descriptor++) halts = 10 * halts + (*descriptor - '0');
+    state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR | O_CLOEXEC), 0);
+    if (state == MAP_FAILED) return -1;
+    qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+    return 0;
+}

@@ -1,0 +1,67 @@
+/** Loads counter.c into a counted QEMU, and reads and writes the state that it shares with the runner. */
+import { existsSync } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
+import { runChild } from "../../host/child.ts";
+import { counterPath } from "../../host/paths.ts";
+import { descriptorPath, shareCopy, shareFile } from "../../host/sandbox.ts";
+import { FD, type Own } from "../hypervisors/hypervisor.ts";
+
+/** The layout of `struct state`. */
+const STATE = { programInstructions: 0, holdsAtHalts: 8, bytes: 16 };
+const TRIAL_TIMEOUT_MS = 30_000;
+
+export interface Counter {
+  /** For QEMU's command line. */
+  args: string[];
+  /** By the descriptor that each is to have. */
+  files: Record<number, FileHandle>;
+  /** How many instructions the guest has executed outside its kernel, since the reset. */
+  programInstructions(): Promise<number>;
+  /** Whether the guest is to wait before each HLT. It then sends a byte on `FD.halts`, and needs one in return. */
+  holdAtHalts(isOn: boolean): Promise<void>;
+}
+
+function pluginArgs(plugin: string, state: string): string[] {
+  return ["-plugin", `file=${plugin},state=${state},halts=${FD.halts}`];
+}
+
+/** A QEMU may be built without plugins, or be too new for this one. Either would refuse to start a guest. */
+async function loadsPlugin(qemu: string): Promise<boolean> {
+  if (!existsSync(counterPath)) return false;
+  const machine = [
+    "-machine",
+    "none",
+    "-nodefaults",
+    "-no-user-config",
+    "-display",
+    "none",
+    "-monitor",
+    "stdio",
+  ];
+  const plugin = pluginArgs(counterPath.replaceAll(",", ",,"), "/dev/zero");
+  const { exitCode } = await runChild([qemu, ...machine, ...plugin], {
+    input: "quit\n",
+    timeoutMs: TRIAL_TIMEOUT_MS,
+  });
+  return exitCode === 0;
+}
+
+let trial: Promise<boolean> | undefined;
+
+/** Absent if that QEMU cannot load the plugin. Its counts then have no split, and its loads no lock-step. */
+export async function openCounter(qemu: string, own: Own): Promise<Counter | undefined> {
+  trial ??= loadsPlugin(qemu);
+  if (!(await trial)) return undefined;
+  const state = own(await shareCopy(Buffer.alloc(STATE.bytes)));
+  return {
+    args: pluginArgs(descriptorPath(FD.plugin), descriptorPath(FD.pluginState)),
+    files: { [FD.plugin]: own(await shareFile(counterPath)), [FD.pluginState]: state },
+    async programInstructions() {
+      const { buffer } = await state.read(Buffer.alloc(STATE.bytes), 0, STATE.bytes, 0);
+      return Number(buffer.readBigUInt64LE(STATE.programInstructions));
+    },
+    async holdAtHalts(isOn) {
+      await state.write(Buffer.of(Number(isOn)), 0, 1, STATE.holdsAtHalts);
+    },
+  };
+}
