@@ -26,6 +26,7 @@ export const RUN_PACKAGES = {
   "nghttp2-client": ["h2load"],
   "dnsmasq-base": ["dnsmasq"],
   "erofs-utils": ["mkfs.erofs", "fsck.erofs"],
+  e2fsprogs: ["mke2fs", "e2fsck", "resize2fs", "debugfs"],
   iproute2: ["ip"],
   mount: ["mount", "losetup"],
   git: ["git"],
