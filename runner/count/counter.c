@@ -3,11 +3,11 @@
  *
  * - It counts the instructions that the guest executes in the lower half of its address space. Linux and the unikernel
  *   both keep that half for programs.
- * - On request, it holds the guest just before each HLT, which is where a kernel goes idle. A guest that is held is not
- *   idle to QEMU, so its clock stands still. lock-step.ts says why.
+ * - On request, it holds the guest at the end of each turn: after a million instructions, or before a HLT, which is
+ *   where a kernel goes idle. A guest that is held is not idle to QEMU, so its clock stands still. See lock-step.ts.
  *
- * Use: -icount shift=0 -plugin file=counter.so,state=FILE,halts=DESCRIPTOR
- * FILE holds a `struct state`. DESCRIPTOR is a socket: the plugin sends a byte at a HLT, and waits for one in return.
+ * Use: -icount shift=0 -plugin file=counter.so,state=FILE,turns=DESCRIPTOR
+ * FILE holds a `struct state`. DESCRIPTOR is a socket: the plugin sends a byte at the end of a turn, and waits for one in return.
  * With -icount one thread runs every vCPU, so no lock is needed.
  */
 #include <errno.h>
@@ -42,38 +42,47 @@ __attribute__((constructor)) static void choose_version(void) {
 }
 
 #define HLT 0xf4
+#define TURN_INSTRUCTIONS 1000000
 
 static struct state {
     uint64_t program_instructions;
     /* The runner sets this. */
-    volatile uint64_t holds_at_halts;
+    volatile uint64_t takes_turns;
 } *state;
 
-static int halts;
+static int turns;
+static uint64_t instructions_in_turn;
 
-/* A block is counted whole as it starts, so one that a fault cuts short adds a few instructions too many. */
-static void on_program_block(unsigned vcpu, void *length) {
-    (void)vcpu;
-    state->program_instructions += (uintptr_t)length;
+static void end_turn(unsigned vcpu, void *unused) {
+    (void)vcpu, (void)unused;
+    instructions_in_turn = 0;
+    char byte = 0;
+    if (!state->takes_turns || write(turns, &byte, 1) != 1) return;
+    while (read(turns, &byte, 1) < 0 && errno == EINTR) continue;
 }
 
-static void on_halt(unsigned vcpu, void *unused) {
-    (void)vcpu, (void)unused;
-    char byte = 0;
-    if (!state->holds_at_halts || write(halts, &byte, 1) != 1) return;
-    while (read(halts, &byte, 1) < 0 && errno == EINTR) continue;
+/* A block is counted whole as it starts, so one that a fault cuts short adds a few instructions too many. */
+static void on_kernel_block(unsigned vcpu, void *length) {
+    instructions_in_turn += (uintptr_t)length;
+    if (instructions_in_turn >= TURN_INSTRUCTIONS) end_turn(vcpu, NULL);
+}
+
+static void on_program_block(unsigned vcpu, void *length) {
+    state->program_instructions += (uintptr_t)length;
+    on_kernel_block(vcpu, length);
 }
 
 static void on_translate(uint64_t id, struct qemu_plugin_tb *block) {
     (void)id;
     size_t length = qemu_plugin_tb_n_insns(block);
-    if (qemu_plugin_tb_vaddr(block) >> 63 == 0)
-        qemu_plugin_register_vcpu_tb_exec_cb(block, on_program_block, QEMU_PLUGIN_CB_NO_REGS, (void *)length);
+    int is_kernel = qemu_plugin_tb_vaddr(block) >> 63;
+    qemu_plugin_register_vcpu_tb_exec_cb(block, is_kernel ? on_kernel_block : on_program_block, QEMU_PLUGIN_CB_NO_REGS,
+                                         (void *)length);
     if (length == 0) return;
     /* A HLT ends its block. Code that is not in RAM has no host address. */
     struct qemu_plugin_insn *last = qemu_plugin_tb_get_insn(block, length - 1);
     const uint8_t *code = qemu_plugin_insn_haddr(last);
-    if (code && *code == HLT) qemu_plugin_register_vcpu_insn_exec_cb(last, on_halt, QEMU_PLUGIN_CB_NO_REGS, NULL);
+    if (code && *code == HLT) qemu_plugin_register_vcpu_insn_exec_cb(last, end_turn, QEMU_PLUGIN_CB_NO_REGS, NULL);
 }
 
 /* The value of an argument NAME=VALUE. `prefix` is the name and the sign. */
@@ -84,9 +93,9 @@ static const char *value_of(const char *argument, const char *prefix) {
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
     (void)info;
     if (argc != 2) return -1;
-    const char *path = value_of(argv[0], "state="), *descriptor = value_of(argv[1], "halts=");
+    const char *path = value_of(argv[0], "state="), *descriptor = value_of(argv[1], "turns=");
     if (!path || !descriptor) return -1;
-    for (; *descriptor; descriptor++) halts = 10 * halts + (*descriptor - '0');
+    for (; *descriptor; descriptor++) turns = 10 * turns + (*descriptor - '0');
     state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR | O_CLOEXEC), 0);
     if (state == MAP_FAILED) return -1;
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);

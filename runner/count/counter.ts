@@ -7,7 +7,7 @@ import { descriptorPath, shareCopy, shareFile } from "../../host/sandbox.ts";
 import { FD, type Own } from "../hypervisors/hypervisor.ts";
 
 /** The layout of `struct state`. */
-const STATE = { programInstructions: 0, holdsAtHalts: 8, bytes: 16 };
+const STATE = { programInstructions: 0, takesTurns: 8, bytes: 16 };
 const TRIAL_TIMEOUT_MS = 30_000;
 
 export interface Counter {
@@ -17,12 +17,12 @@ export interface Counter {
   files: Record<number, FileHandle>;
   /** How many instructions the guest has executed outside its kernel, since the reset. */
   programInstructions(): Promise<number>;
-  /** Whether the guest is to wait before each HLT. It then sends a byte on `FD.halts`, and needs one in return. */
-  holdAtHalts(isOn: boolean): Promise<void>;
+  /** Whether the guest is to wait at the end of each turn. It then sends a byte on `FD.turns`, and needs one in return. */
+  takeTurns(isOn: boolean): Promise<void>;
 }
 
 function pluginArgs(plugin: string, state: string): string[] {
-  return ["-plugin", `file=${plugin},state=${state},halts=${FD.halts}`];
+  return ["-plugin", `file=${plugin},state=${state},turns=${FD.turns}`];
 }
 
 /** A QEMU may be built without plugins, or be too new for this one. Either would refuse to start a guest. */
@@ -60,8 +60,8 @@ export async function openCounter(qemu: string, own: Own): Promise<Counter | und
       const { buffer } = await state.read(Buffer.alloc(STATE.bytes), 0, STATE.bytes, 0);
       return Number(buffer.readBigUInt64LE(STATE.programInstructions));
     },
-    async holdAtHalts(isOn) {
-      await state.write(Buffer.of(Number(isOn)), 0, 1, STATE.holdsAtHalts);
+    async takeTurns(isOn) {
+      await state.write(Buffer.of(Number(isOn)), 0, 1, STATE.takesTurns);
     },
   };
 }

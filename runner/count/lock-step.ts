@@ -1,10 +1,10 @@
 /**
  * Makes a counted guest and its load take turns, so that the guest does the same work however fast or busy the host is.
  *
- * The guest runs until it is about to go idle, and is held there with its clock stopped. The load and the companions
- * then run until all of them sleep. Their frames are delivered together, and the guest goes on. So the guest never sees
- * how long they took: it takes no timer interrupt for that time, and always finds the same number of requests waiting.
- * If they sent nothing, the guest is waiting for a timer of its own, and goes idle as usual.
+ * The guest runs for a million instructions, or until it is about to go idle, and is held there with its clock stopped.
+ * The load and the companions then run until all of them sleep. Their frames are delivered together, and the guest goes
+ * on. So the guest never sees how long they took: it takes no timer interrupt for that time, and finds the same requests
+ * waiting in every boot. If they sent nothing, it is waiting for a timer of its own, and goes idle as usual.
  */
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -19,11 +19,11 @@ export interface CountedQemu {
   monitor: Monitor;
   counter: Counter;
   /** The plugin's socket. */
-  halts: Duplex;
+  turns: Duplex;
 }
 
-/** A guest that works this long by its own clock with no halt, or that is idle already, still gets its frames. */
-const LONGEST_TURN_MICROSECONDS = 10_000;
+/** A guest that is idle ends no turn, and gets its frames after this long. It must be well over a turn. */
+const IDLE_DELIVERY_MICROSECONDS = 10_000;
 /** A load that polls never sleeps. It is waited for this long, so many times in a row, and then no more. */
 const PATIENCE = { ms: 1000, turns: 3 };
 /** About what a turn takes on a quiet host. */
@@ -34,6 +34,8 @@ export class LockStep {
   readonly #servicePids: number[];
   /** Those of the commands that are running. */
   readonly #loadPids = new Set<number>();
+  /** Theirs, the services' and their descendants', when last seen. */
+  #others: number[] = [];
   /** Turns are taken one after another. This is the last. */
   #turn = Promise.resolve();
   #isOn = false;
@@ -43,8 +45,8 @@ export class LockStep {
   constructor(qemu: CountedQemu, servicePids: number[]) {
     this.#qemu = qemu;
     this.#servicePids = servicePids;
-    // One thread runs every vCPU, so there is one halt at a time.
-    qemu.halts.on("data", () => this.#queueTurn(() => void qemu.halts.write("\n")));
+    // One thread runs every vCPU, so one turn ends at a time.
+    qemu.turns.on("data", () => this.#queueTurn(() => void qemu.turns.write("\n")));
   }
 
   /** The time so far for which the guest was held, less what it would have had to wait on any host. */
@@ -79,9 +81,9 @@ export class LockStep {
 
   async #hold(isOn: boolean): Promise<void> {
     const { monitor, counter } = this.#qemu;
-    await setDeliveryInterval(monitor, isOn ? LONGEST_TURN_MICROSECONDS : DELIVERY_MICROSECONDS);
+    await setDeliveryInterval(monitor, isOn ? IDLE_DELIVERY_MICROSECONDS : DELIVERY_MICROSECONDS);
     // Its file is closed if the guest has ended, and the command's own outcome reports that.
-    await counter.holdAtHalts(isOn).catch(() => {});
+    await counter.takeTurns(isOn).catch(() => {});
     if (!isOn) await deliverFrames(monitor);
   }
 
@@ -96,20 +98,23 @@ export class LockStep {
     });
   }
 
-  /** QEMU comes last, since it reads what the others have sent. */
+  /**
+   * It looks twice, since a thread may wake another that has been looked at, and then sleep before its own look. The
+   * second look finds new processes too. QEMU comes last, as it reads what the others have sent.
+   */
   #areAllAsleep(): boolean {
-    return (
-      [...this.#loadPids, ...this.#servicePids].flatMap(familyOf).every(isAsleep) && isAsleep(this.#qemu.pid)
-    );
+    if (!this.#others.every(isAsleep)) return false;
+    this.#others = [...this.#loadPids, ...this.#servicePids].flatMap(familyOf);
+    return this.#others.every(isAsleep) && isAsleep(this.#qemu.pid);
   }
 
   async #awaitOthers(): Promise<void> {
     if (this.#turnsOutOfPatience >= PATIENCE.turns) return;
-    const deadline = performance.now() + PATIENCE.ms;
-    // One look could miss a thread that was woken by another, which then slept before it was looked at.
-    while (!(this.#areAllAsleep() && this.#areAllAsleep())) {
-      if (performance.now() > deadline) return void this.#turnsOutOfPatience++;
-      await sleep(1);
+    const startMs = performance.now();
+    while (!this.#areAllAsleep()) {
+      const waitedMs = performance.now() - startMs;
+      if (waitedMs > PATIENCE.ms) return void this.#turnsOutOfPatience++;
+      await sleep(1 + waitedMs / 4);
     }
     this.#turnsOutOfPatience = 0;
   }

@@ -113,7 +113,7 @@ export class Guest {
     const { counter, machine, servicePids = [] } = parts;
     // A router's traffic is a stream between two namespaces, which has no turns to take.
     if (this.#monitor && counter && machine.networked && !machine.routed) {
-      const qemu = { pid: child.pid, monitor: this.#monitor, counter, halts: child.pipe(FD.halts) };
+      const qemu = { pid: child.pid, monitor: this.#monitor, counter, turns: child.pipe(FD.turns) };
       this.#lockStep = new LockStep(qemu, servicePids);
     }
     const reading = [

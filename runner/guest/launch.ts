@@ -91,7 +91,7 @@ async function startServices(
 }
 
 function descriptorsOf({ files, hasMonitor, counter }: Plan): ChildOptions["extra"] {
-  const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : []), ...(counter ? [FD.halts] : [])];
+  const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : []), ...(counter ? [FD.turns] : [])];
   const last = Math.max(...sockets, ...Object.keys(files).map(Number));
   return Array.from({ length: last - FIRST_EXTRA_FD + 1 }, (_, index) => {
     const fd = FIRST_EXTRA_FD + index;

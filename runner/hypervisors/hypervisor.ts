@@ -21,12 +21,12 @@ export const FD = {
   /** The plugin of a counted QEMU, the file that it shares with the runner, and its socket. */
   plugin: FIRST_EXTRA_FD + 5,
   pluginState: FIRST_EXTRA_FD + 6,
-  halts: FIRST_EXTRA_FD + 7,
+  turns: FIRST_EXTRA_FD + 7,
 } as const;
 
 /** Drives after the first follow the fixed descriptors. */
 export function driveFd(index: number): number {
-  return index === 0 ? FD.disk : FD.halts + index;
+  return index === 0 ? FD.disk : FD.turns + index;
 }
 
 /** A block device of the guest's. */

@@ -2,16 +2,16 @@ import { expect, test } from "vitest";
 import { findSize } from "./count-size.ts";
 
 test.each<[string, (done: number) => number, number, object]>([
-  ["is level at once", () => 1e6, 0, { warmUp: 16, window: 64, isSteady: true }],
-  ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 128, window: 512, isSteady: true }],
-  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 256, window: 512 }],
+  ["is level at once", () => 1e6, 0, { warmUp: 12, window: 64, isSteady: true }],
+  ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 124, window: 512, isSteady: true }],
+  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 252, window: 512 }],
   [
     "compiles for 100 batches",
     (done) => (done < 100 ? 2e7 - 1e5 * done : 2e6),
     0,
-    { warmUp: 128, window: 32 },
+    { warmUp: 124, window: 32 },
   ],
-  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 512, window: 64, isSteady: false }],
+  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 636, window: 64, isSteady: false }],
   ["sleeps for 100 ms in each request", () => 1e6, 100, { warmUp: 4, window: 16, isSteady: true }],
 ])("the size of a count, for a server that %s", async (_, costOf, idleMs, expected) => {
   let done = 0;
@@ -20,5 +20,5 @@ test.each<[string, (done: number) => number, number, object]>([
     operations: batches,
     idleMs: batches * idleMs,
   }));
-  expect(size).toMatchObject(expected);
+  expect({ ...size, warmUp: size.warmUp.reduce((sum, it) => sum + it, 0) }).toMatchObject(expected);
 });

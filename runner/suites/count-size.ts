@@ -4,7 +4,8 @@
  */
 
 export interface Size {
-  warmUp: number;
+  /** Separate loads, since a JIT compiler may undo its work when it first sees connections close. */
+  warmUp: number[];
   window: number;
   isSteady: boolean;
 }
@@ -24,38 +25,53 @@ const IN_A_ROW = 3;
 const LEVEL = { share: 0.005, instructions: 50e6 };
 /** A server with a garbage collector agrees only this well, and needs a window that holds several of its cycles. */
 const WARM = { share: 0.05, instructions: 300e6 };
-/** The search ends with the first window of this size, whatever it shows. The time is for a server that mostly waits. */
-const LIMIT = { instructions: 1500e6, idleMs: 1500 };
+/** The search ends once its windows add up to this, whatever they show. The time is for a server that mostly waits. */
+const LIMIT = { instructions: 3000e6, idleMs: 2500 };
 
-/** How many of the last costs lie within that share of the very last. */
-function agreeing(costs: number[], share: number): number {
-  const last = costs.at(-1) ?? 0;
-  return costs.length - 1 - costs.findLastIndex((cost) => Math.abs(cost / last - 1) > share);
+interface Window extends Spent {
+  batches: number;
 }
 
-/** Doubles the window until the cost of an operation settles, or it would pass `most`. `spend` takes the next one. */
+/** The last windows whose cost for each operation lies within that share of the very last one's. */
+function agreeing(windows: Window[], share: number): Window[] {
+  const costs = windows.map(({ instructions, operations }) => instructions / operations);
+  const last = costs.at(-1) ?? 0;
+  return windows.slice(costs.findLastIndex((cost) => Math.abs(cost / last - 1) > share) + 1);
+}
+
+function total(windows: Window[], field: keyof Window): number {
+  return windows.reduce((sum, window) => sum + window[field], 0);
+}
+
+/**
+ * Takes windows until the cost of an operation settles. Each is twice the last, until one is large enough for any
+ * server. The search also ends before a window would pass `most`. `spend` takes the next one.
+ */
 export async function findSize(
   spend: (batches: number) => Promise<Spent>,
   most = Number.POSITIVE_INFINITY,
 ): Promise<Size> {
-  const costs: number[] = [];
-  for (let batches = FIRST_WINDOW; ; batches *= 2) {
-    const { instructions, operations, idleMs } = await spend(batches);
-    costs.push(instructions / operations);
+  const windows: Window[] = [];
+  for (let batches = FIRST_WINDOW; ; ) {
+    const { instructions, ...rest } = await spend(batches);
+    windows.push({ instructions, ...rest, batches });
+    const next = instructions >= WARM.instructions ? batches : 2 * batches;
     const settled = [LEVEL, WARM].find(
-      (rule) => agreeing(costs, rule.share) >= IN_A_ROW && instructions >= rule.instructions,
+      (rule) => agreeing(windows, rule.share).length >= IN_A_ROW && instructions >= rule.instructions,
     );
-    const isAtLimit = instructions >= LIMIT.instructions || idleMs >= LIMIT.idleMs || 2 * batches > most;
-    if (!settled && !isAtLimit) continue;
-
-    const enough = (settled ?? WARM).instructions;
-    const halvings = Math.max(0, Math.floor(Math.log2(instructions / enough)));
-    // The load before a window adds up to about as much as that window, so the first warm one gives the warm-up.
-    const warm = Math.min(agreeing(costs, WARM.share), IN_A_ROW);
-    return {
-      warmUp: batches / 2 ** (warm - 1),
-      window: Math.max(FIRST_WINDOW, batches / 2 ** halvings),
-      isSteady: warm > 1 || costs.length === 1,
-    };
+    const isAtLimit =
+      total(windows, "instructions") >= LIMIT.instructions ||
+      total(windows, "idleMs") >= LIMIT.idleMs ||
+      next > most;
+    if (settled || isAtLimit) {
+      const halvings = Math.max(0, Math.floor(Math.log2(instructions / (settled ?? WARM).instructions)));
+      const warm = Math.min(agreeing(windows, WARM.share).length, IN_A_ROW);
+      return {
+        warmUp: windows.slice(0, -warm).map((window) => window.batches),
+        window: Math.max(FIRST_WINDOW, batches / 2 ** halvings),
+        isSteady: warm > 1 || windows.length === 1,
+      };
+    }
+    batches = next;
   }
 }

@@ -69,7 +69,7 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
 
 /** In one window. */
 const MOST_BYTES = 256 * 2 ** 20;
-const OWN_SIZE: Size = { warmUp: 1, window: 1, isSteady: true };
+const OWN_SIZE: Size = { warmUp: [], window: 1, isSteady: true };
 const UNSTEADY =
   "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
 
@@ -88,14 +88,17 @@ export function countPerOperation(
         const most = MOST_BYTES / (load.batch * (load.bytesEach ?? 0));
         return { size: await findSize((batches) => windowOf(guest, load, batches), most), batch: load.batch };
       });
+      // Each boot repeats what the trial boot did before it was warm.
+      const warmUps = [1, ...size.warmUp].map((batches) => batches * batch);
+      const warmUpOperations = warmUps.reduce((sum, operations) => sum + operations);
       return {
-        load: { operation, warmUpOperations: size.warmUp * batch, operations: size.window * batch },
+        load: { operation, warmUpOperations, operations: size.window * batch },
         warnings: size.isSteady ? [] : [UNSTEADY],
         // A user's own command may not be safe to run twice at once.
         runsAlone: size === OWN_SIZE,
         async measure(guest, workload) {
           const load = await connect(guest, workload);
-          await load.perform(size.warmUp * batch);
+          for (const operations of warmUps) await load.perform(operations);
           const work = await windowOf(guest, load, size.window);
           const { output = "", ...evidence } = await load.finish();
           return {

@@ -11,7 +11,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, cpus, tmpdir } from "node:os";
+import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
@@ -86,7 +86,7 @@ const KINDS = {
   },
   equal: (base) => gateTrial(compile("equal"), base),
   timed: (base) => async () => {
-    const headline = (await bench(base, "--noise", "--measure=time"))?.metrics?.[0];
+    const headline = (await bench(base, "--noise", "--measure=time", ...benchFlags))?.metrics?.[0];
     const [it] = headline?.comparisons ?? [];
     if (!it) return headline ? ["withheld", headline.note] : ["error", ""];
     return [it.verdict, `${it.low.toFixed(3)} to ${it.high.toFixed(3)}`];
@@ -120,7 +120,7 @@ try {
       const [outcome, detail] = await trial();
       outcomes.push(outcome);
       console.log(
-        `${kind} ${number}: ${outcome} (${Math.round((performance.now() - startMs) / 1000)} s). ${detail}`,
+        `${kind} ${number}: ${outcome} (${Math.round((performance.now() - startMs) / 1000)} s, load average ${loadavg()[0]?.toFixed(1)}). ${detail}`,
       );
     }
   }
