@@ -2,17 +2,17 @@ import { expect, test } from "vitest";
 import { findSize } from "./count-size.ts";
 
 test.each<[string, (done: number) => number, number, object]>([
-  ["is level at once", () => 1e6, 0, { warmUp: 12, window: 64, isSteady: true }],
-  ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 124, window: 512, isSteady: true }],
-  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 252, window: 512 }],
+  ["is level at once", () => 1e6, 0, { warmUp: 12, window: 50, isSteady: true }],
+  ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 124, window: 289, isSteady: true }],
+  ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 252, window: 500 }],
   [
     "compiles for 100 batches",
     (done) => (done < 100 ? 2e7 - 1e5 * done : 2e6),
     0,
-    { warmUp: 124, window: 32 },
+    { warmUp: 124, window: 25 },
   ],
-  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 636, window: 64, isSteady: false }],
-  ["sleeps for 100 ms in each request", () => 1e6, 100, { warmUp: 4, window: 16, isSteady: true }],
+  ["never settles", (done) => 1e6 + 1e4 * done, 0, { warmUp: 636, window: 38, isSteady: false }],
+  ["sleeps for 100 ms in each request", () => 1e6, 100, { warmUp: 0, window: 16, isSteady: true }],
 ])("the size of a count, for a server that %s", async (_, costOf, idleMs, expected) => {
   let done = 0;
   const size = await findSize(async (batches) => ({

@@ -53,8 +53,9 @@ export async function findSize(
 ): Promise<Size> {
   const windows: Window[] = [];
   for (let batches = FIRST_WINDOW; ; ) {
-    const { instructions, ...rest } = await spend(batches);
-    windows.push({ instructions, ...rest, batches });
+    const spent = await spend(batches);
+    windows.push({ ...spent, batches });
+    const { instructions } = spent;
     const next = instructions >= WARM.instructions ? batches : 2 * batches;
     const settled = [LEVEL, WARM].find(
       (rule) => agreeing(windows, rule.share).length >= IN_A_ROW && instructions >= rule.instructions,
@@ -64,11 +65,11 @@ export async function findSize(
       total(windows, "idleMs") >= LIMIT.idleMs ||
       next > most;
     if (settled || isAtLimit) {
-      const halvings = Math.max(0, Math.floor(Math.log2(instructions / (settled ?? WARM).instructions)));
+      const enough = Math.ceil((batches * (settled ?? WARM).instructions) / instructions);
       const warm = Math.min(agreeing(windows, WARM.share).length, IN_A_ROW);
       return {
         warmUp: windows.slice(0, -warm).map((window) => window.batches),
-        window: Math.max(FIRST_WINDOW, batches / 2 ** halvings),
+        window: Math.max(FIRST_WINDOW, Math.min(enough, batches)),
         isSteady: warm > 1 || windows.length === 1,
       };
     }
