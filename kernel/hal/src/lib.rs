@@ -11,6 +11,7 @@ pub mod counts;
 mod metal;
 #[cfg(not(target_os = "none"))]
 mod simulated;
+pub mod sync;
 mod types;
 
 #[cfg(target_os = "none")]

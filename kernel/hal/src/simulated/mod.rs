@@ -42,6 +42,10 @@ pub mod smp {
     }
 
     pub fn poke(_: usize) {}
+
+    pub(crate) fn relax(_: u32) {
+        std::thread::yield_now();
+    }
 }
 
 pub mod time {

@@ -57,6 +57,10 @@ pub(super) fn stop(cpu: usize) {
     }
 }
 
+pub(crate) fn relax(_: u32) {
+    spin_loop();
+}
+
 fn lock(cpu: usize) {
     while IS_LOCKED.load(Relaxed) || IS_LOCKED.swap(true, Acquire) {
         spin_loop();
