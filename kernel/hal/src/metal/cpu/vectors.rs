@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// x87, SSE, AVX and AVX-512.
 const WANTED_FEATURES: u32 = 0xe7;
+const CR4_OSXSAVE_BIT: u32 = 18;
 const LEGACY_BYTES: usize = 512;
 const HEADER_END: usize = LEGACY_BYTES + 64;
 const MXCSR_AT: usize = 24;
@@ -15,12 +16,29 @@ const MXCSR_AT: usize = 24;
 static FEATURES: AtomicU32 = AtomicU32::new(0);
 static STATE_BYTES: AtomicU32 = AtomicU32::new(HEADER_END as u32);
 
+/// Call this on each processor, once CR4 allows XSAVE.
+///
+/// XCR0 is read back, since a write to it can be lost. QEMU before 8.2 emulates SVM without the intercept for `xsetbv`, so
+/// a KVM inside it never learns the value, and restores its own (x87 alone) after the next exit. `xsave` would then skip
+/// the SSE registers, and threads would see each other's. XSAVE is turned off altogether in that case, so that programs
+/// use `fxsave` too.
 pub(super) fn enable_xsave() {
     let features = __cpuid_count(13, 0).eax & WANTED_FEATURES;
     // SAFETY: XSAVE is enabled, and the processor has these features.
     unsafe { asm!("xsetbv", in("ecx") 0, in("eax") features, in("edx") 0) };
+    // This is also the exit after which the value would be gone.
+    let state_bytes = __cpuid_count(13, 0).ebx;
+    let kept: u32;
+    // SAFETY: as above.
+    unsafe { asm!("xgetbv", in("ecx") 0, out("eax") kept, out("edx") _) };
+    if kept != features {
+        // SAFETY: the features stay 0, so no XSAVE instruction is used.
+        return unsafe {
+            asm!("mov {0}, cr4", "btr {0}, {1}", "mov cr4, {0}", out(reg) _, const CR4_OSXSAVE_BIT)
+        };
+    }
     FEATURES.store(features, Relaxed);
-    STATE_BYTES.store(__cpuid_count(13, 0).ebx, Relaxed);
+    STATE_BYTES.store(state_bytes, Relaxed);
 }
 
 #[derive(Clone, Copy)]
