@@ -9,10 +9,12 @@ extern crate alloc;
 pub mod counts;
 #[cfg(target_os = "none")]
 mod metal;
+mod realtime;
 #[cfg(not(target_os = "none"))]
 mod simulated;
 pub mod sync;
 mod types;
+mod wall_clock;
 
 #[cfg(target_os = "none")]
 pub use metal::*;

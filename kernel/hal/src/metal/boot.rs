@@ -3,7 +3,7 @@
 use super::memory::{self, kernel_map};
 use super::platform::{acpi::Tables, apic, power, start_info::StartInfo};
 use super::virtio::discovery;
-use super::{console, cpu, start_failed, time, xen};
+use super::{console, cpu, random, start_failed, time, xen};
 use crate::Boot;
 use core::ops::Range;
 use unikiln_abi::command_line::CommandLine;
@@ -45,6 +45,7 @@ extern "C" fn start(start_info: usize) -> ! {
     time::init(CommandLine::new(command_line).number(b"tsc_early_khz"));
     discovery::init(&tables, CommandLine::new(command_line));
     console::init(CommandLine::new(command_line));
+    random::init(&tables);
 
     let overlaps = info.module.start < image.end && image.start < info.module.end;
     if overlaps || !info.ram().iter().any(|ram| ram.start <= image.start && image.end <= ram.end) {

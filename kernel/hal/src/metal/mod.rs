@@ -8,6 +8,7 @@ mod memory;
 #[cfg(feature = "network")]
 mod nic;
 mod platform;
+pub mod random;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
 pub mod smp;
@@ -16,7 +17,6 @@ pub mod time;
 mod virtio;
 mod xen;
 
-pub use cpu::random::entropy;
 pub use cpu::trap::{idle, run_user, take_interrupts};
 pub use cpu::vectors::VectorState;
 pub use cpu::{capabilities, set_segment_bases};
@@ -25,6 +25,7 @@ pub use memory::page_table::PageTable;
 pub use memory::user::{copy_from_user, copy_to_user};
 #[cfg(feature = "network")]
 pub use nic::Nic;
+pub use random::entropy;
 pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "router")]
 pub use virtio::ports::{Buffer, Ports};

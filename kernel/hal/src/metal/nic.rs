@@ -1,8 +1,20 @@
 //! The machine's network device, whichever kind it is.
 
 use super::{virtio, xen};
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 use unikiln_net::{Capabilities, Device, Incoming, Outgoing, RingFull};
+
+pub(super) const ETHERNET_MTU: u16 = 1500;
+/// What every IPv4 host must accept.
+pub(super) const LEAST_MTU: u16 = 576;
+
+/// A buffer for a frame. Packets cause this allocation, so it may fail.
+pub(super) fn new_buffer(bytes: usize) -> Option<Box<[u8]>> {
+    let mut buffer = Vec::new();
+    buffer.try_reserve_exact(bytes).ok()?;
+    buffer.resize(bytes, 0);
+    Some(buffer.into())
+}
 
 pub struct Nic(Driver);
 

@@ -49,11 +49,14 @@ pub mod smp {
 }
 
 pub mod time {
+    pub use crate::realtime::*;
+    use crate::wall_clock::WallClock;
     use crate::{Frame, OutOfMemory};
-    use std::cell::Cell;
+    use std::cell::{Cell, RefCell};
 
     thread_local! {
         pub(super) static NOW: Cell<u64> = const { Cell::new(1) };
+        static WALL_CLOCK: RefCell<WallClock> = const { RefCell::new(WallClock::EPOCH) };
         pub(super) static TIMER: Cell<Option<u64>> = const { Cell::new(None) };
     }
 
@@ -65,8 +68,20 @@ pub mod time {
         1_000_000
     }
 
-    pub fn epoch_offset() -> i64 {
-        0
+    pub(crate) fn now_and_offset() -> (u64, i64) {
+        (now(), WALL_CLOCK.with_borrow(|clock| clock.course.offset(now() as i64)))
+    }
+
+    pub(crate) fn update_wall_clock<R>(change: impl FnOnce(&mut WallClock) -> R) -> R {
+        WALL_CLOCK.with_borrow_mut(|clock| {
+            clock.advance(now() as i64);
+            change(clock)
+        })
+    }
+
+    /// The host's clock is monotonic time itself, so it never steps.
+    pub fn follow_host(_: u64) -> bool {
+        update_wall_clock(|clock| clock.follow(0..=0))
     }
 
     pub fn set_timer(deadline: u64) {
@@ -75,6 +90,25 @@ pub mod time {
 
     pub fn vdso() -> Result<Frame, OutOfMemory> {
         Frame::zeroed()
+    }
+}
+
+/// Numbers that differ from call to call, and are the same in every test.
+pub mod random {
+    use std::cell::Cell;
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+    thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
+
+    pub fn fill(bytes: &mut [u8]) {
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        bytes.fill_with(|| hasher.hash_one(COUNT.replace(COUNT.get() + 1)) as u8);
+    }
+
+    pub fn bytes<const N: usize>() -> [u8; N] {
+        let mut bytes = [0; N];
+        fill(&mut bytes);
+        bytes
     }
 }
 

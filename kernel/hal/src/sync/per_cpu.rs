@@ -36,7 +36,7 @@ impl<T> PerCpu<T> {
 
     #[inline(always)]
     pub fn of(&self, cpu: usize) -> &T {
-        &self.0[cpu % MAX_CPUS].0
+        &self.0[if MAX_CPUS == 1 { 0 } else { cpu }].0
     }
 
     /// The values of the CPUs that the machine has.

@@ -2,7 +2,6 @@
 
 mod descriptors;
 pub mod instructions;
-pub mod random;
 pub mod trap;
 pub mod vectors;
 

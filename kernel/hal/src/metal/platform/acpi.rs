@@ -9,8 +9,12 @@ const HEADER_BYTES: usize = 36;
 #[derive(Default)]
 pub struct Tables {
     fadt: &'static [u8],
+    #[cfg(any(feature = "network", feature = "smp"))]
     madt: &'static [u8],
     dsdt: &'static [u8],
+    /// The table that QEMU adds for its VM generation id.
+    #[cfg(feature = "network")]
+    generation: &'static [u8],
 }
 
 /// The write that powers the machine off.
@@ -41,7 +45,10 @@ impl Tables {
         for entry in table(root).get(HEADER_BYTES..).unwrap_or_default().chunks(width) {
             match table(field(entry, 0, width)) {
                 bytes @ [b'F', b'A', b'C', b'P', ..] => tables.fadt = bytes,
+                #[cfg(any(feature = "network", feature = "smp"))]
                 bytes @ [b'A', b'P', b'I', b'C', ..] => tables.madt = bytes,
+                #[cfg(feature = "network")]
+                bytes if bytes.get(16..23) == Some(b"VMGENID") => tables.generation = bytes,
                 _ => {}
             }
         }
@@ -53,6 +60,7 @@ impl Tables {
     }
 
     /// Each I/O APIC's address and first interrupt line.
+    #[cfg(feature = "network")]
     pub fn io_apics(&self) -> impl Iterator<Item = (usize, usize)> {
         self.controllers(1).map(|entry| (field(entry, 4, 4), field(entry, 8, 4)))
     }
@@ -63,6 +71,7 @@ impl Tables {
         self.controllers(0).filter(|entry| field(entry, 4, 4) & 1 != 0).map(|entry| field(entry, 3, 1) as u32)
     }
 
+    #[cfg(any(feature = "network", feature = "smp"))]
     fn controllers(&self, kind: u8) -> impl Iterator<Item = &'static [u8]> + use<> {
         core::iter::successors(self.madt.get(44..), |rest| rest.get(field(rest, 1, 1).max(2)..))
             .filter(move |entry| entry.first() == Some(&kind))
@@ -76,9 +85,18 @@ impl Tables {
         })
     }
 
-    /// A machine with reduced hardware, such as `microvm`, has no PCI bus behind the legacy ports.
-    pub fn is_reduced(&self) -> bool {
-        field(self.fadt, 112, 4) & 1 << 20 != 0
+    /// The address of the VM generation id.
+    #[cfg(feature = "network")]
+    pub fn generation_id(&self) -> Option<usize> {
+        const DWORD: u8 = 0x0c;
+        if self.is_firecracker() {
+            // `ADDR` is a package of two halves. The high one is 0.
+            let package = after(after(self.dsdt, b"VM_Gen_Counter")?, b"ADDR\x12")?;
+            return (package.get(2) == Some(&DWORD)).then(|| field(package, 3, 4));
+        }
+        // QEMU's firmware puts the address of a page in `VGIA`, or else leaves it 0.
+        let page = field(after(self.generation, &[b'V', b'G', b'I', b'A', DWORD])?, 0, 4);
+        (page != 0).then_some(page + 40)
     }
 
     #[cfg(feature = "network")]

@@ -3,8 +3,8 @@
 
 use super::{acpi::Tables, apic};
 use crate::metal::cpu::{instructions::IoPort, trap::BUTTON_VECTOR};
-use crate::metal::lock::Lock;
 use crate::metal::memory::mmio::Mmio;
+use crate::sync::Once;
 
 const FIXED_BUTTON: u16 = 1 << 8;
 const POWER_DOWN_EVENT: u32 = 1 << 1;
@@ -24,7 +24,7 @@ enum Button {
     Keyboard,
 }
 
-static BUTTON: Lock<Option<Button>> = Lock::new(None);
+static BUTTON: Once<Button> = Once::new();
 
 pub fn init(tables: &Tables) {
     let (button, line) = if let Some(fixed) = tables.fixed_events() {
@@ -44,13 +44,13 @@ pub fn init(tables: &Tables) {
     } else {
         return;
     };
-    BUTTON.with(|slot| *slot = Some(button));
+    BUTTON.set(button);
     apic::route(line, BUTTON_VECTOR);
 }
 
 /// Call this after its interrupt, which it clears.
 pub fn was_pressed() -> bool {
-    match BUTTON.with(|button| *button) {
+    match BUTTON.get() {
         Some(Button::Fixed { status }) => {
             let events = status.read_u16();
             status.write_u16(events);

@@ -1,4 +1,6 @@
 //! PCI configuration space, through the legacy ports. Firmware has already placed every BAR.
+//!
+//! An access takes two ports in turn, so devices are opened and configured by one CPU, before the others start.
 
 use crate::metal::cpu::instructions::IoPort;
 use crate::metal::memory::mmio::Mmio;
@@ -9,6 +11,7 @@ const ADDRESS: IoPort = unsafe { IoPort::new(0xcf8) };
 // SAFETY: as above.
 const DATA: IoPort = unsafe { IoPort::new(0xcfc) };
 
+const ENABLE: u32 = 1 << 31;
 const COMMAND: u32 = 4;
 const PORTS_MEMORY_AND_BUS_MASTER: u16 = 0b111;
 const NO_LINE_INTERRUPTS: u16 = 1 << 10;
@@ -16,6 +19,13 @@ const NO_LINE_INTERRUPTS: u16 = 1 << 10;
 /// Bus, device and function, as they stand in a configuration address.
 #[derive(Clone, Copy)]
 pub struct Function(u32);
+
+/// Whether a host bridge answers at the ports. ACPI's flag for reduced hardware does not tell: QEMU's `microvm` has it and
+/// no bridge, while Firecracker and Cloud Hypervisor have both.
+pub fn is_present() -> bool {
+    ADDRESS.write_u32(ENABLE);
+    ADDRESS.read_u32() == ENABLE
+}
 
 /// Adds every function on `bus`, and on the buses behind its bridges.
 pub fn scan(bus: u32, found: &mut Vec<Function>) {
@@ -37,7 +47,7 @@ pub fn scan(bus: u32, found: &mut Vec<Function>) {
 
 impl Function {
     pub fn read(self, offset: u32) -> u32 {
-        ADDRESS.write_u32(1 << 31 | self.0 | offset);
+        ADDRESS.write_u32(ENABLE | self.0 | offset);
         DATA.read_u32()
     }
 

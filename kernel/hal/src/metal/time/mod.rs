@@ -1,32 +1,37 @@
 //! The clocks and the one timer. Monotonic time is the TSC, in nanoseconds since the vCPU's reset.
+//!
+//! Every vCPU's TSC is taken to read the same, which KVM, Xen and QEMU arrange for vCPUs that start together.
 
-pub(super) mod paravirtual;
+mod paravirtual;
 mod rtc;
 mod vdso;
+mod wall;
 
 use super::cpu::instructions::read_tsc;
 use super::cpu::trap::idle;
 use super::platform::apic;
-use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+pub use crate::realtime::*;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub use vdso::vdso;
+pub use wall::follow_host;
+pub(crate) use wall::{now_and_offset, update_wall_clock};
 
 const CALIBRATION_NANOSECONDS: u32 = 4_000_000;
 
 static TSC_KHZ: AtomicU64 = AtomicU64::new(0);
 /// Nanoseconds a tick, times 2³².
 static SCALE: AtomicU64 = AtomicU64::new(0);
-static EPOCH_OFFSET: AtomicI64 = AtomicI64::new(0);
 
 pub(super) fn init(given_khz: Option<u64>) {
-    let reading = paravirtual::read();
-    let khz =
-        given_khz.filter(|&khz| khz >= 1000).or(reading.map(|clock| clock.tsc_khz)).unwrap_or_else(calibrate);
+    paravirtual::init();
+    let khz = given_khz.filter(|&khz| khz >= 1000);
+    let khz = khz.or_else(|| Some(paravirtual::read()?.tsc_khz)).unwrap_or_else(calibrate);
+    let scale = (1_000_000 << 32) / khz;
     TSC_KHZ.store(khz, Relaxed);
-    SCALE.store((1_000_000 << 32) / khz, Relaxed);
+    SCALE.store(scale, Relaxed);
     apic::prefer_deadline_mode();
-    let (epoch, tsc) =
-        reading.map_or_else(|| (rtc::epoch_nanoseconds(), read_tsc()), |clock| (clock.epoch, clock.tsc));
-    EPOCH_OFFSET.store(epoch - to_nanoseconds(tsc) as i64, Relaxed);
+    vdso::init(scale);
+    wall::compare_with_host();
 }
 
 /// Times the TSC against the APIC's countdown. Each end is the tightest of several readings, as the host may pause any one.
@@ -60,11 +65,6 @@ pub fn now() -> u64 {
 
 pub fn tsc_khz() -> u64 {
     TSC_KHZ.load(Relaxed)
-}
-
-/// What to add to `now` for the time since 1970.
-pub fn epoch_offset() -> i64 {
-    EPOCH_OFFSET.load(Relaxed)
 }
 
 /// Replaces the timer's deadline. One that is over a second away interrupts early.

@@ -1,4 +1,4 @@
-//! The date from the CMOS clock, which counts whole seconds of UTC in BCD.
+//! The date from the CMOS clock, which counts whole seconds of UTC in BCD. QEMU's keeps going while the guest is paused.
 
 use crate::metal::cpu::instructions::IoPort;
 
@@ -7,19 +7,21 @@ const INDEX: IoPort = unsafe { IoPort::new(0x70) };
 // SAFETY: as above.
 const DATA: IoPort = unsafe { IoPort::new(0x71) };
 
-/// The middle of the current second, or zero if there is no clock.
-pub fn epoch_nanoseconds() -> i64 {
+const SECOND: i64 = 1_000_000_000;
+
+/// The start of the current second, and a second's length, in nanoseconds. One CPU at a time may call this.
+pub fn read() -> Option<(i64, i64)> {
     let mut fields = read_fields();
     // A second may end between two registers.
     while core::mem::replace(&mut fields, read_fields()) != fields {}
     let [second, minute, hour, day, month, year] = fields.map(|bcd| i64::from(bcd / 16 * 10 + bcd % 16));
     if !(1..=12).contains(&month) {
-        return 0;
+        return None;
     }
     // Years start in March here, so that a leap day comes last. 2100 is beyond the clock's two digits.
     let (year, month) = if month < 3 { (year + 1999, month + 9) } else { (year + 2000, month - 3) };
     let days = year * 1461 / 4 + (month * 153 + 2) / 5 + day - 719_484;
-    (((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000_000 + 500_000_000
+    Some(((((days * 24 + hour) * 60 + minute) * 60 + second) * SECOND, SECOND))
 }
 
 fn read_fields() -> [u8; 6] {

@@ -1,7 +1,7 @@
 // A whole shared object in under a page: one segment, a hash table with one chain, and one symbol version.
 .pushsection .rodata.vdso, "a"
 .balign 16
-.global vdso_start, vdso_clock, vdso_end
+.global vdso_start, vdso_end
 vdso_start:
     .byte 0x7f, 'E', 'L', 'F', 2, 1, 1, 0
     .quad 0
@@ -54,20 +54,76 @@ vdso_start:
     .endr
 .Lnames_end:
 
-.balign 8
-vdso_clock:
-.Lscale: .quad 0
-.Lepoch_offset: .quad 0
+// The kernel writes these words: see wall.rs, and `Course` in wall_clock.rs.
+.set .Lsequence, vdso_start + {clock_at}
+.set .Lstart, .Lsequence + 8
+.set .Loffset_at_start, .Lsequence + 16
+.set .Lgain, .Lsequence + 24
+.set .Lslew, .Lsequence + 32
+.set .Lscale, .Lsequence + 40
 
-// Leaves seconds in rax and nanoseconds in rdx, having added r8.
-.macro read_clock
+// Leaves monotonic nanoseconds in r8.
+.macro read_tsc
     lfence
     rdtsc
     shl rdx, 32
     or rax, rdx
     mul qword ptr [rip + .Lscale]
     shrd rax, rdx, 32
+    mov r8, rax
+.endm
+
+// One body serves all three functions, with no call, so that the return address stays on top of the stack for a
+// profiler. r10d is 0 for time, 1 for gettimeofday and 2 for clock_gettime.
+.Lclock_gettime:
+    cmp edi, 7
+    ja 2f
+    mov r10d, 2
+    mov eax, 0x21                       // REALTIME and its COARSE kind
+    bt eax, edi
+    jc .Lread_realtime
+    mov eax, 0xd2                       // MONOTONIC, its RAW and COARSE kinds, and BOOTTIME
+    bt eax, edi
+    jnc 2f
+    read_tsc
+    jmp .Lstore
+2:  mov eax, 228
+    syscall
+    ret
+
+.Ltime:
+    mov r10d, 0
+    jmp .Lread_realtime
+
+.Lgettimeofday:
+    mov r10d, 1
+    test rsi, rsi
+    jz .Lread_realtime
+    mov qword ptr [rsi], 0
+
+.Lread_realtime:
+    mov r9, [rip + .Lsequence]
+    read_tsc
+    sub rax, [rip + .Lstart]
+    mov rcx, rax
+    imul qword ptr [rip + .Lgain]
+    shrd rax, rdx, 32
     add r8, rax
+    add r8, [rip + .Loffset_at_start]
+    sar rcx, {slew_shift}               // The most that can have been slewed, either way.
+    mov rax, [rip + .Lslew]
+    cmp rax, rcx
+    cmovg rax, rcx
+    neg rcx
+    cmp rax, rcx
+    cmovl rax, rcx
+    add r8, rax
+    and r9, -2
+    cmp r9, [rip + .Lsequence]
+    jne .Lread_realtime
+
+// Splits r8 into seconds in rax and nanoseconds in rdx.
+.Lstore:
     mov rdx, r8
     shr rdx, 9
     movabs rax, 0x44b82fa09b5a53        // Dividing by 10^9, as a multiplication.
@@ -76,50 +132,24 @@ vdso_clock:
     mov rax, rdx
     imul rdx, rdx, -1000000000
     add rdx, r8
-.endm
-
-.Lclock_gettime:
-    cmp edi, 7
-    ja 3f
-    mov eax, 0xd2                       // MONOTONIC, its RAW and COARSE kinds, and BOOTTIME
-    xor r8d, r8d
-    bt eax, edi
-    jc 2f
-    mov eax, 0x21                       // REALTIME and its COARSE kind
-    mov r8, [rip + .Lepoch_offset]
-    bt eax, edi
-    jnc 3f
-2:  read_clock
+    cmp r10d, 1
+    jbe 2f
     mov [rsi], rax
     mov [rsi + 8], rdx
     xor eax, eax
     ret
-3:  mov eax, 228
-    syscall
-    ret
-
-.Lgettimeofday:
-    test rsi, rsi
-    jz 2f
-    mov qword ptr [rsi], 0
 2:  test rdi, rdi
     jz 3f
-    mov r8, [rip + .Lepoch_offset]
-    read_clock
     mov [rdi], rax
+    test r10d, r10d
+    jz 3f
     imul rdx, rdx, 274877907            // Dividing by 1000.
     shr rdx, 38
     mov [rdi + 8], rdx
-3:  xor eax, eax
-    ret
-
-.Ltime:
-    mov r8, [rip + .Lepoch_offset]
-    read_clock
-    test rdi, rdi
-    jz 2f
-    mov [rdi], rax
-2:  ret
+3:  test r10d, r10d                     // `time` returns the seconds, and `gettimeofday` 0.
+    jz 4f
+    xor eax, eax
+4:  ret
 
 vdso_end:
 .popsection

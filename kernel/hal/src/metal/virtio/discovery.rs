@@ -21,7 +21,7 @@ pub fn init(tables: &Tables, command_line: CommandLine) {
         let found = unsafe { MmioTransport::probe(address, line) };
         devices.extend(found.map(|(kind, transport)| (kind, Location::Mmio(transport))));
     }
-    if !tables.is_reduced() {
+    if pci::is_present() {
         let mut functions = Vec::new();
         pci::scan(0, &mut functions);
         for function in functions {

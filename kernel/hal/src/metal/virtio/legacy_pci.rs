@@ -67,6 +67,10 @@ impl Transport for LegacyPciTransport {
         self.port(CONFIG + offset as u16).read_u8()
     }
 
+    fn config_u16(&self, offset: usize) -> u16 {
+        self.port(CONFIG + offset as u16).read_u16()
+    }
+
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()> {
         self.function.route_first_message(vector)?;
         self.select_queue(queue);

@@ -66,6 +66,11 @@ impl Transport for MmioTransport {
     }
 
     #[cfg(feature = "network")]
+    fn config_u16(&self, offset: usize) -> u16 {
+        self.registers.read(0x100 + offset)
+    }
+
+    #[cfg(feature = "network")]
     fn route_interrupts(&self, _: u16, vector: u32) -> Option<()> {
         crate::metal::platform::apic::route(self.line, vector);
         Some(())

@@ -3,6 +3,8 @@
 pub mod console;
 pub mod discovery;
 #[cfg(feature = "network")]
+pub mod entropy;
+#[cfg(feature = "network")]
 mod legacy_pci;
 mod mmio;
 #[cfg(feature = "network")]
@@ -40,7 +42,7 @@ enum Doorbell {
     Port(super::cpu::instructions::IoPort),
 }
 
-trait Transport {
+trait Transport: Send {
     fn set_status(&self, status: u8);
     /// Half 0 holds the low 32 feature bits.
     fn offered_features(&self, half: u32) -> u32;
@@ -54,6 +56,9 @@ trait Transport {
     fn start_selected_queue(&self, size: u16, rings: &Rings) -> Doorbell;
     #[cfg(feature = "network")]
     fn config(&self, offset: usize) -> u8;
+    /// A field must be read at its own width (sections 4.1.3.1 and 4.2.2.2).
+    #[cfg(feature = "network")]
+    fn config_u16(&self, offset: usize) -> u16;
     /// Call this before the queue is started.
     #[cfg(feature = "network")]
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()>;

@@ -3,16 +3,19 @@
 use super::queue::{Direction, Queue};
 use super::{Device, F_VERSION_1};
 use crate::metal::cpu::trap::NETWORK_VECTOR;
-use alloc::{boxed::Box, vec, vec::Vec};
+use crate::metal::nic::{ETHERNET_MTU, LEAST_MTU, new_buffer};
+use alloc::{boxed::Box, vec::Vec};
 use unikiln_net::{Capabilities, Chunk, Incoming, Outgoing, RingFull};
 
 const DEVICE_ID: u32 = 1;
 const F_CSUM: u64 = 1 << 0;
 const F_GUEST_CSUM: u64 = 1 << 1;
+const F_MTU: u64 = 1 << 3;
 const F_MAC: u64 = 1 << 5;
 /// For IPv4 and for IPv6.
 const F_HOST_TSO: u64 = 3 << 11;
-const F_ANY_LAYOUT: u64 = 1 << 27;
+pub(super) const F_ANY_LAYOUT: u64 = 1 << 27;
+const CONFIG_MTU: usize = 10;
 
 const NEEDS_CSUM: u8 = 1;
 const DATA_VALID: u8 = 2;
@@ -22,7 +25,11 @@ const GSO_TCPV6: u8 = 4;
 const IPV4_TCP_START: u16 = 34;
 
 const QUEUE_SIZE: u16 = 256;
-const BUFFER_BYTES: usize = 1600;
+/// What a buffer holds beyond the MTU: the virtio and Ethernet headers, with room to spare.
+const BUFFER_MARGIN_BYTES: usize = 100;
+/// Every buffer must hold a whole frame, so a device with a larger MTU is used at this one, the largest of jumbo frames.
+const MOST_MTU: u16 = 9216;
+const LEGACY_HEADER_BYTES: usize = 10;
 /// Firecracker delivers nothing while it holds under 64 KiB of them.
 const FIRST_RECEIVE_BUFFERS: u16 = 64;
 const MAX_SPARE_BUFFERS: usize = 128;
@@ -42,7 +49,11 @@ pub struct Nic(core::mem::ManuallyDrop<State>);
 
 struct State {
     device: Device,
+    mtu: u16,
+    buffer_bytes: usize,
     header_bytes: usize,
+    /// See `separate_header_bytes`.
+    separate_bytes: usize,
     receive: Queue,
     transmit: Queue,
     /// By chain id.
@@ -54,14 +65,28 @@ struct State {
     burst: u16,
 }
 
+/// A legacy device without `ANY_LAYOUT` must have the header in a descriptor of its own, in both directions (section
+/// 5.1.6.6). For any other device this is 0.
+pub(super) fn separate_header_bytes(device: &Device) -> usize {
+    if device.has(F_VERSION_1 | F_ANY_LAYOUT) { 0 } else { LEGACY_HEADER_BYTES }
+}
+
 impl Nic {
     pub fn open() -> Option<Self> {
-        let device = Device::claim(DEVICE_ID, F_CSUM | F_GUEST_CSUM | F_MAC | F_HOST_TSO | F_ANY_LAYOUT)?;
+        let device =
+            Device::claim(DEVICE_ID, F_CSUM | F_GUEST_CSUM | F_MTU | F_MAC | F_HOST_TSO | F_ANY_LAYOUT)?;
         device.transport.route_interrupts(0, NETWORK_VECTOR)?;
         let (receive, transmit) = (device.queue(0, QUEUE_SIZE)?, device.queue(1, QUEUE_SIZE)?);
         device.finish();
+        let mtu = match device.has(F_MTU) {
+            true => device.transport.config_u16(CONFIG_MTU).clamp(LEAST_MTU, MOST_MTU),
+            false => ETHERNET_MTU,
+        };
         let mut nic = Self(core::mem::ManuallyDrop::new(State {
-            header_bytes: if device.has(F_VERSION_1) { 12 } else { 10 },
+            mtu,
+            buffer_bytes: usize::from(mtu.max(ETHERNET_MTU)) + BUFFER_MARGIN_BYTES,
+            header_bytes: if device.has(F_VERSION_1) { 12 } else { LEGACY_HEADER_BYTES },
+            separate_bytes: separate_header_bytes(&device),
             device,
             receive,
             transmit,
@@ -102,22 +127,23 @@ impl Nic {
 
 impl State {
     #[inline(always)]
-    fn take_buffer(&mut self) -> Box<[u8]> {
-        self.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES].into())
+    fn take_buffer(&mut self) -> Option<Box<[u8]>> {
+        self.spare.pop().or_else(|| new_buffer(self.buffer_bytes))
     }
 
     #[inline(always)]
     fn give_back(&mut self, buffer: Box<[u8]>) {
-        if self.spare.len() < MAX_SPARE_BUFFERS && buffer.len() == BUFFER_BYTES {
+        if self.spare.len() < MAX_SPARE_BUFFERS && buffer.len() == self.buffer_bytes {
             self.spare.push(buffer);
         }
     }
 
     fn refill(&mut self) {
         while self.receive.outstanding() < self.wanted_buffers {
-            let buffer = self.take_buffer();
+            let Some(buffer) = self.take_buffer() else { return };
+            let parts = descriptors(&buffer, self.separate_bytes);
             // SAFETY: `posted` keeps the buffer, untouched, until the chain comes back.
-            match unsafe { self.receive.push([&*buffer].into_iter(), Direction::FromDevice) } {
+            match unsafe { self.receive.push(parts, Direction::FromDevice) } {
                 Some(chain) => *place(&mut self.posted, chain) = buffer,
                 None => return self.give_back(buffer),
             }
@@ -132,6 +158,12 @@ impl State {
             self.give_back(buffer);
         }
     }
+}
+
+#[inline(always)]
+fn descriptors(buffer: &[u8], separate_bytes: usize) -> impl Iterator<Item = &[u8]> {
+    let (header, rest) = buffer.split_at(separate_bytes);
+    (separate_bytes != 0).then_some(header).into_iter().chain([rest])
 }
 
 fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
@@ -161,7 +193,7 @@ impl unikiln_net::Device for Nic {
             } else {
                 FALLBACK_MAC
             },
-            mtu: 1500,
+            mtu: self.0.mtu,
             checksum_offload: device.has(F_CSUM),
             segmentation_offload: device.features & F_HOST_TSO == F_HOST_TSO,
         }
@@ -176,7 +208,7 @@ impl unikiln_net::Device for Nic {
         let checksum_valid = buffer[0] & (NEEDS_CSUM | DATA_VALID) != 0;
         Some(Incoming {
             buffer,
-            frame: state.header_bytes..bytes.clamp(state.header_bytes, BUFFER_BYTES),
+            frame: state.header_bytes..bytes.clamp(state.header_bytes, state.buffer_bytes),
             checksum_valid,
         })
     }
@@ -190,18 +222,18 @@ impl unikiln_net::Device for Nic {
     fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
         let state = &mut *self.0;
         state.reclaim();
-        let mut buffer = state.take_buffer();
+        let mut buffer = state.take_buffer().ok_or(RingFull)?;
         buffer[..12].copy_from_slice(&virtio_header(&frame));
         let mut len = state.header_bytes + frame.header.len();
         buffer[state.header_bytes..len].copy_from_slice(frame.header);
-        let (mut rest, fits) = (frame.payload.clone(), len + frame.payload.byte_len() <= BUFFER_BYTES);
+        let (mut rest, fits) = (frame.payload.clone(), len + frame.payload.byte_len() <= buffer.len());
         if fits {
             for slice in rest.by_ref() {
                 buffer[len..][..slice.range.len()].copy_from_slice(slice.bytes());
                 len += slice.range.len();
             }
         }
-        let parts = [&buffer[..len]].into_iter().chain(rest.map(|slice| slice.bytes()));
+        let parts = descriptors(&buffer[..len], state.separate_bytes).chain(rest.map(|slice| slice.bytes()));
         // SAFETY: `sent` keeps the buffer and the chunks until the chain comes back, and a shared chunk cannot change.
         let Some(chain) = (unsafe { state.transmit.push(parts, Direction::ToDevice) }) else {
             state.give_back(buffer);

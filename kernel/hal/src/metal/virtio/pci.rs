@@ -77,6 +77,11 @@ impl Transport for PciTransport {
     }
 
     #[cfg(feature = "network")]
+    fn config_u16(&self, offset: usize) -> u16 {
+        structure(self.function, 4).map_or(0, |(config, _)| config.read(offset))
+    }
+
+    #[cfg(feature = "network")]
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()> {
         self.function.route_first_message(vector)?;
         self.select_queue(queue);

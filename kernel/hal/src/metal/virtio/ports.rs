@@ -1,6 +1,7 @@
 //! Every virtio-net device, for a router. A buffer is one run of memory that holds the largest frame, so it can
 //! go from one device's receive queue to another's transmit queue as one descriptor, unread.
 
+use super::net::{F_ANY_LAYOUT, separate_header_bytes};
 use super::queue::{Direction, Queue};
 use super::{Device, F_VERSION_1, discovery};
 use crate::PAGE_BYTES;
@@ -10,7 +11,6 @@ use alloc::vec::Vec;
 
 const DEVICE_ID: u32 = 1;
 const F_MAC: u64 = 1 << 5;
-const F_ANY_LAYOUT: u64 = 1 << 27;
 /// Checksums, and segmentation for both families with ECN, in both directions.
 const OFFLOADS: u64 = 0b11 | 0b111 << 7 | 0b111 << 11;
 
@@ -43,22 +43,44 @@ impl Buffer {
     }
 }
 
-/// A queue, and by chain id the buffers that the device has.
-struct Lent(Queue, Vec<Option<Buffer>>);
+/// A queue, and the buffers that the device has.
+struct Lent {
+    queue: Queue,
+    by_chain: Vec<Option<Buffer>>,
+    /// See `separate_header_bytes`.
+    separate_bytes: usize,
+}
 
 impl Lent {
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.queue.free_descriptors() <= u16::from(self.separate_bytes != 0)
+    }
+
+    /// How many of that many buffers the queue can hold.
+    fn most_chains(&self, buffers: u16) -> u16 {
+        if self.separate_bytes == 0 { buffers } else { buffers.min(QUEUE_SIZE / 2) }
+    }
+
     /// The caller has made sure of room.
     #[inline]
     fn push(&mut self, buffer: Buffer, start: usize, end: usize, direction: Direction) {
         // SAFETY: the buffer is contiguous and ours, and is kept out of reach until the chain comes back.
-        let chain = unsafe { self.0.push_run(buffer.physical + start, end - start, direction) };
-        self.1[usize::from(chain)] = Some(buffer);
+        let chain = unsafe {
+            if self.separate_bytes == 0 {
+                self.queue.push_run(buffer.physical + start, end - start, direction)
+            } else {
+                let (header, frame) = buffer.bytes[start..end].split_at(self.separate_bytes);
+                self.queue.push([header, frame].into_iter(), direction).expect("the queue has room")
+            }
+        };
+        self.by_chain[usize::from(chain)] = Some(buffer);
     }
 
     #[inline]
     fn pop(&mut self) -> Option<(Buffer, usize)> {
-        let (chain, bytes) = self.0.pop()?;
-        Some((self.1[usize::from(chain)].take()?, bytes))
+        let (chain, bytes) = self.queue.pop()?;
+        Some((self.by_chain[usize::from(chain)].take()?, bytes))
     }
 }
 
@@ -90,7 +112,11 @@ impl Ports {
             let device = Device::start(transport, offloads | F_MAC | F_ANY_LAYOUT);
             let [receive, transmit] = [0, 1].map(|index| {
                 device.transport.route_interrupts(index, NETWORK_VECTOR)?;
-                Some(Lent(device.queue(index, QUEUE_SIZE)?, (0..QUEUE_SIZE).map(|_| None).collect()))
+                Some(Lent {
+                    queue: device.queue(index, QUEUE_SIZE)?,
+                    by_chain: (0..QUEUE_SIZE).map(|_| None).collect(),
+                    separate_bytes: separate_header_bytes(&device),
+                })
             });
             device.finish();
             let header_start = if device.has(F_VERSION_1) { 0 } else { 2 };
@@ -127,7 +153,7 @@ impl Ports {
     #[inline]
     pub fn transmit(&mut self, device: usize, buffer: Buffer) {
         let port = &mut self.ports[device];
-        if port.transmit.0.is_full() {
+        if port.transmit.is_full() {
             return self.release(buffer);
         }
         buffer.bytes[10..HEADER_ROOM].fill(0);
@@ -148,35 +174,38 @@ impl Ports {
     /// Takes back what was sent, refills the receive queues, and tells the devices of all that is new.
     pub fn kick(&mut self) {
         for port in &mut self.ports {
-            port.transmit.0.kick();
+            port.transmit.queue.kick();
         }
         for port in &mut self.ports {
             self.free.extend(core::iter::from_fn(|| port.transmit.pop()).map(|(buffer, _)| buffer));
         }
         for port in &mut self.ports {
-            while port.receive.0.outstanding() < self.share
-                && !port.receive.0.is_full()
+            while port.receive.queue.outstanding() < self.share
+                && !port.receive.is_full()
                 && self.free.len() > SPARE_BUFFERS / 2
                 && let Some(buffer) = self.free.pop()
             {
                 let end = buffer.bytes.len();
                 port.receive.push(buffer, port.header_start, end, Direction::FromDevice);
             }
-            port.receive.0.kick();
+            port.receive.queue.kick();
         }
     }
 
     /// Asks for an interrupt when there is work. Returns false if there is some already.
     pub fn prepare_to_sleep(&mut self) -> bool {
         // A receive queue that runs low needs the buffers that are being sent.
-        let is_short = self.ports.iter().any(|port| port.receive.0.outstanding() <= self.share / 2);
+        let is_short = self
+            .ports
+            .iter()
+            .any(|port| port.receive.queue.outstanding() <= port.receive.most_chains(self.share) / 2);
         self.ports.iter_mut().all(|port| {
             port.device.transport.acknowledge_interrupt();
-            port.receive.0.request_interrupt();
+            port.receive.queue.request_interrupt();
             if is_short {
-                port.transmit.0.request_interrupt();
+                port.transmit.queue.request_interrupt();
             }
-            !(port.receive.0.has_used() || is_short && port.transmit.0.has_used())
+            !(port.receive.queue.has_used() || is_short && port.transmit.queue.has_used())
         })
     }
 }

@@ -110,8 +110,8 @@ impl Queue {
     }
 
     #[cfg(feature = "router")]
-    pub fn is_full(&self) -> bool {
-        self.free == 0
+    pub fn free_descriptors(&self) -> u16 {
+        self.free
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Event channels, in the two-level interface. All go to the first processor, by one vector.
 
 use super::{SHARED_INFO, store};
-use crate::metal::lock::Lock;
+use crate::sync::AtomicU32;
 use core::sync::atomic::Ordering::SeqCst;
 
 // Offsets in `shared_info`. This guest has fewer than 64 channels, so one word of each table serves.
@@ -12,7 +12,7 @@ const MASK: usize = 2560;
 
 const SHUTDOWN_KEY: &str = "control/shutdown";
 
-static STORE_PORT: Lock<u32> = Lock::new(0);
+static STORE_PORT: AtomicU32 = AtomicU32::new(0);
 
 pub struct Events {
     pub network: bool,
@@ -20,30 +20,26 @@ pub struct Events {
 }
 
 pub(super) fn init() {
-    SHARED_INFO.with(|page| page.write(MASK, u64::MAX));
+    SHARED_INFO.write(MASK, u64::MAX);
     if let Some(port) = store::open() {
-        STORE_PORT.with(|slot| *slot = port);
+        STORE_PORT.store(port);
         store::watch(SHUTDOWN_KEY);
         unmask(port);
     }
 }
 
 pub(super) fn unmask(port: u32) {
-    SHARED_INFO.with(|page| {
-        page.atomic(MASK).fetch_and(!(1 << port), SeqCst);
-        // An event that came while it was masked would hide the next.
-        page.atomic(PENDING).fetch_and(!(1 << port), SeqCst);
-    });
+    SHARED_INFO.atomic(MASK).fetch_and(!(1 << port), SeqCst);
+    // An event that came while it was masked would hide the next.
+    SHARED_INFO.atomic(PENDING).fetch_and(!(1 << port), SeqCst);
 }
 
 /// Xen raises the vector again and again until this is called.
 pub fn take() -> Events {
-    let pending = SHARED_INFO.with(|page| {
-        page.write(UPCALL_PENDING, 0_u8);
-        page.atomic(PENDING_WORDS).store(0, SeqCst);
-        page.atomic(PENDING).swap(0, SeqCst) & !page.read::<u64>(MASK)
-    });
-    let store = STORE_PORT.with(|port| 1 << *port);
+    SHARED_INFO.write(UPCALL_PENDING, 0_u8);
+    SHARED_INFO.atomic(PENDING_WORDS).store(0, SeqCst);
+    let pending = SHARED_INFO.atomic(PENDING).swap(0, SeqCst) & !SHARED_INFO.read::<u64>(MASK);
+    let store = 1 << STORE_PORT.load();
     Events { network: pending & !store != 0, store: pending & store != 0 }
 }
 

@@ -4,7 +4,8 @@
 use super::grants::{Granted, Grants};
 use super::{events, hypercall, ring::Ring, store};
 use crate::PAGE_BYTES;
-use alloc::{boxed::Box, format, string::ToString, vec, vec::Vec};
+use crate::metal::nic::{ETHERNET_MTU, LEAST_MTU, new_buffer};
+use alloc::{boxed::Box, format, string::ToString, vec::Vec};
 use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
 
 const DEVICE: &str = "device/vif/0";
@@ -56,7 +57,10 @@ impl Nic {
         let mut nic = Self {
             capabilities: Capabilities {
                 mac: mac.try_into().ok()?,
-                mtu: 1500,
+                // The toolstack writes the bridge's. A larger one would need frames in several slots.
+                mtu: own("mtu")
+                    .and_then(|it| it.parse().ok())
+                    .map_or(ETHERNET_MTU, |mtu: u16| mtu.clamp(LEAST_MTU, ETHERNET_MTU)),
                 checksum_offload: has("feature-ipv6-csum-offload"),
                 segmentation_offload: has("feature-gso-tcpv4") && has("feature-gso-tcpv6"),
             },
@@ -120,10 +124,14 @@ impl unikiln_net::Device for Nic {
         let (id, offset) = (place & 0xffff, (place >> 16) as usize);
         // An error is a negative length.
         let bytes = usize::try_from((outcome >> 16) as i16).unwrap_or(0).min(FRAME_BYTES);
-        let mut buffer = self.spare.pop().unwrap_or_else(|| vec![0; FRAME_BYTES].into());
         let Granted { page, reference } = self.pages[id as usize];
-        page.read_bytes(offset, &mut buffer[..bytes]);
+        let mut buffer = self.spare.pop().or_else(|| new_buffer(FRAME_BYTES));
+        if let Some(buffer) = &mut buffer {
+            page.read_bytes(offset, &mut buffer[..bytes]);
+        }
         self.receive.push([id, reference]);
+        // With no memory for it, the frame is dropped.
+        let buffer = buffer?;
         Some(Incoming { buffer, frame: 0..bytes, checksum_valid: outcome & RX_CHECKSUM_VALID_OR_BLANK != 0 })
     }
 
