@@ -11,6 +11,7 @@ mod nic;
 #[cfg(feature = "volumes")]
 pub mod park;
 mod platform;
+pub mod random;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
 pub mod smp;
@@ -19,7 +20,6 @@ pub mod time;
 mod virtio;
 mod xen;
 
-pub use cpu::random::entropy;
 pub use cpu::trap::{idle, run_user, take_interrupts};
 pub use cpu::vectors::VectorState;
 pub use cpu::{capabilities, set_segment_bases};
@@ -30,6 +30,7 @@ pub use memory::root::TableHandle;
 pub use memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
 #[cfg(feature = "network")]
 pub use nic::Nic;
+pub use random::entropy;
 pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "router")]
 pub use virtio::ports::{Buffer, Ports};
