@@ -8,33 +8,34 @@ use loom::thread;
 use std::rc::Rc;
 use ticket::TicketLock;
 
-fn new_lock() -> Rc<(TicketLock, Guarded)> {
-    let lock = TicketLock::new();
+/// Each CPU takes the lock in its own way, which returns whether it got it. Loom allows only one to spin at a time.
+fn contend<const CPUS: usize>(ways: [fn(&TicketLock) -> bool; CPUS]) {
+    crate::bounded_model(4, move || {
+        let shared = Rc::new((TicketLock::new(), Guarded::default()));
+        let take_turn = move |way: fn(&TicketLock) -> bool| {
+            way(&shared.0).then(|| shared.1.add()).inspect(|_| shared.0.unlock())
+        };
+        take_turn(wait);
+        let cpus = ways.map(|way| {
+            let take_turn = take_turn.clone();
+            thread::spawn(move || take_turn(way))
+        });
+        let turns = cpus.into_iter().filter_map(|cpu| cpu.join().unwrap()).count() as u32;
+        assert_eq!(take_turn(TicketLock::try_lock), Some(turns + 2));
+    });
+}
+
+fn wait(lock: &TicketLock) -> bool {
     lock.lock();
-    lock.unlock();
-    Rc::new((lock, Guarded::default()))
+    true
 }
 
 #[test]
-fn two_that_wait_and_one_that_tries_take_turns() {
-    crate::bounded_model(3, || {
-        let shared = new_lock();
-        let [waiter, trier] = [true, false].map(|waits| {
-            let shared = shared.clone();
-            thread::spawn(move || {
-                let has_lock = if waits { (shared.0.lock(), true).1 } else { shared.0.try_lock() };
-                if has_lock {
-                    shared.1.add();
-                    shared.0.unlock();
-                }
-                u32::from(has_lock)
-            })
-        });
-        shared.0.lock();
-        shared.1.add();
-        shared.0.unlock();
-        let others = waiter.join().unwrap() + trier.join().unwrap();
-        assert!(shared.0.try_lock());
-        assert_eq!(shared.1.add(), others + 2);
-    });
+fn two_that_wait_take_turns() {
+    contend([wait, wait]);
+}
+
+#[test]
+fn one_that_waits_and_two_that_try_take_turns() {
+    contend([wait, TicketLock::try_lock, TicketLock::try_lock]);
 }
