@@ -41,11 +41,11 @@ function npmTool(name) {
 }
 
 /** Rust's unit tests are those beside the code, and not those in a crate's `tests` folder.
- * @param {string} folder @returns {Promise<Tally>} */
-async function cargoTest(folder) {
+ * @param {string} folder @param {string[]} [packages] @returns {Promise<Tally>} */
+async function cargoTest(folder, packages = ["--workspace"]) {
   const hasLibrary = files.some((path) => path.startsWith(`${folder}/`) && basename(path) === "lib.rs");
   const targets = isUnit ? [hasLibrary ? "--lib" : "--bins"] : [];
-  const command = ["cargo", "test", "--workspace", "--locked", "--no-fail-fast", ...targets];
+  const command = ["cargo", "test", ...packages, "--locked", "--no-fail-fast", ...targets];
   const { output, succeeded } = await execute(command, folder);
   return tallyCargo(output, succeeded);
 }
@@ -70,6 +70,8 @@ const files = sourceFiles(root);
 /** Each folder with a Cargo.lock, so that a new crate is checked without being listed. */
 const workspaces = files.filter((path) => basename(path) === "Cargo.lock").map(dirname);
 const clippy = ["cargo", "clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"];
+/** The hardware layer's caches for each CPU, and its parking, are compiled only with these features. */
+const WHOLE_HAL = ["--package", "unikiln-hal", "--features", "smp,volumes"];
 
 /** @param {string} name @param {string[]} folders @param {(folder: string) => () => Promise<Tally>} make */
 const each = (name, folders, make) =>
@@ -87,6 +89,7 @@ const CHECKS = {
   ...each("clippy", workspaces, (folder) => check(clippy, folder)),
   "clippy bare metal": check([join(root, "kernel", "build"), "--clippy"]),
   ...each("cargo test", workspaces, (folder) => () => cargoTest(folder)),
+  "cargo test hal with smp": () => cargoTest("kernel", WHOLE_HAL),
   vitest,
 };
 
