@@ -16,12 +16,6 @@ mod wake_up;
 
 use parking_lock::{park, smp};
 
-mod budget {
-    pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), std::collections::TryReserveError> {
-        items.try_reserve(1).map(|()| items.push(item))
-    }
-}
-
 const MAX_CPUS: usize = 3;
 const SMP: bool = true;
 
