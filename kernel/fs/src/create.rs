@@ -120,6 +120,13 @@ impl Location {
         Ok(Self { mount: self.mount.clone(), inode }.into())
     }
 
+    /// Has the path of an anonymous file be `/NAME`.
+    pub fn label(&self, name: alloc::vec::Vec<u8>) {
+        if MOUNTS {
+            self.state().name = name;
+        }
+    }
+
     /// Makes an inode in this folder. With an empty name it has no link.
     pub(crate) fn create(&self, user: &User<'_>, name: &[u8], plan: &Plan<'_>) -> Result<Self> {
         ensure(!self.is_generated(), ENOENT)?;

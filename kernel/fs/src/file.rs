@@ -3,12 +3,12 @@
 //! Reads, writes and shared mappings use the same frames. Past a file's size they hold zeros, unless a shared mapping
 //! wrote there. Writers exclude each other, and readers wait for nobody. No copy here resolves a page fault.
 
-use crate::Inode;
 use crate::contents::indices_of;
 use crate::hooks::{HOOKS, Unmap, now};
 use crate::types::{Errno, PAGE, Result, ensure};
+use crate::{Inode, MOUNTS};
 use core::ops::Range;
-use linux_raw_sys::errno::{EFBIG, EINVAL, EISDIR, ENOSPC, EOPNOTSUPP};
+use linux_raw_sys::errno::{EFBIG, EINVAL, EISDIR, ENOMEM, ENOSPC, EOPNOTSUPP};
 use linux_raw_sys::general::{FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE, IN_MODIFY, S_IFREG};
 use unikiln_hal::{Frame, PAGE_BYTES};
 
@@ -52,6 +52,19 @@ pub enum Purpose {
     Private,
     SharedRead,
     SharedWrite,
+}
+
+/// How much of a file must survive a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// Nothing: its bytes only have to reach the device.
+    Written,
+    /// The same, and they leave the cache, as for `O_DIRECT`.
+    Direct,
+    /// Its bytes, and what is needed to find them.
+    Data,
+    /// Its times too.
+    All,
 }
 
 /// Where one page of a file is.
@@ -159,7 +172,6 @@ impl Inode {
         }
         let (mut at, now) = (start, now());
         while at < end {
-            #[cfg(feature = "volumes")]
             crate::balance();
             let (part, state) = (first_part(at..end), &mut *self.state());
             let inside_file = state.stat.size.saturating_sub(at).min(part.len() as u64) as usize;
@@ -178,7 +190,8 @@ impl Inode {
         Ok(start..at)
     }
 
-    /// Finds a page for a mapping. It never sleeps. `ENOSPC` if the page has to be made, and there is no room.
+    /// Finds a page for a mapping. It never sleeps. If the page has to be made, a full filesystem gives `ENOSPC`
+    /// and a want of memory `ENOMEM`.
     pub fn page(&self, index: u64, purpose: Purpose) -> Result<FilePage> {
         self.ensure_regular()?;
         let mut state = self.state();
@@ -193,7 +206,9 @@ impl Inode {
         if purpose == Purpose::Private {
             return Ok(state.contents.page(index));
         }
-        state.contents.writable(index, &self.superblock.pages).cloned().map(FilePage::Writable)
+        let (quota, has_name) = (&self.superblock.pages, state.stat.links > 0);
+        let page = state.contents.writable(index, quota).cloned().map(FilePage::Writable);
+        page.map_err(|_| Errno(if MOUNTS && has_name && quota.free() == 0 { ENOSPC } else { ENOMEM }))
     }
 
     /// Makes a page that was [`FilePage::OnDisk`] ready for `purpose`. It may park.
@@ -211,13 +226,6 @@ impl Inode {
         let mut state = self.state();
         state.is_mapped = true;
         if self.kind() == S_IFREG { state.contents.in_image(offset) } else { &[] }
-    }
-
-    /// Returns once the file would survive a power cut, as far as its filesystem can.
-    pub fn sync(&self) -> Result<()> {
-        #[cfg(feature = "volumes")]
-        self.sync_range(0..MAX_SIZE, crate::Durability::All)?;
-        Ok(())
     }
 
     pub fn truncate(&self, size: u64) -> Result<()> {
@@ -276,7 +284,6 @@ impl Inode {
         let absent = self.state().contents.count_absent(indices.clone());
         ensure(absent <= self.superblock.pages.free(), ENOSPC)?;
         for index in indices {
-            #[cfg(feature = "volumes")]
             crate::balance();
             self.state().contents.writable(index, &self.superblock.pages)?;
         }

@@ -16,7 +16,7 @@ extern crate alloc;
 mod attributes;
 mod contents;
 mod create;
-#[cfg(feature = "volumes")]
+#[cfg_attr(not(feature = "volumes"), path = "disk/absent.rs")]
 mod disk;
 mod erofs;
 mod file;
@@ -40,8 +40,9 @@ mod types;
 mod watch;
 
 #[cfg(feature = "volumes")]
-pub use disk::{Durability, Store, balance, has_unwritten, reclaim, write_back_all};
-pub use file::{FilePage, Purpose, Sink, Source};
+pub use disk::{Store, has_unwritten, write_back_all};
+pub use disk::{balance, cached_pages, reclaim};
+pub use file::{Durability, FilePage, Purpose, Sink, Source};
 pub use filesystem::{FileSystem, Link, Named, Nature};
 pub use hooks::{Hooks, Unmap, install};
 pub use inode::Inode;
@@ -52,6 +53,6 @@ pub use mount::Mount;
 pub use mount::WhenBusy;
 pub use open::File;
 pub use path::{At, Follow};
-pub use types::{Entry, Errno, Key, NAME_MAX, PATH_MAX, Result, Stat, Time, Usage, User};
+pub use types::{Entry, Errno, Key, NAME_MAX, PATH_MAX, Result, Stat, Time, Usage, User, split_device};
 
 const MOUNTS: bool = cfg!(feature = "mounts");

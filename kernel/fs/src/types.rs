@@ -38,6 +38,11 @@ pub(crate) fn spread(number: u64) -> u64 {
     product ^ (product >> 32)
 }
 
+/// The major and minor numbers in a device number.
+pub fn split_device(number: u32) -> [u32; 2] {
+    [number >> 8 & 0xfff, number & 0xff | number >> 12 & !0xff]
+}
+
 /// What tells an inode from all others, for as long as something holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {

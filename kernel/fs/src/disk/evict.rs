@@ -28,6 +28,14 @@ pub(super) fn unlist(cache: &mut Cache) {
     cache.cached_ticket.take().inspect(|&ticket| CACHED.lock().remove(ticket));
 }
 
+/// How many pages the cache holds, over all files.
+pub fn cached_pages() -> u64 {
+    let after = |ticket| CACHED.lock().after(ticket);
+    let last = CACHED.lock().last_ticket();
+    let files = core::iter::successors(after(0), |file| after(file.0)).take_while(|file| file.0 <= last);
+    files.filter_map(|file| file.1.upgrade()).map(|file| file.state().contents.pages.count()).sum()
+}
+
 pub(super) fn new_frame() -> Result<Frame> {
     balance();
     Frame::zeroed().map_err(|_| Errno(ENOMEM))

@@ -18,10 +18,10 @@ mod store;
 mod write;
 mod write_back;
 
-pub use evict::{balance, reclaim};
+pub use evict::{balance, cached_pages, reclaim};
 pub use store::Store;
-pub use write_back::{Durability, has_unwritten, write_back_all};
 pub(crate) use write_back::{ReleaseOrphans, release_orphans, throttle};
+pub use write_back::{has_unwritten, write_back_all};
 
 use crate::Inode;
 use crate::inode::State;
@@ -99,6 +99,11 @@ impl State {
 }
 
 impl Inode {
+    #[inline]
+    pub fn is_on_disk(&self) -> bool {
+        self.superblock.is_on_disk
+    }
+
     /// `None` unless the inode is on a disk.
     #[inline]
     pub(crate) fn store(&self) -> Option<&dyn Store> {

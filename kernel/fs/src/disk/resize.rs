@@ -45,6 +45,8 @@ impl Inode {
             self.zero_within_page(store, whole.end * PAGE..end.min(size))?;
         }
         if !whole.is_empty() {
+            // The size on the disk grows as pages are written, so the last page must get there even if it then goes.
+            self.write_back(store, size.saturating_sub(1) / PAGE..whole.end)?;
             let _flushing = self.flushing.lock();
             store.punch(self, whole.start * PAGE..whole.end * PAGE)?;
             self.drop_pages(store, whole);

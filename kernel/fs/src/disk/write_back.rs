@@ -6,7 +6,7 @@ use crate::filesystem::Superblock;
 use crate::hooks::{HOOKS, Unmap};
 use crate::inode::State;
 use crate::types::{Errno, PAGE, Result};
-use crate::{Inode, Location};
+use crate::{Durability, Inode, Location};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -26,17 +26,6 @@ struct Orphan {
     number: u64,
     reserved: u64,
     next: Option<Box<Orphan>>,
-}
-
-/// How much of a file must survive a power cut.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// Nothing: its bytes only have to reach the device, and leave the cache, as for `O_DIRECT`.
-    Direct,
-    /// Its bytes, and what is needed to find them.
-    Data,
-    /// Its times too.
-    All,
 }
 
 pub(super) fn list_dirty(state: &mut State) {
@@ -200,6 +189,7 @@ impl Inode {
         let indices = crate::contents::indices_of(&bytes);
         self.write_back(store, indices.clone())?;
         match durability {
+            Durability::Written => {}
             Durability::Direct => _ = self.state().evict(indices, u64::MAX),
             Durability::Data => store.commit()?,
             Durability::All => self.write_times().and_then(|()| store.commit())?,

@@ -148,7 +148,7 @@ impl Mount {
 }
 
 impl Location {
-    fn is_mount_root(&self) -> bool {
+    pub fn is_mount_root(&self) -> bool {
         self.is(&self.mount.0.root)
     }
 
