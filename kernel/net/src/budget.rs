@@ -39,6 +39,10 @@ impl Budget {
         Self { sixteenth: bytes / 16, granted: Cell::new(0), reported: Cell::new(0), total, machine_has_room }
     }
 
+    pub fn eighth(&self) -> usize {
+        2 * self.sixteenth
+    }
+
     /// Whether a shard that keeps `used` bytes may keep `more`.
     #[inline(always)]
     pub fn allows(&self, claim: Claim, used: usize, more: usize) -> bool {

@@ -55,6 +55,11 @@ impl Memory {
         self.budget.allows(claim, self.used, cost(bytes))
     }
 
+    /// How far one socket's buffer may grow by itself.
+    pub fn largest_buffer(&self) -> u32 {
+        self.budget.eighth().try_into().unwrap_or(u32::MAX)
+    }
+
     /// Whether much has been freed, in which case the other shards may now have it.
     #[inline(always)]
     pub fn has_ebbed(&mut self) -> bool {

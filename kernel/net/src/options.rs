@@ -41,6 +41,10 @@ pub enum SocketOption {
     UrgentInline,
     MtuDiscovery,
     BindWithoutPort,
+    // The stack sets these: whether the program has set a buffer's size, and has chosen Reno by `TCP_CONGESTION`.
+    HasFixedSendBuffer,
+    HasFixedReceiveBuffer,
+    UsesReno,
     NoDelay,
     Cork,
     QuickAck,
@@ -189,8 +193,15 @@ impl Options {
             O::SendCoverage | O::ReceiveCoverage => value.clamp(8, 0xffff),
             O::MtuDiscovery => within(0, 5)?,
             O::Linger => value.max(-1),
-            O::SendBuffer => doubled.max(4608),
-            O::ReceiveBuffer => doubled.max(2304),
+            O::HasFixedSendBuffer | O::HasFixedReceiveBuffer | O::UsesReno => value,
+            O::SendBuffer => {
+                self.0[O::HasFixedSendBuffer as usize] = 1;
+                doubled.max(4608)
+            }
+            O::ReceiveBuffer => {
+                self.0[O::HasFixedReceiveBuffer as usize] = 1;
+                doubled.max(2304)
+            }
             O::TimeToLive if value == -1 => 64,
             O::TimeToLive => within(1, 255)?,
             O::TypeOfService => value & 0xff,

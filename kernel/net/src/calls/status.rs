@@ -104,6 +104,8 @@ impl<D: Device> Stack<D> {
             // Corking must not hold back what was written before, and is only waiting for a flush.
             SocketOption::Cork if was_corked != (value != 0) => connection.push(),
             SocketOption::QuickAck if value != 0 => connection.stop_delaying_acks(),
+            SocketOption::SendBuffer => connection.tuning.send = 0,
+            SocketOption::ReceiveBuffer => connection.tuning.receive = 0,
             _ => {}
         });
         Ok(())
@@ -135,6 +137,8 @@ impl<D: Device> Stack<D> {
                 (if entry.family == Family::Ipv4 { AF_INET } else { AF_INET6 }) as i32
             }
             (SocketOption::IsListening, kind) => matches!(kind, Kind::Listener(_)).into(),
+            (SocketOption::SendBuffer, Kind::Connection(it)) => it.send_buffer(&entry.options) as i32,
+            (SocketOption::ReceiveBuffer, Kind::Connection(it)) => it.receive_buffer(&entry.options) as i32,
             (SocketOption::MaxSegment, Kind::Connection(connection)) => connection.mss as i32,
             (SocketOption::MaxSegment, _) if !entry.options.is_on(option) => DEFAULT_MSS,
             _ => entry.options.get(option),

@@ -13,7 +13,9 @@ use crate::{
 
 const SOL_ICMPV6: u32 = 58;
 const ICMP_FILTER: u32 = 1;
-const CONGESTION_CONTROL: &[u8; 16] = b"reno\0\0\0\0\0\0\0\0\0\0\0\0";
+/// By the value of `SocketOption::UsesReno`.
+const ALGORITHMS: [&[u8]; 2] = [b"cubic", b"reno"];
+const ALGORITHM_NAME_LEN: usize = 16;
 
 impl<D: Device> Stack<D> {
     #[cold]
@@ -29,8 +31,10 @@ impl<D: Device> Stack<D> {
         let entry = self.table.get_mut(socket)?;
         let (group, joins) = match (level, name, &mut entry.kind) {
             (SOL_TCP, TCP_CONGESTION, Kind::Idle | Kind::Listener(_) | Kind::Connection(_)) => {
-                let is_ours = value.split(|&byte| byte == 0).next() == Some(&CONGESTION_CONTROL[..4]);
-                return if is_ours { Ok(()) } else { Err(Error::NoSuchAlgorithm) };
+                let name = value.split(|&byte| byte == 0).next();
+                let chosen =
+                    ALGORITHMS.iter().position(|&it| Some(it) == name).ok_or(Error::NoSuchAlgorithm)?;
+                return entry.options.set(SocketOption::UsesReno, chosen as i32);
             }
             (SOL_IP, IP_OPTIONS, _) if value.is_empty() => return Ok(()),
             (SOL_RAW | SOL_ICMPV6, ICMP_FILTER, Kind::Udp(udp)) if udp.protocol == Protocol::RawIcmp => {
@@ -70,7 +74,11 @@ impl<D: Device> Stack<D> {
         Ok(match (level, name, kind) {
             (SOL_TCP, _, Kind::Udp(_)) => return Err(Error::NotSupported),
             (SOL_TCP, TCP_INFO, _) => tcp::info::<D>(kind, self.link.mtu, self.now),
-            (SOL_TCP, TCP_CONGESTION, _) => CONGESTION_CONTROL.into(),
+            (SOL_TCP, TCP_CONGESTION, _) => {
+                let mut name = ALGORITHMS[options.amount(SocketOption::UsesReno) as usize].to_vec();
+                name.resize(ALGORITHM_NAME_LEN, 0);
+                name
+            }
             (SOL_IP, IP_OPTIONS, _) | (SOL_SOCKET, SO_BINDTODEVICE, _) => Vec::new(),
             (SOL_IP, IP_MULTICAST_IF, _) => options.get(SocketOption::MulticastAddress).to_le_bytes().into(),
             (SOL_IP, IP_MTU, _) | (SOL_IPV6, IPV6_MTU, _) => {

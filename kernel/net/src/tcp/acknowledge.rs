@@ -1,6 +1,8 @@
 //! What a segment's acknowledgement, window and SACK blocks mean for our sending.
 
-use super::{Connection, Context, Header, Seq, State, recovery::Cause, window::timestamp_at};
+use super::{
+    Connection, Context, Header, Seq, State, congestion::Ack, recovery::Cause, window::timestamp_at,
+};
 use crate::{
     Ready, SocketOption,
     time::{MILLISECOND, NEVER},
@@ -26,10 +28,11 @@ impl Connection {
                 }
             }
             if is_duplicate {
+                self.recovery.detect_lost_resends(self.unacked);
                 self.recovery.on_duplicate();
             }
             if self.recovery.suspects_loss(self.mss) {
-                self.congestion.on_loss(self.flight(), self.mss);
+                self.congestion.on_loss(self.flight() + acked, self.mss, cx.algorithm());
                 self.recovery.begin(Cause::Duplicates, self.outstanding());
             }
         }
@@ -60,13 +63,21 @@ impl Connection {
 
     fn advance(&mut self, header: &Header, acked: u32, cx: &mut Context) {
         let is_fin_acked = acked > self.sending.len();
-        if self.recovery.cause() != Some(Cause::Duplicates) {
-            self.congestion.on_ack(acked, self.flight(), self.mss);
+        if self.congestion.is_in_use(self.flight()) && self.recovery.cause() != Some(Cause::Duplicates) {
+            let ack = Ack {
+                bytes: acked,
+                flight: self.flight(),
+                mss: self.mss,
+                round_trip: self.rtt.smoothed,
+                now: cx.now,
+            };
+            self.congestion.on_ack(&ack, cx.algorithm());
+            self.tune_send_buffer(cx);
         }
         self.sending.consume(acked, cx.memory);
         self.unacked += acked;
         self.short_end.take_if(|end| *end <= self.unacked);
-        self.recovery.on_advance(self.unacked, acked, self.mss);
+        self.recovery.on_advance(self.outstanding(), acked, self.mss);
         self.measure_round_trip(header, cx.now);
         (self.timeouts, self.soft_error, self.waiting_since) = (0, None, cx.now);
         self.retransmit_at = if self.flight() == 0 { NEVER } else { cx.now + self.rtt.timeout() };

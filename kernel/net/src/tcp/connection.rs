@@ -6,10 +6,15 @@
 use core::ops::Range;
 
 use super::{
-    Seq, congestion::Congestion, receive_queue::ReceiveQueue, recovery::Recovery, rtt::Rtt,
+    Seq,
+    congestion::{Algorithm, Congestion},
+    receive_queue::ReceiveQueue,
+    recovery::Recovery,
+    rtt::Rtt,
     send_queue::SendQueue,
+    tuning::Tuning,
 };
-use crate::{Error, Ready, address::Flow, memory::Memory, options::Options, time::NEVER};
+use crate::{Error, Ready, SocketOption, address::Flow, memory::Memory, options::Options, time::NEVER};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -32,6 +37,12 @@ pub struct Context<'a> {
     pub now: u64,
     pub memory: &'a mut Memory,
     pub options: &'a Options,
+}
+
+impl Context<'_> {
+    pub(super) fn algorithm(&self) -> Algorithm {
+        if self.options.is_on(SocketOption::UsesReno) { Algorithm::Reno } else { Algorithm::Cubic }
+    }
 }
 
 pub struct Connection {
@@ -91,6 +102,7 @@ pub struct Connection {
     pub(super) recovery: Recovery,
     pub(super) rtt: Rtt,
     pub(super) retransmissions: u32,
+    pub tuning: Tuning,
 
     // Receiving.
     pub(super) received: ReceiveQueue,
@@ -163,6 +175,7 @@ impl Connection {
             recovery: Recovery::default(),
             rtt: Rtt::default(),
             retransmissions: 0,
+            tuning: Tuning::default(),
             received: ReceiveQueue::default(),
             window_end: Seq(0),
             last_ack_sent: Seq(0),

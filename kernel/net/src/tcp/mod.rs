@@ -22,6 +22,7 @@ mod seq;
 mod stream;
 mod time_wait;
 mod timers;
+mod tuning;
 mod window;
 
 pub use accept_queue::{AcceptOrder, Listener};

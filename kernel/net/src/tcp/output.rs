@@ -170,7 +170,7 @@ impl Connection {
         self.note_ack_sent(u32::from(header.window) << self.receive_scale());
         let end = stretch.seq + len + u32::from(has_fin);
         if stretch.seq != self.next {
-            self.recovery.on_resend(end);
+            self.recovery.on_resend(end, self.next);
             self.retransmissions = self.retransmissions.wrapping_add(1);
             self.rtt.on_resend();
             if offset == 0 {

@@ -10,7 +10,8 @@ use crate::{
     packet::Packet,
 };
 
-const MAX_AHEAD: usize = 512;
+/// Enough for the largest window that a buffer grows to, in full segments.
+const MAX_AHEAD: usize = 4608;
 
 #[derive(Default)]
 pub struct ReceiveQueue {

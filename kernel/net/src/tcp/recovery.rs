@@ -9,7 +9,7 @@ use core::ops::Range;
 use super::Seq;
 use crate::memory;
 
-const MAX_RANGES: usize = 32;
+const MAX_RANGES: usize = 256;
 const DUPLICATE_THRESHOLD: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,8 @@ struct Episode {
     until: Seq,
     /// All that is lost before this has been sent again.
     resent: Seq,
+    /// All that was lost before the first had been sent again when SND.NXT was the second.
+    watched: Option<(Seq, Seq)>,
 }
 
 #[derive(Default)]
@@ -43,16 +45,30 @@ impl Recovery {
             // The peer may have thrown away what it reported (RFC 2018, section 8).
             *self = Self::default();
         }
-        self.episode = Some(Episode { cause, until: outstanding.end, resent: outstanding.start });
+        self.episode =
+            Some(Episode { cause, until: outstanding.end, resent: outstanding.start, watched: None });
     }
 
-    pub fn on_resend(&mut self, end: Seq) {
+    pub fn on_resend(&mut self, end: Seq, next: Seq) {
         if let Some(episode) = &mut self.episode {
             episode.resent = end;
+            episode.watched.get_or_insert((end, next));
         }
     }
 
-    pub fn on_advance(&mut self, ack: Seq, acked: u32, mss: u32) {
+    /// If data that left after a resent segment has arrived without it, that is lost again (after RFC 8985). Waiting
+    /// for the timeout would cost the whole window.
+    #[cold]
+    pub fn detect_lost_resends(&mut self, unacked: Seq) {
+        if let (Some(episode), Some(highest)) = (&mut self.episode, self.sacked.last())
+            && episode.watched.take_if(|(_, next)| highest.end > *next).is_some()
+        {
+            episode.resent = unacked;
+        }
+    }
+
+    pub fn on_advance(&mut self, outstanding: Range<Seq>, acked: u32, mss: u32) {
+        let ack = outstanding.start;
         if !self.sacked.is_empty() {
             self.sacked.retain(|range| range.start > ack);
             memory::trim_vec(&mut self.sacked);
@@ -61,6 +77,9 @@ impl Recovery {
         self.duplicates = match &mut self.episode {
             Some(episode) => {
                 episode.resent = episode.resent.max(ack);
+                if episode.watched.is_some_and(|(end, _)| end <= ack) {
+                    episode.watched = (ack < episode.resent).then_some((episode.resent, outstanding.end));
+                }
                 self.duplicates.saturating_sub(acked / mss)
             }
             None => 0,

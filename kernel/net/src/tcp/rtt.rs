@@ -42,7 +42,7 @@ impl Rtt {
     pub fn on_ack(&mut self, ack: Seq, now: u64, echoed: impl FnOnce() -> Option<u64>) {
         let sample = match self.timed.take_if(|(end, _)| *end <= ack) {
             Some((_, sent_at)) => Some(now - sent_at),
-            None if self.backoff > 0 => echoed(),
+            None if self.backoff > 0 || self.smoothed == 0 => echoed(),
             None => None,
         };
         let Some(sample) = sample.map(|sample| sample.clamp(1, MAX)) else { return };

@@ -6,6 +6,7 @@ use alloc::{
     sync::Arc,
 };
 
+use super::Seq;
 use crate::{
     Chunk, Fault, MAX_SLICES, Slice,
     memory::{self, Claim, LARGE_CHUNK, Memory, SMALL_CHUNK},
@@ -15,6 +16,8 @@ struct Piece {
     chunk: Chunk,
     start: u32,
     end: u32,
+    /// Where the chunk's first byte is in the stream.
+    position: Seq,
 }
 
 impl Piece {
@@ -34,6 +37,8 @@ impl Piece {
 pub struct SendQueue {
     pieces: VecDeque<Piece>,
     len: u32,
+    /// Where the queue's first byte is in the stream.
+    position: Seq,
 }
 
 impl SendQueue {
@@ -79,7 +84,12 @@ impl SendQueue {
         if self.pieces.try_reserve(1).is_ok()
             && let Some(chunk) = memory.borrow_chunk(bytes, self.claim())
         {
-            self.pieces.push_back(Piece { chunk, start: 0, end: bytes.len() as u32 });
+            self.pieces.push_back(Piece {
+                chunk,
+                start: 0,
+                end: bytes.len() as u32,
+                position: self.position + self.len,
+            });
             self.len += bytes.len() as u32;
         }
     }
@@ -91,7 +101,12 @@ impl SendQueue {
             let is_bulk = wanted > SMALL_CHUNK || self.len as usize >= LARGE_CHUNK;
             let large = if is_bulk { memory.take_chunk(LARGE_CHUNK, Claim::Bulk) } else { None };
             let chunk = large.or_else(|| memory.take_chunk(SMALL_CHUNK, self.claim()))?;
-            self.pieces.push_back(Piece { chunk: Chunk::Buffer(chunk), start: 0, end: 0 });
+            self.pieces.push_back(Piece {
+                chunk: Chunk::Buffer(chunk),
+                start: 0,
+                end: 0,
+                position: self.position + self.len,
+            });
         }
         let Piece { chunk: Chunk::Buffer(buffer), end, .. } = self.pieces.back_mut()? else { return None };
         Some((&mut Arc::get_mut(buffer)?[*end as usize..], end))
@@ -101,6 +116,7 @@ impl SendQueue {
     pub fn consume(&mut self, count: u32, memory: &mut Memory) {
         let mut count = count.min(self.len);
         self.len -= count;
+        self.position += count;
         while let Some(piece) = self.pieces.pop_front_if(|piece| piece.len() <= count) {
             count -= piece.len();
             memory.release_chunk(piece.chunk);
@@ -114,9 +130,12 @@ impl SendQueue {
     /// Up to `len` bytes from `offset` on: fewer if they lie in more than `MAX_SLICES` chunks.
     pub fn payload(&self, mut offset: u32, len: u32) -> Payload<'_> {
         let mut pieces = self.pieces.iter();
-        while let Some(piece) = pieces.clone().next().filter(|piece| piece.len() <= offset) {
-            offset -= piece.len();
-            pieces.next();
+        if self.pieces.front().is_some_and(|first| first.len() <= offset) {
+            let wanted = self.position + offset;
+            pieces = self
+                .pieces
+                .range(self.pieces.partition_point(|piece| piece.position + piece.end <= wanted)..);
+            offset = pieces.clone().next().map_or(0, |piece| wanted - piece.position);
         }
         let reach = pieces.clone().take(MAX_SLICES).map(Piece::len).sum::<u32>().saturating_sub(offset);
         Payload { pieces, skip: offset, len: len.min(reach) }

@@ -41,7 +41,7 @@ impl Connection {
 
     #[inline]
     fn room(&self, cx: &Context) -> usize {
-        cx.options.amount(SocketOption::SendBuffer).saturating_sub(self.sending.len()) as usize
+        self.send_buffer(cx.options).saturating_sub(self.sending.len()) as usize
     }
 
     pub fn recv(
@@ -61,6 +61,7 @@ impl Connection {
         let count = self.received.peek(len, copy)?;
         if !flags.contains(MessageFlags::PEEK) {
             self.received.consume(count, cx.memory);
+            self.tune_receive_buffer(count as u32, cx);
             self.announce_room(count as u32, cx);
         }
         Ok(count)
@@ -81,7 +82,7 @@ impl Connection {
 
     /// A third of the buffer must be free, so that a woken writer has something worth doing.
     pub(super) fn has_room(&self, cx: &Context) -> bool {
-        self.sending.len() <= cx.options.amount(SocketOption::SendBuffer) / 3 * 2
+        self.sending.len() <= self.send_buffer(cx.options) / 3 * 2
             && cx.memory.allows(self.sending.claim(), SMALL_CHUNK)
     }
 

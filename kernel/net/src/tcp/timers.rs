@@ -93,7 +93,7 @@ impl Connection {
             self.owes_probe = true;
         } else {
             if self.recovery.cause().is_none() {
-                self.congestion.on_loss(self.flight(), self.mss);
+                self.congestion.on_loss(self.flight(), self.mss, cx.algorithm());
             }
             self.congestion.restart(self.mss);
             self.recovery.begin(Cause::Timeout, self.outstanding());

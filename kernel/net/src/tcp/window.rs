@@ -9,7 +9,6 @@ use super::{
     segment::{Flags, Timestamp},
 };
 use crate::{
-    SocketOption,
     memory::Claim,
     time::{MILLISECOND, NEVER},
 };
@@ -36,7 +35,7 @@ impl Connection {
         if !cx.memory.allows(Claim::Bulk, PRESSURE_MARGIN) {
             return if self.received.is_empty() { PRESSURE_WINDOW } else { 0 };
         }
-        let limit = cx.options.amount(SocketOption::ReceiveBuffer);
+        let limit = self.receive_buffer(cx.options);
         let free = limit.saturating_sub(self.received.len());
         // Avoids the silly window syndrome (RFC 1122, 4.2.3.3).
         if free < self.mss.min(limit / 2) { 0 } else { free }

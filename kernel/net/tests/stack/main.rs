@@ -6,6 +6,7 @@ mod fuzz;
 mod ip;
 mod ipv6;
 mod linux_peer;
+mod long_paths;
 mod resources;
 mod segments;
 mod semantics;

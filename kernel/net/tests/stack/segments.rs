@@ -92,14 +92,14 @@ fn slow_start_begins_at_ten_segments_and_doubles() {
 }
 
 #[test]
-fn sack_repeats_only_the_holes_and_halves_the_window() {
+fn sack_repeats_only_the_holes_and_cuts_the_window_by_three_tenths() {
     let (mut script, socket) = Script::connected();
     script.write(socket, 10_000);
     assert_eq!(script.sack(1, &[(1001, 2001)]), NOTHING);
     assert_eq!(script.sack(1, &[(3001, 9001), (1001, 2001)]), ["1+1000 ack 1", "2001+1000 ack 1"]);
     assert_eq!(script.sack(2001, &[(3001, 10_001)]), NOTHING);
     assert_eq!(script.ack(1, 10_001), NOTHING);
-    assert_eq!(script.write(socket, 20_000).len(), 5);
+    assert_eq!(script.write(socket, 20_000).len(), 7);
 }
 
 #[test]

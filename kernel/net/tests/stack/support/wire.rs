@@ -18,6 +18,8 @@ pub const ROUGH: Faults = Faults { loss: 5, duplication: 5, reordering: 10, corr
 pub struct Wire {
     pub faults: Faults,
     pub delay: u64,
+    /// Loses one frame in this many, at random, besides what `faults` loses.
+    pub rare_loss: Option<u32>,
     random: fastrand::Rng,
     frames: BTreeMap<(u64, u64), Vec<u8>>,
     pub count: u64,
@@ -25,7 +27,14 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(seed: u64, faults: Faults) -> Self {
-        Self { faults, delay: MS, random: fastrand::Rng::with_seed(seed), frames: BTreeMap::new(), count: 0 }
+        Self {
+            faults,
+            delay: MS,
+            rare_loss: None,
+            random: fastrand::Rng::with_seed(seed),
+            frames: BTreeMap::new(),
+            count: 0,
+        }
     }
 
     pub fn put(&mut self, now: u64, frames: Vec<Vec<u8>>) {
@@ -39,7 +48,9 @@ impl Wire {
                 self.count += 1;
                 let detour =
                     if self.chance(self.faults.reordering) { self.random.u64(..10 * self.delay) } else { 0 };
-                if !self.chance(self.faults.loss) {
+                if !self.chance(self.faults.loss)
+                    && self.rare_loss.is_none_or(|odds| self.random.u32(..odds) != 0)
+                {
                     self.frames.insert((now + self.delay + detour, self.count), frame.clone());
                 }
             }
