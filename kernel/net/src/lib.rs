@@ -44,7 +44,7 @@ pub use error::{Error, Fault, Result};
 pub use interface::{Interface, group_mac};
 pub use inventory::DeviceInfo;
 pub use link::{Extent, Route};
-pub use memory::trim_vec;
+pub use memory::{trim, trim_vec};
 pub use options::SocketOption;
 pub use shard::{Share, Steering};
 pub use stack::Stack;

@@ -12,9 +12,13 @@ use crate::{IS_SHARDED, Kernel, Network, Socket, Stack, State, socket::Replicas}
 impl<K: Kernel> Network<K> {
     /// Runs a call that asks about the socket or moves its data. `call` runs under a spin lock.
     #[inline(always)]
-    pub fn with<T>(&self, socket: &Socket, call: impl FnOnce(&mut Stack<K>, Handle) -> T) -> T {
+    pub fn with<T>(
+        &self,
+        socket: &Socket,
+        call: impl FnOnce(&mut Stack<K>, Handle) -> Result<T>,
+    ) -> Result<T> {
         let (shard, handle) = socket.place();
-        self.with_shard(shard, |state| call(&mut state.stack, handle))
+        self.attempt(shard, |state| call(&mut state.stack, handle))
     }
 
     /// Runs a call that changes the socket itself: setting an option, `shutdown` or `disconnect`.
@@ -55,20 +59,21 @@ impl<K: Kernel> Network<K> {
         })
     }
 
-    /// The oldest connection of any shard, and its peer. `watcher` is only called if there is one.
+    /// The oldest connection of any shard, with its watcher and its peer. `new_watcher` is only called if there is one.
     pub fn accept(
         &self,
         listener: &Socket,
-        watcher: impl Fn() -> K::Watcher,
-    ) -> Result<(Socket, SocketAddr)> {
+        new_watcher: impl Fn() -> K::Watcher,
+    ) -> Result<(Socket, K::Watcher, SocketAddr)> {
         loop {
             let oldest = listener
                 .replicas()
                 .and_then(|it| it.order.next_shard().map(|shard| (shard, it.handles[shard])));
             let (shard, handle) = oldest.unwrap_or_else(|| listener.place());
-            let result = self.with_shard(shard, |state| {
+            let result = self.attempt(shard, |state| {
                 let (handle, peer) = state.stack.accept(handle)?;
-                Ok((self.adopt(shard, state, handle, Protocol::Tcp, watcher())?, peer))
+                let watcher = new_watcher();
+                Ok((self.adopt(shard, state, handle, Protocol::Tcp, watcher.clone())?, watcher, peer))
             });
             // Another CPU may have taken that one, while other shards have more.
             if oldest.is_none() || !matches!(result, Err(Error::WouldBlock)) {
@@ -91,9 +96,14 @@ impl<K: Kernel> Network<K> {
         )
     }
 
+    /// Notifies no watcher.
     #[inline(always)]
     pub fn readiness(&self, socket: &Socket) -> Ready {
-        self.with(socket, |stack, handle| stack.readiness(handle))
+        let (shard, handle) = socket.place();
+        let mut state = self.shards.get(shard).state.lock();
+        let ready = state.stack.readiness(handle);
+        self.release_quietly(shard, state);
+        ready
     }
 
     /// Later calls on the socket give `BadSocket`.
@@ -108,6 +118,18 @@ impl<K: Kernel> Network<K> {
                 states.iter_mut().zip(&replicas.handles).for_each(|(state, &it)| _ = state.close(it))
             });
         }
+    }
+
+    /// A call that would block notifies no watcher, so its thread cannot miss an event before it begins to wait.
+    #[inline(always)]
+    fn attempt<T>(&self, shard: usize, action: impl FnOnce(&mut State<K>) -> Result<T>) -> Result<T> {
+        let mut state = self.shards.get(shard).state.lock();
+        let result = action(&mut state);
+        match result {
+            Err(Error::WouldBlock) => self.release_quietly(shard, state),
+            _ => self.release(shard, state),
+        }
+        result
     }
 
     fn needs_replicas(&self, socket: &Socket) -> bool {

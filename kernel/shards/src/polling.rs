@@ -178,6 +178,28 @@ impl<K: Kernel> Network<K> {
         }
     }
 
+    /// As [`Self::release`], but gives no events. Its caller may hold locks that those take, or be about to wait for one.
+    #[inline(always)]
+    pub(crate) fn release_quietly(&self, index: usize, state: SpinGuard<'_, State<K>>) {
+        if state.stack.flush_need() != FlushNeed::None {
+            self.flush_soon(index);
+        }
+    }
+
+    #[inline(always)]
+    fn flush_soon(&self, index: usize) {
+        let cpu = self.cpu();
+        cpu.unflushed.store(cpu.unflushed.load() | 1 << if IS_SHARDED { index } else { 0 });
+        if cpu.poll_at.load() == NEVER {
+            self.start_polling();
+        }
+    }
+
+    #[inline(never)]
+    fn start_polling(&self) {
+        self.poll_by(K::now() + BATCH_NANOSECONDS);
+    }
+
     /// Returns the time if frames were sent, of which the device must be told.
     #[inline(never)]
     fn follow_up(&self, index: usize, state: &mut State<K>) -> Option<u64> {
@@ -188,11 +210,7 @@ impl<K: Kernel> Network<K> {
             return (state.stack.frames_sent() != sent).then_some(now);
         }
         if state.stack.flush_need() == FlushNeed::Soon {
-            let cpu = self.cpu();
-            cpu.unflushed.store(cpu.unflushed.load() | 1 << if IS_SHARDED { index } else { 0 });
-            if cpu.poll_at.load() == NEVER {
-                self.poll_by(K::now() + BATCH_NANOSECONDS);
-            }
+            self.flush_soon(index);
         }
         state.deliver_events();
         None

@@ -1,35 +1,28 @@
-//! What stands for the network in the variant that has none.
+//! What stands for the network in the variants that have none. `mod.rs` says what each function is for.
 
-use crate::Kernel;
 use unikiln_abi::command_line::CommandLine;
+use unikiln_fs::Location;
 
-#[derive(Default)]
-pub struct Network {}
+pub fn start(_: CommandLine, _rules: Option<&[u8]>, _root: &Location) {}
 
-impl Network {
-    pub fn deadline(&self) -> u64 {
-        crate::task::scheduler::NEVER
-    }
+pub fn shut_down() {}
+
+pub fn deadline() -> u64 {
+    crate::sched::NEVER
 }
 
-impl Kernel {
-    pub fn start_network(&mut self, _: CommandLine, _: Option<&[u8]>) {}
+pub fn handle_interrupt(_has_fired: bool, _now: u64) {}
 
-    pub fn network_interrupt(&mut self, _: bool, _: u64) {}
+pub fn deliver_events() {}
 
-    pub fn pass_on_network_events(&mut self) {}
+pub fn poll() {}
 
-    pub fn poll_network(&mut self) {}
+pub fn flush() {}
 
-    pub fn flush_network(&mut self) {}
+pub fn quiet() -> bool {
+    true
+}
 
-    pub fn lend(&mut self, _: crate::file::FileId, _: &'static [u8]) -> usize {
-        0
-    }
-
-    pub fn quiet_network(&mut self) -> bool {
-        true
-    }
-
-    pub fn close_network(&mut self) {}
+pub fn shrink() -> bool {
+    false
 }

@@ -1,44 +1,84 @@
-//! The stack's device: the driver, behind the image's input rules in the variant that can run them.
+//! The stacks' device: the driver, behind the image's input rules in the variant that can run them.
 
-pub use chosen::*;
+use alloc::boxed::Box;
+use unikiln_hal::{self as hal, Nic};
+use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
 
 #[cfg(feature = "firewall")]
-mod chosen {
-    use unikiln_firewall::{Filter, Guard, Program};
-    use unikiln_hal::{self as hal, Nic, PAGE_BYTES, console, time};
+pub struct Device(unikiln_firewall::Guard<Nic>);
+#[cfg(not(feature = "firewall"))]
+pub struct Device(Nic);
 
-    pub type Device = Guard<Nic>;
-
-    pub fn guard(nic: Nic, rules: Option<&[u8]>, uses_dhcp: bool) -> Device {
+#[cfg(feature = "firewall")]
+impl Device {
+    pub fn new(nic: Nic, rules: Option<&[u8]>, uses_dhcp: bool) -> Self {
+        use unikiln_firewall::{Filter, Guard, Program};
         let filter = rules.map(|rules| {
             let Some(program) = Program::decode(rules) else {
                 hal::start_failed(format_args!("The image's rules are damaged. Build it again."))
             };
-            let table_bytes = hal::memory_use().total_pages * PAGE_BYTES / 32;
+            let table_bytes = hal::memory_use().total_pages * hal::PAGE_BYTES / 32;
             Filter::new(program, &hal::entropy().as_chunks().0[0], table_bytes)
         });
-        Guard::new(nic, filter, uses_dhcp, time::now)
+        Self(Guard::new(nic, filter, uses_dhcp, hal::time::now))
     }
 
-    pub fn log_counters(device: &mut Device) {
-        if let Some(filter) = &mut device.filter {
-            filter.program.take_counts(&mut console::log);
+    pub fn log_counters(&mut self) {
+        if let Some(filter) = &mut self.0.filter {
+            filter.program.take_counts(&mut hal::console::log);
         }
     }
 }
 
 #[cfg(not(feature = "firewall"))]
-mod chosen {
-    use unikiln_hal::{self as hal, Nic};
-
-    pub type Device = Nic;
-
-    pub fn guard(nic: Nic, rules: Option<&[u8]>, _: bool) -> Device {
+impl Device {
+    pub fn new(nic: Nic, rules: Option<&[u8]>, _uses_dhcp: bool) -> Self {
         if rules.is_some() {
             hal::start_failed(format_args!("This kernel cannot run rules. Build the image with them."))
         }
-        nic
+        Self(nic)
     }
 
-    pub fn log_counters(_: &mut Device) {}
+    pub fn log_counters(&mut self) {}
+}
+
+impl unikiln_net::Device for Device {
+    fn capabilities(&self) -> Capabilities {
+        self.0.capabilities()
+    }
+
+    #[inline(always)]
+    fn receive(&mut self) -> Option<Incoming> {
+        self.0.receive()
+    }
+
+    #[inline(always)]
+    fn recycle(&mut self, buffer: Box<[u8]>) {
+        self.0.recycle(buffer);
+    }
+
+    #[inline(always)]
+    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
+        self.0.transmit(frame)
+    }
+}
+
+impl unikiln_shards::Driver for Device {
+    #[inline(always)]
+    fn kick(&mut self) {
+        self.0.kick();
+    }
+
+    #[inline(always)]
+    fn has_frames(&self) -> bool {
+        self.0.has_frames()
+    }
+
+    fn request_interrupt(&mut self) {
+        self.0.request_interrupt();
+    }
+
+    fn acknowledge_interrupt(&mut self) {
+        self.0.acknowledge_interrupt();
+    }
 }

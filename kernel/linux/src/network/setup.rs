@@ -1,81 +1,88 @@
 //! Bringing the network up before the program starts, and closing its connections after it ends.
 
-use super::{Stack, device};
-use crate::Kernel;
-use crate::file::Object;
-use alloc::{boxed::Box, vec::Vec};
+use super::{NETWORK, device::Device, name_service};
+use crate::sched::cpu;
+use alloc::vec::Vec;
 use core::net::Ipv4Addr;
 use unikiln_abi::command_line::CommandLine;
-use unikiln_hal::{self as hal, Nic, PAGE_BYTES, console, time};
+use unikiln_fs::Location;
+use unikiln_hal::{self as hal, Nic, PAGE_BYTES, console, smp, time};
 use unikiln_net::{Addressing, Config, Ipv4Config};
+use unikiln_shards::Network;
 
 const DHCP_WAIT_NANOSECONDS: u64 = 5_000_000_000;
 /// How long peers may take to acknowledge more of what the program wrote once it has ended, and then to close.
 const DATA_WAIT_NANOSECONDS: u64 = 2_000_000_000;
 const CLOSE_WAIT_NANOSECONDS: u64 = 20_000_000;
-/// The device's interrupts may go to another processor, which cannot enter the kernel meanwhile.
+/// The device's interrupts may go to another CPU, which then does not wake this one.
 const CLOSE_POLL_NANOSECONDS: u64 = 1_000_000;
 
-impl Kernel {
-    pub fn start_network(&mut self, command_line: CommandLine, rules: Option<&[u8]>) {
-        let setting = command_line.settings(b"ip=").last().unwrap_or(b"dhcp");
-        let is_off = matches!(setting, b"off" | b"none");
-        let Some(addressing) = addressing(setting).or(is_off.then_some(Addressing::Dhcp)) else {
-            hal::start_failed(format_args!(
-                "The ip= setting is not valid. Write ip=ADDRESS::GATEWAY:MASK or ip=dhcp."
-            ))
-        };
-        let nic = if is_off { None } else { Nic::open() };
-        let nic = nic.map(|nic| device::guard(nic, rules, matches!(addressing, Addressing::Dhcp)));
-        let has_device = nic.is_some();
-        let config = Config {
-            memory_budget_bytes: hal::memory_use().total_pages * PAGE_BYTES / 4,
-            seed: self.random_bytes(),
-            addressing,
-        };
-        self.network.stack = Some(Box::new(Stack::new(config, nic)));
-        self.network.poll_at = 0;
-        if !has_device {
+pub fn start(command_line: CommandLine, rules: Option<&[u8]>, root: &Location) {
+    let setting = command_line.settings(b"ip=").last().unwrap_or(b"dhcp");
+    let is_off = matches!(setting, b"off" | b"none");
+    let Some(addressing) = addressing(setting).or(is_off.then_some(Addressing::Dhcp)) else {
+        hal::start_failed(format_args!(
+            "The ip= setting is not valid. Write ip=ADDRESS::GATEWAY:MASK or ip=dhcp."
+        ))
+    };
+    let nic = if is_off { None } else { Nic::open() };
+    let device = nic.map(|nic| Device::new(nic, rules, matches!(addressing, Addressing::Dhcp)));
+    let has_device = device.is_some();
+    let mut config = Config {
+        memory_budget_bytes: hal::memory_use().total_pages * PAGE_BYTES / 4,
+        seed: [0; 32],
+        addressing,
+        machine_has_room: hal::has_room_for,
+    };
+    hal::random::fill(&mut config.seed);
+    let network = NETWORK.set(Network::new(config, device, smp::cpu_count()));
+    if !has_device {
+        return;
+    }
+    name_service::start(root);
+    network.start();
+    let has_address = || network.with_interface(|stack| stack.ipv4()).is_some();
+    let limit = time::now() + DHCP_WAIT_NANOSECONDS;
+    while !has_address() && halt(limit) < limit {}
+    name_service::update();
+    if !has_address() {
+        console::log(format_args!("No DHCP server has answered. The program starts without an address."));
+    }
+}
+
+/// Linux would go on sending after the program's end. Here the machine ends with it, so it waits while that gets on.
+pub fn shut_down() {
+    let Some(network) = NETWORK.get() else { return };
+    network.for_each_stack(|stack| stack.close_all());
+    network.with_device(Device::log_counters);
+    let (mut unsent, mut limit) = (usize::MAX, 0);
+    loop {
+        network.run_all();
+        let (mut bytes, mut connections) = (0, 0);
+        network.for_each_stack(|stack| {
+            bytes += stack.stats().buffer_bytes;
+            connections += stack.stats().connections;
+        });
+        let left = bytes + connections;
+        if left < unsent {
+            let wait = if bytes > 0 { DATA_WAIT_NANOSECONDS } else { CLOSE_WAIT_NANOSECONDS };
+            (unsent, limit) = (left, time::now() + wait);
+        }
+        if left == 0 || halt(limit.min(time::now() + CLOSE_POLL_NANOSECONDS)) >= limit {
             return;
         }
-        self.create_resolver_file();
-        self.network.stack().start_ipv6();
-        let limit = time::now() + DHCP_WAIT_NANOSECONDS;
-        if matches!(addressing, Addressing::Dhcp) {
-            self.run_stack(time::now());
-            while self.network.stack().ipv4().is_none() && self.idle(limit) < limit {}
-        }
-        self.update_name_service();
-        if self.network.stack().ipv4().is_none() {
-            console::log(format_args!("No DHCP server has answered. The program starts without an address."));
-        }
     }
+}
 
-    /// Linux would go on sending after the program's end. Here the machine ends with it, so it waits while that gets on.
-    pub fn close_network(&mut self) {
-        let sockets = self.files.iter().filter_map(|(_, file)| {
-            if let Object::Socket(socket) = file.object { Some(socket) } else { None }
-        });
-        for socket in sockets.collect::<Vec<_>>() {
-            self.network.stack().close(socket);
-        }
-        self.network.stack().device_mut().into_iter().for_each(device::log_counters);
-        self.alarms = Default::default();
-        let (mut unsent, mut limit) = (usize::MAX, 0);
-        loop {
-            self.flush_network();
-            let stats = self.network.stack().stats();
-            let left = stats.buffer_bytes + stats.connections;
-            if left < unsent {
-                let wait =
-                    if stats.buffer_bytes > 0 { DATA_WAIT_NANOSECONDS } else { CLOSE_WAIT_NANOSECONDS };
-                (unsent, limit) = (left, time::now() + wait);
-            }
-            if left == 0 || self.idle(limit.min(time::now() + CLOSE_POLL_NANOSECONDS)) >= limit {
-                return;
-            }
-        }
+/// Waits for the network, or until `limit`, while no thread runs on this CPU. Returns the time.
+fn halt(limit: u64) -> u64 {
+    if NETWORK.prepare_to_sleep() {
+        cpu::interrupt_by(limit.min(NETWORK.deadline()));
+        hal::idle();
     }
+    let (interrupts, now) = (cpu::take_interrupts(), time::now());
+    NETWORK.on_interrupt(interrupts.network, now);
+    now
 }
 
 /// Linux's `ip=ADDRESS:SERVER:GATEWAY:MASK:HOST:DEVICE:METHOD:DNS:DNS`, or a method alone.

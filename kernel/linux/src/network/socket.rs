@@ -1,70 +1,146 @@
-//! Internet sockets as files.
+//! Internet and netlink sockets as files. Their state is in a shard of the network, under its lock.
 
-use crate::buffers::Buffers;
-use crate::file::watch::Events;
-use crate::file::{FileId, Object, io::Message};
-use crate::{Errno, Kernel, Result};
-use linux_raw_sys::general::{O_RDWR, POLLIN, POLLOUT};
-use unikiln_net::{Fault, MessageFlags, Ready, Socket};
+use super::{NETWORK, Stack, Timeouts};
+use crate::file::{Kind, Message, Object, OpenFile, Timeout, buffers::Buffers};
+use crate::sched::{Events, WaitQueue};
+use crate::{Errno, Outcome, Result, budget::ensure_room};
+use alloc::{boxed::Box, vec::Vec};
+use core::net::SocketAddr;
+use linux_raw_sys::general::{POLLIN, POLLOUT};
+use unikiln_hal::sync::Shared;
+use unikiln_net::{Family, Fault, MessageFlags, Overrides, Protocol, Ready, Socket as Handle};
+
+pub struct InternetSocket {
+    socket: unikiln_shards::Socket,
+    /// Its shard holds them too.
+    watchers: Shared<WaitQueue>,
+    pub timeouts: Timeouts,
+}
+
+/// The control messages of a datagram, for `Message::ancillary`.
+#[derive(Default)]
+pub struct Ancillary {
+    pub to_send: Overrides,
+    /// The level, kind and data of each.
+    pub received: Vec<(u32, u32, Vec<u8>)>,
+}
 
 /// Adds `POLLRDNORM` and `POLLWRNORM`, which lie six bits above their plain kinds.
+#[inline(always)]
 pub(super) fn events(ready: Ready) -> Events {
     ready.bits() | (ready.bits() & (POLLIN | POLLOUT)) << 6
 }
 
-impl Kernel {
-    /// Returns a descriptor, or else closes the socket.
-    pub fn open_socket(&mut self, socket: Socket, flags: u32) -> Result {
-        let file = self.create_file(Object::Socket(socket), O_RDWR | flags, None);
-        if self.network.files.len() <= socket.index() {
-            self.network.files.resize(socket.index() + 1, 0);
-        }
-        self.network.files[socket.index()] = file;
-        self.install(file, flags, 0)
+impl InternetSocket {
+    pub fn open(family: Family, protocol: Protocol) -> Result<Box<Self>> {
+        ensure_room()?;
+        let watchers = Shared::<WaitQueue>::default();
+        let socket = NETWORK.open(family, protocol, watchers.clone())?;
+        Ok(Box::new(Self { socket, watchers, timeouts: Timeouts::default() }))
     }
 
-    pub fn close_socket(&mut self, socket: Socket) {
-        self.network.stack().close(socket);
-        self.note_socket_activity();
+    pub fn protocol(&self) -> Protocol {
+        self.socket.protocol()
     }
 
+    /// Runs a call that asks about the socket, under a spin lock.
     #[inline]
-    pub fn socket_readiness(&mut self, socket: Socket) -> Events {
-        events(self.network.stack().readiness(socket))
+    pub fn ask<T>(&self, call: impl FnOnce(&mut Stack, Handle) -> unikiln_net::Result<T>) -> Result<T> {
+        Ok(NETWORK.with(&self.socket, call)?)
     }
 
-    #[inline]
-    pub fn receive(&mut self, socket: Socket, to: &mut Buffers, message: &mut Message) -> Result {
+    /// Runs a call that sets an option, shuts the socket down or disconnects it, under a spin lock.
+    pub fn change(&self, call: &dyn Fn(&mut Stack, Handle) -> unikiln_net::Result<()>) -> Result<()> {
+        Ok(NETWORK.change(&self.socket, call)?)
+    }
+
+    pub fn bind(&self, address: SocketAddr) -> Result<()> {
+        Ok(NETWORK.bind(&self.socket, address)?)
+    }
+
+    pub fn listen(&self, backlog: i32) -> Result<()> {
+        Ok(NETWORK.listen(&self.socket, backlog)?)
+    }
+
+    pub fn accept(&self) -> Result<(Box<Self>, SocketAddr)> {
+        let (socket, watchers, peer) = NETWORK.accept(&self.socket, Shared::default)?;
+        Ok((Box::new(Self { socket, watchers, timeouts: self.timeouts.clone() }), peer))
+    }
+
+    /// For TCP: `EINPROGRESS`, then `EALREADY` until the outcome is known, then that outcome once.
+    pub fn connect(&self, address: SocketAddr) -> Result<()> {
+        Ok(NETWORK.connect(&self.socket, address)?)
+    }
+}
+
+impl Object for InternetSocket {
+    fn kind(&self) -> Kind {
+        Kind::Socket
+    }
+
+    fn read(&self, _: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
         let flags = MessageFlags::from_bits_truncate(message.flags);
-        let received = self
-            .network
-            .stack()
-            .recv(socket, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
+        let received = NETWORK.with(&self.socket, |stack, handle| {
+            let received = stack
+                .recv(handle, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
+            if message.ancillary.is_some() {
+                collect_control_messages(stack, handle, message);
+            }
+            Ok(received)
+        })?;
         if flags.contains(MessageFlags::PEEK) && to.has_faulted() {
             // Nothing was consumed, so the next try starts from the beginning.
-            return Err(Errno::EFAULT);
+            return Err(Errno::EFAULT.into());
         }
         (message.address, message.datagram_bytes) = (received.from, received.from.map(|_| received.full_len));
-        self.note_socket_activity();
         Ok(received.len)
     }
 
-    #[inline]
-    pub fn send(&mut self, socket: Socket, from: &mut Buffers, message: &Message) -> Result {
+    fn write(&self, _: &OpenFile, from: &mut Buffers, message: &Message) -> Outcome {
         let flags = MessageFlags::from_bits_truncate(message.flags);
-        let sent = self.network.stack().send(socket, from.len(), message.address, flags, |offset, piece| {
-            from.fetch(offset, piece).map_err(|_| Fault)
-        });
-        self.note_socket_activity();
-        Ok(sent?)
+        Ok(NETWORK.with(&self.socket, |stack, handle| {
+            if let Some(Ancillary { to_send, .. }) =
+                message.ancillary.as_ref().and_then(|any| any.downcast_ref())
+            {
+                stack.override_next_send(handle, *to_send);
+            }
+            stack.send(handle, from.len(), message.address, flags, |offset, piece| {
+                from.fetch(offset, piece).map_err(|_| Fault)
+            })
+        })?)
     }
 
-    /// Sends the start of `bytes` with no copy, if the file is a connection that takes them now. Returns how many.
-    #[inline]
-    pub fn lend(&mut self, file: FileId, bytes: &'static [u8]) -> usize {
-        let Object::Socket(socket) = self.files[file].object else { return 0 };
-        let count = self.network.stack().lend(socket, bytes);
-        self.note_socket_activity();
-        count
+    fn lend(&self, bytes: &'static [u8]) -> usize {
+        self.ask(|stack, handle| Ok(stack.lend(handle, bytes))).unwrap_or(0)
+    }
+
+    fn readiness(&self) -> Events {
+        events(NETWORK.readiness(&self.socket))
+    }
+
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        Some(&self.watchers)
+    }
+
+    fn timeout(&self, events: Events) -> Option<Timeout> {
+        self.timeouts.get(events)
+    }
+
+    fn unread_bytes(&self, _: &OpenFile) -> Result {
+        self.ask(|stack, handle| stack.unread_bytes(handle))
+    }
+}
+
+impl Drop for InternetSocket {
+    fn drop(&mut self) {
+        NETWORK.close(&self.socket);
+    }
+}
+
+#[cold]
+fn collect_control_messages(stack: &Stack, handle: Handle, message: &mut Message) {
+    if let Some(Ancillary { received, .. }) = message.ancillary.as_mut().and_then(|any| any.downcast_mut()) {
+        received.clear();
+        stack.control_messages(handle, &mut |level, kind, data| received.push((level, kind, data.into())));
     }
 }

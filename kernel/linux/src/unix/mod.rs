@@ -1,16 +1,25 @@
 //! Unix sockets. Each has a queue of what it has been sent, and a sender waits while that queue is over its own limit.
-//! A socket that is only reachable from inside such a queue, its own included, is never freed.
+//!
+//! Peers hold each other's [`Endpoint`], which outlives the socket as an empty shell. Where locks nest, the
+//! order is: a client that is not yet connected, a listener, a connection in that listener's queue.
 
 mod connect;
+mod in_flight;
+mod names;
 mod transfer;
 
-use crate::Kernel;
-use crate::file::watch::{Events, IN, OUT};
-use crate::file::{FileId, Object};
+use crate::file::{Kind, Message, Object, OpenFile, Timeout, buffers::Buffers};
+use crate::network::Timeouts;
+use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
+use crate::{Errno, Outcome, Result, budget::ensure_room, errno::ensure, process::Process};
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
-use linux_raw_sys::general::{O_RDWR, POLLERR, POLLHUP, POLLRDHUP};
+pub use connect::BACKLOG_ROOM;
+use linux_raw_sys::general::{POLLERR, POLLHUP, POLLRDHUP};
 use linux_raw_sys::net::{SOCK_DGRAM, SOCK_STREAM};
-use unikiln_fs::Inode;
+pub use names::{Address, Name, find};
+pub use transfer::Envelope;
+use transfer::Queue;
+use unikiln_hal::sync::{AtomicBool, AtomicUsize, Rank, Shared, SpinLock, Weak};
 
 /// Linux's default size of a socket's buffer.
 const DEFAULT_CAPACITY: usize = 212_992;
@@ -18,126 +27,231 @@ const DEFAULT_CAPACITY: usize = 212_992;
 /// A process, a user and a group, as in `struct ucred`.
 pub type Identity = [u32; 3];
 
-/// What travels beside the data.
-#[derive(Clone, Default)]
-pub struct Envelope {
-    /// The destination's `sun_path` on the way in, and the sender's on the way out.
-    pub name: Vec<u8>,
-    /// A queue, or the reader that is given them, holds each. A sender only names them.
-    pub files: Vec<FileId>,
-    pub sender: Option<Identity>,
+pub fn identity_of(process: &Process) -> Identity {
+    let [uids, gids] = process.credentials().ids;
+    [process.pid.0, uids[1], gids[1]]
 }
 
-struct Packet {
-    bytes: Vec<u8>,
-    envelope: Envelope,
+/// Dropping it closes the socket.
+pub struct UnixSocket {
+    end: Shared<Endpoint>,
+    pub timeouts: Timeouts,
+}
+
+/// What other sockets see of a socket.
+pub struct Endpoint {
+    /// `SOCK_*`.
+    kind: u32,
+    state: SpinLock<State>,
+    watchers: WaitQueue,
+    /// What its queue counts for. Written under the lock.
+    load: AtomicUsize,
+    /// `SO_PASSCRED`.
+    passes_identity: AtomicBool,
+    /// A connection that waits for `accept`. Its owner may yet ask who has sent its data.
+    is_unaccepted: AtomicBool,
 }
 
 #[derive(Default)]
-pub struct Socket {
-    /// `SOCK_*`.
-    pub kind: u32,
-    /// Its `sun_path`, which is empty until it is bound. An abstract one starts with a NUL.
-    pub name: Vec<u8>,
-    /// That of the socket that it is, or once was, connected to.
-    pub peer_name: Option<Vec<u8>>,
-    pub peer_identity: Option<Identity>,
+struct State {
+    name: Name,
+    /// Keeps the inode that it is bound to, and so its number.
+    file: Option<unikiln_fs::Location>,
+    peer: Option<Shared<Endpoint>>,
+    /// For a listener, its own when it began to listen.
+    peer_identity: Option<Identity>,
     /// For sending, and for receiving. As on Linux, the second has no effect.
-    pub capacities: [usize; 2],
-    pub passes_identity: bool,
-    /// Its peer was closed with data unread.
-    pub was_reset: bool,
+    capacities: [usize; 2],
     /// The most connections that may wait to be accepted, once it listens.
-    pub backlog: Option<usize>,
-    waiting: VecDeque<FileId>,
-    /// Held in the filesystem, while it is bound there.
-    inode: Option<Inode>,
-    peer: Option<FileId>,
-    /// The sockets that are connected to it, or that have found it full.
-    senders: Vec<FileId>,
-    queue: VecDeque<Packet>,
-    /// What the queue counts for, and how much of its first packet has been read.
-    load: usize,
-    consumed: usize,
+    backlog: Option<usize>,
+    unaccepted: VecDeque<Box<UnixSocket>>,
+    queue: Queue,
+    /// Datagram sockets that have found it full.
+    blocked: Vec<Weak<Endpoint>>,
+    /// Its peer was closed with data unread.
+    was_reset: bool,
     has_stopped_reading: bool,
     has_stopped_writing: bool,
+    is_closed: bool,
 }
 
-impl Socket {
-    pub fn unread_bytes(&self) -> usize {
-        let packets = self.queue.iter().take(if self.kind == SOCK_DGRAM { 1 } else { usize::MAX });
-        packets.map(|packet| packet.bytes.len()).sum::<usize>() - self.consumed
+impl UnixSocket {
+    pub fn new(kind: u32) -> Result<Box<Self>> {
+        ensure_room()?;
+        let end = Shared::new(Endpoint {
+            kind,
+            state: SpinLock::new(
+                Rank::Object,
+                State { capacities: [DEFAULT_CAPACITY; 2], ..State::default() },
+            ),
+            watchers: WaitQueue::new(),
+            load: AtomicUsize::new(0),
+            passes_identity: AtomicBool::new(false),
+            is_unaccepted: AtomicBool::new(false),
+        });
+        Ok(Box::new(Self { end, timeouts: Timeouts::default() }))
+    }
+
+    /// `SOCK_*`.
+    pub fn socket_type(&self) -> u32 {
+        self.end.kind
+    }
+
+    pub fn name(&self) -> Name {
+        self.end.state.lock().name.clone()
+    }
+
+    pub fn peer_name(&self) -> Result<Name> {
+        self.end.peer().map(|peer| peer.state.lock().name.clone()).ok_or(Errno::ENOTCONN)
+    }
+
+    pub fn peer_identity(&self) -> Option<Identity> {
+        self.end.state.lock().peer_identity
+    }
+
+    pub fn is_listening(&self) -> bool {
+        self.end.state.lock().backlog.is_some()
+    }
+
+    /// `SO_PASSCRED`.
+    pub fn passes_identity(&self) -> &AtomicBool {
+        &self.end.passes_identity
+    }
+
+    /// Lets `action` read or change the sizes of the buffers for sending and for receiving.
+    pub fn with_capacities<T>(&self, action: impl FnOnce(&mut [usize; 2]) -> T) -> T {
+        action(&mut self.end.state.lock().capacities)
+    }
+
+    /// `SO_ERROR`, which reading clears.
+    pub fn take_error(&self) -> Result<()> {
+        ensure(!core::mem::take(&mut self.end.state.lock().was_reset), Errno::ECONNRESET)
+    }
+
+    /// `SIOCOUTQ`.
+    pub fn unsent_bytes(&self) -> usize {
+        self.end.peer().map_or(0, |peer| peer.load.load())
+    }
+
+    pub fn shut_down(&self, reading: bool, writing: bool) {
+        self.end.stop(reading, writing, false);
+        if let Some(peer) = self.end.peer().filter(|_| !self.end.is_datagram()) {
+            peer.stop(writing, reading, false);
+        }
+    }
+}
+
+impl Endpoint {
+    fn is_datagram(&self) -> bool {
+        self.kind == SOCK_DGRAM
     }
 
     fn is_stream(&self) -> bool {
         self.kind == SOCK_STREAM
     }
+
+    fn peer(&self) -> Option<Shared<Self>> {
+        self.state.lock().peer.clone()
+    }
+
+    fn stop(&self, reading: bool, writing: bool, is_reset: bool) {
+        let mut state = self.state.lock();
+        state.has_stopped_reading |= reading;
+        state.has_stopped_writing |= writing;
+        state.was_reset |= is_reset;
+        state.wake_blocked();
+        self.watchers.notify(IN | OUT | POLLRDHUP | POLLHUP);
+        if state.backlog.is_some() {
+            BACKLOG_ROOM.notify(IN);
+        }
+    }
 }
 
-impl Kernel {
-    pub fn create_unix(&mut self, kind: u32, flags: u32) -> FileId {
-        let socket = Socket { kind, capacities: [DEFAULT_CAPACITY; 2], ..Socket::default() };
-        self.create_file(Object::Unix(Box::new(socket)), O_RDWR | flags, None)
+impl State {
+    fn wake_blocked(&mut self) {
+        core::mem::take(&mut self.blocked)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|it| it.watchers.notify(OUT));
+    }
+}
+
+impl Object for UnixSocket {
+    fn kind(&self) -> Kind {
+        Kind::Socket
     }
 
-    /// The file must be one.
-    pub fn unix(&mut self, file: FileId) -> &mut Socket {
-        self.try_unix(file).expect("not a Unix socket")
+    fn read(&self, _: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
+        Ok(self.end.receive(to, message)?)
     }
 
-    fn try_unix(&mut self, file: FileId) -> Option<&mut Socket> {
-        if let Object::Unix(socket) = &mut self.files.get_mut(file)?.object { Some(socket) } else { None }
+    fn write(&self, _: &OpenFile, from: &mut Buffers, message: &Message) -> Outcome {
+        Ok(Endpoint::send(&self.end, from, message)?)
     }
 
-    fn identity(&mut self) -> Identity {
-        let user = self.process().credentials.effective();
-        [self.process().pid, user.uid, user.gid]
-    }
-
-    #[inline(never)]
-    pub fn unix_readiness(&mut self, file: FileId) -> Events {
-        let peer_load = self.unix(file).peer.map_or(0, |peer| self.unix(peer).load);
-        let (socket, when) =
-            (self.unix(file), |condition: bool, events: Events| u32::from(condition) * events);
-        let is_unconnected =
-            socket.kind != SOCK_DGRAM && socket.peer_name.is_none() && socket.backlog.is_none();
-        when(!socket.queue.is_empty() || !socket.waiting.is_empty(), IN)
-            | when(socket.has_stopped_reading, IN | POLLRDHUP)
-            | when(socket.has_stopped_reading && socket.has_stopped_writing || is_unconnected, POLLHUP)
-            | when(socket.was_reset, POLLERR)
-            | when(socket.backlog.is_none() && peer_load * 4 <= socket.capacities[0], OUT)
-    }
-
-    pub fn shut_down_unix(&mut self, file: FileId, reading: bool, writing: bool) {
-        let socket = self.unix(file);
-        let peer = socket.peer.filter(|_| socket.kind != SOCK_DGRAM);
-        for (file, reading, writing) in [(Some(file), reading, writing), (peer, writing, reading)] {
-            let Some(file) = file else { continue };
-            self.unix(file).has_stopped_reading |= reading;
-            self.unix(file).has_stopped_writing |= writing;
-            self.notify(file, POLLHUP);
-        }
-    }
-
-    #[inline(never)]
-    pub fn close_unix(&mut self, file: FileId) {
-        self.shut_down_unix(file, true, true);
-        let socket = core::mem::take(self.unix(file));
-        if let Some(peer) = socket.peer.filter(|&peer| peer != file).map(|peer| self.unix(peer)) {
-            peer.senders.retain(|&sender| sender != file);
-            peer.was_reset = socket.kind != SOCK_DGRAM && !socket.queue.is_empty();
-        }
-        for sender in socket.senders {
-            if self.try_unix(sender).and_then(|sender| sender.peer.take_if(|peer| *peer == file)).is_some() {
-                self.notify(sender, OUT);
+    fn readiness(&self) -> Events {
+        let (end, state) = (&self.end, self.end.state.lock());
+        let is_unconnected = !end.is_datagram() && state.peer.is_none() && state.backlog.is_none();
+        let events = events_if(!state.queue.is_empty() || !state.unaccepted.is_empty(), IN)
+            | events_if(state.has_stopped_reading, IN | POLLRDHUP)
+            | events_if(state.has_stopped_reading && state.has_stopped_writing || is_unconnected, POLLHUP)
+            | events_if(state.was_reset, POLLERR);
+        // A quarter full at most, as on Linux.
+        let limit = state.capacities[0] / 4 + 1;
+        let is_writable = match state.peer.as_ref().filter(|peer| peer.load.load() >= limit) {
+            Some(peer) if end.is_datagram() => {
+                let peer = peer.clone();
+                drop(state);
+                peer.has_room_or_will_wake(end, limit) != Ok(false)
             }
+            Some(_) => false,
+            None => state.backlog.is_none(),
+        };
+        events | events_if(is_writable, OUT)
+    }
+
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        Some(&self.end.watchers)
+    }
+
+    fn timeout(&self, events: Events) -> Option<Timeout> {
+        self.timeouts.get(events)
+    }
+
+    fn unread_bytes(&self, _: &OpenFile) -> Result {
+        let state = self.end.state.lock();
+        ensure(state.backlog.is_none(), Errno::EINVAL)?;
+        Ok(state.queue.unread_bytes(if self.end.is_datagram() { 1 } else { usize::MAX }))
+    }
+}
+
+impl Drop for UnixSocket {
+    fn drop(&mut self) {
+        let end = &self.end;
+        let mut state = {
+            let mut state = end.state.lock();
+            end.load.store(0);
+            let shell = State {
+                name: state.name.clone(),
+                has_stopped_reading: true,
+                is_closed: true,
+                ..State::default()
+            };
+            core::mem::replace(&mut *state, shell)
+        };
+        if state.name.is_some() {
+            names::unbind(end);
         }
-        self.bound_sockets.retain(|&other| other != file);
-        socket.inode.into_iter().for_each(|inode| self.fs.release(inode));
-        // Releasing these here could recurse as deep as a program cares to nest them.
-        self.unreleased
-            .extend(socket.queue.into_iter().flat_map(|packet| packet.envelope.files).chain(socket.waiting));
-        self.needs_attention = true;
-        self.wake_sleepers();
+        state.wake_blocked();
+        if let Some(peer) = state.peer.as_ref().filter(|_| !end.is_datagram()) {
+            peer.stop(true, true, !state.queue.is_empty() || end.is_unaccepted.load());
+        }
+        if state.backlog.is_some() {
+            BACKLOG_ROOM.notify(IN);
+        }
+        drop(state);
+        if !end.is_unaccepted.load() {
+            in_flight::collect_garbage();
+        }
     }
 }

@@ -30,6 +30,12 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    /// Closes every socket that the program has.
+    #[cold]
+    pub fn close_all(&mut self) {
+        (0..self.table.slot_count()).for_each(|index| self.close(self.table.handle(index)));
+    }
+
     /// Gives up the handle. A connection lives on until what was written has been delivered.
     pub fn close(&mut self, socket: Socket) {
         let Ok(entry) = self.table.get_mut(socket) else { return };

@@ -176,7 +176,7 @@ impl Calls for Network {
     }
 
     fn take(&self, listener: &Socket) -> Result<(Socket, SocketAddr)> {
-        self.accept(listener, Watcher::default)
+        self.accept(listener, Watcher::default).map(|(socket, _, peer)| (socket, peer))
     }
 
     fn set(&self, socket: &Socket, option: SocketOption, value: i32) {

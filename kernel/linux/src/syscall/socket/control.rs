@@ -1,24 +1,25 @@
 //! The framing of control messages (cmsg(3)), and those of internet sockets.
 
-use crate::buffers::Span;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::file::buffers::Span;
+use crate::network::Ancillary;
+use crate::task::Task;
+use crate::{Errno, Result, errno::ensure};
 use alloc::vec::Vec;
-use unikiln_net::{Overrides, Socket};
 use zerocopy::{FromBytes, IntoBytes};
 
 pub const HEADER_BYTES: usize = 16;
 const MAX_BYTES: usize = 20480;
 
 /// Takes each message's level, kind and data.
-type Visit<'a> = &'a mut dyn FnMut(&mut Kernel, u32, u32, &[u8]) -> Result<()>;
+type Visit<'a> = &'a mut dyn FnMut(&mut Task, u32, u32, &[u8]) -> Result<()>;
 
-pub fn read(k: &mut Kernel, [address, len]: Span, visit: Visit) -> Result<()> {
+pub fn read(task: &mut Task, [address, len]: Span, visit: Visit) -> Result<()> {
     ensure(len <= MAX_BYTES, Errno::ENOBUFS)?;
-    let control: Vec<u8> = k.read_array(address, len)?;
+    let control: Vec<u8> = task.read_array(address, len)?;
     let mut rest = &control[..];
     while let Ok(([len, high, level, kind], _)) = <[u32; 4]>::read_from_prefix(rest) {
         let data = rest.get(HEADER_BYTES..len as usize).filter(|_| high == 0).ok_or(Errno::EINVAL)?;
-        visit(k, level, kind, data)?;
+        visit(task, level, kind, data)?;
         rest = rest.get((len as usize).next_multiple_of(8)..).unwrap_or_default();
     }
     Ok(())
@@ -35,17 +36,17 @@ pub fn append(control: &mut Vec<u8>, room: usize, level: u32, kind: u32, data: &
 }
 
 #[cold]
-pub fn read_overrides(k: &mut Kernel, control: Span) -> Result<Overrides> {
-    let mut overrides = Overrides::default();
-    read(k, control, &mut |_, level, kind, data| Ok(overrides.add(level, kind, data)?))?;
-    Ok(overrides)
+pub fn read_for_datagram(task: &mut Task, control: Span) -> Result<Ancillary> {
+    let mut ancillary = Ancillary::default();
+    read(task, control, &mut |_, level, kind, data| Ok(ancillary.to_send.add(level, kind, data)?))?;
+    Ok(ancillary)
 }
 
-/// Those of the datagram just received, and whether any was cut short.
-pub fn of_datagram(k: &mut Kernel, socket: Socket, room: usize) -> (Vec<u8>, bool) {
+/// Those that came with a datagram, and whether any was cut short.
+pub fn of_datagram(ancillary: &Ancillary, room: usize) -> (Vec<u8>, bool) {
     let (mut control, mut was_cut) = (Vec::new(), false);
-    k.network.stack().control_messages(socket, &mut |level, kind, data| {
-        was_cut |= !append(&mut control, room, level, kind, data);
-    });
+    for (level, kind, data) in &ancillary.received {
+        was_cut |= !append(&mut control, room, *level, *kind, data);
+    }
     (control, was_cut)
 }

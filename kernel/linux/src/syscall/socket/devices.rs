@@ -1,6 +1,7 @@
 //! The requests of netdevice(7) that read. Any socket takes them.
 
-use crate::{Errno, Kernel, Result};
+use crate::task::Task;
+use crate::{Errno, Result};
 use alloc::vec::Vec;
 use core::net::IpAddr;
 use linux_raw_sys::ioctl::*;
@@ -29,12 +30,12 @@ fn put_address(entry: &mut Request, ip: u32) {
 }
 
 #[cold]
-pub fn ioctl(k: &mut Kernel, request: u32, argument: usize) -> Result {
-    let devices = k.network.stack().devices();
+pub fn ioctl(task: &mut Task, request: u32, argument: usize) -> Result<()> {
+    let devices = crate::network::devices();
     if request == SIOCGIFCONF {
-        return list(k, &devices, argument);
+        return list(task, &devices, argument);
     }
-    let given: Request = k.read(argument)?;
+    let given: Request = task.read(argument)?;
     let name = given[..NAME_BYTES].split(|&byte| byte == 0).next();
     let is_meant = |it: &&DeviceInfo| match request {
         SIOCGIFNAME => given[NAME_BYTES..].starts_with(&it.index.to_le_bytes()),
@@ -61,12 +62,12 @@ pub fn ioctl(k: &mut Kernel, request: u32, argument: usize) -> Result {
         SIOCGIFBRDADDR => put_address(&mut entry, address?.0 | !address?.1),
         _ => {}
     }
-    k.write(argument, entry).map(|()| 0)
+    task.write(argument, entry)
 }
 
 /// With no buffer, it gives only the length that one needs.
-fn list(k: &mut Kernel, devices: &[DeviceInfo], argument: usize) -> Result {
-    let [room, buffer]: [usize; 2] = k.read(argument)?;
+fn list(task: &mut Task, devices: &[DeviceInfo], argument: usize) -> Result<()> {
+    let [room, buffer]: [usize; 2] = task.read(argument)?;
     let mut bytes = Vec::new();
     for device in devices {
         if let Some((ip, _)) = ipv4(device)
@@ -78,7 +79,7 @@ fn list(k: &mut Kernel, devices: &[DeviceInfo], argument: usize) -> Result {
         }
     }
     if buffer != 0 {
-        k.write_bytes(buffer, &bytes)?;
+        task.write_bytes(buffer, &bytes)?;
     }
-    k.write(argument, bytes.len() as u32).map(|()| 0)
+    task.write(argument, bytes.len() as u32)
 }

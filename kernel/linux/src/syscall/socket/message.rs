@@ -1,137 +1,142 @@
 //! Sending and receiving with flags, addresses and control messages.
 
-use super::{Kind, address, control, find, unix};
-use crate::buffers::{Buffers, Span};
-use crate::file::io::Message;
+use super::{Socket, address, control, unix};
+use crate::file::Message;
+use crate::file::buffers::{Buffers, Span};
+use crate::network::Ancillary;
+use crate::task::Task;
 use crate::unix::Envelope;
-use crate::{Errno, Kernel, Result, errno::ensure};
-use alloc::boxed::Box;
+use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd};
+use alloc::{boxed::Box, vec::Vec};
 use core::mem::offset_of;
-use linux_raw_sys::net::{
-    MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, mmsghdr, msghdr,
-};
+use linux_raw_sys::general::UIO_MAXIOV;
+use linux_raw_sys::net::{MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, msghdr};
+use unikiln_net::Protocol;
 
-const MAX_MESSAGES: u32 = 1024;
 pub const NO_CONTROL: Span = [0; 2];
 
 pub fn send(
-    k: &mut Kernel,
-    descriptor: i32,
+    task: &mut Task,
+    fd: Fd,
     spans: &[Span],
     flags: u32,
-    [to, to_bytes]: Span,
+    [to, to_len]: Span,
     control: Span,
-) -> Result {
-    let ((file, kind), to_bytes) = (find(k, descriptor)?, if to == 0 { 0 } else { to_bytes as u32 });
+) -> Outcome {
+    let (file, to_len) = (task.file_to_wait_on(fd)?, if to == 0 { 0 } else { to_len as u32 });
+    let socket = Socket::of(&file)?;
     ensure(flags & MSG_OOB == 0, Errno::EOPNOTSUPP)?;
     let mut message = Message { flags, ..Message::default() };
-    match kind {
-        Kind::Internet(socket) => {
-            if to_bytes != 0 {
-                message.address = address::read(k, socket, to, to_bytes)?;
+    match socket {
+        _ if to_len == 0 && control[1] == 0 => {}
+        Socket::Internet(socket) => {
+            if to_len != 0 && socket.protocol() != Protocol::Tcp {
+                message.address = address::read(task, socket, to, to_len)?;
             }
             if control[1] != 0 {
-                let (overrides, mut buffers) = (control::read_overrides(k, control)?, Buffers::user(spans)?);
-                k.network.stack().override_next_send(socket, overrides);
-                let result = k.write_file(file, &mut buffers, &message);
-                k.network.stack().override_next_send(socket, Default::default());
-                return result;
+                message.ancillary = Some(Box::new(control::read_for_datagram(task, control)?));
             }
         }
-        Kind::Unix => {
-            let name = if to_bytes == 0 { None } else { unix::read_name(k, to, to_bytes)? };
-            let envelope = message
-                .envelope
-                .insert(Box::new(Envelope { name: name.unwrap_or_default(), ..Envelope::default() }));
-            unix::read_control(k, control[0], control[1], envelope)?;
+        Socket::Unix(socket) => {
+            message.ancillary = Some(unix::read_envelope(task, socket, (to, to_len), control)?)
         }
     }
-    k.write_file(file, &mut Buffers::user(spans)?, &message)
+    task.write_file(&file, &mut Buffers::user(spans)?, &mut message)
 }
 
-/// Returns the call's result, the length of the control messages, and `msg_flags`.
+struct Received {
+    /// What the call returns.
+    result: usize,
+    control_bytes: usize,
+    /// `msg_flags`.
+    flags: u32,
+}
+
+#[inline(always)]
 fn receive(
-    k: &mut Kernel,
-    descriptor: i32,
+    task: &mut Task,
+    fd: Fd,
     spans: &[Span],
     flags: u32,
-    [from, from_bytes_at]: [usize; 2],
-    control: Span,
-) -> Result<(usize, usize, u32)> {
-    let (file, kind) = find(k, descriptor)?;
+    [from, from_len_at]: [usize; 2],
+    [control_at, room]: Span,
+) -> Outcome<Received> {
+    let file = task.file_to_wait_on(fd)?;
+    let socket = Socket::of(&file)?;
     ensure(flags & MSG_OOB == 0, Errno::EINVAL)?;
     ensure(flags & MSG_ERRQUEUE == 0, Errno::EAGAIN)?;
-    let mut message =
-        Message { flags, envelope: matches!(kind, Kind::Unix).then(Box::default), ..Message::default() };
-    let result = k.read_file(file, &mut Buffers::user(spans)?, &mut message);
-    let (mut name, mut control_bytes, mut outcome) = (None, 0, 0);
-    if let Some(mut envelope) = message.envelope {
-        name = Some(core::mem::take(&mut envelope.name)).filter(|name| !name.is_empty());
-        let (messages, was_cut) =
-            unix::deliver_control(k, *envelope, if result.is_ok() { control[1] } else { 0 }, flags);
-        k.write_bytes(control[0], &messages)?;
-        (control_bytes, outcome) = (messages.len(), u32::from(was_cut) * MSG_CTRUNC);
-    }
-    let bytes = result?;
-    if let (Kind::Internet(socket), Some(_)) = (kind, message.address) {
-        let (messages, was_cut) = control::of_datagram(k, socket, control[1]);
-        k.write_bytes(control[0], &messages)?;
-        (control_bytes, outcome) = (messages.len(), u32::from(was_cut) * MSG_CTRUNC);
-    }
-    match (from, kind, message.address, name) {
-        (0, ..) => {}
-        (_, Kind::Internet(socket), Some(sender), _) => {
-            _ = address::write_for(k, socket, sender, from, from_bytes_at)?
+    let mut message = Message { flags, ..Message::default() };
+    match socket {
+        Socket::Unix(_) => message.ancillary = Some(Box::<Envelope>::default()),
+        Socket::Internet(socket) if socket.protocol() != Protocol::Tcp => {
+            message.ancillary = Some(Box::<Ancillary>::default());
         }
-        (.., Some(name)) => _ = unix::write_name(k, &name, from, from_bytes_at)?,
-        _ => k.write(from_bytes_at, 0_u32)?,
+        Socket::Internet(_) => {}
     }
+    let bytes = task.read_file(&file, &mut Buffers::user(spans)?, &mut message)?;
     let whole = message.datagram_bytes.unwrap_or(bytes);
-    Ok((
-        if flags & MSG_TRUNC == 0 { bytes } else { whole },
-        control_bytes,
-        outcome | (u32::from(whole > bytes) * MSG_TRUNC),
-    ))
-}
-
-pub fn recvfrom(k: &mut Kernel, descriptor: i32, span: Span, flags: u32, from: [usize; 2]) -> Result {
-    receive(k, descriptor, &[span], flags, from, NO_CONTROL).map(|(bytes, ..)| bytes)
-}
-
-pub fn sendmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Result {
-    let [to, [spans, count], control]: [Span; 3] = k.read(header)?;
-    let spans = k.read_spans(spans, count)?;
-    send(k, descriptor, &spans, flags, to, control)
-}
-
-pub fn recvmsg(k: &mut Kernel, descriptor: i32, header: usize, flags: u32) -> Result {
-    let [[from, _], [spans, count], control]: [Span; 3] = k.read(header)?;
-    let (spans, from) = (k.read_spans(spans, count)?, [from, header + offset_of!(msghdr, msg_namelen)]);
-    let (bytes, control_bytes, outcome) = receive(k, descriptor, &spans, flags, from, control)?;
-    k.write(
-        header + offset_of!(msghdr, msg_controllen),
-        [control_bytes as u32, 0, outcome | flags & MSG_CMSG_CLOEXEC],
-    )
-    .map(|()| bytes)
-}
-
-/// Only the first message is waited for, as with `MSG_WAITFORONE`.
-pub fn many(
-    k: &mut Kernel,
-    one: fn(&mut Kernel, i32, usize, u32) -> Result,
-    descriptor: i32,
-    headers: usize,
-    count: u32,
-    flags: u32,
-) -> Result {
-    let count = count.min(MAX_MESSAGES) as usize;
-    for index in 0..count {
-        let header = headers.wrapping_add(index * size_of::<mmsghdr>());
-        match one(k, descriptor, header, if index == 0 { flags } else { flags | MSG_DONTWAIT }) {
-            Ok(bytes) => k.write(header + offset_of!(mmsghdr, msg_len), bytes as u32)?,
-            Err(error) => return if index == 0 { Err(error) } else { Ok(index) },
-        }
-        k.thread().call.progress = 0;
+    let mut received = Received {
+        result: if flags & MSG_TRUNC == 0 { bytes } else { whole },
+        control_bytes: 0,
+        flags: if whole > bytes { MSG_TRUNC } else { 0 },
+    };
+    if message.ancillary.is_some() {
+        let (control, was_cut) = describe(task, socket, message, [from, from_len_at], room)?;
+        task.write_bytes(control_at, &control)?;
+        received.control_bytes = control.len();
+        received.flags |= if was_cut { MSG_CTRUNC } else { 0 };
+    } else if from != 0 {
+        task.write(from_len_at, 0_u32)?;
     }
-    Ok(count)
+    Ok(received)
+}
+
+/// Writes the sender's address. Returns the control messages, and whether any was cut short.
+fn describe(
+    task: &mut Task,
+    socket: Socket,
+    message: Message,
+    [from, len_at]: [usize; 2],
+    room: usize,
+) -> Result<(Vec<u8>, bool)> {
+    let Some(ancillary) = message.ancillary else { return Ok(Default::default()) };
+    match (socket, message.address, ancillary.downcast_ref::<Envelope>()) {
+        _ if from == 0 => {}
+        (Socket::Internet(socket), Some(sender), _) => {
+            address::write_for(task, socket, sender, from, len_at)?
+        }
+        (.., Some(Envelope { source: name @ Some(_), .. })) => unix::write_name(task, name, from, len_at)?,
+        _ => task.write(len_at, 0_u32)?,
+    }
+    Ok(match ancillary.downcast::<Envelope>() {
+        Ok(envelope) => unix::deliver_control(task, *envelope, room, message.flags),
+        Err(other) => other.downcast_ref().map(|it| control::of_datagram(it, room)).unwrap_or_default(),
+    })
+}
+
+pub fn recvfrom(task: &mut Task, fd: Fd, span: Span, flags: u32, from: [usize; 2]) -> Outcome {
+    receive(task, fd, &[span], flags, from, NO_CONTROL).map(|received| received.result)
+}
+
+/// A `struct msghdr`: its name, its data and its control messages.
+pub(super) fn read_header(task: &mut Task, header: usize) -> Result<(Span, Vec<Span>, Span)> {
+    let [[name, name_len], [spans, count], control]: [Span; 3] = task.read(header)?;
+    ensure(name == 0 || name_len as i32 >= 0, Errno::EINVAL)?;
+    ensure(count <= UIO_MAXIOV as usize, Errno::EMSGSIZE)?;
+    // As on Linux, a name longer than any address is cut short.
+    Ok(([name, (name_len as u32 as usize).min(128)], task.read_spans(spans, count)?, control))
+}
+
+pub fn sendmsg(task: &mut Task, fd: Fd, header: usize, flags: u32) -> Outcome {
+    let (to, spans, control) = read_header(task, header)?;
+    send(task, fd, &spans, flags, to, control)
+}
+
+pub fn recvmsg(task: &mut Task, fd: Fd, header: usize, flags: u32) -> Outcome {
+    let ([from, _], spans, control) = read_header(task, header)?;
+    let received =
+        receive(task, fd, &spans, flags, [from, header + offset_of!(msghdr, msg_namelen)], control)?;
+    let outcome = [received.control_bytes as u32, 0, received.flags | flags & MSG_CMSG_CLOEXEC];
+    task.write(header + offset_of!(msghdr, msg_controllen), outcome)?;
+    Ok(received.result)
 }

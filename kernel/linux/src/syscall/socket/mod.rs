@@ -1,19 +1,25 @@
 //! Making and connecting sockets: internet, netlink and Unix ones.
 
 pub mod address;
+pub mod batch;
 mod control;
-pub mod devices;
+mod devices;
 pub mod message;
 pub mod options;
 mod unix;
 
-use crate::file::watch::{IN, OUT};
-use crate::file::{FileId, Object};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{CAP_NET_RAW, O_CLOEXEC, O_NONBLOCK};
+use crate::file::{Object, OpenFile};
+use crate::network::InternetSocket;
+use crate::sched::{IN, OUT};
+use crate::task::{Task, transfer::Stalled};
+use crate::unix::{UnixSocket, identity_of};
+use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd};
+use alloc::boxed::Box;
+use linux_raw_sys::general::{CAP_NET_RAW, O_CLOEXEC, O_NONBLOCK, O_RDWR};
+use linux_raw_sys::ioctl::{SIOCATMARK, TIOCOUTQ};
 use linux_raw_sys::net::*;
 use unikiln_hal::console;
-use unikiln_net::{Family, Protocol, Shutdown, Socket};
+use unikiln_net::{Family, Protocol, Shutdown};
 
 const TCP: u32 = 6;
 const UDP: u32 = 17;
@@ -21,17 +27,15 @@ const UDP_LITE: u32 = 136;
 const TYPE_BITS: u32 = 0xf;
 
 #[derive(Clone, Copy)]
-enum Kind {
-    Internet(Socket),
-    Unix,
+enum Socket<'a> {
+    Internet(&'a InternetSocket),
+    Unix(&'a UnixSocket),
 }
 
-fn find(k: &mut Kernel, descriptor: i32) -> Result<(FileId, Kind)> {
-    let file = k.file_to_wait_on(descriptor)?;
-    match k.files[file].object {
-        Object::Socket(socket) => Ok((file, Kind::Internet(socket))),
-        Object::Unix(_) => Ok((file, Kind::Unix)),
-        _ => Err(Errno::ENOTSOCK),
+impl<'a> Socket<'a> {
+    #[inline]
+    fn of(file: &'a OpenFile) -> Result<Self> {
+        file.as_a().map(Self::Internet).or_else(|| file.as_a().map(Self::Unix)).ok_or(Errno::ENOTSOCK)
     }
 }
 
@@ -45,19 +49,23 @@ fn unix_kind(kind: u32, protocol: u32) -> Result<u32> {
 }
 
 fn file_flags(flags: u32) -> Result<u32> {
-    ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL).map(|()| flags)
+    ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL).map(|()| O_RDWR | flags)
 }
 
-pub fn socket(k: &mut Kernel, family: u32, kind: u32, protocol: u32) -> Result {
+pub fn socket(task: &Task, family: u32, kind: u32, protocol: u32) -> Result {
     let flags = file_flags(kind & !TYPE_BITS)?;
+    task.open_object(create(task, family, kind, protocol)?, flags)
+}
+
+fn create(task: &Task, family: u32, kind: u32, protocol: u32) -> Result<Box<dyn Object>> {
+    /// Linux's `SOCK_MAX`.
+    const TYPE_COUNT: u32 = 11;
+    ensure(kind & TYPE_BITS < TYPE_COUNT, Errno::EINVAL)?;
     let is_netlink = family == AF_NETLINK;
     let (family, icmp) = match family {
         AF_INET | AF_NETLINK => (Family::Ipv4, 1),
         AF_INET6 => (Family::Ipv6, 58),
-        AF_UNIX => {
-            let file = k.create_unix(unix_kind(kind, protocol)?, flags);
-            return k.install(file, flags, 0);
-        }
+        AF_UNIX => return Ok(UnixSocket::new(unix_kind(kind, protocol)?)?),
         _ => return Err(Errno::EAFNOSUPPORT),
     };
     let protocol = match (kind & TYPE_BITS, protocol) {
@@ -67,106 +75,120 @@ pub fn socket(k: &mut Kernel, family: u32, kind: u32, protocol: u32) -> Result {
         (SOCK_DGRAM, 0 | UDP) => Protocol::Udp,
         (SOCK_DGRAM, UDP_LITE) => Protocol::UdpLite,
         (SOCK_DGRAM, _) if protocol == icmp => Protocol::Echo,
-        (SOCK_RAW, 1..) if !k.process().credentials.can(CAP_NET_RAW) => return Err(Errno::EPERM),
+        (SOCK_RAW, 1..) if !task.process.can(CAP_NET_RAW) => return Err(Errno::EPERM),
         (SOCK_RAW, _) if protocol == icmp => Protocol::RawIcmp,
         (SOCK_STREAM | SOCK_DGRAM | SOCK_RAW, _) => return Err(Errno::EPROTONOSUPPORT),
         _ => return Err(Errno::ESOCKTNOSUPPORT),
     };
-    let socket = k.network.stack().open(family, protocol)?;
-    k.open_socket(socket, flags)
+    Ok(InternetSocket::open(family, protocol)?)
 }
 
-pub fn socketpair(k: &mut Kernel, family: u32, kind: u32, protocol: u32, address: usize) -> Result {
+pub fn socketpair(task: &mut Task, family: u32, kind: u32, protocol: u32, fds_at: usize) -> Result<()> {
     let flags = file_flags(kind & !TYPE_BITS)?;
-    ensure(family == AF_UNIX, Errno::EOPNOTSUPP)?;
-    let kind = unix_kind(kind, protocol)?;
-    let files = [(); 2].map(|()| k.create_unix(kind, flags));
-    k.pair_unix(files);
-    k.install_pair(files, flags, address)
-}
-
-pub fn bind(k: &mut Kernel, descriptor: i32, address: usize, bytes: u32) -> Result {
-    let socket = match find(k, descriptor)? {
-        (_, Kind::Internet(socket)) => socket,
-        (file, Kind::Unix) => {
-            return unix::read_name(k, address, bytes)?
-                .ok_or(Errno::EINVAL)
-                .and_then(|name| k.bind_unix(file, name));
-        }
-    };
-    match address::read(k, socket, address, bytes)? {
-        Some(address) => k.network.stack().bind(socket, address)?,
-        None => ensure(address::is_netlink(k, socket), Errno::EAFNOSUPPORT)?,
+    if family != AF_UNIX {
+        return create(task, family, kind, protocol).and(Err(Errno::EOPNOTSUPP));
     }
-    Ok(0)
+    let pair = UnixSocket::pair(unix_kind(kind, protocol)?, identity_of(&task.process))?;
+    task.install_pair(pair.map(|socket| OpenFile::new(socket, flags, None)), flags, fds_at)
 }
 
-pub fn listen(k: &mut Kernel, descriptor: i32, backlog: i32) -> Result {
-    let socket = match find(k, descriptor)? {
-        (_, Kind::Internet(socket)) => socket,
-        (file, Kind::Unix) => return k.listen_unix(file, backlog),
+pub fn bind(task: &mut Task, fd: Fd, at: usize, len: u32) -> Result<()> {
+    let file = task.file(fd)?;
+    match Socket::of(&file)? {
+        Socket::Unix(socket) => unix::bind(task, socket, at, len),
+        Socket::Internet(socket) => match address::read(task, socket, at, len)? {
+            Some(address) => socket.bind(address),
+            None => ensure(socket.protocol() == Protocol::Netlink, Errno::EAFNOSUPPORT),
+        },
+    }
+}
+
+pub fn listen(task: &Task, fd: Fd, backlog: i32) -> Result<()> {
+    let file = task.file(fd)?;
+    let socket = match Socket::of(&file)? {
+        Socket::Internet(socket) => socket,
+        Socket::Unix(socket) => return socket.listen(backlog, identity_of(&task.process)),
     };
-    k.network.stack().listen(socket, backlog)?;
-    let local = k.network.stack().local_address(socket)?;
+    socket.listen(backlog)?;
+    let local = socket.ask(|stack, handle| stack.local_address(handle))?;
     console::report(format_args!(
         r#"{{"event":"listen","address":"{}","port":{}}}"#,
         local.ip(),
         local.port()
     ));
-    Ok(0)
+    Ok(())
 }
 
-pub fn accept4(k: &mut Kernel, descriptor: i32, address: usize, bytes_at: usize, flags: u32) -> Result {
-    let (flags, (file, kind)) = (file_flags(flags)?, find(k, descriptor)?);
-    k.free_descriptor(0)?;
-    let Kind::Internet(listener) = kind else { return unix::accept(k, file, address, bytes_at, flags) };
-    let (socket, peer) = match k.network.stack().accept(listener) {
-        Ok(accepted) => accepted,
-        Err(error) => return k.wait_or_finish(file, IN, 0, 0, error.into()),
-    };
-    if address != 0 {
-        address::write(k, peer, address, bytes_at).inspect_err(|_| k.close_socket(socket))?;
-    }
-    let descriptor = k.open_socket(socket, flags)?;
-    let accepted = k.file(descriptor as i32)?;
-    k.files[accepted].timeouts = k.files[file].timeouts;
-    Ok(descriptor)
-}
-
-pub fn connect(k: &mut Kernel, descriptor: i32, address: usize, bytes: u32) -> Result {
-    let (file, kind) = find(k, descriptor)?;
-    let Kind::Internet(socket) = kind else { return unix::connect(k, file, address, bytes) };
-    let result = match address::read(k, socket, address, bytes)? {
-        Some(address) => k.network.stack().connect(socket, address),
-        None => k.network.stack().disconnect(socket),
-    };
-    let result = match result.map_err(Errno::from) {
-        Err(error @ (Errno::EINPROGRESS | Errno::EALREADY)) => {
-            match k.wait_or_finish(file, OUT, 0, 0, Errno::EAGAIN) {
-                Err(Errno::EAGAIN) => {
-                    Err(if k.thread().call.is_waiting { Errno::EINPROGRESS } else { error })
-                }
-                waited => waited,
+pub fn accept4(task: &mut Task, fd: Fd, at: usize, len_at: usize, flags: u32) -> Outcome {
+    let (flags, file) = (file_flags(flags)?, task.file_to_wait_on(fd)?);
+    let (listener, ticket) = (Socket::of(&file)?, file.ticket());
+    task.process.ensure_free_descriptor()?;
+    let accepted = match listener {
+        Socket::Internet(listener) => listener.accept().and_then(|(socket, peer)| {
+            if at != 0 {
+                address::write(task, peer, at, len_at)?;
             }
-        }
-        other => other.map(|()| 0),
+            Ok(socket as Box<dyn Object>)
+        }),
+        Socket::Unix(listener) => unix::accept(task, listener, at, len_at),
     };
-    // Only now, since on loopback the answer comes at once and must find the thread waiting.
-    k.note_socket_activity();
-    result
-}
-
-pub fn shutdown(k: &mut Kernel, descriptor: i32, how: u32) -> Result {
-    let (file, kind) = find(k, descriptor)?;
-    let how = *[Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how as usize).ok_or(Errno::EINVAL)?;
-    match kind {
-        Kind::Unix => k.shut_down_unix(file, how != Shutdown::Write, how != Shutdown::Read),
-        Kind::Internet(socket) => {
-            let result = k.network.stack().shutdown(socket, how);
-            k.note_socket_activity();
-            k.pass_on_network_events();
-            result?;
+    match accepted {
+        Ok(socket) => Ok(task.open_object(socket, flags)?),
+        Err(error) => {
+            task.wait_or_finish(Stalled { file: &file, events: IN, ticket, flags: 0, done: 0 }, error.into())
         }
     }
-    Ok(0)
+}
+
+pub fn connect(task: &mut Task, fd: Fd, at: usize, len: u32) -> Outcome {
+    let file = task.file_to_wait_on(fd)?;
+    let socket = match Socket::of(&file)? {
+        Socket::Internet(socket) => socket,
+        Socket::Unix(socket) => return unix::connect(task, &file, socket, at, len),
+    };
+    let Some(address) = address::read(task, socket, at, len)? else {
+        return Ok(socket.change(&|stack, handle| stack.disconnect(handle)).map(|()| 0)?);
+    };
+    let (ticket, is_first_run) = (file.ticket(), task.last_wait().is_none());
+    let pending = match socket.connect(address) {
+        Err(error @ (Errno::EINPROGRESS | Errno::EALREADY)) if !file.has_flag(O_NONBLOCK) => error,
+        outcome => return Ok(outcome.map(|()| 0)?),
+    };
+    // On loopback the answer has come already.
+    match socket.connect(address) {
+        Err(Errno::EALREADY) => {}
+        outcome => return Ok(outcome.map(|()| 0)?),
+    }
+    match task
+        .wait_or_finish(Stalled { file: &file, events: OUT, ticket, flags: 0, done: 0 }, Stop::WOULD_BLOCK)
+    {
+        Err(Stop::WOULD_BLOCK) => Err(if is_first_run { pending } else { Errno::EINPROGRESS }.into()),
+        outcome => outcome,
+    }
+}
+
+pub fn shutdown(task: &Task, fd: Fd, how: u32) -> Result<()> {
+    let file = task.file(fd)?;
+    let socket = Socket::of(&file)?;
+    let how = *[Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how as usize).ok_or(Errno::EINVAL)?;
+    match socket {
+        Socket::Unix(socket) => socket.shut_down(how != Shutdown::Write, how != Shutdown::Read),
+        Socket::Internet(socket) => socket.change(&|stack, handle| stack.shutdown(handle, how))?,
+    }
+    Ok(())
+}
+
+/// The requests that only sockets take.
+pub fn ioctl(task: &mut Task, file: &OpenFile, request: u32, argument: usize) -> Result {
+    let value = match (request, Socket::of(file)?) {
+        (0x8910..=0x8970, _) => return devices::ioctl(task, request, argument).map(|()| 0),
+        (TIOCOUTQ, Socket::Internet(socket)) => {
+            socket.ask(|stack, handle| stack.unacknowledged_bytes(handle))?
+        }
+        (TIOCOUTQ, Socket::Unix(socket)) => socket.unsent_bytes(),
+        // Urgent data arrives in line, with no mark.
+        (SIOCATMARK, Socket::Internet(socket)) if socket.protocol() == Protocol::Tcp => 0,
+        _ => return Err(Errno::ENOTTY),
+    };
+    task.write(argument, value as u32).map(|()| 0)
 }

@@ -1,84 +1,85 @@
-//! Socket options. The stack keeps the integers; timeouts belong to the file, since the stack never blocks.
+//! `setsockopt` and `getsockopt`: Linux's layouts of the values. Each kind of socket keeps its own.
 
-use super::{Kind, find, unix};
+use super::{Socket, unix};
+use crate::network::{InternetSocket, Timeouts};
+use crate::sched::{Events, IN, OUT};
+use crate::task::Task;
 use crate::time::Unit;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::{Errno, Result, errno::ensure, ids::Fd};
 use alloc::vec::Vec;
 use linux_raw_sys::net::*;
-use unikiln_net::{Socket, SocketOption};
+use unikiln_net::SocketOption;
 use zerocopy::IntoBytes;
 
-/// The index in the file's timeouts.
-fn timeout(level: u32, name: u32) -> Option<usize> {
-    [SO_RCVTIMEO_OLD, SO_SNDTIMEO_OLD].iter().position(|&option| level == SOL_SOCKET && option == name)
+/// No option's value that we read is longer.
+const MAX_VALUE_BYTES: usize = 256;
+
+/// If the option is a timeout: the socket's timeouts, and the wait that this one bounds.
+fn timeout(socket: Socket<'_>, level: u32, name: u32) -> Option<(&Timeouts, Events)> {
+    let events = match (level, name) {
+        (SOL_SOCKET, SO_RCVTIMEO_OLD | SO_RCVTIMEO_NEW) => IN,
+        (SOL_SOCKET, SO_SNDTIMEO_OLD | SO_SNDTIMEO_NEW) => OUT,
+        _ => return None,
+    };
+    Some(match socket {
+        Socket::Internet(socket) => (&socket.timeouts, events),
+        Socket::Unix(socket) => (&socket.timeouts, events),
+    })
 }
 
-pub fn set(k: &mut Kernel, descriptor: i32, level: u32, name: u32, address: usize, bytes: i32) -> Result {
-    let (file, kind) = find(k, descriptor)?;
-    if let Some(index) = timeout(level, name) {
-        ensure(bytes >= 16, Errno::EINVAL)?;
-        let [seconds, fraction]: [i64; 2] = k.read(address)?;
+pub fn set(task: &mut Task, fd: Fd, level: u32, name: u32, at: usize, len: i32) -> Result<()> {
+    let file = task.file(fd)?;
+    let (socket, len) = (Socket::of(&file)?, usize::try_from(len).map_err(|_| Errno::EINVAL)?);
+    if let Some((timeouts, events)) = timeout(socket, level, name) {
+        ensure(len >= 16, Errno::EINVAL)?;
+        let [seconds, fraction]: [i64; 2] = task.read(at)?;
         let nanoseconds = Unit::Microseconds.decode([seconds.max(0), fraction]).map_err(|_| Errno::EDOM)?;
-        k.files[file].timeouts[index] =
-            if seconds < 0 { Some(0) } else { Some(nanoseconds).filter(|&time| time != 0) };
-        return Ok(0);
+        timeouts.set(events, if seconds < 0 { Some(0) } else { Some(nanoseconds).filter(|&time| time != 0) });
+        return Ok(());
     }
-    let Kind::Internet(socket) = kind else {
-        ensure(bytes >= 4, Errno::EINVAL)?;
-        return k.read(address).and_then(|value| unix::set_option(k, file, level, name, value));
+    let socket = match socket {
+        Socket::Internet(socket) => socket,
+        Socket::Unix(socket) => {
+            ensure(len >= 4, Errno::EINVAL)?;
+            return unix::set_option(socket, level, name, task.read(at)?);
+        }
     };
     let Some(option) = SocketOption::from_linux(level, name) else {
-        let len = usize::try_from(bytes).map_err(|_| Errno::EINVAL)?;
-        let value: Vec<u8> = k.read_array(address, len.min(256))?;
-        return Ok(k.network.stack().set_structured_option(socket, level, name, &value).map(|()| 0)?);
+        let value: Vec<u8> = task.read_array(at, len.min(MAX_VALUE_BYTES))?;
+        return socket.change(&|stack, handle| stack.set_structured_option(handle, level, name, &value));
     };
-    // IPv4's own options may be given as one byte.
-    let least = if option == SocketOption::Linger {
-        8
-    } else if level == SOL_IP {
-        1
-    } else {
-        4
-    };
-    ensure(bytes >= least, Errno::EINVAL)?;
-    let value = match option {
-        SocketOption::Linger => {
-            k.read(address).map(|[on, seconds]: [i32; 2]| if on == 0 { -1 } else { seconds.max(0) })?
+    let value = match len {
+        8.. if option == SocketOption::Linger => {
+            task.read(at).map(|[on, seconds]: [i32; 2]| if on == 0 { -1 } else { seconds.max(0) })?
         }
-        _ if bytes < 4 => k.read::<u8>(address)?.into(),
-        _ => k.read(address)?,
+        4.. if option != SocketOption::Linger => task.read(at)?,
+        // IPv4's own options may be given as one byte.
+        1..4 if level == SOL_IP => task.read::<u8>(at)?.into(),
+        _ => return Err(Errno::EINVAL),
     };
-    k.network.stack().set_option(socket, option, value)?;
-    k.note_socket_activity();
-    Ok(0)
+    socket.change(&|stack, handle| stack.set_option(handle, option, value))
 }
 
-pub fn get(
-    k: &mut Kernel,
-    descriptor: i32,
-    level: u32,
-    name: u32,
-    address: usize,
-    bytes_at: usize,
-) -> Result {
-    let (file, kind) = find(k, descriptor)?;
-    let room = usize::try_from(k.read::<i32>(bytes_at)?).map_err(|_| Errno::EINVAL)?;
-    let value = match (timeout(level, name), kind) {
-        (Some(index), _) => {
-            Unit::Microseconds.encode(k.files[file].timeouts[index].unwrap_or(0)).as_bytes().into()
+pub fn get(task: &mut Task, fd: Fd, level: u32, name: u32, at: usize, len_at: usize) -> Result<()> {
+    let file = task.file(fd)?;
+    let socket = Socket::of(&file)?;
+    let room = usize::try_from(task.read::<i32>(len_at)?).map_err(|_| Errno::EINVAL)?;
+    let value = match (timeout(socket, level, name), socket) {
+        (Some((timeouts, events)), _) => {
+            Unit::Microseconds.encode(timeouts.get(events).map_or(0, |it| it.nanoseconds)).as_bytes().into()
         }
-        (_, Kind::Internet(socket)) => internet_option(k, socket, level, name)?,
-        (_, Kind::Unix) => unix::option(k, file, level, name)?,
+        (_, Socket::Internet(socket)) => internet_option(socket, level, name)?,
+        (_, Socket::Unix(socket)) => unix::option(socket, level, name)?,
     };
-    k.write_bytes(address, &value[..room.min(value.len())])?;
-    k.write(bytes_at, room.min(value.len()) as u32).map(|()| 0)
+    task.write_bytes(at, &value[..room.min(value.len())])?;
+    task.write(len_at, room.min(value.len()) as u32)
 }
 
-fn internet_option(k: &mut Kernel, socket: Socket, level: u32, name: u32) -> Result<Vec<u8>> {
+fn internet_option(socket: &InternetSocket, level: u32, name: u32) -> Result<Vec<u8>> {
     let Some(option) = SocketOption::from_linux(level, name) else {
-        return Ok(k.network.stack().structured_option(socket, level, name)?);
+        return socket.ask(|stack, handle| stack.structured_option(handle, level, name));
     };
-    let value = k.network.stack().option(socket, option)?;
+    let value = socket.ask(|stack, handle| stack.option(handle, option))?;
     Ok(if option == SocketOption::Linger {
         [(value >= 0).into(), value.max(0)].as_bytes().into()
     } else {

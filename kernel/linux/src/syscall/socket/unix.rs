@@ -2,132 +2,181 @@
 
 use super::address::write_truncated;
 use super::control::{self, HEADER_BYTES, append};
-use crate::file::{FileId, watch::IN};
-use crate::task::wait::has_passed;
-use crate::unix::{Envelope, Identity};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use alloc::vec::Vec;
-use linux_raw_sys::general::{CAP_SYS_ADMIN, O_CLOEXEC, O_NONBLOCK};
+use crate::file::{Object, OpenFile, buffers::Span};
+use crate::path::Path;
+use crate::sched::{NEVER, OUT, has_passed};
+use crate::task::Task;
+use crate::unix::{self, Address, BACKLOG_ROOM, Endpoint, Envelope, Identity, Name, UnixSocket, identity_of};
+use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd};
+use alloc::{boxed::Box, vec::Vec};
+use linux_raw_sys::general::{CAP_SYS_ADMIN, O_CLOEXEC, O_NONBLOCK, S_IFSOCK, W_OK};
 use linux_raw_sys::net::*;
+use unikiln_hal::sync::Shared;
 use zerocopy::{FromBytes, IntoBytes};
 
 const MAX_NAME_BYTES: usize = 108;
 const MAX_FILES: usize = 253;
 
 /// A `sun_path`, or `None` for `AF_UNSPEC`.
-pub fn read_name(k: &mut Kernel, address: usize, len: u32) -> Result<Option<Vec<u8>>> {
+fn read_name(task: &mut Task, at: usize, len: u32) -> Result<Option<Vec<u8>>> {
     ensure((2..=2 + MAX_NAME_BYTES).contains(&(len as usize)), Errno::EINVAL)?;
-    let mut name: Vec<u8> = k.read_array(address.wrapping_add(2), len as usize - 2)?;
+    let mut name: Vec<u8> = task.read_array(at.wrapping_add(2), len as usize - 2)?;
     if name.first() != Some(&0) {
         name.truncate(name.iter().take_while(|&&byte| byte != 0).count());
     }
-    match k.read::<u16>(address)?.into() {
+    match task.read::<u16>(at)?.into() {
         AF_UNSPEC => Ok(None),
         AF_UNIX => Ok(Some(name)),
         _ => Err(Errno::EINVAL),
     }
 }
 
-pub fn write_name(k: &mut Kernel, name: &[u8], address: usize, len_at: usize) -> Result {
+pub fn write_name(task: &mut Task, name: &Name, at: usize, len_at: usize) -> Result<()> {
+    let name = name.as_deref().unwrap_or_default();
     let end: &[u8] = if name.first().is_some_and(|&first| first != 0) { &[0] } else { &[] };
-    write_truncated(k, &[&(AF_UNIX as u16).to_le_bytes(), name, end].concat(), address, len_at)
+    write_truncated(task, &[&(AF_UNIX as u16).to_le_bytes(), name, end].concat(), at, len_at)
 }
 
-pub fn connect(k: &mut Kernel, file: FileId, address: usize, len: u32) -> Result {
-    let name = read_name(k, address, len)?;
-    let result = k.connect_unix(file, name.as_deref());
-    if result != Err(Errno::EAGAIN) || k.files[file].flags & O_NONBLOCK != 0 {
-        return result;
+/// The socket that is bound to `name`.
+fn find(task: &Task, from: &UnixSocket, name: Vec<u8>) -> Result<Shared<Endpoint>> {
+    if *name.first().ok_or(Errno::EINVAL)? == 0 {
+        return unix::find(&Address::Abstract(from.socket_type(), name.into()));
     }
-    let deadline = k.deadline_after(k.files[file].timeouts[1]);
-    if has_passed(deadline) { result } else { Err(k.sleep(deadline, Errno::RESTARTABLE)) }
+    let path = Path::new(&task.thread, name);
+    let file = path.lookup(0)?;
+    file.access(path.user(), W_OK)?;
+    unix::find(&Address::File(file.key()))
 }
 
-pub fn accept(k: &mut Kernel, listener: FileId, address: usize, len_at: usize, flags: u32) -> Result {
-    let file = match k.accept_unix(listener) {
-        Ok(file) => file,
-        Err(error) => return k.wait_or_finish(listener, IN, 0, 0, error),
-    };
-    if address != 0 {
-        let name = k.unix(file).peer_name.clone().unwrap_or_default();
-        write_name(k, &name, address, len_at).inspect_err(|_| k.release_file(file))?;
+pub fn bind(task: &mut Task, socket: &UnixSocket, at: usize, len: u32) -> Result<()> {
+    let name = read_name(task, at, len)?.ok_or(Errno::EINVAL)?;
+    match name.first() {
+        None => socket.autobind(),
+        Some(0) => socket.bind(&name, None),
+        Some(_) => {
+            let path = Path::new(&task.thread, name);
+            let made = path.at().mknod(S_IFSOCK | path.masked(0o777), 0).map_err(Errno::from);
+            let file =
+                made.map_err(|error| if error == Errno::EEXIST { Errno::EADDRINUSE } else { error })?;
+            socket.bind(&path.text, Some(file)).inspect_err(|_| _ = path.at().unlink())
+        }
     }
-    k.files[file].flags |= flags & O_NONBLOCK;
-    k.install(file, flags, 0)
 }
 
-pub fn read_control(k: &mut Kernel, address: usize, len: usize, envelope: &mut Envelope) -> Result<()> {
-    control::read(k, [address, len], &mut |k, level, kind, data| {
+pub fn connect(task: &mut Task, file: &OpenFile, socket: &UnixSocket, at: usize, len: u32) -> Outcome {
+    let ticket = BACKLOG_ROOM.ticket();
+    let target = read_name(task, at, len)?.map(|name| find(task, socket, name)).transpose()?;
+    let result = socket.connect(target, identity_of(&task.process));
+    if result == Err(Errno::EAGAIN) && !file.has_flag(O_NONBLOCK) {
+        let deadline = task.deadline_after(socket.timeouts.get(OUT).map(|timeout| timeout.nanoseconds));
+        if !has_passed(deadline) {
+            let interrupted = if deadline == NEVER { Stop::RESTARTABLE } else { Stop::INTERRUPTED };
+            return Err(task.wait_on_queue((&BACKLOG_ROOM, ticket), None, deadline, interrupted));
+        }
+    }
+    Ok(result.map(|()| 0)?)
+}
+
+pub fn accept(task: &mut Task, listener: &UnixSocket, at: usize, len_at: usize) -> Result<Box<dyn Object>> {
+    let socket = listener.accept()?;
+    if at != 0 {
+        write_name(task, &socket.peer_name().unwrap_or_default(), at, len_at)?;
+    }
+    Ok(socket)
+}
+
+/// What goes with a message that has a destination or control messages.
+pub fn read_envelope(
+    task: &mut Task,
+    socket: &UnixSocket,
+    (to, to_len): (usize, u32),
+    control: Span,
+) -> Result<Box<Envelope>> {
+    let mut envelope = Box::<Envelope>::default();
+    // A call that has waited half way has sent its files.
+    let sends_files = task.progress() == 0;
+    control::read(task, control, &mut |task, level, kind, data| {
         match (level, kind) {
             (SOL_SOCKET, SCM_RIGHTS) => {
-                for &number in data.as_chunks().0 {
-                    envelope.files.push(k.file_or_path(i32::from_le_bytes(number))?);
+                ensure(envelope.files.len() + data.len() / 4 <= MAX_FILES, Errno::EINVAL)?;
+                for &number in data.as_chunks().0.iter().filter(|_| sends_files) {
+                    envelope
+                        .files
+                        .push(task.process.descriptors.file_or_path(Fd(i32::from_le_bytes(number)))?);
                 }
             }
-            (SOL_SOCKET, SCM_CREDENTIALS) => envelope.sender = Some(claimed_identity(k, data)?),
+            (SOL_SOCKET, SCM_CREDENTIALS) => envelope.sender = Some(claimed_identity(task, data)?),
             _ => ensure(level != SOL_SOCKET, Errno::EINVAL)?,
         }
         Ok(())
     })?;
-    ensure(envelope.files.len() <= MAX_FILES, Errno::EINVAL)
+    match socket.socket_type() {
+        _ if to_len == 0 => {}
+        SOCK_DGRAM => {
+            let name = read_name(task, to, to_len)?.ok_or(Errno::EINVAL)?;
+            envelope.destination = Some(find(task, socket, name)?);
+        }
+        SOCK_STREAM => {
+            return Err(if socket.peer_name().is_ok() { Errno::EISCONN } else { Errno::EOPNOTSUPP });
+        }
+        _ => {}
+    }
+    Ok(envelope)
 }
 
-fn claimed_identity(k: &mut Kernel, data: &[u8]) -> Result<Identity> {
-    let (claim, process) = (Identity::read_from_bytes(data).map_err(|_| Errno::EINVAL)?, k.process());
-    let [uids, gids] = process.credentials.ids;
-    let is_own = claim[0] == process.pid && uids.contains(&claim[1]) && gids.contains(&claim[2]);
-    ensure(is_own || process.credentials.can(CAP_SYS_ADMIN), Errno::EPERM).map(|()| claim)
+fn claimed_identity(task: &Task, data: &[u8]) -> Result<Identity> {
+    let (claim, credentials) =
+        (Identity::read_from_bytes(data).map_err(|_| Errno::EINVAL)?, task.process.credentials());
+    let [uids, gids] = credentials.ids;
+    let is_own = claim[0] == task.process.pid.0 && uids.contains(&claim[1]) && gids.contains(&claim[2]);
+    ensure(is_own || credentials.can(CAP_SYS_ADMIN), Errno::EPERM).map(|()| claim)
 }
 
-/// Gives the files descriptors, or else releases them. Returns the control messages, and whether any was cut short.
-pub fn deliver_control(k: &mut Kernel, envelope: Envelope, room: usize, flags: u32) -> (Vec<u8>, bool) {
-    let mut control = Vec::new();
-    let mut was_cut = envelope
+/// Gives descriptors to the files that there is room for. Returns the control messages, and whether any was cut short.
+pub fn deliver_control(task: &Task, envelope: Envelope, room: usize, flags: u32) -> (Vec<u8>, bool) {
+    let (mut control, count) = (Vec::new(), envelope.files.len());
+    let is_identity_cut = envelope
         .sender
         .is_some_and(|sender| !append(&mut control, room, SOL_SOCKET, SCM_CREDENTIALS, sender.as_bytes()));
-    let (most, mut numbers) = (room.saturating_sub(control.len() + HEADER_BYTES) / 4, Vec::new());
-    for &file in &envelope.files {
-        if numbers.len() == most {
-            k.release_file(file);
-        } else if let Ok(number) =
-            k.install(file, if flags & MSG_CMSG_CLOEXEC == 0 { 0 } else { O_CLOEXEC }, 0)
-        {
-            numbers.push(number as u32);
-        }
-    }
-    was_cut |= numbers.len() < envelope.files.len();
+    let flags = if flags & MSG_CMSG_CLOEXEC == 0 { 0 } else { O_CLOEXEC };
+    let fitting = envelope.files.into_iter().take(room.saturating_sub(control.len() + HEADER_BYTES) / 4);
+    let numbers: Vec<u32> =
+        fitting.map_while(|file| Some(task.process.install(file, flags).ok()? as u32)).collect();
     if !numbers.is_empty() {
         append(&mut control, room, SOL_SOCKET, SCM_RIGHTS, numbers.as_bytes());
     }
-    (control, was_cut)
+    (control, is_identity_cut || numbers.len() < count)
 }
 
 /// As on Linux, the other general options make no difference to a Unix socket.
-pub fn set_option(k: &mut Kernel, file: FileId, level: u32, name: u32, value: i32) -> Result {
+pub fn set_option(socket: &UnixSocket, level: u32, name: u32, value: i32) -> Result<()> {
     ensure(level == SOL_SOCKET, Errno::EOPNOTSUPP)?;
     match name {
-        SO_SNDBUF | SO_RCVBUF => {
-            k.unix(file).capacities[usize::from(name == SO_RCVBUF)] = 2 * value.clamp(2304, 4 << 20) as usize
+        SO_SNDBUF | SO_RCVBUF | SO_SNDBUFFORCE | SO_RCVBUFFORCE => {
+            let which = usize::from(matches!(name, SO_RCVBUF | SO_RCVBUFFORCE));
+            socket.with_capacities(|both| both[which] = 2 * value.clamp(2304, 4 << 20) as usize);
         }
-        SO_PASSCRED => k.unix(file).passes_identity = value != 0,
+        SO_PASSCRED => socket.passes_identity().store(value != 0),
         SO_REUSEADDR | SO_REUSEPORT | SO_KEEPALIVE | SO_BROADCAST | SO_LINGER => {}
         _ => return Err(Errno::ENOPROTOOPT),
     }
-    Ok(0)
+    Ok(())
 }
 
-pub fn option(k: &mut Kernel, file: FileId, level: u32, name: u32) -> Result<Vec<u8>> {
+pub fn option(socket: &UnixSocket, level: u32, name: u32) -> Result<Vec<u8>> {
     ensure(level == SOL_SOCKET, Errno::EOPNOTSUPP)?;
-    let socket = k.unix(file);
     let value = match name {
-        SO_PEERCRED => return Ok(socket.peer_identity.unwrap_or([0, u32::MAX, u32::MAX]).as_bytes().into()),
+        SO_PEERCRED => {
+            return Ok(socket.peer_identity().unwrap_or([0, u32::MAX, u32::MAX]).as_bytes().into());
+        }
         SO_LINGER => return Ok([0; 8].into()),
-        SO_TYPE => socket.kind,
+        SO_TYPE => socket.socket_type(),
         SO_DOMAIN => AF_UNIX,
-        SO_SNDBUF | SO_RCVBUF => socket.capacities[usize::from(name == SO_RCVBUF)] as u32,
-        SO_PASSCRED => socket.passes_identity.into(),
-        SO_ACCEPTCONN => socket.backlog.is_some().into(),
-        SO_ERROR => u32::from(core::mem::take(&mut socket.was_reset)) * Errno::ECONNRESET.0 as u32,
+        SO_SNDBUF | SO_RCVBUF => socket.with_capacities(|both| both[usize::from(name == SO_RCVBUF)]) as u32,
+        SO_PASSCRED => socket.passes_identity().load().into(),
+        SO_ACCEPTCONN => socket.is_listening().into(),
+        SO_ERROR => socket.take_error().err().map_or(0, |error| error.0 as u32),
+        SO_SNDLOWAT | SO_RCVLOWAT => 1,
         SO_PROTOCOL | SO_REUSEADDR | SO_REUSEPORT | SO_KEEPALIVE | SO_BROADCAST => 0,
         _ => return Err(Errno::ENOPROTOOPT),
     };

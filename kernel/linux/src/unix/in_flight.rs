@@ -1,0 +1,125 @@
+//! Files on their way through a Unix socket, and the collection of sockets that only hold each other that way.
+//!
+//! The collector locks one socket at a time while others run. It acts only if no socket was sent or received meanwhile,
+//! since then all that it saw was true at once.
+
+use super::{Endpoint, UnixSocket};
+use crate::{Result, file::OpenFile};
+use alloc::vec::Vec;
+use unikiln_hal::sync::{AtomicBool, Rank, Shared, SpinLock, Weak};
+
+struct Register {
+    /// Each Unix socket that is in flight, and how often. Sorted by address.
+    sockets: Vec<(Weak<OpenFile>, usize)>,
+    moves: u64,
+}
+
+static REGISTER: SpinLock<Register> = SpinLock::new(Rank::Leaf, Register { sockets: Vec::new(), moves: 0 });
+/// Spares every `close` the lock.
+static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
+
+/// A packet's hold on a file.
+pub struct InFlight(Shared<OpenFile>);
+
+impl InFlight {
+    pub fn new(file: &Shared<OpenFile>) -> Result<Self> {
+        let held = file.clone();
+        count(file, 1).map(|()| Self(held))
+    }
+
+    /// A hold for the reader.
+    pub fn receive(&self) -> Shared<OpenFile> {
+        let held = self.0.clone();
+        _ = count(&held, 0);
+        held
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        _ = count(&self.0, -1);
+    }
+}
+
+/// Notes a move, if the file is a Unix socket. Only a socket's first can fail.
+fn count(file: &Shared<OpenFile>, change: isize) -> Result<()> {
+    if file.as_a::<UnixSocket>().is_none() {
+        return Ok(());
+    }
+    let Register { sockets, moves } = &mut *REGISTER.lock();
+    *moves += 1;
+    match sockets.binary_search_by_key(&Shared::as_ptr(file), |(socket, _)| socket.as_ptr()) {
+        Ok(at) if sockets[at].1.cast_signed() + change == 0 => _ = sockets.remove(at),
+        Ok(at) => sockets[at].1 = sockets[at].1.wrapping_add_signed(change),
+        Err(at) => sockets.try_reserve(1).map(|()| sockets.insert(at, (Shared::downgrade(file), 1)))?,
+    }
+    unikiln_net::trim_vec(sockets);
+    HAS_SOCKETS.store(!sockets.is_empty());
+    Ok(())
+}
+
+/// A socket that nothing holds but packets.
+struct Candidate {
+    file: Shared<OpenFile>,
+    /// The packets that hold it, less those in the queues of candidates that no program is known to reach.
+    outside_holds: usize,
+    is_reachable: bool,
+}
+
+/// Empties the sockets that no program can ever read, which frees them. The caller holds no lock.
+pub fn collect_garbage() {
+    if !HAS_SOCKETS.load() {
+        return;
+    }
+    let mut candidates = Vec::new();
+    let moves = {
+        let register = REGISTER.lock();
+        if candidates.try_reserve(register.sockets.len()).is_err() {
+            return;
+        }
+        let unheld = register.sockets.iter().filter(|(socket, count)| socket.strong_count() == *count);
+        candidates.extend(unheld.filter_map(|&(ref socket, outside_holds)| {
+            Some(Candidate { file: socket.upgrade()?, outside_holds, is_reachable: false })
+        }));
+        register.moves
+    };
+    for at in 0..candidates.len() {
+        each_held_by(&mut candidates, at, |held| held.outside_holds = held.outside_holds.saturating_sub(1));
+    }
+    while let Some(at) = candidates.iter().position(|it| it.outside_holds > 0 && !it.is_reachable) {
+        candidates[at].is_reachable = true;
+        each_held_by(&mut candidates, at, |held| held.outside_holds += 1);
+    }
+    if REGISTER.lock().moves == moves {
+        let garbage = candidates.iter().filter(|candidate| !candidate.is_reachable);
+        garbage.filter_map(|it| it.file.as_a::<UnixSocket>()).for_each(|socket| socket.end.discard_all());
+    }
+}
+
+/// Visits each candidate that is in the queue of the one at `holder`, or in a connection that waits for it.
+fn each_held_by(candidates: &mut [Candidate], holder: usize, visit: impl Fn(&mut Candidate)) {
+    let Some(end) = candidates[holder].file.as_a::<UnixSocket>().map(|socket| socket.end.clone()) else {
+        return;
+    };
+    let mut look = |InFlight(file): &InFlight| {
+        if let Ok(at) = candidates.binary_search_by_key(&Shared::as_ptr(file), |it| Shared::as_ptr(&it.file))
+        {
+            visit(&mut candidates[at]);
+        }
+    };
+    let state = end.state.lock();
+    state.queue.files().for_each(&mut look);
+    for connection in &state.unaccepted {
+        connection.end.state.lock_nested().queue.files().for_each(&mut look);
+    }
+}
+
+impl Endpoint {
+    fn discard_all(&self) {
+        let _discarded = {
+            let mut state = self.state.lock();
+            self.load.store(0);
+            (core::mem::take(&mut state.queue), core::mem::take(&mut state.unaccepted))
+        };
+    }
+}
