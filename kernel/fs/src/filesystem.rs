@@ -1,5 +1,6 @@
 //! What a filesystem implements, and the superblock that the VFS keeps for each.
 
+use crate::handle::Handle;
 use crate::quota::Quota;
 use crate::table::InodeTable;
 use crate::types::{Entry, Errno, Result, Stat, Usage};
@@ -124,10 +125,16 @@ pub(crate) struct Superblock<D: ?Sized = Driver> {
     pub driver: D,
 }
 
-impl<D: FileSystem> Superblock<D> {
+impl Superblock {
     /// Files in memory may take `pages` pages and `inodes` inodes.
-    pub fn new(driver: D, nature: &'static Nature, pages: u64, inodes: u64) -> Shared<Self> {
-        Shared::new(Self {
+    pub fn new(
+        #[cfg(feature = "mounts")] driver: impl FileSystem + 'static,
+        #[cfg(not(feature = "mounts"))] driver: Driver,
+        nature: &'static Nature,
+        pages: u64,
+        inodes: u64,
+    ) -> Handle<Self> {
+        Handle::<Self>::new(Shared::new(Superblock {
             device: crate::mount::new_device(),
             nature,
             table: InodeTable::new(),
@@ -137,6 +144,6 @@ impl<D: FileSystem> Superblock<D> {
             #[cfg(feature = "volumes")]
             is_on_disk: driver.store().is_some(),
             driver,
-        })
+        }))
     }
 }

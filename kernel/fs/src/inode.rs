@@ -3,12 +3,13 @@
 //! Every inode but a filesystem's root holds its parent. For folders these links form a tree even in a corrupt
 //! filesystem, and `..` follows them. Dropping an inode frees its pages, and takes no lock before rank `Leaf`.
 
-use crate::MOUNTS;
 use crate::contents::Contents;
 use crate::erofs::Extent;
 use crate::filesystem::{Driver, Superblock};
+use crate::handle::Handle;
 use crate::layer::Upper;
 use crate::types::{Key, Result, Stat, Time, copy_of};
+use crate::{MOUNTS, SMP};
 use alloc::vec::Vec;
 use linux_raw_sys::general::S_IFDIR;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, Mutex, Rank, Shared, SpinGuard, SpinLock};
@@ -16,7 +17,8 @@ use unikiln_hal::sync::{AtomicBool, AtomicU32, Mutex, Rank, Shared, SpinGuard, S
 pub struct Inode {
     number: u64,
     kind: u32,
-    pub(crate) superblock: Shared<Superblock>,
+    /// A folder shares its count with the files that were found or made in it.
+    pub(crate) superblock: Handle<Superblock>,
     pub(crate) changing: Mutex<()>,
     /// Held while its data or size goes to the disk.
     #[cfg(feature = "volumes")]
@@ -28,6 +30,7 @@ pub struct Inode {
     /// How many mounts are attached here.
     pub(crate) covers: AtomicU32,
     /// As an `i32`: how many claim to write it or, below zero, to run it.
+    #[cfg(feature = "mounts")]
     pub(crate) writers: AtomicU32,
 }
 
@@ -60,7 +63,7 @@ impl State {
 
 impl Inode {
     /// An inode with no parent.
-    pub(crate) fn new(superblock: Shared<Superblock>, stat: &Stat, lower: Extent) -> Shared<Self> {
+    pub(crate) fn new(superblock: Handle<Superblock>, stat: &Stat, lower: Extent) -> Shared<Self> {
         let state = State {
             stat: Stat { device: superblock.device, ..*stat },
             contents: Contents::new(lower),
@@ -85,6 +88,7 @@ impl Inode {
             has_aliases: AtomicBool::new(stat.links > 1 && !stat.is_folder()),
             watches: AtomicU32::new(0),
             covers: AtomicU32::new(0),
+            #[cfg(feature = "mounts")]
             writers: AtomicU32::new(0),
         })
     }
@@ -96,7 +100,9 @@ impl Inode {
         stat: &Stat,
         lower: Extent,
     ) -> Result<Shared<Self>> {
-        let mut child = Self::new(self.superblock.clone(), stat, lower);
+        let superblock =
+            if SMP && stat.is_folder() { self.superblock.split() } else { self.superblock.clone() };
+        let mut child = Self::new(superblock, stat, lower);
         if (MOUNTS || stat.is_folder())
             && let Some(child) = Shared::get_mut(&mut child)
         {

@@ -22,6 +22,7 @@ mod erofs;
 mod file;
 mod filesystem;
 mod folder;
+mod handle;
 mod hooks;
 mod inode;
 mod layer;
@@ -55,4 +56,5 @@ pub use open::File;
 pub use path::{At, Follow};
 pub use types::{Entry, Errno, Key, NAME_MAX, PATH_MAX, Result, Stat, Time, Usage, User, split_device};
 
+const SMP: bool = cfg!(feature = "smp");
 const MOUNTS: bool = cfg!(feature = "mounts");

@@ -52,6 +52,11 @@ impl Location {
         &self.mount
     }
 
+    /// A clone for another process. Walks that start from it share no count with those that start from this one.
+    pub fn split(&self) -> Self {
+        Self { mount: self.mount.split(), inode: self.inode.clone() }
+    }
+
     pub fn usage(&self) -> Usage {
         let (pages, inodes) = (&self.superblock.pages, &self.superblock.inodes);
         self.driver().usage().unwrap_or_else(|| Usage {

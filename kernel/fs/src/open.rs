@@ -8,7 +8,7 @@ use crate::permission::MODE_BITS;
 use crate::types::{Errno, Result, User, ensure};
 use crate::{At, Follow, Location, MOUNTS};
 use core::ops::Deref;
-use linux_raw_sys::errno::{EACCES, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, EPERM, ETXTBSY};
+use linux_raw_sys::errno::{EACCES, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, EPERM};
 use linux_raw_sys::general::{
     __O_TMPFILE, MS_NODEV, O_ACCMODE, O_CREAT, O_DIRECTORY, O_EXCL, O_NOATIME, O_NOFOLLOW, O_PATH, O_RDONLY,
     O_TRUNC, O_WRONLY, R_OK, S_IFBLK, S_IFCHR, S_IFLNK, S_IFREG, W_OK, X_OK,
@@ -27,38 +27,59 @@ pub struct File {
     location: Location,
     #[cfg(feature = "mounts")]
     claim: Claim,
+    /// Which of the mount's counts of writers it is in.
+    #[cfg(feature = "mounts")]
+    cpu: u8,
 }
 
+#[cfg(feature = "mounts")]
 impl File {
     fn claim(location: Location, claim: Claim) -> Result<Self> {
-        while MOUNTS && claim != Claim::None {
+        if claim == Claim::None {
+            return Ok(location.into());
+        }
+        loop {
             let old = location.writers.load();
-            ensure(old as i32 * claim as i32 >= 0, ETXTBSY)?;
+            ensure(old.cast_signed() * claim as i32 >= 0, linux_raw_sys::errno::ETXTBSY)?;
             if location.writers.compare_exchange(old, old.wrapping_add_signed(claim as i32)).is_ok() {
                 break;
             }
         }
-        #[cfg(feature = "mounts")]
-        let file = Self { location, claim };
-        #[cfg(not(feature = "mounts"))]
-        let file = Self { location };
+        let file = Self { location, claim, cpu: unikiln_hal::smp::current_cpu() as u8 };
         if claim == Claim::Write {
-            file.mount.add_writer();
+            file.mount.writers(file.cpu).fetch_add(1);
             // The mount may have been made read-only since it was checked.
             file.may_change()?;
         }
         Ok(file)
+    }
+
+    /// Adds a holder of the claim, or with -1 removes one.
+    #[inline]
+    fn count_holder(&self, change: i32) {
+        if self.claim != Claim::None {
+            self.writers.fetch_add((self.claim as i32 * change).cast_unsigned());
+        }
+        if self.claim == Claim::Write {
+            self.mount.writers(self.cpu).fetch_add(change.cast_unsigned());
+        }
+    }
+}
+
+#[cfg(not(feature = "mounts"))]
+impl File {
+    fn claim(location: Location, _: Claim) -> Result<Self> {
+        Ok(location.into())
     }
 }
 
 impl From<Location> for File {
     #[inline]
     fn from(location: Location) -> Self {
-        Self {
-            location,
-            #[cfg(feature = "mounts")]
-            claim: Claim::None,
-        }
+        #[cfg(feature = "mounts")]
+        return Self { location, claim: Claim::None, cpu: 0 };
+        #[cfg(not(feature = "mounts"))]
+        return Self { location };
     }
 }
 
@@ -72,30 +93,22 @@ impl Deref for File {
 }
 
 impl Clone for File {
+    #[cfg(feature = "mounts")]
     fn clone(&self) -> Self {
-        #[allow(unused_mut)]
-        let mut file = Self::from(self.location.clone());
-        #[cfg(feature = "mounts")]
-        if self.claim != Claim::None {
-            file.claim = self.claim;
-            self.writers.fetch_add(self.claim as u32);
-            if self.claim == Claim::Write {
-                self.mount.add_writer();
-            }
-        }
-        file
+        self.count_holder(1);
+        Self { location: self.location.clone(), ..*self }
+    }
+
+    #[cfg(not(feature = "mounts"))]
+    fn clone(&self) -> Self {
+        self.location.clone().into()
     }
 }
 
 #[cfg(feature = "mounts")]
 impl Drop for File {
     fn drop(&mut self) {
-        if self.claim != Claim::None {
-            self.writers.fetch_sub(self.claim as u32);
-            if self.claim == Claim::Write {
-                self.mount.remove_writer();
-            }
-        }
+        self.count_holder(-1);
     }
 }
 

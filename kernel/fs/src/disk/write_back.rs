@@ -3,6 +3,7 @@
 use super::list::List;
 use super::{DIRTY_PAGES, Store};
 use crate::filesystem::Superblock;
+use crate::handle::Handle;
 use crate::hooks::{HOOKS, Unmap};
 use crate::inode::State;
 use crate::types::{Errno, PAGE, Result};
@@ -11,7 +12,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::errno::ENOMEM;
-use unikiln_hal::sync::{Rank, Shared, SpinLock};
+use unikiln_hal::sync::{Rank, SpinLock};
 
 /// How many pages go to the disk at once.
 const BATCH_PAGES: usize = 256;
@@ -22,7 +23,7 @@ static DIRTY: SpinLock<List> = SpinLock::new(Rank::Leaf, List::new());
 static ORPHANS: SpinLock<Option<Box<Orphan>>> = SpinLock::new(Rank::Leaf, None);
 
 struct Orphan {
-    superblock: Shared<Superblock>,
+    superblock: Handle<Superblock>,
     number: u64,
     reserved: u64,
     next: Option<Box<Orphan>>,

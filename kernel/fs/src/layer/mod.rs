@@ -16,7 +16,8 @@ use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::errno::{EEXIST, EIO, ENOSPC};
 use linux_raw_sys::general::OVERLAYFS_SUPER_MAGIC;
 use listing::Listing;
-use unikiln_hal::sync::{AtomicU64, Shared};
+use unikiln_hal::smp::{cpu_count, current_cpu};
+use unikiln_hal::sync::{AtomicU64, PerCpu, Shared};
 
 /// What a folder or a symbolic link has in memory.
 pub(crate) enum Upper {
@@ -27,7 +28,20 @@ pub(crate) enum Upper {
 
 pub(crate) struct Layer {
     image: Image,
-    last_number: AtomicU64,
+    /// How many inodes each CPU has made.
+    made: PerCpu<AtomicU64>,
+}
+
+impl Layer {
+    fn over(image: Image) -> Self {
+        Self { image, made: PerCpu::from_fn(|_| AtomicU64::new(0)) }
+    }
+
+    /// The numbers above the image's are dealt to the CPUs in turn. The first is a tmpfs's root's.
+    fn new_number(&self) -> u64 {
+        let turn = self.made.get().fetch_add(1);
+        self.image.last_inode() + 2 + turn * cpu_count() as u64 + current_cpu() as u64
+    }
 }
 
 /// The root of all paths. Its layer takes at most `capacity_pages` pages, and as many new inodes.
@@ -36,7 +50,7 @@ pub fn mount_root(image: &'static [u8], capacity_pages: u64) -> Result<Location>
     let image = Image::parse(image)?;
     let (stat, lower) = image.inode(image.root)?;
     ensure(stat.is_folder(), EIO)?;
-    let layer = Layer { last_number: AtomicU64::new(image.last_inode()), image };
+    let layer = Layer::over(image);
     let superblock = Superblock::new(layer, &OVERLAY, capacity_pages, capacity_pages);
     let root = Inode::new(superblock, &stat, lower);
     Ok(Mount::first(root))
@@ -48,7 +62,7 @@ impl Mount {
     pub fn tmpfs(root: &Stat, pages: u64, inodes: u64) -> Self {
         use linux_raw_sys::general::{S_IFDIR, TMPFS_MAGIC};
         static TMPFS: Nature = Nature { name: "tmpfs", magic: TMPFS_MAGIC, is_generated: false };
-        let layer = Layer { image: Image::default(), last_number: AtomicU64::new(1) };
+        let layer = Layer::over(Image::default());
         let blank = Stat::blank(1, S_IFDIR | root.mode, crate::hooks::now());
         let stat = Stat { links: 2, uid: root.uid, gid: root.gid, size: PAGE, ..blank };
         Self::of(Inode::new(Superblock::new(layer, &TMPFS, pages, inodes), &stat, Extent::default()))
@@ -159,7 +173,7 @@ impl FileSystem for Layer {
         target: &[u8],
     ) -> Result<Shared<Inode>> {
         let size = if stat.is_folder() { PAGE } else { target.len() as u64 };
-        let stat = Stat { inode: self.last_number.fetch_add(1) + 1, size, ..*stat };
+        let stat = Stat { inode: self.new_number(), size, ..*stat };
         let mut inode = folder.new_child(name, &stat, Extent::default())?;
         let state = Shared::get_mut(&mut inode).ok_or(Errno(ENOSPC))?.state_mut();
         if !target.is_empty() {

@@ -31,7 +31,9 @@ impl Mount {
     }
 
     #[inline(always)]
-    pub(crate) fn add_writer(&self) {}
+    pub(crate) fn split(&self) -> Self {
+        Self
+    }
 }
 
 impl Location {

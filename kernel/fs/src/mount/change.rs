@@ -34,7 +34,7 @@ impl Mount {
         while let Some(mount) = mounts.get(done).cloned() {
             let links = mount.0.links.lock();
             mounts.try_reserve(links.children.len()).map_err(|_| Errno(ENOMEM))?;
-            mounts.extend(links.children.iter().map(|(_, child)| child.clone()));
+            mounts.extend(links.children.iter().map(|(_, child)| child.split()));
             done += 1;
         }
         Ok(mounts)
@@ -62,7 +62,7 @@ impl Mount {
     fn detach(&self) -> Result<()> {
         let mut mount = self.clone();
         loop {
-            let child = mount.0.links.lock().children.last().map(|(_, child)| child.clone());
+            let child = mount.0.links.lock().children.last().map(|(_, child)| child.split());
             if let Some(child) = child {
                 mount = child;
                 continue;
@@ -115,7 +115,7 @@ impl Location {
         ensure(self.is_mount_root() && self.mount.is_attached(), EINVAL)?;
         // A new writer counts itself and then reads the flags, so one of the two sees the other.
         let old = self.mount.0.flags.swap(flags & KEPT_FLAGS);
-        if flags & MS_RDONLY != 0 && self.mount.0.writers.load() > 0 {
+        if flags & MS_RDONLY != 0 && self.mount.0.writers.iter().any(|count| count.load() > 0) {
             self.mount.0.flags.store(old);
             return Err(Errno(EBUSY));
         }
@@ -126,12 +126,13 @@ impl Location {
     pub fn unmount(mut self, when_busy: WhenBusy) -> Result<()> {
         let _changing = CHANGING.lock();
         self.enter_mounts();
+        self.mount = self.mount.split();
         ensure(self.is_mount_root() && self.mount.is_attached(), EINVAL)?;
         ensure(self.mount.point().is_some(), EBUSY)?;
         match when_busy {
             WhenBusy::Detach => self.mount.detach(),
             // One reference is the parent's, and the other is ours.
-            WhenBusy::Refuse => self.mount.unlink(|| Shared::strong_count(&self.mount.0) == 2),
+            WhenBusy::Refuse => self.mount.unlink(|| Shared::strong_count(self.mount.0.shared()) == 2),
         }
     }
 
@@ -148,7 +149,7 @@ impl Location {
         let mut links = mount.0.links.lock();
         (links.point, links.is_attached) = (Some(point.clone()), true);
         drop(links);
-        point.mount.0.links.lock().children.push((point.inode.clone(), mount.clone()));
+        point.mount.0.links.lock().children.push((point.inode.clone(), mount.split()));
         point.covers.fetch_add(1);
         Ok(())
     }

@@ -9,9 +9,10 @@ pub use change::WhenBusy;
 
 use crate::erofs::Extent;
 use crate::filesystem::Superblock;
+use crate::handle::Handle;
 use crate::{FileSystem, Inode, Location, Nature, Stat};
 use alloc::vec::Vec;
-use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
+use unikiln_hal::sync::{AtomicU32, PerCpu, Rank, Shared, SpinLock};
 
 /// Device numbers have major 0, as Linux's filesystems without a device do. The root's is 1, and 2 is for pipes and
 /// sockets.
@@ -44,7 +45,7 @@ impl Drop for Tree {
 struct Links {
     /// Where it is attached.
     point: Option<Location>,
-    /// Each with the inode that it covers, oldest first.
+    /// Each with the inode that it covers, oldest first. These handles are never cloned, only split.
     children: Vec<(Shared<Inode>, Mount)>,
     /// It is the first mount, or hangs from it.
     is_attached: bool,
@@ -56,13 +57,13 @@ struct Inner {
     /// For a bind mount, any inode of the tree.
     root: Shared<Inode>,
     flags: AtomicU32,
-    /// How many files are open for writing.
-    writers: AtomicU32,
+    /// How many files are open for writing, by the CPU that opened them.
+    writers: PerCpu<AtomicU32>,
     links: SpinLock<Links>,
 }
 
 #[derive(Clone)]
-pub struct Mount(Shared<Inner>);
+pub struct Mount(Handle<Inner>);
 
 impl Mount {
     /// A mount of a new filesystem, not yet attached. `root` describes its root folder.
@@ -82,21 +83,25 @@ impl Mount {
 
     fn showing(tree: Shared<Tree>, root: Shared<Inode>, flags: u32) -> Self {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
-        let (flags, writers) = (AtomicU32::new(flags), AtomicU32::new(0));
+        let (flags, writers) = (AtomicU32::new(flags), PerCpu::from_fn(|_| AtomicU32::new(0)));
         let links = SpinLock::new(Rank::Leaf, Links::default());
-        Self(Shared::new(Inner {
+        Self(Handle::new(Shared::new(Inner {
             id: LAST_ID.fetch_add(1).wrapping_add(1),
             tree,
             root,
             flags,
             writers,
             links,
-        }))
+        })))
     }
 
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
-        Shared::ptr_eq(&self.0, &other.0)
+        core::ptr::eq(&*self.0, &*other.0)
+    }
+
+    pub(crate) fn split(&self) -> Self {
+        Self(self.0.split())
     }
 
     pub fn id(&self) -> u32 {
@@ -133,17 +138,12 @@ impl Mount {
     }
 
     #[inline]
-    pub(crate) fn add_writer(&self) {
-        self.0.writers.fetch_add(1);
-    }
-
-    #[inline]
-    pub(crate) fn remove_writer(&self) {
-        self.0.writers.fetch_sub(1);
+    pub(crate) fn writers(&self, cpu: u8) -> &AtomicU32 {
+        self.0.writers.of(cpu.into())
     }
 
     fn child_on(&self, inode: &Inode) -> Option<Self> {
-        self.0.links.lock().children.iter().find(|(point, _)| point.is(inode)).map(|(_, child)| child.clone())
+        self.0.links.lock().children.iter().find(|(point, _)| point.is(inode)).map(|(_, child)| child.split())
     }
 }
 

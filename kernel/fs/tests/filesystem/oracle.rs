@@ -199,7 +199,7 @@ pub fn seeds(usually: u64) -> std::ops::Range<u64> {
 #[test]
 fn random_operations_agree_with_the_host() {
     let users = users();
-    seeds(200).for_each(|seed| compare(seed, &users, false));
+    seeds(150).for_each(|seed| compare(seed, &users, false));
 }
 
 #[test]

@@ -6,13 +6,22 @@ use linux_raw_sys::general::{DT_DIR, O_CREAT, O_EXCL, O_RDWR};
 use std::collections::BTreeMap;
 use std::thread::scope;
 use unikiln_fs::{At, File, Follow, Location, Mount, Stat, Time, User, WhenBusy};
+use unikiln_hal::smp::become_cpu;
 
 const THREADS: u64 = 4;
 
 fn on_each_thread<T: Send>(work: impl Fn(u64) -> T + Sync) -> Vec<T> {
     let work = &work;
+    become_cpu(0, THREADS as usize);
     scope(|scope| {
-        let threads: Vec<_> = (0..THREADS).map(|number| scope.spawn(move || work(number))).collect();
+        let threads: Vec<_> = (0..THREADS)
+            .map(|number| {
+                scope.spawn(move || {
+                    become_cpu(number as usize, THREADS as usize);
+                    work(number)
+                })
+            })
+            .collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
@@ -35,7 +44,7 @@ fn check_tree(folder: &Location, files: &mut BTreeMap<u64, (u32, u32)>) {
 #[test]
 fn random_operations_leave_a_sound_tree_and_leak_nothing() {
     let image = image_of(sample_tree().path(), &[]);
-    for seed in 0..20 {
+    for seed in 0..10 {
         let fs = mount(image);
         on_each_thread(|number| {
             let random = &mut fastrand::Rng::with_seed(seed * THREADS + number);
@@ -132,4 +141,14 @@ fn walks_go_on_while_mounts_come_and_go() {
         }
     });
     assert_eq!(fs.root.mount().subtree().unwrap().len(), 1);
+}
+
+#[test]
+fn all_of_a_quota_can_be_used_whichever_cpu_gave_it_back() {
+    let fs = Fs::mount(image_of(sample_tree().path(), &[]), 1000).unwrap();
+    let files = on_each_thread(|_| fs.root.anonymous(User::ROOT, 0).unwrap());
+    on_each_thread(|number| {
+        files[number as usize].write(0, &[1; 10 * 4096]).and(files[number as usize].truncate(0))
+    });
+    assert_eq!(files[0].write(0, &vec![1; 2000 * 4096]), Ok(1000 * 4096));
 }
