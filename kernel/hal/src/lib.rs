@@ -9,6 +9,9 @@ extern crate alloc;
 pub mod counts;
 #[cfg(target_os = "none")]
 mod metal;
+#[cfg(not(feature = "volumes"))]
+#[path = "park_absent.rs"]
+pub mod park;
 mod realtime;
 #[cfg(not(target_os = "none"))]
 mod simulated;

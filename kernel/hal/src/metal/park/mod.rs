@@ -104,6 +104,8 @@ pub(crate) fn wait(is_done: &mut dyn FnMut() -> bool) {
                 next.is_some()
             }
         });
+        // `take_ready` may have taken a wake-up that was meant for this call.
+        IS_WOKEN.get().store(true);
     }
     if let Some(next) = next {
         // SAFETY: only the lifetime changes. `take_ready` forgets the pointer before this stack goes on.
@@ -147,8 +149,10 @@ fn take_ready() -> Option<Suspended> {
     });
     stacks(|stacks| stacks.is_in_condition = false);
     let index = found?;
-    // The later ones have not been looked at.
-    IS_WOKEN.get().store(true);
+    if index + 1 < stacks(|stacks| stacks.parked.len()) {
+        // The later ones have not been looked at.
+        IS_WOKEN.get().store(true);
+    }
     Some(stacks(|stacks| stacks.parked.remove(index).0))
 }
 
