@@ -1,38 +1,72 @@
 //! The Linux personality: what a program sees of the kernel.
 //!
-//! All state is one [`Kernel`] value, passed down by `&mut`, so the compiler checks what locks would otherwise guard.
-//! Threads have no kernel stacks: a call that must wait returns [`Errno::BLOCKED`], and runs again when woken.
+//! There is no kernel-wide lock, and no kernel-wide state. Each module keeps its own, in counted objects or a static,
+//! with private fields and a lock of the rank that `hal::sync::Rank` gives it.
+//!
+//! The modules are declared in layers, with a blank line between two. Each imports only from earlier layers: a test checks that.
 #![cfg_attr(not(test), no_std)]
 
 extern crate alloc;
 
-mod buffers;
+// Plain values.
 mod errno;
+
+mod budget;
+mod ids;
+mod signal;
+mod time;
+
+// Who runs, and who waits.
+mod sched;
+
+// What a process holds.
 mod file;
-mod ipc;
-mod kernel;
 mod memory;
+
+mod futex;
+
+// Processes, and what they share.
+mod process;
+
+mod report;
+
+mod inotify;
+mod ipc;
+mod locks;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;
-mod proc;
-mod profile;
-mod report;
-mod run;
-mod signal;
-mod start;
-mod syscall;
-mod task;
-#[cfg(test)]
-mod tests;
-mod time;
+mod terminal;
 #[cfg(feature = "network")]
 mod unix;
-mod user;
 
-use errno::{Errno, Result};
-use kernel::Kernel;
+#[cfg_attr(not(feature = "processes"), path = "proc/absent.rs")]
+mod proc;
+
+mod mounts;
+
+mod path;
+
+// A thread's own state, and the calls that it makes.
+mod task;
+
+mod profile;
+mod syscall;
+
+mod run;
+
+mod start;
+
+#[cfg(test)]
+mod tests;
+
+use errno::{Errno, Outcome, Result, Stop};
 pub use start::start;
 
-/// Whether the variant has more than one static program needs: other processes, dynamic loading, `/proc` and tracing.
-/// It is a constant and no `cfg`, so that all the code is checked in every variant.
-const EXTENDED: bool = cfg!(feature = "network");
+// The features are constants and no `cfg`, so that all the code is checked in every variant.
+
+/// More than one static program needs: other processes, dynamic loading, mounts and `/proc`, terminals and System V IPC.
+const PROCESSES: bool = cfg!(feature = "processes");
+/// Tracing, profiling and the reports of missing paths. They come with `processes`, since `/proc`'s names serve both.
+const DIAGNOSTICS: bool = PROCESSES;
+const SMP: bool = cfg!(feature = "smp");
+const VOLUMES: bool = cfg!(feature = "volumes");

@@ -1,198 +1,143 @@
 //! The sampling profile and the running counts, for a boot that asks for them.
 //!
-//! The kernel cannot be interrupted. So each time that it has finished something, it looks whether samples fell due
+//! The kernel cannot be interrupted. So each time that a CPU has finished something, it looks whether samples fell due
 //! meanwhile, and gives them to that work, on top of the stack of the thread that it was done for.
 
-use crate::Kernel;
+use crate::DIAGNOSTICS;
+use crate::process::Process;
 use crate::report::quoted;
-use crate::syscall::names;
-use crate::task::scheduler::{NEVER, NOBODY};
+use crate::sched::{NEVER, cpu};
+use crate::task::Task;
 use alloc::{format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::{command_line::CommandLine, manifest::Manifest, record::Kind};
-use unikiln_fs::{FilePage, Inode};
-use unikiln_hal::{Trap, console, copy_from_user, counts, time};
+use unikiln_fs::{File, Key};
+use unikiln_hal::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, PerCpu, Rank};
+use unikiln_hal::{Access, console, copy_from_user, counts, per_cpu, time};
 use zerocopy::IntoBytes;
 
-/// The mean time between samples, unless `unikiln.sample_ns` says otherwise.
+/// The mean time between one CPU's samples, unless `unikiln.sample_ns` says otherwise.
 const SAMPLE_NANOSECONDS: u64 = 2_000_000;
 const COUNTS_NANOSECONDS: u64 = 100_000_000;
 /// 2⁶⁴ divided by it: the multiplier of a Fibonacci hash.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 const MAX_FRAMES: usize = 48;
+
+// The kinds of work that are not a system call or a fault.
+pub const PROGRAM: &str = "";
+pub const INTERRUPT: &str = "interrupt";
+pub const IDLE: &str = "idle";
 /// Packets are received and sent while the next thread is chosen.
 pub const BETWEEN_THREADS: &str = "network and scheduler";
-#[cfg(all(feature = "smp", target_os = "none"))]
-pub const ENTRY_AND_EXIT: &str = "entry and exit";
 
-pub struct Profile {
-    sample_nanoseconds: u64,
-    next_sample: u64,
-    next_counts: u64,
-    /// Where the root filesystem lies in memory.
-    pub root_address: usize,
-    /// The files that samples have named, by their numbers.
-    objects: Vec<Inode>,
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static PERIOD: AtomicU64 = AtomicU64::new(SAMPLE_NANOSECONDS);
+static NEXT_SAMPLE: PerCpu<AtomicU64> = per_cpu!(AtomicU64::new(NEVER));
+static NEXT_COUNTS: AtomicU64 = AtomicU64::new(NEVER);
+/// Where the root filesystem lies in memory.
+static ROOT_ADDRESS: AtomicUsize = AtomicUsize::new(0);
+/// The files that samples have named, by their numbers. A file is reported under the lock, so before any sample names it.
+static OBJECTS: Mutex<Vec<Key>> = Mutex::new(Rank::Control, Vec::new());
+
+pub fn start(manifest: Manifest, command_line: CommandLine, root: &[u8]) {
+    PERIOD.store(command_line.number(b"unikiln.sample_ns").unwrap_or(SAMPLE_NANOSECONDS).max(1));
+    ROOT_ADDRESS.store(root.as_ptr().addr());
+    let [sample_at, counts_at] = [&b"profile"[..], b"counts"]
+        .map(|subject| if manifest.traces(subject) { time::now() } else { NEVER });
+    NEXT_SAMPLE.iter().for_each(|next| next.store(sample_at));
+    NEXT_COUNTS.store(counts_at);
+    IS_ON.store(sample_at.min(counts_at) != NEVER);
 }
 
-impl Default for Profile {
-    fn default() -> Self {
-        Self {
-            sample_nanoseconds: SAMPLE_NANOSECONDS,
-            next_sample: NEVER,
-            next_counts: NEVER,
-            root_address: 0,
-            objects: Vec::new(),
-        }
+#[inline(always)]
+pub fn is_on() -> bool {
+    DIAGNOSTICS && IS_ON.load()
+}
+
+/// When a running thread must be interrupted.
+#[inline(always)]
+pub fn deadline() -> u64 {
+    if is_on() { NEXT_SAMPLE.get().load().min(NEXT_COUNTS.load()) } else { NEVER }
+}
+
+/// A halt needs no interrupts for its samples, which are all counted at its end.
+#[inline(always)]
+pub fn idle_deadline() -> u64 {
+    if DIAGNOSTICS { NEXT_COUNTS.load() } else { NEVER }
+}
+
+/// Gives the samples that are due to `work`. The caller holds no lock.
+#[inline(always)]
+pub fn account(task: Option<&Task>, work: &'static str) {
+    account_with(task, || work);
+}
+
+#[inline(always)]
+pub fn account_with(task: Option<&Task>, work: impl FnOnce() -> &'static str) {
+    if is_on()
+        && let now = time::now()
+        && now >= deadline()
+    {
+        take_samples(task, now, work());
     }
 }
 
-impl Profile {
-    pub fn new(manifest: Manifest, command_line: CommandLine) -> Self {
-        let sample_nanoseconds =
-            command_line.number(b"unikiln.sample_ns").unwrap_or(SAMPLE_NANOSECONDS).max(1);
-        let [next_sample, next_counts] = [&b"profile"[..], b"counts"]
-            .map(|subject| if manifest.traces(subject) { time::now() } else { NEVER });
-        Self { sample_nanoseconds, next_sample, next_counts, ..Self::default() }
+#[cold]
+#[inline(never)]
+fn take_samples(task: Option<&Task>, now: u64, work: &str) {
+    let counts_at = NEXT_COUNTS.load();
+    if now >= counts_at && NEXT_COUNTS.compare_exchange(counts_at, now + COUNTS_NANOSECONDS).is_ok() {
+        report_counts();
     }
-
-    pub fn deadline(&self) -> u64 {
-        self.next_sample.min(self.next_counts)
+    let (next, period) = (NEXT_SAMPLE.get(), PERIOD.load());
+    if let Some(late) = now.checked_sub(next.load()) {
+        let (count, stack) = (1 + late / period, task.map(describe_stack).unwrap_or_default());
+        let sample = format!(r#"{{"event":"sample","count":{count},"kernel":"{work}","stack":[{stack}]}}"#);
+        console::send(Kind::Report, sample.as_bytes());
+        // Gaps vary, or samples could keep in step with a loop. The time that sampling takes is left out.
+        let gap = period / 2 + (now.wrapping_mul(GOLDEN_RATIO) >> 32) % period;
+        next.fetch_add((count - 1) * period + gap + (time::now() - now));
     }
+    cpu::need_attention();
 }
 
-impl Kernel {
-    /// Handles a trap, and accounts for the time before it and in it.
-    #[cold]
-    pub fn handle_profiled(&mut self, trap: Trap) {
-        self.account("");
-        let number = self.thread().registers.rax;
-        self.handle_slowly(trap);
-        // Finding a call's name takes longer than most calls, so it waits until a sample needs it.
-        let now = time::now();
-        if now >= self.reports.profile.deadline() {
-            let work = match trap {
-                Trap::Syscall => names::name(number),
-                Trap::Interrupt => "interrupt",
-                Trap::PageFault { .. } | Trap::Exception => "page fault",
-            };
-            self.account_until(now, work);
+/// Innermost first, as far as frame pointers lead. Each frame is an object's number and an offset in its file.
+fn describe_stack(task: &Task) -> String {
+    let (mut text, mut address, mut frame) = (String::new(), task.registers.rip, task.registers.rbp);
+    for depth in 0..MAX_FRAMES {
+        let region = task.memory.lock().regions().find(address).cloned();
+        let Some(region) = region.filter(|region| region.protection.allows(Access::Execute)) else { break };
+        // A return address may already be the next function's.
+        let offset = region.offset_of((address - depth.min(1)).max(region.start));
+        let object = region.view.map_or(-1, |view| object_number(&view.file) as isize);
+        let _ = write!(text, "{}[{object},{offset}]", if depth == 0 { "" } else { "," });
+        let mut link = [0; 2];
+        if copy_from_user(frame, link.as_mut_bytes()).is_err() {
+            break;
         }
+        [frame, address] = link;
     }
+    text
+}
 
-    /// Chooses a thread, and has it interrupted when the next sample is due. Returns false if there is none.
-    #[cold]
-    pub fn choose_profiled_thread(&mut self) -> bool {
-        // Since the last account the kernel has at most taken the interrupts that ended a sleep.
-        self.account("interrupt");
-        let has_thread = self.prepare_return();
-        self.account(BETWEEN_THREADS);
-        // A sleep needs no interrupts for its samples, which are all counted at its end.
-        let profile = &self.reports.profile;
-        self.interrupt_by(if has_thread { profile.deadline() } else { profile.next_counts });
-        has_thread
-    }
-
-    /// As `idle`, and tells the sleep from the work before it.
-    #[cold]
-    #[cfg(not(all(feature = "smp", target_os = "none")))]
-    pub fn idle_profiled(&mut self) {
-        if self.prepare_to_sleep(NEVER) {
-            self.account(BETWEEN_THREADS);
-            unikiln_hal::idle();
-            self.account("idle");
-        }
-        self.take_interrupts();
-    }
-
-    /// With several processors, a trap first waits for the lock and copies registers. That is not the program's work.
-    #[cold]
-    #[cfg(all(feature = "smp", target_os = "none"))]
-    pub fn account_entry(&mut self, trapped_at: u64) {
-        if trapped_at >= self.reports.profile.deadline() {
-            self.account_until(trapped_at, "");
-        }
-        self.account(ENTRY_AND_EXIT);
-    }
-
-    /// Gives the samples that are due to `work`, which is empty for the program's own.
-    #[inline]
-    pub fn account(&mut self, work: &str) {
-        let now = time::now();
-        if now >= self.reports.profile.deadline() {
-            self.account_until(now, work);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn account_until(&mut self, now: u64, work: &str) {
-        let profile = &mut self.reports.profile;
-        if now >= profile.next_counts {
-            (profile.next_counts, self.needs_attention) = (now + COUNTS_NANOSECONDS, true);
-            report_counts();
-        }
-        if let Some(late) = now.checked_sub(profile.next_sample) {
-            let period = profile.sample_nanoseconds;
-            let (count, stack) = (1 + late / period, self.describe_stack());
-            console::send(
-                Kind::Report,
-                format!(r#"{{"event":"sample","count":{count},"kernel":"{work}","stack":[{stack}]}}"#)
-                    .as_bytes(),
-            );
-            // Gaps vary, or samples could keep in step with a loop. The time that sampling takes is left out.
-            let gap = period / 2 + (now.wrapping_mul(GOLDEN_RATIO) >> 32) % period;
-            self.reports.profile.next_sample += (count - 1) * period + gap + (time::now() - now);
-            self.needs_attention = true;
-        }
-    }
-
-    /// Innermost first, as far as frame pointers lead. Each frame is an object's number and an offset in its file.
-    fn describe_stack(&mut self) -> String {
-        let mut text = String::new();
-        if self.current == NOBODY {
-            return text;
-        }
-        let (mut address, mut frame) = (self.thread().registers.rip, self.thread().registers.rbp);
-        for depth in 0..MAX_FRAMES {
-            let region = self
-                .memory()
-                .regions
-                .find(address)
-                .filter(|region| region.protection.allows(unikiln_hal::Access::Execute));
-            let Some(region) = region else { break };
-            // A return address may already be the next function's.
-            let offset = (address - region.start - depth.min(1).min(address - region.start)) as u64;
-            let (object, offset) =
-                region.file.map_or((-1, 0), |file| (self.object_number(file.inode), file.offset + offset));
-            let _ = write!(text, "{}[{object},{offset}]", if depth == 0 { "" } else { "," });
-            let mut link = [0; 2];
-            if copy_from_user(frame, link.as_mut_bytes()).is_err() {
-                break;
-            }
-            [frame, address] = link;
-        }
-        text
-    }
-
-    /// A new object is reported with its place in the root filesystem, where the host can read its symbols.
-    fn object_number(&mut self, inode: Inode) -> isize {
-        let number = self.reports.profile.objects.iter().position(|&known| known == inode).unwrap_or_else(|| {
-            let name = self.memory().description.names.iter().find(|(known, _)| *known == inode).cloned();
-            let mut path = name.map(|(_, name)| self.real_path(inode, &name)).unwrap_or_default();
-            path.truncate(512);
-            let profile = &mut self.reports.profile;
-            let (offset, bytes) = match (self.fs.page(inode, 0), self.fs.stat(inode)) {
-                (Ok(FilePage::Image(page)), Ok(stat)) => (page.as_ptr() as usize - profile.root_address, stat.size),
-                _ => (0, 0),
-            };
-            let (number, path) = (profile.objects.len(), quoted(&path));
-            profile.objects.push(inode);
-            console::send(Kind::Report, format!(r#"{{"event":"object","number":{number},"path":{path},"offset":{offset},"bytes":{bytes}}}"#).as_bytes());
-            number
-        });
-        number as isize
-    }
+/// A new object is reported with its place in the root filesystem, where the host can read its symbols.
+fn object_number(file: &File) -> usize {
+    let mut objects = OBJECTS.lock();
+    objects.iter().position(|&known| known == file.key()).unwrap_or_else(|| {
+        let mut path = file.path(&Process::first().folders().root).map(|path| path.text).unwrap_or_default();
+        path.truncate(512);
+        let (offset, bytes) = match file.in_image(0) {
+            [] => (0, 0),
+            start => (start.as_ptr().addr() - ROOT_ADDRESS.load(), file.size()),
+        };
+        let (number, path) = (objects.len(), quoted(&path));
+        let object = format!(
+            r#"{{"event":"object","number":{number},"path":{path},"offset":{offset},"bytes":{bytes}}}"#
+        );
+        console::send(Kind::Report, object.as_bytes());
+        objects.push(file.key());
+        number
+    })
 }
 
 fn report_counts() {

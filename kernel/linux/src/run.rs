@@ -1,109 +1,249 @@
-//! The loop that each processor runs: choose a thread, run it until it traps, and handle the trap.
+//! The loop that each CPU runs: run a thread until it traps, handle the trap, and see to whatever that has left to do.
+//!
+//! After most system calls nothing is left, which one flag tells. Kernel code is never preempted.
 
-use crate::syscall::Call;
-use crate::task::scheduler::NEVER;
-use crate::{EXTENDED, Kernel};
-use unikiln_hal::{self as hal, Registers, Trap, counts};
+use crate::process::Process;
+use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
+use crate::signal::Info;
+use crate::task::Task;
+use crate::{DIAGNOSTICS, PROCESSES, SMP, file, network, profile, report, syscall};
+use alloc::boxed::Box;
+use unikiln_hal::sync::AtomicU32;
+use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
 
-impl Kernel {
-    /// Whether the boot has asked for anything that the fast path leaves out.
-    fn is_observed(&self) -> bool {
-        EXTENDED && (self.reports.traces_calls || self.reports.profile.deadline() != NEVER)
-    }
+/// What the power button sends to the first process.
+pub static STOP_SIGNAL: AtomicU32 = AtomicU32::new(0);
 
-    /// `call` means nothing unless the trap is one. Returns the thread's registers if it can go straight on.
-    #[inline(always)]
-    fn handle(&mut self, trap: Trap, call: Call, is_observed: bool) -> Option<&mut Registers> {
-        match trap {
-            _ if is_observed => self.handle_profiled(trap),
-            Trap::Syscall => return self.system_call(call),
-            _ => self.handle_slowly(trap),
+/// A CPU enters this again, on a new stack, when a call parks and there is no spare one.
+#[inline(never)]
+pub fn run(_cpu: usize) -> ! {
+    let mut scheduler = Scheduler::default();
+    // Whether the boot has asked for anything that the fast path leaves out.
+    let is_observed = DIAGNOSTICS && (report::traces_calls() || profile::is_on());
+    let mut task = scheduler.next_task();
+    loop {
+        if cpu::needs_attention() {
+            task = scheduler.attend(task);
         }
-        None
+        match hal::run_user(&mut task.registers) {
+            Trap::Syscall if !is_observed => syscall::run(&mut task),
+            trap => scheduler.handle(&mut task, trap),
+        }
     }
+}
 
+/// What one CPU remembers from one trap to the next.
+#[derive(Default)]
+pub struct Scheduler {
+    slice_start: u64,
+    /// The FS and GS bases that the CPU holds.
+    segment_bases: [usize; 2],
+}
+
+impl Scheduler {
     #[inline(never)]
-    pub fn handle_slowly(&mut self, trap: Trap) {
+    fn handle(&mut self, task: &mut Task, trap: Trap) {
+        profile::account(Some(task), profile::PROGRAM);
+        let number = task.registers.rax;
         match trap {
             Trap::Syscall => {
                 counts::SYSTEM_CALLS.add(1);
-                self.system_call_slowly();
+                syscall::run_slowly(task);
             }
-            Trap::Interrupt => self.handle_interrupts(),
-            Trap::PageFault { address, access } => self.handle_page_fault(address, access),
-            Trap::Exception => self.handle_exception(),
-        }
-    }
-
-    /// Returns false if there is no thread to run.
-    #[inline(always)]
-    fn choose_thread(&mut self, is_observed: bool) -> bool {
-        if !self.needs_attention {
-            return true;
-        }
-        if is_observed { self.choose_profiled_thread() } else { self.prepare_return() }
-    }
-}
-
-#[cfg(not(all(feature = "smp", target_os = "none")))]
-pub fn run(kernel: &'static mut Kernel) -> ! {
-    let is_observed = kernel.is_observed();
-    loop {
-        while !kernel.choose_thread(is_observed) {
-            if is_observed {
-                kernel.idle_profiled();
-            } else {
-                kernel.idle(NEVER);
-            }
-        }
-        let mut next = Some(&mut kernel.thread().registers);
-        while let Some(registers) = next {
-            let (trap, call) = (hal::run_user(registers), Call::of(registers));
-            next = kernel.handle(trap, call, is_observed);
-        }
-    }
-}
-
-#[cfg(all(feature = "smp", target_os = "none"))]
-pub fn run(kernel: &'static mut Kernel) -> ! {
-    hal::smp::start_cpus(kernel, |mut cpu| {
-        let is_observed = cpu.state().is_observed();
-        // The first processor to get here finds the first thread current. The others find nobody.
-        cpu.state().needs_attention = true;
-        loop {
-            let kernel = cpu.state();
-            if !kernel.choose_thread(is_observed) {
-                if kernel.prepare_to_sleep(NEVER) {
-                    if is_observed {
-                        kernel.account(crate::profile::BETWEEN_THREADS);
-                    }
-                    let own = kernel.leave_kernel();
-                    cpu.idle();
-                    cpu.state().enter_kernel(own);
-                    if is_observed {
-                        cpu.state().account("idle");
-                    }
+            Trap::Interrupt => {
+                let hands_off = run_queue::set_hands_off(false);
+                if take_interrupts() >= self.slice_start + SLICE_NANOSECONDS && run_queue::is_contended() {
+                    cpu::reschedule();
                 }
-                cpu.state().take_interrupts();
-                continue;
+                run_queue::set_hands_off(hands_off);
+                cpu::need_attention();
             }
-            // The thread is out of reach while it runs, so its registers are kept here meanwhile.
-            let mut registers = kernel.thread().registers.clone();
-            if is_observed {
-                kernel.account(crate::profile::ENTRY_AND_EXIT);
+            Trap::PageFault { address, access } => task.handle_page_fault(address, access),
+            Trap::Exception => task.handle_exception(),
+        }
+        // Finding a call's name takes longer than most calls, so it waits until a sample needs it.
+        profile::account_with(Some(task), || match trap {
+            Trap::Syscall => syscall::name(number),
+            Trap::Interrupt => profile::INTERRUPT,
+            Trap::PageFault { .. } | Trap::Exception => "page fault",
+        });
+    }
+
+    /// Returns a task that is ready for its program: it has finished the call that it slept in, and has its signals.
+    #[inline(never)]
+    pub fn attend(&mut self, mut task: Box<Task>) -> Box<Task> {
+        while cpu::needs_attention() {
+            let may_stay = task.thread.waker.affinity().contains(smp::current_cpu());
+            if cpu::take_yield_request() | task.is_blocked() | !may_stay | park::has_ready() {
+                task = self.switch(task);
             }
-            let own = kernel.leave_kernel();
-            let (trap, call) = (cpu.run_user(&mut registers), Call::of(&registers));
-            let trapped_at = is_observed.then(hal::time::now);
-            let kernel = cpu.state();
-            kernel.enter_kernel(own);
-            kernel.thread().registers = registers;
-            if let Some(trapped_at) = trapped_at {
-                kernel.account_entry(trapped_at);
+            tidy();
+            cpu::clear_attention();
+            task.thread.waker.acknowledge();
+            task.leave_queues();
+            if SMP && !task.thread.waker.affinity().contains(smp::current_cpu()) || park::has_ready() {
+                cpu::need_attention();
             }
-            if trap == Trap::Interrupt || !kernel.thread().is_doomed {
-                kernel.handle(trap, call, is_observed);
+            if !task.thread.is_alive() {
+                task = self.replace(task);
+            } else if task.process.is_stopped() {
+                task.suspend();
+                cpu::need_attention();
+            } else {
+                if task.last_wait().is_some() {
+                    syscall::run_slowly(&mut task);
+                }
+                if !task.is_blocked() {
+                    task.deliver_signals();
+                }
             }
         }
-    })
+        profile::account(Some(&task), profile::BETWEEN_THREADS);
+        task.load_vectors();
+        hal::set_segment_bases(
+            core::mem::replace(&mut self.segment_bases, task.segment_bases),
+            task.segment_bases,
+        );
+        self.set_timer();
+        task
+    }
+
+    /// A thread alone is interrupted only for what is due, and once a second so that the clock can follow the host's.
+    #[inline]
+    fn set_timer(&self) {
+        let slice_end = self.slice_start + SLICE_NANOSECONDS;
+        let preempt_at = if run_queue::is_contended() { slice_end } else { NEVER - 1 };
+        let due = alarms::next_when_busy(slice_end).min(network::deadline()).min(profile::deadline());
+        cpu::interrupt_by(preempt_at.min(due));
+    }
+
+    /// For a task that has blocked, or whose turn is over. Returns the next to run, which may be the same.
+    fn switch(&mut self, mut task: Box<Task>) -> Box<Task> {
+        let mut now = time::now();
+        task.thread.waker.stop_clock(now);
+        parking::set_running(None);
+        task.habit.learn(now);
+        run_queue::set_hands_off(task.is_blocked());
+        look_for_work(now);
+        // With one CPU nothing else could take the task. So it stays until another is runnable, with its registers loaded.
+        let is_asleep = |task: &Task| task.is_blocked() && !task.thread.waker.is_woken();
+        while !SMP && is_asleep(&task) && !run_queue::is_contended() {
+            now = idle(Some(&task.thread.waker));
+        }
+        let waker = &task.thread.waker;
+        if !is_asleep(&task) && !run_queue::is_contended() && waker.affinity().contains(smp::current_cpu()) {
+            self.start_slice(&task, now);
+            return task;
+        }
+        let (waker, is_blocked) = (waker.clone(), task.is_blocked());
+        task.save_vectors();
+        waker.store_context(task);
+        if is_blocked {
+            waker.block()
+        } else {
+            run_queue::add_preempted(waker)
+        }
+        self.take_task(now)
+    }
+
+    /// For a task that must exit.
+    #[cold]
+    fn replace(&mut self, task: Box<Task>) -> Box<Task> {
+        task.thread.waker.stop_clock(time::now());
+        parking::set_running(None);
+        run_queue::set_hands_off(true);
+        task.exit();
+        self.next_task()
+    }
+
+    /// For a CPU that has no task.
+    pub fn next_task(&mut self) -> Box<Task> {
+        let now = time::now();
+        look_for_work(now);
+        self.take_task(now)
+    }
+
+    #[inline]
+    fn take_task(&mut self, mut now: u64) -> Box<Task> {
+        let task: Box<Task> = loop {
+            while park::has_ready() {
+                // This returns when the stack is next needed, which may be much later.
+                park::resume_ready();
+                now = time::now();
+                look_for_work(now);
+            }
+            match run_queue::take_next() {
+                Some(waker) => break waker.take_context(),
+                None => now = idle(None),
+            }
+        };
+        counts::THREAD_SWITCHES.add(1);
+        cpu::set_current_tid(task.thread.tid());
+        cpu::need_attention();
+        task.memory.activate();
+        self.start_slice(&task, now);
+        task
+    }
+
+    #[inline(always)]
+    fn start_slice(&mut self, task: &Task, now: u64) {
+        self.slice_start = now;
+        task.thread.waker.start_clock(now);
+        parking::set_running(Some(&task.thread.waker));
+        task.habit.apply();
+    }
+}
+
+/// Does the work that was put off because a lock was held.
+#[inline]
+fn tidy() {
+    loop {
+        file::finish_closing();
+        network::deliver_events();
+        if !cpu::run_deferred() {
+            return file::finish_closing();
+        }
+    }
+}
+
+/// Wakes the threads whose waits have ended meanwhile.
+#[inline]
+fn look_for_work(now: u64) {
+    alarms::ring_due(now);
+    network::poll();
+    tidy();
+}
+
+/// Sends what programs have written and, unless that wakes a thread, halts until an interrupt. Returns the time.
+/// `held` is a blocked thread that is still on this CPU.
+#[inline(never)]
+fn idle(held: Option<&Waker>) -> u64 {
+    run_queue::set_hands_off(true);
+    network::flush();
+    tidy();
+    if !run_queue::is_contended() && !held.is_some_and(Waker::is_woken) && network::quiet() {
+        cpu::interrupt_by(alarms::next().min(network::deadline()).min(profile::idle_deadline()));
+        profile::account(None, profile::BETWEEN_THREADS);
+        run_queue::halt();
+        profile::account(None, profile::IDLE);
+    }
+    let now = take_interrupts();
+    profile::account(None, profile::INTERRUPT);
+    tidy();
+    now
+}
+
+/// Returns the time.
+fn take_interrupts() -> u64 {
+    let (interrupts, now) = (cpu::take_interrupts(), time::now());
+    if time::follow_host(now) {
+        alarms::ring_all();
+    }
+    if PROCESSES && interrupts.power_button {
+        // As `docker stop` would.
+        Process::first().signal(Info::from_kernel(STOP_SIGNAL.load()));
+    }
+    network::handle_interrupt(interrupts.network, now);
+    alarms::ring_due(now);
+    now
 }

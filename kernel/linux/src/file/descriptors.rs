@@ -1,57 +1,31 @@
-//! A process's descriptor table. Each entry holds its file once.
+//! A process's descriptor table. A call takes its own hold on a file, so another thread may close it meanwhile.
 
-use super::FileId;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use super::OpenFile;
+use crate::{Errno, Result, budget::ensure_room, errno::ensure, ids::Fd};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{O_CLOEXEC, RLIMIT_NOFILE};
+use linux_raw_sys::general::{O_CLOEXEC, O_PATH};
+use unikiln_hal::sync::{Rank, Shared, SpinLock};
 
-#[derive(Clone, Copy)]
-pub struct Descriptor {
-    file: u32,
-    pub closes_on_exec: bool,
+#[derive(Clone)]
+struct Entry {
+    file: Shared<OpenFile>,
+    closes_on_exec: bool,
 }
 
-impl Descriptor {
-    pub fn file(self) -> FileId {
-        self.file as FileId
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Descriptors {
-    entries: Vec<Option<Descriptor>>,
+#[derive(Default)]
+struct Table {
+    entries: Vec<Option<Entry>>,
     /// Every number below this is in use.
     used_below: usize,
 }
 
-impl Descriptors {
-    pub fn end(&self) -> usize {
-        self.entries.len()
+impl Table {
+    #[inline(always)]
+    fn entry(&mut self, fd: Fd) -> Result<&mut Entry> {
+        self.entries.get_mut(fd.index()).and_then(Option::as_mut).ok_or(Errno::EBADF)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, Descriptor)> + use<'_> {
-        self.entries.iter().enumerate().filter_map(|(number, entry)| Some((number, (*entry)?)))
-    }
-
-    pub fn file(&self, number: usize) -> Option<FileId> {
-        self.entries.get(number)?.map(Descriptor::file)
-    }
-
-    #[inline]
-    pub fn get(&mut self, number: i32) -> Result<&mut Descriptor> {
-        self.entries.get_mut(number as usize).and_then(Option::as_mut).ok_or(Errno::EBADF)
-    }
-
-    /// Returns the file that had the number. `flags` may have `O_CLOEXEC`.
-    pub fn replace(&mut self, number: usize, file: FileId, flags: u32) -> Option<FileId> {
-        if self.entries.len() <= number {
-            self.entries.resize(number + 1, None);
-        }
-        let entry = Descriptor { file: file as u32, closes_on_exec: flags & O_CLOEXEC != 0 };
-        self.entries[number].replace(entry).map(Descriptor::file)
-    }
-
-    fn lowest_free(&mut self, from: usize) -> usize {
+    fn lowest_free(&mut self, from: usize, limit: usize) -> Result {
         let mut number = from.max(self.used_below);
         while self.entries.get(number).is_some_and(Option::is_some) {
             number += 1;
@@ -59,51 +33,91 @@ impl Descriptors {
         if from <= self.used_below {
             self.used_below = number;
         }
-        number
+        ensure(number < limit, Errno::EMFILE)?;
+        ensure_room().map(|()| number)
+    }
+
+    fn replace(&mut self, number: usize, file: Shared<OpenFile>, flags: u32) -> Result<Option<Entry>> {
+        self.entries.try_reserve((number + 1).saturating_sub(self.entries.len()))?;
+        while self.entries.len() <= number {
+            self.entries.push(None);
+        }
+        Ok(self.entries[number].replace(Entry { file, closes_on_exec: flags & O_CLOEXEC != 0 }))
     }
 }
 
-impl Kernel {
-    /// The number that the next file will get, for calls that must fail before they change anything.
-    pub fn free_descriptor(&mut self, from: usize) -> Result {
-        ensure(crate::memory::has_headroom(), Errno::ENOMEM)?;
-        let process = self.process();
-        Some(process.descriptors.lowest_free(from))
-            .filter(|&number| number < process.limit(RLIMIT_NOFILE))
-            .ok_or(Errno::EMFILE)
+pub struct Descriptors(SpinLock<Table>);
+
+impl Default for Descriptors {
+    fn default() -> Self {
+        Self(SpinLock::new(Rank::Descriptors, Table::default()))
+    }
+}
+
+impl Descriptors {
+    /// A child's copy.
+    pub fn fork(&self) -> Result<Self> {
+        let (own, mut entries) = (self.0.lock(), Vec::new());
+        let used = own.entries.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        entries.try_reserve_exact(used)?;
+        entries.extend_from_slice(&own.entries[..used]);
+        Ok(Self(SpinLock::new(Rank::Descriptors, Table { entries, used_below: own.used_below })))
     }
 
-    /// Moves the caller's hold on `file` to a new descriptor, or else releases it.
-    pub fn install(&mut self, file: FileId, flags: u32, from: usize) -> Result {
-        let number = self.free_descriptor(from).inspect_err(|_| self.release_file(file))?;
-        self.process().descriptors.replace(number, file, flags);
-        Ok(number)
+    /// No descriptor is this high.
+    pub fn end(&self) -> usize {
+        self.0.lock().entries.len()
     }
 
-    /// Installs both files and writes their numbers to `address`, or else releases both.
-    pub fn install_pair(&mut self, files: [FileId; 2], flags: u32, address: usize) -> Result {
-        let [first, second] = files.map(|file| self.install(file, flags, 0));
-        let result = first.and_then(|first| self.write(address, [first as u32, second? as u32]));
-        if result.is_err() {
-            [first, second].into_iter().flatten().for_each(|number| _ = self.close(number as i32));
-        }
-        result.map(|()| 0)
+    /// The file behind any descriptor.
+    #[inline]
+    pub fn file_or_path(&self, fd: Fd) -> Result<Shared<OpenFile>> {
+        self.0.lock().entry(fd).map(|entry| entry.file.clone())
     }
 
-    pub fn close(&mut self, number: i32) -> Result {
-        let descriptors = &mut self.process().descriptors;
-        let entry =
-            descriptors.entries.get_mut(number as usize).and_then(Option::take).ok_or(Errno::EBADF)?;
-        descriptors.used_below = descriptors.used_below.min(number as usize);
-        self.close_file(entry.file());
-        Ok(0)
+    /// The file behind a descriptor that was not opened with `O_PATH`.
+    #[inline]
+    pub fn file(&self, fd: Fd) -> Result<Shared<OpenFile>> {
+        let mut table = self.0.lock();
+        let file = &table.entry(fd)?.file;
+        ensure(!file.has_flag(O_PATH), Errno::EBADF).map(|()| file.clone())
     }
 
-    /// For a file that has lost a descriptor, with which go the process's locks on it.
-    pub fn close_file(&mut self, file: FileId) {
-        if let Some(inode) = self.files[file].inode {
-            self.release_record_locks(super::lock::Owner::Process(self.current_process), Some(inode));
-        }
-        self.release_file(file);
+    pub fn closes_on_exec(&self, fd: Fd) -> Result<bool> {
+        self.0.lock().entry(fd).map(|entry| entry.closes_on_exec)
+    }
+
+    pub fn set_closes_on_exec(&self, fd: Fd, closes: bool) -> Result<()> {
+        self.0.lock().entry(fd).map(|entry| entry.closes_on_exec = closes)
+    }
+
+    /// For a call that must fail before it changes anything.
+    pub fn ensure_free(&self, limit: usize) -> Result<()> {
+        self.0.lock().lowest_free(0, limit).map(drop)
+    }
+
+    /// Gives `file` the lowest free number in `from..limit`. `flags` may have `O_CLOEXEC`.
+    pub fn install(&self, file: Shared<OpenFile>, flags: u32, from: usize, limit: usize) -> Result {
+        let mut table = self.0.lock();
+        let number = table.lowest_free(from, limit)?;
+        table.replace(number, file, flags).map(|_| number)
+    }
+
+    /// Returns the file that had the number. The caller has checked it against the limit.
+    pub fn replace(&self, fd: Fd, file: Shared<OpenFile>, flags: u32) -> Result<Option<Shared<OpenFile>>> {
+        Ok(self.0.lock().replace(fd.index(), file, flags)?.map(|entry| entry.file))
+    }
+
+    pub fn remove(&self, fd: Fd) -> Result<Shared<OpenFile>> {
+        let mut table = self.0.lock();
+        let entry = table.entries.get_mut(fd.index()).and_then(Option::take).ok_or(Errno::EBADF)?;
+        table.used_below = table.used_below.min(fd.index());
+        Ok(entry.file)
+    }
+
+    /// Lets go of every file, and of the table's own memory.
+    pub fn clear(&self) {
+        let table = core::mem::take(&mut *self.0.lock());
+        table.entries.into_iter().flatten().for_each(|entry| OpenFile::close(entry.file));
     }
 }

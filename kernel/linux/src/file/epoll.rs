@@ -1,17 +1,22 @@
-//! epoll. An interest is in its epoll's ready list whenever it may have something to report,
+//! `epoll(7)`. An interest is in its epoll's ready list whenever it may have something to report,
 //! so waiting costs time for the ready files alone.
+//!
+//! An interest holds neither file open. It is attached to the one that it watches, and ends when either is closed.
 
-use super::watch::{ALWAYS, Events, IN, Watcher};
-use super::{FileId, Object};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use alloc::{collections::VecDeque, vec::Vec};
+use super::{Attachment, Kind, Object, OpenFile};
+use crate::sched::{ALWAYS, Events, IN, OUT, Observer, WaitQueue, events_if};
+use crate::{Errno, Result, SMP, budget, errno::ensure, ids::Fd};
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use core::any::Any;
 use linux_raw_sys::general::{EPOLLET, EPOLLONESHOT};
+use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, Rank, Shared, SpinLock, Weak};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
-
-pub type InterestId = usize;
 
 /// How many epolls may watch one another in a row. It bounds the recursion here.
 const MAX_NESTING: usize = 5;
+
+/// Held while one epoll begins to watch another, so that two such calls cannot close a cycle between them.
+static NESTING: Mutex<()> = Mutex::new(Rank::Control, ());
 
 /// `struct epoll_event`.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -22,147 +27,279 @@ pub struct Event {
 }
 
 pub struct Interest {
-    epoll: FileId,
-    file: FileId,
-    descriptor: i32,
-    /// No events at all once a one-shot interest has fired.
-    wanted: Event,
-    is_listed: bool,
+    epoll: Shared<State>,
+    file: Weak<OpenFile>,
+    fd: Fd,
+    /// No events at all once a one-shot interest has fired, or the interest has ended.
+    wanted: AtomicU32,
+    /// What the file can never be ready for. A pipe's ends share a queue, so each also hears the other's events.
+    impossible: Events,
+    data: AtomicU64,
+    is_listed: AtomicBool,
+    /// Its place in `Lists::all`, or `ENDED`.
+    index: AtomicUsize,
 }
 
-impl Kernel {
-    pub fn find_interest(&self, epoll: FileId, file: FileId, descriptor: i32) -> Option<InterestId> {
-        self.interests_in(file)
-            .find(|&id| self.interests[id].epoll == epoll && self.interests[id].descriptor == descriptor)
+const ENDED: usize = usize::MAX;
+
+#[derive(Default)]
+struct Lists {
+    all: Vec<Shared<Interest>>,
+    /// Has room for all, so that a notification never allocates.
+    ready: VecDeque<Shared<Interest>>,
+}
+
+struct State {
+    lists: SpinLock<Lists>,
+    /// The epoll's own, once it watches another epoll.
+    file: SpinLock<Weak<OpenFile>>,
+    watchers: WaitQueue,
+}
+
+pub struct Epoll(Shared<State>);
+
+impl Observer for Interest {
+    fn notify(self: Shared<Self>, events: Events) {
+        if events & self.wanted.load() & !self.impossible != 0 {
+            self.list();
+            self.epoll.watchers.notify(IN);
+        }
+    }
+}
+
+impl Interest {
+    #[inline]
+    fn list(self: &Shared<Self>) {
+        if !self.is_listed.swap(true) {
+            let mut lists = self.epoll.lists.lock();
+            if self.index.load() != ENDED {
+                lists.ready.push_back(self.clone());
+            }
+        }
     }
 
-    pub fn add_interest(
-        &mut self,
-        epoll: FileId,
-        file: FileId,
-        descriptor: i32,
-        wanted: Event,
-    ) -> Result<()> {
-        if matches!(self.files[file].object, Object::Epoll(_)) {
-            let above = self.epolls_above(epoll, file).ok_or(Errno::ELOOP)?;
-            ensure(above + self.epolls_below(file) <= MAX_NESTING, Errno::ELOOP)?;
+    /// What it has to report now.
+    #[inline]
+    fn events(&self) -> Events {
+        self.file.upgrade().map_or(0, |file| file.object().readiness() & self.wanted.load())
+    }
+
+    pub fn change(self: &Shared<Self>, event: Event) {
+        self.data.store(event.data);
+        self.wanted.swap(event.events | ALWAYS);
+        self.clone().notify(self.events());
+    }
+
+    /// Ends it on both sides.
+    pub fn remove(&self) {
+        // A file that is being closed ends its interests itself.
+        let Some(file) = self.file.upgrade() else { return self.leave_epoll() };
+        file.object().wait_queue().into_iter().for_each(|queue| queue.remove(self));
+        file.with_attachments(|all| {
+            let at =
+                all.iter().position(|it| as_interest(&**it).is_some_and(|it| core::ptr::eq(&**it, self)));
+            at.map(|at| all.swap_remove(at))
+        });
+    }
+
+    fn leave_epoll(&self) {
+        self.wanted.store(0);
+        let mut lists = self.epoll.lists.lock();
+        let index = self.index.swap(ENDED);
+        if index < lists.all.len() {
+            lists.all.swap_remove(index);
+            lists.all.get(index).into_iter().for_each(|moved| moved.index.store(index));
         }
-        let id = self.interests.insert(Interest { epoll, file, descriptor, wanted, is_listed: false });
-        self.files[file].watchers.push(Watcher::Interest(id));
-        self.change_interest(id, wanted);
+        if self.is_listed.load()
+            && let Some(at) = lists.ready.iter().rposition(|listed| core::ptr::eq(&**listed, self))
+        {
+            lists.ready.remove(at);
+        }
+    }
+}
+
+/// An interest, as the file that it watches holds it.
+struct Watch(Shared<Interest>);
+
+impl Attachment for Watch {
+    fn detach(&self, object: &dyn Object) {
+        object.wait_queue().into_iter().for_each(|queue| queue.remove(&*self.0));
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.leave_epoll();
+    }
+}
+
+fn as_interest(attachment: &dyn Attachment) -> Option<&Shared<Interest>> {
+    (attachment as &dyn Any).downcast_ref::<Watch>().map(|watch| &watch.0)
+}
+
+impl Epoll {
+    pub fn new() -> Self {
+        let lists = SpinLock::new(Rank::Leaf, Lists::default());
+        Self(Shared::new(State {
+            lists,
+            file: SpinLock::new(Rank::Leaf, Weak::new()),
+            watchers: WaitQueue::new(),
+        }))
+    }
+
+    pub fn find(&self, file: &OpenFile, fd: Fd) -> Option<Shared<Interest>> {
+        file.with_attachments(|all| self.find_among(all, fd).cloned())
+    }
+
+    fn find_among<'a>(&self, all: &'a [Box<dyn Attachment>], fd: Fd) -> Option<&'a Shared<Interest>> {
+        let mut interests = all.iter().filter_map(|attachment| as_interest(&**attachment));
+        interests.find(|interest| interest.fd == fd && Shared::ptr_eq(&interest.epoll, &self.0))
+    }
+
+    /// `own_file` is this epoll's.
+    pub fn add(
+        &self,
+        own_file: &Shared<OpenFile>,
+        file: &Shared<OpenFile>,
+        fd: Fd,
+        event: Event,
+    ) -> Result<()> {
+        let queue = file.object().wait_queue().ok_or(Errno::EPERM)?;
+        let nested = file.as_a::<Self>().map(|inner| (inner, NESTING.lock()));
+        if let Some((inner, _)) = nested {
+            ensure(inner.depth_below(self) + depth_above(own_file) <= MAX_NESTING, Errno::ELOOP)?;
+            *self.0.file.lock() = Shared::downgrade(own_file);
+        }
+        budget::ensure_room()?;
+        let interest = Shared::new(Interest {
+            epoll: self.0.clone(),
+            file: Shared::downgrade(file),
+            fd,
+            wanted: AtomicU32::new(0),
+            impossible: events_if(!file.is_readable(), IN) | events_if(!file.is_writable(), OUT),
+            data: AtomicU64::new(0),
+            is_listed: AtomicBool::new(false),
+            index: AtomicUsize::new(ENDED),
+        });
+        file.with_attachments(|all| -> Result<()> {
+            ensure(self.find_among(all, fd).is_none(), Errno::EEXIST)?;
+            all.try_reserve(1)?;
+            ensure(queue.add(interest.clone(), Events::MAX), Errno::ENOMEM)?;
+            self.0.enrol(&interest).inspect_err(|_| queue.remove(&*interest))?;
+            all.push(Box::new(Watch(interest.clone())));
+            Ok(())
+        })?;
+        interest.change(event);
         Ok(())
     }
 
-    pub fn change_interest(&mut self, id: InterestId, wanted: Event) {
-        self.interests[id].wanted = Event { events: wanted.events | ALWAYS, ..wanted };
-        let ready = self.readiness(self.interests[id].file);
-        self.notify_interest(id, ready);
-    }
-
-    pub fn remove_interest(&mut self, id: InterestId) {
-        let interest = self.interests.remove(id);
-        self.files[interest.file].watchers.retain(|&watcher| watcher != Watcher::Interest(id));
-        let list = self.ready_list(interest.epoll);
-        if interest.is_listed
-            && let Some(at) = list.iter().rposition(|&listed| listed == id)
-        {
-            list.remove(at);
-        }
-    }
-
-    pub(super) fn remove_interests_in(&mut self, file: FileId) {
-        while let Some(id) = { self.interests_in(file).next() } {
-            self.remove_interest(id);
-        }
-    }
-
-    pub(super) fn remove_interests_of(&mut self, epoll: FileId) {
-        self.ready_list(epoll).clear();
-        let own: Vec<InterestId> =
-            self.interests.iter().filter(|(_, interest)| interest.epoll == epoll).map(|(id, _)| id).collect();
-        own.into_iter().for_each(|id| self.remove_interest(id));
-    }
-
-    pub(super) fn notify_interest(&mut self, id: InterestId, events: Events) {
-        let interest = &mut self.interests[id];
-        if events & interest.wanted.events != 0 {
-            let epoll = interest.epoll;
-            if !core::mem::replace(&mut interest.is_listed, true) {
-                self.ready_list(epoll).push_back(id);
-            }
-            self.notify(epoll, IN);
-        }
-    }
-
-    pub(super) fn epoll_has_events(&mut self, epoll: FileId) -> bool {
-        self.first_event(epoll).is_some()
-    }
-
-    /// Writes up to `most` events to `address`. A level-triggered interest goes to the back of the list.
-    pub fn collect_events(&mut self, epoll: FileId, address: usize, most: usize) -> Result {
-        let (mut count, mut first_relisted) = (0, None);
+    /// Gives `report` up to `most` events, and returns how many it took. It is called with no lock held.
+    /// A level-triggered interest goes to the back of the list, so that all get their turn.
+    #[inline]
+    pub fn collect(&self, most: usize, mut report: impl FnMut(usize, Event) -> Result<()>) -> Result {
+        let (mut count, mut has_relisted) = (0, false);
+        let mut left = self.0.lists.lock().ready.len();
         while count < most
-            && let Some((id, event)) = self.first_event(epoll)
-            && first_relisted != Some(id)
+            && left > 0
+            && let Some(interest) = self.0.take_first()
         {
-            if let Err(error) = self.write(address + count * size_of::<Event>(), event) {
+            left -= 1;
+            let (events, wanted) = (interest.events(), interest.wanted.load());
+            let is_taken = || wanted & EPOLLONESHOT != 0 && interest.wanted.swap(0) == 0;
+            if events == 0 || is_taken() {
+                continue;
+            }
+            if let Err(error) = report(count, Event { events, data: interest.data.load() }) {
+                interest.wanted.store(wanted);
+                interest.list();
                 return if count > 0 { Ok(count) } else { Err(error) };
             }
             count += 1;
-            self.ready_list(epoll).pop_front();
-            let interest = &mut self.interests[id];
-            interest.is_listed = interest.wanted.events & (EPOLLET | EPOLLONESHOT) == 0;
-            if interest.wanted.events & EPOLLONESHOT != 0 {
-                interest.wanted.events = 0;
-            } else if interest.is_listed {
-                self.ready_list(epoll).push_back(id);
-                first_relisted.get_or_insert(id);
+            if wanted & (EPOLLET | EPOLLONESHOT) == 0 {
+                interest.list();
+                has_relisted = true;
             }
+        }
+        if SMP && has_relisted {
+            // Another thread may have found the list empty meanwhile.
+            self.0.watchers.notify(IN);
         }
         Ok(count)
     }
 
-    /// Drops interests from the front of the list until one has something to report.
+    /// The longest chain of epolls that begins with this one. It is too long if it reaches `avoided`.
+    fn depth_below(&self, avoided: &Self) -> usize {
+        let (mut deepest, mut index) =
+            (if core::ptr::eq(self, avoided) { MAX_NESTING } else { 0 }, usize::MAX);
+        // From the end, since removing an interest moves only the last one.
+        while let Some(file) = self.0.file_before(&mut index) {
+            let inner = file.upgrade().and_then(|file| Some(file.as_a::<Self>()?.depth_below(avoided)));
+            deepest = deepest.max(inner.unwrap_or(0));
+        }
+        deepest + 1
+    }
+}
+
+/// The longest chain of epolls that ends in `file`, which is one.
+fn depth_above(file: &OpenFile) -> usize {
+    let parent = |index: usize| {
+        let owner = |it: &dyn Attachment| as_interest(it).and_then(|it| it.epoll.file.lock().upgrade());
+        file.with_attachments(|all| all.get(index).map(|it| owner(&**it)))
+    };
+    1 + (0..).map_while(parent).flatten().fold(0, |most, parent| most.max(depth_above(&parent)))
+}
+
+impl State {
+    fn enrol(&self, interest: &Shared<Interest>) -> Result<()> {
+        let lists = &mut *self.lists.lock();
+        lists.ready.try_reserve(lists.all.len() + 1 - lists.ready.len())?;
+        budget::push(&mut lists.all, interest.clone())?;
+        interest.index.store(lists.all.len() - 1);
+        Ok(())
+    }
+
+    /// Once it is off the list, a new event puts it back. So none that comes after the caller's look is lost.
     #[inline]
-    fn first_event(&mut self, epoll: FileId) -> Option<(InterestId, Event)> {
+    fn take_first(&self) -> Option<Shared<Interest>> {
+        let interest = self.lists.lock().ready.pop_front()?;
+        interest.is_listed.swap(false);
+        Some(interest)
+    }
+
+    fn file_before(&self, index: &mut usize) -> Option<Weak<OpenFile>> {
+        let lists = self.lists.lock();
+        *index = lists.all.len().min(*index).checked_sub(1)?;
+        Some(lists.all[*index].file.clone())
+    }
+}
+
+impl Object for Epoll {
+    fn kind(&self) -> Kind {
+        Kind::Anonymous("[eventpoll]")
+    }
+
+    /// Drops interests from the front of the list until one has something to report.
+    fn readiness(&self) -> Events {
         loop {
-            let id = *self.ready_list(epoll).front()?;
-            let Interest { file, wanted, .. } = self.interests[id];
-            let events = self.readiness(file) & wanted.events;
-            if events != 0 {
-                return Some((id, Event { events, data: wanted.data }));
+            let Some(first) = self.0.lists.lock().ready.front().cloned() else { return 0 };
+            if first.events() != 0 {
+                return IN;
             }
-            self.ready_list(epoll).pop_front();
-            self.interests[id].is_listed = false;
+            // An event may have come since that look, or another thread may have taken the first.
+            self.0.take_first().into_iter().for_each(|taken| taken.clone().notify(taken.events()));
         }
     }
 
-    #[inline(always)]
-    fn ready_list(&mut self, epoll: FileId) -> &mut VecDeque<InterestId> {
-        let Object::Epoll(list) = &mut self.files[epoll].object else { unreachable!() };
-        list
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        Some(&self.0.watchers)
     }
+}
 
-    fn interests_in(&self, file: FileId) -> impl Iterator<Item = InterestId> + use<'_> {
-        self.files[file]
-            .watchers
-            .iter()
-            .filter_map(|watcher| if let Watcher::Interest(id) = *watcher { Some(id) } else { None })
-    }
-
-    /// The longest chain of epolls that ends in `epoll`, or `None` if `avoided` is in one.
-    fn epolls_above(&self, epoll: FileId, avoided: FileId) -> Option<usize> {
-        let mut parents = self.interests_in(epoll).map(|id| self.interests[id].epoll);
-        parents
-            .try_fold(1, |most: usize, parent| Some(most.max(1 + self.epolls_above(parent, avoided)?)))
-            .filter(|_| epoll != avoided)
-    }
-
-    fn epolls_below(&self, file: FileId) -> usize {
-        if !matches!(self.files[file].object, Object::Epoll(_)) {
-            return 0;
+impl Drop for Epoll {
+    fn drop(&mut self) {
+        while let Some(interest) = { self.0.lists.lock().all.last().cloned() } {
+            interest.remove();
+            interest.leave_epoll();
         }
-        let children = self.interests.iter().filter(|(_, interest)| interest.epoll == file);
-        1 + children.map(|(_, interest)| self.epolls_below(interest.file)).max().unwrap_or(0)
     }
 }

@@ -1,173 +1,188 @@
-//! Open files. Each lives for as long as a descriptor, or a call that waits on it, holds it.
+//! Open files, and the kinds of them that know nothing of processes.
+//!
+//! An [`OpenFile`] is what descriptors share after `dup` or `fork`. Its [`Object`] reads and writes, and never waits:
+//! it says `EAGAIN`, and the task waits on its queue. The last holder may let go under any lock, so dropping an
+//! open file only queues its clean-up, which runs before the CPU returns to a program.
 
+pub mod buffers;
+mod closing;
 pub mod descriptors;
 pub mod device;
 pub mod epoll;
-pub mod inotify;
-pub mod io;
-pub mod lock;
-mod notifier;
-pub mod path;
+pub mod eventfd;
+mod message;
 pub mod pipe;
-mod regular;
-pub mod terminal;
-pub mod watch;
+pub mod regular;
 
-use crate::time::interval::TimerId;
-use crate::{Errno, Kernel, Result, errno::ensure, signal};
-use alloc::{collections::VecDeque, vec::Vec};
+use crate::sched::{Events, IN, OUT, Ticket, WaitQueue};
+use crate::{Errno, Outcome, Result, SMP};
+use alloc::{boxed::Box, vec::Vec};
+use buffers::Buffers;
+pub use closing::finish_closing;
+use core::any::Any;
 use linux_raw_sys::general::*;
-use unikiln_fs::Inode;
+pub use message::*;
+use unikiln_hal::sync::{AtomicU32, Mutex, Rank, Shareable, Shared, SpinLock};
 
-pub type FileId = usize;
-pub type Files = slab::Slab<OpenFile>;
-
-pub enum Object {
-    /// A file or a folder of the filesystem, or with `O_PATH` anything in it.
+/// What sort of thing an object is, for `fstat`, `lseek`, `epoll_ctl` and `/proc`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A file or a folder, or with `O_PATH` anything that has a name.
     Regular,
-    /// A file or a folder of `/proc` or `/sys`, with its text as of the last read from its start.
-    Generated(Vec<u8>),
-    Device(device::Device),
-    Pipe(pipe::Ends),
-    Counter {
-        value: u64,
-        is_semaphore: bool,
-    },
-    Terminal(terminal::TerminalId, terminal::Side),
-    Inotify(inotify::Queue),
-    /// By its id.
-    Process(u32),
-    Timer(TimerId),
-    Signals(signal::Set),
-    /// Its interests that may be ready.
-    Epoll(VecDeque<epoll::InterestId>),
-    #[cfg(feature = "network")]
-    Socket(unikiln_net::Socket),
-    #[cfg(feature = "network")]
-    Unix(alloc::boxed::Box<crate::unix::Socket>),
+    /// A character device that is always ready.
+    Device,
+    Terminal,
+    /// With a number that its other ends share.
+    Pipe(u64),
+    #[cfg_attr(not(feature = "network"), expect(dead_code))]
+    Socket,
+    /// With the name that follows `anon_inode:`.
+    Anonymous(&'static str),
+}
+
+/// How long a read or a write may block, and what it then gives.
+#[derive(Clone, Copy)]
+pub struct Timeout {
+    pub nanoseconds: u64,
+    pub result: Result,
+}
+
+/// What an open file reads and writes. No method may wait or resolve a fault. Dropping the object closes it,
+/// and happens with no lock held.
+pub trait Object: Any + Shareable {
+    fn kind(&self) -> Kind;
+
+    fn read(&self, _file: &OpenFile, _to: &mut Buffers, _message: &mut Message) -> Outcome {
+        Err(Errno::EINVAL.into())
+    }
+
+    fn write(&self, _file: &OpenFile, _from: &mut Buffers, _message: &Message) -> Outcome {
+        Err(Errno::EINVAL.into())
+    }
+
+    /// Sends the start of `bytes` with no copy, if the object can. Returns how many it took.
+    fn lend(&self, _bytes: &'static [u8]) -> usize {
+        0
+    }
+
+    fn readiness(&self) -> Events {
+        IN | OUT
+    }
+
+    /// Notified whenever `readiness` may have gained an event. `None` for what is always ready.
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        None
+    }
+
+    /// Whether an event wakes every thread that is blocked in a read, in place of one after another.
+    fn wakes_all(&self) -> bool {
+        false
+    }
+
+    /// For a wait for `IN` or for `OUT`.
+    fn timeout(&self, _events: Events) -> Option<Timeout> {
+        None
+    }
+
+    /// `FIONREAD`.
+    fn unread_bytes(&self, _file: &OpenFile) -> Result {
+        Err(Errno::ENOTTY)
+    }
+}
+
+/// Something that lasts as long as an open file, and is dropped when that is closed: an epoll's interest, a lock.
+pub trait Attachment: Any + Shareable {
+    /// The file is being closed, and its object is about to be dropped.
+    fn detach(&self, _object: &dyn Object) {}
 }
 
 pub struct OpenFile {
-    pub object: Object,
+    object: Box<dyn Object>,
     /// The access mode and status flags.
-    pub flags: u32,
-    /// Held in the filesystem, if the file was opened there.
-    pub inode: Option<Inode>,
-    /// What it was opened as.
-    pub name: Option<path::Name>,
-    pub position: u64,
-    /// `LOCK_SH`, `LOCK_EX` or 0.
-    pub lock: u32,
-    /// Who gets `SIGIO`: a process, or a group's negative.
-    pub owner: i32,
-    /// How long a read and a write may block. Only sockets can set them.
-    pub timeouts: [Option<u64>; 2],
-    holders: usize,
-    watchers: Vec<watch::Watcher>,
+    flags: AtomicU32,
+    /// Where it was opened, if that was in a filesystem.
+    node: Option<unikiln_fs::File>,
+    /// Held through a whole read or write, so that those of several threads never overlap.
+    pub position: Mutex<u64>,
+    attachments: SpinLock<Vec<Box<dyn Attachment>>>,
 }
 
 impl OpenFile {
+    /// `flags` are those of `open`.
+    pub fn new(object: Box<dyn Object>, flags: u32, node: Option<unikiln_fs::File>) -> Shared<Self> {
+        Shared::new(Self {
+            object,
+            flags: AtomicU32::new(flags & !(O_CLOEXEC | O_CREAT | O_EXCL | O_TRUNC | O_NOCTTY)),
+            node,
+            position: Mutex::new(Rank::FilePosition, 0),
+            attachments: SpinLock::new(Rank::Object, Vec::new()),
+        })
+    }
+
+    #[inline(always)]
+    pub fn object(&self) -> &dyn Object {
+        &*self.object
+    }
+
+    /// The object, if it is a `T`.
+    #[inline(always)]
+    pub fn as_a<T: Object>(&self) -> Option<&T> {
+        (self.object() as &dyn Any).downcast_ref()
+    }
+
+    #[inline(always)]
+    pub fn node(&self) -> Option<&unikiln_fs::File> {
+        self.node.as_ref()
+    }
+
+    /// What stands in for an inode's number, if it has no node.
+    pub fn number(&self) -> u64 {
+        if let Kind::Pipe(number) = self.object.kind() {
+            number
+        } else {
+            u64::from(core::ptr::from_ref(self).addr() as u32)
+        }
+    }
+
+    /// The node of a file or a folder whose contents the VFS has, unlike those of `/proc`.
+    pub fn regular(&self) -> Option<&unikiln_fs::File> {
+        self.node().filter(|node| self.object.kind() == Kind::Regular && !node.is_generated())
+    }
+
+    #[inline(always)]
+    pub fn flags(&self) -> u32 {
+        self.flags.load()
+    }
+
+    #[inline(always)]
+    pub fn has_flag(&self, flag: u32) -> bool {
+        self.flags() & flag != 0
+    }
+
+    /// Gives the flags in `mask` the values that they have in `flags`.
+    pub fn set_flags(&self, mask: u32, flags: u32) {
+        self.flags.fetch_and(flags | !mask);
+        self.flags.fetch_or(flags & mask);
+    }
+
     #[inline]
     pub fn is_readable(&self) -> bool {
-        self.flags & O_PATH == 0 && matches!(self.flags & O_ACCMODE, O_RDONLY | O_RDWR)
+        matches!(self.flags() & (O_PATH | O_ACCMODE), O_RDONLY | O_RDWR)
     }
 
     #[inline]
     pub fn is_writable(&self) -> bool {
-        self.flags & O_PATH == 0 && matches!(self.flags & O_ACCMODE, O_WRONLY | O_RDWR)
+        matches!(self.flags() & (O_PATH | O_ACCMODE), O_WRONLY | O_RDWR)
     }
 
-    /// The inode of a file or a folder.
-    pub fn regular(&self) -> Option<Inode> {
-        self.inode.filter(|_| matches!(self.object, Object::Regular))
-    }
-}
-
-impl Kernel {
-    /// The caller holds the new file, and the file takes over the hold on `inode`.
-    pub fn create_file(&mut self, object: Object, flags: u32, inode: Option<Inode>) -> FileId {
-        let flags = flags & !(O_CLOEXEC | O_CREAT | O_EXCL | O_TRUNC | O_NOCTTY);
-        self.files.insert(OpenFile {
-            object,
-            flags,
-            inode,
-            name: None,
-            position: 0,
-            lock: 0,
-            owner: 0,
-            timeouts: [None; 2],
-            holders: 1,
-            watchers: Vec::new(),
-        })
+    /// Take this before an attempt that may lead to a wait.
+    #[inline(always)]
+    pub fn ticket(&self) -> Ticket {
+        SMP.then(|| self.object.wait_queue()).flatten().map(WaitQueue::ticket).unwrap_or_default()
     }
 
-    /// Returns a descriptor for a new file that is not in the filesystem.
-    pub fn open_object(&mut self, object: Object, flags: u32) -> Result {
-        let file = self.create_file(object, flags, None);
-        self.install(file, flags, 0)
-    }
-
-    /// The inode number of a file that is not in the filesystem.
-    pub fn number_of(&self, file: FileId) -> u64 {
-        match self.files[file].object {
-            Object::Device(device) => device as u64,
-            Object::Pipe(ends) => 1 << 32 | ends.incoming.or(ends.outgoing).unwrap_or(0) as u64,
-            _ => 2 << 32 | file as u64,
-        }
-    }
-
-    pub fn hold_file(&mut self, file: FileId) {
-        self.files[file].holders += 1;
-    }
-
-    pub fn release_file(&mut self, id: FileId) {
-        self.files[id].holders -= 1;
-        if self.files[id].holders > 0 {
-            return;
-        }
-        if self.files[id].lock != 0 {
-            self.notify(id, watch::UNLOCKED);
-        }
-        self.release_record_locks(lock::Owner::File(id), None);
-        self.remove_interests_in(id);
-        self.announce_use(id, if self.files[id].is_writable() { IN_CLOSE_WRITE } else { IN_CLOSE_NOWRITE });
-        match self.files[id].object {
-            Object::Pipe(ends) => self.close_pipe(id, ends),
-            Object::Terminal(terminal, side) if crate::EXTENDED => self.close_terminal(id, terminal, side),
-            Object::Inotify(_) if crate::EXTENDED => self.close_inotify(id),
-            Object::Timer(timer) => self.delete_timer(timer),
-            Object::Epoll(_) => self.remove_interests_of(id),
-            #[cfg(feature = "network")]
-            Object::Socket(socket) => self.close_socket(socket),
-            #[cfg(feature = "network")]
-            Object::Unix(_) => self.close_unix(id),
-            _ => {}
-        }
-        if let Some(inode) = self.files.remove(id).inode {
-            self.fs.release(inode);
-        }
-    }
-
-    /// The file behind any descriptor.
-    #[inline]
-    pub fn file_or_path(&mut self, descriptor: i32) -> Result<FileId> {
-        self.process().descriptors.get(descriptor).map(|entry| entry.file())
-    }
-
-    /// The file behind a descriptor that was not opened with `O_PATH`.
-    #[inline]
-    pub fn file(&mut self, descriptor: i32) -> Result<FileId> {
-        let file = self.file_or_path(descriptor)?;
-        ensure(self.files[file].flags & O_PATH == 0, Errno::EBADF)?;
-        Ok(file)
-    }
-
-    /// For a call that may wait on the file: it keeps to the one that it began with.
-    #[inline]
-    pub fn file_to_wait_on(&mut self, descriptor: i32) -> Result<FileId> {
-        match self.thread().call.file {
-            Some((file, _)) => Ok(file),
-            None => self.file(descriptor),
-        }
+    /// Lets `action` look at the attachments, or change them. What it removes, it must return and not drop.
+    pub fn with_attachments<R>(&self, action: impl FnOnce(&mut Vec<Box<dyn Attachment>>) -> R) -> R {
+        action(&mut self.attachments.lock())
     }
 }

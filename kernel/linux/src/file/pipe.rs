@@ -1,144 +1,205 @@
-//! Pipes, named or not. A pipe lives for as long as a file names it.
+//! Pipes, named or not, as `pipe(7)` describes them. A pipe lives for as long as one of its ends is open.
 
-use super::watch::{Events, IN, OUT};
-use super::{FileId, Object};
-use crate::buffers::Buffers;
-use crate::{Errno, Kernel, Result, errno::ensure};
-use alloc::{collections::VecDeque, vec, vec::Vec};
+use super::{Kind, Message, Object, OpenFile, buffers::Buffers};
+use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
+use crate::{Errno, Outcome, Result, budget, errno::ensure};
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use linux_raw_sys::general::{O_ACCMODE, O_RDONLY, O_WRONLY, POLLERR, POLLHUP};
-use linux_raw_sys::net::MSG_PEEK;
-use unikiln_fs::Inode;
-
-pub type PipeId = usize;
+use unikiln_hal::PAGE_BYTES;
+use unikiln_hal::sync::{Rank, Shared, SpinLock};
 
 const DEFAULT_CAPACITY: usize = 64 << 10;
-/// A write of up to this much is never split, and a pipe is writable only with this much room.
+const MAX_CAPACITY: usize = 1 << 20;
+/// `PIPE_BUF`. A write of up to this much is never split, and a pipe is writable only with this much room.
 const ATOMIC_BYTES: usize = 4096;
+/// An event that no program sees: another end has been opened.
+pub const OPENED: Events = 1 << 24;
 
-/// The pipe that a file reads, and that it writes.
-#[derive(Clone, Copy)]
-pub struct Ends {
-    pub incoming: Option<PipeId>,
-    pub outgoing: Option<PipeId>,
+/// A count for each of a pipe's two sides.
+#[derive(Clone, Copy, Default)]
+pub struct Sides {
+    pub readers: usize,
+    pub writers: usize,
 }
 
 #[derive(Default)]
-pub struct Pipe {
-    pub capacity: usize,
-    pub bytes: usize,
-    pub inode: Option<Inode>,
-    pub readers: Vec<FileId>,
-    pub writers: Vec<FileId>,
-    /// How many files have opened it for reading, and for writing.
-    pub opened: [usize; 2],
+struct State {
+    capacity: usize,
+    bytes: usize,
     chunks: VecDeque<Vec<u8>>,
     /// How much of the first chunk has been read.
     consumed: usize,
+    open: Sides,
+    ever_opened: Sides,
+}
+
+impl State {
+    fn room(&self) -> usize {
+        self.capacity.saturating_sub(self.bytes)
+    }
+
+    fn append(&mut self, chunk: Vec<u8>) {
+        self.bytes += chunk.len();
+        match self.chunks.back_mut() {
+            Some(last) if last.len() + chunk.len() <= ATOMIC_BYTES => last.extend_from_slice(&chunk),
+            _ => self.chunks.push_back(chunk),
+        }
+    }
+}
+
+pub struct Pipe {
+    state: SpinLock<State>,
+    /// Of all its ends.
+    watchers: WaitQueue,
 }
 
 impl Pipe {
-    pub fn new(inode: Option<Inode>) -> Self {
-        Self { capacity: DEFAULT_CAPACITY, inode, ..Self::default() }
+    pub fn new() -> Shared<Self> {
+        let state = State { capacity: DEFAULT_CAPACITY, ..State::default() };
+        Shared::new(Self { state: SpinLock::new(Rank::Object, state), watchers: WaitQueue::new() })
+    }
+
+    /// The access mode in `flags` says which sides the new end has.
+    pub fn open(self: &Shared<Self>, flags: u32, node: Option<unikiln_fs::File>) -> Shared<OpenFile> {
+        let [reads, writes] = [O_WRONLY, O_RDONLY].map(|other| flags & O_ACCMODE != other);
+        {
+            let state = &mut *self.state.lock();
+            for sides in [&mut state.open, &mut state.ever_opened] {
+                sides.readers += usize::from(reads);
+                sides.writers += usize::from(writes);
+            }
+        }
+        self.watchers.notify(OPENED);
+        OpenFile::new(Box::new(PipeEnd { pipe: self.clone(), reads, writes }), flags, node)
+    }
+
+    /// The ends that are open now, and that have ever been.
+    pub fn ends(&self) -> (Sides, Sides) {
+        let state = self.state.lock();
+        (state.open, state.ever_opened)
     }
 
     pub fn room(&self) -> usize {
-        self.capacity.saturating_sub(self.bytes)
+        self.state.lock().room()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.state.lock().capacity
+    }
+
+    pub fn set_capacity(&self, bytes: usize) -> Result {
+        let bytes = bytes.max(PAGE_BYTES).next_power_of_two();
+        ensure(bytes <= MAX_CAPACITY, Errno::EPERM)?;
+        {
+            let mut state = self.state.lock();
+            ensure(bytes >= state.bytes, Errno::EBUSY)?;
+            state.capacity = bytes;
+        }
+        self.watchers.notify(OUT);
+        Ok(bytes)
+    }
+
+    /// For `splice`, which saw room for `bytes` before it took them from elsewhere. They must not be lost,
+    /// so they are added even if another writer has filled the pipe since.
+    pub fn push(&self, bytes: Vec<u8>) {
+        self.state.lock().append(bytes);
+        self.watchers.notify(IN);
+    }
+
+    /// For `splice`: puts back what it read and could not write.
+    pub fn unread(&self, bytes: Vec<u8>) {
+        {
+            let state = &mut *self.state.lock();
+            if let Some(first) = state.chunks.front_mut() {
+                first.drain(..core::mem::take(&mut state.consumed));
+            }
+            state.bytes += bytes.len();
+            state.chunks.push_front(bytes);
+        }
+        self.watchers.notify(IN);
     }
 }
 
-impl Kernel {
-    /// The access mode in `flags` says which ends the file has.
-    pub fn create_pipe_file(&mut self, id: PipeId, flags: u32, inode: Option<Inode>) -> FileId {
-        let [incoming, outgoing] =
-            [O_WRONLY, O_RDONLY].map(|other| (flags & O_ACCMODE != other).then_some(id));
-        let file = self.create_file(Object::Pipe(Ends { incoming, outgoing }), flags, inode);
-        let pipe = &mut self.pipes[id];
-        for (side, _) in [incoming, outgoing].iter().enumerate().filter(|(_, end)| end.is_some()) {
-            [&mut pipe.readers, &mut pipe.writers][side].push(file);
-            pipe.opened[side] += 1;
-        }
-        file
+pub struct PipeEnd {
+    pub pipe: Shared<Pipe>,
+    reads: bool,
+    writes: bool,
+}
+
+impl Object for PipeEnd {
+    fn kind(&self) -> Kind {
+        Kind::Pipe(Shared::as_ptr(&self.pipe).addr() as u32 as u64)
     }
 
-    #[inline(never)]
-    pub(super) fn read_pipe(&mut self, ends: Ends, to: &mut Buffers, flags: u32) -> Result {
-        let id = ends.incoming.ok_or(Errno::EBADF)?;
-        let pipe = &self.pipes[id];
-        ensure(pipe.bytes > 0 || to.len() == 0 || pipe.writers.is_empty(), Errno::EAGAIN)?;
-        let (mut done, mut skip) = (0, pipe.consumed);
-        for chunk in &pipe.chunks {
+    fn read(&self, _: &OpenFile, to: &mut Buffers, _: &mut Message) -> Outcome {
+        let mut guard = self.pipe.state.lock();
+        let state = &mut *guard;
+        ensure(state.bytes > 0 || to.len() == 0 || state.open.writers == 0, Errno::EAGAIN)?;
+        let (mut done, mut skip) = (0, state.consumed);
+        for chunk in &state.chunks {
             let piece = &chunk[core::mem::take(&mut skip)..];
             let piece = &piece[..piece.len().min(to.len() - done)];
             to.store(done, piece)?;
             done += piece.len();
         }
-        if flags & MSG_PEEK == 0 {
-            self.consume_from_pipe(id, done);
+        let was_full = state.room() < ATOMIC_BYTES;
+        state.bytes -= done;
+        state.consumed += done;
+        while let Some(first) = state.chunks.pop_front_if(|first| state.consumed >= first.len()) {
+            state.consumed -= first.len();
+        }
+        drop(guard);
+        if was_full {
+            self.pipe.watchers.notify(OUT);
         }
         Ok(done)
     }
 
-    pub fn consume_from_pipe(&mut self, id: PipeId, bytes: usize) {
-        let pipe = &mut self.pipes[id];
-        let was_full = pipe.room() < ATOMIC_BYTES;
-        pipe.bytes -= bytes;
-        pipe.consumed += bytes;
-        while let Some(first) = pipe.chunks.pop_front_if(|first| pipe.consumed >= first.len()) {
-            pipe.consumed -= first.len();
-        }
-        if was_full {
-            self.notify_each(self.pipes[id].writers.clone(), OUT);
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn write_pipe(&mut self, ends: Ends, from: &mut Buffers) -> Result {
-        let id = ends.outgoing.ok_or(Errno::EBADF)?;
-        let pipe = &mut self.pipes[id];
+    fn write(&self, _: &OpenFile, from: &mut Buffers, _: &Message) -> Outcome {
         if from.len() == 0 {
             return Ok(0);
         }
-        ensure(!pipe.readers.is_empty(), Errno::EPIPE)?;
-        ensure(pipe.room() >= from.len().min(ATOMIC_BYTES), Errno::EAGAIN)?;
-        ensure(crate::memory::has_headroom(), Errno::ENOMEM)?;
-        let bytes = from.len().min(pipe.room());
-        let mut chunk = vec![0; bytes];
+        let mut state = self.pipe.state.lock();
+        ensure(state.open.readers > 0, Errno::EPIPE)?;
+        ensure(state.room() >= from.len().min(ATOMIC_BYTES), Errno::EAGAIN)?;
+        budget::ensure_room()?;
+        let bytes = from.len().min(state.room());
+        let mut chunk = budget::zeroed(bytes)?;
         from.fetch(0, &mut chunk)?;
-        pipe.bytes += bytes;
-        match pipe.chunks.back_mut() {
-            Some(last) if last.len() + bytes <= ATOMIC_BYTES => last.extend_from_slice(&chunk),
-            _ => pipe.chunks.push_back(chunk),
-        }
-        self.notify_each(self.pipes[id].readers.clone(), IN);
+        state.append(chunk);
+        drop(state);
+        self.pipe.watchers.notify(IN);
         Ok(bytes)
     }
 
-    pub(super) fn pipe_readiness(&self, ends: Ends) -> Events {
-        let when = |end: Option<PipeId>, test: fn(&Pipe) -> bool, events| {
-            u32::from(end.is_some_and(|id| test(&self.pipes[id]))) * events
-        };
-        when(ends.incoming, |pipe| pipe.bytes > 0, IN)
-            // A named pipe that has never had a writer has not ended yet.
-            | when(ends.incoming, |pipe| pipe.writers.is_empty() && pipe.opened[1] > 0, POLLHUP)
-            | when(ends.outgoing, |pipe| pipe.room() >= ATOMIC_BYTES, OUT)
-            | when(ends.outgoing, |pipe| pipe.readers.is_empty(), POLLERR)
+    fn readiness(&self) -> Events {
+        let state = self.pipe.state.lock();
+        // A named pipe that has never had a writer has not ended yet.
+        let has_ended = state.open.writers == 0 && state.ever_opened.writers > 0;
+        let for_reader = events_if(state.bytes > 0, IN) | events_if(has_ended, POLLHUP);
+        let for_writer =
+            events_if(state.room() >= ATOMIC_BYTES, OUT) | events_if(state.open.readers == 0, POLLERR);
+        events_if(self.reads, for_reader) | events_if(self.writes, for_writer)
     }
 
-    pub(super) fn close_pipe(&mut self, file: FileId, ends: Ends) {
-        let Some(id) = ends.incoming.or(ends.outgoing) else { return };
-        let pipe = &mut self.pipes[id];
-        [&mut pipe.readers, &mut pipe.writers]
-            .into_iter()
-            .for_each(|files| files.retain(|&other| other != file));
-        let others = [&pipe.readers[..], &pipe.writers].concat();
-        if others.is_empty() {
-            self.pipes.remove(id);
-        } else if pipe.readers.is_empty() || pipe.writers.is_empty() {
-            self.notify_each(others, POLLHUP);
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        Some(&self.pipe.watchers)
+    }
+
+    fn unread_bytes(&self, _: &OpenFile) -> Result {
+        Ok(self.pipe.state.lock().bytes)
+    }
+}
+
+impl Drop for PipeEnd {
+    fn drop(&mut self) {
+        let mut state = self.pipe.state.lock();
+        state.open.readers -= usize::from(self.reads);
+        state.open.writers -= usize::from(self.writes);
+        let has_lost_a_side = state.open.readers == 0 || state.open.writers == 0;
+        drop(state);
+        if has_lost_a_side {
+            self.pipe.watchers.notify(POLLHUP);
         }
-    }
-
-    pub fn notify_each(&mut self, files: Vec<FileId>, events: Events) {
-        files.into_iter().for_each(|file| self.notify(file, events));
     }
 }

@@ -1,91 +1,71 @@
-//! Reading, writing and resizing the filesystem's files.
+//! Reading and writing the files of a filesystem.
 
-use super::FileId;
-use crate::buffers::Buffers;
-use crate::signal::Target;
-use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{IN_ACCESS, IN_MODIFY, O_APPEND, RLIMIT_FSIZE, SI_USER, SIGXFSZ};
-use unikiln_fs::Inode;
+use super::{Kind, Message, Object, OpenFile, buffers::Buffers};
+use crate::{Errno, Outcome, Result, VOLUMES};
+use linux_raw_sys::general::{__O_SYNC, IN_ACCESS, IN_MODIFY, O_APPEND, O_DIRECT, O_DSYNC};
+use unikiln_fs::{Durability, Inode};
 
-impl Kernel {
-    #[inline(never)]
-    pub(super) fn read_regular(&mut self, id: FileId, to: &mut Buffers, position: Option<u64>) -> Result {
-        let file = &mut self.files[id];
-        let mut done = 0;
-        let read = self.fs.read_with(
-            file.inode.ok_or(Errno::EBADF)?,
-            position.unwrap_or(file.position),
-            to.len(),
-            &mut |piece| {
-                to.store(done, piece)?;
-                done += piece.len();
-                Ok(())
-            },
-        )?;
-        if position.is_none() {
-            file.position += read as u64;
-        }
+/// A file or a folder, or with `O_PATH` anything that has a name. All its state is in the open file and the inode.
+pub struct Regular;
+
+impl Object for Regular {
+    fn kind(&self) -> Kind {
+        Kind::Regular
+    }
+
+    fn read(&self, file: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
+        let node = file.node().ok_or(Errno::EBADF)?;
+        let read = at_position(file, message, &mut |start| {
+            let read = if VOLUMES && file.has_flag(O_DIRECT) { Inode::read_direct } else { Inode::read_to };
+            read(node, start, to.len(), to).map(|read| start..start + read as u64)
+        })?;
         if read > 0 {
-            self.announce_use(id, IN_ACCESS);
+            node.announce(IN_ACCESS);
         }
         Ok(read)
     }
 
-    #[inline(never)]
-    pub(super) fn write_regular(
-        &mut self,
-        id: FileId,
-        from: &mut Buffers,
-        position: Option<u64>,
-        before: usize,
-    ) -> Result {
-        let position = position.map(|at| at + before as u64);
-        let file = &self.files[id];
-        let inode = file.inode.ok_or(Errno::EBADF)?;
-        let start = if file.flags & O_APPEND == 0 {
-            position.unwrap_or(file.position)
-        } else {
-            self.fs.stat(inode)?.size
-        };
+    fn write(&self, file: &OpenFile, from: &mut Buffers, message: &Message) -> Outcome {
+        let node = file.node().ok_or(Errno::EBADF)?;
         if from.len() == 0 {
             return Ok(0);
         }
-        // A write that the limit only cuts short raises no signal.
-        ensure(before == 0 || (start as usize) < self.process().limit(RLIMIT_FSIZE), Errno::EFBIG)?;
-        let (mut done, room) = (0, self.room_in_file(start)?);
-        let written = self.fs.write_with(inode, start, from.len().min(room), &mut |piece| {
-            from.fetch(done, piece)?;
-            done += piece.len();
-            Ok(())
+        let written = at_position(file, message, &mut |start| {
+            let start = (!file.has_flag(O_APPEND)).then_some(start);
+            let written = node.write_from(start, from.len(), message.size_limit, from)?;
+            if VOLUMES && file.has_flag(O_DIRECT) {
+                node.sync_range(written.clone(), Durability::Direct)?;
+            }
+            // `O_SYNC` is `O_DSYNC` and one more bit.
+            if VOLUMES && file.has_flag(O_DSYNC) {
+                node.sync_range(
+                    written.clone(),
+                    if file.has_flag(__O_SYNC) { Durability::All } else { Durability::Data },
+                )?;
+            }
+            Ok(written)
         })?;
-        if position.is_none() && written > 0 {
-            self.files[id].position = start + written as u64;
-        }
-        self.announce_use(id, IN_MODIFY);
+        node.announce(IN_MODIFY);
         Ok(written)
     }
 
-    /// How many bytes the process's limit lets it write from `position` on. It fails if there are none.
-    pub fn room_in_file(&mut self, position: u64) -> Result {
-        let room = self.process().limit(RLIMIT_FSIZE).saturating_sub(position as usize);
-        if room == 0 {
-            let info = self.own_signal(SIGXFSZ, SI_USER as i32);
-            self.send_signal(Target::Thread(self.current), info).and(Err(Errno::EFBIG))?;
-        }
-        Ok(room)
+    fn unread_bytes(&self, file: &OpenFile) -> Result {
+        let position = *file.position.lock();
+        Ok(file.node().map_or(0, |node| node.size().wrapping_sub(position) as usize))
     }
+}
 
-    pub fn resize_file(&mut self, inode: Inode, size: u64) -> Result {
-        if size > self.fs.stat(inode)?.size {
-            self.room_in_file(size - 1)?;
-        }
-        self.fs.truncate(inode, size)?;
-        self.forget_file_pages(inode, size..u64::MAX);
-        Ok(0)
-    }
+/// Is given where to start, and returns the bytes of the file that it moved.
+type Transfer<'a> = dyn FnMut(u64) -> unikiln_fs::Result<core::ops::Range<u64>> + 'a;
 
-    /// Unmaps the pages that a file has lost.
-    pub fn forget_file_pages(&mut self, inode: Inode, lost: core::ops::Range<u64>) {
-        self.spaces.iter_mut().for_each(|(_, space)| space.discard_file(inode, lost.clone()));
+/// Runs `transfer` at the call's own position, or else at the file's, which it then moves on.
+#[inline]
+fn at_position(file: &OpenFile, message: &Message, transfer: &mut Transfer) -> Result {
+    let mut own = message.position.is_none().then(|| file.position.lock());
+    let given = message.position.unwrap_or(0) + message.done as u64;
+    let moved = transfer(own.as_deref().map_or(given, |&position| position))?;
+    if let Some(position) = own.as_deref_mut().filter(|_| !moved.is_empty()) {
+        *position = moved.end;
     }
+    Ok((moved.end - moved.start) as usize)
 }

@@ -1,141 +1,103 @@
 //! System V shared memory. A segment is a nameless file, and it is attached wherever a region maps that file's start.
 
-use super::{PRIVATE, REMOVE, SET, STAT, find_key, index_of, seconds};
-use crate::memory::{
-    page_start,
-    regions::{FileView, Region},
-};
-use crate::syscall::mmap::{may_commit, place, shared_memory};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::*;
-use unikiln_hal::{PAGE_BYTES, Protection};
+use super::{PRIVATE, Permissions, Table, seconds};
+use crate::memory::{may_commit, regions::FileView};
+use crate::process::{Process, threads};
+use crate::{Errno, Result, errno::ensure, ids::Pid};
+use alloc::vec::Vec;
+use linux_raw_sys::general::R_OK;
+use unikiln_fs::{Inode, User};
+use unikiln_hal::PAGE_BYTES;
+use unikiln_hal::sync::{Mutex, Rank, Shared};
 
-const READ_ONLY: u32 = 0o10000;
-const ROUND: u32 = 0o20000;
-const REMAP: u32 = 0o40000;
-const EXECUTE: u32 = 0o100000;
 const HUGE_PAGES: u32 = 0o4000;
 /// In the mode of a segment that goes with its last attachment.
 const DESTROYED: u32 = 0o1000;
-const LOCK: u32 = 11;
-const UNLOCK: u32 = 12;
 
-pub(super) struct Segment {
-    /// Held in the filesystem.
-    file: FileView,
+static SEGMENTS: Mutex<Table<Segment>> = Mutex::new(Rank::Control, Table(Vec::new()));
+
+struct Segment {
+    view: FileView,
     attached_at: u64,
     detached_at: u64,
-    /// Its maker, and its last user.
-    pids: [u32; 2],
+    maker: Pid,
+    last_user: Pid,
 }
 
-fn attachments(k: &Kernel, file: FileView) -> usize {
-    let regions = k.spaces.iter().flat_map(|(_, space)| space.regions.iter());
-    regions
-        .filter(|region| region.file.is_some_and(|other| other.inode == file.inode && other.offset == 0))
-        .count()
+fn attachments(file: &Inode) -> usize {
+    let leaders =
+        threads().filter(|it| it.process.first_thread().is_some_and(|first| Shared::ptr_eq(&first, it)));
+    let is_attachment = |view: &&FileView| view.offset == 0 && view.file.is(file);
+    let spaces = leaders.filter_map(|leader| leader.process.memory());
+    spaces
+        .map(|space| space.lock().regions().iter().flat_map(|it| &it.view).filter(is_attachment).count())
+        .sum()
 }
 
-pub fn remove_unused_segments(k: &mut Kernel) {
-    for index in (0..k.ipc.segments.len()).rev() {
-        let segment = &k.ipc.segments[index];
-        if segment.permissions.mode & DESTROYED != 0 && attachments(k, segment.content.file) == 0 {
-            k.fs.release(k.ipc.segments.remove(index).content.file.inode);
-        }
+/// Removes those that have been marked for it, and are attached nowhere.
+pub fn remove_unused() {
+    SEGMENTS
+        .lock()
+        .0
+        .retain(|it| it.permissions.mode & DESTROYED == 0 || attachments(&it.content.view.file) > 0);
+}
+
+/// `shmget`.
+pub fn get(caller: &Process, key: i32, bytes: usize, flags: u32) -> Result {
+    SEGMENTS.lock().find_or_add(caller.credentials().effective(), key, bytes, flags, || {
+        ensure(may_commit(bytes) && flags & HUGE_PAGES == 0, Errno::ENOMEM)?;
+        let view =
+            FileView::shared_memory(&Process::first().folders().root, bytes.next_multiple_of(PAGE_BYTES))?;
+        Ok(Segment { view, attached_at: 0, detached_at: 0, maker: caller.pid, last_user: Pid::ZERO })
+    })
+}
+
+/// Gives `map` the segment's file and length, if the caller has the `wanted` access.
+pub fn attach(caller: &Process, id: i32, wanted: u32, map: impl FnOnce(FileView, usize) -> Result) -> Result {
+    let mut segments = SEGMENTS.lock();
+    let segment = segments.get(id)?;
+    segment.check_access(caller.credentials().effective(), wanted)?;
+    let address = map(segment.content.view.clone(), segment.size.next_multiple_of(PAGE_BYTES))?;
+    (segment.content.attached_at, segment.content.last_user) = (seconds(), caller.pid);
+    Ok(address)
+}
+
+/// Notes that the segment whose file this is will be detached, and returns its length.
+pub fn detach(caller: &Process, file: &Inode) -> Result {
+    let mut segments = SEGMENTS.lock();
+    let segment = segments.0.iter_mut().find(|it| it.content.view.file.is(file)).ok_or(Errno::EINVAL)?;
+    (segment.content.detached_at, segment.content.last_user) = (seconds(), caller.pid);
+    Ok(segment.size.next_multiple_of(PAGE_BYTES))
+}
+
+pub fn check_owner(user: User, id: i32) -> Result<()> {
+    SEGMENTS.lock().get(id)?.check_owner(user)
+}
+
+pub fn remove(user: User, id: i32) -> Result<()> {
+    {
+        let mut segments = SEGMENTS.lock();
+        let segment = segments.get(id)?;
+        segment.check_owner(user)?;
+        (segment.permissions.key, segment.permissions.mode) = (PRIVATE, segment.permissions.mode | DESTROYED);
     }
+    remove_unused();
+    Ok(())
 }
 
-pub fn shmget(k: &mut Kernel, key: i32, bytes: usize, flags: u32) -> Result {
-    let (user, pid) = (k.process().credentials.effective(), k.process().pid);
-    if let Some(id) = find_key(&k.ipc.segments, user, key, bytes, flags)? {
-        return Ok(id);
-    }
-    ensure(bytes > 0, Errno::EINVAL)?;
-    ensure(may_commit(bytes) && flags & HUGE_PAGES == 0, Errno::ENOMEM)?;
-    let file = shared_memory(k, bytes.next_multiple_of(PAGE_BYTES))?;
-    let object =
-        k.new_ipc_object(key, bytes, flags, Segment { file, attached_at: 0, detached_at: 0, pids: [pid, 0] });
-    k.ipc.segments.push(object);
-    Ok(k.ipc.last_id)
+pub fn set_permissions(user: User, id: i32, new: Permissions) -> Result<()> {
+    SEGMENTS.lock().get(id)?.set_permissions(user, new)
 }
 
-pub fn shmat(k: &mut Kernel, id: i32, address: usize, flags: u32) -> Result {
-    let (index, user, may_write) =
-        (index_of(&k.ipc.segments, id)?, k.process().credentials.effective(), flags & READ_ONLY == 0);
-    let segment = &k.ipc.segments[index];
-    segment.check_access(user, R_OK | (u32::from(may_write) * W_OK))?;
-    let (bytes, file) =
-        (segment.size.next_multiple_of(PAGE_BYTES), FileView { may_write, ..segment.content.file });
-    let fixing = if address == 0 {
-        0
-    } else if flags & REMAP == 0 {
-        MAP_FIXED_NOREPLACE
-    } else {
-        MAP_FIXED
-    };
-    let start = place(k, if flags & ROUND == 0 { address } else { page_start(address) }, bytes, fixing)
-        .map_err(|_| Errno::EINVAL)?;
-    let protection = Protection::from_bits(
-        PROT_READ | (u32::from(may_write) * PROT_WRITE) | (u32::from(flags & EXECUTE != 0) * PROT_EXEC),
-    );
-    k.spaces[k.current_space]
-        .map(&mut k.fs, Region { file: Some(file), ..Region::anonymous(start..start + bytes, protection) })?;
-    let (pid, segment) = (k.process().pid, &mut k.ipc.segments[index].content);
-    (segment.attached_at, segment.pids[1]) = (seconds(), pid);
-    Ok(start)
-}
-
-pub fn shmdt(k: &mut Kernel, address: usize) -> Result {
-    let region = k.memory().regions.find(address).filter(|region| region.start == address);
-    let (pid, file) = (
-        k.process().pid,
-        region.and_then(|region| region.file).filter(|file| file.offset == 0).ok_or(Errno::EINVAL)?,
-    );
-    let segment = k
-        .ipc
-        .segments
-        .iter_mut()
-        .find(|segment| segment.content.file.inode == file.inode)
-        .ok_or(Errno::EINVAL)?;
-    (segment.content.detached_at, segment.content.pids[1]) = (seconds(), pid);
-    let end = (address + segment.size.next_multiple_of(PAGE_BYTES)).min(unikiln_hal::USER_END);
-    k.spaces[k.current_space].unmap(&mut k.fs, address..end);
-    remove_unused_segments(k);
-    Ok(0)
-}
-
-pub fn shmctl(k: &mut Kernel, id: i32, command: u32, address: usize) -> Result {
-    let (index, user) = (index_of(&k.ipc.segments, id)?, k.process().credentials.effective());
-    let segment = &mut k.ipc.segments[index];
-    match command {
-        REMOVE => {
-            segment.check_owner(user)?;
-            (segment.permissions.key, segment.permissions.mode) =
-                (PRIVATE, segment.permissions.mode | DESTROYED);
-            remove_unused_segments(k);
-            Ok(0)
-        }
-        SET => k.read(address).and_then(|new| k.ipc.segments[index].set_permissions(user, new)),
-        STAT => {
-            segment.check_access(user, R_OK)?;
-            let (permissions, size, changed_at) =
-                (segment.permissions, segment.size as u64, segment.changed_at);
-            let Segment { file, attached_at, detached_at, pids: [maker, last] } = segment.content;
-            let rest = [
-                size,
-                attached_at,
-                detached_at,
-                changed_at,
-                u64::from(last) << 32 | u64::from(maker),
-                attachments(k, file) as u64,
-                0,
-                0,
-            ];
-            k.write(address, permissions)?;
-            k.write(address + size_of_val(&permissions), rest).map(|()| 0)
-        }
-        // With no swap, every page is locked.
-        LOCK | UNLOCK => segment.check_owner(user).map(|()| 0),
-        _ => Err(Errno::EINVAL),
-    }
+/// The two parts of `struct shmid64_ds`.
+pub fn status(user: User, id: i32) -> Result<(Permissions, [u64; 8])> {
+    let mut segments = SEGMENTS.lock();
+    let object = segments.get(id)?;
+    object.check_access(user, R_OK)?;
+    let Segment { view, attached_at, detached_at, maker, last_user } = &object.content;
+    let (pids, count) = (u64::from(last_user.0) << 32 | u64::from(maker.0), attachments(&view.file) as u64);
+    Ok((
+        object.permissions,
+        [object.size as u64, *attached_at, *detached_at, object.changed_at, pids, count, 0, 0],
+    ))
 }

@@ -1,17 +1,19 @@
-//! Loading an ELF executable into an empty address space. Everything that is not fixed by the file is placed at random.
+//! Loading an ELF executable into a new address space. Everything that is not fixed by the file is placed at random.
 
-use super::regions::{FileView, Region};
-use super::{page_start, space::LOWEST_ADDRESS};
-use crate::file::path::Path;
-use crate::{EXTENDED, Errno, Kernel, Result, errno::ensure};
-use alloc::{vec, vec::Vec};
+use super::regions::{FileView, Region, Sharing};
+use super::stack;
+use super::{AddressSpace, LOWEST_ADDRESS, page_start};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
+use alloc::vec::Vec;
 use linux_raw_sys::auxvec::{AT_BASE, AT_ENTRY, AT_PHDR, AT_PHENT, AT_PHNUM, AT_SYSINFO_EHDR};
 use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE};
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
-use unikiln_fs::{Inode, PATH_MAX};
-use unikiln_hal::{Frame, PAGE_BYTES, Protection, Registers, USER_END};
+pub use stack::{Program, argument_limit};
+use unikiln_fs::{File, PATH_MAX};
+use unikiln_hal::sync::Shared;
+use unikiln_hal::{Frame, PAGE_BYTES, Protection, USER_END, random};
 
 type Segment = elf::ProgramHeader64<LE>;
 
@@ -23,16 +25,16 @@ const HEAP_RANDOM_BITS: u32 = 13;
 const STACK_RANDOM_BITS: u32 = 22;
 const MAX_SEGMENTS: u16 = 1024;
 
-pub struct Program {
-    /// As the caller named it.
-    pub path: Vec<u8>,
-    pub args: Vec<Vec<u8>>,
-    pub env: Vec<Vec<u8>>,
+/// A program that is ready to start.
+pub struct Loaded {
+    pub memory: Shared<AddressSpace>,
+    pub entry: usize,
+    pub stack_pointer: usize,
 }
 
 /// An ELF file's headers, and once it is loaded, where it lies.
 struct Executable {
-    inode: Inode,
+    file: File,
     header: FileHeader64<LE>,
     segments: Vec<Segment>,
     bias: usize,
@@ -72,142 +74,126 @@ impl Executable {
     }
 }
 
-impl Kernel {
-    /// Fills the current address space, and returns the registers to start with.
-    pub fn load(&mut self, inode: Inode, path: &Path, program: &Program) -> Result<Registers> {
-        let mut main = self.read_executable(inode)?;
-        if main.is_movable() {
-            main.bias = (MOVABLE_BASE + self.random_pages(MAPPING_RANDOM_BITS)) & !(main.alignment() - 1);
-        }
-        self.load_segments(&main, path)?;
-        let vdso = self.lay_out(main.bias + main.end())?;
-        let interpreter =
-            main.of_kind(elf::PT_INTERP).next().map(|name| self.load_interpreter(inode, name)).transpose()?;
-
-        let runs_stack = main.of_kind(elf::PT_GNU_STACK).any(|stack| protection(stack) & PROT_EXEC != 0);
-        let stack = Protection::from_bits(PROT_READ | PROT_WRITE | (u32::from(runs_stack) * PROT_EXEC));
-        let facts = [
-            (AT_SYSINFO_EHDR, vdso),
-            (AT_PHDR, main.segments_at()),
-            (AT_PHENT, size_of::<Segment>()),
-            (AT_PHNUM, main.segments.len()),
-            (AT_ENTRY, main.entry()),
-            (AT_BASE, interpreter.as_ref().map_or(0, |interpreter| interpreter.bias)),
-        ];
-        let mut registers = Registers::default();
-        registers.rsp = self.build_stack(program, &facts, stack)?;
-        registers.rip = interpreter.as_ref().unwrap_or(&main).entry();
-        if EXTENDED {
-            self.memory().description.program = self.real_path(inode, &path.name());
-            self.memory().description.vdso = vdso;
-        }
-        Ok(registers)
+/// `open` finds the interpreter by its path. `facts` are added to the auxiliary vector.
+pub fn load(
+    file: File,
+    program: &Program,
+    facts: &[(u32, usize)],
+    open: &dyn Fn(Vec<u8>) -> Result<File>,
+) -> Result<Loaded> {
+    let mut main = Executable::read(file)?;
+    let noise = random::bytes::<32>();
+    let shift = |at: usize, bits: u32| {
+        u32::from_le_bytes(noise.as_chunks().0[at]) as usize % (1 << bits) * PAGE_BYTES
+    };
+    let memory = AddressSpace::new(MAPPINGS_END - shift(0, MAPPING_RANDOM_BITS))?;
+    if main.is_movable() {
+        main.bias = (MOVABLE_BASE + shift(1, MAPPING_RANDOM_BITS)) & !(main.alignment() - 1);
     }
+    main.map(&memory)?;
+    let (heap, stack) =
+        (main.bias + main.end() + shift(2, HEAP_RANDOM_BITS), USER_END - shift(3, STACK_RANDOM_BITS));
+    let vdso = {
+        let mut mappings = memory.lock();
+        let vdso = mappings.find_gap(PAGE_BYTES)?;
+        mappings.map(Region::new(vdso..vdso + PAGE_BYTES, Protection::READ_EXECUTE, None))?;
+        mappings.place(vdso, unikiln_hal::time::vdso()?, Protection::READ_EXECUTE)?;
+        let layout = &mut mappings.layout;
+        (layout.heap, layout.stack, layout.vdso) = (heap..heap, stack..stack, vdso);
+        layout.program = PROCESSES.then(|| main.file.clone());
+        vdso
+    };
+    let (base, entry) = match main.of_kind(elf::PT_INTERP).next() {
+        Some(name) => load_interpreter(&memory, &main.file, name, open).map(|it| (it.bias, it.entry()))?,
+        None => (0, main.entry()),
+    };
+    let runs_stack = main.of_kind(elf::PT_GNU_STACK).any(|stack| protection(stack) & PROT_EXEC != 0);
+    let protection = Protection::from_bits(PROT_READ | PROT_WRITE | (u32::from(runs_stack) * PROT_EXEC));
+    let own_facts = [
+        (AT_SYSINFO_EHDR, vdso),
+        (AT_PHDR, main.segments_at()),
+        (AT_PHENT, size_of::<Segment>()),
+        (AT_PHNUM, main.segments.len()),
+        (AT_ENTRY, main.entry()),
+        (AT_BASE, base),
+    ];
+    let stack_pointer = stack::build(&memory, program, [&own_facts, facts], &noise[16..], protection)?;
+    Ok(Loaded { memory, entry, stack_pointer })
+}
 
-    fn load_interpreter(&mut self, program: Inode, name: &Segment) -> Result<Executable> {
-        let bytes = name.p_filesz.get(LE) as usize;
-        ensure(EXTENDED && (2..=PATH_MAX).contains(&bytes), Errno::ENOEXEC)?;
-        let path =
-            self.read_exactly(program, name.p_offset.get(LE), bytes - 1).map(|text| self.own_path(text))?;
-        let inode = self.find_executable(&path, 0)?;
-        let mut interpreter = self.read_executable(inode).map_err(|_| Errno::ELIBBAD)?;
-        if interpreter.is_movable() {
-            interpreter.bias = self.memory().find_gap(interpreter.end())?;
-        }
-        self.load_segments(&interpreter, &path).map(|()| interpreter)
+fn load_interpreter(
+    memory: &AddressSpace,
+    program: &File,
+    name: &Segment,
+    open: &dyn Fn(Vec<u8>) -> Result<File>,
+) -> Result<Executable> {
+    let bytes = name.p_filesz.get(LE) as usize;
+    ensure(PROCESSES && (2..=PATH_MAX).contains(&bytes), Errno::ENOEXEC)?;
+    let file = open(read_exactly(program, name.p_offset.get(LE), bytes - 1)?)?;
+    let mut interpreter = Executable::read(file).or(Err(Errno::ELIBBAD))?;
+    if interpreter.is_movable() {
+        interpreter.bias = memory.lock().find_gap(interpreter.end())?;
     }
+    interpreter.map(memory).map(|()| interpreter)
+}
 
-    fn read_executable(&self, inode: Inode) -> Result<Executable> {
-        let header = self.read_exactly(inode, 0, size_of::<FileHeader64<LE>>())?;
-        let header = *FileHeader64::<LE>::parse(&*header).map_err(|_| Errno::ENOEXEC)?;
+impl Executable {
+    fn read(file: File) -> Result<Self> {
+        let header = read_exactly(&file, 0, size_of::<FileHeader64<LE>>())?;
+        let header = *FileHeader64::<LE>::parse(&*header).or(Err(Errno::ENOEXEC))?;
         ensure(header.is_little_endian() && header.e_machine(LE) == elf::EM_X86_64, Errno::ENOEXEC)?;
         ensure([elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(LE)), Errno::ENOEXEC)?;
-        ensure(
-            usize::from(header.e_phentsize(LE)) == size_of::<Segment>() && header.e_phnum(LE) <= MAX_SEGMENTS,
-            Errno::ENOEXEC,
-        )?;
-        let table = self.read_exactly(
-            inode,
-            header.e_phoff(LE),
-            usize::from(header.e_phnum(LE)) * size_of::<Segment>(),
-        )?;
-        let segments = object::pod::slice_from_all_bytes(&table).map_err(|()| Errno::ENOEXEC)?.to_vec();
-        let executable = Executable { inode, header, segments, bias: 0 };
+        let (count, bytes) = (header.e_phnum(LE), usize::from(header.e_phentsize(LE)));
+        ensure(bytes == size_of::<Segment>() && count <= MAX_SEGMENTS, Errno::ENOEXEC)?;
+        let table = read_exactly(&file, header.e_phoff(LE), usize::from(count) * bytes)?;
+        let segments = object::pod::slice_from_all_bytes(&table).or(Err(Errno::ENOEXEC))?.to_vec();
+        let executable = Self { file, header, segments, bias: 0 };
         ensure(executable.end() != 0, Errno::ENOEXEC).map(|()| executable)
     }
 
-    fn load_segments(&mut self, executable: &Executable, path: &Path) -> Result<()> {
-        for segment in executable.of_kind(elf::PT_LOAD).filter(|segment| segment.p_memsz.get(LE) != 0) {
-            self.load_segment(executable.inode, segment, executable.bias)?;
-        }
-        if EXTENDED {
-            self.memory().name_file(executable.inode, path.name());
-        }
-        Ok(())
+    fn map(&self, memory: &AddressSpace) -> Result<()> {
+        let mut segments = self.of_kind(elf::PT_LOAD).filter(|segment| segment.p_memsz.get(LE) != 0);
+        segments.try_for_each(|segment| self.map_segment(memory, segment))
     }
 
-    /// Places the heap after `program_end`, and the stack, the mappings and the vDSO. Returns the vDSO's address.
-    fn lay_out(&mut self, program_end: usize) -> Result {
-        let heap = program_end + self.random_pages(HEAP_RANDOM_BITS);
-        let stack = USER_END - self.random_pages(STACK_RANDOM_BITS);
-        let mappings = MAPPINGS_END - self.random_pages(MAPPING_RANDOM_BITS);
-        let memory = &mut self.spaces[self.current_space];
-        (memory.heap, memory.stack) = (heap..heap, stack..stack);
-        (memory.mappings_end, memory.search_from) = (mappings, mappings);
-        let vdso = memory.find_gap(PAGE_BYTES)?;
-        memory.map(&mut self.fs, Region::anonymous(vdso..vdso + PAGE_BYTES, Protection::READ_EXECUTE))?;
-        memory.place(vdso, unikiln_hal::time::vdso()?, Protection::READ_EXECUTE)?;
-        Ok(vdso)
-    }
-
-    fn load_segment(&mut self, inode: Inode, segment: &Segment, bias: usize) -> Result<()> {
+    fn map_segment(&self, memory: &AddressSpace, segment: &Segment) -> Result<()> {
         let [offset, address, file_bytes, bytes] =
             [segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_memsz]
                 .map(|field| field.get(LE) as usize);
-        ensure(
-            [offset, address, bytes].iter().all(|&value| value < USER_END) && file_bytes <= bytes,
-            Errno::ENOEXEC,
-        )?;
-        let (start, file_end) = (page_start(bias + address), bias + address + file_bytes);
-        let end = (bias + address + bytes).next_multiple_of(PAGE_BYTES);
+        ensure(offset.max(address).max(bytes) < USER_END && file_bytes <= bytes, Errno::ENOEXEC)?;
+        let (start, file_end) = (page_start(self.bias + address), self.bias + address + file_bytes);
+        let end = (self.bias + address + bytes).next_multiple_of(PAGE_BYTES);
         ensure(start >= LOWEST_ADDRESS && end <= MAPPINGS_END, Errno::ENOEXEC)?;
         let protection = Protection::from_bits(protection(segment));
-        let memory = &mut self.spaces[self.current_space];
-        memory.map(&mut self.fs, Region::anonymous(start..end, protection))?;
+        memory.lock().map(Region::new(start..end, protection, None))?;
         if file_bytes == 0 {
             return Ok(());
         }
         ensure(offset % PAGE_BYTES == address % PAGE_BYTES, Errno::ENOEXEC)?;
-        let file =
-            Some(FileView { inode, offset: page_start(offset) as u64, is_shared: false, may_write: true });
-        memory.map(
-            &mut self.fs,
-            Region { file, ..Region::anonymous(start..file_end.next_multiple_of(PAGE_BYTES), protection) },
-        )?;
+        let view = FileView {
+            file: self.file.clone(),
+            offset: page_start(offset) as u64,
+            sharing: Sharing::Private,
+        };
+        memory.lock().map(Region::new(
+            start..file_end.next_multiple_of(PAGE_BYTES),
+            protection,
+            Some(view),
+        ))?;
         if bytes > file_bytes && file_end % PAGE_BYTES != 0 {
             // The page in which the zeroed part begins.
-            let frame = Frame::zeroed()?;
-            frame.with(|page| {
-                self.fs.read(
-                    inode,
-                    page_start(offset + file_bytes) as u64,
-                    &mut page[..file_end % PAGE_BYTES],
-                )
-            })?;
-            memory.place(page_start(file_end), frame, protection)?;
+            let mut frame = Frame::zeroed()?;
+            let page = frame.bytes_mut().ok_or(Errno::ENOMEM)?;
+            self.file.read(page_start(offset + file_bytes) as u64, &mut page[..file_end % PAGE_BYTES])?;
+            memory.lock().place(page_start(file_end), frame, protection)?;
         }
         Ok(())
     }
+}
 
-    fn read_exactly(&self, inode: Inode, offset: u64, len: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; len];
-        ensure(self.fs.read(inode, offset, &mut bytes) == Ok(len), Errno::ENOEXEC)?;
-        Ok(bytes)
-    }
-
-    fn random_pages(&mut self, bits: u32) -> usize {
-        usize::from_le_bytes(self.random_bytes()) % (1 << bits) * PAGE_BYTES
-    }
+fn read_exactly(file: &File, offset: u64, len: usize) -> Result<Vec<u8>> {
+    let mut bytes = budget::zeroed(len)?;
+    ensure(file.read(offset, &mut bytes) == Ok(len), Errno::ENOEXEC).map(|()| bytes)
 }
 
 fn protection(segment: &Segment) -> u32 {

@@ -1,20 +1,25 @@
 //! A program's memory: regions say what may be there, and pages arrive when they are first touched.
+//!
+//! This module knows files only as the VFS's inodes, and knows nothing of threads or signals: a fault that it cannot
+//! resolve comes back as a [`Refusal`], for the task to act on.
 
 mod fault;
 pub mod loader;
+mod mappings;
 pub mod regions;
-pub mod space;
+mod space;
 mod stack;
 
+pub use fault::Refusal;
+pub use mappings::{LOWEST_ADDRESS, Layout, Mappings};
+pub use space::AddressSpace;
 use unikiln_hal::{PAGE_BYTES, memory_use};
 
 pub const fn page_start(address: usize) -> usize {
     address & !(PAGE_BYTES - 1)
 }
 
-/// Whether a new thread, process or open file can be afforded. Refusing one is kinder than running out afterwards.
-#[inline]
-pub fn has_headroom() -> bool {
-    let memory = memory_use();
-    memory.free_pages > memory.total_pages / 32
+/// Like Linux, the kernel refuses only a request that could never be met. In a small guest it is more lenient.
+pub fn may_commit(bytes: usize) -> bool {
+    bytes <= (memory_use().total_pages * PAGE_BYTES).max(1 << 30)
 }

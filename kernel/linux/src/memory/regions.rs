@@ -1,57 +1,104 @@
 //! The mapped ranges of an address space: sorted, never overlapping, never empty, and merged where they can be.
 
+use crate::{Errno, Result, budget, errno::ensure};
 use alloc::collections::VecDeque;
 use core::ops::Range;
-use unikiln_fs::Inode;
-use unikiln_hal::Protection;
+use unikiln_fs::{File, Location, User};
+use unikiln_hal::{PAGE_BYTES, Protection};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const MAX_REGIONS: usize = 1 << 18;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Private,
+    Shared,
+    /// Shared, from a file that was not opened for writing. `mprotect` cannot make it writable.
+    SharedReadOnly,
+}
+
+#[derive(Clone)]
 pub struct FileView {
-    pub inode: Inode,
+    pub file: File,
     /// Of the region's first byte.
     pub offset: u64,
-    pub is_shared: bool,
-    /// False for a shared mapping of a file that was not opened for writing.
-    pub may_write: bool,
+    pub sharing: Sharing,
+}
+
+impl FileView {
+    /// Zeroed memory that processes can share: a file with no name, on the filesystem of `root`.
+    pub fn shared_memory(root: &Location, bytes: usize) -> Result<Self> {
+        let file = root.anonymous(User::ROOT, 0o600).or(Err(Errno::ENOMEM))?;
+        file.truncate(bytes as u64).or(Err(Errno::ENOMEM))?;
+        Ok(Self { file, offset: 0, sharing: Sharing::Shared })
+    }
 }
 
 /// What a child gets of a region.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Inheritance {
     Copied,
     Zeroed,
     Omitted,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Region {
     pub start: usize,
     pub end: usize,
     pub protection: Protection,
     pub inheritance: Inheritance,
     /// `None` for private zeroed memory.
-    pub file: Option<FileView>,
+    pub view: Option<FileView>,
 }
 
 impl Region {
-    pub fn anonymous(range: Range<usize>, protection: Protection) -> Self {
-        Self { start: range.start, end: range.end, protection, inheritance: Inheritance::Copied, file: None }
+    pub fn new(range: Range<usize>, protection: Protection, view: Option<FileView>) -> Self {
+        Self { start: range.start, end: range.end, protection, inheritance: Inheritance::Copied, view }
+    }
+
+    pub fn sharing(&self) -> Sharing {
+        self.view.as_ref().map_or(Sharing::Private, |view| view.sharing)
     }
 
     pub fn is_shared(&self) -> bool {
-        self.file.is_some_and(|file| file.is_shared)
+        self.sharing() != Sharing::Private
     }
 
-    /// The part of the region that lies in `range`, which must overlap it.
-    pub fn clipped(self, range: Range<usize>) -> Self {
-        let (start, end) = (self.start.max(range.start), self.end.min(range.end));
-        let file =
-            self.file.map(|file| FileView { offset: file.offset + (start - self.start) as u64, ..file });
-        Self { start, end, file, ..self }
+    /// Where in its file `address` lies.
+    pub fn offset_of(&self, address: usize) -> u64 {
+        self.view.as_ref().map_or(0, |view| view.offset + (address - self.start) as u64)
     }
 
-    fn continues_as(self, next: Self) -> bool {
-        self.end == next.start && Self { end: next.end, ..self }.clipped(next.start..next.end) == next
+    pub fn page_index(&self, page: usize) -> u64 {
+        self.offset_of(page) / PAGE_BYTES as u64
+    }
+
+    /// A region like this one for `range`, which starts no lower.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        let mut part = self.clone();
+        part.start_at(range.start);
+        part.end = range.end;
+        part
+    }
+
+    fn start_at(&mut self, start: usize) {
+        if let Some(view) = &mut self.view {
+            view.offset += (start - self.start) as u64;
+        }
+        self.start = start;
+    }
+
+    fn continues_as(&self, next: &Self) -> bool {
+        self.end == next.start
+            && (self.protection, self.inheritance) == (next.protection, next.inheritance)
+            && match (&self.view, &next.view) {
+                (Some(own), Some(other)) => {
+                    own.file.is(&other.file)
+                        && own.sharing == other.sharing
+                        && self.offset_of(self.end) == other.offset
+                }
+                (own, other) => own.is_none() && other.is_none(),
+            }
     }
 }
 
@@ -60,19 +107,38 @@ impl Region {
 pub struct Regions(VecDeque<Region>);
 
 impl Regions {
+    #[cfg(test)]
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub fn find(&self, address: usize) -> Option<Region> {
+    /// Call this before a change, which adds at most three regions. The change itself then cannot fail.
+    pub(super) fn reserve(&mut self) -> Result<()> {
+        ensure(self.0.len() < MAX_REGIONS, Errno::ENOMEM)?;
+        if self.0.capacity() < self.0.len() + 3 {
+            budget::ensure_room()?;
+            self.0.try_reserve(3)?;
+        }
+        Ok(())
+    }
+
+    /// A child's copy.
+    pub(super) fn inherited(&self) -> Result<Self> {
+        let mut copy = VecDeque::new();
+        copy.try_reserve_exact(self.0.len() + 3)?;
+        copy.extend(self.0.iter().filter(|region| region.inheritance != Inheritance::Omitted).cloned());
+        Ok(Self(copy))
+    }
+
+    #[inline]
+    pub fn find(&self, address: usize) -> Option<&Region> {
         self.first_in(address..address.saturating_add(1))
     }
 
     /// The lowest region that overlaps `range`, whole.
-    pub fn first_in(&self, range: Range<usize>) -> Option<Region> {
+    pub fn first_in(&self, range: Range<usize>) -> Option<&Region> {
         self.0
             .get(self.index_from(range.start))
-            .copied()
             .filter(|region| region.start < range.end && !range.is_empty())
     }
 
@@ -80,34 +146,37 @@ impl Regions {
         self.0.iter()
     }
 
-    /// Adds a region where there is none. Returns how many neighbours it was merged with.
-    pub fn insert(&mut self, region: Region) -> usize {
+    /// Adds a region where there is none.
+    pub(super) fn insert(&mut self, mut region: Region) {
         let at = self.index_from(region.start);
-        let joins_previous = at > 0 && self.0[at - 1].continues_as(region);
-        let joins_next = self.0.get(at).is_some_and(|&next| region.continues_as(next));
-        match (joins_previous, joins_next) {
-            (true, true) => self.0[at - 1].end = self.0.remove(at).map_or(region.end, |next| next.end),
-            (true, false) => self.0[at - 1].end = region.end,
-            (false, true) => self.0[at] = Region { end: self.0[at].end, ..region },
-            (false, false) => self.0.insert(at, region),
+        if self.0.get(at).is_some_and(|next| region.continues_as(next)) {
+            region.end = self.0[at].end;
+            self.0.remove(at);
         }
-        usize::from(joins_previous) + usize::from(joins_next)
+        match self.0.get_mut(at.wrapping_sub(1)) {
+            Some(previous) if previous.continues_as(&region) => previous.end = region.end,
+            _ => self.0.insert(at, region),
+        }
     }
 
-    /// Cuts `range` out of the lowest region that overlaps it. Returns the part, and how many parts remain.
-    pub fn cut_first(&mut self, range: Range<usize>) -> Option<(Region, usize)> {
-        let region = self.first_in(range.clone())?;
-        let at = self.index_from(region.start);
-        let (before, after) = (region.start < range.start, range.end < region.end);
-        match (before, after) {
-            (true, _) => self.0[at].end = range.start,
-            (false, true) => self.0[at] = region.clipped(range.end..region.end),
-            (false, false) => drop(self.0.remove(at)),
+    /// Cuts `range` out of the lowest region that overlaps it, and returns the part.
+    pub(super) fn cut_first(&mut self, range: Range<usize>) -> Option<Region> {
+        let at = self.index_from(range.start);
+        let region = self.0.get_mut(at).filter(|region| region.start < range.end && !range.is_empty())?;
+        let (has_before, has_after) = (region.start < range.start, range.end < region.end);
+        if !has_before && !has_after {
+            return self.0.remove(at);
         }
-        if before && after {
-            self.0.insert(at + 1, region.clipped(range.end..region.end));
+        let part = region.part(region.start.max(range.start)..region.end.min(range.end));
+        if !has_before {
+            region.start_at(range.end);
+            return Some(part);
         }
-        Some((region.clipped(range), usize::from(before) + usize::from(after)))
+        let after = range.end..core::mem::replace(&mut region.end, range.start);
+        if has_after {
+            self.0.insert(at + 1, part.part(after));
+        }
+        Some(part)
     }
 
     /// The start of the highest gap of `bytes` within `limits`.

@@ -6,8 +6,8 @@ use crate::sched::{Events, WaitQueue};
 use crate::{Errno, Outcome, Result, budget::ensure_room};
 use alloc::{boxed::Box, vec::Vec};
 use core::net::SocketAddr;
-use linux_raw_sys::general::{POLLIN, POLLOUT};
-use unikiln_hal::sync::Shared;
+use linux_raw_sys::general::{O_NONBLOCK, POLLIN, POLLOUT};
+use unikiln_hal::{sync::Shared, time};
 use unikiln_net::{Family, Fault, MessageFlags, Overrides, Protocol, Ready, Socket as Handle};
 
 pub struct InternetSocket {
@@ -78,8 +78,11 @@ impl Object for InternetSocket {
         Kind::Socket
     }
 
-    fn read(&self, _: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
-        let flags = MessageFlags::from_bits_truncate(message.flags);
+    fn read(&self, file: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
+        let mut flags = MessageFlags::from_bits_truncate(message.flags);
+        if file.has_flag(O_NONBLOCK) {
+            flags |= MessageFlags::DONTWAIT;
+        }
         let received = NETWORK.with(&self.socket, |stack, handle| {
             let received = stack
                 .recv(handle, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
@@ -141,6 +144,13 @@ impl Drop for InternetSocket {
 fn collect_control_messages(stack: &Stack, handle: Handle, message: &mut Message) {
     if let Some(Ancillary { received, .. }) = message.ancillary.as_mut().and_then(|any| any.downcast_mut()) {
         received.clear();
-        stack.control_messages(handle, &mut |level, kind, data| received.push((level, kind, data.into())));
+        stack.control_messages(handle, wall_clock, &mut |level, kind, data| {
+            received.push((level, kind, data.into()))
+        });
     }
+}
+
+/// What the wall clock read at a time of the monotonic clock.
+fn wall_clock(then: u64) -> u64 {
+    time::realtime().saturating_sub(time::now().saturating_sub(then))
 }

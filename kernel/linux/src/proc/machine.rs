@@ -1,13 +1,13 @@
-//! The files that describe the machine. Processor time is that of the processes that still exist, and counts as theirs.
+//! The files that describe the machine. CPU time is that of the processes that still exist, and counts as theirs.
 
-use super::Node;
-use crate::task::State;
+use super::{Node, text_of};
+use crate::Result;
+use crate::process::{Process, Thread, processes, thread_count, threads};
 use crate::time::{SECOND, TICK_NANOSECONDS};
-use crate::{Kernel, Result};
 use alloc::{format, string::String, vec::Vec};
 use core::arch::x86_64::{__cpuid, __cpuid_count};
 use core::fmt::Write;
-use unikiln_hal::{PAGE_BYTES, memory_use, smp::cpu_count, time};
+use unikiln_hal::{PAGE_BYTES, memory_use, random, smp::cpu_count, time};
 
 /// The names of `cpuid`'s bits: leaf 1's `edx` and `ecx`, and leaf 7's `ebx`.
 const FLAGS: [&str; 3] = [
@@ -18,21 +18,21 @@ const FLAGS: [&str; 3] = [
      avx512bw avx512vl",
 ];
 
-pub(super) fn cpus(_: &mut Kernel, _: Node) -> Vec<u32> {
-    (0..cpu_count() as u32).collect()
+pub(super) fn first_cpu(_: Node, from: u32) -> Option<u32> {
+    ((from as usize) < cpu_count()).then_some(from)
 }
 
-pub(super) fn cpu_list(_: &mut Kernel, _: Node) -> Result<Vec<u8>> {
+pub(super) fn cpu_list(_: Node) -> Result<Vec<u8>> {
     Ok(if cpu_count() == 1 { b"0\n".into() } else { format!("0-{}\n", cpu_count() - 1).into() })
 }
 
-pub(super) fn cpuinfo(_: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    let text_of = |words: &[u32]| -> String {
+pub(super) fn cpuinfo(_: Node) -> Result<Vec<u8>> {
+    let spell = |words: &[u32]| -> String {
         words.iter().flat_map(|word| word.to_le_bytes()).filter(|&byte| byte != 0).map(char::from).collect()
     };
     let (first, basic) = (__cpuid(0), __cpuid(1));
-    let vendor = text_of(&[first.ebx, first.edx, first.ecx]);
-    let name = text_of(
+    let vendor = spell(&[first.ebx, first.edx, first.ecx]);
+    let name = spell(
         [2, 3, 4]
             .map(|leaf| __cpuid(0x8000_0000 + leaf))
             .map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx])
@@ -65,62 +65,61 @@ pub(super) fn cpuinfo(_: &mut Kernel, _: Node) -> Result<Vec<u8>> {
     Ok(text.into())
 }
 
-pub(super) fn meminfo(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    let (memory, files, mut text) = (memory_use(), k.fs.usage(), String::new());
-    let (free, cached) = (memory.free_pages, (files.pages - files.free_pages) as usize);
+pub(super) fn meminfo(_: Node) -> Result<Vec<u8>> {
+    let (memory, files, mut text) = (memory_use(), Process::first().folders().root.usage(), String::new());
+    let (free, shared) = (memory.free_pages, (files.pages - files.free_pages) as usize);
+    let cached = unikiln_fs::cached_pages() as usize;
     let names = "MemTotal: MemFree: MemAvailable: Buffers: Cached: SwapTotal: SwapFree: Shmem:";
-    for (name, pages) in names.split(' ').zip([memory.total_pages, free, free, 0, cached, 0, 0, cached]) {
+    for (name, pages) in
+        names.split(' ').zip([memory.total_pages, free, free + cached, 0, shared + cached, 0, 0, shared])
+    {
         let _ = writeln!(text, "{name:<15} {:8} kB", pages * (PAGE_BYTES / 1024));
     }
     Ok(text.into())
 }
 
 /// The ticks that an average processor has spent busy, and idle.
-fn ticks(k: &mut Kernel) -> [u64; 2] {
-    let now = k.count_cpu_time();
-    let busy: u64 = k
-        .processes
-        .iter()
-        .map(|(_, process)| process.cpu_nanoseconds + process.children_cpu_nanoseconds)
-        .sum();
+fn ticks() -> [u64; 2] {
+    let busy: u64 =
+        processes().map(|process| process.cpu_nanoseconds() + process.children_cpu_nanoseconds()).sum();
     let busy = busy / cpu_count() as u64;
-    [busy, now.saturating_sub(busy)].map(|time| time / TICK_NANOSECONDS)
+    [busy, time::now().saturating_sub(busy)].map(|time| time / TICK_NANOSECONDS)
 }
 
-fn runnable(k: &Kernel) -> usize {
-    k.threads.iter().filter(|(_, thread)| thread.state == State::Runnable).count()
+fn runnable() -> usize {
+    threads().filter(|thread| !thread.waker.is_waiting.load() && !thread.process.is_stopped()).count()
 }
 
-pub(super) fn stat(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    let ([busy, idle], count) = (ticks(k), cpu_count() as u64);
+pub(super) fn stat(_: Node) -> Result<Vec<u8>> {
+    let ([busy, idle], count) = (ticks(), cpu_count() as u64);
     let mut text = format!("cpu  {} 0 0 {} 0 0 0 0 0 0\n", busy * count, idle * count);
     (0..count).for_each(|cpu| _ = writeln!(text, "cpu{cpu} {busy} 0 0 {idle} 0 0 0 0 0 0"));
     let booted = time::epoch_offset() as u64 / SECOND;
     let _ = writeln!(
         text,
         "btime {booted}\nprocesses {}\nprocs_running {}\nprocs_blocked 0",
-        k.last_tid,
-        runnable(k)
+        Thread::last_id(),
+        runnable()
     );
     Ok(text.into())
 }
 
-pub(super) fn uptime(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    let (up, idle) = (time::now() / TICK_NANOSECONDS, ticks(k)[1] * cpu_count() as u64);
+pub(super) fn uptime(_: Node) -> Result<Vec<u8>> {
+    let (up, idle) = (time::now() / TICK_NANOSECONDS, ticks()[1] * cpu_count() as u64);
     Ok(format!("{}.{:02} {}.{:02}\n", up / 100, up % 100, idle / 100, idle % 100).into())
 }
 
 /// No averages are kept, which is also what `sysinfo` says.
-pub(super) fn loadavg(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    Ok(format!("0.00 0.00 0.00 {}/{} {}\n", runnable(k), k.threads.len(), k.last_tid).into())
+pub(super) fn loadavg(_: Node) -> Result<Vec<u8>> {
+    Ok(format!("0.00 0.00 0.00 {}/{} {}\n", runnable(), thread_count(), Thread::last_id()).into())
 }
 
-pub(super) fn host_name(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    Ok(k.host_name.iter().copied().take_while(|&byte| byte != 0).chain([b'\n']).collect())
+pub(super) fn host_name(_: Node) -> Result<Vec<u8>> {
+    Ok((text_of(&crate::process::host_name()) + "\n").into())
 }
 
-pub(super) fn uuid(k: &mut Kernel, _: Node) -> Result<Vec<u8>> {
-    let digits = b"xxxxxxxx-xxxx-4xxx-axxx-xxxxxxxxxxxx\n".iter().zip(k.random_bytes::<37>());
+pub(super) fn uuid(_: Node) -> Result<Vec<u8>> {
+    let digits = b"xxxxxxxx-xxxx-4xxx-axxx-xxxxxxxxxxxx\n".iter().zip(random::bytes::<37>());
     Ok(digits
         .map(
             |(&form, random)| if form == b'x' { b"0123456789abcdef"[usize::from(random & 15)] } else { form },

@@ -1,39 +1,37 @@
 //! Every entry of `/proc` and `/sys`. In a path, `%` stands for a process's id and `#` for any other number.
 
-use super::{Node, machine, process};
-use crate::{Kernel, Result};
+use super::{Node, links, machine, mounts, process};
+use crate::{Result, process::Thread};
 use alloc::vec::Vec;
-
-type Generator = fn(&mut Kernel, Node) -> Result<Vec<u8>>;
+use unikiln_fs::Location;
 
 #[derive(Clone, Copy)]
 pub(super) enum Content {
     Folder,
-    /// A folder for each of these numbers, which are in order.
-    Each(fn(&mut Kernel, Node) -> Vec<u32>),
+    /// A folder for each of some numbers. The function gives the least that is no less than its argument.
+    Each(fn(Node, u32) -> Option<u32>),
     /// A link for each descriptor.
     Descriptor,
-    Link(Generator),
+    /// A link whose text depends on who asks.
+    Link(fn(&Thread) -> Vec<u8>),
+    /// A link to something that the process holds.
+    Place(fn(Node) -> Result<Location>),
     Fixed(&'static str),
-    Text(Generator),
+    Text(fn(Node) -> Result<Vec<u8>>),
 }
 
 use Content::*;
 
-const MOUNTS: &str = "overlay / overlay rw,noatime 0 0\nproc /proc proc ro 0 0\nsysfs /sys sysfs ro 0 0\n";
-const MOUNT_DETAILS: &str = "1 1 0:1 / / rw,noatime - overlay overlay rw\n\
-    2 1 0:3 / /proc ro - proc proc ro\n3 1 0:3 / /sys ro - sysfs sysfs ro\n";
-
 pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc", Folder),
     ("proc/cpuinfo", Text(machine::cpuinfo)),
-    ("proc/filesystems", Fixed("nodev\toverlay\nnodev\tproc\nnodev\tsysfs\n")),
+    ("proc/filesystems", Fixed("nodev\toverlay\nnodev\tproc\nnodev\tsysfs\nnodev\ttmpfs\n")),
     ("proc/loadavg", Text(machine::loadavg)),
     ("proc/meminfo", Text(machine::meminfo)),
-    ("proc/mounts", Fixed(MOUNTS)),
-    ("proc/self", Link(process::own_folder)),
+    ("proc/mounts", Link(|_| b"self/mounts".into())),
+    ("proc/self", Link(links::own_folder)),
     ("proc/stat", Text(machine::stat)),
-    ("proc/thread-self", Link(process::own_thread_folder)),
+    ("proc/thread-self", Link(links::own_thread_folder)),
     ("proc/uptime", Text(machine::uptime)),
     (
         "proc/version",
@@ -60,26 +58,26 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/vm/mmap_min_addr", Fixed("65536\n")),
     // `fork` never fails for the size of what it would copy, which is what programs ask this for.
     ("proc/sys/vm/overcommit_memory", Fixed("1\n")),
-    ("proc/%", Each(process::all)),
+    ("proc/%", Each(process::first_process)),
     ("proc/%/auxv", Text(process::auxiliary)),
     ("proc/%/cgroup", Fixed("0::/\n")),
     ("proc/%/cmdline", Text(process::command_line)),
     ("proc/%/comm", Text(process::name)),
-    ("proc/%/cwd", Link(process::workdir)),
+    ("proc/%/cwd", Place(links::workdir)),
     ("proc/%/environ", Text(process::environment)),
-    ("proc/%/exe", Link(process::program)),
+    ("proc/%/exe", Place(links::program)),
     ("proc/%/fd", Folder),
     ("proc/%/fd/#", Descriptor),
     ("proc/%/limits", Text(process::limits)),
     ("proc/%/maps", Text(process::maps)),
-    ("proc/%/mountinfo", Fixed(MOUNT_DETAILS)),
-    ("proc/%/mounts", Fixed(MOUNTS)),
-    ("proc/%/root", Link(|_, _| Ok(b"/".into()))),
+    ("proc/%/mountinfo", Text(mounts::details)),
+    ("proc/%/mounts", Text(mounts::table)),
+    ("proc/%/root", Place(links::root)),
     ("proc/%/stat", Text(process::stat)),
     ("proc/%/statm", Text(process::statm)),
     ("proc/%/status", Text(process::status)),
     ("proc/%/task", Folder),
-    ("proc/%/task/#", Each(process::threads)),
+    ("proc/%/task/#", Each(process::first_thread)),
     ("proc/%/task/#/comm", Text(process::name)),
     ("proc/%/task/#/stat", Text(process::stat)),
     ("proc/%/task/#/status", Text(process::status)),
@@ -90,7 +88,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("sys/devices/system/cpu/online", Text(machine::cpu_list)),
     ("sys/devices/system/cpu/possible", Text(machine::cpu_list)),
     ("sys/devices/system/cpu/present", Text(machine::cpu_list)),
-    ("sys/devices/system/cpu/cpu#", Each(machine::cpus)),
+    ("sys/devices/system/cpu/cpu#", Each(machine::first_cpu)),
     ("sys/kernel", Folder),
     ("sys/kernel/mm", Folder),
     ("sys/kernel/mm/transparent_hugepage", Folder),

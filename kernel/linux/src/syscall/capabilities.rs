@@ -1,57 +1,64 @@
 //! The sets of `capabilities(7)`.
 
-use crate::task::credentials::{ALL_CAPABILITIES, Capabilities};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::process::credentials::{ALL_CAPABILITIES, Capabilities, Credentials};
+use crate::process::find_process;
+use crate::task::Task;
+use crate::{Errno, Result, errno::ensure, ids::Pid};
 use linux_raw_sys::general::*;
 use linux_raw_sys::prctl::*;
 
 /// The process that a header names, and how many halves of each set its version has.
-fn read_header(k: &mut Kernel, address: usize) -> Result<(i32, usize)> {
-    let [version, pid]: [u32; 2] = k.read(address)?;
+fn read_header(task: &mut Task, address: usize) -> Result<(Pid, usize)> {
+    let [version, pid]: [u32; 2] = task.read(address)?;
     match version {
-        _LINUX_CAPABILITY_VERSION_1 => Ok((pid as i32, 1)),
-        _LINUX_CAPABILITY_VERSION_2 | _LINUX_CAPABILITY_VERSION_3 => Ok((pid as i32, 2)),
-        _ => k.write(address, _LINUX_CAPABILITY_VERSION_3).and(Err(Errno::EINVAL)),
+        _LINUX_CAPABILITY_VERSION_1 => Ok((Pid(pid), 1)),
+        _LINUX_CAPABILITY_VERSION_2 | _LINUX_CAPABILITY_VERSION_3 => Ok((Pid(pid), 2)),
+        _ => task.write(address, _LINUX_CAPABILITY_VERSION_3).and(Err(Errno::EINVAL)),
     }
 }
 
-pub fn capget(k: &mut Kernel, header: usize, sets_at: usize) -> Result {
-    let (pid, halves) = match read_header(k, header) {
+pub fn capget(task: &mut Task, header: usize, sets_at: usize) -> Result {
+    let (pid, halves) = match read_header(task, header) {
         Err(Errno::EINVAL) | Ok(_) if sets_at == 0 => return Ok(0),
         result => result?,
     };
-    let own = k.processes[k.find_process(pid)?].credentials.capabilities;
+    ensure(!pid.is_negative(), Errno::EINVAL)?;
+    let own = find_process(pid)?.credentials().capabilities;
     for half in 0..halves {
         let sets = [own.effective, own.permitted, own.inheritable].map(|set| (set >> (32 * half)) as u32);
-        k.write(sets_at.wrapping_add(half * size_of_val(&sets)), sets)?;
+        task.write(sets_at.wrapping_add(half * size_of_val(&sets)), sets)?;
     }
     Ok(0)
 }
 
-pub fn capset(k: &mut Kernel, header: usize, sets_at: usize) -> Result {
-    let (pid, halves) = read_header(k, header)?;
-    ensure(k.find_process(pid) == Ok(k.current_process), Errno::EPERM)?;
-    let [low, high]: [[u32; 3]; 2] = if halves == 1 { [k.read(sets_at)?, [0; 3]] } else { k.read(sets_at)? };
+pub fn capset(task: &mut Task, header: usize, sets_at: usize) -> Result {
+    let (pid, halves) = read_header(task, header)?;
+    ensure(find_process(pid).is_ok_and(|process| process.pid == task.process.pid), Errno::EPERM)?;
+    let [low, high]: [[u32; 3]; 2] =
+        if halves == 1 { [task.read(sets_at)?, [0; 3]] } else { task.read(sets_at)? };
     let [effective, permitted, inheritable] =
         [0, 1, 2].map(|at| (u64::from(high[at]) << 32 | u64::from(low[at])) & ALL_CAPABILITIES);
-    let credentials = &mut k.process().credentials;
-    let old = credentials.capabilities;
-    let obtainable = if credentials.can(CAP_SETPCAP) { old.bounding } else { old.bounding & old.permitted };
-    let gained =
-        permitted & !old.permitted | effective & !permitted | inheritable & !(old.inheritable | obtainable);
-    ensure(gained == 0, Errno::EPERM)?;
-    let ambient = old.ambient & permitted & inheritable;
-    credentials.capabilities = Capabilities { effective, permitted, inheritable, ambient, ..old };
-    Ok(0)
+    task.process.change_credentials(|credentials| {
+        let old = credentials.capabilities;
+        let obtainable =
+            if credentials.can(CAP_SETPCAP) { old.bounding } else { old.bounding & old.permitted };
+        let gained = permitted & !old.permitted
+            | effective & !permitted
+            | inheritable & !(old.inheritable | obtainable);
+        ensure(gained == 0, Errno::EPERM)?;
+        let ambient = old.ambient & permitted & inheritable;
+        credentials.capabilities = Capabilities { effective, permitted, inheritable, ambient, ..old };
+        Ok(0)
+    })
 }
 
 /// The operations of `prctl` on capabilities.
-pub fn control(k: &mut Kernel, operation: u32, first: usize, second: usize) -> Result {
+pub fn control(credentials: &mut Credentials, operation: u32, first: usize, second: usize) -> Result {
     let bit = |number: usize| {
         1_u64.checked_shl(number as u32).filter(|bit| bit & ALL_CAPABILITIES != 0).ok_or(Errno::EINVAL)
     };
-    let may_bound = k.process().credentials.can(CAP_SETPCAP);
-    let own = &mut k.process().credentials.capabilities;
+    let may_bound = credentials.can(CAP_SETPCAP);
+    let own = &mut credentials.capabilities;
     match (operation, first as u32) {
         (PR_GET_KEEPCAPS, _) => return Ok(own.are_kept.into()),
         (PR_SET_KEEPCAPS, keep @ (0 | 1)) => own.are_kept = keep == 1,

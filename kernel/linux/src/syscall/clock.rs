@@ -1,60 +1,69 @@
-//! Reading clocks, and sleeping. All processor time counts as the program's own.
+//! Reading clocks, and sleeping. All CPU time counts as the program's own.
 
-use crate::task::wait::has_passed;
-use crate::time::{Clock, SECOND, TICK_NANOSECONDS, Unit, realtime};
-use crate::{Errno, Kernel, Result};
+use crate::process::clock::Clock;
+use crate::sched::has_passed;
+use crate::task::Task;
+use crate::time::{SECOND, TICK_NANOSECONDS, Unit};
+use crate::{Errno, Outcome, Result, Stop, errno::ensure};
 use linux_raw_sys::general::{RUSAGE_CHILDREN, RUSAGE_SELF, RUSAGE_THREAD, TIMER_ABSTIME};
-use unikiln_hal::{PAGE_BYTES, memory_use, time::now};
+use unikiln_hal::time::{now, realtime};
+use unikiln_hal::{PAGE_BYTES, memory_use};
 
-pub fn clock_gettime(k: &mut Kernel, clock: i32, address: usize) -> Result {
-    let reading = k.clock(clock).map(|clock| k.read_clock(clock))?;
-    k.write(address, Unit::Nanoseconds.encode(reading)).map(|()| 0)
+pub fn clock_gettime(task: &mut Task, clock: i32, address: usize) -> Result<()> {
+    task.write(address, Unit::Nanoseconds.encode(Clock::named(clock)?.read()))
 }
 
-pub fn gettimeofday(k: &mut Kernel, address: usize, zone_at: usize) -> Result {
-    k.write_optional(address, Unit::Microseconds.encode(realtime()))?;
-    k.write_optional(zone_at, 0_u64).map(|()| 0)
+pub fn clock_getres(task: &mut Task, clock: i32, address: usize) -> Result<()> {
+    Clock::named(clock)?;
+    task.write_optional(address, Unit::Nanoseconds.encode(1))
 }
 
-pub fn time(k: &mut Kernel, address: usize) -> Result {
+pub fn gettimeofday(task: &mut Task, address: usize, zone_at: usize) -> Result<()> {
+    task.write_optional(address, Unit::Microseconds.encode(realtime()))?;
+    task.write_optional(zone_at, 0_u64)
+}
+
+pub fn time(task: &mut Task, address: usize) -> Result {
     let seconds = (realtime() / SECOND) as usize;
-    k.write_optional(address, seconds).map(|()| seconds)
+    task.write_optional(address, seconds).map(|()| seconds)
 }
 
-pub fn clock_nanosleep(k: &mut Kernel, clock: i32, flags: u32, request_at: usize, left_at: usize) -> Result {
-    let clock = k.clock(clock)?;
-    if !matches!(clock, Clock::Realtime | Clock::Monotonic) {
-        return Err(Errno::EOPNOTSUPP);
-    }
-    let (request, is_absolute) = (Unit::Nanoseconds.decode(k.read(request_at)?)?, flags & TIMER_ABSTIME != 0);
-    let deadline =
-        if is_absolute { k.monotonic_deadline(clock, request) } else { k.deadline_after(Some(request)) };
+pub fn clock_nanosleep(
+    task: &mut Task,
+    clock: i32,
+    flags: u32,
+    request_at: usize,
+    left_at: usize,
+) -> Outcome<()> {
+    let clock = Clock::named(clock)?;
+    ensure(!clock.is_cpu_time(), Errno::EOPNOTSUPP)?;
+    let (request, is_absolute) =
+        (Unit::Nanoseconds.decode(task.read(request_at)?)?, flags & TIMER_ABSTIME != 0);
+    let deadline = if is_absolute { clock.deadline_for(request) } else { task.deadline_after(Some(request)) };
     if has_passed(deadline) {
-        return Ok(0);
+        return Ok(());
     }
-    let error = k.block(deadline, Errno::EINTR);
-    if error == Errno::EINTR && !is_absolute {
-        k.write_optional(left_at, Unit::Nanoseconds.encode(deadline.saturating_sub(now())))?;
+    let stop = task.sleep(deadline, Stop::INTERRUPTED);
+    if stop == Stop::INTERRUPTED && !is_absolute {
+        task.write_optional(left_at, Unit::Nanoseconds.encode(deadline.saturating_sub(now())))?;
     }
-    Err(error)
+    Err(stop)
 }
 
-pub fn times(k: &mut Kernel, address: usize) -> Result {
-    let now = k.count_cpu_time();
-    let used = [k.process().cpu_nanoseconds, 0, k.process().children_cpu_nanoseconds, 0];
-    k.write_optional(address, used.map(|time| time / TICK_NANOSECONDS))
-        .map(|()| (now / TICK_NANOSECONDS) as usize)
+pub fn times(task: &mut Task, address: usize) -> Result {
+    let used = [task.process.cpu_nanoseconds(), 0, task.process.children_cpu_nanoseconds(), 0];
+    task.write_optional(address, used.map(|time| time / TICK_NANOSECONDS))?;
+    Ok((now() / TICK_NANOSECONDS) as usize)
 }
 
-pub fn getrusage(k: &mut Kernel, whose: i32, address: usize) -> Result {
-    k.count_cpu_time();
-    let nanoseconds = match whose {
-        RUSAGE_CHILDREN => k.process().children_cpu_nanoseconds,
-        _ if whose == RUSAGE_SELF as i32 => k.process().cpu_nanoseconds,
-        _ if whose == RUSAGE_THREAD as i32 => k.thread().cpu_nanoseconds,
+pub fn getrusage(task: &mut Task, whose: i32, address: usize) -> Result<()> {
+    let nanoseconds = match whose.cast_unsigned() {
+        RUSAGE_SELF => task.process.cpu_nanoseconds(),
+        RUSAGE_THREAD => task.thread.waker.cpu_nanoseconds(),
+        _ if whose == RUSAGE_CHILDREN => task.process.children_cpu_nanoseconds(),
         _ => return Err(Errno::EINVAL),
     };
-    k.write(address, usage(nanoseconds)).map(|()| 0)
+    task.write(address, usage(nanoseconds))
 }
 
 /// `struct rusage`. The greatest resident size is given as all the memory that is in use now.

@@ -1,10 +1,16 @@
 //! Starting and ending threads and processes.
 
-use crate::file::Object;
-use crate::task::{Thread, family::Status, scheduler::NEVER};
-use crate::{EXTENDED, Errno, Kernel, Result, errno::ensure, memory::has_headroom, signal::MAX_SIGNAL};
+use crate::file::OpenFile;
+use crate::process::control::{self, Parentage};
+use crate::process::{PidFd, Process, Thread, WaitStatus, thread_count, threads};
+use crate::sched::NEVER;
+use crate::task::{Task, wait::Wait};
+use crate::{
+    Errno, Outcome, PROCESSES, Result, budget, errno::ensure, ids::Fd, ids::Pid, report, signal::MAX_SIGNAL,
+};
 use alloc::boxed::Box;
 use linux_raw_sys::general::*;
+use unikiln_hal::sync::Shared;
 use unikiln_hal::{PAGE_BYTES, USER_END};
 use zerocopy::IntoBytes;
 
@@ -14,8 +20,7 @@ const NAMESPACES: u32 =
     CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
 
 /// The first eight fields of `struct clone_args`, with the stack as its top.
-#[derive(Default)]
-pub struct Request {
+struct Request {
     flags: u64,
     pidfd_at: usize,
     child_tid_at: usize,
@@ -32,117 +37,119 @@ impl Request {
 }
 
 pub fn clone(
-    k: &mut Kernel,
+    task: &mut Task,
     flags: u32,
     stack: usize,
     parent_tid_at: usize,
     child_tid_at: usize,
     tls: usize,
-) -> Result {
+) -> Outcome<Pid> {
     let (flags, exit_signal) = ((flags & !CSIGNAL).into(), flags & CSIGNAL);
-    start(k, Request { flags, pidfd_at: parent_tid_at, child_tid_at, parent_tid_at, exit_signal, stack, tls })
+    let request =
+        Request { flags, pidfd_at: parent_tid_at, child_tid_at, parent_tid_at, exit_signal, stack, tls };
+    resume_vfork(task).unwrap_or_else(|| start(task, &request))
 }
 
-pub fn clone3(k: &mut Kernel, address: usize, bytes: usize) -> Result {
+pub fn clone3(task: &mut Task, address: usize, bytes: usize) -> Outcome<Pid> {
     // The child may have changed the arguments since.
-    if k.thread().call.is_waiting {
-        return await_child(k);
+    if let Some(outcome) = resume_vfork(task) {
+        return outcome;
     }
     let mut arguments = [0_usize; 11];
     ensure(bytes <= PAGE_BYTES, Errno::E2BIG)?;
     ensure(bytes >= CLONE_ARGS_SIZE_VER0 as usize, Errno::EINVAL)?;
-    k.read_bytes(address, &mut arguments.as_mut_bytes()[..bytes.min(CLONE_ARGS_SIZE_VER2 as usize)])?;
+    task.read_bytes(address, &mut arguments.as_mut_bytes()[..bytes.min(CLONE_ARGS_SIZE_VER2 as usize)])?;
     let [flags, pidfd_at, child_tid_at, parent_tid_at, signal, stack, stack_bytes, tls, _, chosen_tids, _] =
         arguments;
     ensure(chosen_tids == 0 && (stack == 0) == (stack_bytes == 0) && flags >> 33 == 0, Errno::EINVAL)?;
     let (exit_signal, stack) = (signal.try_into().unwrap_or(u32::MAX), stack.wrapping_add(stack_bytes));
-    start(k, Request { flags: flags as u64, pidfd_at, child_tid_at, parent_tid_at, exit_signal, stack, tls })
+    start(
+        task,
+        &Request { flags: flags as u64, pidfd_at, child_tid_at, parent_tid_at, exit_signal, stack, tls },
+    )
 }
 
-fn start(k: &mut Kernel, request: Request) -> Result {
-    if k.thread().call.is_waiting {
-        return await_child(k);
-    }
-    check(k, &request)?;
-    let tid = k.next_tid();
-    if EXTENDED && request.has(CLONE_PIDFD) {
-        let descriptor = k.open_object(Object::Process(tid), O_RDWR | O_CLOEXEC)?;
-        k.write(request.pidfd_at, descriptor as u32).inspect_err(|_| _ = k.close(descriptor as i32))?;
-    }
-    let space = if !EXTENDED || request.has(CLONE_VM) {
-        k.memory().users += 1;
-        k.current_space
+fn start(task: &mut Task, request: &Request) -> Outcome<Pid> {
+    check(task, request)?;
+    let tid = Thread::next_id();
+    let mut child = if !PROCESSES || request.has(CLONE_THREAD) {
+        let thread = Thread::new(tid, task.process.clone(), Some(&task.thread))?;
+        thread.register(Some(&task.thread))?;
+        Task::new(thread, task.memory.clone())
     } else {
-        let copy = k.spaces[k.current_space].fork(&mut k.fs)?;
-        k.spaces.insert(copy)
+        new_process(task, tid, request)?
     };
-    let process = if !EXTENDED || request.has(CLONE_THREAD) {
-        k.current_process
-    } else {
-        new_process(k, tid, &request)
-    };
-    let child = copy_thread(k, Thread::new(tid, process, space), &request);
-    let id = k.threads.insert(child);
-    k.processes[process].threads.push(id);
-    k.scheduler.queue.push_back(id);
-
+    copy_state(task, &mut child, request);
     // Linux starts the child even if these writes fail.
-    let _ = request.has(CLONE_PARENT_SETTID) && k.write(request.parent_tid_at, tid).is_ok();
+    let _ = request.has(CLONE_PARENT_SETTID) && task.write(request.parent_tid_at, tid).is_ok();
     let _ =
-        request.has(CLONE_CHILD_SETTID) && k.in_space(space, |k| k.write(request.child_tid_at, tid)).is_ok();
-    if !request.has(CLONE_VFORK) || request.has(CLONE_THREAD) {
-        return Ok(tid as usize);
+        request.has(CLONE_CHILD_SETTID) && child.memory.write(request.child_tid_at, tid.as_bytes()).is_ok();
+    if !PROCESSES || !request.has(CLONE_VFORK) || request.has(CLONE_THREAD) {
+        child.start();
+        return Ok(tid);
     }
-    k.processes[process].lender = Some(k.thread().tid);
-    (k.thread().call.awaits_child, k.thread().call.progress) = (true, tid as usize);
-    await_child(k)
+    let process = child.process.clone();
+    process.set_vfork_parent(task.thread.waker.clone());
+    // The child takes this CPU, which its parent is about to give up.
+    crate::sched::run_queue::set_hands_off(true);
+    child.start();
+    Err(task.block(Wait::Vfork(process), NEVER))
 }
 
-fn check(k: &mut Kernel, request: &Request) -> Result<()> {
+fn check(task: &Task, request: &Request) -> Result<()> {
     let shared = request.flags as u32 & SHARED;
     ensure(
         request.exit_signal <= MAX_SIGNAL && (shared == SHARED) == request.has(CLONE_THREAD),
         Errno::EINVAL,
     )?;
+    ensure(!request.has(CLONE_THREAD) || !request.has(CLONE_PIDFD), Errno::EINVAL)?;
     ensure(!request.has(CLONE_SETTLS) || request.tls < USER_END, Errno::EPERM)?;
-    if shared != SHARED && !EXTENDED {
-        k.not_implemented("fork")?;
+    if shared != SHARED && !PROCESSES {
+        return Err(report::not_implemented("fork"));
     }
     if request.has(NAMESPACES) || shared != SHARED && shared & !CLONE_VM != 0 {
-        k.not_implemented("clone(namespaces or partial sharing)").or(Err(Errno::EINVAL))?;
+        report::not_implemented("clone(namespaces or partial sharing)");
+        return Err(Errno::EINVAL);
     }
-    let (uid, limit) = (k.process().credentials.real().uid, k.process().limit(RLIMIT_NPROC));
-    let owned = || {
-        k.threads
-            .iter()
-            .filter(|(_, thread)| k.processes[thread.process].credentials.real().uid == uid)
-            .count()
-    };
-    ensure(has_headroom() && (uid == 0 || k.threads.len() < limit || owned() < limit), Errno::EAGAIN)
+    let uid_of = |process: &Process| process.credentials().real().uid;
+    let (uid, limit) = (uid_of(&task.process), task.process.limits.soft(RLIMIT_NPROC));
+    let owned = || threads().filter(|thread| uid_of(&thread.process) == uid).count();
+    ensure(
+        budget::ensure_room().is_ok() && (uid == 0 || thread_count() < limit || owned() < limit),
+        Errno::EAGAIN,
+    )
 }
 
-fn new_process(k: &mut Kernel, pid: u32, request: &Request) -> usize {
-    // A sibling ends with the caller's own signal, or the caller could send any signal to a parent of another user.
-    let (parent, exit_signal) = if request.has(CLONE_PARENT) {
-        (k.process().parent, k.process().exit_signal)
-    } else {
-        (Some(k.current_process), request.exit_signal)
-    };
-    let id = k.copy_process(pid, parent);
-    k.processes[id].exit_signal = exit_signal;
+/// The first task of a new process, which is in the tree when this returns.
+fn new_process(task: &mut Task, pid: Pid, request: &Request) -> Result<Box<Task>> {
+    let memory = if request.has(CLONE_VM) { task.memory.clone() } else { task.memory.fork()? };
+    let process = task.process.fork(pid, memory.clone())?;
     if request.has(CLONE_CLEAR_SIGHAND) {
-        k.processes[id].signals.forget_handlers();
+        process.forget_handlers();
     }
-    id
+    let thread = Thread::new(pid, process, Some(&task.thread))?;
+    let pidfd =
+        request.has(CLONE_PIDFD).then(|| open_pidfd(task, &thread.process, request.pidfd_at)).transpose()?;
+    let parentage = if request.has(CLONE_PARENT) {
+        Parentage::CallersParent
+    } else {
+        Parentage::Caller { exit_signal: request.exit_signal }
+    };
+    let result = control::lock().add_child(&task.thread, &thread, parentage);
+    result.inspect_err(|_| pidfd.into_iter().for_each(|fd| _ = task.close(fd)))?;
+    Ok(Task::new(thread, memory))
 }
 
-fn copy_thread(k: &mut Kernel, child: Thread, request: &Request) -> Box<Thread> {
-    k.unload_vectors();
-    let (parent, mut child) = (k.thread(), Box::new(child));
+fn open_pidfd(task: &mut Task, process: &Shared<Process>, address: usize) -> Result<Fd> {
+    let file = OpenFile::new(Box::new(PidFd(process.clone())), O_RDWR, None);
+    let fd = Fd(task.process.install(file, O_CLOEXEC)? as i32);
+    task.write(address, fd).map(|()| fd).inspect_err(|_| _ = task.close(fd))
+}
+
+fn copy_state(parent: &mut Task, child: &mut Task, request: &Request) {
     child.registers.clone_from(&parent.registers);
-    child.vectors.clone_from(&parent.vectors);
-    (child.segment_bases, child.name, child.affinity) = (parent.segment_bases, parent.name, parent.affinity);
-    (child.registers.rax, child.signals.blocked) = (0, parent.signals.blocked);
+    child.vectors().clone_from(parent.vectors());
+    (child.registers.rax, child.segment_bases, child.habit) = (0, parent.segment_bases, parent.habit);
     if !request.has(CLONE_VM) || request.has(CLONE_VFORK) {
         child.signals.stack = parent.signals.stack;
     }
@@ -155,31 +162,23 @@ fn copy_thread(k: &mut Kernel, child: Thread, request: &Request) -> Box<Thread> 
     if request.has(CLONE_CHILD_CLEARTID) {
         child.clear_tid_at = request.child_tid_at;
     }
-    child
 }
 
-fn await_child(k: &mut Kernel) -> Result {
-    if k.thread().call.awaits_child {
-        Err(k.block_despite_signals(NEVER))
+/// `None` unless this is a later run of a `vfork`. No signal ends its wait.
+fn resume_vfork(task: &mut Task) -> Option<Outcome<Pid>> {
+    let Wait::Vfork(child) = task.last_wait().filter(|_| PROCESSES)? else { return None };
+    Some(if child.has_vfork_parent() {
+        Err(task.block(Wait::Vfork(child.clone()), NEVER))
     } else {
-        Ok(k.thread().call.progress)
-    }
+        Ok(child.pid)
+    })
 }
 
-pub fn exit(k: &mut Kernel, code: u8) -> Result {
-    if k.live_threads(k.current_process).nth(1).is_none() {
-        return exit_group(k, code);
-    }
-    k.exit_thread();
-    Ok(0)
+pub fn exit_group(task: &Task, code: u8) {
+    task.process.end(WaitStatus::Exited(code));
 }
 
-pub fn exit_group(k: &mut Kernel, code: u8) -> Result {
-    k.end_process(k.current_process, Status::Exited(code));
-    Ok(0)
-}
-
-pub fn set_tid_address(k: &mut Kernel, address: usize) -> Result {
-    k.thread().clear_tid_at = address;
-    Ok(k.thread().tid as usize)
+pub fn set_tid_address(task: &mut Task, address: usize) -> Pid {
+    task.clear_tid_at = address;
+    task.thread.tid()
 }

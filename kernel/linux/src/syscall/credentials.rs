@@ -1,7 +1,9 @@
 //! User and group ids. They belong to the process, so one thread's change is every thread's.
 
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::task::Task;
+use crate::{Errno, Result, budget, errno::ensure};
 use linux_raw_sys::general::{CAP_SETGID, CAP_SETUID, NGROUPS_MAX};
+use unikiln_hal::sync::Shared;
 use zerocopy::IntoBytes;
 
 #[derive(Clone, Copy)]
@@ -18,52 +20,58 @@ impl Kind {
 
 const UNCHANGED: u32 = u32::MAX;
 
-pub fn get_all(k: &mut Kernel, kind: Kind, addresses: [usize; 3]) -> Result {
-    let ids = k.process().credentials.ids[kind as usize];
-    addresses.into_iter().zip(ids).try_for_each(|(address, id)| k.write(address, id)).map(|()| 0)
+/// Real, effective and saved.
+pub fn get(task: &Task, kind: Kind) -> [u32; 3] {
+    task.process.credentials().ids[kind as usize]
 }
 
-pub fn set_all(k: &mut Kernel, kind: Kind, new: [u32; 3]) -> Result {
-    let credentials = &mut k.process().credentials;
-    let old = credentials.ids[kind as usize];
-    ensure(
-        credentials.can(kind.capability()) || new.iter().all(|id| *id == UNCHANGED || old.contains(id)),
-        Errno::EPERM,
-    )?;
-    credentials.ids[kind as usize] =
-        core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
-    if matches!(kind, Kind::User) {
-        credentials.follow_user_change(old);
-    }
-    Ok(0)
+pub fn get_all(task: &mut Task, kind: Kind, addresses: [usize; 3]) -> Result<()> {
+    addresses.into_iter().zip(get(task, kind)).try_for_each(|(address, id)| task.write(address, id))
 }
 
-pub fn set(k: &mut Kernel, kind: Kind, id: u32) -> Result {
+pub fn set_all(task: &Task, kind: Kind, new: [u32; 3]) -> Result<()> {
+    task.process.change_credentials(|own| {
+        let old = own.ids[kind as usize];
+        ensure(
+            own.can(kind.capability()) || new.iter().all(|id| *id == UNCHANGED || old.contains(id)),
+            Errno::EPERM,
+        )?;
+        own.ids[kind as usize] =
+            core::array::from_fn(|at| if new[at] == UNCHANGED { old[at] } else { new[at] });
+        if matches!(kind, Kind::User) {
+            own.follow_user_change(old);
+        }
+        Ok(())
+    })
+}
+
+pub fn set(task: &Task, kind: Kind, id: u32) -> Result<()> {
     ensure(id != UNCHANGED, Errno::EINVAL)?;
-    let others = if k.process().credentials.can(kind.capability()) { id } else { UNCHANGED };
-    set_all(k, kind, [others, id, others])
+    let others = if task.process.can(kind.capability()) { id } else { UNCHANGED };
+    set_all(task, kind, [others, id, others])
 }
 
-pub fn set_two(k: &mut Kernel, kind: Kind, real: u32, effective: u32) -> Result {
-    let [old_real, old_effective, _] = k.process().credentials.ids[kind as usize];
+pub fn set_two(task: &Task, kind: Kind, real: u32, effective: u32) -> Result<()> {
+    let [old_real, old_effective, _] = get(task, kind);
     let saves = real != UNCHANGED || effective != UNCHANGED && effective != old_real;
     let effective = if effective == UNCHANGED { old_effective } else { effective };
-    set_all(k, kind, [real, effective, if saves { effective } else { UNCHANGED }])
+    set_all(task, kind, [real, effective, if saves { effective } else { UNCHANGED }])
 }
 
-pub fn getgroups(k: &mut Kernel, room: i32, address: usize) -> Result {
-    let groups = k.process().credentials.groups;
+pub fn getgroups(task: &mut Task, room: i32, address: usize) -> Result {
+    let groups = &task.process.credentials().groups;
     if room != 0 {
         ensure(room >= groups.len() as i32, Errno::EINVAL)?;
-        k.write_bytes(address, groups.as_bytes())?;
+        task.write_bytes(address, groups.as_bytes())?;
     }
     Ok(groups.len())
 }
 
-pub fn setgroups(k: &mut Kernel, count: usize, address: usize) -> Result {
-    ensure(count <= NGROUPS_MAX as usize, Errno::EINVAL)?;
-    let groups = k.read_array(address, count)?;
-    ensure(k.process().credentials.can(CAP_SETGID), Errno::EPERM)?;
-    k.set_groups(groups);
-    Ok(0)
+pub fn setgroups(task: &mut Task, count: u32, address: usize) -> Result<()> {
+    ensure(task.process.can(CAP_SETGID), Errno::EPERM)?;
+    ensure(count <= NGROUPS_MAX, Errno::EINVAL)?;
+    budget::ensure_room()?;
+    let groups = Shared::new(task.read_array(address, count as usize)?);
+    task.process.change_credentials(|own| own.groups = groups);
+    Ok(())
 }

@@ -1,58 +1,60 @@
 //! The `epoll` calls.
 
-use crate::file::{FileId, Object, epoll::Event, watch::IN};
-use crate::task::wait::has_passed;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::file::epoll::{Epoll, Event};
+use crate::sched::{IN, has_passed};
+use crate::task::{Task, wait::FileWait};
+use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd, network};
+use alloc::boxed::Box;
 use linux_raw_sys::general::*;
+use unikiln_hal::sync::Shared;
 
-pub fn create(k: &mut Kernel, flags: u32) -> Result {
+pub fn create(task: &Task, flags: u32) -> Result {
     ensure(flags & !O_CLOEXEC == 0, Errno::EINVAL)?;
-    k.open_object(Object::Epoll(Default::default()), O_RDWR | flags)
+    task.open_object(Box::new(Epoll::new()), O_RDWR | flags)
 }
 
-fn is_epoll(k: &Kernel, file: FileId) -> bool {
-    matches!(k.files[file].object, Object::Epoll(_))
+pub fn create_sized(task: &Task, size: i32) -> Result {
+    ensure(size > 0, Errno::EINVAL)?;
+    create(task, 0)
 }
 
-pub fn control(k: &mut Kernel, epoll: i32, operation: u32, descriptor: i32, event_at: usize) -> Result {
-    let event: Option<Event> = if operation == EPOLL_CTL_DEL { None } else { Some(k.read(event_at)?) };
-    let (epoll, file) = (k.file(epoll)?, k.file(descriptor)?);
-    let can_wait = match k.files[file].object {
-        Object::Regular | Object::Generated(_) => false,
-        Object::Device(device) => device.is_stream(),
-        _ => true,
-    };
-    ensure(can_wait, Errno::EPERM)?;
-    ensure(is_epoll(k, epoll) && epoll != file, Errno::EINVAL)?;
-    match (operation, k.find_interest(epoll, file, descriptor), event) {
-        (EPOLL_CTL_ADD, None, Some(event)) => k.add_interest(epoll, file, descriptor, event)?,
-        (EPOLL_CTL_ADD, ..) => return Err(Errno::EEXIST),
-        (EPOLL_CTL_MOD, Some(id), Some(event)) if event.events & EPOLLEXCLUSIVE == 0 => {
-            k.change_interest(id, event)
+pub fn control(task: &mut Task, epoll: Fd, operation: u32, fd: Fd, event_at: usize) -> Result<()> {
+    let event: Option<Event> = if operation == EPOLL_CTL_DEL { None } else { Some(task.read(event_at)?) };
+    let (own_file, file) = (task.file(epoll)?, task.file(fd)?);
+    ensure(file.object().wait_queue().is_some(), Errno::EPERM)?;
+    let epoll =
+        own_file.as_a::<Epoll>().filter(|_| !Shared::ptr_eq(&own_file, &file)).ok_or(Errno::EINVAL)?;
+    let interest = || epoll.find(&file, fd).ok_or(Errno::ENOENT);
+    match (operation, event) {
+        (EPOLL_CTL_ADD, Some(event)) => epoll.add(&own_file, &file, fd, event),
+        (EPOLL_CTL_MOD, Some(event)) if event.events & EPOLLEXCLUSIVE == 0 => {
+            interest().map(|it| it.change(event))
         }
-        (EPOLL_CTL_DEL, Some(id), _) => k.remove_interest(id),
-        (EPOLL_CTL_MOD | EPOLL_CTL_DEL, None, _) => return Err(Errno::ENOENT),
-        _ => return Err(Errno::EINVAL),
+        (EPOLL_CTL_DEL, _) => interest().map(|it| it.remove()),
+        _ => Err(Errno::EINVAL),
     }
-    Ok(0)
 }
 
 pub fn wait(
-    k: &mut Kernel,
-    descriptor: i32,
+    task: &mut Task,
+    fd: Fd,
     address: usize,
     most: i32,
     timeout: Option<u64>,
     [mask, mask_bytes]: [usize; 2],
-) -> Result {
-    let epoll = k.file_to_wait_on(descriptor)?;
-    ensure(most > 0 && is_epoll(k, epoll), Errno::EINVAL)?;
-    k.use_mask_for_call(mask, mask_bytes)?;
-    k.flush_network();
-    let count = k.collect_events(epoll, address, most as usize)?;
-    if count > 0 {
+) -> Outcome {
+    let file = task.file_to_wait_on(fd)?;
+    let epoll = file.as_a::<Epoll>().filter(|_| most > 0).ok_or(Errno::EINVAL)?;
+    task.use_mask_for_call(mask, mask_bytes)?;
+    network::flush();
+    let ticket = file.ticket();
+    let report = |index: usize, event| task.write(address.wrapping_add(index * size_of::<Event>()), event);
+    if let count @ 1.. = epoll.collect(most as usize, report)? {
         return Ok(count);
     }
-    let deadline = k.deadline_after(timeout);
-    if has_passed(deadline) { Ok(0) } else { Err(k.wait_on_file(epoll, IN, deadline, Errno::EINTR)) }
+    let deadline = task.deadline_after(timeout);
+    if has_passed(deadline) {
+        return Ok(0);
+    }
+    Err(task.wait_on_file(FileWait { file, events: IN, progress: 0 }, ticket, deadline, Stop::INTERRUPTED))
 }

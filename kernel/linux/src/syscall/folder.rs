@@ -1,149 +1,141 @@
 //! Listing folders, moving between them, and changing the names in them.
 
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd, task::Task};
 use alloc::vec::Vec;
 use linux_raw_sys::general::*;
-use unikiln_fs::Inode;
+use unikiln_fs::{Inode, Location};
 
 const ENTRY_HEADER_BYTES: usize = 19;
 const MAX_LISTING_BYTES: usize = 32 << 10;
 
-pub fn getdents64(k: &mut Kernel, descriptor: i32, address: usize, size: u32) -> Result {
-    let file = k.file(descriptor)?;
-    let inode = k.files[file].inode.ok_or(Errno::ENOTDIR)?;
-    let generated = k.list_generated(inode)?;
-    let (mut position, mut listing) = (k.files[file].position, Vec::new());
-    while let Some(entry) = match &generated {
-        Some(entries) => entries.iter().find(|entry| entry.next > position).map(|entry| entry.borrowed()),
-        None => k.fs.readdir(inode, position)?,
-    } {
+pub fn getdents64(task: &mut Task, fd: Fd, address: usize, size: u32) -> Result {
+    let file = task.file(fd)?;
+    let folder = file.node().ok_or(Errno::ENOTDIR)?;
+    let position = file.position.lock();
+    // Listing `/proc` takes the lock of `control`, which comes before the position's.
+    let (start, held) = (*position, Some(position).filter(|_| !folder.is_generated()));
+    let (records, next) = list(folder, start, MAX_LISTING_BYTES.min(size as usize))?;
+    task.write_bytes(address, &records)?;
+    *held.unwrap_or_else(|| file.position.lock()) = next;
+    Ok(records.len())
+}
+
+/// As many of `struct linux_dirent64` as fit in `limit` bytes, and the position after them.
+fn list(folder: &Inode, mut position: u64, limit: usize) -> Result<(Vec<u8>, u64)> {
+    let (mut records, mut refusal) = (Vec::new(), Ok(()));
+    folder.list(position, &mut |entry| {
         let bytes = (ENTRY_HEADER_BYTES + entry.name.len() + 1).next_multiple_of(8);
-        let end = listing.len() + bytes;
-        if end > MAX_LISTING_BYTES.min(size as usize) {
-            ensure(!listing.is_empty(), Errno::EINVAL)?;
-            break;
+        let end = records.len() + bytes;
+        refusal = ensure(end <= limit, Errno::EINVAL).and_then(|()| Ok(records.try_reserve(bytes)?));
+        if refusal.is_ok() {
+            let (inode, next, length) =
+                (entry.inode.to_le_bytes(), entry.next.to_le_bytes(), (bytes as u16).to_le_bytes());
+            for field in [&inode[..], &next, &length, &[entry.kind], entry.name] {
+                records.extend_from_slice(field);
+            }
+            records.resize(end, 0);
+            position = entry.next;
         }
-        for field in [
-            &entry.inode.0.to_le_bytes()[..],
-            &entry.next.to_le_bytes(),
-            &(bytes as u16).to_le_bytes(),
-            &[entry.kind],
-            entry.name,
-        ] {
-            listing.extend_from_slice(field);
-        }
-        listing.resize(end, 0);
-        position = entry.next;
+        refusal.is_ok()
+    })?;
+    if records.is_empty() {
+        refusal?;
     }
-    k.write_bytes(address, &listing)?;
-    k.files[file].position = position;
-    Ok(listing.len())
+    Ok((records, position))
 }
 
-pub fn getcwd(k: &mut Kernel, address: usize, size: usize) -> Result {
-    let folder = k.process().workdir;
-    let mut path = k.fs.path_of(folder)?;
-    if let Some(root) = k.process().settings.root.filter(|_| crate::EXTENDED) {
-        let prefix = k.fs.path_of(root)?;
-        path = match path.strip_prefix(&prefix[..]) {
-            _ if prefix == b"/" => path,
-            Some([]) => b"/".into(),
-            Some(rest @ [b'/', ..]) => rest.into(),
-            _ => [b"(unreachable)", &path[..]].concat(),
-        };
-    }
-    path.push(0);
-    ensure(path.len() <= size, Errno::ERANGE)?;
-    k.write_bytes(address, &path).map(|()| path.len())
+pub fn getcwd(task: &mut Task, address: usize, size: usize) -> Result {
+    let folders = task.process.folders();
+    let path = folders.workdir.path(&folders.root)?;
+    ensure(!path.is_deleted, Errno::ENOENT)?;
+    let mut text =
+        if PROCESSES && !path.is_reachable { [b"(unreachable)", &path.text[..]].concat() } else { path.text };
+    text.push(0);
+    ensure(text.len() <= size, Errno::ERANGE)?;
+    task.write_bytes(address, &text).map(|()| text.len())
 }
 
-pub fn chdir(k: &mut Kernel, folder: Inode) -> Result {
-    ensure(k.stat(folder)?.is_folder(), Errno::ENOTDIR)?;
-    let user = k.process().credentials.effective();
-    k.access(user, folder, X_OK)?;
-    if !crate::proc::is_generated(folder) {
-        k.fs.hold(folder)?;
-    }
-    let old = core::mem::replace(&mut k.process().workdir, folder);
-    k.fs.release(old);
-    Ok(0)
+fn may_enter(task: &Task, folder: &Location) -> Result<()> {
+    ensure(folder.is_folder(), Errno::ENOTDIR)?;
+    Ok(folder.access(task.process.credentials().effective(), X_OK)?)
 }
 
-pub fn fchdir(k: &mut Kernel, descriptor: i32) -> Result {
-    let file = k.file_or_path(descriptor)?;
-    chdir(k, k.files[file].inode.ok_or(Errno::ENOTDIR)?)
+fn enter(task: &Task, folder: Location) -> Result<()> {
+    may_enter(task, &folder)?;
+    // The old one is dropped outside the lock.
+    task.process.change_folders(|own| core::mem::replace(&mut own.workdir, folder));
+    Ok(())
 }
 
-pub fn chroot(k: &mut Kernel, path: usize) -> Result {
-    let (folder, user) = (k.lookup(AT_FDCWD, path, 0)?, k.process().credentials.effective());
-    ensure(k.fs.stat(folder)?.is_folder(), Errno::ENOTDIR)?;
-    k.access(user, folder, X_OK)?;
-    ensure(k.process().credentials.can(CAP_SYS_CHROOT), Errno::EPERM)?;
-    k.process().settings.root = Some(folder);
-    Ok(0)
+pub fn chdir(task: &mut Task, path: usize) -> Result<()> {
+    let folder = task.lookup(Fd::CWD, path, 0)?;
+    enter(task, folder)
 }
 
-pub fn mkdirat(k: &mut Kernel, folder: i32, path: usize, mode: u32) -> Result {
-    let (path, mode) = (k.path(folder, path)?, mode & 0o1777 & !k.process().settings.umask);
-    k.fs.mkdir(path.at(), mode)?;
-    k.announce_creation(path.at());
-    Ok(0)
+pub fn fchdir(task: &mut Task, fd: Fd) -> Result<()> {
+    let file = task.process.descriptors.file_or_path(fd)?;
+    enter(task, Location::clone(file.node().ok_or(Errno::ENOTDIR)?))
 }
 
-pub fn mknodat(k: &mut Kernel, folder: i32, path: usize, mode: u32, device: u32) -> Result {
-    let (path, mode) = (k.path(folder, path)?, mode & 0xffff & !k.process().settings.umask);
-    k.fs.mknod(path.at(), mode, device)?;
-    k.announce_creation(path.at());
-    Ok(0)
+pub fn chroot(task: &mut Task, path: usize) -> Result<()> {
+    let folder = task.lookup(Fd::CWD, path, 0)?;
+    may_enter(task, &folder)?;
+    ensure(task.process.can(CAP_SYS_CHROOT), Errno::EPERM)?;
+    task.process.change_folders(|own| core::mem::replace(&mut own.root, folder));
+    Ok(())
 }
 
-pub fn unlinkat(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result {
+pub fn umask(task: &mut Task, mask: u32) -> u32 {
+    task.process.change_folders(|own| core::mem::replace(&mut own.umask, mask & 0o777))
+}
+
+pub fn mkdirat(task: &mut Task, folder: Fd, path: usize, mode: u32) -> Result<()> {
+    let path = task.path(folder, path)?;
+    Ok(path.at().mkdir(path.masked(mode)).map(drop)?)
+}
+
+pub fn mknodat(task: &mut Task, folder: Fd, path: usize, mode: u32, device: u32) -> Result<()> {
+    let path = task.path(folder, path)?;
+    Ok(path.at().mknod(path.masked(mode & 0xffff), device).map(drop)?)
+}
+
+pub fn unlinkat(task: &mut Task, folder: Fd, path: usize, flags: u32) -> Result<()> {
     ensure(flags & !AT_REMOVEDIR == 0, Errno::EINVAL)?;
-    let path = k.path(folder, path)?;
-    let subject = k.subject_of(path.at());
-    if flags == 0 { k.fs.unlink(path.at()) } else { k.fs.rmdir(path.at()) }?;
-    k.announce_removal(path.at(), subject);
-    Ok(0)
+    let path = task.path(folder, path)?;
+    let at = path.at();
+    Ok(if flags == 0 { at.unlink() } else { at.rmdir() }?)
 }
 
 pub fn renameat(
-    k: &mut Kernel,
-    from_folder: i32,
+    task: &mut Task,
+    from_folder: Fd,
     from: usize,
-    to_folder: i32,
+    to_folder: Fd,
     to: usize,
     flags: u32,
-) -> Result {
-    let (from, to) = (k.path(from_folder, from)?, k.path(to_folder, to)?);
-    let replaced = k.subject_of(to.at());
-    k.fs.rename(from.at(), to.at(), flags)?;
-    k.announce_move(from.at(), to.at(), replaced);
-    Ok(0)
+) -> Result<()> {
+    let (from, to) = (task.path(from_folder, from)?, task.path(to_folder, to)?);
+    Ok(from.at().rename(&to.at(), flags)?)
 }
 
 pub fn linkat(
-    k: &mut Kernel,
-    from_folder: i32,
+    task: &mut Task,
+    from_folder: Fd,
     from: usize,
-    to_folder: i32,
+    to_folder: Fd,
     to: usize,
     flags: u32,
-) -> Result {
+) -> Result<()> {
     ensure(flags & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) == 0, Errno::EINVAL)?;
-    let inode = k.lookup(
+    let existing = task.lookup(
         from_folder,
         from,
         flags | if flags & AT_SYMLINK_FOLLOW == 0 { AT_SYMLINK_NOFOLLOW } else { 0 },
     )?;
-    let to = k.path(to_folder, to)?;
-    k.fs.link(inode, to.at())?;
-    k.announce_creation(to.at());
-    Ok(0)
+    Ok(task.path(to_folder, to)?.at().link(&existing)?)
 }
 
-pub fn symlinkat(k: &mut Kernel, target: usize, folder: i32, path: usize) -> Result {
-    let (target, path) = (k.read_path_text(target)?, k.path(folder, path)?);
-    k.fs.symlink(path.at(), &target)?;
-    k.announce_creation(path.at());
-    Ok(0)
+pub fn symlinkat(task: &mut Task, target: usize, folder: Fd, path: usize) -> Result<()> {
+    let target = task.read_path_text(target)?;
+    Ok(task.path(folder, path)?.at().symlink(&target).map(drop)?)
 }

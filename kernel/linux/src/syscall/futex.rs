@@ -1,125 +1,154 @@
 //! The `futex` call. With no priorities, a lock that inherits them is only one that the kernel hands over.
 
-use crate::task::{
-    futex::{Key, Scope},
-    scheduler::NEVER,
-    wait::has_passed,
-};
-use crate::time::{Clock, Unit};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use super::arguments::Argument;
+use crate::futex::{ALL_BITS, Futex, Key, Scope, requeue, update};
+use crate::process::{clock::Clock, find_thread};
+use crate::sched::{NEVER, has_passed};
+use crate::task::{Task, wait::Wait};
+use crate::time::Unit;
+use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Pid, report};
 use linux_raw_sys::general::*;
+use unikiln_hal::{Access, load_user_u32};
 
 const ROBUST_HEAD_BYTES: usize = 24;
 
 /// `argument` is a timeout's address or a second count, by the operation.
 pub fn futex(
-    k: &mut Kernel,
+    task: &mut Task,
     address: usize,
     operation: u32,
     value: u32,
     argument: usize,
     other: usize,
     third: u32,
-) -> Result {
+) -> Outcome {
     let scope = if operation & FUTEX_PRIVATE_FLAG == 0 { Scope::Shared } else { Scope::Private };
-    let clock = if operation & FUTEX_CLOCK_REALTIME == 0 { Clock::Monotonic } else { Clock::Realtime };
-    let (key, count) = (k.futex_key(address, scope)?, (value as i32).max(1) as usize);
-    match operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME) {
-        FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET if third == 0 => Err(Errno::EINVAL),
-        command @ (FUTEX_WAIT | FUTEX_WAIT_BITSET) => {
-            let timeout = k.read_timeout(argument, Unit::Nanoseconds)?;
-            let (deadline, bits) = match command {
-                FUTEX_WAIT => (k.deadline_after(timeout), u32::MAX),
-                _ => (timeout.map_or(NEVER, |at| k.monotonic_deadline(clock, at)), third),
-            };
-            // After a first run, only the timeout or a signal leads here: a wake-up ends the call itself.
-            let is_due = has_passed(deadline);
-            ensure(
-                is_due && k.thread().call.is_waiting
-                    || k.read::<u32>(address)? == value
-                    || k.has_signal_to_handle(),
-                Errno::EAGAIN,
-            )?;
-            ensure(!is_due, Errno::ETIMEDOUT)?;
-            k.enqueue_on_futex(key, k.current, bits);
-            Err(k.block(deadline, if timeout.is_some() { Errno::EINTR } else { Errno::RESTARTABLE }))
+    let (key, command) =
+        (Key::new(&task.memory, address, scope)?, operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME));
+    let at_least_one = |count: u32| count.cast_signed().max(1) as usize;
+    match command {
+        FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET if third == 0 => Err(Errno::EINVAL.into()),
+        FUTEX_WAIT | FUTEX_WAIT_BITSET => {
+            let deadline = read_deadline(task, argument, operation)?;
+            wait(task, (key, address), value, if command == FUTEX_WAIT { ALL_BITS } else { third }, deadline)
         }
-        FUTEX_WAKE => Ok(k.wake_futex(key, count, u32::MAX)),
-        FUTEX_WAKE_BITSET => Ok(k.wake_futex(key, count, third)),
-        command @ (FUTEX_REQUEUE | FUTEX_CMP_REQUEUE) => {
-            ensure(value as i32 >= 0 && argument as i32 >= 0, Errno::EINVAL)?;
-            let to = k.futex_key(other, scope)?;
-            ensure(command == FUTEX_REQUEUE || k.read::<u32>(address)? == third, Errno::EAGAIN)?;
-            Ok(k.wake_futex(key, value as usize, u32::MAX)
-                + k.requeue_futex(key, to, argument as u32 as usize))
+        FUTEX_WAKE => Ok(Futex::lock(key).wake(at_least_one(value), ALL_BITS)),
+        FUTEX_WAKE_BITSET => Ok(Futex::lock(key).wake(at_least_one(value), third)),
+        FUTEX_REQUEUE | FUTEX_CMP_REQUEUE => {
+            let counts = [value.cast_signed(), i32::decode(argument)];
+            ensure(counts[0] >= 0 && counts[1] >= 0, Errno::EINVAL)?;
+            let (to, counts) = (Key::new(&task.memory, other, scope)?, counts.map(|count| count as usize));
+            let is_unchanged = || Ok(command == FUTEX_REQUEUE || load_user_u32(address)? == third);
+            Ok(task
+                .retry_faults(Access::Read, |_| requeue(key, to, counts, is_unchanged))?
+                .ok_or(Errno::EAGAIN)?)
         }
         FUTEX_WAKE_OP => {
-            let second = k.futex_key(other, scope)?;
-            let wakes_second = operate(k, other, third)?;
-            let second_count = if wakes_second { (argument as i32).max(1) as usize } else { 0 };
-            Ok(k.wake_futex(key, count, u32::MAX) + k.wake_futex(second, second_count, u32::MAX))
+            let second = Key::new(&task.memory, other, scope)?;
+            let count = if operate(task, other, third)? { at_least_one(u32::decode(argument)) } else { 0 };
+            let woken = Futex::lock(key).wake(at_least_one(value), ALL_BITS);
+            Ok(woken + Futex::lock(second).wake(count, ALL_BITS))
         }
-        FUTEX_LOCK_PI | FUTEX_LOCK_PI2 => {
-            let clock = if operation as u8 & 0x7f == FUTEX_LOCK_PI as u8 { Clock::Realtime } else { clock };
-            let deadline = k
-                .read_timeout(argument, Unit::Nanoseconds)?
-                .map_or(NEVER, |at| k.monotonic_deadline(clock, at));
-            lock(k, key, address, deadline)
+        FUTEX_LOCK_PI | FUTEX_LOCK_PI2 | FUTEX_TRYLOCK_PI => {
+            let is_try = command == FUTEX_TRYLOCK_PI;
+            let deadline = if is_try { 0 } else { read_deadline(task, argument, operation)? };
+            lock(task, (key, address), deadline, if is_try { Errno::EAGAIN } else { Errno::ETIMEDOUT })
         }
-        FUTEX_TRYLOCK_PI => lock(k, key, address, 0)
-            .map_err(|error| if error == Errno::ETIMEDOUT { Errno::EAGAIN } else { error }),
-        FUTEX_UNLOCK_PI => unlock(k, key, address),
-        FUTEX_WAIT_REQUEUE_PI | FUTEX_CMP_REQUEUE_PI => k.not_implemented("futex_requeue_pi"),
-        _ => Err(Errno::ENOSYS),
+        FUTEX_UNLOCK_PI => Ok(unlock(task, (key, address)).map(|()| 0)?),
+        FUTEX_WAIT_REQUEUE_PI | FUTEX_CMP_REQUEUE_PI => {
+            Err(report::not_implemented("futex_requeue_pi").into())
+        }
+        _ => Err(Errno::ENOSYS.into()),
     }
 }
 
-fn lock(k: &mut Kernel, key: Key, address: usize, deadline: u64) -> Result {
-    k.memory().stop_users();
-    let (word, own) = (k.read::<u32>(address)?, k.thread().tid);
-    ensure(word & FUTEX_TID_MASK != own, Errno::EDEADLK)?;
-    if word & FUTEX_TID_MASK == 0 {
-        return k.write(address, word | own).map(|()| 0);
-    }
-    ensure(!has_passed(deadline), Errno::ETIMEDOUT)?;
-    k.write(address, word | FUTEX_WAITERS)?;
-    k.enqueue_on_futex(key, k.current, u32::MAX);
-    Err(k.block_despite_signals(deadline))
+/// `FUTEX_WAIT` is given a duration, and the others a reading of a clock.
+fn read_deadline(task: &mut Task, address: usize, operation: u32) -> Result<u64> {
+    let Some(time) = task.read_timeout(address, Unit::Nanoseconds)? else { return Ok(NEVER) };
+    Ok(match operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME) {
+        FUTEX_WAIT => task.deadline_after(Some(time)),
+        command if command == FUTEX_LOCK_PI || operation & FUTEX_CLOCK_REALTIME != 0 => {
+            Clock::Realtime.deadline_for(time)
+        }
+        _ => time,
+    })
 }
 
-fn unlock(k: &mut Kernel, key: Key, address: usize) -> Result {
-    k.memory().stop_users();
-    ensure(k.read::<u32>(address)? & FUTEX_TID_MASK == k.thread().tid, Errno::EPERM)?;
-    k.hand_over_futex(key, address, 0).map(|()| 0)
+fn wait(task: &mut Task, (key, address): (Key, usize), value: u32, bits: u32, deadline: u64) -> Outcome {
+    let (is_due, is_interrupted) = (has_passed(deadline), task.thread.is_interrupted());
+    // After a first run, a wake-up ends the call itself. So the word no longer counts against a timeout or a signal.
+    if task.last_wait().is_none() || !is_due && !is_interrupted {
+        task.retry_faults(Access::Read, |task| {
+            let mut futex = Futex::lock(key);
+            let result =
+                ensure(load_user_u32(address)? == value, Errno::EAGAIN).and_then(|()| futex.reserve());
+            if result.is_ok() && !is_due && !is_interrupted {
+                task.enqueue_on(&mut futex, bits);
+            }
+            Ok(result)
+        })??;
+    }
+    ensure(!is_due, Errno::ETIMEDOUT)?;
+    Err(match (is_interrupted, deadline) {
+        (true, NEVER) => Stop::RESTARTABLE,
+        (true, _) => Stop::INTERRUPTED,
+        (false, _) => task.block(Wait::Futex, deadline),
+    })
+}
+
+/// `late` is the error for a lock that is still held at `deadline`.
+fn lock(task: &mut Task, (key, address): (Key, usize), deadline: u64, late: Errno) -> Outcome {
+    let (own, may_wait) = (task.thread.tid().0, !has_passed(deadline));
+    let claim = |word: u32| match word & FUTEX_TID_MASK {
+        0 => word | own,
+        owner if owner != own && may_wait => word | FUTEX_WAITERS,
+        _ => word,
+    };
+    let owner = task.retry_faults(Access::Write, |task| {
+        let mut futex = Futex::lock(key);
+        let owner = update(address, &claim)? & FUTEX_TID_MASK;
+        let must_wait = owner != 0 && owner != own && may_wait;
+        Ok(if must_wait { futex.reserve().map(|()| task.enqueue_on(&mut futex, ALL_BITS)) } else { Ok(()) }
+            .map(|()| owner))
+    })??;
+    ensure(owner != own, Errno::EDEADLK)?;
+    ensure(owner == 0 || may_wait, late)?;
+    if owner == 0 { Ok(0) } else { Err(task.block(Wait::Futex, deadline)) }
+}
+
+/// Makes the thread that has waited longest the owner.
+fn unlock(task: &mut Task, (key, address): (Key, usize)) -> Result<()> {
+    let own = task.thread.tid().0;
+    let was_owner = task.retry_faults(Access::Write, |_| {
+        let mut futex = Futex::lock(key);
+        let heir = futex.first_waiter().map_or(0, |tid| tid.0 | FUTEX_WAITERS);
+        let old = update(address, &|word| if word & FUTEX_TID_MASK == own { heir } else { word })?;
+        futex.wake(usize::from(old & FUTEX_TID_MASK == own), ALL_BITS);
+        Ok(old & FUTEX_TID_MASK == own)
+    })?;
+    ensure(was_owner, Errno::EPERM)
 }
 
 /// Changes the word as `FUTEX_WAKE_OP` encodes, and compares its old value.
-fn operate(k: &mut Kernel, address: usize, encoded: u32) -> Result<bool> {
-    let (operand, comparand) = ((encoded << 8) as i32 >> 20, (encoded << 20) as i32 >> 20);
-    let operand = if encoded >> 28 & FUTEX_OP_OPARG_SHIFT == 0 { operand } else { 1 << (operand & 31) };
-    k.memory().stop_users();
-    let old: i32 = k.read(address)?;
-    let results = [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand];
-    k.write(address, *results.get(encoded as usize >> 28 & 7).ok_or(Errno::ENOSYS)?)?;
-    let tests = [
-        old == comparand,
-        old != comparand,
-        old < comparand,
-        old <= comparand,
-        old > comparand,
-        old >= comparand,
-    ];
-    tests.get(encoded as usize >> 24 & 15).copied().ok_or(Errno::ENOSYS)
+fn operate(task: &mut Task, address: usize, encoded: u32) -> Result<bool> {
+    let (operand, comparand) = ((encoded << 8).cast_signed() >> 20, (encoded << 20).cast_signed() >> 20);
+    let operand =
+        if encoded >> 28 & FUTEX_OP_OPARG_SHIFT == 0 { operand.cast_unsigned() } else { 1 << (operand & 31) };
+    let (operator, comparison) = (encoded >> 28 & 7, encoded >> 24 & 15);
+    ensure(operator <= FUTEX_OP_XOR && comparison <= FUTEX_OP_CMP_GE, Errno::ENOSYS)?;
+    let change = |old: u32| {
+        [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand][operator as usize]
+    };
+    let order = task.retry_faults(Access::Write, |_| update(address, &change))?.cast_signed().cmp(&comparand);
+    Ok([order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()]
+        [comparison as usize])
 }
 
-pub fn set_robust_list(k: &mut Kernel, head: usize, bytes: usize) -> Result {
-    ensure(bytes == ROBUST_HEAD_BYTES, Errno::EINVAL)?;
-    k.thread().robust_list = head;
-    Ok(0)
+pub fn set_robust_list(task: &Task, head: usize, bytes: usize) -> Result<()> {
+    ensure(bytes == ROBUST_HEAD_BYTES, Errno::EINVAL).map(|()| task.thread.robust_list.store(head))
 }
 
-pub fn get_robust_list(k: &mut Kernel, tid: i32, head_at: usize, bytes_at: usize) -> Result {
-    let head = k.threads[k.find_thread(tid)?].robust_list;
-    k.write(head_at, head)?;
-    k.write(bytes_at, ROBUST_HEAD_BYTES).map(|()| 0)
+pub fn get_robust_list(task: &mut Task, tid: Pid, head_at: usize, bytes_at: usize) -> Result<()> {
+    task.write(head_at, find_thread(tid)?.robust_list.load())?;
+    task.write(bytes_at, ROBUST_HEAD_BYTES)
 }

@@ -1,32 +1,26 @@
 //! Making inotify instances and their watches.
 
-use crate::file::{FileId, Object};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::{Errno, Result, errno::ensure, ids::Fd, inotify::Inotify, task::Task};
+use alloc::boxed::Box;
 use linux_raw_sys::general::*;
 
-fn instance(k: &mut Kernel, descriptor: i32) -> Result<FileId> {
-    let file = k.file(descriptor)?;
-    ensure(matches!(k.files[file].object, Object::Inotify(_)), Errno::EINVAL).map(|()| file)
-}
-
-pub fn init(k: &mut Kernel, flags: u32) -> Result {
+pub fn init(task: &mut Task, flags: u32) -> Result {
     ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
-    k.open_object(Object::Inotify(Default::default()), flags | O_RDONLY)
+    task.open_object(Box::new(Inotify::new()), flags | O_RDONLY)
 }
 
-pub fn add_watch(k: &mut Kernel, descriptor: i32, path: usize, mask: u32) -> Result {
-    let file = instance(k, descriptor)?;
-    ensure(
-        mask != 0 && mask & (IN_MASK_ADD | IN_MASK_CREATE) != IN_MASK_ADD | IN_MASK_CREATE,
-        Errno::EINVAL,
-    )?;
-    let inode = k.lookup(AT_FDCWD, path, if mask & IN_DONT_FOLLOW == 0 { 0 } else { AT_SYMLINK_NOFOLLOW })?;
-    ensure(mask & IN_ONLYDIR == 0 || k.stat(inode)?.is_folder(), Errno::ENOTDIR)?;
-    let user = k.process().credentials.effective();
-    k.access(user, inode, R_OK)?;
-    k.add_watch(file, inode, mask)
+pub fn add_watch(task: &mut Task, fd: Fd, path: usize, mask: u32) -> Result<u32> {
+    const EXCLUSIVE: u32 = IN_MASK_ADD | IN_MASK_CREATE;
+    let file = task.file(fd)?;
+    let instance: &Inotify =
+        file.as_a().filter(|_| mask != 0 && mask & EXCLUSIVE != EXCLUSIVE).ok_or(Errno::EINVAL)?;
+    let path = task.path(Fd::CWD, path)?;
+    let found = path.lookup(if mask & IN_DONT_FOLLOW == 0 { 0 } else { AT_SYMLINK_NOFOLLOW })?;
+    ensure(mask & IN_ONLYDIR == 0 || found.is_folder(), Errno::ENOTDIR)?;
+    found.access(path.user(), R_OK)?;
+    instance.add_watch(found.inode(), mask)
 }
 
-pub fn remove_watch(k: &mut Kernel, descriptor: i32, number: u32) -> Result {
-    instance(k, descriptor).and_then(|file| k.remove_watch(file, number))
+pub fn remove_watch(task: &mut Task, fd: Fd, number: u32) -> Result<()> {
+    task.file(fd)?.as_a::<Inotify>().ok_or(Errno::EINVAL)?.remove_watch(number)
 }

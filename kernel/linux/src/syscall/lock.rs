@@ -1,32 +1,36 @@
 //! Advisory locks on files.
 
-use crate::file::lock::{Owner, RecordLock};
-use crate::file::{FileId, watch::UNLOCKED};
-use crate::task::{ProcessId, State, scheduler::NEVER, wait::Awaited};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::file::OpenFile;
+use crate::ids::{Fd, Pid};
+use crate::locks::{Lock, Owner, WAITERS, number_of};
+use crate::process::{Awaited, threads};
+use crate::sched::NEVER;
+use crate::task::Task;
+use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure};
 use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-pub fn flock(k: &mut Kernel, descriptor: i32, operation: u32) -> Result {
-    let (file, wanted) = (k.file(descriptor)?, operation & !LOCK_NB);
-    ensure(matches!(wanted, LOCK_SH | LOCK_EX | LOCK_UN), Errno::EINVAL)?;
-    // As on Linux, changing a lock first gives it up.
-    if core::mem::take(&mut k.files[file].lock) != 0 {
-        k.notify(file, UNLOCKED);
+const END: u64 = i64::MAX as u64;
+
+pub fn flock(task: &mut Task, fd: Fd, operation: u32) -> Outcome<()> {
+    let file = task.file(fd)?;
+    let kind = match operation & !LOCK_NB {
+        LOCK_SH => F_RDLCK,
+        LOCK_EX => F_WRLCK,
+        LOCK_UN => F_UNLCK,
+        _ => return Err(Errno::EINVAL.into()),
+    };
+    let Some(node) = file.node() else { return Ok(()) };
+    let wanted =
+        Lock { file: node.key(), owner: Owner::WholeFile(number_of(&file)), start: 0, end: END, kind };
+    let ticket = WAITERS.ticket();
+    if wanted.set()?.is_none() {
+        return Ok(());
     }
-    let Some(inode) = k.files[file].inode.filter(|_| wanted != LOCK_UN) else { return Ok(0) };
-    let holder = k.files.iter().find(|(_, other)| {
-        other.inode == Some(inode) && other.lock != 0 && (other.lock | wanted) & LOCK_EX != 0
-    });
-    match holder {
-        None => k.files[file].lock = wanted,
-        Some(_) if operation & LOCK_NB != 0 => return Err(Errno::EAGAIN),
-        Some((holder, _)) => {
-            k.watch(holder, UNLOCKED);
-            return Err(k.block(NEVER, Errno::RESTARTABLE));
-        }
-    }
-    Ok(0)
+    // As on Linux, a lock that cannot be changed at once is given up.
+    Lock { kind: F_UNLCK, ..wanted }.set()?;
+    ensure(operation & LOCK_NB == 0, Errno::EAGAIN)?;
+    Err(task.wait_on_queue((&WAITERS, ticket), None, NEVER, Stop::RESTARTABLE))
 }
 
 /// `struct flock`.
@@ -41,63 +45,69 @@ struct Request {
     pid: i64,
 }
 
-pub fn record_lock(k: &mut Kernel, file: FileId, command: u32, address: usize) -> Result {
-    let request: Request = k.read(address)?;
-    let owner = if command >= F_OFD_GETLK { Owner::File(file) } else { Owner::Process(k.current_process) };
+/// The commands of `fcntl` that test and set locks.
+pub fn record_lock(task: &mut Task, file: &OpenFile, command: u32, address: usize) -> Outcome<()> {
+    let request: Request = task.read(address)?;
+    let owner =
+        if command >= F_OFD_GETLK { Owner::File(number_of(file)) } else { Owner::Process(task.process.pid) };
     ensure(command < F_OFD_GETLK || request.pid as i32 == 0, Errno::EINVAL)?;
-    let wanted = decode(k, file, owner, &request)?;
-    let conflict = k.conflicting_lock(wanted);
+    let wanted = decode(file, owner, &request)?;
     if matches!(command, F_GETLK | F_OFD_GETLK) {
         ensure(wanted.kind != F_UNLCK, Errno::EINVAL)?;
-        let answer = conflict.map_or(Request { kind: F_UNLCK as u16, ..request }, |held| encode(k, held));
-        return k.write(address, answer).map(|()| 0);
+        task.write(address, wanted.conflict().map_or(Request { kind: F_UNLCK as u16, ..request }, encode))?;
+        return Ok(());
     }
-    ensure(wanted.kind != F_RDLCK || k.files[file].is_readable(), Errno::EBADF)?;
-    ensure(wanted.kind != F_WRLCK || k.files[file].is_writable(), Errno::EBADF)?;
-    if let Some(held) = conflict {
-        ensure(matches!(command, F_SETLKW | F_OFD_SETLKW), Errno::EAGAIN)?;
-        if let (Owner::Process(holder), F_SETLKW) = (held.owner, command) {
-            ensure(!waits_for_caller(k, holder), Errno::EDEADLK)?;
-            k.thread().call.awaited = Some(Awaited::LockOf(holder));
+    ensure(wanted.kind != F_RDLCK || file.is_readable(), Errno::EBADF)?;
+    ensure(wanted.kind != F_WRLCK || file.is_writable(), Errno::EBADF)?;
+    let ticket = WAITERS.ticket();
+    let Some(held) = wanted.set()? else { return Ok(()) };
+    ensure(matches!(command, F_SETLKW | F_OFD_SETLKW), Errno::EAGAIN)?;
+    let awaited = match (held.owner, command) {
+        (Owner::Process(holder), F_SETLKW) if PROCESSES => {
+            ensure(!waits_for(holder, task.process.pid), Errno::EDEADLK)?;
+            Some(Awaited::LockOf(holder))
         }
-        return Err(k.sleep(NEVER, Errno::RESTARTABLE));
-    }
-    k.set_record_lock(wanted);
-    Ok(0)
+        _ => None,
+    };
+    Err(task.wait_on_queue((&WAITERS, ticket), awaited, NEVER, Stop::RESTARTABLE))
 }
 
 /// Like Linux, it follows a chain of waiters only so far.
-fn waits_for_caller(k: &Kernel, holder: ProcessId) -> bool {
-    let awaited_by = |&process: &ProcessId| {
-        let threads = k.processes.get(process)?.threads.iter().map(|&thread| &k.threads[thread]);
-        threads.filter(|thread| thread.state == State::Blocked).find_map(|thread| match thread.call.awaited {
-            Some(Awaited::LockOf(other)) => Some(other),
-            _ => None,
-        })
+fn waits_for(holder: Pid, caller: Pid) -> bool {
+    let awaited_by = |&pid: &Pid| {
+        // A thread that has been woken may be about to get its lock.
+        let mut blocked = threads().filter(|thread| thread.process.pid == pid && !thread.waker.is_woken());
+        blocked.find_map(
+            |thread| if let Some(Awaited::LockOf(it)) = *thread.awaited.lock() { Some(it) } else { None },
+        )
     };
-    core::iter::successors(Some(holder), awaited_by).take(10).any(|process| process == k.current_process)
+    core::iter::successors(Some(holder), awaited_by).take(10).any(|pid| pid == caller)
 }
 
-fn decode(k: &Kernel, file: FileId, owner: Owner, request: &Request) -> Result<RecordLock> {
-    let inode =
-        k.files[file].regular().filter(|_| u32::from(request.kind) <= F_UNLCK).ok_or(Errno::EINVAL)?;
-    let base = *[0, k.files[file].position, k.fs.stat(inode)?.size]
-        .get(usize::from(request.whence))
-        .ok_or(Errno::EINVAL)?;
-    let from = request.start.checked_add(base as i64).ok_or(Errno::EOVERFLOW)?;
+fn decode(file: &OpenFile, owner: Owner, request: &Request) -> Result<Lock> {
+    let node = file.regular().filter(|_| u32::from(request.kind) <= F_UNLCK).ok_or(Errno::EINVAL)?;
+    let base = match u32::from(request.whence) {
+        SEEK_SET => 0,
+        SEEK_CUR => *file.position.lock(),
+        SEEK_END => node.size(),
+        _ => return Err(Errno::EINVAL),
+    };
+    let from = request.start.checked_add(base.cast_signed()).ok_or(Errno::EOVERFLOW)?;
     let to = if request.len == 0 { i64::MAX } else { from.saturating_add(request.len) };
     ensure(from >= 0 && to >= 0, Errno::EINVAL)?;
-    Ok(RecordLock {
-        inode,
-        owner,
-        start: from.min(to) as u64,
-        end: from.max(to) as u64,
-        kind: request.kind.into(),
-    })
+    let (start, end) = (from.min(to).cast_unsigned(), from.max(to).cast_unsigned());
+    Ok(Lock { file: node.key(), owner, start, end, kind: request.kind.into() })
 }
 
-fn encode(k: &Kernel, lock: RecordLock) -> Request {
-    let pid = if let Owner::Process(id) = lock.owner { k.processes[id].pid.into() } else { -1 };
-    let len = if lock.end == i64::MAX as u64 { 0 } else { lock.end - lock.start };
-    Request { kind: lock.kind as u16, whence: 0, padding: 0, start: lock.start as i64, len: len as i64, pid }
+fn encode(lock: Lock) -> Request {
+    let pid = if let Owner::Process(pid) = lock.owner { pid.0.into() } else { -1 };
+    let len = if lock.end == END { 0 } else { lock.end - lock.start };
+    Request {
+        kind: lock.kind as u16,
+        whence: 0,
+        padding: 0,
+        start: lock.start.cast_signed(),
+        len: len.cast_signed(),
+        pid,
+    }
 }

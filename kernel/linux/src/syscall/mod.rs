@@ -1,5 +1,7 @@
-//! System calls. Each decodes its arguments and delegates. Calls on one subject share a file, and `table` lists them all.
+//! System calls. `table` lists them all, and decodes their arguments. A handler checks those, and delegates.
+//! Calls on one subject share a file.
 
+mod arguments;
 mod attributes;
 mod capabilities;
 mod clock;
@@ -15,94 +17,62 @@ mod inotify;
 mod io;
 mod limits;
 mod lock;
-pub mod mmap;
+mod mmap;
+#[cfg(feature = "processes")]
+mod mount;
 mod mremap;
-pub mod names;
+mod names;
 mod notifier;
 mod open;
 mod pages;
 mod poll;
 mod sched;
+mod semaphore;
 mod session;
+mod shared_memory;
 mod signal;
 #[cfg(feature = "network")]
 mod socket;
 mod splice;
 mod stat;
+mod sync;
 mod system;
 mod table;
+mod terminal;
 mod timer;
 mod trace;
 mod wait;
+mod wall_clock;
+mod xattr;
 
-use crate::{EXTENDED, Errno, Kernel};
-use unikiln_hal::Registers;
+use crate::task::Task;
+use crate::{DIAGNOSTICS, Outcome, Stop, report};
+pub use names::name;
 
-#[derive(Clone, Copy)]
-pub struct Call {
-    number: usize,
-    arguments: [usize; 6],
+/// Runs the call that the task's registers describe. They stay as they are while it waits.
+#[inline(always)]
+pub fn run(task: &mut Task) {
+    let outcome = table::dispatch(task);
+    finish(task, outcome);
 }
 
-impl Call {
-    #[inline(always)]
-    pub fn of(&Registers { rax, rdi, rsi, rdx, r10, r8, r9, .. }: &Registers) -> Self {
-        Self { number: rax, arguments: [rdi, rsi, rdx, r10, r8, r9] }
-    }
-}
-
-impl Kernel {
-    /// Runs the call that the current thread's registers describe. They stay as they are while it waits.
-    /// Returns them if the thread can go straight on.
-    #[inline(always)]
-    pub fn system_call(&mut self, call: Call) -> Option<&mut Registers> {
-        let result = table::dispatch(self, call);
-        let is_plain = !self.needs_attention & !self.thread().call.is_waiting;
-        match result {
-            Ok(value) if is_plain => {
-                let registers = &mut self.thread().registers;
-                registers.rax = value;
-                Some(registers)
-            }
-            _ => {
-                self.finish_call(call.number, result);
-                None
-            }
-        }
-    }
-
-    /// The same, off the fast path: for a call that has waited, or that may be traced.
-    #[inline(never)]
-    pub fn system_call_slowly(&mut self) {
-        let number = self.thread().registers.rax;
-        let result = match EXTENDED && self.reports.traces_calls {
-            true => self.traced_call(number, dispatch),
-            false => dispatch(self, number),
-        };
-        self.finish_call(number, result);
-    }
-
-    #[inline(always)]
-    fn finish_call(&mut self, number: usize, result: crate::Result) {
-        let thread = self.thread();
-        match result {
-            Ok(value) => thread.registers.rax = value,
-            Err(Errno::BLOCKED) => return,
-            Err(Errno::RESTARTABLE) => {
-                (thread.registers.rax, thread.signals.interrupted_call) =
-                    (Errno::EINTR.0.wrapping_neg(), Some(number));
-                self.needs_attention = true;
-            }
-            Err(error) => thread.registers.rax = error.0.wrapping_neg(),
-        }
-        if self.thread().call.is_waiting {
-            self.end_wait();
-        }
-    }
-}
-
+/// The same, off the fast path: for a call that has waited, or that may be traced.
 #[inline(never)]
-fn dispatch(k: &mut Kernel, number: usize) -> crate::Result {
-    let call = Call { number, ..Call::of(&k.thread().registers) };
-    table::dispatch(k, call)
+pub fn run_slowly(task: &mut Task) {
+    let outcome =
+        if DIAGNOSTICS && report::traces_calls() { trace::run(task) } else { table::dispatch(task) };
+    if outcome != Err(Stop::BLOCKED) {
+        task.end_wait();
+    }
+    finish(task, outcome);
+}
+
+#[inline(always)]
+fn finish(task: &mut Task, outcome: Outcome) {
+    match outcome.map_err(|stop| (stop.errno(), stop)) {
+        Ok(value) => task.registers.rax = value,
+        Err((Some(error), _)) => task.registers.rax = error.0.wrapping_neg(),
+        Err((None, Stop::RESTARTABLE)) => task.interrupt_call(),
+        Err((None, _)) => {}
+    }
 }

@@ -1,12 +1,13 @@
 //! Resizing and moving a mapping. Its pages move with it, and are never copied.
 
-use super::mmap::{may_commit, may_grow, pages};
-use crate::memory::{regions::Region, space::LOWEST_ADDRESS};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{MREMAP_FIXED, MREMAP_MAYMOVE};
+use super::mmap::pages;
+use crate::memory::{LOWEST_ADDRESS, may_commit};
+use crate::task::Task;
+use crate::{Errno, Result, errno::ensure};
+use linux_raw_sys::general::{MREMAP_FIXED, MREMAP_MAYMOVE, RLIMIT_AS};
 
 pub fn mremap(
-    k: &mut Kernel,
+    task: &Task,
     address: usize,
     old_bytes: usize,
     new_bytes: usize,
@@ -16,31 +17,32 @@ pub fn mremap(
     ensure(flags & !(MREMAP_MAYMOVE | MREMAP_FIXED) == 0 && flags != MREMAP_FIXED, Errno::EINVAL)?;
     let (old, bytes) = (pages(address, old_bytes, Errno::EINVAL)?, pages(0, new_bytes, Errno::ENOMEM)?.len());
     ensure(bytes > 0 && !old.is_empty(), Errno::EINVAL)?;
-    ensure(bytes <= old.len() || may_grow(k, bytes - old.len()), Errno::ENOMEM)?;
-    let (memory, fs) = (&mut k.spaces[k.current_space], &mut k.fs);
-    let region = memory.regions.find(address).ok_or(Errno::EFAULT)?;
+    let (mut mappings, limit) = (task.memory.lock(), task.process.limits.soft(RLIMIT_AS));
+    ensure(bytes <= old.len() || mappings.may_grow(bytes - old.len(), limit), Errno::ENOMEM)?;
+    let region = mappings.regions().find(address).ok_or(Errno::EFAULT)?;
     if bytes <= old.len() && flags & MREMAP_FIXED == 0 {
-        memory.unmap(fs, address + bytes..old.end);
-        return Ok(address);
+        return mappings.unmap(address + bytes..old.end).map(|()| address);
     }
     let kept = address..address + bytes.min(old.len());
     ensure(kept.end <= region.end, Errno::EFAULT)?;
     ensure(may_commit(bytes - kept.len()), Errno::ENOMEM)?;
-    let grown = Region { end: address + bytes, ..region.clipped(kept.clone()) };
-    ensure(grown.file.is_none_or(|file| file.offset <= (i64::MAX as usize - bytes) as u64), Errno::EINVAL)?;
+    ensure(region.offset_of(address) <= (i64::MAX as usize - bytes) as u64, Errno::EINVAL)?;
+    let mut grown = region.part(address..address + bytes);
 
     let start = if flags & MREMAP_FIXED != 0 {
         let new = pages(target, bytes, Errno::EINVAL)?;
         ensure(target >= LOWEST_ADDRESS && (new.end <= old.start || old.end <= new.start), Errno::EINVAL)?;
         target
-    } else if memory.is_free(old.end..grown.end) {
-        return memory.map(fs, grown.clipped(old.end..grown.end)).map(|()| address);
+    } else if mappings.is_free(old.end..grown.end) {
+        return mappings.map(grown.part(old.end..grown.end)).map(|()| address);
     } else {
         ensure(flags & MREMAP_MAYMOVE != 0, Errno::ENOMEM)?;
-        memory.find_gap(bytes)?
+        mappings.find_gap(bytes)?
     };
-    memory.map(fs, Region { start, end: start + bytes, ..grown })?;
-    memory.move_pages(kept, start, region.protection);
-    memory.unmap(fs, old);
+    (grown.start, grown.end) = (start, start + bytes);
+    mappings.map(grown)?;
+    mappings.move_pages(kept, start).inspect_err(|_| _ = mappings.unmap(start..start + bytes))?;
+    // With no room to split the old region, it stays mapped and empty. The data has moved all the same.
+    let _ = mappings.unmap(old);
     Ok(start)
 }

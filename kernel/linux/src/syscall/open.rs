@@ -1,125 +1,117 @@
 //! Opening files and pipes.
 
-use crate::file::pipe::{Ends, Pipe};
-use crate::file::watch::PARTNER;
-use crate::file::{FileId, Object, device::Device, terminal::is_terminal};
-use crate::proc::is_generated;
-use crate::task::scheduler::NEVER;
-use crate::{Errno, Kernel, Result, errno::ensure};
-use alloc::vec::Vec;
+use crate::file::pipe::{OPENED, Pipe, PipeEnd, Sides};
+use crate::file::{Object, OpenFile, device::Device, regular::Regular};
+use crate::sched::NEVER;
+use crate::task::{Task, wait::FileWait};
+use crate::{
+    Errno, Outcome, PROCESSES, Result, Stop, budget, errno::ensure, ids::Fd, mounts, proc, terminal,
+};
+use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::*;
-use unikiln_fs::Inode;
+use unikiln_fs::{File, Key};
+use unikiln_hal::sync::{Rank, Shared, SpinLock, Weak};
 
-pub fn openat(k: &mut Kernel, folder: i32, path: usize, mut flags: u32, mode: u32) -> Result {
-    if let Some((file, _)) = k.thread().call.file {
-        k.hold_file(file);
-        return await_partner(k, file, flags);
+/// The FIFOs that are open.
+static NAMED_PIPES: SpinLock<Vec<(Key, Weak<Pipe>)>> = SpinLock::new(Rank::Descriptors, Vec::new());
+
+pub fn openat(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32) -> Outcome {
+    if let Some(wait) = task.last_file_wait() {
+        return await_partner(task, wait.file.clone(), flags, wait.progress);
     }
-    if flags & O_PATH != 0 {
-        flags &= O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    } else {
-        flags |= O_LARGEFILE;
+    let flags = match flags & O_PATH {
+        0 => flags | O_LARGEFILE,
+        _ => flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+    };
+    let path = task.path(folder, path)?;
+    task.process.ensure_free_descriptor()?;
+    let node = path.open(flags, mode)?;
+    let object: Box<dyn Object> = match node.kind() {
+        _ if flags & O_PATH != 0 => Box::new(Regular),
+        S_IFREG if node.is_generated() => proc::open(&node),
+        S_IFREG | S_IFDIR => Box::new(Regular),
+        S_IFCHR => match node.stat().rdev {
+            number if PROCESSES && terminal::is_terminal(number) => {
+                return Ok(task
+                    .process
+                    .install(terminal::open(&task.thread, number, flags, node)?, flags)?);
+            }
+            number => Box::new(Device::with_number(number)?),
+        },
+        S_IFIFO => return open_named_pipe(task, node, flags),
+        S_IFLNK if PROCESSES => return Ok(task.process.install(reopen(&node, flags)?, flags)?),
+        _ => return Err(Errno::ENXIO.into()),
+    };
+    if flags & O_PATH == 0 {
+        node.announce(IN_OPEN);
     }
-    let (path, mode) = (k.path(folder, path)?, mode & 0o7777 & !k.process().settings.umask);
-    k.free_descriptor(0)?;
-    let before = (flags & O_CREAT != 0).then(|| k.subject_of(path.at()));
-    let inode = k.open_path(&path, flags, mode)?;
-    if let Some(file) = k.file_behind(inode) {
-        return reopen(k, file, flags);
-    }
-    let stat = k.stat(inode)?;
-    let object = match stat.kind() {
-        _ if is_generated(inode) => Ok(Object::Generated(Vec::new())),
-        _ if flags & O_PATH != 0 => Ok(Object::Regular),
-        S_IFREG | S_IFDIR => Ok(Object::Regular),
-        S_IFCHR if crate::EXTENDED && is_terminal(stat.rdev) => {
-            let file = k.open_terminal(stat.rdev, flags, inode).inspect_err(|_| k.fs.release(inode))?;
-            k.files[file].name = Some(path.into_name());
-            return k.install(file, flags, 0);
-        }
-        S_IFCHR => Device::with_number(stat.rdev).map(Object::Device),
-        S_IFIFO => return open_named_pipe(k, inode, flags),
+    Ok(task.process.install(OpenFile::new(object, flags, Some(node)), flags)?)
+}
+
+/// Opens a file that is in no filesystem, through its link in `/proc`.
+fn reopen(link: &File, flags: u32) -> Result<Shared<OpenFile>> {
+    let file = proc::file_behind(link).ok_or(Errno::ENOENT)?;
+    match (file.as_a::<Device>(), file.as_a::<PipeEnd>()) {
+        (Some(&device), _) => Ok(OpenFile::new(Box::new(device), flags, None)),
+        (_, Some(end)) => Ok(end.pipe.open(flags, None)),
         _ => Err(Errno::ENXIO),
-    };
-    let object = object.inspect_err(|_| k.fs.release(inode))?;
-    if before.is_some_and(|subject| subject.is_absent()) {
-        k.announce_creation(path.at());
-    } else if flags & O_TRUNC != 0 && stat.kind() == S_IFREG {
-        k.announce_change(inode, Some(path.at()), IN_MODIFY);
     }
-    if flags & O_TRUNC != 0 && stat.kind() == S_IFREG {
-        k.forget_file_pages(inode, 0..u64::MAX);
-    }
-    let file = k.create_file(object, flags, Some(inode));
-    k.files[file].name = Some(path.into_name());
-    k.announce_use(file, IN_OPEN);
-    k.install(file, flags, 0)
 }
 
-/// Opens a file that is not in the filesystem, through `/proc`.
-fn reopen(k: &mut Kernel, file: FileId, flags: u32) -> Result {
-    let file = match k.files[file].object {
-        Object::Device(device) => k.create_file(Object::Device(device), flags, None),
-        Object::Pipe(Ends { incoming: Some(id), .. } | Ends { outgoing: Some(id), .. }) => {
-            k.create_pipe_file(id, flags, None)
-        }
-        _ => return Err(Errno::ENXIO),
-    };
-    k.install(file, flags, 0)
-}
-
-fn open_named_pipe(k: &mut Kernel, inode: Inode, flags: u32) -> Result {
-    let existing = k.pipes.iter().find(|(_, pipe)| pipe.inode == Some(inode)).map(|(id, _)| id);
-    let mode = flags & O_ACCMODE;
-    if mode == O_WRONLY && flags & O_NONBLOCK != 0 && existing.is_none_or(|id| k.pipes[id].readers.is_empty())
-    {
-        k.fs.release(inode);
-        return Err(Errno::ENXIO);
+fn named_pipe(key: Key) -> Result<Shared<Pipe>> {
+    let mut pipes = NAMED_PIPES.lock();
+    pipes.retain(|(_, pipe)| pipe.strong_count() > 0);
+    if let Some(pipe) = pipes.iter().filter(|(known, _)| *known == key).find_map(|(_, pipe)| pipe.upgrade()) {
+        return Ok(pipe);
     }
-    let id = existing.unwrap_or_else(|| k.pipes.insert(Pipe::new(Some(inode))));
-    let file = k.create_pipe_file(id, flags, Some(inode));
-    let pipe = &k.pipes[id];
-    let (partners, opened) =
-        if mode == O_RDONLY { (&pipe.writers, pipe.opened[1]) } else { (&pipe.readers, pipe.opened[0]) };
-    let (must_wait, others) =
-        (partners.is_empty() && flags & O_NONBLOCK == 0, [&pipe.readers[..], &pipe.writers].concat());
-    k.notify_each(others, PARTNER);
-    if !must_wait {
-        return k.install(file, flags, 0);
+    let pipe = Pipe::new();
+    budget::push(&mut pipes, (key, Shared::downgrade(&pipe))).map(|()| pipe)
+}
+
+/// The ends that one opened with `flags` needs.
+fn partners(sides: Sides, flags: u32) -> usize {
+    if flags & O_ACCMODE == O_RDONLY { sides.writers } else { sides.readers }
+}
+
+fn open_named_pipe(task: &mut Task, node: File, flags: u32) -> Outcome {
+    let pipe = named_pipe(node.key())?;
+    let (open, ever_opened) = pipe.ends();
+    let is_alone = partners(open, flags) == 0 && flags & O_ACCMODE != O_RDWR;
+    ensure(!is_alone || flags & (O_ACCMODE | O_NONBLOCK) != O_WRONLY | O_NONBLOCK, Errno::ENXIO)?;
+    let file = pipe.open(flags, Some(node));
+    if is_alone && flags & O_NONBLOCK == 0 {
+        return await_partner(task, file, flags, partners(ever_opened, flags));
     }
-    k.thread().call.progress = opened;
-    await_partner(k, file, flags)
+    Ok(task.process.install(file, flags)?)
 }
 
-/// Waits for the other end of a named pipe to be opened, even if it is closed again at once. Takes the caller's hold.
-fn await_partner(k: &mut Kernel, file: FileId, flags: u32) -> Result {
-    let opened = match k.files[file].object {
-        Object::Pipe(Ends { incoming: Some(id), .. }) => k.pipes[id].opened[1],
-        Object::Pipe(Ends { outgoing: Some(id), .. }) => k.pipes[id].opened[0],
-        _ => usize::MAX,
-    };
-    if opened != k.thread().call.progress {
-        return k.install(file, flags, 0);
+/// Waits until more than `before` partners have ever opened a named pipe, even if they close it again at once.
+fn await_partner(task: &mut Task, file: Shared<OpenFile>, flags: u32, before: usize) -> Outcome {
+    let ticket = file.ticket();
+    if file.as_a::<PipeEnd>().is_none_or(|end| partners(end.pipe.ends().1, flags) != before) {
+        return Ok(task.process.install(file, flags)?);
     }
-    let error = k.wait_on_file(file, PARTNER, NEVER, Errno::RESTARTABLE);
-    k.release_file(file);
-    Err(error)
+    Err(task.wait_on_file(
+        FileWait { file, events: OPENED, progress: before },
+        ticket,
+        NEVER,
+        Stop::RESTARTABLE,
+    ))
 }
 
-pub fn memfd_create(k: &mut Kernel, name: usize, flags: u32) -> Result {
-    ensure(
-        flags & !(MFD_CLOEXEC | MFD_ALLOW_SEALING) == 0 && k.read_string(name, 250)?.len() < 250,
-        Errno::EINVAL,
-    )?;
-    let user = k.process().credentials.effective();
-    let inode = k.fs.anonymous(user, 0o777)?;
-    let file = k.create_file(Object::Regular, O_RDWR | O_LARGEFILE, Some(inode));
-    k.install(file, if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC }, 0)
+pub fn memfd_create(task: &mut Task, name: usize, flags: u32) -> Result {
+    const MAX_NAME_BYTES: usize = 249;
+    ensure(flags & !(MFD_CLOEXEC | MFD_ALLOW_SEALING) == 0, Errno::EINVAL)?;
+    let mut label = b"memfd:".to_vec();
+    ensure(task.append_string(&mut label, name, MAX_NAME_BYTES + 1)? <= MAX_NAME_BYTES, Errno::EINVAL)?;
+    let node = mounts::root().anonymous(task.process.credentials().effective(), 0o777)?;
+    node.label(label);
+    let file = OpenFile::new(Box::new(Regular), O_RDWR | O_LARGEFILE, Some(node));
+    task.process.install(file, if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
 }
 
-pub fn pipe2(k: &mut Kernel, address: usize, flags: u32) -> Result {
+pub fn pipe2(task: &mut Task, address: usize, flags: u32) -> Result<()> {
     ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
-    let pipe = k.pipes.insert(Pipe::new(None));
-    let files = [O_RDONLY, O_WRONLY].map(|mode| k.create_pipe_file(pipe, mode | flags, None));
-    k.install_pair(files, flags, address)
+    let pipe = Pipe::new();
+    task.install_pair([pipe.open(O_RDONLY | flags, None), pipe.open(O_WRONLY | flags, None)], flags, address)
 }

@@ -2,64 +2,71 @@
 
 use super::mmap::pages;
 use crate::memory::{page_start, regions::Inheritance};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::task::Task;
+use crate::{Errno, Result, errno::ensure};
 use core::ops::Range;
 use linux_raw_sys::general::*;
-use unikiln_hal::{Access, PAGE_BYTES};
+use unikiln_hal::{Access, PAGE_BYTES, smp};
 
-fn mapped(k: &mut Kernel, address: usize, bytes: usize) -> Result<Range<usize>> {
+fn mapped(task: &Task, address: usize, bytes: usize) -> Result<Range<usize>> {
     let range = pages(address, bytes, Errno::ENOMEM)?;
-    ensure(k.memory().is_mapped(range.clone()), Errno::ENOMEM).map(|()| range)
+    ensure(task.memory.lock().is_mapped(range.clone()), Errno::ENOMEM).map(|()| range)
 }
 
-pub fn madvise(k: &mut Kernel, address: usize, bytes: usize, advice: u32) -> Result {
-    let range = pages(address, bytes, Errno::EINVAL)?;
+pub fn madvise(task: &Task, address: usize, bytes: usize, advice: u32) -> Result<()> {
+    let (range, memory) = (pages(address, bytes, Errno::EINVAL)?, &task.memory);
+    let is_anonymous = || memory.lock().regions().find(address).is_none_or(|region| region.view.is_none());
     match advice {
-        MADV_DONTNEED | MADV_FREE => k.memory().discard(range),
-        MADV_POPULATE_READ => ensure(k.populate(range, Access::Read), Errno::ENOMEM)?,
-        MADV_POPULATE_WRITE => ensure(k.populate(range, Access::Write), Errno::ENOMEM)?,
+        MADV_DONTNEED | MADV_FREE => memory.lock().discard(range),
+        MADV_POPULATE_READ => memory.populate(range, Access::Read).or(Err(Errno::ENOMEM))?,
+        MADV_POPULATE_WRITE => memory.populate(range, Access::Write).or(Err(Errno::ENOMEM))?,
         // Hints. Large pages follow from how memory is written, and there are no core dumps.
         MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED | MADV_COLD | MADV_PAGEOUT => {}
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP => {}
-        MADV_DONTFORK => inherit(k, range, Inheritance::Omitted),
-        MADV_WIPEONFORK if k.memory().regions.find(address).is_none_or(|region| region.file.is_none()) => {
-            inherit(k, range, Inheritance::Zeroed)
-        }
-        MADV_DOFORK | MADV_KEEPONFORK => inherit(k, range, Inheritance::Copied),
+        MADV_DONTFORK => memory.lock().set_inheritance(range, Inheritance::Omitted)?,
+        MADV_WIPEONFORK if is_anonymous() => memory.lock().set_inheritance(range, Inheritance::Zeroed)?,
+        MADV_DOFORK | MADV_KEEPONFORK => memory.lock().set_inheritance(range, Inheritance::Copied)?,
         _ => return Err(Errno::EINVAL),
     }
-    mapped(k, address, bytes).map(|_| 0)
+    mapped(task, address, bytes).map(drop)
 }
 
-fn inherit(k: &mut Kernel, range: Range<usize>, inheritance: Inheritance) {
-    k.spaces[k.current_space].set_inheritance(&mut k.fs, range, inheritance);
-}
-
-pub fn mincore(k: &mut Kernel, address: usize, bytes: usize, answers: usize) -> Result {
-    for (index, page) in mapped(k, address, bytes)?.step_by(PAGE_BYTES).enumerate() {
-        let is_resident = k.memory().is_resident(page);
-        k.write(answers.wrapping_add(index), u8::from(is_resident))?;
+pub fn mincore(task: &mut Task, address: usize, bytes: usize, answers: usize) -> Result<()> {
+    for (index, page) in mapped(task, address, bytes)?.step_by(PAGE_BYTES).enumerate() {
+        let is_resident = task.memory.lock().is_resident(page);
+        task.write(answers.wrapping_add(index), u8::from(is_resident))?;
     }
-    Ok(0)
+    Ok(())
 }
 
 /// A shared mapping is the file's own pages, so there is nothing to write back.
-pub fn msync(k: &mut Kernel, address: usize, bytes: usize, flags: u32) -> Result {
+pub fn msync(task: &Task, address: usize, bytes: usize, flags: u32) -> Result<()> {
     ensure(matches!(flags & !MS_INVALIDATE, 0 | MS_ASYNC | MS_SYNC), Errno::EINVAL)?;
-    mapped(k, address, bytes).map(|_| 0)
+    let mut range = mapped(task, address, bytes)?;
+    while crate::VOLUMES && flags & MS_SYNC != 0 {
+        let next = task.memory.lock().regions().first_in(range.clone()).cloned();
+        let Some(region) = next else { break };
+        let bytes =
+            region.offset_of(range.start.max(region.start))..region.offset_of(range.end.min(region.end));
+        if let Some(view) = region.view.as_ref().filter(|_| region.is_shared()) {
+            view.file.sync_range(bytes, unikiln_fs::Durability::Data)?;
+        }
+        range.start = region.end;
+    }
+    Ok(())
 }
 
 /// With no swap, a page never leaves memory.
-pub fn mlock(k: &mut Kernel, address: usize, bytes: usize) -> Result {
-    mapped(k, page_start(address), bytes.saturating_add(address % PAGE_BYTES)).map(|_| 0)
+pub fn mlock(task: &Task, address: usize, bytes: usize) -> Result<()> {
+    mapped(task, page_start(address), bytes.saturating_add(address % PAGE_BYTES)).map(drop)
 }
 
-/// Entering the kernel is a barrier.
-pub fn membarrier(k: &mut Kernel, command: u32) -> Result {
-    k.spaces.iter().for_each(|(_, space)| space.stop_users());
+pub fn membarrier(command: u32) -> Result<u32> {
     const COMMANDS: u32 = 0x7f;
-    match command {
-        0 => Ok(COMMANDS as usize),
-        _ => ensure(command.is_power_of_two() && command & COMMANDS != 0, Errno::EINVAL).map(|()| 0),
+    if command == 0 {
+        return Ok(COMMANDS);
     }
+    ensure(command.is_power_of_two() && command & COMMANDS != 0, Errno::EINVAL)?;
+    smp::synchronize();
+    Ok(0)
 }

@@ -1,51 +1,63 @@
 //! Scheduling. There is one policy.
 
-use crate::task::scheduler::SLICE_NANOSECONDS;
+use crate::process::{Process, find_process, find_thread};
+use crate::sched::{CpuSet, NEVER, SLICE_NANOSECONDS, alarms, cpu, run_queue};
+use crate::task::Task;
 use crate::time::Unit;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::{Errno, Result, errno::ensure, ids::Pid};
 use linux_raw_sys::general::*;
+use unikiln_hal::{smp, sync::Shared};
 
 #[inline]
-pub fn sched_yield(k: &mut Kernel) -> Result {
-    k.yield_now();
-    Ok(0)
+pub fn sched_yield() {
+    if run_queue::is_contended() || alarms::next() != NEVER {
+        cpu::reschedule();
+    }
 }
 
-pub fn get_affinity(k: &mut Kernel, tid: i32, bytes: usize, address: usize) -> Result {
+pub fn getcpu(task: &mut Task, cpu_at: usize, node_at: usize) -> Result<()> {
+    task.write_optional(cpu_at, smp::current_cpu() as u32)?;
+    task.write_optional(node_at, 0_u32)
+}
+
+pub fn get_affinity(task: &mut Task, tid: Pid, bytes: usize, address: usize) -> Result {
     ensure(bytes > 0 && bytes.is_multiple_of(8), Errno::EINVAL)?;
-    let cpus = k.threads[k.find_thread(tid)?].affinity;
-    k.write(address, u64::from(cpus)).map(|()| 8)
+    task.write(address, u64::from(find_thread(tid)?.waker.affinity().0)).map(|()| 8)
 }
 
-pub fn set_affinity(k: &mut Kernel, tid: i32, bytes: usize, address: usize) -> Result {
-    let (thread, mut mask) = (k.find_thread(tid)?, [0; 4]);
-    k.read_bytes(address, &mut mask[..bytes.min(4)])?;
-    let cpus = u32::from_le_bytes(mask) & crate::task::all_cpus();
-    ensure(cpus != 0, Errno::EINVAL)?;
-    k.threads[thread].affinity = cpus;
-    k.reschedule();
-    Ok(0)
+pub fn set_affinity(task: &mut Task, tid: Pid, bytes: usize, address: usize) -> Result<()> {
+    let (thread, mut mask) = (find_thread(tid)?, [0; 4]);
+    task.read_bytes(address, &mut mask[..bytes.min(4)])?;
+    let cpus = u32::from_le_bytes(mask) & CpuSet::all().0;
+    ensure(cpus != 0, Errno::EINVAL).map(|()| thread.waker.set_affinity(CpuSet(cpus)))
 }
 
 /// Process 1 is the kernel's own part, and programs ask about it as their parent.
-pub fn get_policy(k: &mut Kernel, tid: i32) -> Result {
-    ensure(tid >= 0, Errno::EINVAL)?;
-    ensure(tid == 1 || k.find_thread(tid).is_ok(), Errno::ESRCH).map(|()| SCHED_NORMAL as usize)
+pub fn get_policy(tid: Pid) -> Result<u32> {
+    ensure(!tid.is_negative(), Errno::EINVAL)?;
+    ensure(tid == Pid::INIT || find_thread(tid).is_ok(), Errno::ESRCH).map(|()| SCHED_NORMAL)
 }
 
-pub fn get_interval(k: &mut Kernel, tid: i32, address: usize) -> Result {
-    get_policy(k, tid)?;
-    k.write(address, Unit::Nanoseconds.encode(SLICE_NANOSECONDS)).map(|()| 0)
+pub fn get_parameters(task: &mut Task, tid: Pid, address: usize) -> Result<()> {
+    ensure(address != 0, Errno::EINVAL)?;
+    get_policy(tid)?;
+    task.write(address, 0_i32)
 }
 
-pub fn set_policy(k: &mut Kernel, tid: i32, policy: u32, parameters: usize) -> Result {
-    k.find_thread(tid)?;
-    let (priority, highest) = (k.read::<u32>(parameters)? as usize, priority_limit(policy, 99)?);
+pub fn get_interval(task: &mut Task, tid: Pid, address: usize) -> Result<()> {
+    get_policy(tid)?;
+    task.write(address, Unit::Nanoseconds.encode(SLICE_NANOSECONDS))
+}
+
+pub fn set_policy(task: &mut Task, tid: Pid, policy: u32, parameters: usize) -> Result<()> {
+    ensure(parameters != 0, Errno::EINVAL)?;
+    get_policy(tid)?;
+    let (priority, highest) = (task.read::<u32>(parameters)?, priority_limit(policy, 99)?);
     ensure((highest.min(1)..=highest).contains(&priority), Errno::EINVAL)?;
-    ensure(policy == SCHED_NORMAL, Errno::EPERM).map(|()| 0)
+    ensure(policy == SCHED_NORMAL, Errno::EPERM)
 }
 
-pub fn priority_limit(policy: u32, for_realtime: usize) -> Result {
+pub fn priority_limit(policy: u32, for_realtime: u32) -> Result<u32> {
     match policy {
         SCHED_FIFO | SCHED_RR => Ok(for_realtime),
         SCHED_NORMAL | SCHED_BATCH | SCHED_IDLE | SCHED_DEADLINE => Ok(0),
@@ -53,20 +65,19 @@ pub fn priority_limit(policy: u32, for_realtime: usize) -> Result {
     }
 }
 
-fn nice(k: &mut Kernel, kind: u32, id: i32) -> Result<&mut i32> {
+fn prioritised(kind: u32, id: Pid) -> Result<Shared<Process>> {
     ensure(kind <= PRIO_USER, Errno::EINVAL)?;
-    let process = k.find_process(if kind == PRIO_USER { 0 } else { id })?;
-    Ok(&mut k.processes[process].settings.nice)
+    find_process(if kind == PRIO_USER { Pid::ZERO } else { id })
 }
 
-pub fn getpriority(k: &mut Kernel, kind: u32, id: i32) -> Result {
-    Ok((20 - *nice(k, kind, id)?) as usize)
+/// The call gives 20 less the nice value, so that it is never negative.
+pub fn getpriority(kind: u32, id: Pid) -> Result<u32> {
+    Ok(20_u32.wrapping_sub(prioritised(kind, id)?.nice.load()))
 }
 
-pub fn setpriority(k: &mut Kernel, kind: u32, id: i32, value: i32) -> Result {
-    let may_raise = k.process().credentials.can(CAP_SYS_NICE);
-    let nice = nice(k, kind, id)?;
-    ensure(may_raise || value >= *nice, Errno::EACCES)?;
-    *nice = value.clamp(-20, 19);
-    Ok(0)
+pub fn setpriority(task: &Task, kind: u32, id: Pid, value: i32) -> Result<()> {
+    let nice = &prioritised(kind, id)?.nice;
+    ensure(task.process.can(CAP_SYS_NICE) || value >= nice.load().cast_signed(), Errno::EACCES)?;
+    nice.store(value.clamp(-20, 19).cast_unsigned());
+    Ok(())
 }

@@ -1,93 +1,95 @@
 //! Handling, blocking, awaiting and sending signals.
 
-use crate::signal::{Action, AlternateStack, Info, MAX_SIGNAL, Set, Target, UNBLOCKABLE, bit};
-use crate::task::{scheduler::NEVER, wait::has_passed};
+use crate::process::{PidFd, Target, find_process, find_thread, processes};
+use crate::sched::{NEVER, cpu, has_passed};
+use crate::signal::{Action, AlternateStack, Info, MAX_SIGNAL, Set, UNBLOCKABLE, bit};
+use crate::task::Task;
 use crate::time::Unit;
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd, ids::Pid};
 use linux_raw_sys::general::*;
 
 fn check_size(set_bytes: usize) -> Result<()> {
     ensure(set_bytes == size_of::<Set>(), Errno::EINVAL)
 }
 
-pub fn sigaction(k: &mut Kernel, signal: u32, new_at: usize, old_at: usize, set_bytes: usize) -> Result {
+pub fn sigaction(task: &mut Task, signal: u32, new_at: usize, old_at: usize, set_bytes: usize) -> Result<()> {
     check_size(set_bytes)?;
     ensure((1..=MAX_SIGNAL).contains(&signal), Errno::EINVAL)?;
-    let old = *k.process().signals.action(signal);
-    if let Some(new) = k.read_optional::<Action>(new_at)? {
-        ensure(bit(signal) & UNBLOCKABLE == 0, Errno::EINVAL)?;
-        *k.process().signals.action(signal) = Action { mask: new.mask & !UNBLOCKABLE, ..new };
-        if new.ignores(signal) {
-            k.discard_signals(k.current_process, bit(signal));
-        }
-    }
-    k.write_optional(old_at, old).map(|()| 0)
+    let old = match task.read_optional::<Action>(new_at)? {
+        Some(_) if bit(signal) & UNBLOCKABLE != 0 => return Err(Errno::EINVAL),
+        Some(new) => task.process.set_action(signal, Action { mask: new.mask & !UNBLOCKABLE, ..new }),
+        None => task.process.action(signal),
+    };
+    task.write_optional(old_at, old)
 }
 
-pub fn sigprocmask(k: &mut Kernel, how: u32, new_at: usize, old_at: usize, set_bytes: usize) -> Result {
+pub fn sigprocmask(task: &mut Task, how: u32, new_at: usize, old_at: usize, set_bytes: usize) -> Result<()> {
     check_size(set_bytes)?;
-    let old = k.thread().signals.blocked;
-    if let Some(set) = k.read_optional::<Set>(new_at)? {
-        k.set_signal_mask(*[old | set, old & !set, set].get(how as usize).ok_or(Errno::EINVAL)?);
+    let old = task.thread.blocked();
+    if let Some(set) = task.read_optional::<Set>(new_at)? {
+        task.thread.set_blocked(*[old | set, old & !set, set].get(how as usize).ok_or(Errno::EINVAL)?);
     }
-    k.write_optional(old_at, old).map(|()| 0)
+    task.write_optional(old_at, old)
 }
 
-pub fn sigpending(k: &mut Kernel, address: usize, set_bytes: usize) -> Result {
+pub fn sigpending(task: &mut Task, address: usize, set_bytes: usize) -> Result<()> {
     check_size(set_bytes)?;
-    let set = k.pending_signals() & k.thread().signals.blocked;
-    k.write(address, set).map(|()| 0)
+    task.write(address, task.thread.pending_signals() & task.thread.blocked())
 }
 
-pub fn sigreturn(k: &mut Kernel) -> Result {
-    match k.pop_signal_frame() {
+pub fn sigreturn(task: &mut Task) -> usize {
+    match task.pop_signal_frame() {
         // Linux ignores a stack that it cannot restore.
-        Ok(stack) => drop(set_stack(k, stack)),
-        Err(_) => k.raise_fault(Info::fault(SIGSEGV, SI_KERNEL, 0)),
+        Ok(stack) => _ = set_stack(task, stack),
+        Err(_) => task.raise_fault(Info::fault(SIGSEGV, SI_KERNEL, 0)),
     }
-    Ok(k.thread().registers.rax)
+    task.registers.rax
 }
 
-pub fn pause(k: &mut Kernel) -> Result {
-    Err(k.block(NEVER, Errno::EINTR))
+pub fn pause(task: &mut Task) -> Stop {
+    task.sleep(NEVER, Stop::INTERRUPTED)
 }
 
 pub fn sigtimedwait(
-    k: &mut Kernel,
+    task: &mut Task,
     set_at: usize,
     info_at: usize,
     timeout_at: usize,
     set_bytes: usize,
-) -> Result {
-    k.thread().signals.awaited = 0;
+) -> Outcome<u32> {
+    task.thread.awaited_signals.store(0);
     check_size(set_bytes)?;
     let (set, timeout) =
-        (k.read::<Set>(set_at)? & !UNBLOCKABLE, k.read_timeout(timeout_at, Unit::Nanoseconds)?);
-    if let Some(info) = k.take_signal(set) {
-        return k.write_optional(info_at, info.padded()).map(|()| info.signal as usize);
+        (task.read::<Set>(set_at)? & !UNBLOCKABLE, task.read_timeout(timeout_at, Unit::Nanoseconds)?);
+    // A sender that comes after this wakes the thread, and one that came before has left its signal pending.
+    task.thread.awaited_signals.swap(set);
+    let (info, deadline) = (task.thread.take_signal(set), task.deadline_after(timeout));
+    let stop = if info.is_some() || has_passed(deadline) {
+        Stop::WOULD_BLOCK
+    } else {
+        task.sleep(deadline, Stop::INTERRUPTED)
+    };
+    if stop != Stop::BLOCKED {
+        task.thread.awaited_signals.swap(0);
+        // It may have been chosen for another signal, which it now leaves.
+        task.process.hand_over_signals();
     }
-    let deadline = k.deadline_after(timeout);
-    ensure(!has_passed(deadline), Errno::EAGAIN)?;
-    let error = k.block(deadline, Errno::EINTR);
-    if error == Errno::BLOCKED {
-        k.thread().signals.awaited = set;
-    }
-    Err(error)
+    let info = info.ok_or(stop)?;
+    task.write_optional(info_at, info.padded())?;
+    Ok(info.signal)
 }
 
-pub fn sigaltstack(k: &mut Kernel, new_at: usize, old_at: usize) -> Result {
-    let thread = k.thread();
-    let old = thread.signals.stack.seen_from(thread.registers.rsp);
-    if let Some(new) = k.read_optional(new_at)? {
-        set_stack(k, new)?;
+pub fn sigaltstack(task: &mut Task, new_at: usize, old_at: usize) -> Result<()> {
+    let old = task.signals.stack.seen_from(task.registers.rsp);
+    if let Some(new) = task.read_optional(new_at)? {
+        set_stack(task, new)?;
     }
-    k.write_optional(old_at, old).map(|()| 0)
+    task.write_optional(old_at, old)
 }
 
-fn set_stack(k: &mut Kernel, new: AlternateStack) -> Result<()> {
-    let thread = k.thread();
-    ensure(!thread.signals.stack.contains(thread.registers.rsp), Errno::EPERM)?;
-    thread.signals.stack = match new.flags & !SS_AUTODISARM {
+fn set_stack(task: &mut Task, new: AlternateStack) -> Result<()> {
+    ensure(!task.signals.stack.contains(task.registers.rsp), Errno::EPERM)?;
+    task.signals.stack = match new.flags & !SS_AUTODISARM {
         SS_DISABLE => AlternateStack::default(),
         0 | SS_ONSTACK if new.bytes < MINSIGSTKSZ as usize => return Err(Errno::ENOMEM),
         0 | SS_ONSTACK => AlternateStack { padding: 0, ..new },
@@ -96,43 +98,59 @@ fn set_stack(k: &mut Kernel, new: AlternateStack) -> Result<()> {
     Ok(())
 }
 
-/// `pid` is a process, or else 0 for the caller's group, -1 for all others, or a group's negative.
-pub fn kill(k: &mut Kernel, pid: i32, signal: u32, info_at: Option<usize>) -> Result {
-    if pid == 1 {
+/// `whom` is a process, or else 0 for the caller's group, -1 for all others, or a group's negative.
+pub fn kill(task: &mut Task, whom: i32, signal: u32, info_at: Option<usize>) -> Result<()> {
+    let (id, own) = (Pid(whom.unsigned_abs()), task.process.pid);
+    if whom == 1 {
         // The kernel stands in for init, which ignores every signal.
         ensure(signal <= MAX_SIGNAL, Errno::EINVAL)?;
-        return ensure(k.process().credentials.can(CAP_KILL), Errno::EPERM).map(|()| 0);
+        return ensure(task.process.can(CAP_KILL), Errno::EPERM);
     }
-    if pid > 0 {
-        return send(k, Target::Process(k.find_process(pid)?), signal, SI_USER as i32, info_at);
+    if whom > 0 {
+        return send(task, Target::Process(find_process(id)?), signal, SI_USER as i32, info_at);
     }
-    let group = if pid == 0 { k.process().settings.group } else { pid.unsigned_abs() };
-    let chosen = k.processes.iter().filter(|&(id, process)| {
-        if pid == -1 { id != k.current_process } else { process.settings.group == group }
-    });
-    let mut result = Err(Errno::ESRCH);
-    for id in chosen.map(|(id, _)| id).collect::<alloc::vec::Vec<_>>() {
-        let sent = send(k, Target::Process(id), signal, SI_USER as i32, info_at);
-        result = result.or(sent);
+    let (group, mut result) = (if whom == 0 { task.process.group.get() } else { id }, Err(Errno::ESRCH));
+    for process in processes().filter(|it| if whom == -1 { it.pid != own } else { it.group.get() == group }) {
+        result = result.or(send(task, Target::Process(process), signal, SI_USER as i32, info_at));
+        // A stop is put off until now, and there is no room to put off any number of them.
+        cpu::run_deferred();
     }
     result
 }
 
-pub fn tgkill(k: &mut Kernel, pid: Option<i32>, tid: i32, signal: u32, info_at: Option<usize>) -> Result {
-    ensure(tid > 0 && pid.is_none_or(|pid| pid > 0), Errno::EINVAL)?;
-    let thread = k.find_thread(tid)?;
-    ensure(pid.is_none_or(|pid| k.processes[k.threads[thread].process].pid == pid as u32), Errno::ESRCH)?;
-    send(k, Target::Thread(thread), signal, SI_TKILL, info_at)
+pub fn tgkill(
+    task: &mut Task,
+    pid: Option<Pid>,
+    tid: Pid,
+    signal: u32,
+    info_at: Option<usize>,
+) -> Result<()> {
+    let is_valid = |id: Pid| id != Pid::ZERO && !id.is_negative();
+    ensure(is_valid(tid) && pid.is_none_or(is_valid), Errno::EINVAL)?;
+    let thread = find_thread(tid)?;
+    ensure(pid.is_none_or(|pid| thread.process.pid == pid), Errno::ESRCH)?;
+    send(task, Target::Thread(thread), signal, SI_TKILL, info_at)
 }
 
-fn send(k: &mut Kernel, target: Target, signal: u32, code: i32, info_at: Option<usize>) -> Result {
+pub fn pidfd_send_signal(task: &mut Task, fd: Fd, signal: u32, info_at: usize, flags: u32) -> Result<()> {
+    ensure(flags == 0, Errno::EINVAL)?;
+    let process = task.file(fd)?.as_a::<PidFd>().ok_or(Errno::EBADF)?.0.clone();
+    // Its id may belong to another by now.
+    ensure(find_process(process.pid).is_ok_and(|found| core::ptr::eq(&*found, &*process)), Errno::ESRCH)?;
+    send(task, Target::Process(process), signal, SI_USER as i32, (info_at != 0).then_some(info_at))
+}
+
+fn send(task: &mut Task, target: Target, signal: u32, code: i32, info_at: Option<usize>) -> Result<()> {
     ensure(signal <= MAX_SIGNAL, Errno::EINVAL)?;
-    let (own, other) = (&k.processes[k.current_process], &k.processes[k.process_of(target)]);
-    let continues_session = signal == SIGCONT && own.settings.session == other.settings.session;
-    ensure(own.credentials.may_signal(&other.credentials) || continues_session, Errno::EPERM)?;
+    let (own, other) = (&task.process, target.process());
+    let continues_session = signal == SIGCONT && own.session.get() == other.session.get();
+    ensure(own.credentials().may_signal(&other.credentials()) || continues_session, Errno::EPERM)?;
+    let is_to_self = own.pid == other.pid;
     let info = match info_at {
-        Some(address) => Info { signal, ..k.read(address)? },
-        None => k.own_signal(signal, code),
+        Some(address) => Info { signal, ..task.read(address)? },
+        None => own.own_signal(signal, code),
     };
-    if signal == 0 { Ok(0) } else { k.send_signal(target, info).map(|()| 0) }
+    // Nobody may pose as the kernel, or as `kill`, to another process.
+    ensure(info_at.is_none() || is_to_self || info.code < 0 && info.code != SI_TKILL, Errno::EPERM)?;
+    if signal == 0 { Ok(()) } else { target.send(info) }
 }

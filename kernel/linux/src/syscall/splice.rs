@@ -1,91 +1,150 @@
-//! Copying from one file to another, through a buffer of the kernel's. Nothing leaves the source until it has been written.
+//! Copying from one file to another inside the kernel. What leaves the source is never lost: a file is only looked at,
+//! a pipe takes back what could not be written, and a socket is read only into a pipe that has room.
 
-use crate::buffers::Buffers;
-use crate::file::watch::{IN, OUT};
-use crate::file::{FileId, Object, io::Message, pipe::Ends};
-use crate::{Errno, Kernel, Result, errno::ensure};
-use linux_raw_sys::general::{O_APPEND, SPLICE_F_NONBLOCK};
-use linux_raw_sys::net::{MSG_DONTWAIT, MSG_PEEK};
+use crate::file::buffers::{Buffers, MAX_TRANSFER_BYTES};
+use crate::file::{Message, OpenFile, pipe::PipeEnd};
+use crate::sched::{IN, OUT};
+use crate::task::{Task, transfer::Stalled};
+use crate::{Errno, Outcome, Result, Stop, budget, errno::ensure, ids::Fd};
+use alloc::vec::Vec;
+use linux_raw_sys::general::{O_APPEND, POLLERR, SPLICE_F_NONBLOCK};
+use linux_raw_sys::net::MSG_DONTWAIT;
+use unikiln_hal::PAGE_BYTES;
+use unikiln_hal::sync::Shared;
 
 const MAX_STEP_BYTES: usize = 64 << 10;
 
 /// A descriptor, and the address of the position to use in place of its own, or 0.
-pub type Side = (i32, usize);
+pub type Side = (Fd, usize);
 
-pub fn copy_file_range(k: &mut Kernel, from: Side, to: Side, mut count: usize, flags: u32) -> Result {
-    let files = [k.file(from.0)?, k.file(to.0)?];
-    ensure(k.files[files[1]].flags & O_APPEND == 0, Errno::EBADF)?;
-    ensure(flags == 0 && files.iter().all(|&file| k.files[file].regular().is_some()), Errno::EINVAL)?;
-    if let [Some(source), Some(target)] = files.map(|file| k.files[file].inode)
-        && source == target
-    {
-        let start = k.read_optional(from.1)?.unwrap_or(k.files[files[0]].position);
-        let distance = start.abs_diff(k.read_optional(to.1)?.unwrap_or(k.files[files[1]].position));
-        count = count.min(k.fs.stat(source)?.size.saturating_sub(start) as usize);
-        ensure(distance >= count as u64, Errno::EINVAL)?;
+fn read_position(task: &mut Task, file: &OpenFile, address: usize) -> Result<u64> {
+    let position = task.read_optional(address)?.unwrap_or_else(|| *file.position.lock());
+    ensure(position.cast_signed() >= 0, Errno::EINVAL).map(|()| position)
+}
+
+fn write_position(task: &mut Task, file: &OpenFile, address: usize, position: u64) -> Result<()> {
+    if address == 0 {
+        *file.position.lock() = position;
+    }
+    task.write_optional(address, position)
+}
+
+/// The source's position moves with each piece, so a call that blocks goes on from there.
+pub fn sendfile(task: &mut Task, to: Fd, from: Fd, position_at: usize, count: usize) -> Outcome {
+    let (to, from) = (task.file_to_wait_on(to)?, task.file(from)?);
+    ensure(from.is_readable() && to.is_writable(), Errno::EBADF)?;
+    let source =
+        from.regular().filter(|it| !it.is_folder() && !to.has_flag(O_APPEND)).ok_or(Errno::EINVAL)?;
+    let (mut position, size) = (read_position(task, &from, position_at)?, source.size());
+    let (mut done, ticket, mut result, mut copy) = (task.progress(), to.ticket(), Ok(()), Vec::new());
+    let count = count.min(MAX_TRANSFER_BYTES);
+    while result.is_ok() && done < count && position < size {
+        let wanted = (count - done).min((size - position) as usize);
+        let unchanged = source.in_image(position);
+        let mut moved = to.object().lend(&unchanged[..wanted.min(unchanged.len())]);
+        if moved == 0 {
+            let len = wanted.min(PAGE_BYTES - position as usize % PAGE_BYTES);
+            let mut piece = Buffers::kernel(match unchanged.get(..len) {
+                Some(bytes) => bytes,
+                None => {
+                    copy.resize(len, 0);
+                    // Another thread may have cut the file short.
+                    let read @ 1.. = source.read(position, &mut copy)? else { break };
+                    &copy[..read]
+                }
+            });
+            moved = piece.len();
+            result = task.write_all_that_fits(&to, &mut piece, &mut Message::default());
+            moved -= piece.len();
+        }
+        (done, position) = (done + moved, position + moved as u64);
+    }
+    write_position(task, &from, position_at, position)?;
+    let Err(stop) = result else { return Ok(done) };
+    task.wait_or_finish(Stalled { file: &to, events: OUT, ticket, flags: 0, done }, stop)
+}
+
+pub fn copy_file_range(task: &mut Task, from: Side, to: Side, mut count: usize, flags: u32) -> Outcome {
+    let files = [task.file(from.0)?, task.file(to.0)?];
+    ensure(!files[1].has_flag(O_APPEND), Errno::EBADF)?;
+    let (Some(source), Some(target), 0) = (files[0].regular(), files[1].regular(), flags) else {
+        return Err(Errno::EINVAL.into());
+    };
+    if source.is(target) {
+        let start = read_position(task, &files[0], from.1)?;
+        count = count.min(source.size().saturating_sub(start) as usize);
+        ensure(start.abs_diff(read_position(task, &files[1], to.1)?) >= count as u64, Errno::EINVAL)?;
     }
     let mut done = 0;
     loop {
-        match step(k, files, [from.1, to.1], count - done) {
+        match step(task, &files, [from.1, to.1], count - done) {
             Ok(moved @ 1..) => done += moved,
             result => return if done > 0 { Ok(done) } else { result },
         }
     }
 }
 
-pub fn splice(k: &mut Kernel, from: Side, to: Side, count: usize, flags: u32) -> Result {
-    let files = [k.file(from.0)?, k.file(to.0)?];
-    let are_pipes = files.map(|file| matches!(k.files[file].object, Object::Pipe(_)));
-    ensure(
-        are_pipes.contains(&true) && k.files[files[1]].flags & O_APPEND == 0 && flags < 16,
-        Errno::EINVAL,
-    )?;
+pub fn splice(task: &mut Task, from: Side, to: Side, count: usize, flags: u32) -> Outcome {
+    let files = [task.file(from.0)?, task.file(to.0)?];
+    let are_pipes = files.each_ref().map(|file| file.as_a::<PipeEnd>().is_some());
+    ensure(are_pipes.contains(&true) && !files[1].has_flag(O_APPEND) && flags < 16, Errno::EINVAL)?;
     ensure(!(are_pipes[0] && from.1 != 0 || are_pipes[1] && to.1 != 0), Errno::ESPIPE)?;
-    match step(k, files, [from.1, to.1], count) {
-        Err(Errno::EAGAIN) => {
-            let side = usize::from(k.readiness(files[0]) & IN != 0);
-            let flags = if flags & SPLICE_F_NONBLOCK != 0 && are_pipes[side] { MSG_DONTWAIT } else { 0 };
-            // The file that the call waits on may differ from run to run.
-            k.thread().call.file.take().into_iter().for_each(|(file, _)| k.release_file(file));
-            k.wait_or_finish(files[side], [IN, OUT][side], flags, 0, Errno::EAGAIN)
-        }
-        result => result,
+    let tickets = files.each_ref().map(|file| file.ticket());
+    let result = step(task, &files, [from.1, to.1], count);
+    if result != Err(Stop::WOULD_BLOCK) {
+        return result;
     }
+    // The file that the call waits on may differ from run to run.
+    task.end_wait();
+    let side =
+        usize::from(files[1].object().readiness() & OUT == 0 || files[0].object().readiness() & IN != 0);
+    let flags = if flags & SPLICE_F_NONBLOCK != 0 && are_pipes[side] { MSG_DONTWAIT } else { 0 };
+    let stalled =
+        Stalled { file: &files[side], events: [IN, OUT][side], ticket: tickets[side], flags, done: 0 };
+    let result = task.wait_or_finish(stalled, Stop::WOULD_BLOCK);
+    // On another CPU the source may have filled since the step, which the destination's queue would not tell.
+    if crate::SMP && files[side].object().readiness() & [IN, OUT][side] != 0 {
+        task.thread.waker.wake();
+    }
+    result
 }
 
-fn step(k: &mut Kernel, [from, to]: [FileId; 2], positions_at: [usize; 2], count: usize) -> Result {
-    ensure(k.files[from].is_readable() && k.files[to].is_writable(), Errno::EBADF)?;
-    let given: [Option<u64>; 2] = [k.read_optional(positions_at[0])?, k.read_optional(positions_at[1])?];
-    ensure(given.iter().flatten().all(|&position| position as i64 >= 0), Errno::EINVAL)?;
-    let room = if let Object::Pipe(Ends { outgoing: Some(id), .. }) = k.files[to].object {
-        k.pipes[id].room()
-    } else {
-        usize::MAX
-    };
+fn step(
+    task: &mut Task,
+    [from, to]: &[Shared<OpenFile>; 2],
+    positions_at: [usize; 2],
+    count: usize,
+) -> Outcome {
+    ensure(from.is_readable() && to.is_writable(), Errno::EBADF)?;
+    let start = from.regular().map(|_| read_position(task, from, positions_at[0])).transpose()?;
+    let target = (positions_at[1] != 0).then(|| read_position(task, to, positions_at[1])).transpose()?;
+    // A pipe with no reader is written to in the usual way, which raises the error.
+    let pipe = to.as_a::<PipeEnd>().filter(|_| to.object().readiness() & POLLERR == 0).map(|end| &end.pipe);
+    let room = pipe.map_or(usize::MAX, |pipe| pipe.room());
     ensure(room > 0, Errno::EAGAIN)?;
 
-    // A socket is read for good, which is safe since the pipe has room. A file or a pipe is only looked at.
-    let (is_pipe, is_regular) =
-        (matches!(k.files[from].object, Object::Pipe(_)), k.files[from].regular().is_some());
-    let position = is_regular.then(|| given[0].unwrap_or(k.files[from].position));
-    let mut message =
-        Message { flags: MSG_DONTWAIT | if is_pipe { MSG_PEEK } else { 0 }, position, ..Message::default() };
-    let mut bytes = alloc::vec![0; count.min(room).min(MAX_STEP_BYTES)];
-    let read = k.read_file(from, &mut Buffers::kernel_mut(&mut bytes), &mut message)?;
-    if read == 0 {
+    budget::ensure_room()?;
+    let mut bytes = budget::zeroed(count.min(room).min(MAX_STEP_BYTES))?;
+    let mut message = Message { flags: MSG_DONTWAIT, position: start, ..Message::default() };
+    let read @ 1.. = task.read_file(from, &mut Buffers::kernel_mut(&mut bytes), &mut message)? else {
         return Ok(0);
+    };
+    bytes.truncate(read);
+    let (mut moved, mut result) = (read, Ok(()));
+    if let Some(pipe) = pipe {
+        bytes.shrink_to_fit();
+        pipe.push(bytes);
+    } else {
+        let mut piece = Buffers::kernel(&bytes);
+        result =
+            task.write_all_that_fits(to, &mut piece, &mut Message { position: target, ..Message::default() });
+        moved -= piece.len();
+        if let Some(source) = from.as_a::<PipeEnd>().filter(|_| moved < read) {
+            source.pipe.unread(bytes[moved..].to_vec());
+        }
     }
-    let mut piece = Buffers::kernel(&bytes[..read]);
-    let result = k.write_all_that_fits(to, &mut piece, &Message { position: given[1], ..Message::default() });
-    let moved = read - piece.len();
-
-    match k.files[from].object {
-        Object::Pipe(Ends { incoming: Some(id), .. }) => k.consume_from_pipe(id, moved),
-        Object::Regular if given[0].is_none() => k.files[from].position += moved as u64,
-        _ => {}
-    }
-    for (position, address) in given.into_iter().zip(positions_at) {
-        position.map_or(Ok(()), |position| k.write(address, position + moved as u64))?;
+    for (file, position, address) in [(from, start, positions_at[0]), (to, target, positions_at[1])] {
+        position.map_or(Ok(()), |position| write_position(task, file, address, position + moved as u64))?;
     }
     if moved > 0 { Ok(moved) } else { result.map(|()| 0) }
 }

@@ -1,60 +1,39 @@
 //! What a file is, and who may use it.
 
-use crate::file::{FileId, Object};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::file::{Kind, OpenFile, device::Device};
+use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd, mounts, path, proc, task::Task};
 use linux_raw_sys::general::*;
-use unikiln_fs::{Inode, NAME_MAX, Stat, Time};
-use unikiln_hal::PAGE_BYTES;
+use unikiln_fs::{At, Location, NAME_MAX, Stat, Time};
+use unikiln_hal::{PAGE_BYTES, memory_use};
 
-/// The filesystem's device number. Files outside it have the next two.
-const ROOT_DEVICE: u64 = 1;
+/// The device of the files that are in no filesystem.
+const NO_FILESYSTEM: u32 = 2;
 
-fn of_file(k: &mut Kernel, id: FileId) -> Result<(Stat, u64)> {
-    let kind = match (&k.files[id].object, k.files[id].inode) {
-        (Object::Device(device), _) if device.is_stream() => S_IFIFO,
-        (_, Some(inode)) => return of_inode(k, inode),
-        (Object::Pipe(_), _) => S_IFIFO,
-        #[cfg(feature = "network")]
-        (Object::Socket(_) | Object::Unix(_), _) => S_IFSOCK,
-        _ => 0,
+fn of_file(task: &Task, file: &OpenFile) -> Stat {
+    let mode = match (file.node(), file.object().kind()) {
+        // A standard stream is a pipe, even if it was opened by a node in `/dev`.
+        (node, Kind::Pipe(_)) if node.is_none() || file.as_a::<Device>().is_some() => S_IFIFO | 0o600,
+        (Some(node), _) => return node.stat(),
+        (None, Kind::Socket) => S_IFSOCK | 0o777,
+        (None, _) => 0o600,
     };
-    let (user, time) = (k.process().credentials.effective(), Time { seconds: 0, nanoseconds: 0 });
-    let mode = kind | if kind == S_IFSOCK { 0o777 } else { 0o600 };
-    let stat = Stat {
-        inode: Inode(k.number_of(id)),
-        mode,
-        links: 1,
-        uid: user.uid,
-        gid: user.gid,
-        rdev: 0,
-        size: 0,
-        blocks: 0,
-        atime: time,
-        mtime: time,
-        ctime: time,
-    };
-    Ok((stat, ROOT_DEVICE + 1))
+    let [[_, uid, _], [_, gid, _]] = task.process.credentials().ids;
+    Stat { device: NO_FILESYSTEM, links: 1, uid, gid, ..Stat::blank(file.number(), mode, Time::default()) }
 }
 
-fn of_path(k: &mut Kernel, folder: i32, path: usize, flags: u32) -> Result<(Stat, u64)> {
+fn of_path(task: &mut Task, folder: Fd, path: usize, flags: u32) -> Result<Stat> {
     ensure(
         flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE) == 0,
         Errno::EINVAL,
     )?;
-    if flags & AT_EMPTY_PATH != 0 && folder != AT_FDCWD && k.read::<u8>(path)? == 0 {
-        return k.file_or_path(folder).and_then(|file| of_file(k, file));
+    if flags & AT_EMPTY_PATH != 0 && folder != Fd::CWD && task.read::<u8>(path)? == 0 {
+        return Ok(of_file(task, &*task.process.descriptors.file_or_path(folder)?));
     }
-    let inode = k.lookup(folder, path, flags)?;
-    of_inode(k, inode)
-}
-
-fn of_inode(k: &mut Kernel, inode: Inode) -> Result<(Stat, u64)> {
-    match k.file_behind(inode) {
-        Some(file) => of_file(k, file),
-        None => {
-            Ok((k.stat(inode)?, if crate::proc::is_generated(inode) { ROOT_DEVICE + 2 } else { ROOT_DEVICE }))
-        }
+    let found = task.lookup(folder, path, flags)?;
+    if PROCESSES && found.kind() == S_IFLNK && flags & AT_SYMLINK_NOFOLLOW == 0 {
+        return proc::file_behind(&found).map(|file| of_file(task, &file)).ok_or(Errno::ENOENT);
     }
+    Ok(found.stat())
 }
 
 fn halves(low: u32, high: u32) -> u64 {
@@ -62,12 +41,12 @@ fn halves(low: u32, high: u32) -> u64 {
 }
 
 fn time(time: Time) -> [u64; 2] {
-    [time.seconds as u64, time.nanoseconds.into()]
+    [time.seconds.cast_unsigned(), time.nanoseconds.into()]
 }
 
-fn write_stat(k: &mut Kernel, address: usize, (stat, device): (Stat, u64)) -> Result {
+fn write_stat(task: &mut Task, address: usize, stat: &Stat) -> Result<()> {
     let words = [
-        [device, stat.inode.0],
+        [stat.device.into(), stat.inode],
         [stat.links.into(), halves(stat.mode, stat.uid)],
         [stat.gid.into(), stat.rdev.into()],
         [stat.size, PAGE_BYTES as u64],
@@ -77,81 +56,86 @@ fn write_stat(k: &mut Kernel, address: usize, (stat, device): (Stat, u64)) -> Re
         [time(stat.ctime)[1], 0],
         [0, 0],
     ];
-    k.write(address, words).map(|()| 0)
+    task.write(address, words)
 }
 
-pub fn fstat(k: &mut Kernel, descriptor: i32, address: usize) -> Result {
-    let file = k.file_or_path(descriptor)?;
-    of_file(k, file).and_then(|found| write_stat(k, address, found))
+pub fn fstat(task: &mut Task, fd: Fd, address: usize) -> Result<()> {
+    let stat = of_file(task, &*task.process.descriptors.file_or_path(fd)?);
+    write_stat(task, address, &stat)
 }
 
-pub fn fstatat(k: &mut Kernel, folder: i32, path: usize, address: usize, flags: u32) -> Result {
-    of_path(k, folder, path, flags).and_then(|found| write_stat(k, address, found))
+pub fn fstatat(task: &mut Task, folder: Fd, path: usize, address: usize, flags: u32) -> Result<()> {
+    let stat = of_path(task, folder, path, flags)?;
+    write_stat(task, address, &stat)
 }
 
-pub fn statx(k: &mut Kernel, folder: i32, path: usize, flags: u32, address: usize) -> Result {
-    let (stat, device) = of_path(k, folder, path, flags)?;
+pub fn statx(task: &mut Task, folder: Fd, path: usize, flags: u32, address: usize) -> Result<()> {
+    let stat = of_path(task, folder, path, flags)?;
+    let device = |number| {
+        let [major, minor] = unikiln_fs::split_device(number);
+        halves(major, minor)
+    };
     let mut words = [[0_u64; 2]; 16];
     words[..9].copy_from_slice(&[
         [halves(STATX_BASIC_STATS, PAGE_BYTES as u32), 0],
         [halves(stat.links, stat.uid), halves(stat.gid, stat.mode)],
-        [stat.inode.0, stat.size],
+        [stat.inode, stat.size],
         [stat.blocks, 0],
         time(stat.atime),
         [0, 0],
         time(stat.ctime),
         time(stat.mtime),
-        [
-            halves(stat.rdev >> 8 & 0xfff, stat.rdev & 0xff | stat.rdev >> 12 & !0xff),
-            halves(0, device as u32),
-        ],
+        [device(stat.rdev), device(stat.device)],
     ]);
-    k.write(address, words).map(|()| 0)
+    task.write(address, words)
 }
 
-pub fn statfs(k: &mut Kernel, inode: Option<Inode>, address: usize) -> Result {
-    const FLAGS_ARE_VALID: u64 = 0x20;
-    let (usage, block) = (k.fs.usage(), PAGE_BYTES as u64);
-    let free = usage.free_pages.min(unikiln_hal::memory_use().free_pages as u64);
-    let words = [
-        inode.and_then(|inode| k.generated_type(inode)).unwrap_or(OVERLAYFS_SUPER_MAGIC).into(),
+pub fn statfs(task: &mut Task, path: usize, address: usize) -> Result<()> {
+    let found = task.lookup(Fd::CWD, path, 0)?;
+    write_statfs(task, &found, address)
+}
+
+pub fn fstatfs(task: &mut Task, fd: Fd, address: usize) -> Result<()> {
+    let file = task.process.descriptors.file_or_path(fd)?;
+    write_statfs(task, file.node().map_or(mounts::root(), |node| node), address)
+}
+
+fn write_statfs(task: &mut Task, location: &Location, address: usize) -> Result<()> {
+    const FLAGS_ARE_VALID: u32 = 0x20;
+    let (usage, mount, block) = (location.usage(), location.mount(), PAGE_BYTES as u64);
+    let memory = memory_use().free_pages as u64 + unikiln_fs::cached_pages();
+    let free = if location.is_on_disk() { usage.free_pages } else { usage.free_pages.min(memory) };
+    let mut words = [0; 15];
+    words[..11].copy_from_slice(&[
+        mount.magic().into(),
         block,
         usage.pages,
         free,
         free,
         usage.inodes,
         usage.free_inodes,
-        0,
+        location.key().device.into(),
         NAME_MAX as u64,
         block,
-        FLAGS_ARE_VALID,
-        0,
-        0,
-        0,
-        0,
-    ];
-    k.write(address, words).map(|()| 0)
+        // Each `ST_*` flag has the value of the `MS_*` one.
+        (FLAGS_ARE_VALID | mount.flags()).into(),
+    ]);
+    task.write(address, words)
 }
 
-pub fn faccessat(k: &mut Kernel, folder: i32, path: usize, wanted: u32, flags: u32) -> Result {
-    ensure(
-        wanted & !(R_OK | W_OK | X_OK) == 0
-            && flags & !(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0,
-        Errno::EINVAL,
-    )?;
-    let mut path = k.path(folder, path)?;
-    if flags & AT_EACCESS == 0 {
-        path.user = k.process().credentials.real();
-    }
-    let inode = k.resolve(&path, flags)?;
-    k.access(path.user, inode, wanted).map(|()| 0)
+pub fn faccessat(task: &mut Task, folder: Fd, path: usize, wanted: u32, flags: u32) -> Result<()> {
+    ensure(wanted & !(R_OK | W_OK | X_OK) == 0, Errno::EINVAL)?;
+    ensure(flags & !(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0, Errno::EINVAL)?;
+    let path = task.path(folder, path)?;
+    let user = if flags & AT_EACCESS == 0 { path.real_user() } else { path.user() };
+    Ok(path::lookup(&At { user, ..path.at() }, flags)?.access(user, wanted)?)
 }
 
-pub fn readlinkat(k: &mut Kernel, folder: i32, path: usize, address: usize, size: i32) -> Result {
+pub fn readlinkat(task: &mut Task, folder: Fd, path: usize, address: usize, size: i32) -> Result {
     ensure(size > 0, Errno::EINVAL)?;
-    let inode =
-        k.lookup(folder, path, AT_SYMLINK_NOFOLLOW | if folder == AT_FDCWD { 0 } else { AT_EMPTY_PATH })?;
-    let mut target = k.read_link(inode)?;
+    let link =
+        task.lookup(folder, path, AT_SYMLINK_NOFOLLOW | if folder == Fd::CWD { 0 } else { AT_EMPTY_PATH })?;
+    let mut target = link.readlink(task.thread.tid().0)?;
     target.truncate(size as usize);
-    k.write_bytes(address, &target).map(|()| target.len())
+    task.write_bytes(address, &target).map(|()| target.len())
 }

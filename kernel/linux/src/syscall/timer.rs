@@ -1,64 +1,77 @@
 //! Interval timers and POSIX timers.
 
+use crate::process::timer::{FIRST_POSIX, Setting, Timer};
+use crate::process::{Target, clock::Clock, find_thread};
 use crate::signal::{Info, MAX_SIGNAL};
-use crate::time::interval::{Effect, IntervalTimer, Setting, TimerId};
-use crate::time::{Clock, SECOND, Unit};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::task::Task;
+use crate::time::{SECOND, Unit};
+use crate::{Errno, Result, budget, errno::ensure, ids::Pid};
 use linux_raw_sys::general::*;
+use unikiln_hal::sync::Shared;
 
-pub fn set(k: &mut Kernel, timer: TimerId, flags: u32, new_at: usize, old_at: usize, unit: Unit) -> Result {
-    let new = k.read_timer_setting(new_at, unit)?;
-    let old = k.set_timer(timer, new, flags);
-    k.write_optional(old_at, old.encode(unit)).map(|()| 0)
+type Found = Result<Shared<Timer>>;
+
+pub fn set(
+    task: &mut Task,
+    timer: Found,
+    flags: u32,
+    [new_at, old_at]: [usize; 2],
+    unit: Unit,
+) -> Result<()> {
+    let old = timer?.set(Setting::decode(task.read(new_at)?, unit)?, flags);
+    task.write_optional(old_at, old.encode(unit))
 }
 
-pub fn get(k: &mut Kernel, timer: TimerId, address: usize, unit: Unit) -> Result {
-    let setting = k.timer_setting(timer);
-    k.write(address, setting.encode(unit)).map(|()| 0)
+pub fn get(task: &mut Task, timer: Found, address: usize, unit: Unit) -> Result<()> {
+    task.write(address, timer?.setting().encode(unit))
 }
 
 /// One of the process's three `ITIMER_*`, made when it is first named.
-pub fn interval(k: &mut Kernel, which: u32) -> Result<TimerId> {
-    let process = &mut k.processes[k.current_process];
-    let signal = *[SIGALRM, SIGVTALRM, SIGPROF].get(which as usize).ok_or(Errno::EINVAL)?;
-    let clock = if which == ITIMER_REAL { Clock::Monotonic } else { Clock::Process(process.pid) };
-    let effect = Effect::SignalProcess(process.pid, Info::new(signal, SI_KERNEL as i32, [0; 2]));
-    Ok(*process.interval_timers[which as usize]
-        .get_or_insert_with(|| k.timers.insert(IntervalTimer::new(clock, effect))))
+pub fn interval(task: &Task, which: u32) -> Found {
+    let (number, own) = (which as usize, Target::Process(task.process.clone()));
+    let signal = *[SIGALRM, SIGVTALRM, SIGPROF].get(number).ok_or(Errno::EINVAL)?;
+    let clock = || if which == ITIMER_REAL { Clock::Monotonic } else { Clock::Cpu(own.clone()) };
+    // This fails if it is there already.
+    let _ = task.process.timers.add(number..number + 1, &|_, slot| {
+        Timer::new(clock(), Some((own.clone(), Info::from_kernel(signal))), slot)
+    });
+    task.process.timers.get(number)
 }
 
-pub fn alarm(k: &mut Kernel, seconds: u32) -> Result {
-    let timer = interval(k, ITIMER_REAL)?;
-    let left = k.set_timer(timer, Setting { left: u64::from(seconds) * SECOND, interval: 0 }, 0).left;
+pub fn alarm(task: &Task, seconds: u32) -> Result {
+    let left =
+        interval(task, ITIMER_REAL)?.set(Setting { left: u64::from(seconds) * SECOND, interval: 0 }, 0).left;
     Ok(((left + SECOND / 2) / SECOND).max(left.min(1)) as usize)
 }
 
-pub fn posix(k: &mut Kernel, id: i32) -> Result<TimerId> {
-    Some(id as usize).filter(|id| k.process().posix_timers.contains(id)).ok_or(Errno::EINVAL)
+pub fn posix(task: &Task, id: u32) -> Found {
+    task.process.timers.get(FIRST_POSIX + id as usize)
 }
 
-pub fn delete(k: &mut Kernel, id: i32) -> Result {
-    let id = posix(k, id)?;
-    k.process().posix_timers.retain(|&other| other != id);
-    k.delete_timer(id);
-    Ok(0)
+pub fn delete(task: &Task, id: u32) -> Result<()> {
+    task.process.timers.delete(FIRST_POSIX + id as usize)
 }
 
-pub fn create(k: &mut Kernel, clock: i32, event_at: usize, id_at: usize) -> Result {
-    let (clock, id) = (k.clock(clock)?, k.timers.vacant_key() as u32);
-    let [low, high, signal, kind, tid] =
-        k.read_optional(event_at)?.unwrap_or([id, 0, SIGALRM, SIGEV_SIGNAL, 0]);
+pub fn create(task: &mut Task, clock: i32, event_at: usize, id_at: usize) -> Result<()> {
+    let (clock, event) = (Clock::named(clock)?, task.read_optional::<[u32; 5]>(event_at)?);
+    let [low, high, signal, kind, tid] = event.unwrap_or([0, 0, SIGALRM, SIGEV_SIGNAL, 0]);
     ensure(kind == SIGEV_NONE || (1..=MAX_SIGNAL).contains(&signal), Errno::EINVAL)?;
-    let info = Info { value: (high as usize) << 32 | low as usize, ..Info::new(signal, SI_TIMER, [0; 2]) };
-    let effect = match kind {
-        SIGEV_NONE => Effect::Nothing,
-        SIGEV_SIGNAL | SIGEV_THREAD => Effect::SignalProcess(k.process().pid, info),
-        SIGEV_THREAD_ID if tid != 0 && k.find_thread(tid as i32).is_ok() => Effect::SignalThread(tid, info),
+    let own_thread =
+        || find_thread(Pid(tid)).ok().filter(|thread| tid != 0 && thread.process.pid == task.process.pid);
+    let target = match kind {
+        SIGEV_NONE => None,
+        SIGEV_SIGNAL | SIGEV_THREAD => Some(Target::Process(task.process.clone())),
+        SIGEV_THREAD_ID => Some(Target::Thread(own_thread().ok_or(Errno::EINVAL)?)),
         _ => return Err(Errno::EINVAL),
     };
-    k.write(id_at, id)?;
-    let id = k.timers.insert(IntervalTimer::new(clock, effect));
-    k.timers[id].is_posix = true;
-    k.process().posix_timers.push(id);
-    Ok(0)
+    budget::ensure_room().or(Err(Errno::EAGAIN))?;
+    // Linux counts each timer as a queued signal.
+    let numbers = FIRST_POSIX..FIRST_POSIX.saturating_add(task.process.limits.soft(RLIMIT_SIGPENDING));
+    let number = task.process.timers.add(numbers, &|number, slot| {
+        let id = number - FIRST_POSIX;
+        let value = if event.is_some() { (high as usize) << 32 | low as usize } else { id };
+        let info = Info { value, ..Info::new(signal, SI_TIMER, [id as u32, 0]) };
+        Timer::new(clock.clone(), target.clone().map(|target| (target, info)), slot)
+    })?;
+    task.write(id_at, (number - FIRST_POSIX) as u32).inspect_err(|_| _ = task.process.timers.delete(number))
 }

@@ -1,7 +1,8 @@
 //! Describing system calls as strace does: one line when a call ends, and one more if it has to wait first.
 
-use super::names::name;
-use crate::{Errno, Kernel, Result};
+use super::{names::name, table::dispatch};
+use crate::task::Task;
+use crate::{Errno, Outcome, Stop, ids::Pid};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::record::Kind;
@@ -39,81 +40,77 @@ const ERRORS: &str = "\
     HOSTUNREACH ALREADY INPROGRESS STALE UCLEAN NOTNAM NAVAIL ISNAM REMOTEIO DQUOT NOMEDIUM MEDIUMTYPE \
     CANCELED";
 
-impl Kernel {
-    #[cold]
-    #[inline(never)]
-    pub(super) fn traced_call(&mut self, number: usize, run: fn(&mut Self, usize) -> Result) -> Result {
-        let name = name(number);
-        let mut signatures = SIGNATURES.split(',').filter_map(|group| group.split_once(':'));
-        let kinds = signatures
-            .find(|(_, calls)| calls.split(' ').any(|call| call == name))
-            .map_or("xxx", |group| group.0);
-        let registers = &self.thread().registers;
-        let values =
-            [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9, 0];
-        let mut words: Vec<String> = kinds
-            .bytes()
-            .enumerate()
-            .map(|(at, kind)| self.describe(kind, values[at], values[at + 1]))
-            .collect();
-        let (tid, has_waited) = (self.thread().tid, self.thread().call.is_waiting);
-        let send = |words: &[String], end: &str| {
-            let prefix = if tid == crate::task::FIRST_PID { String::new() } else { format!("[pid {tid}] ") };
-            console::send(Kind::Trace, format!("{prefix}{name}({}{end}", words.join(", ")).as_bytes());
-        };
-        if name.starts_with("exit") {
-            send(&words, ") = ?");
-            return run(self, number);
-        }
-        let result = run(self, number);
-        if let (Some(at), Ok(len)) = (kinds.find('r'), result) {
-            words[at] = self.describe(b'i', values[at], len);
-        }
-        match result {
-            Err(Errno::BLOCKED) if has_waited => {}
-            Err(Errno::BLOCKED) => send(&words, " <unfinished ...>"),
-            Err(Errno::RESTARTABLE) => send(&words, ") = ? ERESTARTSYS"),
-            Err(error) => {
-                send(&words, &format!(") = -1 E{}", ERRORS.split(' ').nth(error.0 - 1).unwrap_or("?")))
-            }
-            Ok(value) if matches!(name, "mmap" | "mremap" | "brk" | "shmat") => {
-                send(&words, &format!(") = {value:#x}"))
-            }
-            Ok(value) => send(&words, &format!(") = {}", value as isize)),
-        }
-        result
+#[cold]
+#[inline(never)]
+pub(super) fn run(task: &mut Task) -> Outcome {
+    let name = name(task.registers.rax);
+    let mut signatures = SIGNATURES.split(',').filter_map(|group| group.split_once(':'));
+    let kinds = signatures
+        .find(|(_, calls)| calls.split(' ').any(|call| call == name))
+        .map_or("xxx", |group| group.0);
+    let registers = &task.registers;
+    let values = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9, 0];
+    let mut words: Vec<String> = kinds
+        .bytes()
+        .enumerate()
+        .map(|(at, kind)| describe(task, kind, values[at], values[at + 1]))
+        .collect();
+    let (tid, has_waited) = (task.thread.tid(), task.last_wait().is_some());
+    let send = |words: &[String], end: &str| {
+        let prefix = if tid == Pid::FIRST { String::new() } else { format!("[pid {tid}] ") };
+        console::send(Kind::Trace, format!("{prefix}{name}({}{end}", words.join(", ")).as_bytes());
+    };
+    if name.starts_with("exit") {
+        send(&words, ") = ?");
+        return dispatch(task);
     }
+    let result = dispatch(task);
+    if let (Some(at), Ok(len)) = (kinds.find('r'), result) {
+        words[at] = describe(task, b'i', values[at], len);
+    }
+    match result {
+        Err(Stop::BLOCKED) if has_waited => {}
+        Err(Stop::BLOCKED) => send(&words, " <unfinished ...>"),
+        Err(Stop::RESTARTABLE) => send(&words, ") = ? ERESTARTSYS"),
+        Err(stop) => {
+            let error = stop.errno().and_then(|error| ERRORS.split(' ').nth(error.0 - 1));
+            send(&words, &format!(") = -1 E{}", error.unwrap_or("?")))
+        }
+        Ok(value) if matches!(name, "mmap" | "mremap" | "brk" | "shmat") => {
+            send(&words, &format!(") = {value:#x}"))
+        }
+        Ok(value) => send(&words, &format!(") = {}", value as isize)),
+    }
+    result
+}
 
-    /// `next` is the following argument.
-    fn describe(&mut self, kind: u8, value: usize, next: usize) -> String {
-        let quoted = |bytes: Vec<u8>, is_cut: bool| {
-            format!("\"{}\"{}", bytes.escape_ascii(), if is_cut { "..." } else { "" })
-        };
-        let text = match kind {
-            b'a' if value as i32 == linux_raw_sys::general::AT_FDCWD => Ok("AT_FDCWD".into()),
-            b'a' | b'd' => Ok(format!("{}", value as i32)),
-            b'n' => Ok(format!("{}", value as isize)),
-            b'o' => Ok(format!("0{:o}", value as u16)),
-            b's' => self
-                .read_string(value, SHOWN_PATH_BYTES)
-                .map(|text| (text.len() == SHOWN_PATH_BYTES, text))
-                .map(|(is_cut, text)| quoted(text, is_cut)),
-            b'i' => {
-                self.read_array(value, next.min(SHOWN_BYTES)).map(|bytes| quoted(bytes, next > SHOWN_BYTES))
-            }
-            b'v' => Ok(self.describe_strings(value)),
-            _ => Err(Errno::EINVAL),
-        };
-        text.unwrap_or_else(|_| if value == 0 { "0".into() } else { format!("{value:#x}") })
-    }
+/// `next` is the following argument.
+fn describe(task: &mut Task, kind: u8, value: usize, next: usize) -> String {
+    let quoted = |bytes: Vec<u8>, is_cut: bool| {
+        format!("\"{}\"{}", bytes.escape_ascii(), if is_cut { "..." } else { "" })
+    };
+    let text = match kind {
+        b'a' if value as i32 == linux_raw_sys::general::AT_FDCWD => Ok("AT_FDCWD".into()),
+        b'a' | b'd' => Ok(format!("{}", value as i32)),
+        b'n' => Ok(format!("{}", value as isize)),
+        b'o' => Ok(format!("0{:o}", value as u16)),
+        b's' => task
+            .read_string(value, SHOWN_PATH_BYTES)
+            .map(|text| (text.len() == SHOWN_PATH_BYTES, text))
+            .map(|(is_cut, text)| quoted(text, is_cut)),
+        b'i' => task.read_array(value, next.min(SHOWN_BYTES)).map(|bytes| quoted(bytes, next > SHOWN_BYTES)),
+        b'v' => Ok(describe_strings(task, value)),
+        _ => Err(Errno::EINVAL),
+    };
+    text.unwrap_or_else(|_| if value == 0 { "0".into() } else { format!("{value:#x}") })
+}
 
-    fn describe_strings(&mut self, list: usize) -> String {
-        let mut text = String::from("[");
-        for index in 0..=SHOWN_STRINGS {
-            let Ok(address @ 1..) = self.read(list.wrapping_add(8 * index)) else { break };
-            let word = if index == SHOWN_STRINGS { "...".into() } else { self.describe(b's', address, 0) };
-            let _ = write!(text, "{}{word}", if index == 0 { "" } else { ", " });
-        }
-        text + "]"
+fn describe_strings(task: &mut Task, list: usize) -> String {
+    let mut text = String::from("[");
+    for index in 0..=SHOWN_STRINGS {
+        let Ok(address @ 1..) = task.read(list.wrapping_add(8 * index)) else { break };
+        let word = if index == SHOWN_STRINGS { "...".into() } else { describe(task, b's', address, 0) };
+        let _ = write!(text, "{}{word}", if index == 0 { "" } else { ", " });
     }
+    text + "]"
 }

@@ -1,10 +1,12 @@
 //! Waiting for children, and the descriptors that stand for processes.
 
 use super::clock::usage;
-use crate::file::Object;
+use crate::process::control::{self, Child};
+use crate::process::{PidFd, WaitStatus, find_process};
 use crate::signal::Info;
-use crate::task::{Process, family::Status, scheduler::NEVER};
-use crate::{Errno, Kernel, Result, errno::ensure};
+use crate::task::Task;
+use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd, ids::Pid};
+use alloc::boxed::Box;
 use linux_raw_sys::general::*;
 
 const KINDS_OF_CHILD: u32 = __WNOTHREAD | __WALL | __WCLONE;
@@ -12,70 +14,74 @@ const KINDS_OF_CHILD: u32 = __WNOTHREAD | __WALL | __WCLONE;
 #[derive(Clone, Copy)]
 enum Choice {
     Any,
-    Process(u32),
-    Group(u32),
+    Process(Pid),
+    Group(Pid),
 }
 
 impl Choice {
-    fn includes(self, child: &Process, options: u32) -> bool {
+    fn includes(self, child: &Child, options: u32) -> bool {
         let is_right_kind =
             options & __WALL != 0 || (child.exit_signal != SIGCHLD) == (options & __WCLONE != 0);
         is_right_kind
             && match self {
                 Self::Any => true,
-                Self::Process(pid) => child.pid == pid,
-                Self::Group(group) => child.settings.group == group,
+                Self::Process(pid) => child.process.pid == pid,
+                Self::Group(group) => child.process.group.get() == group,
             }
     }
 }
 
 /// `None` if nothing has happened and the caller will not wait.
-fn take_news(
-    k: &mut Kernel,
+fn take_status(
+    task: &mut Task,
     choice: Choice,
     options: u32,
     usage_at: usize,
-) -> Result<Option<(Status, Info)>> {
-    let children = k.processes[k.current_process].children.iter().map(|&id| (id, &k.processes[id]));
-    let mut chosen = children.filter(|(_, child)| choice.includes(child, options)).peekable();
+) -> Outcome<Option<(WaitStatus, Info)>> {
+    let (ticket, mut control) = (task.process.watchers.ticket(), control::lock());
+    let mut chosen =
+        control.children(task.process.pid).iter().filter(|child| choice.includes(child, options)).peekable();
     ensure(chosen.peek().is_some(), Errno::ECHILD)?;
-    let is_wanted = |news: &Status| match news {
-        Status::Exited(_) | Status::Killed(_) => options & WEXITED != 0,
-        Status::Stopped(_) => options & WSTOPPED != 0,
-        Status::Continued => options & WCONTINUED != 0,
+    let is_wanted = |status: &WaitStatus| match status {
+        WaitStatus::Exited(_) | WaitStatus::Killed(_) => options & WEXITED != 0,
+        WaitStatus::Stopped(_) => options & WSTOPPED != 0,
+        WaitStatus::Continued => options & WCONTINUED != 0,
     };
-    let Some((id, child, news)) =
-        chosen.find_map(|(id, child)| Some((id, child, child.news.filter(is_wanted)?)))
+    let Some((status, child)) =
+        chosen.find_map(|it| Some((it.wait_status.filter(is_wanted)?, it.process.clone())))
     else {
-        if options & WNOHANG != 0 {
-            return Ok(None);
-        }
-        let (current, waiters) = (k.current, &mut k.process().waiters);
-        waiters.extend(Some(current).filter(|current| !waiters.contains(current)));
-        return Err(k.block(NEVER, Errno::RESTARTABLE));
+        drop(control);
+        return if options & WNOHANG == 0 { Err(task.wait_for_child(ticket)) } else { Ok(None) };
     };
-    let (info, used) = (news.info(SIGCHLD, child), child.cpu_nanoseconds + child.children_cpu_nanoseconds);
-    match news {
-        _ if options & WNOWAIT != 0 => {}
-        Status::Exited(_) | Status::Killed(_) => k.reap(id),
-        Status::Stopped(_) | Status::Continued => k.processes[id].news = None,
+    if options & WNOWAIT == 0 {
+        control.acknowledge(&child);
     }
-    k.write_optional(usage_at, usage(used)).map(|()| Some((news, info)))
+    drop(control);
+    task.write_optional(usage_at, usage(child.cpu_nanoseconds() + child.children_cpu_nanoseconds()))?;
+    Ok(Some((status, status.info(SIGCHLD, &child))))
 }
 
-pub fn wait4(k: &mut Kernel, pid: i32, status_at: usize, options: u32, usage_at: usize) -> Result {
+pub fn wait4(task: &mut Task, whom: i32, status_at: usize, options: u32, usage_at: usize) -> Outcome<u32> {
     ensure(options & !(WNOHANG | WUNTRACED | WCONTINUED | KINDS_OF_CHILD) == 0, Errno::EINVAL)?;
-    let choice = match pid {
+    let choice = match whom {
         -1 => Choice::Any,
-        0 => Choice::Group(k.process().settings.group),
-        1.. => Choice::Process(pid as u32),
-        _ => Choice::Group(pid.unsigned_abs()),
+        0 => Choice::Group(task.process.group.get()),
+        1.. => Choice::Process(Pid(whom.unsigned_abs())),
+        _ => Choice::Group(Pid(whom.unsigned_abs())),
     };
-    let Some((news, info)) = take_news(k, choice, options | WEXITED, usage_at)? else { return Ok(0) };
-    k.write_optional(status_at, news.encode()).map(|()| info.source[0] as usize)
+    let Some((status, info)) = take_status(task, choice, options | WEXITED, usage_at)? else { return Ok(0) };
+    task.write_optional(status_at, status.encode())?;
+    Ok(info.source[0])
 }
 
-pub fn waitid(k: &mut Kernel, kind: u32, id: i32, info_at: usize, options: u32, usage_at: usize) -> Result {
+pub fn waitid(
+    task: &mut Task,
+    kind: u32,
+    id: i32,
+    info_at: usize,
+    options: u32,
+    usage_at: usize,
+) -> Outcome<()> {
     const EVENTS: u32 = WEXITED | WSTOPPED | WCONTINUED;
     ensure(
         options & !(EVENTS | WNOHANG | WNOWAIT | KINDS_OF_CHILD) == 0 && options & EVENTS != 0,
@@ -83,23 +89,19 @@ pub fn waitid(k: &mut Kernel, kind: u32, id: i32, info_at: usize, options: u32, 
     )?;
     let choice = match (kind, id) {
         (P_ALL, _) => Choice::Any,
-        (P_PID, 1..) => Choice::Process(id as u32),
-        (P_PGID, 0) => Choice::Group(k.process().settings.group),
-        (P_PGID, 1..) => Choice::Group(id as u32),
-        (P_PIDFD, 0..) => Choice::Process(pid_of(k, id)? as u32),
-        _ => return Err(Errno::EINVAL),
+        (P_PID, 1..) => Choice::Process(Pid(id.unsigned_abs())),
+        (P_PGID, 0) => Choice::Group(task.process.group.get()),
+        (P_PGID, 1..) => Choice::Group(Pid(id.unsigned_abs())),
+        (P_PIDFD, 0..) => Choice::Process(task.file(Fd(id))?.as_a::<PidFd>().ok_or(Errno::EBADF)?.0.pid),
+        _ => return Err(Errno::EINVAL.into()),
     };
-    let info = take_news(k, choice, options, usage_at)?.map(|(_, info)| info).unwrap_or_default();
-    k.write_optional(info_at, info).map(|()| 0)
+    let info = take_status(task, choice, options, usage_at)?.map(|(_, info)| info).unwrap_or_default();
+    Ok(task.write_optional(info_at, info)?)
 }
 
-pub fn pidfd_open(k: &mut Kernel, pid: i32, flags: u32) -> Result {
-    ensure(pid > 0 && flags & !O_NONBLOCK == 0, Errno::EINVAL)?;
-    ensure(k.processes[k.find_process(pid)?].pid == pid as u32, Errno::EINVAL)?;
-    k.open_object(Object::Process(pid as u32), O_RDWR | O_CLOEXEC | flags)
-}
-
-pub fn pid_of(k: &mut Kernel, descriptor: i32) -> Result<i32> {
-    let file = k.file(descriptor)?;
-    if let Object::Process(pid) = k.files[file].object { Ok(pid as i32) } else { Err(Errno::EBADF) }
+pub fn pidfd_open(task: &Task, pid: Pid, flags: u32) -> Result {
+    ensure(pid != Pid::ZERO && !pid.is_negative() && flags & !O_NONBLOCK == 0, Errno::EINVAL)?;
+    let process = find_process(pid)?;
+    ensure(process.pid == pid, Errno::EINVAL)?;
+    task.open_object(Box::new(PidFd(process)), O_RDWR | O_CLOEXEC | flags)
 }

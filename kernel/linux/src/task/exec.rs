@@ -1,111 +1,106 @@
-//! Replacing a process's program. Nothing changes until the new one has been loaded whole, beside the old.
+//! Replacing a process's program. Nothing changes until the new one has been loaded whole, beside the old,
+//! and the process's other threads have gone.
 
-use crate::file::path::Path;
-use crate::memory::{loader::Program, space::AddressSpace};
-use crate::{EXTENDED, Errno, Kernel, Result, errno::ensure};
+use super::Task;
+use crate::memory::loader::{self, Loaded, Program};
+use crate::path::Path;
+use crate::process::{control, credentials::Credentials, timer::FIRST_POSIX};
+use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{S_IFREG, S_ISGID, S_ISUID, S_IXGRP, X_OK};
-use unikiln_fs::Inode;
+use linux_raw_sys::auxvec::*;
+use linux_raw_sys::general::{MS_NOSUID, RLIMIT_STACK, S_ISGID, S_ISUID};
+use unikiln_fs::{File, Stat};
 use unikiln_hal::Registers;
 
 const MAX_SCRIPT_DEPTH: usize = 5;
 const MAX_FIRST_LINE_BYTES: usize = 256;
 
-impl Kernel {
-    /// `flags` are those of `execveat`.
-    pub fn execute(&mut self, mut path: Path, flags: u32, mut program: Program) -> Result<()> {
-        let (mut inode, mut name) = (self.find_executable(&path, flags)?, program.path.clone());
+/// A program that has been loaded, and can no longer fail to start.
+pub struct Image {
+    loaded: Loaded,
+    credentials: Credentials,
+    path: Vec<u8>,
+}
+
+impl Task {
+    /// `file` is what `program.path` names.
+    pub fn load_program(&self, mut file: File, mut program: Program) -> Result<Image> {
+        let open = |text| Path::new(&self.thread, text).open_program(0);
+        let mut name = None;
         for depth in 0.. {
-            let Some(words) = self.read_first_line(inode)? else { break };
+            let Some(words) = PROCESSES.then(|| read_first_line(&file)).transpose()?.flatten() else { break };
             ensure(depth < MAX_SCRIPT_DEPTH, Errno::ELOOP)?;
-            path = self.own_path(words[0].clone());
-            inode = self.find_executable(&path, 0)?;
-            let script = core::mem::replace(&mut name, words[0].clone());
-            program.args =
-                words.into_iter().chain([script]).chain(program.args.into_iter().skip(1)).collect();
+            file = open(words[0].clone())?;
+            // The interpreter's words and the script's name take the place of the first argument.
+            let script = name.replace(words[0].clone()).unwrap_or_else(|| program.path.clone());
+            let first = program.args.iter().position(|&byte| byte == 0).unwrap_or(0);
+            let start = [words.join(&0), script].join(&0);
+            program.args.try_reserve(start.len())?;
+            program.args.splice(..first, start);
         }
+        let limit = loader::argument_limit(self.process.limits.soft(RLIMIT_STACK));
+        ensure(program.args.len() + program.env.len() + program.path.len() <= limit, Errno::E2BIG)?;
 
-        let (old_space, old_credentials) = (self.current_space, self.process().credentials);
-        self.current_space = self.spaces.insert(AddressSpace::new()?);
-        self.memory().activate();
-        self.assume_owner(inode);
-        let registers = self.load(inode, &path, &program).inspect_err(|_| {
-            let new_space = core::mem::replace(&mut self.current_space, old_space);
-            self.memory().activate();
-            self.release_space(new_space);
-            self.process().credentials = old_credentials;
-        })?;
-        self.thread().space = self.current_space;
-        self.release_space(old_space);
-        self.reset_thread(registers, program.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default());
-        if EXTENDED {
-            self.reset_process();
+        let mut credentials = (*self.process.credentials()).clone();
+        let ignored_bits = if file.mount().flags() & MS_NOSUID == 0 { 0 } else { S_ISUID | S_ISGID };
+        let stat = file.stat();
+        credentials.enter_program(&Stat { mode: stat.mode & !ignored_bits, ..stat });
+        let [[uid, euid, _], [gid, egid, _]] = credentials.ids;
+        let facts = [
+            (AT_MINSIGSTKSZ, self.signal_frame_bytes()),
+            (AT_UID, uid as usize),
+            (AT_EUID, euid as usize),
+            (AT_GID, gid as usize),
+            (AT_EGID, egid as usize),
+            (AT_SECURE, usize::from(uid != euid || gid != egid)),
+        ];
+        let loaded = loader::load(file, &program, &facts, &open)?;
+        Ok(Image { loaded, credentials, path: program.path })
+    }
+
+    /// For a thread that is alone in its process.
+    pub fn enter_program(&mut self, Image { loaded, credentials, path }: Image) {
+        self.process.replace_memory(Some(loaded.memory.clone()));
+        loaded.memory.activate();
+        self.memory = loaded.memory;
+        self.process.change_credentials(|own| *own = credentials);
+        self.registers = Registers::default();
+        (self.registers.rip, self.registers.rsp) = (loaded.entry, loaded.stack_pointer);
+        self.thread.set_name(path.rsplit(|&byte| byte == b'/').next().unwrap_or_default());
+        if PROCESSES {
+            self.forget_old_program();
         }
-        Ok(())
     }
 
-    pub fn find_executable(&mut self, path: &Path, flags: u32) -> Result<Inode> {
-        let inode = self.resolve(path, flags)?;
-        ensure(self.stat(inode)?.kind() == S_IFREG, Errno::EACCES)?;
-        self.access(path.user, inode, X_OK).map(|()| inode)
-    }
-
-    /// The interpreter that a script names, and its one argument if it has any.
-    fn read_first_line(&self, inode: Inode) -> Result<Option<Vec<Vec<u8>>>> {
-        let mut start = [0; MAX_FIRST_LINE_BYTES];
-        self.fs.read(inode, 0, &mut start)?;
-        let Some(rest) = start.strip_prefix(b"#!").filter(|_| EXTENDED) else { return Ok(None) };
-        let is_blank = |byte: &u8| matches!(byte, b' ' | b'\t');
-        let trim = |text: &[u8]| {
-            let text = &text[text.iter().take_while(|byte| is_blank(byte)).count()..];
-            text[..text.len() - text.iter().rev().take_while(|byte| is_blank(byte)).count()].to_vec()
-        };
-        let line = trim(rest.split(|byte| matches!(byte, b'\n' | 0)).next().unwrap_or_default());
-        ensure(!line.is_empty(), Errno::ENOEXEC)?;
-        Ok(Some(line.splitn(2, is_blank).map(trim).collect()))
-    }
-
-    /// Acts on the set-user-id and set-group-id bits.
-    fn assume_owner(&mut self, inode: Inode) {
-        let (stat, process) = (self.fs.stat(inode), &mut self.processes[self.current_process]);
-        let Ok(stat) = stat else { return };
-        for (ids, (bits, owner)) in
-            process.credentials.ids.iter_mut().zip([(S_ISUID, stat.uid), (S_ISGID | S_IXGRP, stat.gid)])
-        {
-            if stat.mode & bits == bits && !process.settings.forgoes_privileges {
-                ids[1] = owner;
-            }
-            ids[2] = ids[1];
+    fn forget_old_program(&mut self) {
+        (*self.vectors(), self.segment_bases) = (Default::default(), [0; 2]);
+        (self.clear_tid_at, self.signals.stack) = (0, Default::default());
+        self.thread.robust_list.store(0);
+        if self.thread.tid() != self.process.pid {
+            self.thread.become_leader();
         }
-        process.credentials.renew_capabilities();
+        self.process.forget_handlers();
+        self.process.timers.delete_from(FIRST_POSIX);
+        let descriptors = &self.process.descriptors;
+        let closing =
+            (0..descriptors.end() as i32).map(Fd).filter(|&fd| descriptors.closes_on_exec(fd) == Ok(true));
+        closing.for_each(|fd| _ = self.close(fd));
+        control::lock().note_exec(&self.process);
+        self.process.release_vfork_parent();
     }
+}
 
-    fn reset_thread(&mut self, registers: Registers, name: &[u8]) {
-        self.unload_vectors();
-        let thread = self.thread();
-        (thread.registers, thread.vectors, thread.segment_bases) = (registers, Default::default(), [0; 2]);
-        (thread.clear_tid_at, thread.robust_list, thread.signals.stack) = (0, 0, Default::default());
-        thread.set_name(name);
-    }
-
-    fn reset_process(&mut self) {
-        for other in self.process().threads.clone() {
-            if other != self.current {
-                self.doom(other);
-            }
-        }
-        self.thread().tid = self.process().pid;
-        let process = self.process();
-        process.signals.forget_handlers();
-        (process.has_executed, process.settings.is_dumpable) = (true, true);
-        let closing: Vec<usize> = process
-            .descriptors
-            .iter()
-            .filter(|(_, entry)| entry.closes_on_exec)
-            .map(|(number, _)| number)
-            .collect();
-        core::mem::take(&mut process.posix_timers).into_iter().for_each(|timer| self.delete_timer(timer));
-        closing.into_iter().for_each(|number| _ = self.close(number as i32));
-        self.release_lender(self.current_process);
-    }
+/// The interpreter that a script names, and its one argument if it has any. `None` for what is not a script.
+fn read_first_line(file: &File) -> Result<Option<Vec<Vec<u8>>>> {
+    let mut start = [0; MAX_FIRST_LINE_BYTES];
+    file.read(0, &mut start)?;
+    let Some(rest) = start.strip_prefix(b"#!") else { return Ok(None) };
+    let is_blank = |byte: &u8| matches!(byte, b' ' | b'\t');
+    let trim = |text: &[u8]| {
+        let text = &text[text.iter().take_while(|byte| is_blank(byte)).count()..];
+        text[..text.len() - text.iter().rev().take_while(|byte| is_blank(byte)).count()].to_vec()
+    };
+    let line = trim(rest.split(|byte| matches!(byte, b'\n' | 0)).next().unwrap_or_default());
+    ensure(!line.is_empty(), Errno::ENOEXEC)?;
+    Ok(Some(line.splitn(2, is_blank).map(trim).collect()))
 }

@@ -1,136 +1,203 @@
-//! Waiting. A call says what should wake it and returns `BLOCKED`. Once woken it runs again from the start,
-//! and finds in [`Call`] all that it must remember. So a needless wake-up is always harmless.
+//! Waiting. A thread has no kernel stack: its call says what should wake it, and returns `Stop::BLOCKED`.
+//!
+//! Once woken, the call runs again from its start, and finds in its [`Wait`] all that it must remember. By then the thread
+//! has left every queue. So a needless wake-up is harmless, and a call that does not block again has nothing to undo.
 
-use super::{State, ThreadId, futex, scheduler::NEVER};
-use crate::file::{FileId, watch::Events};
-use crate::time::alarms::Alarm;
-use crate::{Errno, Kernel};
-use alloc::vec::Vec;
+use super::{Task, exec::Image};
+use crate::file::OpenFile;
+use crate::futex::Futex;
+use crate::process::{Awaited, CHILD_CHANGED, Process};
+use crate::sched::alarms::Alarm;
+use crate::sched::{ALWAYS, Events, IN, NEVER, Ticket, WaitQueue, cpu};
+use crate::{PROCESSES, Stop};
+use alloc::{boxed::Box, vec::Vec};
+use unikiln_hal::sync::Shared;
 use unikiln_hal::time;
 
-/// What a call sleeps for, where others need to know.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Awaited {
-    LockOf(super::ProcessId),
-    Semaphore { set: i32, number: u16, is_for_zero: bool },
+/// What a blocked call waits for, besides its deadline and a signal.
+#[derive(Default)]
+pub enum Wait {
+    /// Nothing else: a sleep, `pause` or `sigtimedwait`.
+    #[default]
+    Time,
+    File(FileWait),
+    /// `poll` and `select`.
+    AnyOf(Vec<Shared<OpenFile>>),
+    Futex,
+    /// A change in one of the process's children.
+    Child,
+    /// A queue that all share who wait for a kind of thing, such as record locks.
+    Queue(&'static WaitQueue),
+    /// `vfork`: the child's next program, or its end.
+    Vfork(Shared<Process>),
+    /// `execve`: the end of the process's other threads.
+    Exec(Box<Image>),
+}
+
+/// A wait to use one file. The call keeps to that file, even if its descriptor is closed meanwhile.
+pub struct FileWait {
+    pub file: Shared<OpenFile>,
+    pub events: Events,
+    /// How far the call had got: as a rule, the bytes that it has moved.
+    pub progress: usize,
 }
 
 #[derive(Default)]
-pub struct Call {
-    /// The thread is inside a call that has blocked at least once.
-    pub is_waiting: bool,
-    pub deadline: Option<u64>,
-    /// Bytes moved by earlier runs.
-    pub progress: usize,
-    /// The one file that the call waits on. The call holds it, in case its descriptor is closed meanwhile.
-    pub file: Option<(FileId, Events)>,
-    pub watched: Vec<FileId>,
-    pub futex: Option<futex::Key>,
-    pub awaited: Option<Awaited>,
-    /// Set while its `vfork` child has neither run a program nor ended.
-    pub awaits_child: bool,
+pub struct State {
+    /// Set from a call's first block until it ends.
+    wait: Option<Wait>,
+    deadline: u64,
+    alarm: Option<Alarm>,
+    /// Whether the task must give up its CPU.
+    is_blocked: bool,
+    is_in_queues: bool,
 }
 
-impl Kernel {
+impl Task {
+    /// What an earlier run of this call waited for.
+    #[inline(always)]
+    pub fn last_wait(&self) -> Option<&Wait> {
+        self.wait.wait.as_ref()
+    }
+
+    #[inline(always)]
+    pub fn last_file_wait(&self) -> Option<&FileWait> {
+        if let Some(Wait::File(wait)) = self.last_wait() { Some(wait) } else { None }
+    }
+
     /// The deadline of a call that may wait for `nanoseconds`, counted from its first run.
     #[inline]
-    pub fn deadline_after(&mut self, nanoseconds: Option<u64>) -> u64 {
-        match (self.thread().call.deadline, nanoseconds) {
-            (Some(deadline), _) => deadline,
-            (None, Some(0)) => 0,
-            (None, Some(nanoseconds)) => time::now().saturating_add(nanoseconds),
-            (None, None) => NEVER,
+    pub fn deadline_after(&self, nanoseconds: Option<u64>) -> u64 {
+        match nanoseconds {
+            _ if self.last_wait().is_some() => self.wait.deadline,
+            Some(0) => 0,
+            Some(nanoseconds) => time::now().saturating_add(nanoseconds),
+            None => NEVER,
         }
     }
 
-    /// Blocks until woken or until `deadline`. With a signal to handle, it returns `interrupted` instead.
-    pub fn block(&mut self, deadline: u64, interrupted: Errno) -> Errno {
-        // Whichever way the call ends, what it has registered is then cleared.
-        self.thread().call.is_waiting = true;
-        if self.has_signal_to_handle() {
+    /// Blocks until `deadline`, or gives `interrupted` once there is a signal to handle.
+    pub fn sleep(&mut self, deadline: u64, interrupted: Stop) -> Stop {
+        if self.thread.is_interrupted() { interrupted } else { self.block(Wait::Time, deadline) }
+    }
+
+    /// As `sleep`, and also wakes for the file's events. `ticket` was taken before the attempt that failed.
+    pub fn wait_on_file(&mut self, wait: FileWait, ticket: Ticket, deadline: u64, interrupted: Stop) -> Stop {
+        if self.thread.is_interrupted() {
             return interrupted;
         }
-        self.block_despite_signals(deadline)
+        let object = wait.file.object();
+        // Every thread that waits for something other than input or room must see it.
+        match object.wait_queue() {
+            Some(queue) if object.wakes_all() || wait.events > u16::MAX.into() => {
+                queue.join(&self.thread.waker, wait.events, ticket);
+            }
+            Some(queue) => queue.join_exclusively(&self.thread.waker, wait.events, ticket),
+            None => {}
+        }
+        self.block(Wait::File(wait), deadline)
     }
 
-    pub fn block_despite_signals(&mut self, deadline: u64) -> Errno {
+    /// As `sleep`, and also wakes when `queue` is notified of `IN`. Other threads can see what is `awaited`.
+    pub fn wait_on_queue(
+        &mut self,
+        (queue, ticket): (&'static WaitQueue, Ticket),
+        awaited: Option<Awaited>,
+        deadline: u64,
+        interrupted: Stop,
+    ) -> Stop {
+        if self.thread.is_interrupted() {
+            return interrupted;
+        }
+        *self.thread.awaited.lock() = awaited;
+        queue.join(&self.thread.waker, IN, ticket);
+        self.block(Wait::Queue(queue), deadline)
+    }
+
+    /// `ticket` is from the process's own watchers.
+    pub fn wait_for_child(&mut self, ticket: Ticket) -> Stop {
+        if self.thread.is_interrupted() {
+            return Stop::RESTARTABLE;
+        }
+        self.process.watchers.join(&self.thread.waker, CHILD_CHANGED, ticket);
+        self.block(Wait::Child, NEVER)
+    }
+
+    /// The caller then blocks with `Wait::Futex`.
+    pub fn enqueue_on(&self, futex: &mut Futex, bits: u32) {
+        futex.enqueue(&self.futex_waiter, self.thread.tid(), bits);
+    }
+
+    /// Blocks whether or not there is a signal. The caller has joined the queues that `wait` names.
+    pub fn block(&mut self, wait: Wait, deadline: u64) -> Stop {
+        let state = &mut self.wait;
+        (state.wait, state.deadline, state.is_blocked, state.is_in_queues) =
+            (Some(wait), deadline, true, true);
         if deadline != NEVER {
-            self.alarms.add(deadline, Alarm::Thread(self.current));
+            state.alarm = Some(Alarm::set(deadline, self.thread.waker.clone()));
         }
-        let thread = self.thread();
-        (thread.state, thread.call.deadline, thread.call.is_waiting) = (State::Blocked, Some(deadline), true);
-        self.needs_attention = true;
-        Errno::BLOCKED
+        if PROCESSES {
+            self.thread.waker.is_waiting.store(true);
+        }
+        cpu::need_attention();
+        Stop::BLOCKED
     }
 
-    /// Also makes a thread that is running look at its signals.
-    pub fn wake(&mut self, id: ThreadId) {
-        let thread = &mut self.threads[id];
-        if thread.state == State::Blocked {
-            thread.state = State::Runnable;
-            if let Some(deadline) = thread.call.deadline.filter(|&deadline| deadline != NEVER) {
-                self.alarms.remove(deadline, Alarm::Thread(id));
+    #[inline(always)]
+    pub fn is_blocked(&self) -> bool {
+        self.wait.is_blocked
+    }
+
+    /// For a stopped process. Whatever call the thread is in goes on once the process is continued.
+    pub fn suspend(&mut self) {
+        self.pass_on_event();
+        self.wait.is_blocked = true;
+    }
+
+    /// Takes a thread that has been woken out of its queues. A futex's waker ends the call itself.
+    #[inline]
+    pub fn leave_queues(&mut self) {
+        self.wait.is_blocked = false;
+        if !core::mem::take(&mut self.wait.is_in_queues) {
+            return;
+        }
+        let waker = &*self.thread.waker;
+        if PROCESSES {
+            waker.is_waiting.store(false);
+        }
+        if let Some(alarm) = self.wait.alarm.take() {
+            alarm.cancel(waker);
+        }
+        let leave =
+            |file: &Shared<OpenFile>| file.object().wait_queue().into_iter().for_each(|it| it.remove(waker));
+        match &self.wait.wait {
+            Some(Wait::File(wait)) => leave(&wait.file),
+            Some(Wait::AnyOf(files)) => files.iter().for_each(leave),
+            Some(Wait::Futex) if self.futex_waiter.leave() => {
+                (self.registers.rax, self.wait.wait) = (0, None)
             }
-            if thread.cpu.is_none() {
-                self.scheduler.queue.push_back(id);
+            Some(Wait::Child) if PROCESSES => self.process.watchers.remove(waker),
+            Some(Wait::Queue(queue)) => {
+                *self.thread.awaited.lock() = None;
+                queue.remove(waker);
             }
-        } else if let Some(cpu) = thread.cpu {
-            self.poke(cpu.into());
-        }
-        self.needs_attention = true;
-    }
-
-    /// Some of the threads may have gone, and others may have their ids.
-    pub fn wake_each(&mut self, threads: Vec<ThreadId>) {
-        for id in threads {
-            if self.threads.contains(id) {
-                self.wake(id);
-            }
+            _ => {}
         }
     }
 
-    /// Blocks until the next [`Self::wake_sleepers`].
-    pub fn sleep(&mut self, deadline: u64, interrupted: Errno) -> Errno {
-        if !self.sleepers.contains(&self.current) {
-            self.sleepers.push(self.current);
-        }
-        self.block(deadline, interrupted)
+    /// Forgets the call that has just ended, and gives what it last waited for.
+    #[inline]
+    pub fn end_wait(&mut self) -> Option<Wait> {
+        self.pass_on_event();
+        self.wait.wait.take()
     }
 
-    pub fn wake_sleepers(&mut self) {
-        let sleepers = core::mem::take(&mut self.sleepers);
-        self.wake_each(sleepers);
-    }
-
-    pub fn resume_call(&mut self) {
-        self.stop_watching();
-        self.system_call_slowly();
-    }
-
-    /// Forgets the call that has just ended.
-    #[cold]
-    pub fn end_wait(&mut self) {
-        self.stop_watching();
-        let call = &mut self.thread().call;
-        (call.is_waiting, call.deadline, call.progress) = (false, None, 0);
-        if let Some((file, events)) = call.file.take() {
-            self.wake_next_waiter(file, events);
-            self.release_file(file);
+    /// The thread may have been woken in place of others, and have left some of what they wait for.
+    fn pass_on_event(&self) {
+        if let Some(FileWait { file, events, .. }) = self.last_file_wait()
+            && let Some(queue) = file.object().wait_queue()
+        {
+            queue.pass_on(*events, || file.object().readiness() & (events | ALWAYS) != 0);
         }
     }
-
-    fn stop_watching(&mut self) {
-        self.thread().call.awaited = None;
-        if let Some(key) = self.thread().call.futex.take() {
-            self.futexes.remove(key, self.current);
-        }
-        while let Some(file) = self.thread().call.watched.pop() {
-            self.unwatch(file);
-        }
-    }
-}
-
-#[inline]
-pub fn has_passed(deadline: u64) -> bool {
-    deadline == 0 || deadline != NEVER && deadline <= time::now()
 }

@@ -10,9 +10,12 @@ use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd};
 use alloc::{boxed::Box, vec::Vec};
 use core::mem::offset_of;
 use linux_raw_sys::general::UIO_MAXIOV;
-use linux_raw_sys::net::{MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, msghdr};
+use linux_raw_sys::net::{
+    MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_TRUNC, MSG_WAITALL, msghdr,
+};
 use unikiln_net::Protocol;
 
+const MSG_FASTOPEN: u32 = 0x2000_0000;
 pub const NO_CONTROL: Span = [0; 2];
 
 pub fn send(
@@ -25,7 +28,10 @@ pub fn send(
 ) -> Outcome {
     let (file, to_len) = (task.file_to_wait_on(fd)?, if to == 0 { 0 } else { to_len as u32 });
     let socket = Socket::of(&file)?;
-    ensure(flags & MSG_OOB == 0, Errno::EOPNOTSUPP)?;
+    if flags & (MSG_OOB | MSG_FASTOPEN) != 0 {
+        // As on a Linux whose `tcp_fastopen` is off, which makes a library fall back to `connect`.
+        ensure(flags & MSG_FASTOPEN == 0 && matches!(socket, Socket::Internet(_)), Errno::EOPNOTSUPP)?;
+    }
     let mut message = Message { flags, ..Message::default() };
     match socket {
         _ if to_len == 0 && control[1] == 0 => {}
@@ -63,9 +69,14 @@ fn receive(
 ) -> Outcome<Received> {
     let file = task.file_to_wait_on(fd)?;
     let socket = Socket::of(&file)?;
-    ensure(flags & MSG_OOB == 0, Errno::EINVAL)?;
-    ensure(flags & MSG_ERRQUEUE == 0, Errno::EAGAIN)?;
     let mut message = Message { flags, ..Message::default() };
+    if flags & (MSG_OOB | MSG_ERRQUEUE) != 0 {
+        ensure(
+            matches!(socket, Socket::Internet(_)),
+            if flags & MSG_OOB == 0 { Errno::EAGAIN } else { Errno::EINVAL },
+        )?;
+        message.flags = flags & !MSG_WAITALL | MSG_DONTWAIT;
+    }
     match socket {
         Socket::Unix(_) => message.ancillary = Some(Box::<Envelope>::default()),
         Socket::Internet(socket) if socket.protocol() != Protocol::Tcp => {
@@ -78,7 +89,7 @@ fn receive(
     let mut received = Received {
         result: if flags & MSG_TRUNC == 0 { bytes } else { whole },
         control_bytes: 0,
-        flags: if whole > bytes { MSG_TRUNC } else { 0 },
+        flags: flags & (MSG_OOB | MSG_ERRQUEUE) | if whole > bytes { MSG_TRUNC } else { 0 },
     };
     if message.ancillary.is_some() {
         let (control, was_cut) = describe(task, socket, message, [from, from_len_at], room)?;

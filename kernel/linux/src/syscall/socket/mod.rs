@@ -186,8 +186,9 @@ pub fn ioctl(task: &mut Task, file: &OpenFile, request: u32, argument: usize) ->
             socket.ask(|stack, handle| stack.unacknowledged_bytes(handle))?
         }
         (TIOCOUTQ, Socket::Unix(socket)) => socket.unsent_bytes(),
-        // Urgent data arrives in line, with no mark.
-        (SIOCATMARK, Socket::Internet(socket)) if socket.protocol() == Protocol::Tcp => 0,
+        (SIOCATMARK, Socket::Internet(socket)) if socket.protocol() == Protocol::Tcp => {
+            socket.ask(|stack, handle| stack.is_at_mark(handle))?.into()
+        }
         _ => return Err(Errno::ENOTTY),
     };
     task.write(argument, value as u32).map(|()| 0)

@@ -1,0 +1,146 @@
+//! The memory on the far side of a read or a write.
+//!
+//! A file copies straight to or from it under its spin lock, and so cannot bring in a page. The copy fails and notes
+//! the fault instead. The task resolves that once the lock is free, and tries again.
+
+use crate::{Errno, Result, errno::ensure};
+use core::ops::Range;
+use unikiln_hal::{Fault, Frame, USER_END, copy_from_user, copy_to_user, counts};
+
+/// An address and a length, laid out as `struct iovec`.
+pub type Span = [usize; 2];
+
+pub const MAX_TRANSFER_BYTES: usize = 0x7fff_f000;
+
+type Copied = core::result::Result<(), Fault>;
+
+enum Memory<'a> {
+    User(&'a [Span]),
+    /// Only ever a source.
+    Kernel(&'a [u8]),
+    /// Only ever a destination.
+    KernelMut(&'a mut [u8]),
+}
+
+pub struct Buffers<'a> {
+    memory: Memory<'a>,
+    start: usize,
+    end: usize,
+    fault: Option<Fault>,
+}
+
+impl<'a> Buffers<'a> {
+    #[inline]
+    pub fn user(spans: &'a [Span]) -> Result<Self> {
+        let mut end = 0;
+        for &[address, len] in spans {
+            ensure(len <= USER_END && address <= USER_END - len, Errno::EFAULT)?;
+            end += len;
+        }
+        Ok(Self { memory: Memory::User(spans), start: 0, end: end.min(MAX_TRANSFER_BYTES), fault: None })
+    }
+
+    pub fn kernel(bytes: &'a [u8]) -> Self {
+        Self { memory: Memory::Kernel(bytes), start: 0, end: bytes.len(), fault: None }
+    }
+
+    pub fn kernel_mut(bytes: &'a mut [u8]) -> Self {
+        Self { start: 0, end: bytes.len(), memory: Memory::KernelMut(bytes), fault: None }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.end - self.start
+    }
+
+    #[inline]
+    pub fn skip(&mut self, bytes: usize) {
+        self.start = (self.start + bytes).min(self.end);
+    }
+
+    #[cfg(feature = "network")]
+    pub fn has_faulted(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    #[inline]
+    pub fn take_fault(&mut self) -> Option<Fault> {
+        self.fault.take()
+    }
+
+    /// Fills `to` from `offset` on.
+    #[inline]
+    pub fn fetch(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
+        if let Memory::Kernel(bytes) = self.memory {
+            counts::BYTES_COPIED.add(to.len());
+            to.copy_from_slice(&bytes[self.start + offset..][..to.len()]);
+            return Ok(());
+        }
+        self.each_span(offset, to.len(), |address, part| copy_from_user(address, &mut to[part]))
+    }
+
+    #[inline]
+    pub fn store(&mut self, offset: usize, from: &[u8]) -> Result<()> {
+        if let Memory::KernelMut(bytes) = &mut self.memory {
+            bytes[self.start + offset..][..from.len()].copy_from_slice(from);
+            return Ok(());
+        }
+        self.each_span(offset, from.len(), |address, part| copy_to_user(address, &from[part]))
+    }
+
+    /// Calls `copy` with each address of the program's, and the part of the `len` bytes that belongs there.
+    #[inline(always)]
+    fn each_span(
+        &mut self,
+        offset: usize,
+        len: usize,
+        mut copy: impl FnMut(usize, Range<usize>) -> Copied,
+    ) -> Result<()> {
+        let Memory::User(spans) = self.memory else { return Err(Errno::EFAULT) };
+        let (mut skip, mut done) = (self.start + offset, 0);
+        for &[address, span] in spans {
+            if done == len {
+                break;
+            }
+            let bytes = span.saturating_sub(skip).min(len - done);
+            if bytes > 0
+                && let Err(fault) = copy(address + skip, done..done + bytes)
+            {
+                self.fault = Some(fault);
+                return Err(Errno::EFAULT);
+            }
+            (skip, done) = (skip.saturating_sub(span), done + bytes);
+        }
+        Ok(())
+    }
+}
+
+impl unikiln_fs::Sink for Buffers<'_> {
+    fn store(&mut self, at: usize, bytes: &[u8]) -> unikiln_fs::Result<()> {
+        Ok(self.store(at, bytes)?)
+    }
+
+    fn store_frame(&mut self, at: usize, frame: &Frame, part: Range<usize>) -> unikiln_fs::Result<()> {
+        if let Memory::KernelMut(bytes) = &mut self.memory {
+            frame.read(part.start, &mut bytes[self.start + at..][..part.len()]);
+            return Ok(());
+        }
+        let copy = |address, piece: Range<_>| {
+            frame.copy_to_user(part.start + piece.start..part.start + piece.end, address)
+        };
+        Ok(self.each_span(at, part.len(), copy)?)
+    }
+}
+
+impl unikiln_fs::Source for Buffers<'_> {
+    fn fetch_frame(&mut self, at: usize, frame: &Frame, part: Range<usize>) -> unikiln_fs::Result<()> {
+        if let Memory::Kernel(bytes) = self.memory {
+            frame.write(part.start, &bytes[self.start + at..][..part.len()]);
+            return Ok(());
+        }
+        let copy = |address, piece: Range<_>| {
+            frame.copy_from_user(part.start + piece.start..part.start + piece.end, address)
+        };
+        Ok(self.each_span(at, part.len(), copy)?)
+    }
+}

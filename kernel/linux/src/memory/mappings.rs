@@ -1,0 +1,188 @@
+//! What an address space's lock guards: its regions and its page table. Every page in the table lies in a region.
+
+use super::page_start;
+use super::regions::{Inheritance, Region, Regions, Sharing};
+use crate::{Errno, Result, errno::ensure};
+use core::ops::Range;
+use unikiln_fs::{File, Inode, Unmap};
+use unikiln_hal::{Access, Backing, Frame, PAGE_BYTES, PageTable, Protection, USER_END};
+
+pub const LOWEST_ADDRESS: usize = 0x1_0000;
+
+/// Where the parts of a program lie.
+#[derive(Clone, Default)]
+pub struct Layout {
+    pub heap: Range<usize>,
+    /// How far the first thread's stack has grown.
+    pub stack: Range<usize>,
+    /// The rest is for `/proc`.
+    pub program: Option<File>,
+    pub args: Range<usize>,
+    pub env: Range<usize>,
+    pub auxiliary: Range<usize>,
+    pub vdso: usize,
+}
+
+pub struct Mappings {
+    pub layout: Layout,
+    pub(super) regions: Regions,
+    pub(super) table: PageTable,
+    /// Stands in for every anonymous page that has only been read.
+    pub(super) zero_page: Option<Frame>,
+    /// The new pages that the program has last written straight through. A fault just past them brings in more.
+    pub(super) streak: Range<usize>,
+    /// Mappings with no address of their own go below this.
+    mappings_end: usize,
+    /// Where the search for a gap begins. It moves up again when a mapping above it goes.
+    search_from: usize,
+}
+
+impl Mappings {
+    pub(super) fn new(mappings_end: usize) -> Result<Self> {
+        Ok(Self {
+            layout: Layout::default(),
+            regions: Regions::default(),
+            table: PageTable::new()?,
+            zero_page: None,
+            streak: 0..0,
+            mappings_end,
+            search_from: mappings_end,
+        })
+    }
+
+    /// A child's copy. Private pages are shared until either side writes, and shared ones come in again from their files.
+    pub(super) fn fork(&mut self) -> Result<Self> {
+        let mut child = Self::new(self.mappings_end)?;
+        (child.regions, child.layout, child.search_from) =
+            (self.regions.inherited()?, self.layout.clone(), self.search_from);
+        let copied =
+            self.regions.iter().filter(|it| it.inheritance == Inheritance::Copied && !it.is_shared());
+        self.table.share(copied.map(|region| region.start..region.end), &mut child.table)?;
+        Ok(child)
+    }
+
+    pub fn regions(&self) -> &Regions {
+        &self.regions
+    }
+
+    pub fn resident_pages(&self) -> usize {
+        self.table.resident_pages()
+    }
+
+    pub fn mapped_bytes(&self) -> usize {
+        self.regions.iter().map(|region| region.end - region.start).sum()
+    }
+
+    /// Whether it may map `bytes` more under `RLIMIT_AS`, which is `limit`.
+    pub fn may_grow(&self, bytes: usize, limit: usize) -> bool {
+        limit >= USER_END || self.mapped_bytes() + bytes <= limit
+    }
+
+    pub fn is_free(&self, range: Range<usize>) -> bool {
+        range.start >= LOWEST_ADDRESS && range.end <= USER_END && self.regions.first_in(range).is_none()
+    }
+
+    pub fn is_mapped(&self, range: Range<usize>) -> bool {
+        let mut at = range.start;
+        while at < range.end
+            && let Some(region) = self.regions.find(at)
+        {
+            at = region.end;
+        }
+        at >= range.end
+    }
+
+    pub fn is_resident(&self, page: usize) -> bool {
+        self.table.holds(page)
+    }
+
+    pub fn find_gap(&mut self, bytes: usize) -> Result {
+        let below = |end| self.regions.highest_gap(bytes, LOWEST_ADDRESS..end);
+        self.search_from =
+            below(self.search_from).or_else(|| below(self.mappings_end)).ok_or(Errno::ENOMEM)?;
+        Ok(self.search_from)
+    }
+
+    /// Replaces whatever the region covers.
+    pub fn map(&mut self, region: Region) -> Result<()> {
+        self.regions.reserve()?;
+        self.remove(region.start..region.end);
+        self.regions.insert(region);
+        Ok(())
+    }
+
+    /// Gives a page of a region its contents beforehand.
+    pub(super) fn place(&mut self, page: usize, frame: Frame, protection: Protection) -> Result<()> {
+        Ok(self.table.map(page, Backing::Frame(frame), protection)?)
+    }
+
+    /// It can fail only where it would split a region in two.
+    pub fn unmap(&mut self, range: Range<usize>) -> Result<()> {
+        if self.regions.find(range.start).is_some_and(|it| it.start < range.start && range.end < it.end) {
+            self.regions.reserve()?;
+        }
+        self.remove(range);
+        Ok(())
+    }
+
+    fn remove(&mut self, range: Range<usize>) {
+        while let Some(part) = self.regions.cut_first(range.clone()) {
+            self.table.unmap(part.start..part.end);
+            self.search_from = self.search_from.max(part.end.min(self.mappings_end));
+        }
+    }
+
+    pub fn set_inheritance(&mut self, mut range: Range<usize>, inheritance: Inheritance) -> Result<()> {
+        self.regions.reserve()?;
+        while let Some(mut part) = self.regions.cut_first(range.clone()) {
+            (part.inheritance, range.start) = (inheritance, part.end);
+            self.regions.insert(part);
+        }
+        Ok(())
+    }
+
+    /// Like Linux, it changes what comes before a hole, and then fails.
+    pub fn protect(&mut self, mut range: Range<usize>, protection: Protection) -> Result<()> {
+        self.regions.reserve()?;
+        while !range.is_empty() {
+            let region = self.regions.find(range.start).ok_or(Errno::ENOMEM)?;
+            let end = region.end;
+            ensure(
+                !protection.allows(Access::Write) || region.sharing() != Sharing::SharedReadOnly,
+                Errno::EACCES,
+            )?;
+            if region.protection != protection
+                && let Some(mut part) = self.regions.cut_first(range.clone())
+            {
+                self.table.restrict(part.start..part.end, protection);
+                part.protection = protection;
+                self.regions.insert(part);
+            }
+            range.start = end;
+        }
+        Ok(())
+    }
+
+    /// Drops the pages and keeps the regions.
+    pub fn discard(&mut self, range: Range<usize>) {
+        self.table.unmap(range);
+    }
+
+    /// Drops every mapped page that lies wholly in the given bytes of a file.
+    pub fn discard_file(&mut self, inode: &Inode, bytes: Range<u64>, which: Unmap) {
+        for region in self.regions.iter().filter(|region| matches!(which, Unmap::All) || region.is_shared()) {
+            if let Some(view) = region.view.as_ref().filter(|view| view.file.is(inode)) {
+                let address = |at: u64| {
+                    region.start.saturating_add(at.saturating_sub(view.offset) as usize).min(region.end)
+                };
+                self.table
+                    .unmap(address(bytes.start).next_multiple_of(PAGE_BYTES)..page_start(address(bytes.end)));
+            }
+        }
+    }
+
+    /// Moves the pages of `from` to `to`, where a region is ready for them.
+    pub fn move_pages(&mut self, from: Range<usize>, to: usize) -> Result<()> {
+        Ok(self.table.relocate(from, to)?)
+    }
+}

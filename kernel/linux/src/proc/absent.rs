@@ -1,0 +1,14 @@
+//! The stand-in for `/proc` in a kernel that has no mounts. No inode is generated there.
+
+use crate::file::{Object, OpenFile, regular::Regular};
+use alloc::boxed::Box;
+use unikiln_fs::Inode;
+use unikiln_hal::sync::Shared;
+
+pub fn open(_: &Inode) -> Box<dyn Object> {
+    Box::new(Regular)
+}
+
+pub fn file_behind(_: &Inode) -> Option<Shared<OpenFile>> {
+    None
+}

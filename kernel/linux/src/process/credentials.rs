@@ -1,0 +1,95 @@
+//! Who a process is, as `credentials(7)` describes it. All its threads have the same ids.
+
+use alloc::vec::Vec;
+use linux_raw_sys::general::{CAP_KILL, CAP_LAST_CAP, S_ISGID, S_ISUID, S_IXGRP};
+use unikiln_fs::{Stat, User};
+use unikiln_hal::sync::Shared;
+
+pub const ALL_CAPABILITIES: u64 = (2 << CAP_LAST_CAP) - 1;
+
+/// Sets of `CAP_*`. The filesystem ignores them, and grants everything to user 0 alone.
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities {
+    pub effective: u64,
+    pub permitted: u64,
+    pub inheritable: u64,
+    pub ambient: u64,
+    pub bounding: u64,
+    /// Whether the permitted ones outlive the last id of 0.
+    pub are_kept: bool,
+}
+
+/// User ids and group ids, each as real, effective and saved.
+#[derive(Clone)]
+pub struct Credentials {
+    pub ids: [[u32; 3]; 2],
+    /// The supplementary groups.
+    pub groups: Shared<Vec<u32>>,
+    pub capabilities: Capabilities,
+    /// `PR_SET_NO_NEW_PRIVS`.
+    pub has_no_new_privileges: bool,
+    /// Kept for the program to read back, since there are no core dumps.
+    pub is_dumpable: bool,
+}
+
+impl Credentials {
+    pub fn new(uid: u32, gid: u32, groups: Vec<u32>) -> Self {
+        let capabilities = Capabilities { bounding: ALL_CAPABILITIES, ..Capabilities::default() };
+        Self {
+            ids: [[uid; 3], [gid; 3]],
+            groups: Shared::new(groups),
+            capabilities,
+            has_no_new_privileges: false,
+            is_dumpable: true,
+        }
+    }
+
+    /// As the program in `file` starts. It acts on the set-user-id and set-group-id bits.
+    pub fn enter_program(&mut self, file: &Stat) {
+        for (ids, (bits, owner)) in
+            self.ids.iter_mut().zip([(S_ISUID, file.uid), (S_ISGID | S_IXGRP, file.gid)])
+        {
+            if file.mode & bits == bits && !self.has_no_new_privileges {
+                ids[1] = owner;
+            }
+            ids[2] = ids[1];
+        }
+        self.is_dumpable = true;
+        let ([real, effective, _], own) = (self.ids[0], &mut self.capabilities);
+        own.permitted =
+            if real == 0 || effective == 0 { own.bounding | own.inheritable } else { own.ambient };
+        own.effective = if effective == 0 { own.permitted } else { own.ambient };
+        own.are_kept = false;
+    }
+
+    /// After the user ids have changed from `old`.
+    pub fn follow_user_change(&mut self, old: [u32; 3]) {
+        let (new, own) = (self.ids[0], &mut self.capabilities);
+        if old.contains(&0) && !new.contains(&0) {
+            own.ambient = 0;
+            if !own.are_kept {
+                (own.permitted, own.effective) = (0, 0);
+            }
+        }
+        if (old[1] == 0) != (new[1] == 0) {
+            own.effective = if new[1] == 0 { own.permitted } else { 0 };
+        }
+    }
+
+    pub fn real(&self) -> User<'_> {
+        User { uid: self.ids[0][0], gid: self.ids[1][0], groups: &self.groups }
+    }
+
+    pub fn effective(&self) -> User<'_> {
+        User { uid: self.ids[0][1], gid: self.ids[1][1], groups: &self.groups }
+    }
+
+    pub fn can(&self, capability: u32) -> bool {
+        self.capabilities.effective >> capability & 1 != 0
+    }
+
+    pub fn may_signal(&self, other: &Self) -> bool {
+        let [real, _, saved] = other.ids[0];
+        self.can(CAP_KILL) || self.ids[0][..2].iter().any(|&own| own == real || own == saved)
+    }
+}

@@ -1,0 +1,155 @@
+//! Reading and writing any file: bringing in the buffer's pages, and blocking when the file has no data or no room.
+
+use super::{Task, wait::FileWait};
+use crate::file::{Message, OpenFile, buffers::Buffers};
+use crate::sched::{IN, NEVER, OUT, Ticket, has_passed};
+use crate::{Errno, Outcome, Stop, errno::ensure};
+use linux_raw_sys::general::{O_NONBLOCK, RLIMIT_FSIZE, SIGPIPE, SIGXFSZ};
+use linux_raw_sys::net::{MSG_DONTWAIT, MSG_NOSIGNAL, MSG_PEEK, MSG_WAITALL};
+use unikiln_hal::Access;
+use unikiln_hal::sync::Shared;
+
+impl Task {
+    /// The bytes that earlier runs of this call have moved.
+    #[inline(always)]
+    pub fn progress(&self) -> usize {
+        self.last_file_wait().map_or(0, |wait| wait.progress)
+    }
+
+    /// Runs `step` until it meets no absent page, and moves `buffers` past what was done. `step` gets the count so far.
+    #[inline(always)]
+    pub fn transfer(
+        &mut self,
+        buffers: &mut Buffers,
+        access: Access,
+        mut step: impl FnMut(&mut Buffers, usize) -> Outcome,
+    ) -> Outcome {
+        let mut done = 0;
+        loop {
+            let mut result = step(buffers, done);
+            let moved = result.unwrap_or(0);
+            buffers.skip(moved);
+            done += moved;
+            if let Some(fault) = buffers.take_fault() {
+                match self.resolve_copy_fault(fault, access) {
+                    Ok(()) => continue,
+                    Err(error) => result = Err(error.into()),
+                }
+            }
+            return if done > 0 { Ok(done) } else { result };
+        }
+    }
+
+    #[inline]
+    pub fn read_file(
+        &mut self,
+        file: &Shared<OpenFile>,
+        buffers: &mut Buffers,
+        message: &mut Message,
+    ) -> Outcome {
+        ensure(file.is_readable(), Errno::EBADF)?;
+        let (mut done, ticket) = (self.progress(), file.ticket());
+        buffers.skip(done);
+        let stop = loop {
+            let step = |buffers: &mut Buffers, moved| {
+                message.done = moved;
+                file.object().read(file, buffers, message)
+            };
+            match self.transfer(buffers, Access::Write, step) {
+                Ok(moved) => {
+                    done += moved;
+                    let wants_more = message.flags & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL
+                        && message.datagram_bytes.is_none();
+                    if !wants_more || moved == 0 || buffers.len() == 0 {
+                        return Ok(done);
+                    }
+                }
+                Err(stop) => break stop,
+            }
+        };
+        self.wait_or_finish(Stalled { file, events: IN, ticket, flags: message.flags, done }, stop)
+    }
+
+    pub fn write_file(
+        &mut self,
+        file: &Shared<OpenFile>,
+        buffers: &mut Buffers,
+        message: &mut Message,
+    ) -> Outcome {
+        let (before, ticket) = (self.progress(), file.ticket());
+        buffers.skip(before);
+        let total = before + buffers.len();
+        let Err(stop) = self.write_all_that_fits(file, buffers, message) else { return Ok(total) };
+        let done = total - buffers.len();
+        self.wait_or_finish(Stalled { file, events: OUT, ticket, flags: message.flags, done }, stop)
+    }
+
+    /// Moves `buffers` past what is written. Fails, with `EAGAIN` if the file is only full, unless that is all.
+    #[inline]
+    pub fn write_all_that_fits(
+        &mut self,
+        file: &OpenFile,
+        buffers: &mut Buffers,
+        message: &mut Message,
+    ) -> Outcome<()> {
+        ensure(file.is_writable(), Errno::EBADF)?;
+        message.size_limit = self.process.limits.soft(RLIMIT_FSIZE) as u64;
+        let total = buffers.len();
+        loop {
+            let before = total - buffers.len();
+            let step = |buffers: &mut Buffers, moved| {
+                message.done = before + moved;
+                file.object().write(file, buffers, message)
+            };
+            let moved = self
+                .transfer(buffers, Access::Read, step)
+                .inspect_err(|&stop| self.signal_for(stop, message))?;
+            if buffers.len() == 0 {
+                return Ok(());
+            }
+            ensure(moved > 0, Errno::EAGAIN)?;
+        }
+    }
+
+    /// Raises the signal that goes with a write's error. A write that the size limit only cuts short raises none.
+    fn signal_for(&self, stop: Stop, message: &Message) {
+        match stop.errno() {
+            Some(Errno::EPIPE) if message.flags & MSG_NOSIGNAL == 0 => self.signal_self(SIGPIPE),
+            Some(Errno::EFBIG) if message.done == 0 && message.size_limit != u64::MAX => {
+                self.signal_self(SIGXFSZ)
+            }
+            _ => {}
+        }
+    }
+
+    /// Ends a transfer that got no further than `stop`, unless it can block and go on later.
+    #[inline]
+    pub fn wait_or_finish(&mut self, stalled: Stalled, mut stop: Stop) -> Outcome {
+        let Stalled { file, events, ticket, flags, done } = stalled;
+        if stop == Stop::WOULD_BLOCK && !file.has_flag(O_NONBLOCK) && flags & MSG_DONTWAIT == 0 {
+            let timeout = file.object().timeout(events);
+            let deadline = self.deadline_after(timeout.map(|timeout| timeout.nanoseconds));
+            if !has_passed(deadline) {
+                let interrupted = if deadline == NEVER { Stop::RESTARTABLE } else { Stop::INTERRUPTED };
+                let wait = FileWait { file: file.clone(), events, progress: done };
+                stop = self.wait_on_file(wait, ticket, deadline, interrupted);
+            } else if let Some(timeout) = timeout.filter(|_| done == 0) {
+                return Ok(timeout.result?);
+            }
+        }
+        if done > 0 && stop != Stop::BLOCKED { Ok(done) } else { Err(stop) }
+    }
+}
+
+/// A transfer that has stopped before its end.
+pub struct Stalled<'a> {
+    pub file: &'a Shared<OpenFile>,
+    /// `IN` or `OUT`.
+    pub events: crate::sched::Events,
+    /// Taken before the transfer began.
+    pub ticket: Ticket,
+    /// `MSG_*`.
+    pub flags: u32,
+    /// The bytes that all runs of the call have moved.
+    pub done: usize,
+}
