@@ -10,6 +10,7 @@ pub enum Error {
     WouldBlock = EAGAIN,
     AccessDenied = EACCES,
     Fault = EFAULT,
+    NoSuchDevice = ENODEV,
     Invalid = EINVAL,
     /// The kernel raises `SIGPIPE` for this, unless the program gave `MSG_NOSIGNAL`.
     BrokenPipe = EPIPE,

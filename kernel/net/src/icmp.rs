@@ -6,6 +6,7 @@ use smoltcp::wire::{IPV4_HEADER_LEN, IPV6_HEADER_LEN, IpProtocol, Ipv4Packet, UD
 use crate::{
     Device, Error, Protocol, Result, Stack,
     address::{Endpoint, Flow, Ip},
+    error_queue::Report,
     input::Envelope,
     link::{Extent, Route},
     memory::try_collect,
@@ -32,7 +33,7 @@ pub struct Version {
     pub protocol: IpProtocol,
     echo_request: u8,
     echo_reply: u8,
-    port_unreachable: [u8; 2],
+    pub port_unreachable: [u8; 2],
 }
 
 pub fn version(ip: Ip) -> &'static Version {
@@ -128,7 +129,7 @@ impl<D: Device> Stack<D> {
                 self.deliver_copy(index, flow.remote, envelope, message);
             }
         } else if let Some(problem) = problem(is_v4, header) {
-            self.report_problem(is_v4, &message[HEADER_LEN..], problem);
+            self.report_problem(envelope.source, [kind, code], &message[HEADER_LEN..], problem);
         }
     }
 
@@ -153,8 +154,14 @@ impl<D: Device> Stack<D> {
     }
 
     /// `quoted` is the start of our packet, so its length field cannot be checked.
-    fn report_problem(&mut self, is_v4: bool, quoted: &[u8], problem: Problem) -> Option<()> {
-        let (local, remote, protocol, header_len) = if is_v4 {
+    fn report_problem(
+        &mut self,
+        offender: Ip,
+        kind_and_code: [u8; 2],
+        quoted: &[u8],
+        problem: Problem,
+    ) -> Option<()> {
+        let (local, remote, protocol, header_len) = if offender.is_v4() {
             let header = Ipv4Packet::new_unchecked(quoted.get(..IPV4_HEADER_LEN)?);
             let [local, remote] = [header.src_addr(), header.dst_addr()].map(Ip::from_v4);
             (local, remote, header.next_header(), header.header_len().into())
@@ -168,7 +175,10 @@ impl<D: Device> Stack<D> {
         match (protocol, problem) {
             _ if self.link.is_local(remote) => {}
             (IpProtocol::Tcp, _) => self.report_to_tcp(&flow, Seq(u32::from_be_bytes([e, f, g, h])), problem),
-            (IpProtocol::Udp, Problem::Unreachable(error)) => self.report_to_udp(Protocol::Udp, &flow, error),
+            (IpProtocol::Udp, Problem::Unreachable(error)) => {
+                let report = Report { error, kind_and_code, offender, destination: flow.remote };
+                self.report_to_udp(Protocol::Udp, &flow, report, &quoted[header_len + UDP_HEADER_LEN..]);
+            }
             _ => {}
         }
         Some(())

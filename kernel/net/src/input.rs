@@ -27,7 +27,7 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn looped(route: &Route, is_unicast: bool) -> Self {
-        let &Route { source, destination, protocol, time_to_live, type_of_service } = route;
+        let &Route { source, destination, protocol, time_to_live, type_of_service, .. } = route;
         Self {
             source,
             destination,
@@ -41,7 +41,7 @@ impl Envelope {
 
     pub fn route(&self) -> Route {
         let &Self { source, destination, protocol, time_to_live, type_of_service, .. } = self;
-        Route { source, destination, protocol, time_to_live, type_of_service }
+        Route { time_to_live, type_of_service, ..Route::new(source, destination, protocol) }
     }
 
     /// Checks the checksum of a segment or datagram, which covers its first `covered` bytes.

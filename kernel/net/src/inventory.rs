@@ -8,6 +8,9 @@ use crate::{Device, Stack};
 pub const LOOPBACK_INDEX: u32 = 1;
 pub const ETHERNET_INDEX: u32 = 2;
 
+/// By index.
+pub const DEVICE_NAMES: [&str; 3] = ["", "lo", "eth0"];
+
 pub struct DeviceInfo {
     pub index: u32,
     pub name: &'static str,
@@ -27,7 +30,7 @@ impl<D: Device> Stack<D> {
         const UP_AND_RUNNING: u32 = 0x1_0041;
         let mut all = vec![DeviceInfo {
             index: LOOPBACK_INDEX,
-            name: "lo",
+            name: DEVICE_NAMES[LOOPBACK_INDEX as usize],
             flags: UP_AND_RUNNING | 0x8,
             hardware: 772,
             mtu: 65536,
@@ -40,7 +43,7 @@ impl<D: Device> Stack<D> {
         if self.link.device.is_some() {
             all.push(DeviceInfo {
                 index: ETHERNET_INDEX,
-                name: "eth0",
+                name: DEVICE_NAMES[ETHERNET_INDEX as usize],
                 // It can broadcast and multicast.
                 flags: UP_AND_RUNNING | 0x1002,
                 hardware: 1,

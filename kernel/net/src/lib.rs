@@ -13,6 +13,7 @@ mod calls;
 mod device;
 mod dhcp;
 mod error;
+mod error_queue;
 mod groups;
 mod icmp;
 mod input;

@@ -16,10 +16,18 @@ pub enum SocketOption {
     ReceiveBuffer,
     TimeToLive,
     TypeOfService,
-    /// ICMP errors reach an unconnected UDP socket too. There is no error queue.
+    /// ICMP errors reach an unconnected UDP socket too, and are kept in its error queue.
     ReceiveErrors,
     V6Only,
     FreeBind,
+    /// A device's index, or 0.
+    BoundDevice,
+    /// TCP's `bind` to port 0 leaves the choice to `connect`.
+    BindWithoutPort,
+    /// `IP_PMTUDISC_*`, for datagrams. TCP always finds the path's MTU.
+    MtuDiscovery,
+    ReceiveLowWater,
+    UrgentInline,
     // Which control messages come with a datagram.
     ReceiveInfo,
     ReceiveInfoV6,
@@ -27,6 +35,8 @@ pub enum SocketOption {
     ReceiveHopLimit,
     ReceiveTypeOfService,
     ReceiveTrafficClass,
+    ReceiveMicroseconds,
+    ReceiveNanoseconds,
     MulticastLoop,
     MulticastTimeToLive,
     /// Where multicast leaves: an IPv4 address as it lies in memory, and for IPv6 a device's index.
@@ -35,12 +45,9 @@ pub enum SocketOption {
     /// How many bytes UDP-Lite's checksum covers, or 0 for all.
     SendCoverage,
     ReceiveCoverage,
-    // These four are only kept: there is one queue, urgent data is always in line, TCP always finds the path's
-    // MTU, and a port is taken at once.
+    // These two are only kept: there is one queue, and one table of routes.
     Priority,
-    UrgentInline,
-    MtuDiscovery,
-    BindWithoutPort,
+    Mark,
     // The stack sets these: whether the program has set a buffer's size, and has chosen Reno by `TCP_CONGESTION`.
     HasFixedSendBuffer,
     HasFixedReceiveBuffer,
@@ -54,8 +61,12 @@ pub enum SocketOption {
     KeepCount,
     DeferAcceptSeconds,
     UserTimeoutMilliseconds,
-    /// Only kept: data on a SYN is left for the peer to send again.
+    SynRetries,
+    /// The most unsent bytes that a program may queue, or 0 for no limit.
+    UnsentLowWater,
+    // These two are only kept: we give and ask for no cookie, so data always follows the handshake.
     FastOpenQueue,
+    FastOpenConnect,
     // The rest can only be read.
     Error,
     Type,
@@ -101,6 +112,14 @@ impl SocketOption {
             (SOL_IPV6, IPV6_MULTICAST_IF) => Self::MulticastDevice,
             (SOL_UDPLITE, UDPLITE_SEND_CSCOV) => Self::SendCoverage,
             (SOL_UDPLITE, UDPLITE_RECV_CSCOV) => Self::ReceiveCoverage,
+            (SOL_SOCKET, SO_BINDTOIFINDEX) => Self::BoundDevice,
+            (SOL_SOCKET, SO_RCVLOWAT) => Self::ReceiveLowWater,
+            (SOL_SOCKET, SO_TIMESTAMP_OLD) => Self::ReceiveMicroseconds,
+            (SOL_SOCKET, SO_TIMESTAMPNS_OLD) => Self::ReceiveNanoseconds,
+            (SOL_SOCKET, SO_MARK) => Self::Mark,
+            (SOL_TCP, TCP_SYNCNT) => Self::SynRetries,
+            (SOL_TCP, TCP_NOTSENT_LOWAT) => Self::UnsentLowWater,
+            (SOL_TCP, TCP_FASTOPEN_CONNECT) => Self::FastOpenConnect,
             (SOL_SOCKET, SO_PRIORITY) => Self::Priority,
             (SOL_SOCKET, SO_OOBINLINE) => Self::UrgentInline,
             (SOL_IP, IP_MTU_DISCOVER) | (SOL_IPV6, IPV6_MTU_DISCOVER) => Self::MtuDiscovery,
@@ -143,6 +162,8 @@ impl Options {
         values[MulticastLoop as usize] = 1;
         values[MulticastTimeToLive as usize] = 1;
         values[MtuDiscovery as usize] = 1;
+        values[ReceiveLowWater as usize] = 1;
+        values[SynRetries as usize] = 6;
         values[QuickAck as usize] = 1;
         values[KeepIdleSeconds as usize] = 7200;
         values[KeepIntervalSeconds as usize] = 75;
@@ -161,6 +182,16 @@ impl Options {
 
     pub fn is_on(&self, option: SocketOption) -> bool {
         self.get(option) != 0
+    }
+
+    /// Whether the socket is bound to no device, or to the one that has or leads to `ip`.
+    pub fn allows_device_of(&self, ip: Ip) -> bool {
+        !self.is_on(SocketOption::BoundDevice) || self.amount(SocketOption::BoundDevice) == ip.device_index()
+    }
+
+    /// Whether a datagram that exceeds the MTU is refused, and routers are told not to split the others.
+    pub fn forbids_fragments(&self) -> bool {
+        matches!(self.amount(SocketOption::MtuDiscovery), IP_PMTUDISC_DO | IP_PMTUDISC_PROBE)
     }
 
     /// The loopback address, if the program has chosen that device for the multicast `group`.
@@ -187,7 +218,15 @@ impl Options {
             O::ReceiveInfoV6 | O::ReceiveHopLimit | O::ReceiveTrafficClass => (value != 0).into(),
             O::MulticastTimeToLive if value == -1 => 1,
             O::MulticastTimeToLive => within(0, 255)?,
-            O::MulticastAddress | O::Priority => value,
+            O::MulticastAddress | O::Priority | O::Mark | O::UnsentLowWater => value,
+            O::ReceiveMicroseconds | O::ReceiveNanoseconds => {
+                // Each replaces the other.
+                self.0[O::ReceiveMicroseconds as usize..=O::ReceiveNanoseconds as usize].fill(0);
+                (value != 0).into()
+            }
+            O::ReceiveLowWater => (value as u32).clamp(1, i32::MAX as u32) as i32,
+            O::BoundDevice => within(0, i32::MAX)?,
+            O::FastOpenConnect => within(0, 1)?,
             O::MulticastDevice => within(0, 2)?,
             O::SendCoverage | O::ReceiveCoverage if value == 0 => 0,
             O::SendCoverage | O::ReceiveCoverage => value.clamp(8, 0xffff),
@@ -208,7 +247,7 @@ impl Options {
             O::MaxSegment if value == 0 => 0,
             O::MaxSegment => within(88, 32767)?,
             O::KeepIdleSeconds | O::KeepIntervalSeconds => within(1, 32767)?,
-            O::KeepCount => within(1, 127)?,
+            O::KeepCount | O::SynRetries => within(1, 127)?,
             O::DeferAcceptSeconds => value.max(0),
             O::UserTimeoutMilliseconds | O::FastOpenQueue => within(0, i32::MAX)?,
             O::Error | O::Type | O::Domain | O::Protocol | O::IsListening => return Err(Error::NoSuchOption),

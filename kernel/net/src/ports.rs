@@ -71,7 +71,9 @@ impl Ports {
             let both = |option| entry.options.is_on(option) && other.options.is_on(option);
             let may_share = both(SocketOption::ReusePort)
                 || both(SocketOption::ReuseAddress) && !matches!(other.kind, Kind::Listener(_));
-            !may_share && (entry.covers(other.binding.ip) || other.covers(entry.binding.ip))
+            let [own, others] = [entry, other].map(|it| it.options.get(SocketOption::BoundDevice));
+            let shares_device = own == others || own == 0 || others == 0;
+            !may_share && shares_device && (entry.covers(other.binding.ip) || other.covers(entry.binding.ip))
         })
     }
 

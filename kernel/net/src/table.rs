@@ -56,6 +56,7 @@ impl Entry {
     /// Whether the socket's binding takes in packets for `ip`.
     pub fn covers(&self, ip: Ip) -> bool {
         match self.binding.ip {
+            _ if !ip.is_any() && !self.options.allows_device_of(ip) => false,
             Ip::ANY_V4 => ip.is_v4(),
             Ip::ANY_V6 => !(ip.is_v4() && self.options.is_on(SocketOption::V6Only)),
             bound => bound == ip,

@@ -92,6 +92,7 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Ready: u32 {
         const IN = 0x1;
+        const PRI = 0x2;
         const OUT = 0x4;
         const ERR = 0x8;
         const HUP = 0x10;
@@ -101,7 +102,10 @@ bitflags::bitflags! {
     /// The bits are those of Linux's `MSG_*`, so `from_bits_truncate` decodes a call's flags.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct MessageFlags: u32 {
+        const OOB = 0x1;
         const PEEK = 0x2;
+        const DONTWAIT = 0x40;
+        const ERRQUEUE = 0x2000;
         const MORE = 0x8000;
     }
 }

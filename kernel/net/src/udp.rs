@@ -8,6 +8,8 @@ use crate::{
     Device, Error, Family, Fault, MessageFlags, Overrides, Protocol, Ready, Received, Result, SocketOption,
     Stack,
     address::{Endpoint, Flow},
+    error_queue::Report,
+    icmp,
     input::Envelope,
     link::Route,
     memory::{self, Claim, Memory, try_collect},
@@ -16,21 +18,30 @@ use crate::{
 };
 
 pub const HEADER_LEN: usize = 8;
+/// How much of a datagram fits an ICMP error of 576 bytes.
+const MAX_QUOTED: usize = 528;
 pub const UDP_LITE: IpProtocol = IpProtocol::Unknown(136);
+
+/// What the program has last received, for its control messages.
+pub enum Arrival {
+    Datagram(Route, u64),
+    Error(Report),
+}
 
 pub struct Udp {
     pub protocol: Protocol,
     /// Our address and the peer's, once connected.
     pub flow: Option<Flow>,
-    /// Each datagram, after its sender's port and its IP header.
-    queue: VecDeque<(u16, Route, Packet)>,
+    /// Each datagram, after its sender's port and its IP header, and the time of its arrival.
+    queue: VecDeque<(u16, Route, u64, Packet)>,
+    /// The error queue, with the datagrams that failed.
+    pub reports: VecDeque<(Report, Packet)>,
     /// What the queued buffers cost, which the receive buffer's size bounds.
     charged: usize,
     pub error: Option<Error>,
     pub read_closed: bool,
     pub write_closed: bool,
-    /// The IP header of the datagram that was last received.
-    pub last_route: Option<Route>,
+    pub last: Option<Arrival>,
     pub overrides: Overrides,
     /// A bit for each kind of ICMP message that a raw socket does not want.
     pub icmp_filter: Vec<u8>,
@@ -46,7 +57,8 @@ impl Udp {
             error: None,
             read_closed: false,
             write_closed: false,
-            last_route: None,
+            reports: VecDeque::new(),
+            last: None,
             overrides: Overrides::default(),
             icmp_filter: Vec::new(),
         }
@@ -68,18 +80,27 @@ impl Udp {
         memory: &mut Memory,
         mut copy: impl FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
     ) -> Result<Received> {
-        self.last_route = None;
-        self.error.take().map_or(Ok(()), Err)?;
-        let Some(&(port, route, ref packet)) = self.queue.front() else {
-            return if self.read_closed { Ok(Received::default()) } else { Err(Error::WouldBlock) };
+        self.last = None;
+        let (arrival, sender, packet) = if flags.contains(MessageFlags::ERRQUEUE) {
+            let (report, packet) = self.reports.front().ok_or(Error::WouldBlock)?;
+            (Arrival::Error(*report), report.destination, packet)
+        } else {
+            self.error.take().map_or(Ok(()), Err)?;
+            let Some(&(port, route, at, ref packet)) = self.queue.front() else {
+                return if self.read_closed { Ok(Received::default()) } else { Err(Error::WouldBlock) };
+            };
+            (Arrival::Datagram(route, at), Endpoint { ip: route.source, port }, packet)
         };
-        self.last_route = Some(route);
-        let from = Some(Endpoint { ip: route.source, port }.to_socket_address(family));
+        self.last = Some(arrival);
+        let from = Some(sender.to_socket_address(family));
         let received = Received { len: len.min(packet.len()), full_len: packet.len(), from };
         if received.len > 0 {
             copy(0, &packet.bytes()[..received.len])?;
         }
-        if !flags.contains(MessageFlags::PEEK) {
+        if flags.contains(MessageFlags::ERRQUEUE) {
+            self.reports.pop_front().into_iter().for_each(|(_, packet)| memory.release(packet));
+            self.error = self.reports.front().map(|(next, _)| next.error);
+        } else if !flags.contains(MessageFlags::PEEK) {
             self.pop(memory);
         }
         Ok(received)
@@ -89,6 +110,11 @@ impl Udp {
         while !self.queue.is_empty() {
             self.pop(memory);
         }
+        self.clear_reports(memory);
+    }
+
+    pub fn clear_reports(&mut self, memory: &mut Memory) {
+        core::mem::take(&mut self.reports).into_iter().for_each(|(_, packet)| memory.release(packet));
     }
 
     fn pop(&mut self, memory: &mut Memory) {
@@ -153,7 +179,19 @@ impl<D: Device> Stack<D> {
                 }
                 None if self.link.is_local(flow.remote.ip) => {
                     let back = Flow { local: flow.remote, remote: flow.local };
-                    self.report_to_udp(protocol, &back, Error::ConnectionRefused);
+                    let kind_and_code = icmp::version(flow.local.ip).port_unreachable;
+                    let report = Report {
+                        error: Error::ConnectionRefused,
+                        kind_and_code,
+                        offender: flow.local.ip,
+                        destination: flow.local,
+                    };
+                    self.report_to_udp(
+                        protocol,
+                        &back,
+                        report,
+                        &packet.bytes()[HEADER_LEN..packet.len().min(MAX_QUOTED)],
+                    );
                 }
                 None => self.refuse_datagram(envelope, packet.bytes()),
             }
@@ -167,16 +205,6 @@ impl<D: Device> Stack<D> {
             for index in try_collect(self.ports.sockets(protocol, flow.local.port).filter(wants)) {
                 self.deliver_copy(index, flow.remote, envelope, &packet.bytes()[HEADER_LEN..]);
             }
-        }
-    }
-
-    pub(crate) fn report_to_udp(&mut self, protocol: Protocol, flow: &Flow, error: Error) {
-        let Some(index) = self.find_datagram_socket(protocol, flow) else { return };
-        let Entry { kind: Kind::Udp(udp), options, .. } = &mut self.table[index] else { return };
-        let is_hard = udp.flow.is_some() && matches!(error, Error::ConnectionRefused | Error::AccessDenied);
-        if is_hard || options.is_on(SocketOption::ReceiveErrors) {
-            udp.error = Some(error);
-            self.post(index, Ready::ERR);
         }
     }
 
@@ -200,7 +228,7 @@ impl<D: Device> Stack<D> {
             && let Some(packet) = self.memory.keep(packet, claim, 0)
         {
             udp.charged += memory::cost(packet.capacity());
-            udp.queue.push_back((sender.port, envelope.route(), packet));
+            udp.queue.push_back((sender.port, envelope.route(), self.now, packet));
             self.post(index, Ready::IN);
         }
     }

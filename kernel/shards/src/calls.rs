@@ -40,6 +40,12 @@ impl<K: Kernel> Network<K> {
         if !self.needs_replicas(socket) {
             return self.with(socket, |stack, handle| stack.bind(handle, address));
         }
+        let deferred = |stack: &mut Stack<K>, handle| {
+            stack.defers_port(handle, address).then(|| stack.bind(handle, address)).transpose()
+        };
+        if self.with(socket, deferred)?.is_some() {
+            return Ok(());
+        }
         self.with_all(|states| self.bind_everywhere(socket, states, address))
     }
 
@@ -48,8 +54,8 @@ impl<K: Kernel> Network<K> {
             return self.with(socket, |stack, handle| stack.listen(handle, backlog));
         }
         self.with_all(|states| {
-            if let Some(wildcard) = states[socket.home].stack.wildcard_for(socket.handle) {
-                self.bind_everywhere(socket, states, wildcard)?;
+            if let Some(address) = states[socket.home].stack.address_to_listen(socket.handle) {
+                self.bind_everywhere(socket, states, address)?;
             }
             // What is not bound by now is connected.
             let replicas = socket.replicas().ok_or(Error::Invalid)?;
@@ -187,7 +193,7 @@ impl<K: Kernel> Network<K> {
     ) -> Result<()> {
         let (current, original) = socket.place();
         // One that has replicas is bound already, so this fails.
-        states[current].stack.bind(original, address)?;
+        states[current].stack.bind_with_port(original, address)?;
         let mut handles = Vec::with_capacity(states.len());
         let outcome = (0..states.len()).try_for_each(|shard| {
             let handle = match states.get_disjoint_mut([current, shard]) {

@@ -180,3 +180,14 @@ CHECK(a_thousand_connections_wait_in_the_backlog) {
     OK(close(server) | close(clients[number]));
   }
 }
+
+CHECK(connections_are_accepted_in_the_order_of_their_arrival) {
+  int listener = new_listener(), clients[8];
+  OK(listen(listener, COUNT(clients)));
+  for (int at = 0; at < COUNT(clients); at++) clients[at] = connect_to(listener);
+  for (int at = 0; at < COUNT(clients); at++) {
+    Address peer;
+    OK(accept(listener, (void *)&peer, &(socklen_t){sizeof peer}));
+    EQ(peer.sin_port, address_of(clients[at]).sin_port);
+  }
+}

@@ -140,6 +140,21 @@ CHECK(a_descriptor_that_is_not_taken_is_closed) {
   await(unread.in, POLLIN);
 }
 
+CHECK(sockets_that_only_hold_each_other_are_freed) {
+  int ends[2], holder[2];
+  OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) | socketpair(AF_UNIX, SOCK_DGRAM, 0, holder));
+  Pipe witness = new_pipe(0);
+  // The second end holds itself and the pipe, and the holder has it in flight.
+  OK(send_descriptor(ends[0], ends[1]) | send_descriptor(ends[0], witness.out));
+  OK(send_descriptor(holder[0], ends[1]));
+  OK(close(witness.out) | close(ends[1]) | close(ends[0]) | close(holder[0]));
+  sleep_ms(20);
+  EQ(ready(witness.in), 0);
+  close(holder[1]);
+  // Garbage is looked for whenever a Unix socket is closed.
+  while (!ready(witness.in)) close(new_socket(SOCK_DGRAM)), sleep_ms(1);
+}
+
 CHECK(a_server_learns_who_its_client_is) {
   umask(0);
   int listener = named(SOCK_STREAM, "socket");

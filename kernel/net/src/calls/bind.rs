@@ -40,6 +40,24 @@ impl<D: Device> Stack<D> {
     }
 
     pub fn bind(&mut self, socket: Socket, address: SocketAddr) -> Result<()> {
+        let defers = self.defers_port(socket, address);
+        self.bind_address(socket, address, !defers)
+    }
+
+    /// Whether `bind` would leave the choice of a port to `connect` or `listen`.
+    pub fn defers_port(&self, socket: Socket, address: SocketAddr) -> bool {
+        let is_asked = |entry: &Entry| {
+            entry.options.is_on(SocketOption::BindWithoutPort) && entry.protocol() == Protocol::Tcp
+        };
+        address.port() == 0 && self.table.get(socket).is_ok_and(is_asked)
+    }
+
+    /// As `bind`, but it always takes a port.
+    pub fn bind_with_port(&mut self, socket: Socket, address: SocketAddr) -> Result<()> {
+        self.bind_address(socket, address, true)
+    }
+
+    fn bind_address(&mut self, socket: Socket, address: SocketAddr, takes_port: bool) -> Result<()> {
         let entry = self.table.get_mut(socket)?;
         let Endpoint { ip, port } = address.into();
         if address.is_ipv4() != (entry.family == Family::Ipv4) {
@@ -58,6 +76,9 @@ impl<D: Device> Stack<D> {
             return Err(Error::Invalid);
         }
         let unbound = core::mem::replace(&mut entry.binding.ip, ip);
+        if !takes_port {
+            return Ok(());
+        }
         self.take_port(socket.index, port).inspect_err(|_| self.table[socket.index].binding.ip = unbound)
     }
 

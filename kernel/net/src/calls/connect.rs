@@ -82,6 +82,7 @@ impl<D: Device> Stack<D> {
         }
         if remote.ip.is_v4() && entry.options.is_on(SocketOption::V6Only)
             || !is_udp && self.link.is_group(remote.ip)
+            || !entry.options.allows_device_of(remote.ip)
         {
             return Err(Error::NetworkUnreachable);
         }

@@ -14,7 +14,8 @@ use crate::{
     packet::Packet,
     stack::FOR_OUTBOX,
     table::{Entry, Kind},
-    udp,
+    time::SECOND,
+    udp::{self, Arrival},
 };
 
 /// What the control messages of one `sendmsg` choose.
@@ -58,15 +59,38 @@ impl<D: Device> Stack<D> {
     }
 
     /// Gives the level, kind and data of each control message for the datagram that was last received.
-    pub fn control_messages(&self, socket: Socket, emit: &mut dyn FnMut(u32, u32, &[u8])) {
+    /// `wall_clock` converts a time of the stack's.
+    pub fn control_messages(
+        &self,
+        socket: Socket,
+        wall_clock: fn(u64) -> u64,
+        emit: &mut dyn FnMut(u32, u32, &[u8]),
+    ) {
         use SocketOption::*;
-        let Ok(Entry { kind: Kind::Udp(udp), options, .. }) = self.table.get(socket) else { return };
-        let Some(route) = udp.last_route else { return };
+        let Ok(Entry { kind: Kind::Udp(udp), options, family, .. }) = self.table.get(socket) else { return };
+        let (route, arrived_at) = match udp.last {
+            Some(Arrival::Datagram(route, at)) => (route, at),
+            Some(Arrival::Error(ref report)) => return report.emit(*family, emit),
+            None => return,
+        };
         let mut offer = |option, level, kind, parts: &[&[u8]]| {
             if options.is_on(option) {
                 emit(level, kind, &parts.concat());
             }
         };
+        for (option, kind, unit) in
+            [(ReceiveMicroseconds, SO_TIMESTAMP_OLD, 1000), (ReceiveNanoseconds, SO_TIMESTAMPNS_OLD, 1)]
+        {
+            if options.is_on(option) {
+                let time = wall_clock(arrived_at);
+                offer(
+                    option,
+                    SOL_SOCKET,
+                    kind,
+                    &[&(time / SECOND).to_le_bytes(), &(time % SECOND / unit).to_le_bytes()],
+                );
+            }
+        }
         let (hops, class) = ([route.time_to_live, 0, 0, 0], [route.type_of_service, 0, 0, 0]);
         let device = route.destination.device_index().to_le_bytes();
         offer(ReceiveInfoV6, SOL_IPV6, IPV6_PKTINFO, &[&route.destination.v6().octets(), &device]);
@@ -121,6 +145,14 @@ impl<D: Device> Stack<D> {
         udp.error.take().or(udp.write_closed.then_some(Error::BrokenPipe)).map_or(Ok(()), Err)?;
         // A group that is sent to from a loopback address is on that device.
         let is_local = self.link.is_local(flow.remote.ip) || flow.local.ip.is_loopback();
+        let mut route = Route::for_socket(&flow, protocol.number(flow.remote.ip), options);
+        route.must_stay_whole = options.forbids_fragments();
+        if route.must_stay_whole
+            && !is_local
+            && route.header_len() + header_len + len > self.link.mtu_for(flow.remote.ip)
+        {
+            return Err(Error::MessageTooLong);
+        }
         if !is_local && !self.link.has_room() {
             self.waiting.push(FOR_OUTBOX, index);
             return Err(Error::WouldBlock);
@@ -132,7 +164,6 @@ impl<D: Device> Stack<D> {
         if len > 0 {
             copy(0, &mut packet.bytes_mut()[header_len..])?;
         }
-        let mut route = Route::for_socket(&flow, protocol.number(flow.remote.ip), options);
         if flow.remote.ip.is_multicast() {
             route.time_to_live = options.get(SocketOption::MulticastTimeToLive) as u8;
         }

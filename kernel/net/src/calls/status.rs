@@ -35,7 +35,7 @@ impl<D: Device> Stack<D> {
             Kind::Udp(udp) => {
                 ready.set(Ready::IN, udp.next_len().is_some() || udp.read_closed);
                 ready.set(Ready::OUT, self.link.has_room());
-                ready.set(Ready::ERR, udp.error.is_some());
+                ready.set(Ready::ERR, udp.error.is_some() || !udp.reports.is_empty());
                 ready.set(Ready::RDHUP, udp.read_closed);
                 ready.set(Ready::HUP, udp.read_closed && udp.write_closed);
                 if !ready.contains(Ready::OUT) {
@@ -70,12 +70,18 @@ impl<D: Device> Stack<D> {
 
     /// `FIONREAD`: the bytes that a read would give, which for UDP is the next datagram's.
     pub fn unread_bytes(&self, socket: Socket) -> Result<usize> {
-        match &self.table.get(socket)?.kind {
+        let entry = self.table.get(socket)?;
+        match &entry.kind {
             Kind::Idle => Ok(0),
             Kind::Listener(_) => Err(Error::Invalid),
-            Kind::Connection(connection) => Ok(connection.unread_bytes()),
+            Kind::Connection(connection) => Ok(connection.readable_bytes(&entry.options)),
             Kind::Udp(udp) => Ok(udp.next_len().unwrap_or(0)),
         }
+    }
+
+    /// `SIOCATMARK`: whether the next byte of the stream is the urgent one.
+    pub fn is_at_mark(&self, socket: Socket) -> Result<bool> {
+        Ok(matches!(&self.table.get(socket)?.kind, Kind::Connection(it) if it.urgent_offset() == Some(0)))
     }
 
     /// `SIOCOUTQ`: the bytes written and not yet acknowledged, counting a FIN as one.
@@ -99,11 +105,15 @@ impl<D: Device> Stack<D> {
         }
         let was_corked = entry.options.is_on(SocketOption::Cork);
         entry.options.set(option, value)?;
+        if let (SocketOption::ReceiveErrors, 0, Kind::Udp(udp)) = (option, value, &mut entry.kind) {
+            udp.clear_reports(&mut self.memory);
+        }
         self.with_connection(socket.index, |connection, _, _| match option {
             SocketOption::NoDelay if value != 0 => connection.push(),
             // Corking must not hold back what was written before, and is only waiting for a flush.
             SocketOption::Cork if was_corked != (value != 0) => connection.push(),
             SocketOption::QuickAck if value != 0 => connection.stop_delaying_acks(),
+            SocketOption::ReceiveLowWater => connection.announce(Ready::IN),
             SocketOption::SendBuffer => connection.tuning.send = 0,
             SocketOption::ReceiveBuffer => connection.tuning.receive = 0,
             _ => {}

@@ -5,8 +5,9 @@ use alloc::vec::Vec;
 use linux_raw_sys::net::*;
 
 use crate::{
-    Device, Error, Protocol, Result, Socket, SocketOption, Stack,
+    Device, Error, Family, Protocol, Result, Socket, SocketOption, Stack,
     address::Ip,
+    inventory::{DEVICE_NAMES, ETHERNET_INDEX},
     table::{Entry, Kind},
     tcp,
 };
@@ -35,6 +36,15 @@ impl<D: Device> Stack<D> {
                 let chosen =
                     ALGORITHMS.iter().position(|&it| Some(it) == name).ok_or(Error::NoSuchAlgorithm)?;
                 return entry.options.set(SocketOption::UsesReno, chosen as i32);
+            }
+            (SOL_SOCKET, SO_BINDTODEVICE, _) => {
+                let name = value.split(|&byte| byte == 0).next();
+                let index = DEVICE_NAMES.iter().position(|it| Some(it.as_bytes()) == name);
+                let index =
+                    index.filter(|&index| index < ETHERNET_INDEX as usize || self.link.device.is_some());
+                return entry
+                    .options
+                    .set(SocketOption::BoundDevice, index.ok_or(Error::NoSuchDevice)? as i32);
             }
             (SOL_IP, IP_OPTIONS, _) if value.is_empty() => return Ok(()),
             (SOL_RAW | SOL_ICMPV6, ICMP_FILTER, Kind::Udp(udp)) if udp.protocol == Protocol::RawIcmp => {
@@ -79,14 +89,27 @@ impl<D: Device> Stack<D> {
                 name.resize(ALGORITHM_NAME_LEN, 0);
                 name
             }
-            (SOL_IP, IP_OPTIONS, _) | (SOL_SOCKET, SO_BINDTODEVICE, _) => Vec::new(),
+            (SOL_IP, IP_OPTIONS, _) => Vec::new(),
+            (SOL_SOCKET, SO_BINDTODEVICE, _) => {
+                match DEVICE_NAMES.get(options.amount(SocketOption::BoundDevice) as usize) {
+                    Some(&"") => Vec::new(),
+                    name => [name.ok_or(Error::NoSuchDevice)?.as_bytes(), &[0]].concat(),
+                }
+            }
             (SOL_IP, IP_MULTICAST_IF, _) => options.get(SocketOption::MulticastAddress).to_le_bytes().into(),
             (SOL_IP, IP_MTU, _) | (SOL_IPV6, IPV6_MTU, _) => {
                 let peer = crate::address::Endpoint::from(self.peer_address(socket)?).ip;
                 let mtu = if self.link.is_local(peer) { 65535 } else { self.link.mtu_for(peer) as u32 };
                 mtu.to_le_bytes().into()
             }
-            (SOL_SOCKET, SO_SNDLOWAT | SO_RCVLOWAT, _) => 1_u32.to_le_bytes().into(),
+            (SOL_SOCKET, SO_SNDLOWAT, _) => 1_u32.to_le_bytes().into(),
+            (SOL_SOCKET | SOL_IP | SOL_TCP, ..) | (SOL_UDP | SOL_UDPLITE | SOL_RAW, _, Kind::Udp(_)) => {
+                return Err(Error::NoSuchOption);
+            }
+            // As on Linux, only IPv4 has another error for a level that it does not know.
+            _ if entry.family == Family::Ipv4 && entry.protocol() != Protocol::Netlink => {
+                return Err(Error::NotSupported);
+            }
             _ => return Err(Error::NoSuchOption),
         })
     }

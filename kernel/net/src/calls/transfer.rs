@@ -26,6 +26,7 @@ impl<D: Device> Stack<D> {
                 self.settle(socket.index);
                 result
             }
+            Kind::Udp(_) if flags.contains(MessageFlags::OOB) => Err(Error::NotSupported),
             Kind::Udp(_) => self.send_datagram(socket.index, len, to, &mut copy),
             Kind::Idle | Kind::Listener(_) => Err(Error::BrokenPipe),
         }
@@ -63,6 +64,8 @@ impl<D: Device> Stack<D> {
                 Received { len, full_len: len, from: None }
             }
             Kind::Udp(udp) => udp.recv(len, flags, entry.family, &mut self.memory, copy)?,
+            _ if flags.contains(MessageFlags::ERRQUEUE) => return Err(Error::WouldBlock),
+            Kind::Idle if flags.contains(MessageFlags::OOB) => return Err(Error::Invalid),
             Kind::Idle | Kind::Listener(_) => return Err(Error::NotConnected),
         };
         self.recycle();

@@ -18,6 +18,8 @@ pub struct Route {
     pub protocol: IpProtocol,
     pub time_to_live: u8,
     pub type_of_service: u8,
+    /// IPv4's "don't fragment".
+    pub must_stay_whole: bool,
 }
 
 /// The part of an IP payload that one frame carries.
@@ -36,13 +38,17 @@ impl Extent {
 
 impl Route {
     pub fn new(source: Ip, destination: Ip, protocol: IpProtocol) -> Self {
-        Self { source, destination, protocol, time_to_live: 64, type_of_service: 0 }
+        // TCP finds the path's MTU (RFC 1191).
+        let must_stay_whole = protocol == IpProtocol::Tcp;
+        Self { source, destination, protocol, time_to_live: 64, type_of_service: 0, must_stay_whole }
     }
 
     pub(crate) fn for_socket(flow: &Flow, protocol: IpProtocol, options: &Options) -> Self {
         Self {
             time_to_live: options.get(SocketOption::TimeToLive) as u8,
-            type_of_service: options.get(SocketOption::TypeOfService) as u8,
+            // TCP does not take part in ECN, whatever the program sets.
+            type_of_service: options.get(SocketOption::TypeOfService) as u8
+                & if protocol == IpProtocol::Tcp { !3 } else { !0 },
             ..Self::new(flow.local.ip, flow.remote.ip, protocol)
         }
     }
@@ -66,7 +72,7 @@ impl Route {
         let extra = if extent.offset == 0 && extent.is_last { 0 } else { FRAGMENT_HEADER_LEN };
         let mut header = Ipv6Packet::new_unchecked(&mut bytes[..IPV6_HEADER_LEN]);
         header.set_version(6);
-        header.set_traffic_class(self.type_of_service & !3);
+        header.set_traffic_class(self.type_of_service);
         header.set_payload_len((extra + extent.len) as u16);
         header.set_next_header(if extra == 0 { self.protocol } else { IpProtocol::Ipv6Frag });
         header.set_hop_limit(self.time_to_live);
@@ -84,10 +90,10 @@ impl Route {
         header.set_version(4);
         header.set_header_len(IPV4_HEADER_LEN as u8);
         header.set_dscp(self.type_of_service >> 2);
+        header.set_ecn(self.type_of_service & 3);
         header.set_total_len((IPV4_HEADER_LEN + extent.len) as u16);
         header.set_ident(extent.id as u16);
-        // TCP finds the path's MTU (RFC 1191). Routers may fragment the rest.
-        header.set_dont_frag(self.protocol == IpProtocol::Tcp);
+        header.set_dont_frag(self.must_stay_whole);
         header.set_more_frags(!extent.is_last);
         header.set_frag_offset(extent.offset as u16);
         header.set_hop_limit(self.time_to_live);

@@ -10,11 +10,11 @@ use crate::{
 };
 
 impl<D: Device> Stack<D> {
-    /// The address that `listen` gives a socket with none, or `None` if it is bound, connected or not TCP.
-    pub fn wildcard_for(&self, socket: Socket) -> Option<SocketAddr> {
+    /// The address that `listen` gives a socket with no port, or `None` if it is bound, connected or not TCP.
+    pub fn address_to_listen(&self, socket: Socket) -> Option<SocketAddr> {
         let entry = self.table.get(socket).ok()?;
-        let wildcard = Endpoint { ip: Ip::any(entry.family), port: 0 }.to_socket_address(entry.family);
-        (matches!(entry.kind, Kind::Idle) && entry.binding.port == 0).then_some(wildcard)
+        let address = entry.binding.to_socket_address(entry.family);
+        (matches!(entry.kind, Kind::Idle) && entry.binding.port == 0).then_some(address)
     }
 
     /// Makes a socket like `original` of `home`, which has just been bound to `asked`.

@@ -76,6 +76,7 @@ impl Connection {
         }
         self.sending.consume(acked, cx.memory);
         self.unacked += acked;
+        self.urgent_out.take_if(|end| *end <= self.unacked);
         self.short_end.take_if(|end| *end <= self.unacked);
         self.recovery.on_advance(self.outstanding(), acked, self.mss);
         self.measure_round_trip(header, cx.now);

@@ -13,6 +13,7 @@ use super::{
     rtt::Rtt,
     send_queue::SendQueue,
     tuning::Tuning,
+    urgent::Mark,
 };
 use crate::{Error, Ready, SocketOption, address::Flow, memory::Memory, options::Options, time::NEVER};
 
@@ -94,6 +95,8 @@ pub struct Connection {
     pub(super) expects_more: bool,
     /// What is queued goes out in spite of Nagle's algorithm and the cork.
     pub(super) must_push: bool,
+    /// SND.UP, until it is acknowledged.
+    pub(super) urgent_out: Option<Seq>,
     pub(super) owes_syn: bool,
     pub(super) owes_probe: bool,
     /// After what can be sent at once, reset the connection.
@@ -117,6 +120,7 @@ pub struct Connection {
     pub(super) is_interactive: bool,
     /// Where the peer's FIN is, which may be beyond a gap.
     pub(super) peer_fin: Option<Seq>,
+    pub(super) urgent_in: Option<Mark>,
     pub(super) has_peer_finished: bool,
     pub(super) is_read_closed: bool,
 
@@ -168,6 +172,7 @@ impl Connection {
             short_end: None,
             expects_more: false,
             must_push: false,
+            urgent_out: None,
             owes_syn: true,
             owes_probe: false,
             owes_reset: false,
@@ -183,6 +188,7 @@ impl Connection {
             acks_owed: 0,
             is_interactive: true,
             peer_fin: None,
+            urgent_in: None,
             has_peer_finished: false,
             is_read_closed: false,
             retransmit_at: NEVER,
@@ -225,6 +231,10 @@ impl Connection {
 
     pub(super) fn unsent(&self) -> u32 {
         self.sending.len().saturating_sub(self.flight())
+    }
+
+    pub fn announce(&mut self, events: Ready) {
+        self.events |= events;
     }
 
     pub(super) fn ack_now(&mut self) {

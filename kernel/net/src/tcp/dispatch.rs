@@ -159,6 +159,6 @@ impl<D: Device> Stack<D> {
             Owner::Program if !events.is_empty() => self.post(index, events),
             _ => {}
         }
-        self.timers.set(index, deadline);
+        self.timers.set_no_later(index, deadline);
     }
 }

@@ -134,6 +134,9 @@ impl Connection {
             (self.owes_reset, self.wants_output) = (true, true);
             return;
         }
+        if header.has(Flags::URG) {
+            self.receive_urgent_pointer(header);
+        }
         let full_len = packet.len();
         let start = header.seq.max(next);
         packet.truncate(self.window_end.offset_from(header.seq).max(0) as usize);

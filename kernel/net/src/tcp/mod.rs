@@ -23,6 +23,7 @@ mod stream;
 mod time_wait;
 mod timers;
 mod tuning;
+mod urgent;
 mod window;
 
 pub use accept_queue::{AcceptOrder, Listener};

@@ -43,7 +43,7 @@ impl Connection {
                 self.send_ack(self.next, link, cx)?;
                 self.acks_owed = rest;
             }
-            let can_offload = link.segmentation_offload && !self.is_local;
+            let can_offload = link.segmentation_offload && !self.is_local && self.urgent_out.is_none();
             let max_len = if can_offload { MAX_OFFLOAD } else { self.mss };
             let mut turn = if self.is_local { 1 } else { TURN };
             while let Some(stretch) = self.next_stretch(max_len, cx) {
@@ -165,7 +165,10 @@ impl Connection {
         let mut flags = Flags::ACK;
         flags.set(Flags::PSH, is_last && len > 0);
         flags.set(Flags::FIN, has_fin);
-        let header = self.header(flags, stretch.seq, cx);
+        let mut header = self.header(flags, stretch.seq, cx);
+        if let Some(end) = self.urgent_out {
+            self.add_urgent_pointer(&mut header, end);
+        }
         self.emit(&header, payload, link, cx)?;
         self.note_ack_sent(u32::from(header.window) << self.receive_scale());
         let end = stretch.seq + len + u32::from(has_fin);

@@ -141,6 +141,10 @@ impl ReceiveQueue {
         Ok(done)
     }
 
+    pub fn byte_at(&self, offset: usize) -> Option<u8> {
+        self.ready.iter().flat_map(Packet::bytes).nth(offset).copied()
+    }
+
     pub fn consume(&mut self, mut count: usize, memory: &mut Memory) {
         self.len -= count as u32;
         while let Some(packet) = self.ready.pop_front_if(|packet| packet.len() <= count) {

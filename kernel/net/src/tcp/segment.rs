@@ -25,6 +25,7 @@ bitflags::bitflags! {
         const RST = 0x04;
         const PSH = 0x08;
         const ACK = 0x10;
+        const URG = 0x20;
     }
 }
 
@@ -42,6 +43,7 @@ pub struct Header {
     pub ack: Seq,
     pub flags: Flags,
     pub window: u16,
+    pub urgent: u16,
     pub timestamp: Option<Timestamp>,
     pub mss: Option<u16>,
     pub window_scale: Option<u8>,
@@ -72,6 +74,7 @@ impl Header {
             ack: Seq(wire.ack_number().0 as u32),
             flags: Flags::from_bits_truncate(bytes[FLAGS_OFFSET]),
             window: wire.window_len(),
+            urgent: wire.urgent_at(),
             ..Self::default()
         };
         match *wire.options().as_chunks().0 {
@@ -127,6 +130,7 @@ impl Header {
         wire.set_ack_number(TcpSeqNumber(self.ack.0 as i32));
         wire.set_header_len(len as u8);
         wire.set_window_len(self.window);
+        wire.set_urgent_at(self.urgent);
         len
     }
 

@@ -24,6 +24,9 @@ impl Connection {
         if count == 0 && len > 0 {
             return Err(outcome.map_or_else(Error::from, |()| Error::WouldBlock));
         }
+        if flags.contains(MessageFlags::OOB) && count > 0 {
+            (self.urgent_out, self.must_push) = (Some(self.unacked + self.sending.len()), true);
+        }
         self.expects_more = flags.contains(MessageFlags::MORE);
         self.wants_output = true;
         Ok(count)
@@ -41,22 +44,55 @@ impl Connection {
 
     #[inline]
     fn room(&self, cx: &Context) -> usize {
-        self.send_buffer(cx.options).saturating_sub(self.sending.len()) as usize
+        if self.unsent_reaches_limit(cx, 1) {
+            0
+        } else {
+            self.send_buffer(cx.options).saturating_sub(self.sending.len()) as usize
+        }
+    }
+
+    /// Whether what is unsent, times `factor`, has reached `TCP_NOTSENT_LOWAT`.
+    #[inline(always)]
+    fn unsent_reaches_limit(&self, cx: &Context, factor: u32) -> bool {
+        let limit = cx.options.amount(SocketOption::UnsentLowWater);
+        limit != 0 && self.unsent() * factor >= limit
+    }
+
+    /// Whether `SO_RCVLOWAT`, or `len` if that is less, has come.
+    #[inline(always)]
+    fn has_enough(&self, len: usize, cx: &Context) -> bool {
+        let (queued, low_water) = (self.received.len(), cx.options.amount(SocketOption::ReceiveLowWater));
+        // With the window shut, no more would ever come.
+        queued >= low_water || queued > 0 && (queued as usize >= len || self.window() < self.mss)
     }
 
     pub fn recv(
         &mut self,
-        len: usize,
+        mut len: usize,
         flags: MessageFlags,
         cx: &mut Context,
-        copy: impl FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
+        mut copy: impl FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
     ) -> Result<usize> {
+        if flags.intersects(MessageFlags::OOB | MessageFlags::ERRQUEUE) {
+            let is_urgent = flags.contains(MessageFlags::OOB);
+            return if is_urgent {
+                self.recv_urgent(len, flags, cx, &mut copy)
+            } else {
+                Err(Error::WouldBlock)
+            };
+        }
+        if self.urgent_in.is_some() {
+            len = self.read_up_to_mark(len, cx);
+        }
         if self.received.is_empty() {
             return match self.error.take_if(|_| !self.has_peer_finished) {
                 Some(error) => Err(error),
                 None if self.is_at_end() => Ok(0),
                 None => Err(Error::WouldBlock),
             };
+        }
+        if !self.has_enough(len, cx) && !flags.contains(MessageFlags::DONTWAIT) && !self.is_at_end() {
+            return Err(Error::WouldBlock);
         }
         let count = self.received.peek(len, copy)?;
         if !flags.contains(MessageFlags::PEEK) {
@@ -83,6 +119,7 @@ impl Connection {
     /// A third of the buffer must be free, so that a woken writer has something worth doing.
     pub(super) fn has_room(&self, cx: &Context) -> bool {
         self.sending.len() <= self.send_buffer(cx.options) / 3 * 2
+            && !self.unsent_reaches_limit(cx, 2)
             && cx.memory.allows(self.sending.claim(), SMALL_CHUNK)
     }
 
@@ -92,11 +129,14 @@ impl Connection {
         if self.is_opening() {
             return ready;
         }
-        ready.set(Ready::IN, !self.received.is_empty() || self.is_at_end());
+        ready.set(Ready::IN, self.has_enough(usize::MAX, cx) || self.is_at_end());
         ready.set(Ready::OUT, !self.may_write() || self.has_room(cx));
         ready.set(Ready::ERR, self.error.is_some());
         ready.set(Ready::RDHUP, self.is_at_end());
         ready.set(Ready::HUP, self.is_at_end() && !self.may_write());
+        if self.urgent_in.is_some() {
+            self.adjust_for_urgent(&mut ready, cx.options);
+        }
         self.wants_room |= !ready.contains(Ready::OUT);
         ready
     }
@@ -153,6 +193,7 @@ impl Connection {
     }
 
     pub fn discard_unread(&mut self, cx: &mut Context) {
+        self.urgent_in = None;
         self.received.consume(self.unread_bytes(), cx.memory);
     }
 }

@@ -14,7 +14,6 @@ pub const CORK_LIMIT: u64 = 200 * MILLISECOND;
 /// How often a writer that waits only for the memory budget looks again.
 const MEMORY_RETRY: u64 = 20 * MILLISECOND;
 const ORPHAN_FIN_WAIT: u64 = 60 * SECOND;
-const SYN_RETRIES: u8 = 6;
 const SYN_ACK_RETRIES: u8 = 5;
 const DATA_RETRIES: u8 = 15;
 const ORPHAN_RETRIES: u8 = 9;
@@ -30,6 +29,10 @@ impl Connection {
     }
 
     pub(super) fn run_timers<D: Device>(&mut self, link: &mut Link<D>, cx: &mut Context) {
+        // A timer outlasts the reason for which it was set.
+        if self.state == State::Closed {
+            return;
+        }
         if self.give_up_at(cx) <= cx.now {
             return self.time_out(cx);
         }
@@ -78,7 +81,7 @@ impl Connection {
     #[cold]
     fn retransmit(&mut self, cx: &mut Context) {
         let retries = match self.state {
-            State::SynSent => SYN_RETRIES,
+            State::SynSent => cx.options.get(SocketOption::SynRetries) as u8,
             State::SynReceived => SYN_ACK_RETRIES,
             _ => DATA_RETRIES,
         };

@@ -197,3 +197,32 @@ fn frames_fill_the_devices_mtu_and_never_exceed_it() {
         assert!([server, receiver].iter().all(|&socket| net.server.read(socket, 30_000).unwrap() == data));
     }
 }
+
+#[test]
+fn a_socket_that_finds_the_paths_mtu_itself_sends_no_fragments() {
+    let mut net = Net::new();
+    net.connect();
+    let socket = net.client.udp_on(9);
+    net.client.set_option(socket, SocketOption::MtuDiscovery, 2).unwrap();
+    net.client.set_option(socket, SocketOption::TypeOfService, 2).unwrap();
+    assert_eq!(net.client.write_to(socket, &[0; 1473], Some(at(2, 9))), Err(Error::MessageTooLong));
+    net.client.write_to(socket, &[0; 1472], Some(at(2, 9))).unwrap();
+    net.client.flush(net.now);
+    let sent = net.client.nic().sent();
+    assert_eq!(
+        (sent.len(), frames::ip_of(&sent[0]).dont_frag(), frames::ip_of(&sent[0]).ecn()),
+        (1, true, 2)
+    );
+}
+
+#[test]
+fn a_listener_that_is_bound_to_a_device_hears_only_that() {
+    for (device, outcome) in [("eth0", Ok(())), ("lo", Err(Error::ConnectionRefused))] {
+        let mut net = Net::new();
+        let listener = net.server.listen_on(80, 1);
+        net.server.set_structured_option(listener, 1, 25, device.as_bytes()).unwrap();
+        let client = net.client.dial(at(2, 80));
+        net.run_for(SECOND);
+        assert_eq!(net.client.connect(client, at(2, 80)), outcome);
+    }
+}

@@ -10,6 +10,7 @@ fn an_idle_connection_has_no_timer() {
     script.data(1, 1, b"GET");
     script.write(socket, 5);
     script.ack(4, 6);
+    assert!(script.wait(2 * SECOND).is_empty());
     assert_eq!(script.host.next_deadline(), None);
 }
 
