@@ -5,4 +5,6 @@ import { TARGETS } from "./run.ts";
 for (const flavour of Object.keys(FLAVOURS) as Flavour[]) {
   for (const target of TARGETS) testConformance({ flavour, target });
 }
+for (const target of TARGETS) testConformance({ flavour: "glibc-dynamic", target, cpus: 2 });
+testConformance({ flavour: "musl-dynamic", target: "unikernel", hypervisor: "qemu-q35" });
 testConformance({ flavour: "glibc-pie", target: "unikernel", minimal: true });

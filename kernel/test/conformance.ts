@@ -19,6 +19,8 @@ export interface Combination {
   flavour: Flavour;
   target: TargetName;
   hypervisor?: HypervisorName;
+  /** By default, 1. */
+  cpus?: number;
   /** The kernel that has no network and no processes, which gets only the areas that need neither. */
   minimal?: boolean;
   /** By default, all. */
@@ -40,7 +42,7 @@ beforeAll(() => {
 });
 
 export function testConformance(combination: Combination): void {
-  const { flavour, target, hypervisor = "qemu-microvm", minimal = false } = combination;
+  const { flavour, target, hypervisor = "qemu-microvm", cpus = 1, minimal = false } = combination;
   const only = process.env.UNIKILN_AREAS?.split(",") ?? combination.only;
   const isDynamic = flavour.includes("dynamic");
   const areas = [...areasIn("checks"), ...(isDynamic ? areasIn("dynamic") : [])].filter(
@@ -48,7 +50,7 @@ export function testConformance(combination: Combination): void {
   );
   if (areas.length === 0) return;
 
-  describe(`${flavour} on ${minimal ? "the minimal kernel" : target}, ${hypervisor}`, () => {
+  describe(`${flavour} on ${minimal ? "the minimal kernel" : target}, ${hypervisor}, ${cpus} vCPUs`, () => {
     testAreas(areas, async () => {
       const program = await compileC(
         "checks",
@@ -58,6 +60,7 @@ export function testConformance(combination: Combination): void {
       const files = [{ host: data, guest: "/data" }];
       const env: Record<string, string> = {
         GREETING: "two words=żółć",
+        CPUS: String(cpus),
         BUILT_AT: String(Math.floor(Date.now() / 1000)),
       };
       if (isDynamic) {
@@ -66,7 +69,7 @@ export function testConformance(combination: Combination): void {
         env.IS_DYNAMIC = "1";
       }
       return {
-        image: await imageOf(program, { settings: { env, network: !minimal }, files }),
+        image: await imageOf(program, { settings: { env, cpus, network: !minimal }, files }),
         target,
         hypervisor,
       };

@@ -7,16 +7,17 @@ import { GO_SUITES } from "./outside/go.ts";
 import { PYTHON_SUITES } from "./outside/python.ts";
 import { score, table, unmet } from "./outside/score.ts";
 
-const QUICK = ["go/os", "python/posix", "python/mmap"];
+/** Each with its number of vCPUs. Go's tests run in parallel, so they get two. */
+const QUICK: Record<string, number> = { "go/os": 2, "python/posix": 1, "python/mmap": 1 };
 
-test.for([...GO_SUITES, ...PYTHON_SUITES].filter(({ name }) => QUICK.includes(name)))(
+test.for([...GO_SUITES, ...PYTHON_SUITES].filter(({ name }) => name in QUICK))(
   "$name passes what it is expected to",
   { timeout: 600_000 },
   async (suite, { skip }) => {
     const { release, tests } = readExpected(suite);
     const present = await suite.release();
     skip(present !== release, `needs ${release}, whose tests are listed, and this is ${present}`);
-    const outcomes = await execute({ suite, target: "unikernel" });
+    const outcomes = await execute({ suite, target: "unikernel", cpus: QUICK[suite.name] });
     const fates = tests.map((name) => `${name}: ${outcomes[name]?.status ?? "not run"}`);
     expect(fates.filter((fate) => !fate.endsWith(": pass"))).toEqual([]);
     expect(tests).not.toEqual([]);

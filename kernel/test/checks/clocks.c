@@ -47,7 +47,7 @@ CHECK(older_calls_agree_with_the_real_time_clock) {
   TRUE(before <= fast.tv_sec * MS + fast.tv_usec && !timercmp(&slow, &fast, <));
   TRUE(slow.tv_sec * MS + slow.tv_usec <= after);
   TRUE(seconds == stored && seconds >= before / MS - 1 && seconds <= after / MS);
-  EQ(sched_getcpu(), 0);
+  TRUE(OK(sched_getcpu()) < atoi(getenv("CPUS")));
 }
 
 CHECK(resolutions_and_unknown_clocks) {

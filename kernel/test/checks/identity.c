@@ -62,11 +62,12 @@ CHECK(limits_read_back) {
   FAILS(getrlimit(99, &limit), EINVAL);
 }
 
-CHECK(there_is_one_processor) {
+CHECK(every_processor_is_online) {
+  int count = atoi(getenv("CPUS"));
   cpu_set_t set;
   OK(sched_getaffinity(0, sizeof set, &set));
-  TRUE(CPU_COUNT(&set) == 1 && CPU_ISSET(0, &set));
-  EQ(sysconf(_SC_NPROCESSORS_ONLN), 1);
+  TRUE(CPU_COUNT(&set) == count && CPU_ISSET(0, &set));
+  EQ(sysconf(_SC_NPROCESSORS_ONLN), count);
   OK(sched_setaffinity(0, sizeof set, &set));
   FAILS(syscall(SYS_sched_getaffinity, 0, 0, &set), EINVAL);
   CPU_ZERO(&set);

@@ -18,6 +18,8 @@ const PATIENCE_SECONDS = 180;
 export interface Plan {
   suite: Suite;
   target: TargetName;
+  /** By default, 1. */
+  cpus?: number;
   /** By default, all. */
   tests?: string[];
   /** How long a test may be silent before it counts as hung. */
@@ -110,7 +112,10 @@ export async function execute(plan: Plan): Promise<Outcomes> {
   const log = createWriteStream(logPath(plan));
   try {
     const files = await plan.suite.files();
-    const image = await shellImage(join(scratch, "image"), await debianRoot("base"), { files });
+    const image = await shellImage(join(scratch, "image"), await debianRoot("base"), {
+      files,
+      settings: { cpus: plan.cpus },
+    });
     const tracker = new Tracker(plan.tests);
     const done = (): number => Object.keys(tracker.outcomes).length;
     for (let before = -1; done() > before && (before < 0 || tracker.remaining.length > 0); ) {

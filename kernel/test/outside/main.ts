@@ -2,7 +2,7 @@
 
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { program } from "commander";
+import { Option, program } from "commander";
 import type { TargetName } from "../../../core/config.ts";
 import { execute, logPath } from "./execute.ts";
 import { readExpected, writeExpected } from "./expected.ts";
@@ -19,9 +19,12 @@ program
   .option("--fresh", "run Linux's side again, though its results are kept")
   .option("--linux", "run Linux's side alone")
   .option("--failed", "run only the tests that the unikernel did not pass last time")
+  .addOption(
+    new Option("--cpus <n>", "the unikernel's vCPUs (Linux has one)").choices(["1", "2", "4"]).default("1"),
+  )
   .option("--update", "rewrite the lists of tests that are expected to pass")
   .parse();
-const options = program.opts<{ fresh?: true; linux?: true; failed?: true; update?: true }>();
+const options = program.opts<{ fresh?: true; linux?: true; failed?: true; update?: true; cpus: string }>();
 
 function suitesNamed(word: string): Suite[] {
   const found = SUITES.filter(({ name }) => name === word || name.split("/")[0] === word);
@@ -60,7 +63,10 @@ function onUnikernel(suite: Suite, linux: Outcomes): Promise<Outcomes> {
     const tests = Object.keys(score(suite.name, linux, before).lost);
     console.error(`${suite.name} on the unikernel: ${tests.length} tests`);
     const patienceSeconds = (test: string): number => 40 + 4 * (linux[test]?.seconds ?? 0);
-    return { ...before, ...(await execute({ suite, target: "unikernel", tests, patienceSeconds })) };
+    return {
+      ...before,
+      ...(await execute({ suite, target: "unikernel", cpus: Number(options.cpus), tests, patienceSeconds })),
+    };
   });
 }
 
