@@ -1,5 +1,6 @@
-// Memory that is written straight through may lie in large pages. No call may be able to tell.
+// Memory that is written straight through, or in many scattered places, may lie in large pages. No call may be able to tell.
 #include "../harness/processes.h"
+#include <sys/prctl.h>
 
 #define BYTES (10 * MIB)
 #define LARGE (2 * MIB)
@@ -105,4 +106,36 @@ CHECK(it_is_used_again) {
     if (round % 8 == 7) OK(mprotect(memory, BYTES, PROT_READ));
     OK(munmap(memory, BYTES));
   }
+}
+
+// Writes to that many pages, in an order in which successive ones lie far apart. Each is read first if `reads` is set.
+static void scatter(char *memory, int from, int to, int reads) {
+  for (long turn = from; turn < to; turn++) {
+    const long at = turn * 1583 % (BYTES / PAGE) * PAGE;
+    if (reads) EQ(*(volatile long *)(memory + at), 0);
+    *(volatile long *)(memory + at) = at + 1;
+  }
+}
+
+CHECK(scattered_writes_keep_what_came_before_them) {
+  for (int reads = 0; reads < 2; reads++) {
+    char *memory = map_pages(BYTES / PAGE, READ_WRITE);
+    scatter(memory, 0, 100, reads);
+    IN_CHILD(scatter(memory, 100, BYTES / PAGE, reads); intact(memory, 0, BYTES); memset(memory, 2, BYTES));
+    scatter(memory, 100, BYTES / PAGE, reads);
+    intact(memory, 0, BYTES);
+    for (long at = 0; at < BYTES; at += PAGE) EQ(memory[at + PAGE - 1], 0);
+    OK(munmap(memory, BYTES));
+  }
+}
+
+CHECK(a_program_that_asks_for_small_pages_pays_for_what_it_writes) {
+  for (int way = 0; way < 2; way++)
+    IN_CHILD({
+      char *memory = map_pages(BYTES / PAGE, READ_WRITE);
+      OK(way ? prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) : madvise(memory, BYTES, MADV_NOHUGEPAGE));
+      const long before = resident_bytes();
+      for (long at = 0; at < BYTES; at += 4 * PAGE) memory[at] = 1;
+      TRUE(resident_bytes() - before < BYTES / 4 + MIB);
+    });
 }

@@ -84,6 +84,14 @@ impl PageTable {
         false
     }
 
+    pub fn tally(&mut self, _: usize) -> u32 {
+        0
+    }
+
+    pub fn collapse(&mut self, _: usize) -> bool {
+        false
+    }
+
     pub fn unmap(&mut self, range: Range<usize>) {
         self.0.entries().extract_if(range, |_, _| true).for_each(drop);
     }

@@ -3,7 +3,8 @@
 use crate::metal::memory::machine;
 use crate::metal::memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
 use crate::{Fault, Frame, PAGE_BYTES, USER_END};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::arch::asm;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 fn pattern(index: usize) -> u8 {
     (index % 251) as u8 + 1
@@ -41,26 +42,31 @@ fn compare_exchange_stores_only_over_the_expected_value() {
     assert_eq!((compare_exchange_user_u32(address, 5, 9), word.load(Relaxed)), (Ok(5), 9));
 }
 
-/// One thread writes each value once, and another takes what it finds. A value that it finds twice was stored twice.
+static WATCHED: [AtomicU8; 200] = [const { AtomicU8::new(0) }; _];
+static BYTES_STORED: AtomicUsize = AtomicUsize::new(0);
+static STORES: AtomicUsize = AtomicUsize::new(0);
+
+/// Runs after each instruction, and takes what it has stored.
+extern "C" fn on_step(_: i32) {
+    let stored = WATCHED.iter().filter(|byte| byte.swap(0, Relaxed) != 0).count();
+    BYTES_STORED.fetch_add(stored, Relaxed);
+    STORES.fetch_add(usize::from(stored != 0), Relaxed);
+}
+
 #[test]
-fn a_word_is_stored_once() {
-    for (words, watched) in [(1, 0), (2, 0), (3, 1), (4, 3), (6, 2)] {
-        let (memory, is_done) = ([const { AtomicU32::new(0) }; 6], AtomicBool::new(false));
-        std::thread::scope(|threads| {
-            threads.spawn(|| {
-                for value in 1..2_000_000_u32 {
-                    let bytes = [value.to_le_bytes(); 6];
-                    copy_to_user(memory.as_ptr().expose_provenance(), bytes[..words].as_flattened()).unwrap();
-                }
-                is_done.store(true, Relaxed);
-            });
-            let mut last = 0;
-            while !is_done.load(Relaxed) {
-                if let found @ 1.. = memory[watched].swap(0, Relaxed) {
-                    assert!(found > std::mem::replace(&mut last, found), "a copy of {words} words");
-                }
-            }
-        });
+fn each_byte_is_stored_once_and_a_word_in_one_piece() {
+    // SAFETY: the handler touches only atomics.
+    unsafe { libc::signal(libc::SIGTRAP, on_step as *const () as usize) };
+    let (address, source) = (WATCHED.as_ptr().expose_provenance(), [1; 200]);
+    for len in (0..70).chain([127, 128, 129, 199]) {
+        // SAFETY: it sets the trap flag, which has this thread stepped through the copy.
+        unsafe { asm!("pushfq", "or qword ptr [rsp], 0x100", "popfq") };
+        let result = copy_to_user(address, &source[..len]);
+        // SAFETY: it clears the flag.
+        unsafe { asm!("pushfq", "and qword ptr [rsp], ~0x100", "popfq") };
+        let (bytes, stores) = (BYTES_STORED.swap(0, Relaxed), STORES.swap(0, Relaxed));
+        assert_eq!((result, bytes), (Ok(()), len));
+        assert!(stores == 1 || ![1, 2, 4, 8].contains(&len), "{len} bytes took {stores} stores");
     }
 }
 

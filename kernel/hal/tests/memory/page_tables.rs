@@ -60,6 +60,11 @@ impl Pair {
                 if real.map_large(large) {
                     let end = large + LARGE_PAGE_BYTES;
                     assert_eq!(model.map_zeroed(large..end, WRITE), Ok(end));
+                } else if random.u8(..4) == 0 && real.collapse(large) {
+                    for page in pages(large..large + LARGE_PAGE_BYTES) {
+                        model.map_zeroed(page..page + PAGE_BYTES, WRITE).unwrap();
+                        model.copy_on_write(page, WRITE).unwrap();
+                    }
                 }
             }
             4 => _ = (real.unmap(range.clone()), model.unmap(range)),
@@ -148,6 +153,17 @@ fn the_first_and_the_last_page_can_be_used_and_are_freed() {
     assert!(table.allows(0, Access::Write) && !table.holds(USER_END - 1));
     drop(table);
     assert_eq!(free_pages(), before);
+}
+
+#[test]
+fn a_tally_belongs_to_one_span_and_starts_again_when_that_changes() {
+    let _machine = machine();
+    let mut table = filled(LARGE_PAGE_BYTES - 2 * PAGE_BYTES..LARGE_PAGE_BYTES + PAGE_BYTES);
+    let addresses = [0, PAGE_BYTES, LARGE_PAGE_BYTES, 2 * LARGE_PAGE_BYTES];
+    assert_eq!(addresses.map(|address| table.tally(address)), [1, 2, 1, 0]);
+    table.unmap(LARGE_PAGE_BYTES - PAGE_BYTES..LARGE_PAGE_BYTES);
+    assert_eq!(addresses.map(|address| table.tally(address)), [1, 2, 2, 0]);
+    assert!(table.collapse(0) && table.tally(0) == 0);
 }
 
 #[test]

@@ -69,6 +69,16 @@ pub unsafe fn slot<'a>(table: usize, address: usize, level: usize) -> &'a Slot {
     unsafe { &slots(table)[index(address, level)] }
 }
 
+/// The word of a table's own page holds the count behind `PageTable::tally`.
+///
+/// # Safety
+/// `table` must be a page table.
+#[inline(always)]
+pub unsafe fn reset_tally(table: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe { frame::word(table).store(0, Relaxed) };
+}
+
 /// The entry that maps the page at `address`, small or large, if the tables above it exist.
 ///
 /// # Safety
@@ -101,7 +111,10 @@ pub unsafe fn make<'a>(root: usize, address: usize, level: usize) -> Result<&'a 
         if entry.get() == 0 {
             let (user, reserve) =
                 if address < USER_END { (USER, Reserve::Untouched) } else { (0, Reserve::All) };
-            entry.set(frame::allocate_zeroed(reserve)? | PRESENT | WRITABLE | TOUCHED | user);
+            let below = frame::allocate_zeroed(reserve)?;
+            // SAFETY: the page is new.
+            unsafe { reset_tally(below) };
+            entry.set(below | PRESENT | WRITABLE | TOUCHED | user);
         } else if entry.get() & LARGE != 0 {
             // SAFETY: passed on to the caller.
             unsafe { large::split(entry) };

@@ -44,6 +44,7 @@ pub unsafe fn split(slot: &Slot) {
         for (index, small) in entry::slots(table).iter().enumerate() {
             small.set(Frame::first(page + index * PAGE_BYTES).into_raw() | flags);
         }
+        entry::reset_tally(table);
         slot.set(table | PRESENT | WRITABLE | TOUCHED | USER);
     }
 }

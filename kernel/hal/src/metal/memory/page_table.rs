@@ -4,18 +4,20 @@
 //! When a method returns, no CPU can use a page or a right that it took away. A right that it added may still meet one
 //! page fault, after which the access works.
 
+use super::copy::move_shared;
 use super::counted::Frame;
 use super::entry::{
     self, ADDRESS, COUNTED, ENTRIES, LARGE, NO_EXECUTE, PRESENT, Slot, TOUCHED, USER, WRITABLE,
 };
 use super::root::{self, TableHandle};
 use super::update::{self, Change, Covered, Update};
-use super::{DIRECT_MAP, SCATTERED_BASE, large};
+use super::{DIRECT_MAP, SCATTERED_BASE, frame, large, pointer};
 use crate::metal::cpu::instructions::invalidate_page;
 use crate::metal::smp::Stale;
 use crate::{Access, Backing, LARGE_PAGE_BYTES, OutOfMemory, PAGE_BYTES, Protection, USER_END};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
 
 pub struct PageTable {
     root: TableHandle,
@@ -116,11 +118,11 @@ impl PageTable {
     /// Returns where it stopped. It fails only if it has mapped nothing for want of memory.
     pub fn map_zeroed(&mut self, range: Range<usize>, protection: Protection) -> Result<usize, OutOfMemory> {
         let end = range.end.min((range.start + 1).next_multiple_of(entry::span(1))).min(USER_END);
-        let table = core::ptr::from_ref(self.make(range.start, 0)?).addr() - DIRECT_MAP;
+        let table = table_of(self.make(range.start, 0)?);
         let (mut address, flags) = (range.start, COUNTED | flags(protection));
         while address < end {
             // SAFETY: the addresses lie in one table, and an unused entry is cached nowhere.
-            let slot = unsafe { entry::slot(table & ADDRESS, address, 0) };
+            let slot = unsafe { entry::slot(table, address, 0) };
             if slot.get() != 0 {
                 break;
             }
@@ -140,6 +142,39 @@ impl PageTable {
         assert!(address.is_multiple_of(LARGE_PAGE_BYTES) && address <= USER_END - LARGE_PAGE_BYTES);
         let Ok(slot) = self.make(address, 1) else { return false };
         let Some(page) = (slot.get() == 0).then(large::zeroed).flatten() else { return false };
+        slot.set(page | LARGE | COUNTED | flags(Protection::READ_WRITE));
+        self.pages += ENTRIES;
+        true
+    }
+
+    /// Adds one to a count for the span of a large page around `address`, and returns it. The count starts again when
+    /// any of the span is unmapped, restricted or shared. A span with no table of small pages has none.
+    pub fn tally(&mut self, address: usize) -> u32 {
+        // SAFETY: as in `entry`.
+        let slot = unsafe { entry::find(self.root.table(), user_page(address)) };
+        slot.filter(|slot| slot.get() & LARGE == 0).map_or(0, |slot| {
+            // SAFETY: the slot lies in a table of small pages, whose word is this count.
+            let count = unsafe { frame::word(table_of(slot)) };
+            count.store(count.load(Relaxed).saturating_add(1), Relaxed);
+            count.load(Relaxed)
+        })
+    }
+
+    /// Replaces the span at an aligned address with a large page of data that reads the same, if there is one.
+    /// Where nothing was mapped it holds zeros.
+    pub fn collapse(&mut self, address: usize) -> bool {
+        assert!(address.is_multiple_of(LARGE_PAGE_BYTES) && address <= USER_END - LARGE_PAGE_BYTES);
+        let Ok(slot) = self.make(address, 1) else { return false };
+        let Some(page) = large::zeroed() else { return false };
+        // No thread may write to a page once it has been copied.
+        let span = address..address + LARGE_PAGE_BYTES;
+        self.update(span.clone(), Covered::Split, &mut |_, value| value & !PRESENT);
+        self.update(span, Covered::Split, &mut |at, value| {
+            // SAFETY: the entry still holds its page, and the large page is ours.
+            unsafe { move_shared(pointer(page + (at - address)), pointer(value & ADDRESS), PAGE_BYTES) };
+            0
+        });
+        // The updates covered only this slot, so its table is still there.
         slot.set(page | LARGE | COUNTED | flags(Protection::READ_WRITE));
         self.pages += ENTRIES;
         true
@@ -239,7 +274,7 @@ impl Copier {
             unsafe {
                 if address / entry::span(1) != part {
                     match self.result.and_then(|()| entry::make(self.root, user_page(address), 0)) {
-                        Ok(slot) => table = (core::ptr::from_ref(slot).addr() - DIRECT_MAP) & ADDRESS,
+                        Ok(slot) => table = table_of(slot),
                         Err(error) => {
                             self.result = Err(error);
                             return value;
@@ -260,6 +295,11 @@ impl Copier {
         // SAFETY: the change keeps each page.
         unsafe { source.apply(range, Covered::Split, &mut change) };
     }
+}
+
+#[inline(always)]
+fn table_of(slot: &Slot) -> usize {
+    (core::ptr::from_ref(slot).addr() - DIRECT_MAP) & ADDRESS
 }
 
 #[inline(always)]

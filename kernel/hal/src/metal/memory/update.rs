@@ -90,7 +90,10 @@ impl<'a> Update<'a> {
         let (span, mut is_used) = (entry::span(level), false);
         let base = range.start & !(span * ENTRIES - 1);
         // SAFETY: passed on to the caller.
-        let slots = unsafe { entry::slots(table) };
+        let slots = unsafe {
+            entry::reset_tally(table);
+            entry::slots(table)
+        };
         for slot in &slots[entry::index(range.start, level)..entry::index(range.end - 1, level) + 1] {
             if slot.get() == 0 {
                 continue;
