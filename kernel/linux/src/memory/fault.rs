@@ -6,15 +6,11 @@ use crate::Errno;
 use core::ops::Range;
 use unikiln_fs::{File, FilePage, Purpose};
 use unikiln_hal::{
-    self as hal, Access, Backing, Frame, LARGE_PAGE_BYTES, OutOfMemory, PAGE_BYTES, PageTable, Protection,
+    Access, Backing, Frame, OutOfMemory, PAGE_BYTES, PageTable, Protection,
 };
 
-/// A fault costs far more than mapping a page, so neighbours come in with it: this much of the image, which takes
-/// no memory, and up to this much anonymous memory while a program writes straight through it.
+/// A fault costs far more than mapping a page, so this much of the image comes in at once. It takes no memory.
 const IMAGE_RUN_BYTES: usize = 32 * PAGE_BYTES;
-const ANONYMOUS_RUN_BYTES: usize = 64 * PAGE_BYTES;
-/// After this much of that, the program is likely to use a large page whole.
-const LARGE_FROM_BYTES: usize = 1 << 20;
 const STACK_GAP_BYTES: usize = 1 << 20;
 
 /// Why a page cannot be brought in.
@@ -87,9 +83,9 @@ impl Mappings {
             _ if region.view.is_some() && (!is_present || region.is_shared()) => {
                 return map_from_file(table, region, page, access);
             }
-            Access::Write if is_present => _ = table.copy_on_write(page, protection)?,
+            Access::Write if region.view.is_some() => _ = table.copy_on_write(page, protection)?,
+            Access::Write => self.write_anonymous(page, region.start..end, protection)?,
             _ if is_present => table.restrict(page..page + PAGE_BYTES, protection),
-            Access::Write => self.map_zeroed(page..end, protection)?,
             Access::Read | Access::Execute => {
                 let zeros = self.zero_page.take().map_or_else(Frame::zeroed, Ok)?;
                 table.map(
@@ -111,26 +107,6 @@ impl Mappings {
         {
             self.layout.stack.start = page;
         }
-    }
-
-    /// Maps the first page of `range`, and maybe more of it.
-    fn map_zeroed(&mut self, range: Range<usize>, protection: Protection) -> Result {
-        // A guess never takes more than this.
-        let (page, spare_bytes) = (range.start, hal::memory_use().free_pages * PAGE_BYTES / 32);
-        if page != self.streak.end || spare_bytes <= ANONYMOUS_RUN_BYTES {
-            self.streak = page..page;
-        }
-        let wants_large = page.is_multiple_of(LARGE_PAGE_BYTES)
-            && self.streak.len() >= LARGE_FROM_BYTES
-            && spare_bytes.min(range.len()) >= LARGE_PAGE_BYTES
-            && protection == Protection::READ_WRITE;
-        self.streak.end = if wants_large && self.table.map_large(page) {
-            page + LARGE_PAGE_BYTES
-        } else {
-            let bytes = (self.streak.len() * 4).clamp(PAGE_BYTES, ANONYMOUS_RUN_BYTES);
-            self.table.map_zeroed(page..range.end.min(page + bytes), protection)?
-        };
-        Ok(())
     }
 }
 

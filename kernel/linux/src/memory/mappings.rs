@@ -31,6 +31,8 @@ pub struct Mappings {
     pub(super) zero_page: Option<Frame>,
     /// The new pages that the program has last written straight through. A fault just past them brings in more.
     pub(super) streak: Range<usize>,
+    /// Whether the program has asked for no large pages anywhere. It then gets only those that it fills in order.
+    pub shuns_large_pages: bool,
     /// Mappings with no address of their own go below this.
     mappings_end: usize,
     /// Where the search for a gap begins. It moves up again when a mapping above it goes.
@@ -45,6 +47,7 @@ impl Mappings {
             table: PageTable::new()?,
             zero_page: None,
             streak: 0..0,
+            shuns_large_pages: false,
             mappings_end,
             search_from: mappings_end,
         })
@@ -55,6 +58,7 @@ impl Mappings {
         let mut child = Self::new(self.mappings_end)?;
         (child.regions, child.layout, child.search_from) =
             (self.regions.inherited()?, self.layout.clone(), self.search_from);
+        child.shuns_large_pages = self.shuns_large_pages;
         let copied =
             self.regions.iter().filter(|it| it.inheritance == Inheritance::Copied && !it.is_shared());
         self.table.share(copied.map(|region| region.start..region.end), &mut child.table)?;

@@ -3,6 +3,7 @@
 //! This module knows files only as the VFS's inodes, and knows nothing of threads or signals: a fault that it cannot
 //! resolve comes back as a [`Refusal`], for the task to act on.
 
+mod anonymous;
 mod fault;
 pub mod loader;
 mod mappings;

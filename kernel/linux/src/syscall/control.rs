@@ -50,8 +50,9 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
         PR_SET_CHILD_SUBREAPER => process.is_subreaper.store(argument != 0),
         PR_GET_CHILD_SUBREAPER => task.write(argument, u32::from(process.is_subreaper.load()))?,
         PR_GET_SECCOMP | PR_GET_SECUREBITS => {}
-        // Large pages follow from how memory is written, and a timer may always be less late than it is allowed to be.
-        PR_SET_THP_DISABLE | PR_SET_TIMERSLACK => {}
+        PR_SET_THP_DISABLE => task.memory.lock().shuns_large_pages = argument != 0,
+        // A timer may always be less late than it is allowed to be.
+        PR_SET_TIMERSLACK => {}
         _ if PROCESSES => {
             return process
                 .change_credentials(|own| super::capabilities::control(own, operation, argument, second));

@@ -22,7 +22,8 @@ pub fn madvise(task: &Task, address: usize, bytes: usize, advice: u32) -> Result
         MADV_POPULATE_WRITE => memory.populate(range, Access::Write).or(Err(Errno::ENOMEM))?,
         // Hints. Large pages follow from how memory is written, and there are no core dumps.
         MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED | MADV_COLD | MADV_PAGEOUT => {}
-        MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP => {}
+        MADV_HUGEPAGE | MADV_DONTDUMP | MADV_DODUMP => {}
+        MADV_NOHUGEPAGE => memory.lock().shuns_large_pages = true,
         MADV_DONTFORK => memory.lock().set_inheritance(range, Inheritance::Omitted)?,
         MADV_WIPEONFORK if is_anonymous() => memory.lock().set_inheritance(range, Inheritance::Zeroed)?,
         MADV_DOFORK | MADV_KEEPONFORK => memory.lock().set_inheritance(range, Inheritance::Copied)?,
