@@ -31,5 +31,3 @@ SECTIONS {
     kernel_end = .;
     /DISCARD/ : { *(.eh_frame .eh_frame_hdr .comment) }
 }
-
-ASSERT(kernel_end <= KERNEL_BASE + 2M, "the kernel must fit in one page table")

@@ -47,12 +47,15 @@ pub fn map_direct(range: Range<usize>) {
 
 /// Replaces the boot code's mapping of the kernel with one by sections, and drops the identity map.
 pub(super) fn protect_kernel() {
-    let [directory, table] =
-        [(); 2].map(|()| frame::allocate_zeroed(Reserve::All).expect("no memory to boot"));
+    let new_table = || frame::allocate_zeroed(Reserve::All).expect("no memory to boot");
+    let (directory, mut table) = (new_table(), 0);
     // SAFETY: the kernel keeps its addresses, and nothing uses the identity map any more.
-    // `link.ld` checks that one table covers the kernel.
     unsafe {
         for page in kernel_range().step_by(PAGE_BYTES) {
+            if table == 0 || page.is_multiple_of(entry::span(1)) {
+                table = new_table();
+                entry::slot(directory, page, 1).set(table | PRESENT | WRITABLE);
+            }
             entry::slot(table, page, 0).set(match page {
                 _ if page < physical(&raw const text_end) => page | DATA & !(WRITABLE | NO_EXECUTE),
                 _ if page < physical(&raw const data_start) => page | DATA & !WRITABLE,
@@ -60,7 +63,6 @@ pub(super) fn protect_kernel() {
                 _ => page | DATA,
             });
         }
-        entry::slot(directory, 0, 1).set(table | PRESENT | WRITABLE);
         let high = entry::slot(root(), KERNEL_BASE, 3).get() & entry::ADDRESS;
         entry::slot(high, KERNEL_BASE, 2).set(directory | PRESENT | WRITABLE);
         let direct = entry::slot(root(), DIRECT_MAP, 3);
