@@ -16,6 +16,9 @@ const TURN_PAGES: u64 = 128;
 /// Unmapping goes through every address space, so it takes more at once.
 const UNMAP_PAGES: u64 = 1024;
 
+/// One instruction may need several pages at once, and would never finish if each took the place of the last.
+const LEAST_MAPPED_PAGES: u64 = 256;
+
 /// The files that have pages in the cache.
 static CACHED: SpinLock<List> = SpinLock::new(Rank::Leaf, List::new());
 
@@ -63,6 +66,9 @@ pub fn reclaim(pages: u64) -> bool {
 fn evict(wanted: u64) -> u64 {
     let mut freed = 0;
     for may_unmap in [false, true] {
+        if may_unmap && (freed >= wanted || cached_pages() <= LEAST_MAPPED_PAGES) {
+            break;
+        }
         let mut turns_left = CACHED.lock().len();
         while freed < wanted && turns_left > 0 {
             let Some((_, next)) = CACHED.lock().after(0) else { break };

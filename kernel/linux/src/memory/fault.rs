@@ -5,9 +5,7 @@ use super::{AddressSpace, Mappings, page_start};
 use crate::Errno;
 use core::ops::Range;
 use unikiln_fs::{File, FilePage, Purpose};
-use unikiln_hal::{
-    Access, Backing, Frame, OutOfMemory, PAGE_BYTES, PageTable, Protection,
-};
+use unikiln_hal::{Access, Backing, Frame, OutOfMemory, PAGE_BYTES, PageTable, Protection};
 
 /// A fault costs far more than mapping a page, so this much of the image comes in at once. It takes no memory.
 const IMAGE_RUN_BYTES: usize = 32 * PAGE_BYTES;
@@ -49,8 +47,9 @@ struct Fetch(File, u64, Purpose);
 impl AddressSpace {
     /// Makes the page of `address` allow `access`. The first thread's stack may grow for it, up to `stack_limit`.
     pub fn resolve(&self, address: usize, access: Access, stack_limit: usize) -> Result {
+        // Not in the loop, where it could evict the page that has just been fetched, again and again.
+        unikiln_fs::balance();
         loop {
-            unikiln_fs::balance();
             let Some(Fetch(file, index, purpose)) =
                 self.lock().bring_in(page_start(address), access, stack_limit)?
             else {
