@@ -17,11 +17,6 @@ static struct stat stat_at(const char *path) {
   return status;
 }
 
-static char *full_path(const char *name) {
-  char here[256];
-  return text_of("%s/%s", getcwd(here, sizeof here), name);
-}
-
 CHECK(a_tmpfs_hides_its_folder_until_it_is_unmounted) {
   OK(mkdir("m", 0755));
   OK(close(new_file("m/under", "old")));
@@ -89,7 +84,7 @@ CHECK(a_file_a_mapping_or_a_working_folder_keeps_a_mount_busy) {
   OK(close(fd));
   FAILS(umount("m"), EBUSY);
   OK(munmap(mapping, PAGE));
-  char *point = full_path("m");
+  char *point = in_this_folder("m");
   OK(chdir("m"));
   SAME(getcwd((char[256]){0}, 256), point);
   FAILS(umount(point), EBUSY);
@@ -174,27 +169,9 @@ CHECK(proc_can_be_mounted_in_a_new_root) {
 
 CHECK(the_lists_of_mounts_escape_blanks) {
   mount_tmpfs("two words", MS_NOSUID, NULL);
-  char *point = strdup(full_path("two\\040words"));
+  char *point = strdup(in_this_folder("two\\040words"));
   TRUE(strstr(whole_file("/proc/mounts"), text_of("tmpfs %s tmpfs rw,nosuid", point)));
   TRUE(strstr(whole_file("/proc/self/mountinfo"), text_of(" / %s rw,nosuid", point)));
   OK(umount("two words"));
   TRUE(!strstr(whole_file("/proc/mounts"), point));
-}
-
-CHECK(a_running_program_cannot_be_written_nor_an_open_one_run) {
-  FAILS(open(SELF, O_WRONLY), ETXTBSY);
-  FAILS(truncate(SELF, 1 << 30), ETXTBSY);
-  OK(fchmod(new_file("program", "#!/app/checks\n"), 0755));
-  FAILS(execv("program", ARGS("program")), ETXTBSY);
-}
-
-CHECK(the_link_of_a_descriptor_follows_renames) {
-  char target[256] = "";
-  char *link = strdup(text_of("/proc/self/fd/%d", new_file("old", "")));
-  OK(rename("old", "new"));
-  OK(readlink(link, target, sizeof target));
-  SAME(target, full_path("new"));
-  OK(unlink("new"));
-  OK(readlink(link, target, sizeof target));
-  SAME(target, full_path("new (deleted)"));
 }

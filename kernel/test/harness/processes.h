@@ -41,6 +41,11 @@ static inline void set_limit(int resource, long value) {
   OK(setrlimit(resource, &(struct rlimit){value, value}));
 }
 
+static inline char *in_this_folder(const char *name) {
+  char here[256];
+  return text_of("%s/%s", getcwd(here, sizeof here), name);
+}
+
 static inline void *shared_pages(long count) {
   return (void *)OK(mmap(NULL, count * PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 }

@@ -17,6 +17,8 @@ pub struct Layout {
     pub stack: Range<usize>,
     /// The rest is for `/proc`.
     pub program: Option<File>,
+    /// If the program has several links, the path of the one that it was run by.
+    pub program_path: Option<alloc::vec::Vec<u8>>,
     pub args: Range<usize>,
     pub env: Range<usize>,
     pub auxiliary: Range<usize>,

@@ -25,10 +25,11 @@ pub(super) fn root(node: Node) -> Result<Location> {
     Ok(node.process()?.folders().root.clone())
 }
 
-pub(super) fn program(node: Node) -> Result<Location> {
+/// The process's program, and the path that it was run by if it has several.
+fn program(node: Node) -> Result<(Location, Option<Vec<u8>>)> {
     let memory = node.process()?.memory().ok_or(Errno::ENOENT)?;
-    let program = memory.lock().layout.program.as_deref().cloned();
-    program.ok_or(Errno::ENOENT)
+    let layout = &memory.lock().layout;
+    Ok((layout.program.as_deref().ok_or(Errno::ENOENT)?.clone(), layout.program_path.clone()))
 }
 
 pub(super) fn first_descriptor(node: Node, from: u32) -> Option<u32> {
@@ -69,6 +70,9 @@ pub(super) fn read(node: Node, tid: Pid) -> Result<Vec<u8>> {
     let file = match node.content() {
         Content::Link(target) => return Ok(target(&asker)),
         Content::Place(place) => return path_of(&place(node)?, root),
+        Content::Program => {
+            return program(node).and_then(|(file, path)| path.map_or_else(|| path_of(&file, root), Ok));
+        }
         _ => described_file(node)?,
     };
     Ok(match (file.node(), file.object().kind()) {
@@ -85,6 +89,7 @@ pub(super) fn follow(node: Node, tid: Pid) -> Result<Link> {
     Ok(match node.content() {
         Content::Link(target) => Link::Path(target(&asker)),
         Content::Place(place) => Link::Jump(place(node)?),
+        Content::Program => Link::Jump(program(node)?.0),
         _ => described_file(node)?.node().map_or(Link::Itself, |node| Link::Jump(Location::clone(node))),
     })
 }

@@ -49,7 +49,7 @@ impl Node {
     fn mode(self) -> u32 {
         match self.content() {
             Content::Folder | Content::Each(_) => S_IFDIR | 0o555,
-            Content::Link(_) | Content::Place(_) | Content::Descriptor => S_IFLNK | 0o777,
+            Content::Link(_) | Content::Place(_) | Content::Program | Content::Descriptor => S_IFLNK | 0o777,
             Content::Fixed(_) | Content::Text(_) => S_IFREG | 0o444,
         }
     }

@@ -16,6 +16,8 @@ pub(super) enum Content {
     Link(fn(&Thread) -> Vec<u8>),
     /// A link to something that the process holds.
     Place(fn(Node) -> Result<Location>),
+    /// The link to its program.
+    Program,
     Fixed(&'static str),
     Text(fn(Node) -> Result<Vec<u8>>),
 }
@@ -65,7 +67,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/comm", Text(process::name)),
     ("proc/%/cwd", Place(links::workdir)),
     ("proc/%/environ", Text(process::environment)),
-    ("proc/%/exe", Place(links::program)),
+    ("proc/%/exe", Program),
     ("proc/%/fd", Folder),
     ("proc/%/fd/#", Descriptor),
     ("proc/%/limits", Text(process::limits)),

@@ -54,7 +54,12 @@ impl Task {
             (AT_EGID, egid as usize),
             (AT_SECURE, usize::from(uid != euid || gid != egid)),
         ];
+        let link =
+            (PROCESSES && stat.links > 1).then(|| file.path(&self.process.folders().root).ok()).flatten();
         let loaded = loader::load(file, &program, &facts, &open)?;
+        if let Some(link) = link {
+            loaded.memory.lock().layout.program_path = Some(link.text);
+        }
         Ok(Image { loaded, credentials, path: program.path })
     }
 
