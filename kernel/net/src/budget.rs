@@ -43,6 +43,11 @@ impl Budget {
         2 * self.sixteenth
     }
 
+    /// Whether the machine could spare an eighth of the budget.
+    pub fn is_machine_roomy(&self) -> bool {
+        (self.machine_has_room)(self.eighth())
+    }
+
     /// Whether a shard that keeps `used` bytes may keep `more`.
     #[inline(always)]
     pub fn allows(&self, claim: Claim, used: usize, more: usize) -> bool {

@@ -60,6 +60,10 @@ impl Memory {
         self.budget.eighth().try_into().unwrap_or(u32::MAX)
     }
 
+    pub fn is_machine_roomy(&self) -> bool {
+        self.budget.is_machine_roomy()
+    }
+
     /// Whether much has been freed, in which case the other shards may now have it.
     #[inline(always)]
     pub fn has_ebbed(&mut self) -> bool {

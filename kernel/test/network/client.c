@@ -33,7 +33,7 @@ static void exchange(int *fds, int count, char request) {
         long bytes = recv(fds[at], reply, request == 'k' ? 4 : sizeof reply, MSG_WAITALL);
         if (bytes < 0) err(1, "recv");
         if (request == 's') printf("%.*s", (int)bytes, reply);
-        if (strchr("pk", request) && (bytes != 4 || memcmp(reply, "pong", 4))) errx(1, "no pong");
+        if (strchr("pkh", request) && (bytes != 4 || memcmp(reply, "pong", 4))) errx(1, "no pong");
         for (int byte = 0; request == 'b' && byte < 1 << 20; byte++)
             if (bytes != 1 << 20 || reply[byte] != byte % 251) errx(1, "a wrong byte at %d", byte);
         if (request != 'k') close(fds[at]);

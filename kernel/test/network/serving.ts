@@ -49,3 +49,7 @@ export async function withServer(work: (guest: Guest) => Promise<void>, image?: 
     },
   );
 }
+
+export async function serverOn(cpus: number): Promise<string> {
+  return imageOf(await program("server"), { settings: { cpus } });
+}

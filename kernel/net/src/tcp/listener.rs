@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MAX_HALF_OPEN: usize = 4096;
+const FEW_HALF_OPEN: usize = 16;
 /// How far connections that come with a cookie may take the accept queue past the backlog.
 const MAX_OVERSHOOT: usize = 2 * MAX_HALF_OPEN;
 
@@ -72,7 +73,9 @@ impl<D: Device> Stack<D> {
     }
 
     fn answer_syn(&mut self, parent: u32, flow: &Flow, hash: u32, syn: &Header, first: Option<Seq>) {
-        if self.syn_queue.len >= self.syn_queue.limit {
+        // The machine's last memory is kept for peers that have proved their address.
+        let SynQueue { len, limit, .. } = self.syn_queue;
+        if len >= limit || len >= FEW_HALF_OPEN && !self.memory.is_machine_roomy() {
             return self.send_cookie(parent, flow, syn);
         }
         if let Some(index) = self.enter_syn_queue(parent, flow, hash, syn, first) {
