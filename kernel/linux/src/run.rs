@@ -2,7 +2,7 @@
 //!
 //! After most system calls nothing is left, which one flag tells. Kernel code is never preempted.
 
-use crate::process::Process;
+use crate::process::{Process, clock};
 use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
 use crate::signal::Info;
 use crate::task::Task;
@@ -237,7 +237,7 @@ fn idle(held: Option<&Waker>) -> u64 {
 fn take_interrupts() -> u64 {
     let (interrupts, now) = (cpu::take_interrupts(), time::now());
     if time::follow_host(now) {
-        alarms::ring_all();
+        clock::note_step();
     }
     if PROCESSES && interrupts.power_button {
         // As `docker stop` would.

@@ -1,12 +1,26 @@
 //! The clocks that a program can read, or set a timer on.
 
 use super::{Target, find_process, find_thread};
+use crate::sched::alarms;
 use crate::{Errno, Result, ids::Pid};
 use linux_raw_sys::general::*;
-use unikiln_hal::time;
+use unikiln_hal::{sync::AtomicU32, time};
 
 /// Looking again at a CPU clock that stands still must not keep the CPU busy.
 const LEAST_CPU_WAIT_NANOSECONDS: u64 = 1_000_000;
+
+/// How many times the wall clock has been stepped.
+static STEPS: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn steps() -> u32 {
+    STEPS.load()
+}
+
+/// Call this after the wall clock has been stepped. Whatever waits for one of its readings aims again.
+pub fn note_step() {
+    STEPS.fetch_add(1);
+    alarms::ring_all();
+}
 
 #[derive(Clone)]
 pub enum Clock {

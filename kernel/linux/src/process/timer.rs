@@ -2,13 +2,14 @@
 //!
 //! A running timer has one alarm, which holds it. So whoever owns a timer must stop it before letting go.
 
-use super::{Target, clock::Clock};
+use super::Target;
+use super::clock::{Clock, steps};
 use crate::sched::alarms::{Alarm, Ring};
 use crate::sched::{IN, Slot, WaitQueue};
 use crate::signal::Info;
 use crate::{Errno, Result, budget, time::Unit};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{SI_TIMER, TIMER_ABSTIME};
+use linux_raw_sys::general::{SI_TIMER, TFD_TIMER_CANCEL_ON_SET, TIMER_ABSTIME};
 use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
 use unikiln_hal::time;
 
@@ -43,6 +44,14 @@ struct State {
     is_monotonic: bool,
     alarm: Option<Alarm>,
     unread_expiries: u64,
+    /// With `TFD_TIMER_CANCEL_ON_SET`: the wall clock's count of steps, as of the last read or setting.
+    known_steps: Option<u32>,
+}
+
+impl State {
+    fn is_cancelled(&self) -> bool {
+        self.known_steps.is_some_and(|known| known != steps())
+    }
 }
 
 pub struct Timer {
@@ -78,6 +87,8 @@ impl Timer {
         let state = &mut *self.state.lock();
         let (old, is_relative) = (self.catch_up(state), flags & TIMER_ABSTIME == 0);
         state.is_monotonic = is_relative && !self.clock.is_cpu_time();
+        let hears_steps = !is_relative && flags & TFD_TIMER_CANCEL_ON_SET != 0 && matches!(self.clock, Clock::Realtime);
+        state.known_steps = hears_steps.then(steps);
         let base = if is_relative { self.clock_of(state).read() } else { 0 };
         state.due = (setting.left != 0).then(|| base.saturating_add(setting.left));
         (state.interval, state.unread_expiries) = (setting.interval, 0);
@@ -92,13 +103,18 @@ impl Timer {
     }
 
     pub fn has_expired(&self) -> bool {
-        self.state.lock().unread_expiries > 0
+        let state = self.state.lock();
+        state.unread_expiries > 0 || state.is_cancelled()
     }
 
     /// Shows `take` the expiries since the last time, and forgets them if it succeeds.
     pub fn take_expiries(self: &Shared<Self>, take: impl FnOnce(u64) -> Result<()>) -> Result<()> {
         let state = &mut *self.state.lock();
         self.catch_up(state);
+        if state.is_cancelled() {
+            (state.known_steps, state.unread_expiries) = (Some(steps()), 0);
+            return Err(Errno::ECANCELED);
+        }
         take(state.unread_expiries).map(|()| state.unread_expiries = 0)
     }
 
@@ -136,7 +152,11 @@ impl Timer {
 
 impl Ring for Timer {
     fn ring(self: Shared<Self>) {
-        self.setting();
+        let state = &mut *self.state.lock();
+        self.catch_up(state);
+        if state.is_cancelled() {
+            self.watchers.notify(IN);
+        }
     }
 }
 

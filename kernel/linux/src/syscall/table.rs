@@ -177,7 +177,6 @@ calls! { t;
     __NR_signalfd(fd, set_at, set_bytes) => notifier::signalfd(t, fd, set_at, set_bytes, 0),
     __NR_signalfd4(fd, set_at, set_bytes, flags) => notifier::signalfd(t, fd, set_at, set_bytes, flags),
     __NR_timerfd_create(clock, flags) => notifier::timerfd_create(t, clock, flags),
-    // Partial: no `TFD_TIMER_CANCEL_ON_SET`.
     __NR_timerfd_settime(fd, flags, new_at, old_at) => timer::set(t, notifier::timer_of(t, fd), flags, [new_at, old_at], Nanoseconds),
     __NR_timerfd_gettime(fd, at) => timer::get(t, notifier::timer_of(t, fd), at, Nanoseconds),
 

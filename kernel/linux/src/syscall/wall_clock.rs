@@ -1,7 +1,6 @@
 //! Setting and slewing the wall clock. Monotonic time is never changed.
 
-use crate::process::clock::Clock;
-use crate::sched::alarms;
+use crate::process::clock::{Clock, note_step};
 use crate::task::Task;
 use crate::time::{SECOND, TICK_NANOSECONDS, Unit};
 use crate::{Errno, Result, errno::ensure};
@@ -94,7 +93,7 @@ fn set(task: &Task, realtime: u64) -> Result<()> {
     require_privilege(task)?;
     check_date(realtime)?;
     time::set_realtime(realtime);
-    alarms::ring_all();
+    note_step();
     Ok(())
 }
 
@@ -162,7 +161,7 @@ fn step(request: &Timex) -> Result<()> {
     let step = seconds.saturating_mul(SECOND as i64).saturating_add(unit.decode([0, fraction])? as i64);
     check_date(time::realtime().saturating_add_signed(step))?;
     time::step_realtime(step);
-    alarms::ring_all();
+    note_step();
     Ok(())
 }
 
