@@ -16,6 +16,7 @@ import { kernelPath } from "../host/paths.ts";
 import { buildImage, listCatalog } from "./index.ts";
 import { compile, hello, openImage, scratch, unpack } from "./test/fixtures.ts";
 
+const EXIT = "mov $60, %eax; syscall";
 const bare = (code) => compile(`asm(".globl _start; _start: ${code}");`, ["-static", "-nostdlib"]);
 
 function build(request = {}) {
@@ -211,9 +212,32 @@ test.each([
   ["only writes and exits", () => hello, {}, "minimal"],
   ["is told to have the network", () => hello, { network: true }, "network"],
   ["has two vCPUs", () => hello, { cpus: 2 }, "full"],
-  ["opens a socket", () => bare("mov $41, %eax; xor %edi, %edi; syscall"), {}, "network"],
-  ["computes its call's number", () => bare("mov $1, %eax; add %edi, %eax; syscall"), {}, "network"],
-  ["jumps to a call", () => bare("mov $57, %eax; jmp 1f; mov $1, %eax; 1: syscall"), {}, "network"],
+  ["opens a socket", () => bare(`mov $41, %eax; xor %edi, %edi; syscall; ${EXIT}`), {}, "network"],
+  ["computes its call's number", () => bare(`mov $1, %eax; add %edi, %eax; syscall; ${EXIT}`), {}, "network"],
+  ["jumps to a call", () => bare(`mov $57, %eax; jmp 1f; mov $1, %eax; 1: syscall; ${EXIT}`), {}, "network"],
+  [
+    "sets other registers before its call",
+    () => bare("mov $60, %eax; mov %rsp, %rdi; add $1, %edi; syscall"),
+    {},
+    "minimal",
+  ],
+  [
+    "calls a function that writes",
+    () => bare(`call 1f; ${EXIT}; 1: mov $1, %eax; syscall; ret`),
+    {},
+    "minimal",
+  ],
+  [
+    "forks on one of two paths",
+    () => bare(`mov $57, %eax; jz 1f; mov $1, %eax; 1: syscall; ${EXIT}`),
+    {},
+    "network",
+  ],
+  ["changes a part of the number", () => bare(`mov $1, %eax; mov $57, %al; syscall; ${EXIT}`), {}, "network"],
+  ["uses a call's result as a number", () => bare(`mov $39, %eax; syscall; syscall; ${EXIT}`), {}, "network"],
+  ["jumps through a register", () => bare(`jz 1f; jmp *%rbx; 1: ${EXIT}`), {}, "network"],
+  ["uses the 32-bit interface", () => bare(`mov $2, %eax; int $0x80; ${EXIT}`), {}, "network"],
+  ["returns into other code", () => bare(`push $1f; ret; 1: mov $57, %eax; syscall; ${EXIT}`), {}, "network"],
   ["is dynamic", () => "/usr/bin/true", { network: false }, "network"],
 ])("picks the kernel for a program that %s", async (_, make, settings, variant) => {
   expect((await build({ input: { path: make() }, settings })).variant).toBe(variant);
