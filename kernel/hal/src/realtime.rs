@@ -43,8 +43,9 @@ pub fn set_slew(slew: i64) -> i64 {
     update_wall_clock(|clock| core::mem::replace(&mut clock.adjust().slew, slew))
 }
 
-/// Makes the clock gain this many parts in 10⁹, for good. As on Linux, the limit is 500 ppm either way.
+/// Makes the clock gain this many parts in 10⁹, for good. The limit is 11% either way, which covers all that
+/// Linux allows by the length of its tick and by its frequency together.
 pub fn set_frequency(parts_per_billion: i64) {
-    let gain = (parts_per_billion.clamp(-500_000, 500_000) << 32) / 1_000_000_000;
+    let gain = (parts_per_billion.clamp(-110_000_000, 110_000_000) << 32) / 1_000_000_000;
     update_wall_clock(|clock| clock.adjust().gain = gain);
 }
