@@ -110,7 +110,8 @@ function examine(metric: Metric, targets: string[], thresholdPercent: number, ta
     return { outcome, worseByPercent: { estimate, low: estimate, high: estimate } };
   }
 
-  const isCompared = metric.comparisons.some(({ baseline }) => baseline === targets[1]);
+  const comparison = metric.comparisons.find(({ baseline }) => baseline === targets[1]);
+  const isCompared = comparison !== undefined;
   const isDisturbed =
     targets[1] === BASE_TARGET &&
     Object.values(metric.hindered ?? {}).includes("contention") &&
@@ -130,6 +131,8 @@ function examine(metric: Metric, targets: string[], thresholdPercent: number, ta
       outcome: "unsettled",
       note: `Other processes disturbed the samples, so only a loss of over ${DISTURBED_MARGIN_PERCENT}% could be found.`,
     };
+  // The baseline was held back, so the loss may be greater than it seems.
+  if (comparison.bound === "upper") return { outcome: "unsettled", note: metric.note };
   return { outcome: worse.high <= thresholdPercent ? "cleared" : "unsettled", worseByPercent: worse };
 }
 

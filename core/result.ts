@@ -18,6 +18,8 @@ export const Comparison = z.object({
    * speed-up is at least `low`, and with `upper` it is at most `high`. The verdict rests on that end alone.
    */
   bound: z.enum(["lower", "upper"]).optional(),
+  /** Where two builds are compared: the gate's threshold, on which the verdict then rests in place of the usual 5%. */
+  marginPercent: z.number().optional(),
 });
 export type Comparison = z.infer<typeof Comparison>;
 

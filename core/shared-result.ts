@@ -22,6 +22,7 @@ const SharedComparison = Comparison.pick({
   high: true,
   verdict: true,
   bound: true,
+  marginPercent: true,
 });
 
 const SharedMetric = Metric.pick({

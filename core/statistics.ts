@@ -60,8 +60,8 @@ function criticalRankSum(count: number, tail: number): number {
 }
 
 /** The margin is the same both ways on the log scale, so swapping the targets mirrors the verdict. */
-export function verdictOf(low: number, high: number): Verdict {
-  const [floor, ceiling] = [1 / (1 + MARGIN), 1 + MARGIN];
+export function verdictOf(low: number, high: number, margin: number = MARGIN): Verdict {
+  const [floor, ceiling] = [1 / (1 + margin), 1 + margin];
   if (low > ceiling) return "better";
   if (high < floor) return "worse";
   return low >= floor && high <= ceiling ? "equivalent" : "inconclusive";

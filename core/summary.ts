@@ -161,7 +161,8 @@ function between(low: number, high: number): string {
 /** How much better or worse a speed-up is, as a percentage of the baseline's value. */
 function change(speedup: number, better: Metric["better"]): string {
   const ratio = better === "higher" ? speedup : 1 / speedup;
-  return `${formatNumber(Math.round(Math.abs(ratio - 1) * 1000) / 10)}% ${ratio < 1 ? "lower" : "higher"}`;
+  const percent = Math.abs(ratio - 1) * 100;
+  return `${formatNumber(Number(percent.toFixed(percent < 1 ? 2 : 1)))}% ${ratio < 1 ? "lower" : "higher"}`;
 }
 
 type Speedup = Pick<Comparison, "speedup" | "low" | "high" | "bound">;
@@ -182,20 +183,40 @@ export function formatComparison(it: Speedup): string {
   return it.bound ? formatSpeedup(it) : `${formatSpeedup(it)} (${formatInterval(it)})`;
 }
 
-/** A count is exact enough to say where within the margin it lies. */
-function describeCount(
-  { label }: Metric,
+function marginOf({ marginPercent = MARGIN * 100 }: Comparison): string {
+  return `${marginPercent}%`;
+}
+
+/** A change that a gate found. It may be too small for a ratio to show, so it is in percent of the base's value. */
+function describeGated(
+  metric: Metric,
   { speedup, low, high, verdict }: Comparison,
   target: string,
   baseline: string,
 ): string {
+  const percent = (ratio: number): string => {
+    const share = Math.abs((metric.better === "higher" ? ratio : 1 / ratio) - 1);
+    return `${formatNumber(Math.round(share * 10_000) / 100)}%`;
+  };
+  const [least, most] = verdict === "worse" ? [high, low] : [low, high];
+  const range = low === high ? "" : `, between ${percent(least)} and ${percent(most)}`;
+  const change =
+    metric.name === COUNT_METRIC
+      ? `executes ${percent(speedup)} ${verdict === "worse" ? "more" : "fewer"} ${metric.label} than ${baseline}`
+      : `is ${percent(speedup)} ${verdict} than ${baseline} in ${metric.label}`;
+  return `${capitalise(target)} ${change}${range}.`;
+}
+
+/** A count is exact enough to say where within the margin it lies. */
+function describeCount({ label }: Metric, comparison: Comparison, target: string, baseline: string): string {
+  const { speedup, low, high, verdict } = comparison;
   if (verdict === "better")
     return `${capitalise(baseline)} executes ${formatRatio(speedup)} as many ${label} as ${target}, ${between(low, high)}.`;
   if (verdict === "worse")
     return `${capitalise(target)} executes ${formatRatio(1 / speedup)} as many ${label} as ${baseline}, ${between(1 / high, 1 / low)}.`;
   const range = `from ${change(high, "lower")} to ${change(low, "lower")}`;
   return verdict === "equivalent"
-    ? `${capitalise(target)} is within ${MARGIN * 100}% of ${baseline} in ${label}: ${range}.`
+    ? `${capitalise(target)} is within ${marginOf(comparison)} of ${baseline} in ${label}: ${range}.`
     : `No verdict: the ${label} of ${target} may be anything ${range} than on ${baseline}.`;
 }
 
@@ -206,11 +227,13 @@ function describeComparison(
   target: string,
   baseline: string,
 ): string {
+  const { speedup, low, high, verdict, bound, marginPercent } = comparison;
+  if (marginPercent !== undefined && !bound && (verdict === "better" || verdict === "worse"))
+    return describeGated(metric, comparison, target, baseline);
   if (metric.name === COUNT_METRIC) return describeCount(metric, comparison, target, baseline);
-  const { speedup, low, high, verdict, bound } = comparison;
   const subject = capitalise(target);
   if (verdict === "equivalent") {
-    return `${subject} is within ${MARGIN * 100}% of ${baseline} in ${metric.label}, ${between(low, high)}.`;
+    return `${subject} is within ${marginOf(comparison)} of ${baseline} in ${metric.label}, ${between(low, high)}.`;
   }
   if (verdict === "inconclusive") {
     const range = `from ${change(low, metric.better)} to ${change(high, metric.better)}`;
@@ -244,6 +267,7 @@ export type Summarized = Pick<Result, "metrics" | "targets"> & {
 
 /**
  * The headline metric's verdict, and that of the count beside it. Where the headline has none: its medians, why, and the first verdict that there is.
+ * If a gate fails, it gives only the regressions.
  * Pass the run as `builds`, so that a paired verdict names both builds and their commits.
  */
 export function summarize(result: Summarized, builds?: Builds): string {
@@ -255,6 +279,10 @@ export function summarize(result: Summarized, builds?: Builds): string {
   const verdictsOf = (it: Metric): string[] =>
     it.comparisons.map((one) => describeComparison(it, one, phrase(target), phrase(one.baseline)));
   const caveats = differences.map((it) => describeDifference(it, phrase(it.baseline)));
+  const regressed = metrics.filter((it) =>
+    it.comparisons.some((one) => one.marginPercent !== undefined && one.verdict === "worse"),
+  );
+  if (regressed.length > 0) return [...regressed.flatMap(verdictsOf), ...new Set(caveats)].join(" ");
   const counted = metrics.filter((it) => it !== metric && it.name === COUNT_METRIC).flatMap(verdictsOf);
   if (metric.comparisons.length > 0 || differences.some(({ allowed }) => !allowed))
     return [...verdictsOf(metric), ...counted, ...new Set(caveats)].join(" ");

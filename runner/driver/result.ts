@@ -1,5 +1,6 @@
 /** Puts a run's samples together into its result. */
 import { thresholdsOf } from "../../core/gate.ts";
+import { withGateVerdicts } from "../../core/gate-verdicts.ts";
 import type { Metric, Result, RunEnvironment, Timing } from "../../core/result.ts";
 import { isStandard, unusedSettings } from "../../core/settings/effects.ts";
 import { NESTED_WARNING } from "../../core/summary.ts";
@@ -83,6 +84,8 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
   const publicWarnings = publicWarningsOf(run, findings, samples);
   const reporting = entrants.find(({ target }) => target.offers.includes("compatibility"));
   const { standardPath } = suite;
+  const thresholds = thresholdsOf(settings);
+  const metrics = [...metricsOfRun(run, findings, { differences, partial }), await imageSize(entrants)];
   return {
     suite: suiteName,
     suiteVersion: versionOf(suite),
@@ -92,11 +95,11 @@ export async function resultOf(run: Run, findings: Findings): Promise<Result> {
     targets,
     foreign,
     environment,
-    metrics: [...metricsOfRun(run, findings, { differences, partial }), await imageSize(entrants)],
+    metrics: partial ? metrics : withGateVerdicts({ targets, metrics, thresholds }),
     differences: differences.length > 0 ? differences : undefined,
     timing: timed?.timing,
     counting: count?.load,
-    thresholds: thresholdsOf(settings),
+    thresholds,
     sweep: timed?.sweep,
     port: endpoint?.port,
     ...describeRequests(endpoint),
