@@ -16,6 +16,7 @@ const COMPILED = [
   "linux-init-sampler",
   "counter.so",
   "hidden-args.so",
+  "reply-statuses.so",
   "load",
   "buildkit",
   "catalog",

@@ -47,6 +47,9 @@ export const counterPath: string = join(packageRoot, "dist", "counter.so");
 /** The library that keeps secrets off a load generator's command line. */
 export const hiddenArgsPath: string = join(packageRoot, "dist", "hidden-args.so");
 
+/** The library that tallies the statuses of h2load's replies. */
+export const replyStatusesPath: string = join(packageRoot, "dist", "reply-statuses.so");
+
 /** The HTTP load generator of runner/load. */
 export const loadPath: string = join(packageRoot, "dist", "load");
 

@@ -1,10 +1,10 @@
 /**
  * Load from h2load. Its rate counts every reply, whatever the status, and it exits with 0 regardless. It knows nothing
- * of gRPC, where a call that fails has the status 200. It does print the headers that it gets, so those are searched.
- * The version of Debian 13 prints trailers too. Older ones show a `grpc-status` only if no header came before it.
+ * of gRPC, where a call that fails has the status 200. So reply-statuses.c is loaded into it, and tallies both kinds
+ * of status.
  */
 import { FIRST_EXTRA_FD, type Finished, runChild } from "../../host/child.ts";
-import { hiddenArgsPath } from "../../host/paths.ts";
+import { hiddenArgsPath, replyStatusesPath } from "../../host/paths.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
 import { requireBuilt, requireTool } from "../../host/tools.ts";
 import { describeGrpcStatus } from "../protocols/grpc.ts";
@@ -15,13 +15,13 @@ import { numberIn, quote, type Tool } from "./bursts.ts";
 export const STREAMS = 10;
 
 /**
- * Its arguments are the good status, the library of hidden-args.c and the command. The headers may be secrets, so they
- * come on standard input, and that library keeps them off h2load's command line. It is loaded by a descriptor because
- * LD_PRELOAD cannot hold a space. Of the headers that h2load prints, only the bad statuses are let through.
+ * Its arguments are the libraries of hidden-args.c and reply-statuses.c, and the command. The headers may be secrets, so
+ * they come on standard input, and the first library keeps them off h2load's command line. The libraries are loaded by
+ * descriptors because LD_PRELOAD cannot hold a space.
  */
-const SCRIPT = `exec 9<"$1"; shift
+const SCRIPT = `exec 8<"$1" 9<"$2"; shift 2
 while IFS= read -r header; do export "UNIKILN_HIDDEN_$#=$header"; set -- "$@" --header "UNIKILN_HIDDEN_$#"; done
-LD_PRELOAD=/proc/self/fd/9 "$@" | grep -aE '^[^[]|] (:status|grpc-status): ' | grep -avE "] (:status: ($0|1..)|grpc-status: 0)$"`;
+LD_PRELOAD=/proc/self/fd/8:/proc/self/fd/9 exec "$@"`;
 
 const BROKEN =
   "h2load does not connect again, so raise any limit on the requests of one connection, such as nginx's keepalive_requests";
@@ -35,6 +35,8 @@ export interface H2loadPlan {
   bodyFd: number;
   /** The only good status. By default, any 2xx or 3xx. */
   status?: number;
+  /** Whether each reply must end with `grpc-status: 0`. */
+  isGrpc: boolean;
 }
 
 export interface H2loadFigures {
@@ -47,20 +49,27 @@ export async function h2loadVersion(): Promise<string> {
   return /\d+\.[\d.]+/.exec((await runChild([requireTool("h2load"), "--version"])).stdout)?.[0] ?? "unknown";
 }
 
+/** How many replies had each value of that field. */
+function tallyOf(stdout: string, field: string): { value: number; replies: number }[] {
+  const lines = stdout.matchAll(new RegExp(`^tally ${field} (\\d+): (\\d+)$`, "gm"));
+  return [...lines].map(([, value, replies]) => ({ value: Number(value), replies: Number(replies) }));
+}
+
+const repliesIn = (tally: { replies: number }[]): number => tally.reduce((sum, it) => sum + it.replies, 0);
+
 export function readH2load(
   { stdout, stderr }: Finished,
   requests: number,
-  status?: number,
+  { status, isGrpc }: Pick<H2loadPlan, "status" | "isGrpc">,
 ): H2loadFigures | string {
-  const printed = (name: string): string[] =>
-    [...stdout.matchAll(new RegExp(`^\\[stream_id=\\d+] ${name}: (.*)`, "gm"))].map(
-      ([, value = ""]) => value,
-    );
-  const [badStatuses, badCalls] = [printed(":status"), printed("grpc-status")];
-  if (badStatuses.length > 0)
-    return `${badStatuses.length} of ${requests} replies had a status other than ${status}, such as ${badStatuses[0]}`;
-  if (badCalls[0] !== undefined)
-    return `${badCalls.length} of ${requests} calls failed, such as with the status ${describeGrpcStatus(badCalls[0])}`;
+  const [statuses, calls] = [tallyOf(stdout, ":status"), isGrpc ? tallyOf(stdout, "grpc-status") : []];
+  // A status of 1xx comes before the reply's own.
+  const badStatuses = statuses.filter(({ value }) => value >= 200 && value !== (status ?? value));
+  if (badStatuses[0])
+    return `${repliesIn(badStatuses)} of ${requests} replies had a status other than ${status}, such as ${badStatuses[0].value}`;
+  const badCalls = calls.filter(({ value }) => value !== 0);
+  if (badCalls[0])
+    return `${repliesIn(badCalls)} of ${requests} calls failed, such as with the status ${describeGrpcStatus(`${badCalls[0].value}`)}`;
 
   const count = (name: string): number =>
     numberIn(stdout, new RegExp(`^(?:requests|status codes):.* (\\d+) ${name}`, "m"));
@@ -70,12 +79,16 @@ export function readH2load(
   const good = status !== undefined && status >= 400 ? count("4xx") - count("errored") : count("succeeded");
   if (good !== requests)
     return `${requests - Math.max(0, good)} of ${requests} requests met a closed stream or connection. ${BROKEN}`;
+  if (status !== undefined && statuses.length === 0)
+    return "this h2load does not load libnghttp2 as a shared library, so its replies' statuses cannot be read. Install your distribution's";
+  if (isGrpc && repliesIn(calls) < requests)
+    return `${requests - repliesIn(calls)} of ${requests} calls ended with no grpc-status`;
   const perSecond = numberIn(stdout, /^finished in .*, ([\d.]+) req\/s/m);
   const bodyBytes = numberIn(stdout, /^traffic: .*\((\d+)\) data/m);
   return perSecond > 0 && bodyBytes >= 0 ? { perSecond, bodyBytes } : "h2load gave no rate";
 }
 
-export function h2load({ server, connections, request, bodyFd, status }: H2loadPlan): Tool<H2loadFigures> {
+export function h2load({ server, connections, request, bodyFd, ...checks }: H2loadPlan): Tool<H2loadFigures> {
   return {
     connections,
     batch: connections * STREAMS,
@@ -85,20 +98,20 @@ export function h2load({ server, connections, request, bodyFd, status }: H2loadP
           "/bin/sh",
           "-c",
           SCRIPT,
-          `${status}`,
+          "sh",
           requireBuilt(hiddenArgsPath, "The library that hides arguments"),
+          requireBuilt(replyStatusesPath, "The library that reads statuses"),
         ],
         [requireTool("h2load"), `http://${server}${request.path}`],
         [`--requests=${requests}`, `--clients=${connections}`, `--max-concurrent-streams=${STREAMS}`],
         // It cannot read an empty file.
         request.body.length > 0 ? [`--data=${descriptorPath(FIRST_EXTRA_FD)}`] : [],
-        status === undefined ? [] : ["--verbose"],
       ].flat(),
       input: Object.entries(request.headers)
         .map(([name, value]) => `${name}: ${value}\n`)
         .join(""),
       extra: [bodyFd],
     }),
-    read: (finished, requests) => readH2load(finished, requests, status),
+    read: (finished, requests) => readH2load(finished, requests, checks),
   };
 }

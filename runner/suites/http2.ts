@@ -1,6 +1,6 @@
 /**
- * Requests over HTTP/2, and gRPC calls, from h2load. It does not look at bodies, and may not see a call's trailers. So the
- * runner checks some replies whole, before and after the load, and holds the bytes that h2load counted against those.
+ * Requests over HTTP/2, and gRPC calls, from h2load. It does not look at bodies. So the runner checks
+ * some replies whole, before and after the load, and holds the bytes that h2load counted against those.
  */
 import type { RunSettings } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
@@ -22,8 +22,6 @@ import { type MetricSpec, type Suite, servedBy, type Workload } from "./suite.ts
 
 const STANDARD_CONNECTIONS = 6;
 const CHECKED_REPLIES = 20;
-/** Replies that vary may on average be this share of the smallest that was checked. */
-const LEAST_SHARE = 0.9;
 
 const CALL_RATE: MetricSpec = { name: "calls_per_second", label: "calls per second", ...RATE };
 const UNCHECKED =
@@ -51,21 +49,21 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
   const bodyFd = guest.own(await shareBytes(request.body)).fd;
   const server = `${guest.address}:${endpoint.port}`;
   const status = isGrpc ? 200 : endpoint.status;
-  const load = new Bursts(guest, workload, h2load({ server, connections, request, bodyFd, status }));
+  const load = new Bursts(guest, workload, h2load({ server, connections, request, bodyFd, status, isGrpc }));
   return {
     ...load.asClient((isGrpc ? CALL_RATE : REQUEST_RATE).name),
     firstAnswerAtMs: first.atMs,
     async finish() {
       const checked = [first, ...(await checkedReplies(guest, workload))];
       const meanBytes = load.done.reduce((sum, { bodyBytes }) => sum + bodyBytes, 0) / load.operations;
-      const leastBytes = Math.min(...checked.map(({ bytes }) => bytes));
-      const isConstant = checked.every(({ digest }) => digest === first.digest);
-      // A call that fails has no message, so it shows in the bytes even where its status does not.
-      if (isConstant ? meanBytes !== first.bytes : isGrpc && meanBytes < LEAST_SHARE * leastBytes) {
-        const sizes = `a good reply has ${leastBytes} bytes, but those under load had ${+meanBytes.toFixed(4)} on average`;
-        throw loadFailure(guest, isGrpc ? `${sizes}, so some calls failed` : sizes);
+      if (checked.every(({ digest }) => digest === first.digest) && meanBytes !== first.bytes) {
+        const mean = +meanBytes.toFixed(4);
+        throw loadFailure(
+          guest,
+          `a good reply has ${first.bytes} bytes, but those under load had ${mean} on average`,
+        );
       }
-      const isUnchecked = meanBytes !== first.bytes && (isGrpc || endpoint.expect !== undefined);
+      const isUnchecked = meanBytes !== first.bytes && endpoint.expect !== undefined;
       return {
         output: load.output,
         answers: [first, ...checked.slice(-1)].map((reply) => answerOf(reply, guest.console)),

@@ -131,7 +131,13 @@ describe("grpc", () => {
 
   test.each([
     ["at once", (stream) => refuseCall(stream, 8), /1 of 100 calls failed.* 8 \(RESOURCE_EXHAUSTED\)/],
-    ["in its trailers", (stream) => endCall(stream, 13), /calls failed/],
+    ["in its trailers", (stream) => endCall(stream, 13), /1 of 100 calls failed.* 13 \(INTERNAL\)/],
+    ["after its whole message", (stream) => endCall(stream, 15, "paid"), /1 of 100 calls failed.* 15 /],
+    [
+      "with no status",
+      (stream) => stream.respond({ ":status": 200 }, { endStream: true }),
+      /1 of 100 calls ended with no grpc-status/,
+    ],
   ])("there is no figure if one call fails %s", async (_, fail, words) => {
     const port = serveHttp2((stream, { number }) =>
       number === UNDER_LOAD ? fail(stream) : endCall(stream, 0, "paid"),
@@ -140,8 +146,9 @@ describe("grpc", () => {
   });
 
   test("replies may vary in size, and the result says what was then checked", async () => {
-    const port = serveHttp2((stream, { number }) => endCall(stream, 0, `${number}`));
-    expect((await loadWith(100, "grpc", port)).warnings).toEqual([expect.stringContaining("vary in size")]);
+    const port = serveHttp2((stream, { number }) => endCall(stream, 0, `1 of ${number}`));
+    const { warnings } = await loadWith(100, "grpc", port, { expect: "1" });
+    expect(warnings).toEqual([expect.stringContaining("vary in size")]);
   });
 
   test("a call that fails after its message is no answer", async () => {

@@ -25,7 +25,11 @@ export function buildLinuxInit() {
 
 /** The small libraries that are loaded into other programs: QEMU and h2load. */
 export function buildPlugins() {
-  for (const source of ["runner/count/counter.c", "runner/generators/hidden-args.c"]) {
+  for (const source of [
+    "runner/count/counter.c",
+    "runner/generators/hidden-args.c",
+    "runner/generators/reply-statuses.c",
+  ]) {
     const name = basename(source, ".c");
     const output = `dist/${name}.so`;
     whenStale({ stamp: `dist/stamps/${name}`, inputs: [source], outputs: [output] }, () => {
