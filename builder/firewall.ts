@@ -3,17 +3,13 @@
 import { withinTimeLimit } from "../client/files/time-limit.ts";
 import { newFolder } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
-import { UnikilnError } from "../core/errors.ts";
+import { invalidConfig } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
 import { DEFAULT_INTERFACES, type Topology } from "../core/router/topology.ts";
 import { compileRules } from "../formats/firewall/compile.ts";
 import type { Blueprint } from "./image.ts";
 import type { RunDefaults } from "./types.ts";
 import type { Workspace } from "./workspace.ts";
-
-function invalid(message: string): UnikilnError {
-  return new UnikilnError("invalid_config", message);
-}
 
 function compile(rules: string, topology: Topology | undefined, { log, untrusted }: Workspace): string {
   const work = () => compileRules(rules, topology);
@@ -37,7 +33,7 @@ export function planRouter(
 ): Blueprint {
   const { interfaces = DEFAULT_INTERFACES, routes = [] } = settings;
   if (settings.args.length > 0 || settings.cpus > 1 || settings.slim || settings.network === false) {
-    throw invalid("A router has no program, and one CPU. Leave out args, cpus, slim and network.");
+    throw invalidConfig("A router has no program, and one CPU. Leave out args, cpus, slim and network.");
   }
   workspace.log(
     `The router's interfaces: ${interfaces.map((it) => `${it.name} (${it.addresses.join(", ")})`).join(", ")}.`,
@@ -50,11 +46,11 @@ export function planRouter(
 /** What a program's manifest gains from its settings. Only the full kernel can run rules. */
 export function inputRules(settings: BuildSettings, workspace: Workspace): Partial<Manifest> {
   if (settings.interfaces || settings.routes) {
-    throw invalid(
+    throw invalidConfig(
       "Only a router has interfaces and routes, and it has rules but no program. Leave them out.",
     );
   }
   if (settings.rules === undefined) return {};
-  if (settings.network === false) throw invalid("Rules need the network. Leave out one or the other.");
+  if (settings.network === false) throw invalidConfig("Rules need the network. Leave out one or the other.");
   return { variant: "full", firewall: compile(settings.rules, undefined, workspace) };
 }

@@ -48,3 +48,8 @@ export class UnikilnError extends Error {
     this.console = options.console;
   }
 }
+
+/** For settings, flags and variables that cannot be used as they are. */
+export function invalidConfig(message: string): UnikilnError {
+  return new UnikilnError("invalid_config", message);
+}

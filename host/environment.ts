@@ -4,14 +4,11 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { checkVariables, type Environment, readEnvironment } from "../core/environment/read.ts";
 import type { Role } from "../core/environment/variables.ts";
-import { decodeText } from "../core/text.ts";
 
 /** Unparsed, for handing to a child process and for variables whose names the user chooses. */
 export const rawEnvironment: NodeJS.ProcessEnv = process.env;
 
-export const environment: Environment = readEnvironment(rawEnvironment, (path) =>
-  decodeText(readFileSync(path)),
-);
+export const environment: Environment = readEnvironment(rawEnvironment, readFileSync);
 
 export function checkEnvironment(...roles: Role[]): void {
   checkVariables(environment, roles);

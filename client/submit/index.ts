@@ -1,5 +1,5 @@
 /** Benchmarks an input on a service, and judges the result. */
-import { UnikilnError } from "../../core/errors.ts";
+import { invalidConfig, UnikilnError } from "../../core/errors.ts";
 import { type Gate, judge, type Outcome } from "../gate/judge.ts";
 import { Client } from "../index.ts";
 import { note } from "../terminal.ts";
@@ -11,12 +11,13 @@ import type { SubmitRequest } from "./request.ts";
 
 /** A token that may create projects gets the one that it names. */
 async function connect({ server, token, project }: SubmitRequest, signal: AbortSignal): Promise<Client> {
-  const refuse = (message: string): UnikilnError => new UnikilnError("invalid_config", message);
-  if (!server) throw refuse("Say where the service is, with --server or in UNIKILN_SERVER.");
+  if (!server) throw invalidConfig("Say where the service is, with --server or in UNIKILN_SERVER.");
   if (!token)
-    throw refuse(`Set UNIKILN_TOKEN. Make a token at ${server}/account, or with \`unikiln admin token\`.`);
+    throw invalidConfig(
+      `Set UNIKILN_TOKEN. Make a token at ${server}/account, or with \`unikiln admin token\`.`,
+    );
   if (!/^[\w-]+$/.test(token))
-    throw refuse("UNIKILN_TOKEN holds more than a token. Paste it again, with no quotes.");
+    throw invalidConfig("UNIKILN_TOKEN holds more than a token. Paste it again, with no quotes.");
   const client = new Client(server, { token, project });
   const names = (await patiently(() => client.projects.list({ signal }), signal)).map(({ name }) => name);
   if (project && !names.includes(project)) {

@@ -6,7 +6,7 @@ import { VARIABLES } from "./variables.ts";
 
 function withTexts(texts, files = {}) {
   return readEnvironment(texts, (path) => {
-    if (path in files) return files[path];
+    if (path in files) return Buffer.from(files[path]);
     throw Object.assign(new Error(path), { code: "ENOENT" });
   });
 }
@@ -71,7 +71,7 @@ test("a secret may come from a file, and no refusal shows it", () => {
 
 test("a variable is parsed once, unless it changes", () => {
   const texts = { UNIKILN_TOKEN_FILE: "a" };
-  const readFile = vi.fn((path) => `token ${path}`);
+  const readFile = vi.fn((path) => Buffer.from(`token ${path}`));
   const environment = readEnvironment(texts, readFile);
   expect([environment.UNIKILN_TOKEN, environment.UNIKILN_TOKEN]).toEqual(["token a", "token a"]);
   texts.UNIKILN_TOKEN_FILE = "b";

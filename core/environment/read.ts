@@ -1,6 +1,7 @@
 /** Turns a process's environment into typed values. host/environment.ts and client/environment.ts supply the process. */
 import type { z } from "zod";
-import { UnikilnError } from "../errors.ts";
+import { invalidConfig, type UnikilnError } from "../errors.ts";
+import { decodeText } from "../text.ts";
 import { type Role, VARIABLES, type Variable, type VariableName, variablesReadBy } from "./variables.ts";
 
 type ValueOf<Declared> = Declared extends { kind: { schema: infer Schema } }
@@ -11,14 +12,14 @@ type ValueOf<Declared> = Declared extends { kind: { schema: infer Schema } }
 export type Environment = { readonly [Name in VariableName]: ValueOf<(typeof VARIABLES)[Name]> };
 
 type Texts = Readonly<Record<string, string | undefined>>;
-type ReadFile = (path: string) => string;
-
-const refusal = (message: string): UnikilnError => new UnikilnError("invalid_config", message);
+type ReadFile = (path: string) => Uint8Array;
 
 /** Asks for a variable without showing what it holds. */
 function askFor(name: VariableName): UnikilnError {
   const { kind, secret }: Variable = VARIABLES[name];
-  return refusal(`Set ${name}${secret ? `, or the file that ${name}_FILE names,` : ""} to ${kind.expected}.`);
+  return invalidConfig(
+    `Set ${name}${secret ? `, or the file that ${name}_FILE names,` : ""} to ${kind.expected}.`,
+  );
 }
 
 const unlessBlank = (text: string | undefined): string | undefined => (text?.trim() ? text : undefined);
@@ -27,10 +28,10 @@ function textInFile(name: VariableName, texts: Texts, readFile: ReadFile): strin
   const path = texts[`${name}_FILE`]?.trim();
   if (!path) return undefined;
   try {
-    return unlessBlank(readFile(path));
+    return unlessBlank(decodeText(readFile(path)));
   } catch (error) {
     const { code } = error as { code?: string };
-    throw refusal(`${name}_FILE is "${path}". Set it to a file that this user can read (${code}).`);
+    throw invalidConfig(`${name}_FILE is "${path}". Set it to a file that this user can read (${code}).`);
   }
 }
 
@@ -40,7 +41,9 @@ function parse(name: VariableName, texts: Texts, readFile: ReadFile): unknown {
   if (text === undefined) return undefined;
   const parsed = kind.schema.safeParse(text);
   if (parsed.success) return parsed.data;
-  throw secret ? askFor(name) : refusal(`${name} is "${text}". Set it to ${kind.expected}, or unset it.`);
+  throw secret
+    ? askFor(name)
+    : invalidConfig(`${name} is "${text}". Set it to ${kind.expected}, or unset it.`);
 }
 
 /** Each variable is parsed, and its file read, once. It is parsed again only if its entry in `texts` changes. */
@@ -60,7 +63,7 @@ export function readEnvironment(texts: Texts, readFile: ReadFile): Environment {
 }
 
 /** What a process would have if nothing were set. */
-export const DEFAULTS: Environment = readEnvironment({}, () => "");
+export const DEFAULTS: Environment = readEnvironment({}, () => new Uint8Array());
 
 /** Parses all that these roles read, so that a mistake shows at the start. The error names every one. */
 export function checkVariables(environment: Environment, roles: readonly Role[]): void {
@@ -72,7 +75,7 @@ export function checkVariables(environment: Environment, roles: readonly Role[])
       mistakes.push((error as Error).message);
     }
   }
-  if (mistakes.length > 0) throw refusal(mistakes.join("\n"));
+  if (mistakes.length > 0) throw invalidConfig(mistakes.join("\n"));
 }
 
 /** The value of a variable that the caller cannot do without. */

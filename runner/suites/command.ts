@@ -1,6 +1,6 @@
 /** Whatever figures the user's own load command prints, for a server of any protocol. */
 import type { RunSettings } from "../../core/config.ts";
-import { UnikilnError } from "../../core/errors.ts";
+import { invalidConfig, UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { KERNEL_METRIC, PROGRAM_METRIC } from "../../core/split.ts";
 import { readFigures, specsOf } from "../command/figures.ts";
@@ -27,10 +27,6 @@ const OWN_METRICS = [
   ...[MEMORY_IN_USE, ...boot.metrics].map(({ name }) => name),
 ];
 
-function refusal(message: string): UnikilnError {
-  return new UnikilnError("invalid_config", message);
-}
-
 /** The command, and a server that has been found listening. */
 class CommandLoad {
   readonly outputs: string[] = [];
@@ -45,7 +41,8 @@ class CommandLoad {
     const { guest, workload } = this;
     const { endpoint, timeoutSeconds, cpus } = servedBy(workload);
     const { load: script = "", metrics = {}, connections = STANDARD_CONNECTIONS } = workload.settings;
-    if (!workload.loadPlace) throw refusal("This run has no files for its load command. Give `loadBuild`.");
+    if (!workload.loadPlace)
+      throw invalidConfig("This run has no files for its load command. Give `loadBuild`.");
     const variables = {
       UNIKILN_HOST: guest.address,
       UNIKILN_PORT: `${endpoint.port}`,
@@ -132,15 +129,15 @@ async function connect(guest: Guest, workload: Workload): Promise<Client> {
 function prepare(settings: RunSettings): RunSettings {
   const { load, metrics = {}, measure, operations, udp, port } = settings;
   if (load === undefined)
-    throw refusal("The command suite needs a load. Give --load COMMAND and --metric NAME=REGEX.");
+    throw invalidConfig("The command suite needs a load. Give --load COMMAND and --metric NAME=REGEX.");
   const taken = OWN_METRICS.find((name) => Object.hasOwn(metrics, name));
-  if (taken) throw refusal(`The metric ${taken} is one of Unikiln's own. Give yours another name.`);
+  if (taken) throw invalidConfig(`The metric ${taken} is one of Unikiln's own. Give yours another name.`);
   if (measure === "instructions" && operations === undefined) {
     const remedy = "Give a metric for how many operations it completed, and name that in --operations.";
-    throw refusal(`Instructions are counted for each operation of the load command. ${remedy}`);
+    throw invalidConfig(`Instructions are counted for each operation of the load command. ${remedy}`);
   }
   if (udp && port === undefined)
-    throw refusal("A trial boot cannot find the port of a UDP server. Give it with --port.");
+    throw invalidConfig("A trial boot cannot find the port of a UDP server. Give it with --port.");
   return settings;
 }
 

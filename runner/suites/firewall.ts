@@ -4,7 +4,7 @@
  * loads one ruleset after another.
  */
 import type { RunSettings } from "../../core/config.ts";
-import { UnikilnError } from "../../core/errors.ts";
+import { invalidConfig } from "../../core/errors.ts";
 import { RULE_COUNTS, RULE_KINDS, type RuleKind, throughputName } from "../../core/router/curves.ts";
 import { DEFAULT_INTERFACES } from "../../core/router/topology.ts";
 import { compileRules } from "../../formats/firewall/compile.ts";
@@ -148,12 +148,12 @@ export const firewall: Suite = {
 
 /** For a router, the target `linux` stands for each of Linux's filters. */
 function prepare(settings: RunSettings, { manifest }: Image): RunSettings {
-  const refuse = (message: string): UnikilnError => new UnikilnError("invalid_config", message);
   if (manifest.variant !== "router")
-    throw refuse("The firewall suite needs a router. Build one from rules, or use catalog:firewall.");
+    throw invalidConfig("The firewall suite needs a router. Build one from rules, or use catalog:firewall.");
   const filters = Object.keys(FILTERS) as FilterName[];
   const targets = [...new Set(settings.targets.flatMap((name) => (name === "linux" ? filters : [name])))];
   const other = targets.find((name) => !TARGETS[name].offers.includes("routing")) ?? settings.foreign?.name;
-  if (other) throw refuse(`${other} cannot be a router. The targets are unikernel, ${filters.join(", ")}.`);
+  if (other)
+    throw invalidConfig(`${other} cannot be a router. The targets are unikernel, ${filters.join(", ")}.`);
   return { ...settings, targets };
 }
