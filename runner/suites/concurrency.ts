@@ -9,9 +9,9 @@ import { isGuestFailure } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
 import { httpClient } from "../http/client.ts";
 import { ratePerSecond, Server } from "../http/load.ts";
+import { suiteWithMixFigures, valuesOfEach } from "../http/mix-figures.ts";
 import { strict } from "../http/strict.ts";
 import { REQUEST_RATE } from "./http.ts";
-import { loadSuite } from "./load-suite.ts";
 import { type Lab, type Measurement, type Suite, servedBy, type Workload } from "./suite.ts";
 
 const STANDARD_LEVELS = [20, 100, 1000, 5000, 15_000];
@@ -71,7 +71,7 @@ async function sweep(lab: Lab, target: string, line: Line, workload: Workload): 
   return curve;
 }
 
-export const concurrency: Suite = loadSuite({
+export const concurrency: Suite = suiteWithMixFigures({
   operation: "request",
   metrics: [{ ...REQUEST_RATE, label: "requests per second with many connections" }],
   standardLoad: { connections: HEADLINE_CONNECTIONS },
@@ -87,7 +87,7 @@ export const concurrency: Suite = loadSuite({
       async measure(seconds) {
         const load = await server.load(generator, connections, seconds);
         return {
-          values: { requests_per_second: ratePerSecond(load) },
+          values: { requests_per_second: ratePerSecond(load), ...valuesOfEach(load) },
           hindrances: { requests_per_second: load.hindrance },
         };
       },

@@ -1,8 +1,8 @@
 /** Bytes a second, in large replies. Only the bodies of whole replies count. */
 import { fastestFor, httpClient } from "../http/client.ts";
 import { ratePerSecond, Server } from "../http/load.ts";
+import { suiteWithMixFigures, valuesOfEach } from "../http/mix-figures.ts";
 import { wrkVersion } from "../http/wrk.ts";
-import { loadSuite } from "./load-suite.ts";
 import { type Suite, servedBy } from "./suite.ts";
 
 /** Few, since what is on its way when the time ends is not counted. */
@@ -11,7 +11,7 @@ const LARGE_BYTES = 64 << 10;
 const SMALL_REPLY =
   "The reply is under 64 KiB, so this shows the cost of requests. Set the path to a large file.";
 
-export const httpBulk: Suite = loadSuite({
+export const httpBulk: Suite = suiteWithMixFigures({
   operation: "request",
   standardPath: "/bulk",
   metrics: [{ name: "bytes_per_second", label: "bandwidth", unit: "B/s", better: "higher" }],
@@ -27,7 +27,7 @@ export const httpBulk: Suite = loadSuite({
         // wrk's own count of bytes includes headers and replies that were cut off.
         const bytesEach = load.byRequest ? load.bytes / load.replies : server.first.bytes;
         return {
-          values: { bytes_per_second: ratePerSecond(load) * bytesEach },
+          values: { bytes_per_second: ratePerSecond(load) * bytesEach, ...valuesOfEach(load) },
           hindrances: { bytes_per_second: load.hindrance },
           warnings: bytesEach < LARGE_BYTES ? [SMALL_REPLY] : [],
         };

@@ -3,10 +3,11 @@ import type { Guest } from "../guest/guest.ts";
 import { ab, abVersion } from "../http/ab.ts";
 import { httpClient } from "../http/client.ts";
 import { type Generator, ratePerSecond, Server } from "../http/load.ts";
+import { suiteWithMixFigures, valuesOfEach } from "../http/mix-figures.ts";
 import { methodOf } from "../http/request.ts";
 import { strict } from "../http/strict.ts";
 import { REQUEST_RATE } from "./http.ts";
-import { loadSuite, RATE } from "./load-suite.ts";
+import { RATE } from "./load-suite.ts";
 import { type Suite, servedBy, type Workload } from "./suite.ts";
 
 const STANDARD_CLIENTS = 10;
@@ -22,7 +23,7 @@ async function reach(guest: Guest, workload: Workload): Promise<{ server: Server
   return { server, generator: suitsAb ? ab(server.first.bytes) : strict({ keepAlive: false }) };
 }
 
-export const httpChurn: Suite = loadSuite({
+export const httpChurn: Suite = suiteWithMixFigures({
   operation: "request",
   metrics: [
     REQUEST_RATE,
@@ -41,6 +42,7 @@ export const httpChurn: Suite = loadSuite({
           values: {
             requests_per_second: ratePerSecond(together),
             requests_per_second_alone: ratePerSecond(alone),
+            ...valuesOfEach(together),
           },
           hindrances: { requests_per_second: together.hindrance, requests_per_second_alone: alone.hindrance },
         };

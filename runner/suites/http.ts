@@ -1,11 +1,9 @@
 /** Requests a second over kept-alive connections, or latency at a fixed rate. */
-
-import type { RunSettings } from "../../core/config.ts";
-import { REQUEST_FIGURES, type RequestFigure, requestMetricName } from "../../core/mix.ts";
 import type { Guest } from "../guest/guest.ts";
 import { fastestFor, httpClient } from "../http/client.ts";
 import { type Load, ratePerSecond, Server } from "../http/load.ts";
 import { isVaried } from "../http/mix.ts";
+import { CLOSED_LOOP, specsOfEach, valuesOfEach } from "../http/mix-figures.ts";
 import { strict } from "../http/strict.ts";
 import { wrkVersion } from "../http/wrk.ts";
 import { requestOf } from "../workload.ts";
@@ -27,7 +25,6 @@ const P50: MetricSpec = { name: "latency_p50", label: "median latency", ...LATEN
 const P90: MetricSpec = { name: "latency_p90", label: "90th percentile latency", ...LATENCY };
 const P99: MetricSpec = { name: "latency_p99", label: "99th percentile latency", ...LATENCY };
 const P999: MetricSpec = { name: "latency_p999", label: "99.9th percentile latency", ...LATENCY };
-const CLOSED_LOOP = "Each target was loaded to its own limit, so these latencies are not compared.";
 
 function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Record<string, number> {
   const tail = isPaced && p999 !== undefined && replies >= 1000;
@@ -37,35 +34,6 @@ function latencies({ p50, p90, p99, p999, replies }: Load, isPaced: boolean): Re
     latency_p99: p99 / 1000,
     ...(tail && { latency_p999: p999 / 1000 }),
   };
-}
-
-/** The figures of each request of a mix. One that was never sent has no latency. */
-function valuesOfEach({ byRequest = [], microseconds }: Load): Record<string, number> {
-  const values = (byRequest.length > 1 ? byRequest : []).flatMap(({ replies, p50, p99 }, index) => {
-    const figures: Partial<Record<RequestFigure, number>> = {
-      per_second: ratePerSecond({ replies, microseconds }),
-      ...(replies > 0 && { latency_p50: p50 / 1000, latency_p99: p99 / 1000 }),
-    };
-    return Object.entries(figures).map(
-      ([figure, value]) => [requestMetricName(index, figure), value] as const,
-    );
-  });
-  return Object.fromEntries(values);
-}
-
-/** The weights fix each request's share of the rate, so its own rate says nothing new. */
-const SHARE_OF_RATE = "A request's rate follows from its weight, so it is not compared.";
-
-function specsOfEach({ requests = [], rate }: RunSettings): MetricSpec[] {
-  return requests.flatMap((_, index) =>
-    Object.entries(REQUEST_FIGURES).map(([figure, spec]) => ({
-      ...spec,
-      name: requestMetricName(index, figure),
-      label: `${spec.label} of request ${index + 1}`,
-      detail: true,
-      note: figure === "per_second" ? SHARE_OF_RATE : rate ? undefined : CLOSED_LOOP,
-    })),
-  );
 }
 
 async function connect(guest: Guest, workload: Workload): Promise<Client> {

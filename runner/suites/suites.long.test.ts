@@ -72,3 +72,12 @@ test("a profile names a program's functions", async () => {
   ).toBe(true);
   expect(hottest(profile).reduce((sum, [, share]) => sum + share, 0)).toBeCloseTo(1);
 });
+
+test("a mix has figures for each request in every suite that times it", async () => {
+  for (const suite of ["http-churn", "http-bulk", "concurrency"]) {
+    const requests = [{ path: "/", weight: 3 }, { path: "/bulk" }];
+    const result = await sampleOf("nginx", { suite, requests, connections: 4, levels: [4], keepAlive: true });
+    const ratio = figure(result, "request_1_per_second") / figure(result, "request_2_per_second");
+    expect(ratio, suite).toSatisfy((it) => it > 2.5 && it < 3.5);
+  }
+});
