@@ -56,15 +56,38 @@ export function isAsleep(pid: number): boolean {
   return threadsOf(pid).every((thread) => !/^.*\) [RD] /s.test(read(pid, `task/${thread}/stat`)));
 }
 
-/** The children of a process that has one thread. */
-export function childrenOf(pid: number): number[] {
-  return read(pid, `task/${pid}/children`).split(" ").filter(Boolean).map(Number);
+/** The children that one thread of a process has started. By default, its first. */
+export function childrenOf(pid: number, thread: string = `${pid}`): number[] {
+  return read(pid, `task/${thread}/children`).split(" ").filter(Boolean).map(Number);
 }
 
 /** A process and its descendants. */
 export function familyOf(pid: number): number[] {
-  const children = threadsOf(pid).flatMap((thread) => read(pid, `task/${thread}/children`).split(" "));
-  return [pid, ...children.filter(Boolean).map(Number).flatMap(familyOf)];
+  return [pid, ...threadsOf(pid).flatMap((thread) => childrenOf(pid, thread).flatMap(familyOf))];
+}
+
+/** Each thread of these processes and their descendants, with how often it has slept. Absent if one is awake. */
+function sleepsOf(pids: number[]): string | undefined {
+  const found = [];
+  for (const waiting = [...pids]; waiting.length > 0; ) {
+    const pid = waiting.pop() ?? 0;
+    for (const thread of threadsOf(pid)) {
+      const status = read(pid, `task/${thread}/status`);
+      if (/^State:\s+[RD]/m.test(status)) return undefined;
+      found.push(thread, /^voluntary_ctxt_switches:\s+(\d+)/m.exec(status)?.[1]);
+      waiting.push(...childrenOf(pid, thread));
+    }
+  }
+  return found.join();
+}
+
+/**
+ * Whether these processes and their descendants all sleep at one moment. One look cannot tell, since a thread may wake
+ * another that has been looked at, and then sleep before its own look. Two looks that find the same can.
+ */
+export function areAllAsleep(pids: number[]): boolean {
+  const first = sleepsOf(pids);
+  return first !== undefined && first === sleepsOf(pids);
 }
 
 function threadsOf(pid: number): string[] {

@@ -48,11 +48,16 @@ async function loadsPlugin(qemu: string): Promise<boolean> {
 
 let trial: Promise<boolean> | undefined;
 
-/** Absent if that QEMU cannot load the plugin. Its counts then have no split, and its loads no lock-step. */
-export async function openCounter(qemu: string, own: Own): Promise<Counter | undefined> {
+/**
+ * Absent if that QEMU cannot load the plugin. Its counts then have no split, and its loads no lock-step.
+ * A guest with several vCPUs takes turns from its start, for rotation.ts.
+ */
+export async function openCounter(qemu: string, cpus: number, own: Own): Promise<Counter | undefined> {
   trial ??= loadsPlugin(qemu);
   if (!(await trial)) return undefined;
-  const state = own(await shareCopy(Buffer.alloc(STATE.bytes)));
+  const initial = Buffer.alloc(STATE.bytes);
+  initial[STATE.takesTurns] = Number(cpus > 1);
+  const state = own(await shareCopy(initial));
   return {
     args: pluginArgs(descriptorPath(FD.plugin), descriptorPath(FD.pluginState)),
     files: { [FD.plugin]: own(await shareFile(counterPath)), [FD.pluginState]: state },

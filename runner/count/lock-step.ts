@@ -9,13 +9,16 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Child } from "../../host/child.ts";
-import { familyOf, isAsleep, processorMs } from "../../host/usage.ts";
+import { areAllAsleep, familyOf, isAsleep, processorMs } from "../../host/usage.ts";
 import type { Monitor } from "../hypervisors/monitor.ts";
+import type { Machine } from "../machine.ts";
 import type { Counter } from "./counter.ts";
 import { DELIVERY_MICROSECONDS, deliverFrames, setDeliveryInterval } from "./frames.ts";
+import { startRotation } from "./rotation.ts";
 
 export interface CountedQemu {
   pid: number;
+  machine: Machine;
   monitor: Monitor;
   counter: Counter;
   /** The plugin's socket. */
@@ -34,19 +37,31 @@ export class LockStep {
   readonly #servicePids: number[];
   /** Those of the commands that are running. */
   readonly #loadPids = new Set<number>();
-  /** Theirs, the services' and their descendants', when last seen. */
-  #others: number[] = [];
   /** Turns are taken one after another. This is the last. */
   #turn = Promise.resolve();
+  /** Absent with one vCPU. */
+  readonly #rotate: (() => Promise<unknown>) | undefined;
   #isOn = false;
+  #isPausing = false;
   #turnsOutOfPatience = 0;
   #overheadMs = 0;
 
   constructor(qemu: CountedQemu, servicePids: number[]) {
     this.#qemu = qemu;
     this.#servicePids = servicePids;
-    // One thread runs every vCPU, so one turn ends at a time.
-    qemu.turns.on("data", () => this.#queueTurn(() => void qemu.turns.write("\n")));
+    this.#rotate = qemu.machine.cpus > 1 ? startRotation(qemu.monitor) : undefined;
+    const release = (): void => void qemu.turns.write("\n");
+    // One thread runs every vCPU, so one turn ends at a time. A QEMU that is pausing answers nothing until it can stop.
+    qemu.turns.on("data", () => (this.#isPausing ? release() : this.#queueTurn(release)));
+  }
+
+  /** Waits that long, and tells whether the guest was idle before it. One that is held sleeps too, but then ends a turn. */
+  async isIdleFor(ms: number): Promise<boolean> {
+    const last = this.#turn;
+    await last;
+    const wasAsleep = isAsleep(this.#qemu.pid);
+    await sleep(ms);
+    return wasAsleep && last === this.#turn;
   }
 
   /** The time so far for which the guest was held, less what it would have had to wait on any host. */
@@ -56,17 +71,18 @@ export class LockStep {
 
   /** `start` starts a command, tells of its process, and resolves when that has ended. */
   async run<T>(start: (onStart: (child: Child) => void) => Promise<T>): Promise<T> {
-    const { monitor } = this.#qemu;
+    const { monitor, machine } = this.#qemu;
     const onStart = ({ pid, exited }: Child): void => {
       this.#loadPids.add(pid);
       void exited.then(() => this.#loadPids.delete(pid));
     };
-    if (this.#isOn) return start(onStart);
+    // A router's traffic is a stream between two namespaces, which has no turns to take.
+    if (this.#isOn || !machine.networked || machine.routed) return start(onStart);
 
     this.#isOn = true;
     this.#turnsOutOfPatience = 0;
     // The guest is idle already, so only a pause can stop its clock while the command starts.
-    await monitor.pause();
+    await this.#pause();
     await this.#hold(true);
     const running = start(onStart);
     this.#queueTurn(() => monitor.resume());
@@ -79,39 +95,40 @@ export class LockStep {
     }
   }
 
+  async #pause(): Promise<void> {
+    this.#isPausing = true;
+    await this.#turn;
+    await this.#qemu.monitor.pause();
+    this.#isPausing = false;
+  }
+
   async #hold(isOn: boolean): Promise<void> {
     const { monitor, counter } = this.#qemu;
     await setDeliveryInterval(monitor, isOn ? IDLE_DELIVERY_MICROSECONDS : DELIVERY_MICROSECONDS);
     // Its file is closed if the guest has ended, and the command's own outcome reports that.
-    await counter.takeTurns(isOn).catch(() => {});
+    await counter.takeTurns(isOn || this.#rotate !== undefined).catch(() => {});
     if (!isOn) await deliverFrames(monitor);
   }
 
   #queueTurn(resumeGuest: () => Promise<void> | void): void {
     this.#turn = this.#turn.then(async () => {
       const startMs = performance.now();
-      if (this.#isOn) await this.#awaitOthers();
-      // A paused guest's device takes no frames. QEMU keeps them, and hands them over as it resumes.
-      await deliverFrames(this.#qemu.monitor);
+      if (this.#isOn) {
+        await this.#awaitOthers();
+        // A paused guest's device takes no frames. QEMU keeps them, and hands them over as it resumes.
+        await deliverFrames(this.#qemu.monitor);
+      }
+      await this.#rotate?.();
       await resumeGuest();
       this.#overheadMs += performance.now() - startMs - TURN_MS;
     });
   }
 
-  /**
-   * It looks twice, since a thread may wake another that has been looked at, and then sleep before its own look. The
-   * second look finds new processes too. QEMU comes last, as it reads what the others have sent.
-   */
-  #areAllAsleep(): boolean {
-    if (!this.#others.every(isAsleep)) return false;
-    this.#others = [...this.#loadPids, ...this.#servicePids].flatMap(familyOf);
-    return this.#others.every(isAsleep) && isAsleep(this.#qemu.pid);
-  }
-
   async #awaitOthers(): Promise<void> {
     if (this.#turnsOutOfPatience >= PATIENCE.turns) return;
     const startMs = performance.now();
-    while (!this.#areAllAsleep()) {
+    // QEMU comes last, as it reads what the others have sent.
+    while (!(areAllAsleep([...this.#servicePids, ...this.#loadPids]) && isAsleep(this.#qemu.pid))) {
       const waitedMs = performance.now() - startMs;
       if (waitedMs > PATIENCE.ms) return void this.#turnsOutOfPatience++;
       await sleep(1 + waitedMs / 4);
@@ -122,13 +139,6 @@ export class LockStep {
   /** Lets the guest deal with the command's last frames, such as those that close its connections. */
   async #finishTurns(): Promise<void> {
     const deadline = performance.now() + PATIENCE.ms;
-    for (let isIdle = false; !isIdle && performance.now() < deadline; ) {
-      const last = this.#turn;
-      await last;
-      const wasAsleep = isAsleep(this.#qemu.pid);
-      // A guest that is held sleeps too, but then its byte is on the way.
-      await sleep(1);
-      isIdle = wasAsleep && last === this.#turn;
-    }
+    while (!(await this.isIdleFor(1)) && performance.now() < deadline);
   }
 }

@@ -1,6 +1,6 @@
 /** Every kind of suite and target gives a count. counted.test.ts checks that counts are right. */
 import { expect, test, vi } from "vitest";
-import { imageOf } from "../test/fixtures.ts";
+import { imageOf, TARGETS } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
 
 vi.setConfig({ testTimeout: 900_000 });
@@ -27,19 +27,18 @@ test.each([
   expect(figure(result, "instructions", result.targets[0])).toBeGreaterThan(500);
 });
 
-test("a guest with two vCPUs is counted", async () => {
-  const result = await sampleOf({ input: { catalog: "nginx" }, settings: { cpus: 2 } }, counted);
-  expect(figure(result, "instructions")).toBeGreaterThan(10_000);
-});
-
-test("Linux on two vCPUs is left out of the count, or refused if only a count is asked for", async () => {
-  const build = { input: { catalog: "hello" }, settings: { cpus: 2 } };
-  const settings = { suite: "run", targets: ["unikernel", "linux"] };
-  await expect(sampleOf(build, { ...settings, ...counted })).rejects.toThrow(
-    /Linux can be counted only on one vCPU/,
-  );
-  const { metrics } = await sampleOf(build, { ...settings, measure: undefined });
-  expect(Object.keys(metrics.find(({ name }) => name === "instructions").samples)).toEqual(["unikernel"]);
+test.each(TARGETS)("%s is counted on two vCPUs", async (target) => {
+  const count = async (catalog: string, suite: string) => {
+    const settings = { ...counted, suite, targets: [target] };
+    return figure(
+      await sampleOf({ input: { catalog }, settings: { cpus: 2 } }, settings),
+      "instructions",
+      target,
+    );
+  };
+  // One that spun while it waited for the other vCPU would have many times as much.
+  expect(await count("nginx", "http")).toSatisfy((it) => it > 15_000 && it < 50_000);
+  expect(await count("hello", "run")).toSatisfy((it) => it > 1000 && it < 5e6);
 });
 
 test("another system's image is counted as a server, and only so", async () => {

@@ -37,21 +37,7 @@ function cannotCount(cause: string, remedy: string): UnikilnError {
   return refusal(cause, `${remedy}, or measure time.`);
 }
 
-function hasTooManyCpus({ target, rig }: Entrant): boolean {
-  return rig.machine.cpus > 1 && !target.countsSeveralCpus;
-}
-
-/** A run that measures only instructions counts in every boot, so this must come before the first. */
-export function checkCountedCpus(entrants: Entrant[]): void {
-  const other = entrants.find(hasTooManyCpus);
-  if (!other) return;
-  const cause = `The target ${targetLabel(other.name)} can be counted only on one vCPU.`;
-  throw cannotCount(cause, "Give --cpus 1, leave it out");
-}
-
-function canCount(entrant: Entrant, { holds }: Counting): boolean {
-  const { target, rig } = entrant;
-  if (hasTooManyCpus(entrant)) return false;
+function canCount({ target, rig }: Entrant, { holds }: Counting): boolean {
   return offers(target, rig.hypervisor, "instructions") && (!holds || target.countAtHold !== undefined);
 }
 

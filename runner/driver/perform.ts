@@ -9,7 +9,7 @@ import { SUITES } from "../suites/index.ts";
 import type { LoadTimes, Workload } from "../suites/suite.ts";
 import { loadTimesOf, requestOf, timeoutOf } from "../workload.ts";
 import { chooseSuite } from "./choose.ts";
-import { checkCountedCpus, planCount, takeCounts } from "./counted.ts";
+import { planCount, takeCounts } from "./counted.ts";
 import { withProfiles } from "./profiles.ts";
 import { type Findings, resultOf } from "./result.ts";
 import type { Run, Setup } from "./run.ts";
@@ -36,7 +36,6 @@ async function settle(setup: Setup, { load, loadPlace }: Extras): Promise<Run> {
   const { rig, settings, entrants, cpus, reporter } = setup;
   checkNetwork(rig, settings.suite, settings);
   if (settings.profile) checkProfile(rig, entrants);
-  if (rig.machine.counted) checkCountedCpus(entrants);
   const { accelerator, memoryMib } = rig.machine;
   reporter.log(`Using ${accelerator.toUpperCase()} and ${memoryMib} MiB a guest. ${rig.acceleratorReason}`);
 

@@ -111,9 +111,8 @@ export class Guest {
       });
     }
     const { counter, machine, servicePids = [] } = parts;
-    // A router's traffic is a stream between two namespaces, which has no turns to take.
-    if (this.#monitor && counter && machine.networked && !machine.routed) {
-      const qemu = { pid: child.pid, monitor: this.#monitor, counter, turns: child.pipe(FD.turns) };
+    if (this.#monitor && counter) {
+      const qemu = { pid: child.pid, machine, monitor: this.#monitor, counter, turns: child.pipe(FD.turns) };
       this.#lockStep = new LockStep(qemu, servicePids);
     }
     const reading = [
@@ -247,8 +246,9 @@ export class Guest {
   /** The same, once the guest has finished whatever it was doing, such as closing connections. */
   async instructionsWhenIdle(): Promise<Executed> {
     for (let tries = 0, seen = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
-      await sleep(IDLE.everyMs);
-      seen = isAsleep(this.pid) ? seen + 1 : 0;
+      const isIdle = await (this.#lockStep?.isIdleFor(IDLE.everyMs) ??
+        sleep(IDLE.everyMs, isAsleep(this.pid)));
+      seen = isIdle ? seen + 1 : 0;
     }
     return this.instructions();
   }

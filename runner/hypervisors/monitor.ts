@@ -58,6 +58,11 @@ export class Monitor {
     await this.#execute("stop");
   }
 
+  /** Later commands find it there. */
+  add(command: "netdev_add" | "object-add", properties: object): void {
+    void this.#execute(command, properties);
+  }
+
   async setProperty(object: string, property: string, value: string | number): Promise<void> {
     await this.#execute("qom-set", { path: `/objects/${object}`, property, value });
   }

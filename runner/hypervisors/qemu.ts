@@ -30,8 +30,11 @@ const EMULATED_CPU = "max,erms=off,fsrm=off,la57=off";
 /** Forced, so that QEMU stops if it cannot have it, and no result claims it falsely. */
 const VHOST = ",vhost=on,vhostforce=on";
 
-/** A guest can pause itself at an exact instruction, by a write to the pvpanic device. */
-const COUNTING = ["-icount", "shift=0", "-device", "pvpanic", "-action", "panic=pause"];
+/**
+ * The RTC follows the guest's clock, and not the host's. A guest can pause itself at an exact instruction, by a write to
+ * the pvpanic device.
+ */
+const COUNTING = ["-icount", "shift=0", "-rtc", "clock=vm", "-device", "pvpanic", "-action", "panic=pause"];
 
 const SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
@@ -97,7 +100,9 @@ async function version(): Promise<string> {
 
 export function qemu(type: MachineType): Hypervisor {
   async function plan(launch: Launch, own: Own): Promise<Plan> {
-    const counter = launch.machine.counted ? await openCounter(program(), own) : undefined;
+    const counter = launch.machine.counted
+      ? await openCounter(program(), launch.machine.cpus, own)
+      : undefined;
     const drives = launch.drives.map(({ file }) => file);
     return {
       command: [...command(type, launch), ...(counter?.args ?? [])],

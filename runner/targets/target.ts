@@ -58,8 +58,6 @@ export interface Target {
    * of those stops, reads the count of instructions, and lets the guest go on.
    */
   countAtHold?(guest: Guest): Promise<Executed>;
-  /** Whether it can be counted on more than one vCPU. Counted vCPUs take turns on one thread, which stalls Linux's boot. */
-  countsSeveralCpus?: true;
   /** Builds what it needs on this machine, and is quick when that is done. */
   setupCommand?: Command;
   /** Replaces a running router's rules. A target that lacks this gets its rules at boot. */

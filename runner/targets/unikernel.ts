@@ -8,7 +8,6 @@ export const unikernel: Target = {
   ...virtualMachine,
   offers: [...virtualMachine.offers, "routing", "compatibility", "trace", "profile"],
   countAtHold: (guest) => guest.whilePaused(() => guest.instructions()),
-  countsSeveralCpus: true,
   boot: async ({ manifest }) => ({ module: manifest && encodeManifest(manifest), parameters: [] }),
   hasPowerButton: (image) => image.manifest.variant !== "minimal",
   leastMemoryMib: (image) => Math.ceil(image.loadedEnd / MIB + 0.5),

@@ -1,0 +1,29 @@
+import { expect, test } from "vitest";
+import { withGuest } from "../boot.ts";
+import { awaitAnswer } from "../http/probe.ts";
+import { imageOf } from "../test/fixtures.ts";
+
+/** Its loop keeps the load awake between requests, as a slow host would, for longer than Linux's tick. */
+const LOAD = `exec 3<>/dev/tcp/$0/8080
+for _ in {1..300}; do
+  for ((round = 0; round < $1; round++)); do :; done
+  printf 'HEAD / HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n' | cat >&3
+  while read -r line <&3 && [ \${#line} -gt 1 ]; do :; done
+done`;
+
+test("Linux executes the same for a slow load as for a quick one", { timeout: 600_000 }, async () => {
+  const image = await imageOf({ catalog: "nginx" });
+  await withGuest({ image, target: "linux", counted: true }, async (guest) => {
+    await awaitAnswer(guest, { port: 8080, path: "/" }, 180);
+    const countWith = async (rounds: number): Promise<number> => {
+      const before = await guest.instructionsWhenIdle();
+      const load = await guest.run(["bash", "-c", LOAD, guest.address, `${rounds}`], { timeoutMs: 200_000 });
+      expect(load).toMatchObject({ exitCode: 0, stderr: "" });
+      return (await guest.instructionsWhenIdle()).instructions - before.instructions;
+    };
+    // One load may meet a job that Linux does only now and then.
+    const least = async (rounds: number) => Math.min(await countWith(rounds), await countWith(rounds));
+    const [quick, slow] = [await least(0), await least(2000)];
+    expect(Math.abs(slow / quick - 1)).toBeLessThan(0.02);
+  });
+});
