@@ -17,7 +17,7 @@ function source(name: string): string {
 }
 
 function entries(): Entry[] {
-  const entry = /^(?: *\/\/ Partial: (.*)\n)? *(#\[cfg.*?\]\s+)?((?:__NR_\w+[ |]*)+)(if EXTENDED )?=>/gm;
+  const entry = /^(?: *\/\/ Partial: (.*)\n)? *(#\[cfg.*?\]\s+)?((?:__NR_\w+[ |]*)+)\(.*?\) (if \w+ )?=>/gm;
   return [...source("table.rs").matchAll(entry)].map(([, gap, condition, names = "", guard]) => ({
     names: names.match(/(?<=__NR_)\w+/g) ?? [],
     gap,

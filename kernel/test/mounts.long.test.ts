@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runChecked } from "../../host/child.ts";
 import { packageRoot } from "../../host/paths.ts";
+import { isRoot } from "../../host/sandbox.ts";
 
 test("random operations across mounts agree with Linux", { timeout: 900_000 }, async ({ skip }) => {
-  skip(process.getuid?.() !== 0, "needs root");
+  skip(!isRoot, "needs root");
   const command = [
     "cargo",
     "test",

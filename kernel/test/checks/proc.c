@@ -136,8 +136,10 @@ CHECK(task_lists_threads) { IN_CHILD(EQ(join(spawn(count_tasks, 0)), 2)); }
 CHECK(the_machine_is_described) {
   struct utsname name;
   OK(uname(&name));
-  SAME(whole_file("/sys/devices/system/cpu/online"), "0\n");
-  SAME(whole_file("/sys/devices/system/cpu/possible"), "0\n");
+  int cpus = atoi(getenv("CPUS"));
+  char *list = cpus == 1 ? "0\n" : text_of("0-%d\n", cpus - 1);
+  SAME(whole_file("/sys/devices/system/cpu/online"), list);
+  SAME(whole_file("/sys/devices/system/cpu/possible"), list);
   SAME(whole_file("/proc/sys/kernel/osrelease"), text_of("%s\n", name.release));
   SAME(whole_file("/proc/sys/kernel/hostname"), text_of("%s\n", name.nodename));
   TRUE(strstr(whole_file("/proc/cpuinfo"), "model name\t: ") && strstr(whole_file("/proc/cpuinfo"), " sse2"));
