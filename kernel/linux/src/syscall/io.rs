@@ -70,6 +70,7 @@ pub fn lseek(task: &Task, fd: Fd, offset: i64, whence: u32) -> Result {
     Ok(*own as usize)
 }
 
-pub fn fadvise(task: &Task, fd: Fd) -> Result<()> {
+/// All that most advice about a file comes to.
+pub fn check_advice(task: &Task, fd: Fd) -> Result<()> {
     task.file(fd).and_then(|file| ensure_seekable(&file))
 }

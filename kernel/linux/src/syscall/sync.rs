@@ -1,7 +1,9 @@
 //! Making files durable. Only those on a volume can be, and for the others these calls check their arguments and succeed.
 
+use super::io;
 use crate::file::Kind;
-use crate::{Errno, Result, errno::ensure, ids::Fd, task::Task};
+use crate::{Errno, Outcome, Result, VOLUMES, errno::ensure, ids::Fd, task::Task};
+use linux_raw_sys::general::{POSIX_FADV_DONTNEED, RWF_DSYNC, RWF_SYNC};
 use unikiln_fs::Durability;
 
 const WHOLE_FILE: core::ops::Range<u64> = 0..i64::MAX as u64;
@@ -19,6 +21,30 @@ pub fn sync_file_range(task: &mut Task, fd: Fd, offset: i64, len: i64, flags: u3
     let end = if len == 0 { WHOLE_FILE.end } else { (offset + len).cast_unsigned() };
     let node = file.regular().filter(|_| flags & WRITE != 0);
     Ok(node.map_or(Ok(()), |node| node.sync_range(offset.cast_unsigned()..end, Durability::Written))?)
+}
+
+/// `RWF_DSYNC` and `RWF_SYNC` make the whole file durable, which is more than they ask.
+pub fn pwritev2(task: &mut Task, fd: Fd, spans: [usize; 2], offset: i64, flags: u32) -> Outcome {
+    let file = (VOLUMES && flags & (RWF_DSYNC | RWF_SYNC) != 0).then(|| task.file(fd).ok()).flatten();
+    let written = io::vectored(task, io::write, fd, spans, io::unless_current(offset), flags)?;
+    if let Some(node) = file.as_ref().and_then(|file| file.regular()) {
+        node.sync_range(WHOLE_FILE, if flags & RWF_SYNC == 0 { Durability::Data } else { Durability::All })?;
+    }
+    Ok(written)
+}
+
+/// Only `POSIX_FADV_DONTNEED` is acted on: the pages are written back, and leave the cache.
+pub fn fadvise(task: &mut Task, fd: Fd, offset: u64, len: u64, advice: u32) -> Result<()> {
+    io::check_advice(task, fd)?;
+    if VOLUMES
+        && advice == POSIX_FADV_DONTNEED
+        && let Some(node) = task.file(fd)?.regular()
+    {
+        let end = if len == 0 { WHOLE_FILE.end } else { offset.saturating_add(len).min(WHOLE_FILE.end) };
+        // A page whose write fails stays dirty, for `fsync` to report.
+        let _ = node.sync_range(offset.min(end)..end, Durability::Direct);
+    }
+    Ok(())
 }
 
 pub fn syncfs(task: &mut Task, fd: Fd) -> Result<()> {

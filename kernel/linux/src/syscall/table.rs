@@ -59,7 +59,7 @@ calls! { t;
     __NR_preadv(fd, spans, count, offset) => io::vectored(t, io::read, fd, [spans, count], Some(offset), 0),
     __NR_pwritev(fd, spans, count, offset) => io::vectored(t, io::write, fd, [spans, count], Some(offset), 0),
     __NR_preadv2(fd, spans, count, offset, _, flags) => io::vectored(t, io::read, fd, [spans, count], io::unless_current(offset), flags),
-    __NR_pwritev2(fd, spans, count, offset, _, flags) => io::vectored(t, io::write, fd, [spans, count], io::unless_current(offset), flags),
+    __NR_pwritev2(fd, spans, count, offset, _, flags) => sync::pwritev2(t, fd, [spans, count], offset, flags),
     __NR_lseek(fd, offset, whence) => io::lseek(t, fd, offset, whence),
     __NR_sendfile(to, from, offset_at, count) => splice::sendfile(t, to, from, offset_at, count),
     __NR_copy_file_range(from, from_at, to, to_at, count, flags) if PROCESSES => splice::copy_file_range(t, (from, from_at), (to, to_at), count, flags),
@@ -68,7 +68,8 @@ calls! { t;
     __NR_fdatasync(fd) => sync::fsync(t, fd, Durability::Data),
     __NR_sync_file_range(fd, offset, len, flags) => sync::sync_file_range(t, fd, offset, len, flags),
     __NR_syncfs(fd) => sync::syncfs(t, fd),
-    __NR_fadvise64 | __NR_readahead(fd) => io::fadvise(t, fd),
+    __NR_fadvise64(fd, offset, len, advice) => sync::fadvise(t, fd, offset, len, advice),
+    __NR_readahead(fd) => io::check_advice(t, fd),
     __NR_sync() => sync::sync(),
 
     __NR_close(fd) => t.close(fd),
