@@ -5,7 +5,7 @@
 //! its own flush of pages may come last.
 
 use super::counted::Frame;
-use super::entry::{self, ADDRESS, COUNTED, ENTRIES, LARGE, PRESENT, ROOT_LEVEL};
+use super::entry::{self, ADDRESS, COUNTED, ENTRIES, LARGE, PRESENT, ROOT_LEVEL, Slot};
 use super::root::TableHandle;
 use super::{frame, large};
 use crate::PAGE_BYTES;
@@ -17,6 +17,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 /// From this many changed pages on, one flush of everything is cheaper than one for each.
 const FLUSH_ALL_FROM: usize = 32;
+const SKIPPED_AT_ONCE: usize = 16;
 /// How many unmapped pages can wait for other CPUs to flush.
 pub const BATCH: usize = if cfg!(feature = "smp") { 128 } else { 0 };
 
@@ -94,10 +95,8 @@ impl<'a> Update<'a> {
             entry::reset_tally(table);
             entry::slots(table)
         };
-        for slot in &slots[entry::index(range.start, level)..entry::index(range.end - 1, level) + 1] {
-            if slot.get() == 0 {
-                continue;
-            }
+        let mut rest = &slots[entry::index(range.start, level)..entry::index(range.end - 1, level) + 1];
+        while let Some(slot) = take_next_used(&mut rest) {
             let start = base + core::ptr::from_ref(slot).addr() % PAGE_BYTES / size_of::<usize>() * span;
             let is_whole = || range.start <= start && start + span <= range.end;
             let old = slot.get();
@@ -191,6 +190,23 @@ impl Drop for Update<'_> {
                 self.tables = frame::word(table).load(Relaxed) as usize * PAGE_BYTES;
                 frame::free(table);
             }
+        }
+    }
+}
+
+/// Most of a small program's tables are empty, so unused entries are passed over many at a time.
+#[inline(always)]
+fn take_next_used<'a>(slots: &mut &'a [Slot]) -> Option<&'a Slot> {
+    loop {
+        let slot = slots.split_off_first()?;
+        if slot.get() != 0 {
+            return Some(slot);
+        }
+        while slots.len().is_multiple_of(SKIPPED_AT_ONCE)
+            && let Some((some, rest)) = slots.split_first_chunk::<SKIPPED_AT_ONCE>()
+            && some.iter().fold(0, |used, slot| used | slot.get()) == 0
+        {
+            *slots = rest;
         }
     }
 }
