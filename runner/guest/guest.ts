@@ -1,5 +1,7 @@
 /** A running guest. Every wait ends when the guest does, and all but `ended` have a deadline. */
+
 import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
@@ -44,6 +46,8 @@ export interface GuestParts {
   child: Child;
   command: Command;
   hasMonitor?: boolean;
+  /** The console's records. */
+  records: Readable;
   counter?: Counter;
   /** Of its companions, and whatever else serves it. */
   servicePids?: number[];
@@ -116,7 +120,7 @@ export class Guest {
       this.#lockStep = new LockStep(qemu, servicePids);
     }
     const reading = [
-      console.readRecords(child.pipe(FD.console)),
+      console.readRecords(parts.records),
       console.readLines(child.stdout),
       console.readLines(child.stderr),
     ];

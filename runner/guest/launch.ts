@@ -90,11 +90,12 @@ async function startServices(
   return pids;
 }
 
-function descriptorsOf({ files, hasMonitor, counter }: Plan): ChildOptions["extra"] {
+function descriptorsOf({ files, hasMonitor, counter, consolePipe }: Plan): ChildOptions["extra"] {
   const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : []), ...(counter ? [FD.turns] : [])];
   const last = Math.max(...sockets, ...Object.keys(files).map(Number));
   return Array.from({ length: last - FIRST_EXTRA_FD + 1 }, (_, index) => {
     const fd = FIRST_EXTRA_FD + index;
+    if (fd === FD.console && consolePipe) return consolePipe.fd;
     return sockets.includes(fd) ? "pipe" : (files[fd]?.fd ?? "ignore");
   });
 }
@@ -130,6 +131,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       child,
       command,
       hasMonitor,
+      records: prepared.consolePipe?.read(child.exited) ?? child.pipe(FD.console),
       counter,
       servicePids,
       holds,

@@ -5,6 +5,7 @@ import { runChecked } from "../../host/child.ts";
 import { descriptorPath, shareBytes, sharePart } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
+import { openBlockingPipe } from "./blocking-pipe.ts";
 import {
   type Drive,
   driveFd,
@@ -59,6 +60,7 @@ async function plan(launch: Launch, own: Own): Promise<Plan> {
   return {
     command: ["/bin/sh", "-c", `exec "$0" "$@" >&${FD.console}`, program(), ...flags],
     files: { ...filesOf(launch, drives), [FD.control]: own(await shareBytes(config(launch))) },
+    consolePipe: own(await openBlockingPipe()),
   };
 }
 

@@ -7,6 +7,7 @@ import type { Capability } from "../capabilities.ts";
 import type { Closable } from "../companions/service.ts";
 import type { Counter } from "../count/counter.ts";
 import type { Accelerator, DiskFormat, Machine } from "../machine.ts";
+import type { BlockingPipe } from "./blocking-pipe.ts";
 
 /** What a hypervisor is started with, besides its messages on its standard output. */
 export const FD = {
@@ -61,6 +62,8 @@ export interface Plan {
   command: Command;
   /** By the descriptor that each is to have. */
   files: Record<number, FileHandle | undefined>;
+  /** Takes the place of the socket at `FD.console`. */
+  consolePipe?: BlockingPipe;
   /** Whether `FD.control` is a socket that speaks QMP. */
   hasMonitor?: boolean;
   /** The plugin of a counted QEMU, if it can load one. */
