@@ -24,6 +24,8 @@ describe.each([
   beforeAll(async () => {
     const [hello, stopping] = [await named({ catalog: "hello" }), await named({ path: program("stopping") })];
     const server = await named({ catalog: "go-http" }, { cpus: 2 });
+    const probe = (what, cpus) =>
+      named({ path: program("../../kernel/test/machine/probe") }, { args: [what], cpus });
     const settings = { suite: "boot", hypervisor, targets: ["unikernel"], pairs: 6, path: "/" };
     const cases = {
       offer: { action: "offer" },
@@ -31,11 +33,14 @@ describe.each([
       hello: { action: "run", image: hello },
       micro: { action: "run", image: await named({ catalog: "micro" }) },
       stream: { action: "run", image: await named({ catalog: "stream" }) },
+      vectors: { action: "run", image: await probe("vectors", 2) },
+      clock: { action: "moveClock", image: await probe("time", 2) },
       serve: { action: "serve", image: server },
       ...(isQemu && { serveLinux: { action: "serve", image: server, target: "linux" } }),
       greet: { action: isXen ? "shutDown" : "start", image: stopping, env: { GREETING: "from the module" } },
       ...(isMeasured && { bench: { action: "bench", image: hello, settings } }),
       ...(isFirecracker && { button: { action: "ctrlAltDel", image: stopping } }),
+      ...(isFirecracker && { pci: { action: "serveOverPci", image: server } }),
       ...(isXen && { left: { action: "domains" } }),
     };
     for (const it of Object.values(cases)) it.hypervisor = hypervisor;
@@ -49,6 +54,7 @@ describe.each([
     ["linux", /^Hello, world!$/m],
     ["micro", /^metric first_write /m],
     ["stream", /^metric triad /m],
+    ["vectors", /, changes 0$/m],
   ])("%s ends well", (name, output) => {
     expect(results[name]).toMatchObject({ status: 0, console: expect.stringMatching(output) });
   });
@@ -74,6 +80,13 @@ describe.each([
     expect(text).toContain("[secret] at 10.0.2.15\n");
     expect(Math.abs(Number(/^time (\d+)$/m.exec(text)?.[1]) - nowSeconds)).toBeLessThan(600);
   });
+
+  test("the wall clock follows the host's", () => {
+    // An emulated host takes seconds to pass a line on. A clock that did not follow would be out by an hour.
+    expect(results.clock).toEqual(Array(3).fill(expect.toSatisfy((lead) => Math.abs(lead) < 60)));
+  });
+
+  if (isFirecracker) test("the network works over PCI", () => expect(results.pci).toContain("Hello, world!"));
 
   if (isMeasured)
     test("figures are marked as nested", () => {

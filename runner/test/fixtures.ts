@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, expect } from "vitest";
 import { buildImage } from "../../builder/index.ts";
@@ -16,12 +16,12 @@ afterAll(() => rmSync(folder, { recursive: true, force: true }));
 const programs = new Map();
 let images = 0;
 
-/** A C file in this folder, as a static program. */
+/** A C file, by its path from this folder, as a static program. */
 export function program(name) {
   if (!programs.has(name)) {
     const source = fileURLToPath(new URL(`${name}.c`, import.meta.url));
-    execFileSync("gcc", ["-static", "-O1", "-pthread", source, "-o", join(folder, name)]);
-    programs.set(name, join(folder, name));
+    execFileSync("gcc", ["-static", "-O1", "-pthread", source, "-o", join(folder, basename(name))]);
+    programs.set(name, join(folder, basename(name)));
   }
   return programs.get(name);
 }

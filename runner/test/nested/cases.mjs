@@ -30,6 +30,22 @@ async function vhostWakings() {
   return Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(await runChecked(["sh", "-c", script]))?.[1] ?? 0);
 }
 
+/** How far ahead of this machine's clock probe.c's is, by its next reading but one. */
+async function clockLeadSeconds(guest) {
+  const readings = () => [...guest.console.text().matchAll(/^time (\d+) \d+$/gm)];
+  for (const count = readings().length + 2; readings().length < count; await setTimeout(100))
+    guest.throwIfStopped();
+  return (Number(readings().at(-1)[1]) - Date.now()) / 1000;
+}
+
+/** Firecracker alone, as a user would start it, with what the runner does not give it. */
+function startFirecracker(flags, config) {
+  writeFileSync("/tmp/firecracker.json", JSON.stringify({ drives: [], ...config }));
+  return startChild(["firecracker", ...flags, "--config-file", "/tmp/firecracker.json"], {
+    timeoutMs: 300_000,
+  });
+}
+
 const ACTIONS = {
   offer: offeredHypervisors,
   run: (options) => runImage({ ...options, timeoutSeconds: LIMIT_SECONDS }),
@@ -49,12 +65,32 @@ const ACTIONS = {
       await runChecked(["xl", "shutdown", "--all"]);
       return { ...(await guest.ended(LIMIT_SECONDS)), ...(await spoken(guest)) };
     }),
-  /** Firecracker alone, as a user would start it, since the runner gives it no API. */
+  /** Moves the clock of this emulated machine, which is the guest's host, on by an hour and back. */
+  moveClock: (options) =>
+    withGuest(options, async (guest) => {
+      const leads = [await clockLeadSeconds(guest)];
+      for (const step of ["+1 hour", "-1 hour"]) {
+        await runChecked(["date", "--set", step]);
+        await setTimeout(2000);
+        leads.push(await clockLeadSeconds(guest));
+      }
+      return leads;
+    }),
+  async serveOverPci({ image }) {
+    const tap = "ip tuntap add pci0 mode tap && ip address add 10.0.9.1/24 dev pci0 && ip link set pci0 up";
+    await runChecked(["sh", "-c", tap]);
+    const child = startFirecracker(["--no-api", "--enable-pci"], {
+      "boot-source": { kernel_image_path: image, boot_args: "ip=10.0.9.2::10.0.9.1:255.255.255.0" },
+      "network-interfaces": [{ iface_id: "net", host_dev_name: "pci0" }],
+    });
+    const fetch =
+      "for try in $(seq 40); do timeout 5 busybox wget -qO- http://10.0.9.2:8080 && break; sleep 1; done";
+    return runChecked(["sh", "-c", fetch]).finally(() => child.kill());
+  },
   async ctrlAltDel({ image }) {
-    const [config, socketPath] = ["/tmp/firecracker.json", "/tmp/firecracker.sock"];
-    writeFileSync(config, JSON.stringify({ "boot-source": { kernel_image_path: image }, drives: [] }));
-    const child = startChild(["firecracker", "--api-sock", socketPath, "--config-file", config], {
-      timeoutMs: 120_000,
+    const socketPath = "/tmp/firecracker.sock";
+    const child = startFirecracker(["--api-sock", socketPath], {
+      "boot-source": { kernel_image_path: image },
     });
     let output = "";
     child.stdout.on("data", (chunk) => {
