@@ -41,6 +41,7 @@ const ROOTS = {
     },
   },
   servers: { packages: ["postgresql-15", "nodejs", "openjdk-17-jre-headless", "util-linux"] },
+  stress: { packages: ["stress-ng"] },
 };
 
 /** @param {string} name */
