@@ -13,16 +13,25 @@ import {
 } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { type KernelVariant, PAGE_BYTES, roundUp } from "../core/image.ts";
-import { kernelPath, packageVersion, setupCommand } from "../host/paths.ts";
+import { kernelPath, setupCommand } from "../host/paths.ts";
 import { requireBuilt } from "../host/tools.ts";
 
 const PF_READ = 4;
 
+async function readKernel(variant: KernelVariant): Promise<{ path: string; kernel: Buffer; parts: Part[] }> {
+  const path = requireBuilt(kernelPath(variant), "The kernel");
+  const kernel = await readFile(path);
+  const read: ReadAt = async (offset, length) => kernel.subarray(offset, offset + length);
+  const header = decodeElfHeader(kernel);
+  const parts = (await readParts(read, (header && (await readSegments(read, header))) ?? [])) ?? [];
+  return { path, kernel, parts };
+}
+
+/** A digest of the loaded bytes. A runner takes the same from an image, for a result's `versions.kernel`. */
 export async function kernelVersion(variant: KernelVariant): Promise<string> {
-  const digest = createHash("sha256")
-    .update(await readFile(kernelPath(variant)))
-    .digest("hex");
-  return `${packageVersion}+${digest.slice(0, 12)}`;
+  const hash = createHash("sha256");
+  for (const { type, bytes } of (await readKernel(variant)).parts) if (type === PT_LOAD) hash.update(bytes);
+  return hash.digest("hex").slice(0, 12);
 }
 
 function physicalEnd(part: Part): number {
@@ -31,11 +40,7 @@ function physicalEnd(part: Part): number {
 
 /** Everything in the image before the payload: the kernel without its symbols, whose last segment is one of `payloadBytes`. */
 export async function kernelHead(variant: KernelVariant, payloadBytes: number): Promise<Uint8Array> {
-  const path = requireBuilt(kernelPath(variant), "The kernel");
-  const kernel = await readFile(path);
-  const read: ReadAt = async (offset, length) => kernel.subarray(offset, offset + length);
-  const header = decodeElfHeader(kernel);
-  const parts = (await readParts(read, (header && (await readSegments(read, header))) ?? [])) ?? [];
+  const { path, kernel, parts } = await readKernel(variant);
   const [last] = parts.filter(({ type }) => type === PT_LOAD).sort((a, b) => physicalEnd(b) - physicalEnd(a));
   if (!last) {
     throw new UnikilnError(

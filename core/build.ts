@@ -13,7 +13,7 @@ export const Part = z.object({
 export type Part = z.infer<typeof Part>;
 
 export const ImageDetails = z.object({
-  /** Unikiln's version, and the start of the SHA-256 of the kernel's file. */
+  /** The start of the SHA-256 of the kernel's loaded bytes, as in a result's `versions.kernel`. */
   kernelVersion: z.string(),
   variant: KernelVariant,
   kernelBytes: z.int(),

@@ -137,7 +137,7 @@ export function notListening(guest: Guest, timeoutSeconds: number, port?: number
   const remedy = guest.target.startup?.silenceRemedy;
   if (remedy) message = `Nothing answered on ${where} in ${timeoutSeconds} s. ${remedy}`;
   if (other)
-    message = `The program listens on port ${other.port}, not on ${where}. Set the port to ${other.port}, or leave it out.`;
+    message = `The program listens on port ${other.port}, not on ${where}. Set the port to ${other.port}.`;
   if (hidden)
     message = `The program listens on port ${hidden.port} of ${hidden.address} alone, which cannot be reached from outside the guest. Make it listen on 0.0.0.0.`;
   return guestFailure(guest, "program_not_listening", message);
