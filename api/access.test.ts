@@ -13,12 +13,20 @@ const PROJECT = "guarded";
 /** Stated here, so that no route can open itself to the world by a slip in its own declaration. */
 const OPEN = [
   ...["checkHealth", "getOpenApi", "getConfigSchema", "getSubmitBundle", "listCatalog"],
-  ...["getSession", "signUp", "signIn", "signOut", "signInWithGitHub", "returnFromGitHub"],
+  ...["getSession", "signUp", "signIn", "signOut", "checkInvitation", "signInWithGitHub", "returnFromGitHub"],
   ...["getSharedRun", "exportSharedSamples", "getSharedLog", "getSharedImage"],
   ...["listBoards", "getApplicationBoard", "getKernelBoard", "getBadge"],
 ];
 /** Another user gets through to these, which show only their own things, or the service's totals. */
-const OWN = ["listProjects", "createProject", "listTokens", "createToken", "changePassword", "getMetrics"];
+const OWN = [
+  "listProjects",
+  "createProject",
+  "listTokens",
+  "createToken",
+  "changePassword",
+  "getMetrics",
+  "getLimits",
+];
 
 interface Route {
   method: string;
@@ -54,6 +62,11 @@ async function furnish(stack: Stack) {
   await client.unpublishRun(run.id);
   const token = await client.accounts.createToken({ name: MARK });
   const [series] = await client.history.listSeries();
+  const [matrix] = await stack.sql(
+    "insert into matrices (build_id, hypervisors) values ($1, '{}') returning id",
+    [run.build.id],
+  );
+  const ids: Record<string, string> = { tokens: token.id, builds: run.build.id, matrices: matrix.id };
 
   const values: Record<string, unknown> = {
     ...{ project: PROJECT, slug, name: MARK, email: `${MARK}@example.com`, series: series?.id },
@@ -61,7 +74,7 @@ async function furnish(stack: Stack) {
     ...{ hardware: series?.hardware, accelerator: series?.accelerator },
   };
   function urlOf({ path, parameters = [] }: Route) {
-    const id = path.includes("/tokens/") ? token.id : path.includes("/builds/") ? run.build.id : run.id;
+    const id = ids[String(path.split("/")[3])] ?? run.id;
     const filled = path.replace(/\{(\w+)\}/g, (_, name) =>
       String({ ...values, id }[name as "id"] ?? expect.fail(name)),
     );

@@ -1,7 +1,7 @@
 /** What one request, project or account may take of the service. Each refusal names the variable that raises its limit. */
 import { sql } from "kysely";
 import type { User } from "../core/accounts.ts";
-import type { RunOverrides } from "../core/api.ts";
+import type { Failure, RunOverrides } from "../core/api.ts";
 import { DEFAULTS, type Environment } from "../core/environment/read.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Project } from "./accounts/projects.ts";
@@ -38,6 +38,20 @@ export function requireWithinMemory({ memoryMib = 0 }: RunOverrides, limits: Lim
     "invalid_request",
     `A guest may have ${limits.memoryMib} MiB here. Ask for less, or ${raise("memoryMib")}.`,
   );
+}
+
+/** A worker does not know the limit, so its remedy for a lack of memory may be one that would be refused. */
+export function withMemoryRemedy(failure: Failure, limits: Limits): Failure {
+  const [, had] = /in a guest of (\d+) MiB/.exec(failure.message) ?? [];
+  const [advice, needed] =
+    /Give it (?:more memory|(\d+) MiB at the very least)\./.exec(failure.message) ?? [];
+  const least = needed ? Number(needed) : Number(had) + 1;
+  if (failure.code !== "out_of_memory" || !advice || !(least > limits.memoryMib)) return failure;
+  const remedy = `A guest may have only ${limits.memoryMib} MiB here. Make it need less, or ${raise("memoryMib")}.`;
+  return {
+    ...failure,
+    message: failure.message.replace(advice, needed ? `It needs ${needed} MiB. ${remedy}` : remedy),
+  };
 }
 
 /**

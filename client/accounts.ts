@@ -24,6 +24,11 @@ export class Accounts {
     await this.http.json("POST", "/account/sign-up", { json });
   }
 
+  /** Throws unless the link can still be used. The address is null for the link that claims the service. */
+  checkInvitation(invitation: string): Promise<{ email: string | null }> {
+    return this.http.json("POST", "/account/invitation", { json: { invitation } });
+  }
+
   async signIn(json: SignIn): Promise<void> {
     await this.http.json("POST", "/account/sign-in", { json });
   }

@@ -4,11 +4,13 @@ import type {
   BuildQuery,
   CatalogEntry,
   JobEvent,
+  Matrix,
   NewBuild,
   NewRun,
   Page,
   Publication,
   Run,
+  RunLimits,
   RunOverrides,
   RunQuery,
   Upload,
@@ -63,6 +65,10 @@ export class Client {
     return this.#http.items("/catalog", options);
   }
 
+  getLimits(options?: CallOptions): Promise<RunLimits> {
+    return this.#http.json("GET", "/limits", options);
+  }
+
   /** Streams a file to the service. In Node, `fs.openAsBlob` makes a blob without reading the file. */
   upload(file: Blob, options: UploadOptions): Promise<Upload> {
     return upload(this.#http, file, options);
@@ -94,12 +100,25 @@ export class Client {
     return watch(this.#http, `${buildPath(id)}/events`, options);
   }
 
+  /** Null unless the build's input is a Dockerfile by itself. */
+  async getDockerfile(buildId: string): Promise<string | null> {
+    return (await this.#http.json<{ text: string | null }>("GET", `${buildPath(buildId)}/dockerfile`)).text;
+  }
+
+  buildLogUrl(buildId: string): string {
+    return this.#http.url(`${buildPath(buildId)}/log`);
+  }
+
   diskUrl(buildId: string, format: ExportFormat): string {
     return `${this.#http.url(`${buildPath(buildId)}/disk`)}?format=${format}`;
   }
 
   createMatrix(buildId: string, settings: RunOverrides): Promise<Page<Run>> {
     return this.#http.json("POST", `${buildPath(buildId)}/matrix`, { json: { settings } });
+  }
+
+  getMatrix(id: string): Promise<Matrix> {
+    return this.#http.json("GET", `/matrices/${encodeURIComponent(id)}`);
   }
 
   imageUrl(buildId: string): string {

@@ -1,13 +1,18 @@
 /** The API's bodies for accounts, tokens, projects and the service itself. */
 import { z } from "zod";
-import { Id, Name, ProjectName, State, Time } from "./api.ts";
+import { Id, ProjectName, Revision, State, Time, Title } from "./api.ts";
 
-export const Email = z.string().trim().toLowerCase().max(254).pipe(z.email("must be an email address"));
+export const Email = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .max(254, "must be an email address")
+  .pipe(z.email("must be an email address"));
 export const MIN_PASSWORD_LENGTH = 10;
 export const Password = z
   .string()
   .min(MIN_PASSWORD_LENGTH, `must have ${MIN_PASSWORD_LENGTH} characters or more`)
-  .max(128);
+  .max(128, "must have at most 128 characters");
 
 export const User = z.object({ id: Id, email: z.string(), admin: z.boolean() });
 export type User = z.infer<typeof User>;
@@ -29,11 +34,13 @@ export type Session = z.infer<typeof Session>;
 export const SignIn = z.strictObject({ email: Email, password: z.string().max(128) });
 export type SignIn = z.infer<typeof SignIn>;
 
+/** The code in a one-time link. */
+export const InvitationCode = z.string().max(100, "must be the code in a link that this service made");
+
 export const SignUp = z.strictObject({
   email: Email,
   password: Password,
-  /** The code in a one-time link. */
-  invitation: z.string().max(100).optional(),
+  invitation: InvitationCode.optional(),
 });
 export type SignUp = z.infer<typeof SignUp>;
 
@@ -61,7 +68,7 @@ export function includes(held: Scope, needed: Scope): boolean {
 }
 
 export const NewToken = z.strictObject({
-  name: Name,
+  name: Title,
   scope: Scope.default("write"),
   /** Without one, the token reaches all of its user's projects. */
   project: ProjectName.optional(),
@@ -90,12 +97,17 @@ export type IssuedToken = z.infer<typeof IssuedToken>;
 export const Project = z.object({ name: z.string(), role: Role });
 export type Project = z.infer<typeof Project>;
 
-export const Member = z.object({ email: z.string(), role: Role });
+export const Member = z.object({
+  email: z.string(),
+  role: Role,
+  /** The address has no account yet, and joins when its invitation is used. */
+  invited: z.boolean().optional(),
+});
 export type Member = z.infer<typeof Member>;
 
 export const SecretName = z
   .string()
-  .max(100)
+  .max(100, "must have at most 100 characters")
   .regex(
     /^([A-Za-z_][\w-]*|\w[\w-]*(\.[\w-]+)+(:\d+)?|\w[\w-]*:\d+)$/,
     "must be letters, digits, '_' and '-', and begin with no digit, or be a registry's host",
@@ -123,7 +135,7 @@ export const NewSecret = z.strictObject({
   value: z
     .string()
     .overwrite(trimSingleLine)
-    .max(8192)
+    .max(8192, "must have at most 8,192 characters")
     .regex(/^[^\0]*$/, "must not hold a NUL character")
     .refine(
       (value) => value.trim().length >= 4,
@@ -140,6 +152,8 @@ const Kind = z.enum(["build", "run"]);
 /** The whole service's backlog in numbers, its workers, and the asker's own part of it. */
 export const Queue = z.object({
   queued: z.object({ build: z.int(), run: z.int() }),
+  /** A drained service accepts jobs, and starts none. */
+  draining: z.boolean(),
   workers: z.array(
     z.object({
       name: z.string(),
@@ -162,6 +176,10 @@ export const Queue = z.object({
       name: z.string(),
       state: State,
       createdAt: Time,
+      startedBy: z.string().nullable(),
+      revision: Revision,
+      /** The worker that holds it. */
+      worker: z.object({ name: z.string(), machine: z.string() }).nullable(),
       /** Set while it is queued and no such worker is connected. */
       waitsFor: z.string().nullable(),
     }),

@@ -3,10 +3,12 @@ import { z } from "zod";
 import { ImageDetails } from "./build.ts";
 import { Environment } from "./config.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
+import { DEFAULT_HYPERVISOR, HypervisorName } from "./hypervisors.ts";
 import { IMAGE_REFERENCE } from "./reference.ts";
 import { Progress, Result } from "./result.ts";
 import { withoutConflicts } from "./settings/conflicts.ts";
 import { BuildOverrides, RunOverrides } from "./settings/index.ts";
+import { SuiteName } from "./suites.ts";
 import { MAX_EXTRA_FILES, withinTextLimits } from "./text-limits.ts";
 
 export const API_PREFIX = "/api/v1";
@@ -14,7 +16,9 @@ export const API_PREFIX = "/api/v1";
 export const Id = z.uuid("must be an id that this service gave out");
 export const Sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 export const Time = z.iso.datetime();
-export const Name = z.string().min(1).max(255);
+export const Name = z.string().min(1, "must not be empty").max(255, "must have at most 255 characters");
+/** A name for people to read and click, so it must have something to see. */
+export const Title = Name.trim().refine((title) => /[^\s\p{Cf}]/u.test(title), "must not be blank");
 
 export const ProjectName = z
   .string()
@@ -59,7 +63,7 @@ export const Slug = z.string().regex(/^[\w-]{22}$/, "must be a value that this s
 /** A published run shows its figures to anyone with its link. The rest is by choice. */
 export const NewPublication = z.strictObject({
   /** The build's name, unless given. */
-  title: Name.optional(),
+  title: Title.optional(),
   /** Whether it enters the leaderboards and the project's badge. */
   listed: z.boolean().default(false),
   showSettings: z.boolean().default(false),
@@ -130,7 +134,7 @@ export type ExtraFile = z.infer<typeof ExtraFile>;
 export const NewBuild = z.strictObject({
   input: BuildInput,
   /** What lists call it. The upload's or the catalog entry's name, unless given. */
-  name: Name.optional(),
+  name: Name.regex(/\S/, "must not be blank").optional(),
   files: z.array(ExtraFile).max(MAX_EXTRA_FILES).optional(),
   settings: BuildOverrides.superRefine(withinTextLimits).optional(),
   /** Variables for each boot of the image. They are stored sealed, and are in no image, reply or log. */
@@ -161,6 +165,8 @@ const Job = z.object({
   /** How many times a worker has started it. */
   attempt: z.int(),
   error: Failure.nullable(),
+  /** The address of the account that asked for it. Null for a job from 0.1.0. */
+  startedBy: z.string().nullable().default(null),
   createdAt: Time,
   startedAt: Time.nullable(),
   finishedAt: Time.nullable(),
@@ -211,8 +217,34 @@ export const Run = Job.extend({
   /** The build that it is compared with, in place of Linux. */
   base: Build.nullable().default(null),
   publication: Publication.nullable().default(null),
+  /** Its own choice, or else its input's, or else the default. */
+  hypervisor: HypervisorName.default(DEFAULT_HYPERVISOR),
+  /** The matrix that it is a row of. */
+  matrix: Id.nullable().default(null),
+  /** The names of the project's secrets that its requests had as headers. */
+  secretHeaders: z.array(z.string()).default([]),
 });
 export type Run = z.infer<typeof Run>;
+
+/** One build on several hypervisors. */
+export const Matrix = z.object({
+  id: Id,
+  build: Build,
+  /** Those that a runner offered when it was started. Each got a run. */
+  hypervisors: z.array(HypervisorName),
+  /** Those of its runs that have not been deleted. */
+  runs: z.array(Run),
+});
+export type Matrix = z.infer<typeof Matrix>;
+
+/** What a new run may ask of this service. */
+export const RunLimits = z.object({
+  uploadMib: z.number(),
+  memoryMib: z.number(),
+  /** Those that its runners offer. Empty until one has joined, and until then none is refused. */
+  hypervisors: z.array(HypervisorName),
+});
+export type RunLimits = z.infer<typeof RunLimits>;
 
 /** One line of a log. Its text is a user's, and must stay text. */
 export const LogLine = z.object({
@@ -239,13 +271,20 @@ export const BuildQuery = InProject.extend({
   cursor: Cursor.optional(),
   state: State.optional(),
   name: Name.optional(),
+  /** Any part of the name, in either case. */
+  search: Name.optional(),
   branch: Name.optional(),
   /** The whole hash, or its beginning. */
   commit: Commit.optional(),
 });
 export type BuildQuery = z.infer<typeof BuildQuery>;
 
-export const RunQuery = BuildQuery.extend({ build: Id.optional() });
+export const RunQuery = BuildQuery.extend({
+  /** The build that was measured, or the base that it was compared with. */
+  build: Id.optional(),
+  suite: SuiteName.optional(),
+  hypervisor: HypervisorName.optional(),
+});
 export type RunQuery = z.infer<typeof RunQuery>;
 
 /** An event stream's item: a new log line, or the whole build or run after a change. */

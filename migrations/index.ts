@@ -7,6 +7,7 @@ import * as grafana from "./0004-grafana.ts";
 import * as runners from "./0005-runners.ts";
 import * as commits from "./0006-commits.ts";
 import * as withdrawal from "./0007-withdrawal.ts";
+import * as origins from "./0008-origins.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
   "0001-jobs": jobs,
@@ -16,4 +17,5 @@ export const MIGRATIONS: Record<string, Migration> = {
   "0005-runners": runners,
   "0006-commits": commits,
   "0007-withdrawal": withdrawal,
+  "0008-origins": origins,
 };

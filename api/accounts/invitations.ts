@@ -67,6 +67,7 @@ export async function withdrawInvitation(db: Database, email: string): Promise<v
     .deleteFrom("invitations")
     .where("email", "=", email)
     .executeTakeFirstOrThrow();
+  await db.deleteFrom("invited_members").where("email", "=", email).execute();
   if (numDeletedRows > 0n) return;
   throw new UnikilnError(
     "not_found",
@@ -74,25 +75,32 @@ export async function withdrawInvitation(db: Database, email: string): Promise<v
   );
 }
 
-/** Uses the invitation up, and says whether it claims the service. */
-export async function redeem(tx: Tx, code: string, email: string): Promise<boolean> {
-  const invitation = await tx
-    .deleteFrom("invitations")
+/** Throws unless the link can still be used. Gives its address, which is null if it claims the service. */
+export async function requireOpen(db: Database, code: string): Promise<string | null> {
+  const invitation = await db
+    .selectFrom("invitations")
+    .select("email")
     .where("code_sha256", "=", hashOf(code))
     .where("expires_at", ">", NOW)
-    .returning("email")
+    // A withdrawal does not take turns with a sign-up.
+    .$if(db.isTransaction, (row) => row.forUpdate())
     .executeTakeFirst();
-  if (!invitation || (invitation.email === null && (await isClaimed(tx)))) {
-    throw new UnikilnError(
-      "forbidden",
-      "This link has been used, has expired or was withdrawn. Sign in, or ask the admin for a new one.",
-    );
-  }
-  if (invitation.email !== null && invitation.email !== email) {
+  if (invitation && (invitation.email !== null || !(await isClaimed(db)))) return invitation.email;
+  throw new UnikilnError(
+    "forbidden",
+    "This link has been used, has expired or was withdrawn. Sign in, or ask the admin for a new one.",
+  );
+}
+
+/** Uses the invitation up, and says whether it claims the service. */
+export async function redeem(tx: Tx, code: string, email: string): Promise<boolean> {
+  const invited = await requireOpen(tx, code);
+  if (invited !== null && invited !== email) {
     throw new UnikilnError(
       "forbidden",
       "This link is for another address. Use the one that it was made for.",
     );
   }
-  return invitation.email === null;
+  await tx.deleteFrom("invitations").where("code_sha256", "=", hashOf(code)).execute();
+  return invited === null;
 }

@@ -1,6 +1,7 @@
 /** Projects and their members. To one who is no member, a project looks like one that does not exist. */
 import type { Member, Role, User } from "../../core/accounts.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { NOW } from "../database/connect.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import type { Caller } from "./tokens.ts";
 
@@ -70,14 +71,46 @@ export async function giveFirstProject(tx: Tx, user: Owner): Promise<void> {
   for (let count = 1; !(await createProject(tx, user, count === 1 ? stem : `${stem}-${count}`)); count++);
 }
 
-export function listMembers(db: Database, project: Project): Promise<Member[]> {
-  return db
+export async function listMembers(db: Database, project: Project): Promise<Member[]> {
+  const invited = await db
+    .selectFrom("invited_members")
+    .select(["email", "role"])
+    .where("project_id", "=", project.id)
+    .orderBy("email")
+    .execute();
+  const members = await db
     .selectFrom("members")
     .innerJoin("users", "users.id", "members.user_id")
     .select(["email", "role"])
     .where("project_id", "=", project.id)
     .orderBy("number")
     .execute();
+  return [...members, ...invited.map((member) => ({ ...member, invited: true }))];
+}
+
+/** Adds the account to the projects that its address was added to while it was only invited. */
+export async function joinAsInvited(tx: Tx, { id, email }: Owner): Promise<void> {
+  const places = await tx.deleteFrom("invited_members").where("email", "=", email).returningAll().execute();
+  for (const { project_id, role } of places) {
+    await tx
+      .insertInto("members")
+      .values({ project_id, user_id: id, role })
+      .onConflict((member) => member.doNothing())
+      .execute();
+  }
+}
+
+async function addInvited(tx: Tx, project: Project, email: string, role: Role): Promise<void> {
+  await tx
+    .selectFrom("invitations")
+    .select("email")
+    .where("email", "=", email)
+    .where("expires_at", ">", NOW)
+    .forShare()
+    .executeTakeFirstOrThrow(
+      () => new UnikilnError("not_found", `${email} has no account. Ask the admin to invite that address.`),
+    );
+  await tx.insertInto("invited_members").values({ project_id: project.id, email, role }).execute();
 }
 
 /** An owner whose account is disabled cannot look after the project. */
@@ -99,8 +132,15 @@ export function setMember(db: Database, project: Project, email: string, role: R
   return db.transaction().execute(async (tx) => {
     await tx.selectFrom("projects").select("id").where("id", "=", project.id).forNoKeyUpdate().execute();
     const user = await tx.selectFrom("users").select("id").where("email", "=", email).executeTakeFirst();
+    const { numDeletedRows: wasInvited } = await tx
+      .deleteFrom("invited_members")
+      .where("project_id", "=", project.id)
+      .where("email", "=", email)
+      .executeTakeFirstOrThrow();
     if (!user) {
-      throw new UnikilnError("not_found", `${email} has no account. Ask the admin to invite that address.`);
+      if (role) await addInvited(tx, project, email, role);
+      else if (!wasInvited) throw new UnikilnError("not_found", `${email} is no member. Check the list.`);
+      return;
     }
     const key = { project_id: project.id, user_id: user.id };
     const ownersBefore = await countOwners(tx, project);

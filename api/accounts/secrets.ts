@@ -3,6 +3,7 @@ import type { NewSecret, Secret, SecretUse } from "../../core/accounts.ts";
 import type { Environment } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
+import { RUN_SETTINGS } from "../../core/settings/index.ts";
 import { NOW } from "../database/connect.ts";
 import type { Database } from "../database/tables.ts";
 import type { ServiceKey } from "./keys.ts";
@@ -21,8 +22,10 @@ function faultOf(name: string, use: SecretUse, value: string): string | undefine
     return /^[^:]+:./s.test(value) ? undefined : "A registry's login must be USER:PASSWORD.";
   if (/[.:]/.test(name))
     return `Only a registry's login may be named ${name}. Use letters, digits, '_' and '-'.`;
-  if (use === "header" && !/^[ -~]+$/.test(value)) return "A header's value must be one line of ASCII.";
-  return undefined;
+  if (use !== "header") return undefined;
+  if (!RUN_SETTINGS.headers.schema.safeParse({ [name]: "" }).success)
+    return `The header ${name} frames the request, so the load sets it itself. Choose another name.`;
+  return /^[ -~]+$/.test(value) ? undefined : "A header's value must be one line of ASCII.";
 }
 
 /** Without a `use`, the secret keeps the one that it has, so that a new value never reaches more jobs than the old. */

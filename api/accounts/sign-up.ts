@@ -4,6 +4,7 @@ import type { SignUp } from "../../core/accounts.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { redeem } from "./invitations.ts";
+import { joinAsInvited } from "./projects.ts";
 import { endAccess, findOrAdd, inTurn, isClaimed, isSignUpOpen, usersOf } from "./users.ts";
 
 async function requireWelcome(tx: Tx, email: string): Promise<void> {
@@ -29,6 +30,8 @@ export async function signUp(db: Database, { email, password, invitation }: Sign
     const claims = invitation !== undefined && (await redeem(tx, invitation, email));
     const user = await findOrAdd(tx, email);
     const { id } = user;
+    // Open sign-up verifies no address, so only the admin's link shows that this is who was meant.
+    if (invitation !== undefined) await joinAsInvited(tx, user);
     if (claims) await tx.updateTable("users").set({ admin: true }).where("id", "=", id).execute();
     const former = await tx.deleteFrom("logins").where("userId", "=", id).executeTakeFirstOrThrow();
     if (former.numDeletedRows > 0n) await endAccess(tx, user);

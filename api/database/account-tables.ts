@@ -17,6 +17,7 @@ export interface AccountTables {
   invitations: { code_sha256: string; email: string | null; expires_at: Date; token_id: string | null };
   service: { sign_up_open: boolean; draining: boolean };
   members: { project_id: string; user_id: string; role: Role; number: Generated<number> };
+  invited_members: { project_id: string; email: string; role: Role };
   tokens: {
     id: Generated<string>;
     user_id: string;

@@ -9,6 +9,7 @@ import type {
   State,
 } from "../../core/api.ts";
 import type { ImageDetails } from "../../core/build.ts";
+import type { HypervisorName } from "../../core/hypervisors.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import type { Comparison, Progress, RawSample, RunEnvironment, Verdict } from "../../core/result.ts";
 import type { AccountTables } from "./account-tables.ts";
@@ -41,6 +42,7 @@ export interface Tables extends AccountTables {
     lease_expires_at: Date | null;
     attempt_lines: Generated<number>;
     log_bytes: Generated<number>;
+    started_by: string | null;
     idempotency_key: string | null;
     deadline_at: Date | null;
     error: Json<Failure> | null;
@@ -84,7 +86,10 @@ export interface Tables extends AccountTables {
     base_id: string | null;
     settings: Json<RunOverrides>;
     progress: Json<Progress> | null;
+    matrix_id: string | null;
+    secret_headers: Generated<string[]>;
   };
+  matrices: { id: Generated<string>; build_id: string; hypervisors: HypervisorName[] };
   run_files: { run_id: string; upload_id: string };
   results: {
     run_id: string;

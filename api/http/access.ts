@@ -16,7 +16,7 @@ import { noSuch } from "../store/jobs.ts";
 /**
  * - `user`: anyone signed in, or any token.
  * - `account`: a session, or a token that is limited in neither scope nor project. `admin`: the same, of an admin.
- * - A scope: that much in one project, which is that of the job `:id`, or else the one named `project`.
+ * - A scope: that much in one project, which is that of the job or matrix `:id`, or else the one named `project`.
  * - `worker`: the workers' routes check their own keys.
  */
 export type Access = "anyone" | "user" | "account" | "admin" | Scope | "worker";
@@ -55,8 +55,10 @@ async function findProject({ db }: Context, request: FastifyRequest): Promise<Pr
   if (id !== undefined) {
     const { error } = Id.safeParse(id);
     if (error) throw malformed("id", error.issues[0]);
-    const owner = db.selectFrom("jobs").select("project_id").where("id", "=", id);
-    const kind = request.routeOptions.url?.startsWith(`${API_PREFIX}/builds/`) ? "build" : "run";
+    const isUnder = (path: string) => request.routeOptions.url?.startsWith(`${API_PREFIX}/${path}/`);
+    const kind = isUnder("builds") ? "build" : isUnder("matrices") ? "matrix" : "run";
+    const job = kind === "matrix" ? db.selectFrom("matrices").select("build_id").where("id", "=", id) : id;
+    const owner = db.selectFrom("jobs").select("project_id").where("id", "=", job);
     return reachable.where("projects.id", "=", owner).executeTakeFirstOrThrow(() => noSuch(kind, id));
   }
   if (project === undefined) {

@@ -3,9 +3,10 @@ import { isAPIError } from "better-auth/api";
 import { fromNodeHeaders } from "better-auth/node";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import { PasswordChange, Session, SignIn, SignUp } from "../../core/accounts.ts";
+import { InvitationCode, PasswordChange, Session, SignIn, SignUp } from "../../core/accounts.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { AUTH_PATH, DISABLED } from "../accounts/auth.ts";
+import { requireOpen } from "../accounts/invitations.ts";
 import { signUp } from "../accounts/sign-up.ts";
 import { isClaimed, isSignUpOpen } from "../accounts/users.ts";
 import type { App, Context } from "../context.ts";
@@ -151,6 +152,15 @@ export function accountRoutes(app: App, context: Context): void {
       claimed: await isClaimed(db),
       github: github !== undefined,
     }),
+  );
+
+  app.post(
+    "/account/invitation",
+    operation("anyone", "checkInvitation", "Check that a one-time link can still be used, without using it", {
+      body: z.strictObject({ invitation: InvitationCode }),
+      response: { 200: z.object({ email: z.string().nullable() }) },
+    }),
+    async ({ body }) => ({ email: await requireOpen(db, body.invitation) }),
   );
 
   app.post(

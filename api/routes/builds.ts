@@ -6,6 +6,7 @@ import { Done, operationsOf } from "../http/operations.ts";
 import { lockQueue, requireStorage, requireWithinQueue } from "../limits.ts";
 import { cancelBuild, createBuild, getBuild, listBuilds, requireImage } from "../store/builds.ts";
 import { collectBlobs, deleteJob } from "../store/deletion.ts";
+import { readDockerfile } from "../store/uploads.ts";
 import { logRoutes } from "./logs.ts";
 
 const operation = operationsOf("builds");
@@ -21,11 +22,11 @@ export function buildRoutes(app: App, context: Context): void {
       body: NewBuild,
       response: { 201: Build },
     }),
-    async ({ project, body }, reply) => {
+    async ({ project, caller, body }, reply) => {
       await requireStorage(db, project, limits);
       const build = await db.transaction().execute(async (tx) => {
         await lockQueue(tx, project);
-        const id = await createBuild(tx, project, context, body);
+        const id = await createBuild(tx, { project, caller }, context, body);
         await requireWithinQueue(tx, project, limits);
         return getBuild(tx, project, id);
       });
@@ -83,6 +84,19 @@ export function buildRoutes(app: App, context: Context): void {
     async ({ project, params }, reply) => {
       const build = await getBuild(db, project, params.id);
       return sendImage(reply, blobs, build.name, requireImage(build));
+    },
+  );
+
+  app.get(
+    "/builds/:id/dockerfile",
+    // Like any upload, it is not for viewers.
+    operation("write", "getDockerfile", "Read the input, if that is a Dockerfile by itself", {
+      params,
+      response: { 200: z.object({ text: z.string().nullable() }) },
+    }),
+    async ({ project, params }) => {
+      const { input } = await getBuild(db, project, params.id);
+      return { text: "upload" in input ? await readDockerfile(context, input.upload) : null };
     },
   );
 

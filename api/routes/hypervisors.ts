@@ -2,9 +2,7 @@
 import { Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { z } from "zod";
-import { Id, imageFileName, NewRunSettings, pageOf, Run } from "../../core/api.ts";
-import { UnikilnError } from "../../core/errors.ts";
-import { matrixOf } from "../../core/matrix.ts";
+import { API_PREFIX, Id, imageFileName, Matrix, NewRunSettings, pageOf, Run } from "../../core/api.ts";
 import { BootParameter } from "../../formats/disk/grub.ts";
 import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../../formats/disk/index.ts";
 import type { App, Context } from "../context.ts";
@@ -12,8 +10,7 @@ import { fileReply } from "../http/bodies.ts";
 import { operationsOf } from "../http/operations.ts";
 import { lockQueue, requireWithinQueue } from "../limits.ts";
 import { getBuild, requireImage } from "../store/builds.ts";
-import { listOfferedHypervisors } from "../store/offers.ts";
-import { createRun, getRun } from "../store/runs.ts";
+import { createMatrix, getMatrix } from "../store/matrices.ts";
 
 const operation = operationsOf("builds");
 const params = z.object({ id: Id });
@@ -34,23 +31,25 @@ export function hypervisorRoutes(app: App, context: Context): void {
       body: z.strictObject({ settings: NewRunSettings.optional() }),
       response: { 201: pageOf(Run) },
     }),
-    async ({ project, params: { id }, body: { settings = {} } }, reply) => {
-      const hypervisors = matrixOf(await listOfferedHypervisors(db));
-      if (hypervisors.length === 0)
-        throw new UnikilnError("conflict", "No runner is connected. Start one, then try again.");
-      const items = await db.transaction().execute(async (tx) => {
+    async ({ project, caller, params, body }, reply) => {
+      const { id, runs } = await db.transaction().execute(async (tx) => {
         await lockQueue(tx, project);
-        const runs: Run[] = [];
-        for (const hypervisor of hypervisors) {
-          const wanted = { build: id, settings: { ...settings, hypervisor } };
-          runs.push(await getRun(tx, project, await createRun(tx, project, context, wanted)));
-        }
+        const made = await createMatrix(tx, { project, caller }, context, { build: params.id, ...body });
         await requireWithinQueue(tx, project, limits);
-        return runs;
+        return getMatrix(tx, project, made);
       });
       dispatcher.wake();
-      return reply.code(201).send({ items, next: null });
+      return reply
+        .code(201)
+        .header("location", `${API_PREFIX}/matrices/${id}`)
+        .send({ items: runs, next: null });
     },
+  );
+
+  app.get(
+    "/matrices/:id",
+    operation("read", "getMatrix", "Read a matrix, with its runs", { params, response: { 200: Matrix } }),
+    ({ project, params }) => getMatrix(db, project, params.id),
   );
 
   app.get(

@@ -1,9 +1,10 @@
 /** What a build starts from: an upload, or an entry of the catalog. */
-import { CatalogEntry, InProject, Name, pageOf, Upload } from "../../core/api.ts";
+import { CatalogEntry, InProject, Name, pageOf, RunLimits, Upload } from "../../core/api.ts";
 import type { App, Context } from "../context.ts";
 import { acceptFiles, FILE_BODY, receiveFile } from "../http/bodies.ts";
 import { operationsOf } from "../http/operations.ts";
 import { MIB, requireStorage } from "../limits.ts";
+import { listEnrolledHypervisors } from "../store/offers.ts";
 import { createUpload } from "../store/uploads.ts";
 
 const operation = operationsOf("inputs");
@@ -34,5 +35,13 @@ export function inputRoutes(app: App, { db, blobs, catalog, limits }: Context): 
       response: { 200: pageOf(CatalogEntry) },
     }),
     async () => ({ items: catalog, next: null }),
+  );
+
+  app.get(
+    "/limits",
+    operation("user", "getLimits", "See what a run may ask for, before anything is uploaded", {
+      response: { 200: RunLimits },
+    }),
+    async () => ({ ...limits, hypervisors: await listEnrolledHypervisors(db) }),
   );
 }

@@ -27,12 +27,12 @@ export function runRoutes(app: App, context: Context): void {
       body: NewRun,
       response: { 200: Run, 201: Run },
     }),
-    async ({ project, headers, body }, reply) => {
+    async ({ project, caller, headers, body }, reply) => {
       // A base is built again, so it adds an image too.
       if (typeof body.build !== "string" || body.base) await requireStorage(db, project, limits);
       const { run, isNew } = await db.transaction().execute(async (tx) => {
         await lockQueue(tx, project);
-        const create = (): Promise<string> => createRun(tx, project, context, body);
+        const create = (): Promise<string> => createRun(tx, { project, caller }, context, body);
         const { id, isNew } = await createRunOnce(tx, project, headers["idempotency-key"], create);
         if (isNew) await requireWithinQueue(tx, project, limits);
         return { run: await getRun(tx, project, id), isNew };

@@ -108,7 +108,7 @@ function leaseRoutes(app: App, context: Context): void {
       }),
     },
     async (request) => {
-      await holding(db, leaseOf(request), (tx, job) => finish(tx, job, request.body));
+      await holding(db, leaseOf(request), (tx, job) => finish(tx, job, request.body, context.limits));
       dispatcher.wake();
       return {};
     },

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { sql } from "kysely";
 import { jsonArrayFrom } from "kysely/helpers/postgres";
 import {
   type Build,
@@ -14,10 +15,10 @@ import type { Context } from "../context.ts";
 import type { Database, Tx } from "../database/tables.ts";
 import { storedJson, storedText } from "../database/text.ts";
 import { recordCommit } from "./commits.ts";
-import { cancel, createJob, lockJob, noSuch } from "./jobs.ts";
+import { cancel, createJob, lockJob, noSuch, type Origin } from "./jobs.ts";
 import { openSecretEnv, sealSecretEnv } from "./secret-env.ts";
 import { uploadName } from "./uploads.ts";
-import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } from "./views.ts";
+import { type JobSelection, jobFields, jobsOf, type Numbered, paged, revisionOf, toPage } from "./views.ts";
 
 function catalogName(catalog: CatalogEntry[], name: string): string {
   const names = catalog.map((entry) => entry.name);
@@ -30,10 +31,11 @@ function catalogName(catalog: CatalogEntry[], name: string): string {
 
 export async function createBuild(
   tx: Tx,
-  project: Project,
+  origin: Origin,
   { catalog, key }: Pick<Context, "catalog" | "key">,
   request: NewBuild,
 ): Promise<string> {
+  const { project } = origin;
   const earlier = request.repeats === undefined ? undefined : await getBuild(tx, project, request.repeats);
   const { input, name, files = [], settings = {}, revision = earlier?.revision ?? {}, lineage } = request;
   if (earlier && !isDeepStrictEqual(earlier.input, input))
@@ -53,7 +55,7 @@ export async function createBuild(
         : input.reference;
   for (const file of files) await uploadName(tx, project, file.upload);
 
-  const id = await createJob(tx, project, "build", "queued");
+  const id = await createJob(tx, origin, "build", "queued");
   const source = "upload" in input ? { upload_id: input.upload } : input;
   await tx
     .insertInto("builds")
@@ -83,21 +85,22 @@ export async function createBuild(
 /** Queues the same build again, for a run to be compared with. Lists leave the copy out. */
 export async function copyAsBase(
   tx: Tx,
-  project: Project,
+  origin: Origin,
   context: Pick<Context, "catalog" | "key">,
   id: string,
 ): Promise<string> {
-  const { input, name, files, settings } = await getBuild(tx, project, id);
-  const copy = await createBuild(tx, project, context, { input, name, files, settings, repeats: id });
+  const { input, name, files, settings } = await getBuild(tx, origin.project, id);
+  const copy = await createBuild(tx, origin, context, { input, name, files, settings, repeats: id });
   await tx.updateTable("builds").set({ is_base: true }).where("id", "=", copy).execute();
   return copy;
 }
 
 /** The ids of the builds that a list's filters let through. Undefined if there are no filters. */
-export function filteredBuilds(db: Database, { name, branch, commit }: BuildQuery) {
-  if (!name && !branch && !commit) return undefined;
+export function filteredBuilds(db: Database, { name, search, branch, commit }: BuildQuery) {
+  if (!name && !search && !branch && !commit) return undefined;
   let builds = db.selectFrom("builds").select("builds.id");
   if (name) builds = builds.where("name", "=", storedText(name));
+  if (search) builds = builds.where(sql<boolean>`strpos(lower(name), lower(${storedText(search)})) > 0`);
   if (branch) builds = builds.where("branch", "=", storedText(branch));
   if (commit) builds = builds.where("commit", "like", `${commit}%`);
   return builds;
@@ -135,11 +138,7 @@ async function readBuilds(project: Project, jobs: JobSelection): Promise<Numbere
       settings: row.settings,
       secretFingerprints: row.secret_fingerprints ?? {},
       order: row.sort_key,
-      revision: {
-        commit: row.commit ?? undefined,
-        branch: row.branch ?? undefined,
-        pullRequest: row.pull_request ?? undefined,
-      },
+      revision: revisionOf(row),
       image: row.state === "succeeded" && sha256 && size !== null ? { size, sha256 } : null,
       details: row.details ?? undefined,
     },

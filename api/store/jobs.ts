@@ -11,6 +11,7 @@ import { DEFAULT_HYPERVISOR } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import type { JobKind } from "../../core/jobs.ts";
 import type { Project } from "../accounts/projects.ts";
+import type { Caller } from "../accounts/tokens.ts";
 import { announce } from "../database/changes.ts";
 import { NOW } from "../database/connect.ts";
 import type { JobRow, Tables, Tx } from "../database/tables.ts";
@@ -18,22 +19,35 @@ import { storedJson } from "../database/text.ts";
 
 export type Ending = { state: "succeeded" | "cancelled" } | { state: "failed"; error: Failure };
 
-export function noSuch(kind: JobKind, id: string): UnikilnError {
+/** Where a new job goes, and who asks for it. A request fits it as it is. */
+export interface Origin {
+  project: Project;
+  caller: Caller;
+}
+
+export function noSuch(kind: JobKind | "matrix", id: string): UnikilnError {
+  const list = kind === "build" ? "builds" : "runs";
   return new UnikilnError(
     "not_found",
-    `There is no ${kind} ${id}. Check the id against the list of ${kind}s.`,
+    `There is no ${kind} ${id}. Check the id against the list of ${list}.`,
   );
 }
 
 export async function createJob(
   tx: Tx,
-  project: Project,
+  { project, caller }: Origin,
   kind: JobKind,
   state: "waiting" | "queued",
 ): Promise<string> {
   const { id } = await tx
     .insertInto("jobs")
-    .values({ project_id: project.id, kind, state, queued_at: state === "queued" ? NOW : null })
+    .values({
+      project_id: project.id,
+      started_by: caller.user.id,
+      kind,
+      state,
+      queued_at: state === "queued" ? NOW : null,
+    })
     .returning("id")
     .executeTakeFirstOrThrow();
   return id;

@@ -10,7 +10,7 @@ import { announce } from "../database/changes.ts";
 import { NOW, secondsFromNow } from "../database/connect.ts";
 import type { Database, JobRow, Tx, WorkerRow } from "../database/tables.ts";
 import { storedJson } from "../database/text.ts";
-import { MIB, raise } from "../limits.ts";
+import { type Limits, MIB, raise, withMemoryRemedy } from "../limits.ts";
 import { cacheOwnerOf } from "./caches.ts";
 import { end, enqueue, lockedJobs, move } from "./jobs.ts";
 import { appendLog } from "./logs.ts";
@@ -65,6 +65,12 @@ export function claim(
       return { answer: "gone" };
     }
     if (task.kind === "build") task.cache = await cacheOwnerOf(tx, job.project_id);
+    else
+      await tx
+        .updateTable("runs")
+        .set({ secret_headers: Object.keys(task.headers) })
+        .where("id", "=", id)
+        .execute();
     return { answer: "granted", attempt: job.attempt, leaseSeconds, task };
   });
 }
@@ -138,7 +144,7 @@ export async function attachImage(tx: Tx, job: JobRow, image: Arrival): Promise<
   await tx.updateTable("builds").set({ image_sha256: image.sha256 }).where("id", "=", job.id).execute();
 }
 
-export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void> {
+export async function finish(tx: Tx, job: JobRow, report: Report, limits: Limits): Promise<void> {
   if (job.state === "cancelling") return end(tx, job, { state: "cancelled" });
   switch (report.outcome) {
     case "failed":
@@ -146,7 +152,7 @@ export async function finish(tx: Tx, job: JobRow, report: Report): Promise<void>
         return retry(tx, job, "The worker's disk is full.", report.error);
       if (report.partial && job.kind === "run")
         await saveResult(tx, job, { ...report.partial, partial: true });
-      return end(tx, job, { state: "failed", error: report.error });
+      return end(tx, job, { state: "failed", error: withMemoryRemedy(report.error, limits) });
     case "stopped":
       if (await isOverdue(tx, job)) return timeOut(tx, job);
       await appendLog(tx, job.id, [`The worker was shut down. The ${job.kind} will start again.`]);

@@ -51,10 +51,15 @@ export async function listOfferedHypervisors(db: Database): Promise<HypervisorNa
   return inOrder(await presentOffers(db));
 }
 
-/** A runner that is away counts, since it may come back. So does a service that no runner has joined yet. */
-export async function requireOffered(db: Database, hypervisor: HypervisorName): Promise<void> {
+/** A runner that is away counts, since it may come back. */
+export async function listEnrolledHypervisors(db: Database): Promise<HypervisorName[]> {
   const runners = await enrolledWorkers(db).select("hypervisors").execute();
-  const offered = inOrder(runners.flatMap(({ hypervisors }) => hypervisors));
+  return inOrder(runners.flatMap(({ hypervisors }) => hypervisors));
+}
+
+/** A service that no runner has joined yet refuses none. */
+export async function requireOffered(db: Database, hypervisor: HypervisorName): Promise<void> {
+  const offered = await listEnrolledHypervisors(db);
   if (offered.length === 0 || offered.includes(hypervisor)) return;
   throw new UnikilnError(
     "invalid_request",

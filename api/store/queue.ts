@@ -5,6 +5,7 @@ import type { Queue } from "../../core/accounts.ts";
 import type { Project } from "../accounts/projects.ts";
 import type { Database, Tx, WorkerRow } from "../database/tables.ts";
 import { describeNeed, enrolledWorkers, IS_PRESENT, offersOf, unmetNeeds } from "./offers.ts";
+import { revisionOf, STARTER } from "./views.ts";
 
 const JOBS_SHOWN = 100;
 
@@ -101,7 +102,9 @@ export async function readQueue(db: Database, project: Project): Promise<Queue> 
     .innerJoin("builds", (join) =>
       join.on(({ eb, fn }) => eb("builds.id", "=", fn.coalesce("build_id", "jobs.id"))),
     )
-    .select(["jobs.id", "kind", "name", "state", "needs", "created_at"])
+    .leftJoin("workers", "workers.id", "jobs.worker_id")
+    .select(["jobs.id", "jobs.kind", "builds.name", "state", "needs", "jobs.created_at", STARTER])
+    .select(["commit", "branch", "pull_request", "workers.name as worker", "machine"])
     .where("project_id", "=", project.id)
     .where("finished_at", "is", null)
     .orderBy("number")
@@ -110,11 +113,18 @@ export async function readQueue(db: Database, project: Project): Promise<Queue> 
   const unmet = await unmetNeeds(db);
   return {
     queued: await countQueued(db),
+    draining: (await db.selectFrom("service").select("draining").executeTakeFirstOrThrow()).draining,
     workers: await listWorkers(db),
-    jobs: jobs.map(({ created_at, needs, ...job }) => ({
-      ...job,
-      createdAt: created_at.toISOString(),
-      waitsFor: job.state === "queued" && unmet.includes(needs) ? describeNeed(needs) : null,
+    jobs: jobs.map(({ id, kind, name, state, needs, worker, machine, ...job }) => ({
+      id,
+      kind,
+      name,
+      state,
+      createdAt: job.created_at.toISOString(),
+      startedBy: job.starter,
+      revision: revisionOf(job),
+      worker: worker === null || machine === null ? null : { name: worker, machine },
+      waitsFor: state === "queued" && unmet.includes(needs) ? describeNeed(needs) : null,
     })),
   };
 }

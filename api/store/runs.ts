@@ -1,6 +1,8 @@
+import { sql } from "kysely";
 import { hasEnded, Id, type NewRun, type Page, type Run, type RunQuery } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { HypervisorName } from "../../core/hypervisors.ts";
 import type { Result } from "../../core/result.ts";
 import { overlay } from "../../core/settings/index.ts";
 import type { Project } from "../accounts/projects.ts";
@@ -10,7 +12,7 @@ import { storedJson } from "../database/text.ts";
 import { copyAsBase, createBuild, filteredBuilds, findBuilds, getBuild, requireImage } from "./builds.ts";
 import { conditionsOf } from "./conditions.ts";
 import { recordPoints } from "./history.ts";
-import { cancel, createJob, lockJob, noSuch, noteNeeds, runsWaitingFor } from "./jobs.ts";
+import { cancel, createJob, lockJob, noSuch, noteNeeds, type Origin, runsWaitingFor } from "./jobs.ts";
 import { requireOffered } from "./offers.ts";
 import { publicationsOf } from "./publications.ts";
 import { checkedSettings } from "./tasks.ts";
@@ -19,10 +21,11 @@ import { type JobSelection, jobFields, jobsOf, type Numbered, paged, toPage } fr
 
 export async function createRun(
   tx: Tx,
-  project: Project,
+  origin: Origin,
   context: Pick<Context, "catalog" | "key" | "limits">,
   { build: wanted, settings = {}, base }: NewRun,
 ): Promise<string> {
+  const { project } = origin;
   if (settings.hypervisor) await requireOffered(tx, settings.hypervisor);
   if (settings.load !== undefined && !settings.loadBuild) {
     const remedy =
@@ -31,17 +34,17 @@ export async function createRun(
   }
   if (settings.loadBuild) requireImage(await getBuild(tx, project, settings.loadBuild));
   const madeBuild = typeof wanted !== "string";
-  const buildId = madeBuild ? await createBuild(tx, project, context, wanted) : wanted;
+  const buildId = madeBuild ? await createBuild(tx, origin, context, wanted) : wanted;
   // The lock keeps the build from ending before this run is there to be released by it.
   const build = await lockJob(tx, project, "build", buildId);
   if (["failed", "cancelling", "cancelled"].includes(build.state)) {
     const fate = build.state === "failed" ? "failed" : "was cancelled";
     throw new UnikilnError("conflict", `That build ${fate}, so it has no image to run. Make a new build.`);
   }
-  const baseId = base && (await copyAsBase(tx, project, context, base));
+  const baseId = base && (await copyAsBase(tx, origin, context, base));
   const id = await createJob(
     tx,
-    project,
+    origin,
     "run",
     build.state === "succeeded" && !baseId ? "queued" : "waiting",
   );
@@ -100,6 +103,7 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
     .leftJoin("results", "results.run_id", "runs.id")
     .innerJoin("builds", "builds.id", "runs.build_id")
     .select(["build_id", "base_id", "runs.settings", "run_defaults", "progress", "summary"])
+    .select(["matrix_id", "secret_headers"])
     .execute();
   const buildIds = rows.flatMap((row) => [row.build_id, row.base_id ?? []].flat());
   const publications = await publicationsOf(
@@ -118,7 +122,19 @@ async function readRuns(db: Database, project: Project, jobs: JobSelection): Pro
     const results = summary?.partial ? { result: null, partialResult: summary } : { result: summary };
     return {
       number,
-      item: { ...jobFields(row), build, settings, conditions, progress, ...results, base, publication },
+      item: {
+        ...jobFields(row),
+        build,
+        settings,
+        conditions,
+        progress,
+        ...results,
+        base,
+        publication,
+        hypervisor: HypervisorName.parse(row.needs),
+        matrix: row.matrix_id,
+        secretHeaders: row.secret_headers,
+      },
     };
   });
 }
@@ -129,11 +145,32 @@ export async function getRun(db: Database, project: Project, id: string): Promis
   return row.item;
 }
 
+export async function runsOfMatrix(db: Database, project: Project, matrixId: string): Promise<Run[]> {
+  const ids = db.selectFrom("runs").select("runs.id").where("matrix_id", "=", matrixId);
+  const jobs = jobsOf(db, project, "run").where("jobs.id", "in", ids).orderBy("jobs.number");
+  return (await readRuns(db, project, jobs)).map(({ item }) => item);
+}
+
+/** Of a row of `runs`: the suite that it took, or else the one that it is taking or has asked for. */
+const SUITE = sql<string>`coalesce(
+  (select suite from results where run_id = runs.id), runs.progress->>'suite', runs.settings->>'suite')`;
+
 export async function listRuns(db: Database, project: Project, query: RunQuery): Promise<Page<Run>> {
   let jobs = jobsOf(db, project, "run");
   const runs = db.selectFrom("runs").select("runs.id");
   const builds = filteredBuilds(db, query);
-  if (query.build) jobs = jobs.where("jobs.id", "in", runs.where("build_id", "=", query.build));
+  const { build, suite, hypervisor } = query;
+  if (build)
+    jobs = jobs.where(
+      "jobs.id",
+      "in",
+      runs.where(({ or }) => or({ build_id: build, base_id: build })),
+    );
+  if (suite)
+    jobs = jobs.where(({ exists }) =>
+      exists(runs.where(sql<boolean>`runs.id = jobs.id and ${SUITE} = ${suite}`)),
+    );
+  if (hypervisor) jobs = jobs.where("needs", "=", hypervisor);
   if (builds) jobs = jobs.where("jobs.id", "in", runs.where("build_id", "in", builds));
   return toPage(await readRuns(db, project, paged(jobs, query)), query.limit);
 }

@@ -43,10 +43,17 @@ function workloadOf({ build, settings }: Run, { suite }: ResultSummary): string 
   return STANDARD_WORKLOADS.some((it) => it.name === name && it.suite === suite) ? name : null;
 }
 
-function unranked(reason: string): UnikilnError {
-  return new UnikilnError(
-    "conflict",
-    `This run cannot enter the leaderboards: ${reason}. Share it by link alone.`,
+function unranked(reason: string, remedy = "Share it by link alone."): UnikilnError {
+  return new UnikilnError("conflict", `This run cannot enter the leaderboards: ${reason}. ${remedy}`);
+}
+
+/** A runner takes the project's header secrets for settings, though the run never stated them. */
+function notStandard({ secretHeaders }: Run, { port }: ResultSummary): UnikilnError {
+  if (secretHeaders.length === 0 || port === undefined)
+    return unranked("it did not have its suite's standard settings");
+  return unranked(
+    `the project's header secrets (${secretHeaders.join(", ")}) were added to its requests, and ranked runs all send the same request`,
+    "Share it by link alone, or run it in a project that has no header secret.",
   );
 }
 
@@ -68,7 +75,7 @@ export function standingsOf(run: Run, result: ResultSummary): Insertable<Tables[
   if (result.environment.nested) throw unranked("its hypervisor was nested in another virtual machine");
   if (headline?.name === COUNT_METRIC)
     throw unranked("it only counted instructions, and the boards rank by time, with the count beside it");
-  if (!result.standard) throw unranked("it did not have its suite's standard settings");
+  if (!result.standard) throw notStandard(run, result);
   const flaw = whyUnsound(result);
   if (flaw) throw unranked(flaw);
   const baseline = headline?.samples[BASELINE] ?? [];
