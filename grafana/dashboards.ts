@@ -56,7 +56,7 @@ function results(): Dashboard {
       table(
         "Regressions in the project",
         `select time, program, suite, conditions, accelerator, commit, branch, speedup, run::text from grafana.measurements
-         where $__timeFilter(time) and ${among(["project"])} and headline and regression
+         where $__timeFilter(time) and ${among(["project"])} and (headline or metric = 'instructions') and regression
          order by time desc limit 200`,
       ),
     )
