@@ -120,7 +120,7 @@ test(
       settings: { pairs: 6 },
     });
     await page.goto("/queue");
-    await expectText(main(page), /go-http\s+run\s+Running.*runner\s+local.*Working/s);
+    await expectText(main(page), /go-http\s+run\s+Running.*runner on local\s+Working/s);
     await review(page, "queue");
     expect((await service.client.waitForRun(id)).error).toBeNull();
     const { slug } = await service.client.publishRun(id, { listed: true });

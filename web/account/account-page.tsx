@@ -1,6 +1,7 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import { PasswordChange } from "../../core/accounts.ts";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton } from "../ui/form.tsx";
 import { Admin } from "./admin.tsx";
@@ -19,7 +20,7 @@ function Password(): ReactNode {
   return (
     <section className="card stack">
       <h2>Password</h2>
-      <Form action="Change password" onSubmit={change}>
+      <Form action="Change password" schemas={PasswordChange.shape} onSubmit={change}>
         <Input label="Current password" name="current" type="password" autoComplete="current-password" />
         <NewPassword label="New one" />
       </Form>
@@ -34,13 +35,17 @@ function Password(): ReactNode {
 }
 
 export function AccountPage(): ReactNode {
-  const { session, refresh } = useSession();
+  const { session } = useSession();
   return (
     <div className="stack">
       <h1>Account</h1>
       <div className="row apart">
         <p className="muted">Signed in as {session?.user?.email}</p>
-        <RequestButton request={() => client.accounts.signOut().then(() => refresh())}>
+        {/* Loading a page afresh leaves nothing of the account in this tab. */}
+        <RequestButton
+          navigates
+          request={() => client.accounts.signOut().then(() => location.assign("/sign-in"))}
+        >
           Sign out
         </RequestButton>
       </div>

@@ -56,7 +56,7 @@ export function Invitations(): ReactNode {
           )
         }
       </Fetched>
-      <Form action="Make a link" onSubmit={invite}>
+      <Form action="Make a link" schemas={{ email: Email }} onSubmit={invite}>
         <Input label="Invite an address, or reset its password" name="email" type="email" />
       </Form>
       {link && isOpen && (

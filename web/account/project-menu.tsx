@@ -1,28 +1,23 @@
 import { usePathname, useRouter } from "next/navigation";
-import { type ReactNode, useEffect, useState } from "react";
+import type { ReactNode } from "react";
 import { useSession } from "./session.tsx";
 
-/** Pages about one run or build, which would turn the tab straight back, and so are left first. */
-const OF_ONE_JOB = /^\/(runs\/|builds\/|compare)/;
+/** Pages about something that only one project has. */
+const OF_ONE_JOB = /^\/(runs|builds|matrix)\//;
 
 export function ProjectMenu(): ReactNode {
   const { projects, project, choose } = useSession();
   const [path, router] = [usePathname(), useRouter()];
-  const [wanted, setWanted] = useState<string>();
-  useEffect(() => {
-    if (wanted === undefined) return;
-    if (OF_ONE_JOB.test(path)) return router.push("/runs");
-    choose(wanted);
-    setWanted(undefined);
-  }, [wanted, path, router, choose]);
+  function turnTo(name: string): void {
+    choose(name);
+    if (OF_ONE_JOB.test(path)) router.push("/runs");
+    // The choices in the address were made in the other project. Only the boards are the same for all.
+    else if (location.search && path !== "/boards") router.push(path);
+  }
 
   if (!project) return null;
   return (
-    <select
-      aria-label="Project"
-      value={wanted ?? project.name}
-      onChange={(event) => setWanted(event.target.value)}
-    >
+    <select aria-label="Project" value={project.name} onChange={(event) => turnTo(event.target.value)}>
       {projects.map(({ name }) => (
         <option key={name}>{name}</option>
       ))}

@@ -3,7 +3,9 @@
 import Link from "next/link";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useSyncExternalStore } from "react";
-import { MIN_PASSWORD_LENGTH } from "../../core/accounts.ts";
+import useSWRImmutable from "swr/immutable";
+import { Email, MIN_PASSWORD_LENGTH, Password } from "../../core/accounts.ts";
+import { UnikilnError } from "../../core/errors.ts";
 import { client } from "../lib/client.ts";
 import { Form, Input, Narrow } from "../ui/form.tsx";
 import { Caution, Fetched } from "../ui/states.tsx";
@@ -29,30 +31,55 @@ export function NewPassword({ label }: { label: string }): ReactNode {
 export function SignUp(): ReactNode {
   const { session, error, refresh } = useSession();
   const router = useRouter();
-  const link = new URLSearchParams(
+  const fragment = new URLSearchParams(
     useSyncExternalStore(
       onHashChange,
       () => location.hash.slice(1),
       () => "",
     ),
   );
-  const [invitation, email] = [link.get("invitation") ?? undefined, link.get("email") ?? undefined];
+  const [invitation, email] = [fragment.get("invitation") ?? undefined, fragment.get("email") ?? undefined];
+  const link = useSWRImmutable(
+    invitation && ["invitation", invitation],
+    () => client.accounts.checkInvitation(String(invitation)).then(() => true),
+    { shouldRetryOnError: false },
+  );
 
   const submit = async (field: (name: string) => string): Promise<void> => {
     await client.accounts.signUp({ email: field("email"), password: field("password"), invitation });
     await refresh();
     router.replace("/");
+    await link.mutate(undefined, { revalidate: false });
   };
+  if (link.error instanceof UnikilnError && ["forbidden", "invalid_request"].includes(link.error.code)) {
+    return (
+      <Narrow>
+        <h1>This link no longer works</h1>
+        <p>
+          It has been used, has expired or was withdrawn. <Link href="/sign-in">Sign in</Link>, or ask the
+          admin for a new one.
+        </p>
+      </Narrow>
+    );
+  }
   return (
     <Narrow>
       <h1>
         {email ? "Choose your password" : invitation ? "Create the admin's account" : "Create an account"}
       </h1>
-      <Fetched what="the form" from={{ data: session, error, mutate: refresh }}>
-        {({ signUpOpen }) =>
-          invitation || signUpOpen ? (
+      <Fetched
+        what="the form"
+        from={invitation ? link : { data: session?.signUpOpen, error, mutate: refresh }}
+      >
+        {(isWelcome) =>
+          isWelcome ? (
             <div className="card">
-              <Form action="Continue" layout="column" onSubmit={submit}>
+              <Form
+                action="Continue"
+                layout="column"
+                schemas={{ email: Email, password: Password }}
+                onSubmit={submit}
+              >
                 <Input
                   label="Email"
                   name="email"

@@ -1,14 +1,38 @@
-import type { ReactNode } from "react";
+import { useSearchParams } from "next/navigation";
+import { Activity, type ReactNode, useState } from "react";
 import { SWRConfig } from "swr";
-import { Failed, Loading } from "../ui/states.tsx";
-import { useSession } from "./session.tsx";
-import { SignIn } from "./sign-in.tsx";
+import { Caution, Failed, Loading } from "../ui/states.tsx";
+import { SessionContext, type SessionState, useProjectOf, useSession } from "./session.tsx";
+import { SignIn, useReturnFromGitHub } from "./sign-in.tsx";
 
-const OWN_CACHE = { provider: () => new Map() };
+/** A page that is opened again fetches again, however soon. */
+const OWN_CACHE = { provider: () => new Map(), dedupingInterval: 0 };
 
-/** Asks for a sign-in in place of a page, so that its address is kept. Another project starts the page afresh. */
+/** Follows an address that names a project. */
+function NamedProject(): ReactNode {
+  const { projects, project } = useSession();
+  const name = useSearchParams().get("project") ?? undefined;
+  const isOwn = projects.some((it) => it.name === name);
+  useProjectOf(isOwn ? name : undefined);
+  useReturnFromGitHub();
+  if (!name || isOwn) return null;
+  return (
+    <Caution>
+      This address is for the project “{name}”, and you are no member of it.{" "}
+      {project && `The page shows “${project.name}” instead.`}
+    </Caution>
+  );
+}
+
+/**
+ * Asks for a sign-in in place of a page, so that its address is kept. When a sign-in expires the page is only hidden,
+ * so that what was typed is there when the same user is back.
+ */
 export function SignedIn({ children }: { children: ReactNode }): ReactNode {
-  const { session, project, error, refresh } = useSession();
+  const state = useSession();
+  const { session, error, refresh } = state;
+  const [lastSignedIn, setLastSignedIn] = useState<SessionState>();
+  if (session?.user && state !== lastSignedIn) setLastSignedIn(state);
   if (!session) {
     return (
       <>
@@ -17,10 +41,19 @@ export function SignedIn({ children }: { children: ReactNode }): ReactNode {
       </>
     );
   }
-  if (!session.user) return <SignIn session={session} />;
   return (
-    <SWRConfig key={`${session.user.id} ${project?.name}`} value={OWN_CACHE}>
-      {children}
-    </SWRConfig>
+    <div className="stack">
+      {!session.user && <SignIn session={session} hasExpired={lastSignedIn !== undefined} />}
+      {lastSignedIn && (
+        <SWRConfig key={lastSignedIn.session?.user?.id} value={OWN_CACHE}>
+          <SessionContext value={lastSignedIn}>
+            <Activity mode={session.user ? "visible" : "hidden"}>
+              <NamedProject />
+              {children}
+            </Activity>
+          </SessionContext>
+        </SWRConfig>
+      )}
+    </div>
   );
 }

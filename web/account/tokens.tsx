@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import useSWR from "swr";
-import { type IssuedToken, Scope, type Token } from "../../core/accounts.ts";
+import { type IssuedToken, NewToken, Scope, type Token } from "../../core/accounts.ts";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton, Select } from "../ui/form.tsx";
 import { Empty, Fetched } from "../ui/states.tsx";
@@ -92,10 +92,11 @@ export function Tokens(): ReactNode {
       {issued && tokens.data?.some(({ id }) => id === issued.id) && (
         <Command label="Copy your new token now: it is not shown again" text={issued.token} />
       )}
-      <Form action="Create token" onSubmit={create}>
+      <Form action="Create token" schemas={{ name: NewToken.shape.name }} onSubmit={create}>
         <Input label="Token name" name="name" maxLength={255} />
         <Select label="Scope" name="scope" options={SCOPES} />
         <Select
+          key={project?.name}
           label="For project"
           name="project"
           defaultValue={project?.name}

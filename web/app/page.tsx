@@ -5,10 +5,10 @@ import { Launcher } from "../launch/launcher.tsx";
 
 export default function Home(): ReactNode {
   return (
-    <div className="stack loose">
+    <div className="stack">
       <header className="stack tight">
         <h1>Is your program faster as a unikernel?</h1>
-        <p className="muted">
+        <p className="muted not-on-phones">
           Unikiln builds it into a bootable image, then measures it against the same program on Linux.
         </p>
       </header>

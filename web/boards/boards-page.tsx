@@ -1,11 +1,13 @@
 "use client";
 
-import { type ReactNode, useState } from "react";
+import { useSearchParams } from "next/navigation";
+import type { ReactNode } from "react";
 import useSWR from "swr";
+import { choose } from "../lib/address.ts";
 import { client } from "../lib/client.ts";
 import { describeMachine } from "../lib/figures.tsx";
 import { Select } from "../ui/form.tsx";
-import { Empty, Fetched } from "../ui/states.tsx";
+import { Caution, Empty, Fetched } from "../ui/states.tsx";
 import { Applications } from "./applications.tsx";
 import { Kernels } from "./kernels.tsx";
 
@@ -18,7 +20,8 @@ interface ChoiceProps<Board> {
 }
 
 function BoardChoice<Board>({ title, boards, nameOf, empty, children }: ChoiceProps<Board>): ReactNode {
-  const [chosen, setChosen] = useState<string>();
+  const parameter = title.toLowerCase();
+  const chosen = useSearchParams().get(parameter);
   const board = boards.find((it) => nameOf(it) === chosen) ?? boards[0];
   return (
     <section className="card stack">
@@ -28,9 +31,12 @@ function BoardChoice<Board>({ title, boards, nameOf, empty, children }: ChoicePr
           <Select
             label={`${title} measured with`}
             value={nameOf(board)}
-            onChange={(event) => setChosen(event.target.value)}
+            onChange={(event) => choose({ [parameter]: event.target.value })}
             options={boards.map((it) => [nameOf(it), nameOf(it)])}
           />
+          {chosen && chosen !== nameOf(board) && (
+            <Caution>The board that this address names has no entries now.</Caution>
+          )}
           {children(board)}
         </>
       ) : (

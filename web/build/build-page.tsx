@@ -3,25 +3,28 @@
 import type { ReactNode } from "react";
 import { join } from "shlex";
 import useSWR from "swr";
-import { type Build, hasEnded } from "../../core/api.ts";
+import { type Build, hasEnded, type RunQuery } from "../../core/api.ts";
 import { type ImageDetails, type Part, partName, totalOf } from "../../core/build.ts";
 import { formatBytes } from "../../core/summary.ts";
 import { useProjectOf } from "../account/session.tsx";
+import { PagedRuns } from "../history/paged-runs.tsx";
 import { client, isUnknownId } from "../lib/client.ts";
-import { DownloadImage } from "../run/image-card.tsx";
+import { BootCommands, DownloadImage } from "../run/image-card.tsx";
+import { LogCard } from "../run/log.tsx";
+import { Origin } from "../run/origin.tsx";
+import { useJob, WatchFailure } from "../run/use-job.tsx";
 import { Prose } from "../ui/prose.tsx";
-import { Alert, Empty, Fetched, NotFound } from "../ui/states.tsx";
-import { Time } from "../ui/time.tsx";
+import { Alert, Empty, Loading, NotFound } from "../ui/states.tsx";
 import styles from "./build.module.css";
+import { DockerfileCard } from "./dockerfile.tsx";
 import { type Bar, SizeChart } from "./size-chart.tsx";
-
-const REFRESH_MS = 1500;
 
 function headline({ state, image, details }: Build): string {
   if (image && details)
     return `An image of ${formatBytes(image.size)}, of which the kernel is ${formatBytes(details.kernelBytes)}`;
   if (image) return `An image of ${formatBytes(image.size)}`;
   if (state === "cancelled") return "This build was cancelled";
+  if (state === "queued") return "Waiting for a builder";
   return state === "failed" ? "No image could be built" : "Build in progress";
 }
 
@@ -55,6 +58,16 @@ function Contents({ size, details }: { size: number; details: ImageDetails }): R
       )}
     </>
   );
+}
+
+const runsOf = ({ id, project }: Build): Partial<RunQuery> => ({ project, build: id });
+
+/** The port to forward is the one that the build's latest measured run found. */
+function Booting({ build }: { build: Build }): ReactNode {
+  const { data } = useSWR(["measured run", build.id], () =>
+    client.listRuns({ ...runsOf(build), state: "succeeded", limit: 1 }),
+  );
+  return <BootCommands build={build} run={data?.items[0]} />;
 }
 
 function Body({ build }: { build: Build }): ReactNode {
@@ -94,38 +107,40 @@ function Body({ build }: { build: Build }): ReactNode {
         <div className="row">
           <DownloadImage build={build} />
         </div>
+        <Booting build={build} />
       </section>
     </>
   );
 }
 
-function refreshMs(build: Build | undefined): number {
-  return build && hasEnded(build.state) ? 0 : REFRESH_MS;
-}
+const watchBuild = client.watchBuild.bind(client);
 
 export function BuildPage({ id }: { id: string }): ReactNode {
-  const fetched = useSWR(["build", id], () => client.getBuild(id), { refreshInterval: refreshMs });
-  useProjectOf(fetched.data);
-  if (isUnknownId(fetched.error)) return <NotFound what="build" />;
+  const watch = useJob(id, watchBuild);
+  const { job: build, log, error } = watch;
+  useProjectOf(build?.project);
+  if (isUnknownId(error)) return <NotFound what="build" />;
   return (
     <div className="stack loose">
-      {!fetched.data && <h1 className="unseen">Build</h1>}
-      <Fetched what="the build" from={fetched}>
-        {(build) => (
-          <>
-            <header className="stack tight">
-              <p className="row">
-                <strong>{build.name}</strong>
-                <span className="muted small">
-                  <Time at={build.createdAt} />
-                </span>
-              </p>
-              <h1 aria-live="polite">{headline(build)}</h1>
-            </header>
-            <Body build={build} />
-          </>
-        )}
-      </Fetched>
+      <WatchFailure of={watch} />
+      {!build && <h1 className="unseen">Build</h1>}
+      {!build && error === undefined && <Loading what="the build" />}
+      {build && (
+        <>
+          <header className="stack tight wrap">
+            <strong>{build.name}</strong>
+            <h1 aria-live="polite">{headline(build)}</h1>
+            <Origin build={build} job={build} />
+          </header>
+          <Body build={build} />
+          <section className="stack">
+            <h2>Its runs</h2>
+            <PagedRuns filters={runsOf(build)} empty={<Empty>No run has used this build.</Empty>} />
+          </section>
+          <DockerfileCard build={build} />
+          <LogCard job={build} log={log} />
+        </>
+      )}
     </div>
   );
 }

@@ -17,8 +17,14 @@ export type ChartOption = ComposeOption<
   BarSeriesOption | LineSeriesOption | GridComponentOption | TooltipComponentOption
 >;
 
+interface Props {
+  option: ChartOption;
+  /** Gets the index of the category that is clicked, along the horizontal axis. */
+  onPick?: (index: number) => void;
+}
+
 /** Fills its parent. */
-export default function Chart({ option }: { option: ChartOption }): ReactNode {
+export default function Chart({ option, onPick }: Props): ReactNode {
   const box = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (!box.current) return;
@@ -33,5 +39,19 @@ export default function Chart({ option }: { option: ChartOption }): ReactNode {
   useEffect(() => {
     if (box.current) getInstanceByDom(box.current)?.setOption(option, { replaceMerge: "series" });
   }, [option]);
+  useEffect(() => {
+    const chart = box.current && getInstanceByDom(box.current);
+    if (!chart || !onPick) return;
+    const surface = chart.getZr();
+    const pick = ({ offsetX }: { offsetX: number }): void => {
+      // Any height will do, since a point may lie on the plot's upper edge.
+      if (chart.containPixel("grid", [offsetX, chart.getHeight() / 2]))
+        onPick(chart.convertFromPixel({ xAxisIndex: 0 }, offsetX));
+    };
+    surface.on("click", pick);
+    return () => {
+      if (!chart.isDisposed()) surface.off("click", pick);
+    };
+  }, [onPick]);
   return <div ref={box} style={{ position: "absolute", inset: 0 }} />;
 }

@@ -1,5 +1,6 @@
 import dynamic from "next/dynamic";
 import type { ReactNode } from "react";
+import { type Column, Table as RowTable } from "../ui/table.tsx";
 import type { ChartOption } from "./chart.tsx";
 import styles from "./charts.module.css";
 
@@ -33,7 +34,7 @@ export function Legend({ keys }: { keys: Key[] }): ReactNode {
   );
 }
 
-/** The first cell of each row is its heading. */
+/** A table of text. The first cell of each row is its heading. */
 export function Table({
   label,
   heading,
@@ -44,29 +45,11 @@ export function Table({
   rows: string[][];
 }): ReactNode {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard.
-    <section className={styles.table} aria-label={label} tabIndex={0}>
-      <table>
-        <thead>
-          <tr>
-            {heading.map((cell) => (
-              <th key={cell} scope="col">
-                {cell}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map(([name, ...cells]) => (
-            <tr key={name}>
-              <th scope="row">{name}</th>
-              {cells.map((cell, column) => (
-                <td key={heading[column + 1]}>{cell}</td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </section>
+    <RowTable
+      label={label}
+      rows={rows}
+      keyOf={([name = ""]) => name}
+      columns={heading.map((title, column): Column<string[]> => [title, (row) => row[column]])}
+    />
   );
 }

@@ -14,6 +14,7 @@ interface Props {
 /** A speed-up and its interval, on a line from zero, against the baseline's 1× and the margin around that. */
 export function Interval({ comparison, target, label }: Props): ReactNode {
   const { baseline, speedup, low, high, bound } = comparison;
+  const margin = comparison.marginPercent === undefined ? MARGIN : comparison.marginPercent / 100;
   const end = Math.max(2, Math.ceil(high * 1.1));
   const span = (from: number, to: number, of: string): CSSProperties => ({
     left: `${(from / end) * 100}%`,
@@ -29,7 +30,7 @@ export function Interval({ comparison, target, label }: Props): ReactNode {
         </span>
       </p>
       <div className={styles.track} aria-hidden="true">
-        <span className={styles.margin} style={span(1 / (1 + MARGIN), 1 + MARGIN, baseline)} />
+        <span className={styles.margin} style={span(1 / (1 + margin), 1 + margin, baseline)} />
         <span className={styles.parity} style={span(1, 1, baseline)} />
         <span
           className={styles.range}

@@ -33,7 +33,7 @@ const SCALES: Record<string, [unit: string, size: number][]> = {
   ],
 };
 
-export function scaleOf({ unit, samples }: Samples): [unit: string, size: number] {
+export function scaleOf({ unit, samples }: Omit<Samples, "label">): [unit: string, size: number] {
   const greatest = Math.max(0, ...Object.values(samples).flat());
   return SCALES[unit]?.findLast(([, size]) => size <= greatest) ?? [unit, 1];
 }

@@ -1,17 +1,15 @@
 /** Two runs and their builds. Runs taken at different times get no verdict: a paired run gives that. */
 import Link from "next/link";
-import { useRouter } from "next/navigation";
 import type { ReactNode } from "react";
 import { join } from "shlex";
 import type { Run } from "../../core/api.ts";
 import { conditionLabel, conditionText, differingConditions, hardwareClass } from "../../core/history.ts";
 import { describeBuild, formatBytes, formatMedian, metricLabel, targetLabel } from "../../core/summary.ts";
-import { client } from "../lib/client.ts";
-import { describeMachine, Ratio } from "../lib/figures.tsx";
-import { RequestButton } from "../ui/form.tsx";
+import { describeMachine, hypervisorLabel, Ratio } from "../lib/figures.tsx";
 import { Caution } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
+import { Pairing } from "./pairing.tsx";
 
 type Line = [name: string, cell: (run: Run) => ReactNode];
 
@@ -80,8 +78,8 @@ function Lines({ title, lines, a, b }: { title: string; lines: Line[]; a: Run; b
         keyOf={([name]) => name}
         columns={[
           ["What", ([name]) => name],
-          ["First", ([, cell]) => cell(a) || "–"],
-          ["Second", ([, cell]) => cell(b) || "–"],
+          ["First", ([, cell]) => <span className="wrap">{cell(a) || "–"}</span>],
+          ["Second", ([, cell]) => <span className="wrap">{cell(b) || "–"}</span>],
         ]}
       />
     </section>
@@ -89,10 +87,10 @@ function Lines({ title, lines, a, b }: { title: string; lines: Line[]; a: Run; b
 }
 
 export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
-  const router = useRouter();
   const metrics = new Map([a, b].flatMap(({ result }) => result?.metrics ?? []).map((it) => [it.name, it]));
   const lines: Line[] = [
     ["Suite", ({ result }) => result?.suite],
+    ["Hypervisor", hypervisorLabel],
     ["Target", ({ result }) => result && targetLabel(result.targets[0] ?? "")],
     ...[...metrics.values()].map(
       (it): Line => [metricLabel(it), (run) => <Figure run={run} name={it.name} />],
@@ -100,35 +98,15 @@ export function SideBySide({ a, b }: { a: Run; b: Run }): ReactNode {
   ];
   const machines = [...new Set([a, b].map(machineOf).filter(Boolean))];
   const differing = differingLines(a, b);
-  // A verdict is about the newer build, whichever side it is on.
-  const [older, newer] = String(a.build.order) < String(b.build.order) ? [a, b] : [b, a];
-  async function pair(): Promise<void> {
-    const { targets: _, ...settings } = newer.settings;
-    // The base is built again with today's kernel, so the other must be too.
-    const { id, input, name, files, settings: buildSettings } = newer.build;
-    const build = { input, name, files, settings: buildSettings, repeats: id };
-    router.push(`/runs/${(await client.createRun({ build, base: older.build.id, settings })).id}`);
-  }
   return (
     <>
       <Caution>
-        These were measured apart ({machines.join(", and ")}), so their difference has no verdict. For one,
-        boot both builds in turn.
+        These were measured apart ({machines.join(", and ")}), so their difference has no verdict.
       </Caution>
       {differing.length > 0 && (
         <Caution>Their conditions differ too: {differing.map(([name]) => name).join(", ")}.</Caution>
       )}
-      {a.build.project === b.build.project && (
-        <div className="row">
-          <RequestButton size="full" request={pair}>
-            Measure both in one run
-          </RequestButton>
-          <p className="muted small">
-            The {newer === a ? "first" : "second"} run has the newer build, {describeBuild(newer.build)}. That
-            is measured, with its run's settings, against {describeBuild(older.build)} as the base.
-          </p>
-        </div>
-      )}
+      <Pairing a={a} b={b} />
       {differing.length > 0 && (
         <Lines
           title="Conditions that differ"

@@ -1,9 +1,8 @@
 import Link from "next/link";
 import type { ReactNode } from "react";
 import type { Run } from "../../core/api.ts";
-import { summarize } from "../../core/summary.ts";
-import { shortCommit } from "../lib/figures.tsx";
-import { describeStage, suiteOf } from "../run/stages.ts";
+import { describeRevision, hypervisorLabel } from "../lib/figures.tsx";
+import { describeOutcome, suiteOf } from "../run/stages.ts";
 import { RunBadge } from "../ui/badge.tsx";
 import { Prose } from "../ui/prose.tsx";
 import { Time } from "../ui/time.tsx";
@@ -12,20 +11,13 @@ import styles from "./run-list.module.css";
 /** How often a list is fetched again, while its tab is in view. */
 export const REFRESH_MS = 3000;
 
-function outcome(run: Run): string {
-  if (run.result) return summarize(run.result, run);
-  if (run.state === "cancelled") return "Cancelled before it had a result.";
-  return run.error?.message ?? describeStage(run);
-}
-
 function Row({ run }: { run: Run }): ReactNode {
   const emulated = run.result?.environment.accelerator === "tcg";
-  const { branch, commit } = run.build.revision;
   const facts = [
-    branch,
-    commit && shortCommit(commit),
+    describeRevision(run.build.revision),
     suiteOf(run),
-    emulated && "emulated",
+    hypervisorLabel(run),
+    emulated && run.hypervisor !== "qemu-tcg" && "emulated",
     run.publication && "published",
   ].filter(Boolean);
   return (
@@ -37,7 +29,7 @@ function Row({ run }: { run: Run }): ReactNode {
         <RunBadge run={run} />
       </span>
       <p className={styles.outcome}>
-        <Prose text={outcome(run)} />
+        <Prose text={describeOutcome(run)} />
       </p>
       <p className={styles.facts}>
         {facts.map((fact) => `${fact} · `)}

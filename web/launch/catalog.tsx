@@ -23,17 +23,19 @@ export function Catalog({ source, onChoose }: Props): ReactNode {
         </Empty>
       )}
       {data?.map(({ name, description }) => (
-        <label key={name} className={styles.entry}>
+        <label key={name} className={styles.entry} title={description}>
           <input
             type="radio"
             name="catalog"
             checked={name === chosen}
             onChange={() => onChoose({ name, input: { catalog: name } })}
           />
-          <strong>{name}</strong>
-          <span className="muted small">{description}</span>
+          {name}
         </label>
       ))}
+      <p className="muted small" aria-live="polite">
+        {data?.find(({ name }) => name === chosen)?.description}
+      </p>
     </fieldset>
   );
 }

@@ -1,5 +1,5 @@
 /** The form's content, as typed. Nothing is uploaded or queued until `readDraft` accepts all of it. */
-import type { BuildInput, Run } from "../../core/api.ts";
+import type { Build, BuildInput, Run } from "../../core/api.ts";
 import type { Foreign } from "../../core/config.ts";
 import { draftRequests } from "./mix-draft.ts";
 
@@ -39,7 +39,12 @@ export interface DraftRequest {
 }
 
 export interface Draft {
+  /** The file or the catalog entry that was chosen last. */
   source?: Source;
+  /** The box for a Dockerfile or an image's name. It has a `source` from when it is typed into until something else is chosen. */
+  pasted?: { text: string; source?: Source };
+  /** The build that an earlier run was compared with. */
+  base?: Build;
   /** By setting, what was typed into its field. */
   text: Partial<Record<string, string>>;
   /** By setting, what holds until its field is typed into: an earlier run's value, or what an editor has made. */
@@ -53,12 +58,20 @@ export interface Draft {
 
 export const EMPTY_DRAFT: Draft = { text: {}, values: {}, files: [] };
 
-/** The form that would start the same run. */
-export function draftOf({
-  build,
-  settings: { foreign, requests, ...settings },
-}: Pick<Run, "build" | "settings">): Draft {
+/** Emptying the box brings back what was chosen before. */
+export function sourceOf({ pasted, source }: Draft): Source | undefined {
+  return pasted?.source ?? source;
+}
+
+/** The form that would start the same run. `dockerfile` is the text of its input, if that is one. */
+export function draftOf(
+  { build, base, settings: { foreign, requests, ...settings } }: Pick<Run, "build" | "base" | "settings">,
+  dockerfile?: string | null,
+): Draft {
+  const text = "reference" in build.input ? build.input.reference : dockerfile;
   return {
+    pasted: text ? { text } : undefined,
+    base: base ?? undefined,
     source: { name: build.name, input: build.input, repeats: build.id },
     text: {},
     values: { ...build.settings, ...settings },

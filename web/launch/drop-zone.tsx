@@ -2,7 +2,6 @@ import { type DragEvent, type ReactNode, useEffect, useState } from "react";
 import { formatBytes } from "../../core/summary.ts";
 import { Alert } from "../ui/states.tsx";
 import type { Source } from "./draft.ts";
-import { OtherSources } from "./other-sources.tsx";
 import styles from "./sources.module.css";
 
 interface Props {
@@ -63,7 +62,7 @@ export function DropZone({ source, disabled, onChoose }: Props): ReactNode {
 
   const chosen = describe(source);
   return (
-    <div className={styles.upload}>
+    <>
       <label
         className={styles.zone}
         data-active={hovering || Boolean(chosen)}
@@ -80,7 +79,7 @@ export function DropZone({ source, disabled, onChoose }: Props): ReactNode {
             currentTarget.value = "";
           }}
         />
-        <svg viewBox="0 0 24 24" aria-hidden="true">
+        <svg className="not-on-phones" viewBox="0 0 24 24" aria-hidden="true">
           <path d={chosen ? "m5 12.5 4.5 4.5L19 7.5" : "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v5h16v-5"} />
         </svg>
         <strong>{chosen?.name ?? "Drop a Linux program here"}</strong>
@@ -90,7 +89,6 @@ export function DropZone({ source, disabled, onChoose }: Props): ReactNode {
         <span className="button compact">{chosen ? "Choose another file" : "Choose a file"}</span>
       </label>
       {refusal && <Alert>{refusal}</Alert>}
-      <OtherSources onChoose={onChoose} />
-    </div>
+    </>
   );
 }

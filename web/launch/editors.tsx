@@ -2,6 +2,7 @@
 import type { ComponentType, ReactNode } from "react";
 import type { Companions as Chosen } from "../../core/config.ts";
 import { RUN_SETTINGS } from "../../core/settings/index.ts";
+import { notationOf, type Setting } from "../../core/settings/setting.ts";
 import { type Draft, FOREIGN_PARTS, type ForeignDraft } from "./draft.ts";
 import { Field, Tick } from "./field.tsx";
 import { MixEditor } from "./mix-editor.tsx";
@@ -102,7 +103,7 @@ function LoadFiles({ draft: { loadFile, values }, onChange }: SectionProps): Rea
   );
 }
 
-function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionProps): ReactNode {
+function ForeignImage({ draft: { foreign = {} }, onChange }: SectionProps): ReactNode {
   const set = (changes: ForeignDraft): void => onChange({ foreign: { ...foreign, ...changes } });
   const text = (name: "name" | "parameters") => ({
     type: "text",
@@ -112,7 +113,7 @@ function ForeignImage({ draft: { foreign = {} }, problems, onChange }: SectionPr
   return (
     <fieldset className={`${styles.files} ${styles.wide}`}>
       <legend>{RUN_SETTINGS.foreign.label}</legend>
-      <Field label="System" hint="Such as nanos. It gets its address by DHCP." problem={problems.foreign}>
+      <Field label="System" hint="Such as nanos. It gets its address by DHCP." problem={undefined}>
         {(control) => <input {...control} {...text("name")} />}
       </Field>
       {FOREIGN_PARTS.map((part) => (
@@ -137,3 +138,7 @@ export const EDITORS: Partial<Record<string, ComponentType<SectionProps>>> = {
   loadBuild: LoadFiles,
   requests: MixEditor,
 };
+
+export function hasField(name: string, declared: Setting): boolean {
+  return declared.form !== false && (name in EDITORS || notationOf(declared) !== "structure");
+}

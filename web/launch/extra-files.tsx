@@ -26,7 +26,7 @@ export function ExtraFiles({ files, problems, onChange }: Props): ReactNode {
     onChange(files.map((file) => (file === moved ? { ...file, path } : file)));
 
   return (
-    <fieldset className={styles.files}>
+    <fieldset className={styles.files} data-field="files">
       <legend>Extra files</legend>
       {files.map((file) => (
         <Field

@@ -1,4 +1,5 @@
 import { type ComponentProps, type ReactNode, useId } from "react";
+import { Prose } from "../ui/prose.tsx";
 import styles from "./settings.module.css";
 
 /** What ties a control to its label and its hint, and keeps a phone's keyboard from correcting it. */
@@ -31,9 +32,20 @@ export function Field({ label, hint, problem, isWide, children }: Props): ReactN
         spellCheck: false,
       })}
       <p id={`${id}-hint`} className={problem ? styles.problem : styles.hint}>
-        {problem ?? hint}
+        {problem ? <Prose text={problem} /> : hint}
       </p>
     </div>
+  );
+}
+
+/** For a setting that has no one control to mark. It takes the focus in that control's place. */
+export function Problem({ text }: { text: string | undefined }): ReactNode {
+  return (
+    text && (
+      <p className={`${styles.problem} ${styles.wide}`} tabIndex={-1} data-invalid>
+        <Prose text={text} />
+      </p>
+    )
   );
 }
 

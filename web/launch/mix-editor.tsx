@@ -16,7 +16,7 @@ export function MixEditor({ draft: { requests = [] }, problems, onChange }: Sect
     });
   return (
     <div className={`stack ${styles.wide}`}>
-      <p className={problems.requests ? styles.problem : styles.hint}>{problems.requests ?? help}</p>
+      <p className={styles.hint}>{help}</p>
       <div className={styles.settings}>
         {requests.map((request, index) => (
           <fieldset key={request.key} className={`${styles.column} ${styles.request}`}>

@@ -1,10 +1,27 @@
-/** Turns what was typed into settings, or into a remedy for each field that cannot be read. */
-import { type BuildOverrides, ExtraFile, type RunOverrides } from "../../core/api.ts";
+/** Turns what was typed into settings, or into a remedy for each field that cannot be read or would be refused. */
+import { z } from "zod";
+import {
+  type BuildOverrides,
+  ExtraFile,
+  NewBuild,
+  NewRunSettings,
+  type RunLimits,
+  type RunOverrides,
+} from "../../core/api.ts";
 import { Foreign } from "../../core/config.ts";
-import { conflictsIn } from "../../core/settings/conflicts.ts";
+import { HYPERVISOR_FACTS } from "../../core/hypervisors.ts";
+import { describeFault } from "../../core/settings/from-text.ts";
 import { BUILD_SETTINGS, RUN_SETTINGS } from "../../core/settings/index.ts";
 import type { Table } from "../../core/settings/setting.ts";
-import { type Draft, type DraftFile, FOREIGN_PARTS, type ForeignDraft, type Source } from "./draft.ts";
+import { MAX_EXTRA_FILES } from "../../core/text-limits.ts";
+import {
+  type Draft,
+  type DraftFile,
+  FOREIGN_PARTS,
+  type ForeignDraft,
+  type Source,
+  sourceOf,
+} from "./draft.ts";
 import { readRequests } from "./mix-draft.ts";
 import { type Reading, readSetting } from "./notations.ts";
 
@@ -16,6 +33,8 @@ export interface Plan {
   files: DraftFile[];
   build: BuildOverrides;
   run: RunOverrides;
+  /** The id of a build to compare with. */
+  base?: string;
   foreign?: ReturnType<typeof readForeign>;
   loadFile?: File;
 }
@@ -57,6 +76,8 @@ function readFiles(drafted: DraftFile[], problems: Problems): DraftFile[] {
       problems[`file:${file.key}`] = "Give the file's whole path in the guest, such as /etc/app.conf.";
     } else if (files.find((other) => other.path === file.path) !== file) {
       problems[`file:${file.key}`] = "Another file has this path. Change one, or remove it.";
+    } else if (files.indexOf(file) >= MAX_EXTRA_FILES) {
+      problems[`file:${file.key}`] = `A build may have ${MAX_EXTRA_FILES} extra files. Remove this one.`;
     }
   }
   return files;
@@ -72,21 +93,61 @@ function readRun(draft: Draft, problems: Problems): RunOverrides {
   if (run.load === undefined) delete run.loadBuild;
   else if (!run.loadBuild && !draft.loadFile)
     problems.load ??= "Choose the files among which it runs, below.";
-  if (Object.keys(problems).length > 0) return run;
-  for (const { name, message } of conflictsIn(run)) problems[name] = `It ${message}.`;
   return run;
 }
 
-export function readDraft(draft: Draft): { plan?: Plan; problems: Problems } {
-  const { source, files, foreign = {} } = draft;
-  const problems: Problems = source ? {} : { source: "Choose a file or a catalog entry first." };
+/** What the API would refuse in settings whose fields can each be read: too much text, or a conflict. */
+function checkTogether(settings: object, schema: z.ZodType, problems: Problems): void {
+  for (const issue of schema.safeParse(settings).error?.issues ?? []) {
+    const [name, ...path] = issue.path;
+    problems[String(name)] ??= describeFault(new z.ZodError([{ ...issue, path }]));
+  }
+}
+
+function checkLimits(
+  plan: Omit<Plan, "source">,
+  source: Source | undefined,
+  limits: RunLimits,
+  problems: Problems,
+): void {
+  const { memoryMib = 0, hypervisor } = plan.run;
+  if (memoryMib > limits.memoryMib)
+    problems.memoryMib = `This service gives a guest at most ${limits.memoryMib} MiB.`;
+  if (hypervisor && limits.hypervisors.length > 0 && !limits.hypervisors.includes(hypervisor)) {
+    const offered = limits.hypervisors.map((name) => HYPERVISOR_FACTS[name].label);
+    problems.hypervisor = `No runner of this service offers it. Choose from: ${offered.join(", ")}.`;
+  }
+  const uploads = [
+    ["source", source && "file" in source && source.file],
+    ["loadBuild", plan.loadFile],
+    ...plan.files.map(({ key, content }) => [`file:${key}`, content] as const),
+    ...FOREIGN_PARTS.map((part) => ["foreign", plan.foreign?.[part]] as const),
+  ] as const;
+  for (const [field, file] of uploads) {
+    if (file instanceof File && file.size > limits.uploadMib * 2 ** 20)
+      problems[field] =
+        `${file.name} is over this service's limit of ${limits.uploadMib} MiB. Choose a smaller file.`;
+  }
+}
+
+export function readDraft(draft: Draft, limits?: RunLimits): { plan?: Plan; problems: Problems } {
+  const source = sourceOf(draft);
+  const problems: Problems = {};
+  const build = readSettings(BUILD_SETTINGS, draft, problems);
+  const run = readRun(draft, problems);
+  // A field that cannot be read is missing here, which could look like a conflict.
+  if (Object.keys(problems).length === 0) checkTogether(run, NewRunSettings, problems);
+  checkTogether(build, NewBuild.shape.settings, problems);
   const settings = {
-    build: readSettings(BUILD_SETTINGS, draft, problems),
-    run: readRun(draft, problems),
-    loadFile: draft.loadFile,
-    foreign: readForeign(foreign, problems),
-    files: readFiles(files, problems),
+    build,
+    run,
+    base: draft.base?.id,
+    loadFile: run.load === undefined ? undefined : draft.loadFile,
+    foreign: readForeign(draft.foreign ?? {}, problems),
+    files: readFiles(draft.files, problems),
   };
+  if (limits) checkLimits(settings, source, limits, problems);
+  if (!source) problems.source = "Choose a file or a catalog entry first.";
   return source && Object.keys(problems).length === 0
     ? { plan: { source, ...settings }, problems }
     : { problems };

@@ -2,7 +2,7 @@
 import type { ChangeEvent, ReactNode } from "react";
 import { z } from "zod";
 import { defaultOf, optionsOf, type Setting, upperFirst } from "../../core/settings/setting.ts";
-import { Field, Tick } from "./field.tsx";
+import { Field, Problem, Tick } from "./field.tsx";
 import { syntaxOf, writeSetting } from "./notations.ts";
 import styles from "./settings.module.css";
 
@@ -15,7 +15,7 @@ interface Props {
 }
 
 /** The last tick cannot be taken away, since an empty field would stand for the default. */
-function Ticks({ declared, text, onChange }: Props): ReactNode {
+function Ticks({ declared, text, problem, onChange }: Props): ReactNode {
   const names = optionsOf(declared);
   const chosen = (text || writeSetting(declared, declared.default)).split(", ");
   const toggle = (name: string, isOn: boolean): void => {
@@ -34,6 +34,7 @@ function Ticks({ declared, text, onChange }: Props): ReactNode {
           onChange={(isOn) => toggle(name, isOn)}
         />
       ))}
+      <Problem text={problem} />
     </fieldset>
   );
 }
@@ -46,6 +47,7 @@ export function SettingField(props: Props): ReactNode {
     return (
       <div className={styles.wide}>
         <Tick label={label} isOn={text === "true"} onChange={(isOn) => onChange(isOn ? "true" : "")} />
+        <Problem text={problem} />
       </div>
     );
   }

@@ -1,10 +1,12 @@
 /** The form's settings. Their fields follow from core/settings, and this file says only where each group goes. */
 import { type ReactNode, useState } from "react";
 import { ALL_SETTINGS, BUILD_SETTINGS } from "../../core/settings/index.ts";
-import { GROUP_TITLES, type Group, notationOf, type Setting } from "../../core/settings/setting.ts";
+import { GROUP_TITLES, type Group, type Setting } from "../../core/settings/setting.ts";
 import type { Draft } from "./draft.ts";
-import { EDITORS, type SectionProps } from "./editors.tsx";
+import { EDITORS, hasField, type SectionProps } from "./editors.tsx";
 import { ExtraFiles } from "./extra-files.tsx";
+import { Problem } from "./field.tsx";
+import { Inherited } from "./inherited.tsx";
 import { writeSetting } from "./notations.ts";
 import { SettingField } from "./setting-field.tsx";
 import styles from "./settings.module.css";
@@ -44,19 +46,25 @@ function isFilled(columns: Filter[], { values, foreign, requests }: Draft): bool
 function Fields({ of, ...section }: SectionProps & { of: Filter }): ReactNode {
   const { draft, problems, onChange } = section;
   return Object.entries(ALL_SETTINGS)
-    .filter(([name, declared]) => of(declared, name))
+    .filter(([name, declared]) => of(declared, name) && hasField(name, declared))
     .map(([name, declared]) => {
       const Editor = EDITORS[name];
-      if (Editor) return <Editor key={name} {...section} />;
-      if (notationOf(declared) === "structure") return null;
       return (
-        <SettingField
-          key={name}
-          declared={declared}
-          text={draft.text[name] ?? writeSetting(declared, draft.values[name])}
-          problem={problems[name]}
-          onChange={(text) => onChange({ text: { ...draft.text, [name]: text } })}
-        />
+        <div key={name} className={styles.setting} data-field={name}>
+          {Editor ? (
+            <>
+              <Editor {...section} />
+              <Problem text={problems[name]} />
+            </>
+          ) : (
+            <SettingField
+              declared={declared}
+              text={draft.text[name] ?? writeSetting(declared, draft.values[name])}
+              problem={problems[name]}
+              onChange={(text) => onChange({ text: { ...draft.text, [name]: text } })}
+            />
+          )}
+        </div>
       );
     });
 }
@@ -76,6 +84,7 @@ export function Settings(props: SectionProps): ReactNode {
         </div>
       </div>
       <div className={`stack ${styles.more}`}>
+        <Inherited {...props} />
         {FOLDS.map(({ title, note, columns }) => (
           <details key={title} open={isFilled(columns, initial)}>
             <summary>{title}</summary>

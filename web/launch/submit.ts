@@ -19,16 +19,22 @@ async function checkReadable(file: File): Promise<void> {
   }
 }
 
+/** The ids that one project has given to files on earlier tries, so that none is sent twice. */
+export class Sent {
+  readonly uploads = new WeakMap<File, string>();
+  readonly loadBuilds = new WeakMap<File, string>();
+}
+
 /** Uploads what the service lacks, then queues the build and its run in one request. */
 export async function submit(
-  { source: chosen, files, build, run, foreign, loadFile: chosenLoad }: Plan,
+  { source: chosen, files, build, run, base, foreign, loadFile }: Plan,
+  { uploads, loadBuilds }: Sent,
   signal: AbortSignal,
   onTransfer: (transfer: Transfer) => void,
 ): Promise<Run> {
   // Another Dockerfile reads other files of a folder.
   const repacked = "file" in chosen && build.dockerfile ? await chosen.repack?.(build.dockerfile) : undefined;
   const source = repacked ? { name: chosen.name, file: repacked } : chosen;
-  const loadFile = run.load === undefined ? undefined : chosenLoad;
   const contents = [
     loadFile,
     "file" in source && source.file,
@@ -38,13 +44,16 @@ export async function submit(
   const local = contents.filter((content) => content instanceof File);
   await Promise.all(local.map(checkReadable));
 
-  const totalBytes = local.reduce((sum, file) => sum + file.size, 0);
+  const totalBytes = local.filter((file) => !uploads.has(file)).reduce((sum, file) => sum + file.size, 0);
   let doneBytes = 0;
   const send = async (file: File): Promise<string> => {
+    const known = uploads.get(file);
+    if (known) return known;
     const onProgress = (sent: number): void => onTransfer({ sentBytes: doneBytes + sent, totalBytes });
     onProgress(0);
     const { id } = await client.upload(file, { name: file.name, signal, onProgress });
     doneBytes += file.size;
+    uploads.set(file, id);
     return id;
   };
 
@@ -61,9 +70,12 @@ export async function submit(
     initrd: await idOf(foreign.initrd),
     disk: await idOf(foreign.disk),
   };
-  const loadBuild = loadFile
-    ? await buildLoad(client, { input: { upload: await send(loadFile) } }, { signal })
-    : run.loadBuild;
+  if (loadFile && !loadBuilds.has(loadFile))
+    loadBuilds.set(
+      loadFile,
+      await buildLoad(client, { input: { upload: await send(loadFile) } }, { signal }),
+    );
+  const loadBuild = loadFile ? loadBuilds.get(loadFile) : run.loadBuild;
   signal.throwIfAborted();
   return client.createRun({
     build: {
@@ -73,6 +85,7 @@ export async function submit(
       settings: build,
       repeats: "input" in source ? source.repeats : undefined,
     },
+    base,
     settings: { ...run, foreign: sent, loadBuild },
   });
 }

@@ -3,10 +3,11 @@ import type { ReactNode } from "react";
 import { type MatrixRow, matrixTable, rowLabel } from "../../core/matrix.ts";
 import type { Metric } from "../../core/result.ts";
 import { median } from "../../core/statistics.ts";
-import { formatValue, metricLabel, targetLabel } from "../../core/summary.ts";
+import { metricLabel, targetLabel } from "../../core/summary.ts";
 import type { ChartOption } from "../charts/chart.tsx";
 import { Figure, Legend, Table } from "../charts/figure.tsx";
-import { AXIS_LINE, FRAME, QUIET, valueAxis } from "../charts/frame.ts";
+import { AXIS_LINE, axisTitle, FRAME, QUIET, valueAxis } from "../charts/frame.ts";
+import { scaleOf } from "../charts/samples-option.ts";
 import { targetColour } from "../lib/targets.ts";
 
 export function MatrixChart({ rows, metric }: { rows: MatrixRow[]; metric: Metric }): ReactNode {
@@ -15,16 +16,12 @@ export function MatrixChart({ rows, metric }: { rows: MatrixRow[]; metric: Metri
     const samples = result?.metrics.find(({ name }) => name === metric.name)?.samples[target];
     return samples?.length ? median(samples) : null;
   };
+  const medians = targets.flatMap((target) => rows.map((row) => medianOf(row, target) ?? 0));
+  const [unit, size] = scaleOf({ unit: metric.unit, samples: { medians } });
+  const axis = valueAxis("");
   const option: ChartOption = {
     ...FRAME,
-    xAxis: {
-      ...valueAxis(""),
-      axisLabel: {
-        ...QUIET,
-        hideOverlap: true,
-        formatter: (value: number) => formatValue(value, metric.unit),
-      },
-    },
+    xAxis: { ...axis, ...axisTitle(unit), axisLabel: { ...axis.axisLabel, hideOverlap: true } },
     yAxis: {
       type: "category",
       inverse: true,
@@ -38,7 +35,7 @@ export function MatrixChart({ rows, metric }: { rows: MatrixRow[]; metric: Metri
       color: targetColour(target),
       barMaxWidth: 28,
       silent: true,
-      data: rows.map((row) => medianOf(row, target)),
+      data: rows.map((row) => medianOf(row, target)).map((value) => value && value / size),
     })),
   };
   const [heading = [], ...cells] = matrixTable(rows, metric.name);

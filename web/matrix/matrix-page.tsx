@@ -1,79 +1,107 @@
 "use client";
 
 import Link from "next/link";
-import { useSearchParams } from "next/navigation";
-import { type ReactNode, Suspense } from "react";
+import type { ReactNode } from "react";
 import useSWR from "swr";
-import { hasEnded, type Run } from "../../core/api.ts";
-import { DEFAULT_HYPERVISOR } from "../../core/config.ts";
-import { type MatrixRow, matrixMetrics, rowLabel } from "../../core/matrix.ts";
-import { describeAccelerator, summarize } from "../../core/summary.ts";
+import { hasEnded, type Matrix, type Run } from "../../core/api.ts";
+import { HypervisorName } from "../../core/hypervisors.ts";
+import { type MatrixRow, matrixMetrics, matrixOf, rowLabel } from "../../core/matrix.ts";
+import { describeAccelerator, describeBuild } from "../../core/summary.ts";
 import { useProjectOf } from "../account/session.tsx";
-import { client } from "../lib/client.ts";
+import { client, isUnknownId } from "../lib/client.ts";
+import { describeOutcome } from "../run/stages.ts";
+import { RunBadge } from "../ui/badge.tsx";
 import { Prose } from "../ui/prose.tsx";
-import { Empty, Fetched } from "../ui/states.tsx";
+import { Fetched, NotFound } from "../ui/states.tsx";
 import { MatrixChart } from "./matrix-chart.tsx";
 
 const REFRESH_MS = 2000;
 
-function rowOf({ settings, result, state }: Run): MatrixRow {
-  return { hypervisor: settings.hypervisor ?? DEFAULT_HYPERVISOR, result: result ?? undefined, state };
+const XEN = "Xen's dom0, and its operator's consent";
+/** What a runner needs in order to offer each. */
+const NEEDS: Partial<Record<HypervisorName, string>> = {
+  "qemu-kvm": "a working KVM",
+  firecracker: "a working KVM, and Firecracker",
+  "xen-hvm": XEN,
+  "xen-pvh": XEN,
+};
+
+function rowOf({ hypervisor, result }: Run): MatrixRow {
+  return { hypervisor, result: result ?? undefined };
 }
 
-function outcomeOf({ result, error, state }: Run): string {
-  if (!result) return error?.message ?? `This run is ${state}.`;
-  const { accelerator } = result.environment;
-  return [summarize(result), describeAccelerator(accelerator), ...result.warnings].join(" ");
-}
-
-function Matrix({ runs }: { runs: Run[] }): ReactNode {
-  const rows = runs.map(rowOf);
+function Outcome({ matrix, hypervisor }: { matrix: Matrix; hypervisor: HypervisorName }): ReactNode {
+  const run = matrix.runs.find((it) => it.hypervisor === hypervisor);
+  if (!run) {
+    const need = NEEDS[hypervisor] ? ` A runner needs ${NEEDS[hypervisor]}.` : "";
+    return (
+      <>
+        <h2>{rowLabel({ hypervisor })}</h2>
+        <p className="muted">
+          {matrix.hypervisors.includes(hypervisor)
+            ? "Its run has been deleted."
+            : `Not measured: no connected runner offered it.${need}`}
+        </p>
+      </>
+    );
+  }
+  const { result } = run;
   return (
     <>
-      <section className="card stack">
-        <h2>{runs[0]?.build.name}</h2>
-        {runs.map((run) => (
-          <p key={run.id}>
-            <Link href={`/runs/${run.id}`}>{rowLabel(rowOf(run))}</Link>: <Prose text={outcomeOf(run)} />
-          </p>
-        ))}
+      <div className="row">
+        <h2>
+          <Link href={`/runs/${run.id}`}>{rowLabel(rowOf(run))}</Link>
+        </h2>
+        <RunBadge run={run} />
+      </div>
+      <p>
+        <Prose text={describeOutcome(run)} />
+      </p>
+      {result && (
         <p className="muted small">
-          Each hypervisor has a run of its own, perhaps on another machine. Only the targets within a run are
-          paired.
+          <Prose text={[describeAccelerator(result.environment.accelerator), ...result.warnings].join(" ")} />
         </p>
-      </section>
-      {matrixMetrics(rows).map((metric) => (
-        <MatrixChart key={metric.name} rows={rows} metric={metric} />
+      )}
+    </>
+  );
+}
+
+function Results({ matrix }: { matrix: Matrix }): ReactNode {
+  const measured = matrix.runs.filter(({ result }) => result).map(rowOf);
+  return (
+    <>
+      <p className="muted">
+        <Link href={`/builds/${matrix.build.id}`}>{describeBuild(matrix.build)}</Link> has a run of its own on
+        each hypervisor, perhaps on another machine. Only the targets within a run are paired.
+      </p>
+      <ul className="card stack" aria-label="Hypervisors">
+        {matrixOf(HypervisorName.options).map((hypervisor) => (
+          <li key={hypervisor} className="stack tight">
+            <Outcome matrix={matrix} hypervisor={hypervisor} />
+          </li>
+        ))}
+      </ul>
+      {matrixMetrics(measured).map((metric) => (
+        <MatrixChart key={metric.name} rows={measured} metric={metric} />
       ))}
     </>
   );
 }
 
-function refreshMs(runs: Run[] | undefined): number {
-  return runs?.every(({ state }) => hasEnded(state)) ? 0 : REFRESH_MS;
+function refreshMs(matrix: Matrix | undefined): number {
+  return matrix?.runs.every(({ state }) => hasEnded(state)) ? 0 : REFRESH_MS;
 }
 
-function Loader(): ReactNode {
-  const ids = useSearchParams().getAll("run");
-  const fetched = useSWR(["matrix", ...ids], () => Promise.all(ids.map((id) => client.getRun(id))), {
-    refreshInterval: refreshMs,
-  });
-  useProjectOf(fetched.data?.[0]?.build);
-  if (ids.length === 0) return <Empty>Open a run that has ended, and choose “On every hypervisor”.</Empty>;
-  return (
-    <Fetched what="the runs" from={fetched}>
-      {(runs) => <Matrix runs={runs} />}
-    </Fetched>
-  );
-}
-
-export function MatrixPage(): ReactNode {
+export function MatrixPage({ id }: { id: string }): ReactNode {
+  const fetched = useSWR(["matrix", id], () => client.getMatrix(id), { refreshInterval: refreshMs });
+  useProjectOf(fetched.data?.build.project);
+  if (isUnknownId(fetched.error)) return <NotFound what="matrix" />;
   return (
     <div className="stack">
       <h1>On every hypervisor</h1>
-      <Suspense>
-        <Loader />
-      </Suspense>
+      <Fetched what="the runs" from={fetched}>
+        {(matrix) => <Results matrix={matrix} />}
+      </Fetched>
     </div>
   );
 }

@@ -1,7 +1,6 @@
 import type { ReactNode } from "react";
-import useSWR from "swr";
-import { type Project, Role } from "../../core/accounts.ts";
-import { useSession } from "../account/session.tsx";
+import { Email, type Project, Role } from "../../core/accounts.ts";
+import { useProjectData, useSession } from "../account/session.tsx";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton, Select } from "../ui/form.tsx";
 import { Fetched } from "../ui/states.tsx";
@@ -15,7 +14,7 @@ const ROLES: [Role, string][] = [
 
 export function Members({ project: { name, role } }: { project: Project }): ReactNode {
   const { session, refresh } = useSession();
-  const members = useSWR("members", () => client.projects.listMembers(name));
+  const members = useProjectData("members", () => client.projects.listMembers(name));
   // An owner may have changed their own role.
   const changed = (): Promise<unknown> => Promise.all([refresh(), members.mutate()]);
   return (
@@ -28,29 +27,33 @@ export function Members({ project: { name, role } }: { project: Project }): Reac
             rows={list}
             keyOf={({ email }) => email}
             columns={[
-              ["Email", ({ email }) => email],
+              [
+                "Email",
+                ({ email, invited }) => (invited ? `${email} (joins when the invitation is used)` : email),
+              ],
               ["Role", (member) => member.role],
               [
                 "",
                 ({ email }) =>
-                  email === session?.user?.email ? (
-                    <RequestButton
-                      confirm={`Leave "${name}"? Only one of its owners can add you again.`}
-                      request={() => client.projects.leave(name).then(() => refresh())}
-                    >
-                      Leave project
-                    </RequestButton>
-                  ) : (
-                    role === "owner" && (
-                      <RequestButton
-                        label={`Remove ${email}`}
-                        confirm={`Remove ${email} from "${name}"?`}
-                        request={() => client.projects.removeMember(name, email).then(changed)}
-                      >
-                        Remove
-                      </RequestButton>
-                    )
-                  ),
+                  email === session?.user?.email
+                    ? (role !== "owner" ||
+                        list.some((it) => it.role === "owner" && it.email !== email && !it.invited)) && (
+                        <RequestButton
+                          confirm={`Leave "${name}"? Only one of its owners can add you again.`}
+                          request={() => client.projects.leave(name).then(() => refresh())}
+                        >
+                          Leave project
+                        </RequestButton>
+                      )
+                    : role === "owner" && (
+                        <RequestButton
+                          label={`Remove ${email}`}
+                          confirm={`Remove ${email} from "${name}"?`}
+                          request={() => client.projects.removeMember(name, email).then(changed)}
+                        >
+                          Remove
+                        </RequestButton>
+                      ),
               ],
             ]}
           />
@@ -59,6 +62,7 @@ export function Members({ project: { name, role } }: { project: Project }): Reac
       {role === "owner" && (
         <Form
           action="Add or change"
+          schemas={{ email: Email }}
           onSubmit={(field) =>
             client.projects
               .setMember(name, { email: field("email"), role: Role.parse(field("role")) })

@@ -1,8 +1,9 @@
 "use client";
 
 import Link from "next/link";
-import type { ReactNode } from "react";
+import { Fragment, type ReactNode } from "react";
 import type { Project } from "../../core/accounts.ts";
+import { ProjectName } from "../../core/api.ts";
 import { useSession } from "../account/session.tsx";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton } from "../ui/form.tsx";
@@ -56,17 +57,17 @@ export function ProjectPage(): ReactNode {
         )}
       </div>
       {project ? (
-        <>
+        <Fragment key={project.name}>
           <Members project={project} />
           <Secrets project={project} />
           <Elsewhere project={project} />
-        </>
+        </Fragment>
       ) : (
         <Empty>You have no project. Create one, or ask an owner to add you to theirs.</Empty>
       )}
       <section className="card stack">
         <h2>A new project</h2>
-        <Form action="Create project" onSubmit={create}>
+        <Form action="Create project" schemas={{ name: ProjectName }} onSubmit={create}>
           <Input label="Project name" name="name" maxLength={64} />
         </Form>
       </section>

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
-import useSWR from "swr";
-import { type Project, type Secret, SecretUse } from "../../core/accounts.ts";
+import { z } from "zod";
+import { NewSecret, type Project, type Secret, SecretName, SecretUse } from "../../core/accounts.ts";
+import { useProjectData } from "../account/session.tsx";
 import { client } from "../lib/client.ts";
 import { Form, Input, RequestButton, Select, TextArea } from "../ui/form.tsx";
 import { Empty, Fetched } from "../ui/states.tsx";
@@ -13,6 +14,8 @@ const USES: Record<SecretUse, string> = {
   build: "Build secret",
   registry: "Registry login",
 };
+
+const SCHEMAS = { name: z.string().trim().pipe(SecretName), value: NewSecret.shape.value };
 
 interface FormProps {
   project: Project;
@@ -33,8 +36,13 @@ function SecretForm({ project, secrets, changed }: FormProps): ReactNode {
     await changed();
   }
   return (
-    <Form action="Set secret" onSubmit={set}>
-      <Input label="Secret's name" value={name} onChange={({ target }) => setName(target.value)} />
+    <Form action="Set secret" schemas={SCHEMAS} onSubmit={set}>
+      <Input
+        label="Secret's name"
+        name="name"
+        value={name}
+        onChange={({ target }) => setName(target.value)}
+      />
       <TextArea label="Value" name="value" />
       <Select
         label="Given as"
@@ -47,14 +55,15 @@ function SecretForm({ project, secrets, changed }: FormProps): ReactNode {
 }
 
 export function Secrets({ project }: { project: Project }): ReactNode {
-  const secrets = useSWR("secrets", () => client.projects.listSecrets(project.name));
+  const secrets = useProjectData("secrets", () => client.projects.listSecrets(project.name));
   const changed = (): Promise<unknown> => secrets.mutate();
   return (
     <section className="card stack">
       <h2>Secrets</h2>
       <p className="muted small">
         Every run or build of this project gets these. A registry login is USER:PASSWORD, named after the
-        host. They cannot be read back, and are kept out of images, logs and results.
+        host. They cannot be read back, and are kept out of images, logs and results. A request header keeps
+        the project's runs of servers off the leaderboards.
       </p>
       <Fetched what="the secrets" from={secrets}>
         {(list) =>

@@ -191,6 +191,8 @@ test(
 
     const result = await readReport(page, runId(page));
     expect(result.suite).toBe("run");
+    const { build } = await (await page.request.get(`/api/v1/runs/${runId(page)}`)).json();
+    expect(build.details.kernelVersion).toBe(result.environment.versions.kernel);
     await page.getByText("Every sample").click();
     await page.getByRole("rowheader", { name: "8 · Linux" }).waitFor();
     await page.getByText("Commands and output").click();

@@ -5,10 +5,11 @@ import { type Fact, Facts } from "../ui/facts.tsx";
 import { settingFacts } from "./setting-facts.ts";
 
 function factsOf(
-  { build, base, conditions }: Run,
+  { build, base, conditions, secretHeaders }: Run,
   { environment, port, request, standard, timing }: ResultSummary,
 ): Fact[] {
   const { accelerator, hypervisor, machine, hostCpu, cpus, memoryMib, versions } = environment;
+  const hadHeaders = port !== undefined && secretHeaders.length > 0;
   return [
     ["This build", base ? describeBuild(build) : undefined],
     ["Base", base ? describeBuild(base) : undefined],
@@ -23,7 +24,13 @@ function factsOf(
     ["Port", port],
     ["Request", request],
     ["Timing", timing && describeTiming(timing)],
-    ["Settings", standard === false ? "Not the standard ones, so this run is not ranked" : undefined],
+    [
+      "Leaderboards",
+      standard === false
+        ? `Not ranked: ${hadHeaders ? "it had the project's header secrets" : "its settings are not the standard ones"}`
+        : undefined,
+    ],
+    ["Secret headers", hadHeaders ? secretHeaders.join("\n") : undefined],
     // The page has given these already, as they were in the end.
     ...settingFacts({
       ...conditions,

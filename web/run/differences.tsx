@@ -1,5 +1,7 @@
 import { type ReactNode, useId } from "react";
 import type { Difference } from "../../core/result.ts";
+import { RUN_SETTINGS } from "../../core/settings/index.ts";
+import { GROUP_TITLES } from "../../core/settings/setting.ts";
 import type { Namer } from "../../core/summary.ts";
 import { Terminal } from "../ui/terminal.tsx";
 import styles from "./run.module.css";
@@ -32,8 +34,8 @@ export function DifferenceCard({ difference, target, label }: Props): ReactNode 
       </div>
       {!allowed && (
         <p className="muted small">
-          If this is meant, choose Change settings, and under Request and load tick “The targets may answer
-          differently”.
+          If this is meant, choose Change settings, and under {GROUP_TITLES.targets} tick “
+          {RUN_SETTINGS.allowDifference.label}”.
         </p>
       )}
     </section>

@@ -6,6 +6,7 @@ import { CHECK_HEADING, checkRow, describeChecks } from "../../core/gate-text.ts
 import { DIFF_LEGEND, diffProfiles, GROWTH_HEADING, growthRow, NO_GROWTH } from "../../core/profile-diff.ts";
 import { Table } from "../charts/figure.tsx";
 import { FlameGraph } from "../charts/flame-graph.tsx";
+import { Prose } from "../ui/prose.tsx";
 
 const HEADINGS: Record<Check["outcome"], string> = {
   regression: "The gate finds a regression",
@@ -18,7 +19,9 @@ export function GateCard({ result }: { result: ResultSummary }): ReactNode {
   return (
     <section className="card stack" aria-label="Gate">
       <h2>{HEADINGS[outcomeOf(checks)]}</h2>
-      <p>{describeChecks(checks)}</p>
+      <p>
+        <Prose text={describeChecks(checks)} />
+      </p>
       <Table label="Checks" heading={CHECK_HEADING} rows={checks.map(checkRow)} />
       {diff && (
         <>

@@ -4,6 +4,7 @@ import { type Build, imageFileName, type Run } from "../../core/api.ts";
 import { formatBytes } from "../../core/summary.ts";
 import { EXPORT_FORMATS, ExportFormat } from "../../formats/disk/index.ts";
 import { client } from "../lib/client.ts";
+import { protocolOf } from "../lib/serving.ts";
 import { Command } from "../ui/terminal.tsx";
 import { type Boot, HOST_PORT, qemuCommand, unikilnCommand } from "./boot-commands.ts";
 import styles from "./run.module.css";
@@ -28,20 +29,45 @@ export function DownloadImage({ build }: { build: Build }): ReactNode {
   );
 }
 
-export function ImageCard({ run: { build, result, settings } }: { run: Run }): ReactNode {
-  if (!build.image) return null;
+/** Only HTTP has an address that a browser can open. */
+function addressOf(run: Run): string {
+  const { result } = run;
+  const place = `127.0.0.1:${HOST_PORT}`;
+  if (!result || protocolOf(run, result) !== "http") return place;
+  return `http://${place}${/^GET (\/[^{]*)$/.exec(result.request ?? "")?.[1] ?? "/"}`;
+}
+
+/** `run` is one of the build's, which knows its port and the memory that it had. */
+export function BootCommands({ build, run }: { build: Build; run: Run | undefined }): ReactNode {
   const boot: Boot = {
     file: imageFileName(build),
-    port: result?.port ?? settings.port,
-    memoryMib: result?.environment.memoryMib ?? settings.memoryMib,
+    // The commands forward only TCP.
+    port: run?.settings.udp ? undefined : (run?.result?.port ?? run?.settings.port),
+    memoryMib: run?.result?.environment.memoryMib ?? run?.settings.memoryMib,
   };
+  return (
+    <>
+      <Command label="Boot it with Unikiln (in a checkout, bin/unikiln)" text={unikilnCommand(boot)} />
+      <Command label="Or with plain QEMU (Ctrl-A, then X, ends it)" text={qemuCommand(boot)} />
+      {run && boot.port && (
+        <p className="muted small">
+          The program's port {boot.port} is then at <code>{addressOf(run)}</code>
+        </p>
+      )}
+    </>
+  );
+}
+
+export function ImageCard({ run }: { run: Run }): ReactNode {
+  const { build } = run;
+  if (!build.image) return null;
   return (
     <section className="card stack">
       <h2>The image</h2>
       <div>
         <p>
           <a href={client.imageUrl(build.id)} download>
-            {boot.file}
+            {imageFileName(build)}
           </a>{" "}
           ({formatBytes(build.image.size)}) holds the kernel, the program and its files.{" "}
           <Link href={`/builds/${build.id}`}>See what takes the space</Link>.
@@ -50,17 +76,7 @@ export function ImageCard({ run: { build, result, settings } }: { run: Run }): R
           SHA-256 <code>{build.image.sha256}</code>
         </p>
       </div>
-      <Command label="Boot it with Unikiln (in a checkout, bin/unikiln)" text={unikilnCommand(boot)} />
-      <Command label="Or with plain QEMU (Ctrl-A, then X, ends it)" text={qemuCommand(boot)} />
-      {boot.port && (
-        <p className="muted small">
-          The program then answers at{" "}
-          <code>
-            http://127.0.0.1:{HOST_PORT}
-            {settings.path ?? "/"}
-          </code>
-        </p>
-      )}
+      <BootCommands build={build} run={run} />
     </section>
   );
 }

@@ -3,15 +3,16 @@ import type { Run } from "../../core/api.ts";
 import { RunSettings } from "../../core/config.ts";
 import type { Progress } from "../../core/result.ts";
 import { describeAccelerator, metricLabel } from "../../core/summary.ts";
+import { ForMembers } from "../account/session.tsx";
 import { Medians, SamplesChart } from "../charts/samples-chart.tsx";
 import { client } from "../lib/client.ts";
-import { useAction } from "../lib/use-action.ts";
-import { Failed } from "../ui/states.tsx";
+import { DrainNotice, useQueue } from "../queue/queue-state.tsx";
+import { RequestButton } from "../ui/form.tsx";
 import { LogCard } from "./log.tsx";
 import styles from "./run.module.css";
 import { StageList } from "./stage-list.tsx";
-import { describeStage } from "./stages.ts";
-import type { Log } from "./use-run.ts";
+import { describeOutcome, isQueued } from "./stages.ts";
+import type { Log } from "./use-job.tsx";
 
 function SamplesSoFar({ run, progress }: { run: Run; progress: Progress }): ReactNode {
   const { headline, total, pairs, accelerator } = progress;
@@ -33,10 +34,12 @@ function SamplesSoFar({ run, progress }: { run: Run; progress: Progress }): Reac
   );
 }
 
+function Drained(): ReactNode {
+  return <DrainNotice queue={useQueue().data} />;
+}
+
 /** A run that has not ended. */
 export function Live({ run, log }: { run: Run; log: Log }): ReactNode {
-  const cancel = useAction(() => client.cancelRun(run.id));
-  const stopping = cancel.busy || run.state === "cancelling";
   const { progress } = run;
   return (
     <>
@@ -47,17 +50,21 @@ export function Live({ run, log }: { run: Run; log: Log }): ReactNode {
         )}
         <div className="row apart">
           <div>
-            <p role="status">{describeStage(run)}</p>
+            <p role="status">{describeOutcome(run)}</p>
             <p className="muted small">The run goes on if you close this page.</p>
           </div>
-          <button type="button" className="button" disabled={stopping} onClick={cancel.start}>
-            {stopping ? "Cancelling…" : "Cancel"}
-          </button>
+          {run.state !== "cancelling" && (
+            <ForMembers of={run.build.project}>
+              <RequestButton size="full" request={() => client.cancelRun(run.id)}>
+                Cancel
+              </RequestButton>
+            </ForMembers>
+          )}
         </div>
-        {cancel.error !== undefined && <Failed error={cancel.error} />}
+        {isQueued(run) && <Drained />}
       </section>
       {progress && <SamplesSoFar run={run} progress={progress} />}
-      <LogCard run={run} log={log} />
+      <LogCard job={run} log={log} />
     </>
   );
 }

@@ -1,26 +1,26 @@
 import type { ReactNode } from "react";
-import type { Run } from "../../core/api.ts";
-import { hasEnded } from "../../core/api.ts";
+import { type Build, hasEnded, type Run } from "../../core/api.ts";
 import { client } from "../lib/client.ts";
 import { Terminal } from "../ui/terminal.tsx";
-import type { Log } from "./use-run.ts";
+import type { Log } from "./use-job.tsx";
 
 interface Props {
-  run: Run;
+  job: Build | Run;
   log: Log;
 }
 
-export function LogText({ run, log }: Props): ReactNode {
+export function LogText({ job, log }: Props): ReactNode {
+  const url = "build" in job ? client.logUrl(job.id) : client.buildLogUrl(job.id);
   if (log.lines.length === 0) {
     return (
-      <p className="muted small">{hasEnded(run.state) ? "Nothing was logged." : "Nothing is logged yet."}</p>
+      <p className="muted small">{hasEnded(job.state) ? "Nothing was logged." : "Nothing is logged yet."}</p>
     );
   }
   return (
     <>
       {log.omitted > 0 && (
         <p className="muted small">
-          These are the last {log.lines.length} lines of <a href={client.logUrl(run.id)}>the whole log</a>.
+          These are the last {log.lines.length} lines of <a href={url}>the whole log</a>.
         </p>
       )}
       <Terminal label="Log" text={log.lines.map((line) => line.text).join("\n")} />

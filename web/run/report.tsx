@@ -16,6 +16,7 @@ import { Caution } from "../ui/states.tsx";
 import { CompatibilityCard } from "./compatibility.tsx";
 import { Conditions } from "./conditions.tsx";
 import { DifferenceCard } from "./differences.tsx";
+import { FurtherRuns } from "./further-runs.tsx";
 import { GateCard } from "./gate.tsx";
 import { DownloadImage, ImageCard } from "./image-card.tsx";
 import { LogText } from "./log.tsx";
@@ -26,7 +27,7 @@ import { Evidence, SampleTable } from "./raw-data.tsx";
 import { Rerun } from "./rerun.tsx";
 import styles from "./run.module.css";
 import { SplitCard } from "./split.tsx";
-import type { Log } from "./use-run.ts";
+import type { Log } from "./use-job.tsx";
 
 function Cautions({ result: { environment, warnings, metrics } }: { result: ResultSummary }): ReactNode {
   const emulated = environment.accelerator === "tcg" ? [describeAccelerator("tcg")] : [];
@@ -48,14 +49,16 @@ function Cautions({ result: { environment, warnings, metrics } }: { result: Resu
   );
 }
 
-function Method(): ReactNode {
+function Method({ isGated }: { isGated: boolean }): ReactNode {
   return (
     <section className={`stack tight ${styles.method}`}>
       <h2>How to read these</h2>
       <p className="muted small">
         Each sample is one fresh boot, and the targets take turns. A speed-up above 1× always favours the
-        first target. It counts as better or worse only if its whole {CONFIDENCE * 100}% interval lies beyond
-        the shaded margin of {MARGIN * 100}% around 1×.
+        first target.{" "}
+        {isGated
+          ? `A metric that the gate checks counts as better or worse if its interval excludes no change and its estimate is beyond the shaded threshold. Others need their whole ${CONFIDENCE * 100}% interval beyond ${MARGIN * 100}%.`
+          : `It counts as better or worse only if its whole ${CONFIDENCE * 100}% interval lies beyond the shaded margin of ${MARGIN * 100}% around 1×.`}
       </p>
     </section>
   );
@@ -78,9 +81,10 @@ function Details({ result }: { result: ResultSummary }): ReactNode {
 export function Report({ run, result, log }: { run: Run; result: ResultSummary; log: Log }): ReactNode {
   const { metrics, targets, sweep } = result;
   const [headline, ...others] = metrics.filter(({ detail }) => !detail);
+  const isGated = Boolean(run.base && result.thresholds);
   return (
     <>
-      {run.base && result.thresholds && <GateCard result={result} />}
+      {isGated && <GateCard result={result} />}
       <Cautions result={result} />
       {result.differences?.map((it) => (
         <DifferenceCard
@@ -90,23 +94,27 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
           label={labelsOf(targets, run)}
         />
       ))}
-      <Rerun run={run}>
+      <div className="row">
         <DownloadImage build={run.build} />
-      </Rerun>
+        <Rerun run={run} />
+      </div>
       <div className={styles.metrics}>
         {sweep && <SweepChart sweep={sweep} />}
         <RulesChart metrics={metrics} targets={targets} />
         {headline && <MetricCard metric={headline} targets={targets} builds={run} headline />}
+      </div>
+      <SplitCard result={result} builds={run} />
+      <MixCard result={result} builds={run} />
+      <FurtherRuns run={run} result={result} />
+      <div className={styles.metrics}>
         <LatencyChart metrics={metrics} targets={targets} />
         {others.map((metric) => (
           <MetricCard key={metric.name} metric={metric} targets={targets} builds={run} headline={false} />
         ))}
         <BootChart metrics={metrics} targets={targets} />
-        {targets.length > 1 && <Method />}
+        {targets.length > 1 && <Method isGated={isGated} />}
       </div>
-      <MixCard result={result} builds={run} />
       <Details result={result} />
-      <SplitCard result={result} builds={run} />
       <ProfileCard result={result} />
       {result.compatibility && <CompatibilityCard report={result.compatibility} />}
       <ImageCard run={run} />
@@ -125,7 +133,7 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
           <Evidence runId={run.id} />
         </Fold>
         <Fold title="Log">
-          <LogText run={run} log={log} />
+          <LogText job={run} log={log} />
         </Fold>
       </section>
     </>

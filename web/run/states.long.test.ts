@@ -225,6 +225,20 @@ test("a paired verdict names both builds and their commits", async () => {
   await review(page, "fixture-paired");
 });
 
+test("a gate's badge is its outcome, whatever the headline's verdict", async () => {
+  const run = runWith({ verdict: "inconclusive", speedup: 1.1, low: 0.99, high: 1.2 }, "base");
+  run.base = run.build;
+  const rate = run.result.metrics[0];
+  rate.samples.unikernel = rate.samples.base.map((value) => value * 1.01);
+  run.result.thresholds = { time: 5 };
+  const { page } = dashboard;
+  await show(page, run);
+  await expectText(
+    page.getByRole("main"),
+    /^fixture\s+Passed.*The gate passes.*beyond the shaded threshold/s,
+  );
+});
+
 test("an emulated run gives both ratios, and what each means", async () => {
   const run = runWith({ speedup: 3.6, low: 3.4, high: 3.8, verdict: "better" });
   const [rate] = run.result.metrics;

@@ -2,15 +2,18 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import type { Failure, Run } from "../../core/api.ts";
 import type { ErrorCode } from "../../core/errors.ts";
+import { ForMembers } from "../account/session.tsx";
+import { DockerfileCard } from "../build/dockerfile.tsx";
+import { fieldNamedIn } from "../lib/remedies.ts";
 import { Prose } from "../ui/prose.tsx";
 import { Alert } from "../ui/states.tsx";
 import { Terminal } from "../ui/terminal.tsx";
 import { ImageCard } from "./image-card.tsx";
 import { LogCard } from "./log.tsx";
 import { SampleTable } from "./raw-data.tsx";
-import { Rerun } from "./rerun.tsx";
+import { editPath, Rerun } from "./rerun.tsx";
 import { StageList } from "./stage-list.tsx";
-import type { Log } from "./use-run.ts";
+import type { Log } from "./use-job.tsx";
 
 const FIX_PROGRAM =
   "If it lacks an argument, a variable or a file, change the settings. If not, fix it and upload it again.";
@@ -39,6 +42,7 @@ function Console({ failure }: { failure: Failure }): ReactNode {
 export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
   const { error } = run;
   const failure = run.state === "failed" ? error : null;
+  const field = fieldNamedIn(failure?.message ?? "");
   return (
     <>
       {failure ? (
@@ -50,17 +54,20 @@ export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
           <code className="muted">{failure.code}</code>
         </Alert>
       ) : (
-        <p className="muted">A run that is cut short gives no verdict. Run it again to get one.</p>
+        <p className="muted">A run that is cut short gives no verdict.</p>
       )}
-      {failure?.code === "unsupported_input" ? (
-        <div className="row">
-          <Link className="button primary" href={`/runs/${run.id}/edit`} prefetch={false}>
-            Choose another file
-          </Link>
-        </div>
-      ) : (
-        <Rerun run={run} />
-      )}
+      <div className="row">
+        {failure?.code === "unsupported_input" && !field ? (
+          <ForMembers of={run.build.project}>
+            <Link className="button primary" href={editPath(run)} prefetch={false}>
+              Choose another file
+            </Link>
+          </ForMembers>
+        ) : (
+          <Rerun run={run} field={field} />
+        )}
+      </div>
+      <DockerfileCard build={run.build} editPath={editPath(run, "pasted")} />
       {failure?.console !== undefined && <Console failure={failure} />}
       {run.partialResult && (
         <section className="card stack">
@@ -72,7 +79,7 @@ export function Stopped({ run, log }: { run: Run; log: Log }): ReactNode {
       <div className="card">
         <StageList run={run} />
       </div>
-      {log.lines.length > 0 && <LogCard run={run} log={log} />}
+      {log.lines.length > 0 && <LogCard job={run} log={log} />}
       <ImageCard run={run} />
     </>
   );

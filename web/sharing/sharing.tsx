@@ -2,9 +2,10 @@
 import Link from "next/link";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
-import type { Publication, Run } from "../../core/api.ts";
+import { useSWRConfig } from "swr";
+import { type Publication, type Run, Title } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { useSession } from "../account/session.tsx";
+import { useMayWrite } from "../account/session.tsx";
 import { client } from "../lib/client.ts";
 import { Check, Form, Input, RequestButton } from "../ui/form.tsx";
 import { Alert } from "../ui/states.tsx";
@@ -57,6 +58,7 @@ function Publish({ run }: { run: Run }): ReactNode {
         key={JSON.stringify(publication)}
         action={publication ? "Update" : "Publish"}
         layout="column"
+        schemas={{ title: Title }}
         onSubmit={publish}
       >
         <Input
@@ -83,7 +85,14 @@ function Publish({ run }: { run: Run }): ReactNode {
 
 export function Sharing({ run }: { run: Run }): ReactNode {
   const router = useRouter();
-  const mayChange = useSession().project?.role !== "viewer";
+  const mayChange = useMayWrite(run.build.project);
+  const { mutate } = useSWRConfig();
+  async function remove(): Promise<void> {
+    await client.deleteRun(run.id);
+    // Any list that has been fetched may hold it, and Back would show that first.
+    await mutate(() => true, undefined, { revalidate: false });
+    router.replace("/runs");
+  }
   return (
     <>
       {run.result && mayChange && (
@@ -106,7 +115,8 @@ export function Sharing({ run }: { run: Run }): ReactNode {
         {mayChange && (
           <RequestButton
             confirm="Delete this run, with the image and the uploads that no other run uses? This cannot be undone."
-            request={() => client.deleteRun(run.id).then(() => router.replace("/runs"))}
+            navigates
+            request={remove}
           >
             Delete run
           </RequestButton>

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
-import { type ServiceOptions, startService } from "../../cli/test/service.ts";
+import { ADMIN, type ServiceOptions, startService } from "../../cli/test/service.ts";
 import { findTool } from "../../host/tools.ts";
 
 export const WAIT_MS = 60_000;
@@ -16,34 +16,29 @@ interface Dashboard {
   scratch: string;
 }
 
-/** A service with no runs for the file, and a fresh page, signed in as its admin, for each of its tests. */
-export function setUpDashboard(options?: ServiceOptions) {
-  const dashboard = {} as Dashboard;
+/** Call once in a test file. Gives what opens a page with a session's cookie, which is closed when the test ends. */
+export function setUpBrowser() {
   let browser: Browser;
-  let faults: string[];
+  const pages: Page[] = [];
+  const faults: string[] = [];
 
   beforeAll(async () => {
     const executablePath = process.env.CHROMIUM ?? findTool("chromium");
     if (!executablePath) throw new Error("Chromium is missing. Install it, or name it in $CHROMIUM.");
-    dashboard.scratch = await mkdtemp(join(tmpdir(), "unikiln-web-"));
-    dashboard.service = await startService(options);
     browser = await chromium.launch({ executablePath });
   });
-
-  afterAll(async () => {
-    await browser?.close();
-    await dashboard.service?.stop();
-    if (dashboard.scratch) await rm(dashboard.scratch, { recursive: true, force: true });
+  afterAll(() => browser?.close());
+  afterEach(async () => {
+    for (const page of pages.splice(0)) await page.context().close();
+    expect(faults.splice(0)).toEqual([]);
   });
 
-  beforeEach(async () => {
-    const { url, cookie } = dashboard.service;
+  return async (url: string, cookie = "") => {
     const context = await browser.newContext({ baseURL: url, viewport: { width: 1200, height: 800 } });
     const [name = "", value] = cookie.split("=");
     if (value) await context.addCookies([{ name, value, url }]);
     const page = await context.newPage();
     page.setDefaultTimeout(WAIT_MS);
-    faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => {
       if (message.text().includes("Content Security Policy")) faults.push(message.text());
@@ -51,14 +46,28 @@ export function setUpDashboard(options?: ServiceOptions) {
     page.on("request", (request) => {
       if (new URL(request.url()).origin !== new URL(url).origin) faults.push(`Requested ${request.url()}`);
     });
-    dashboard.page = page;
+    pages.push(page);
+    return page;
+  };
+}
+
+/** A service with no runs for the file, and a fresh page, signed in as its admin, for each of its tests. */
+export function setUpDashboard(options?: ServiceOptions) {
+  const dashboard = {} as Dashboard;
+
+  beforeAll(async () => {
+    dashboard.scratch = await mkdtemp(join(tmpdir(), "unikiln-web-"));
+    dashboard.service = await startService(options);
+  });
+  afterAll(async () => {
+    await dashboard.service?.stop();
+    if (dashboard.scratch) await rm(dashboard.scratch, { recursive: true, force: true });
   });
 
-  afterEach(async () => {
-    await dashboard.page.context().close();
-    expect(faults).toEqual([]);
+  const open = setUpBrowser();
+  beforeEach(async () => {
+    dashboard.page = await open(dashboard.service.url, dashboard.service.cookie);
   });
-
   return dashboard;
 }
 
@@ -125,4 +134,30 @@ export async function dropFiles(target: Locator, files: string[]) {
     const data = { items: [], files, dragOperationsMask: 1 };
     await session.send("Input.dispatchDragEvent", { type, x: box.x + 4, y: box.y + 4, data });
   }
+}
+
+/** Waits for what `read` gives to meet the matcher that follows. */
+export const settled = <Value>(read: () => Promise<Value>) =>
+  expect.poll(read, { timeout: WAIT_MS, interval: 100 });
+
+/** Two single clicks on one spot. The page's clock stands still, so that a busy machine cannot draw them apart. */
+export async function clickTwice(target: Locator, between: () => Promise<unknown>) {
+  const page = target.page();
+  await target.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = (await target.boundingBox()) ?? expect.fail("It is not on the page.");
+  const now = Date.now();
+  for (const afterMs of [0, 250]) {
+    await page.clock.setFixedTime(now + afterMs);
+    await page.mouse.click(x + width / 2, y + height / 2);
+    if (afterMs === 0) await between();
+  }
+}
+
+/** Answers the form that an expired sign-in brings up, by keyboard alone. */
+export async function signIn(page: Page) {
+  await page.getByText("Your sign-in has expired").waitFor();
+  await page.keyboard.type(ADMIN.email);
+  await page.keyboard.press("Tab");
+  await page.keyboard.type(`${ADMIN.password}\n`);
+  await page.getByText("Your sign-in has expired").waitFor({ state: "detached" });
 }

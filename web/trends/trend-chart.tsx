@@ -1,6 +1,7 @@
 /** A series' estimates, the oldest commit first, each on a bar that spans its interval. The axis starts at zero. */
 import { LineChart } from "echarts/charts";
 import { use as register } from "echarts/core";
+import { useRouter } from "next/navigation";
 import { type ReactNode, useMemo } from "react";
 import type { Point, Series } from "../../core/history.ts";
 import { formatValue } from "../../core/summary.ts";
@@ -64,5 +65,11 @@ function trendOption(series: Series, points: Point[]): ChartOption {
 }
 
 export default function TrendChart({ series, points }: { series: Series; points: Point[] }): ReactNode {
-  return <Chart option={useMemo(() => trendOption(series, points.toReversed()), [series, points])} />;
+  const router = useRouter();
+  const option = useMemo(() => trendOption(series, points.toReversed()), [series, points]);
+  function open(index: number): void {
+    const point = points.at(-1 - index);
+    if (point) router.push(`/runs/${point.run}`);
+  }
+  return <Chart option={option} onPick={open} />;
 }

@@ -10,8 +10,9 @@ import {
   metricLabel,
   targetLabel,
 } from "../../core/summary.ts";
+import { listFirst, useKeptScroll, useShown } from "../lib/address.ts";
 import { client } from "../lib/client.ts";
-import { Ratio, shortCommit } from "../lib/figures.tsx";
+import { describeRevision, Ratio } from "../lib/figures.tsx";
 import { Badge } from "../ui/badge.tsx";
 import { Empty, Fetched } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
@@ -19,13 +20,11 @@ import { Time } from "../ui/time.tsx";
 
 const TrendChart = dynamic(() => import("./trend-chart.tsx"), { ssr: false });
 
+const POINTS_AT_ONCE = 100;
 const POINTS_EXPORTED = 1000;
 
-function placeOf({ commit, branch }: Point): string {
-  return [commit && shortCommit(commit), branch].filter(Boolean).join(" on ");
-}
-
 function Points({ series: { unit }, points }: { series: Series; points: Point[] }): ReactNode {
+  useKeptScroll();
   return (
     <Table
       label="Runs, the newest commit first"
@@ -40,7 +39,7 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
             </Link>
           ),
         ],
-        ["Commit", (point) => placeOf(point) || "–"],
+        ["Commit", (point) => <span className="wrap">{describeRevision(point) || "–"}</span>],
         ["Value", ({ value }) => formatValue(value, unit)],
         [
           "95% interval",
@@ -52,7 +51,7 @@ function Points({ series: { unit }, points }: { series: Series; points: Point[] 
             comparison ? (
               <>
                 <Ratio of={comparison} />
-                <div>
+                <div className="wrap">
                   over{" "}
                   {base
                     ? describeBuild({ name: base.name, revision: { commit: base.commit ?? undefined } })
@@ -80,7 +79,7 @@ function describe(series: Series, points: Point[]): string {
   ).size;
   // A pull request is only a proposal.
   const newest = points.find(({ pullRequest }) => pullRequest === null) ?? points[0];
-  const place = newest && placeOf(newest) ? ` (${placeOf(newest)})` : "";
+  const place = newest && describeRevision(newest) ? ` (${describeRevision(newest)})` : "";
   const latest = `${metricLabel(series)} is now ${formatValue(newest?.value ?? 0, series.unit)}${place}`;
   const runs = points.length === 1 ? "its one run" : `its last ${points.length} runs`;
   return `${latest}, with ${regressions || "no"} regression${regressions === 1 ? "" : "s"} in ${runs}`;
@@ -88,12 +87,17 @@ function describe(series: Series, points: Point[]): string {
 
 export function Trend({ series, branch }: { series: Series; branch: string | undefined }): ReactNode {
   const query = { series: series.id, branch };
-  const points = useSWR(["points", query], () => client.history.listPoints(query), {
-    keepPreviousData: true,
-  });
+  const [count, showMore] = useShown(POINTS_AT_ONCE);
+  const points = useSWR(
+    ["points", query, count],
+    () => listFirst(count, (page) => client.history.listPoints({ ...query, ...page })),
+    {
+      keepPreviousData: true,
+    },
+  );
   return (
     <Fetched what="the history" from={points}>
-      {({ items }) =>
+      {({ items, next }) =>
         items.length === 0 ? (
           <Empty>That branch has no such runs. Check its name, or clear it.</Empty>
         ) : (
@@ -101,6 +105,11 @@ export function Trend({ series, branch }: { series: Series; branch: string | und
             <div className="row apart">
               <h2>{describe(series, items)}</h2>
               <div className="row">
+                {next && (
+                  <button type="button" className="button compact" onClick={showMore}>
+                    Show older runs
+                  </button>
+                )}
                 {(["csv", "json"] as const).map((format) => (
                   <a
                     key={format}
@@ -121,9 +130,9 @@ export function Trend({ series, branch }: { series: Series; branch: string | und
               <TrendChart series={series} points={items} />
             </div>
             <p className="muted small">
-              {series.better === "higher" ? "Higher" : "Lower"} is better. A machine drifts between runs, so
-              only a run that was paired with an earlier build of this program is marked as a regression (▼).{" "}
-              {describeAccelerator(series.accelerator)}
+              Click a point to open its run. {series.better === "higher" ? "Higher" : "Lower"} is better. A
+              machine drifts between runs, so only a run that was paired with an earlier build of this program
+              is marked as a regression (▼). {describeAccelerator(series.accelerator)}
             </p>
             <Points series={series} points={items} />
           </section>

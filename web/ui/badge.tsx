@@ -1,14 +1,16 @@
 import type { ReactNode } from "react";
 import type { Run, State } from "../../core/api.ts";
-import { checksOf, outcomeOf } from "../../core/gate.ts";
+import { type Check, checksOf, outcomeOf } from "../../core/gate.ts";
 import type { Verdict } from "../../core/result.ts";
+import { isBuilding } from "../run/stages.ts";
 import styles from "./badge.module.css";
 
-type Subject = State | Verdict | "regression";
+type Subject = State | Verdict | "building" | "passed" | "regression";
 type Tone = "good" | "bad" | "caution" | "plain" | "active";
 
 const BADGES: Record<Subject, [label: string, tone: Tone]> = {
-  waiting: ["Building", "active"],
+  waiting: ["Waiting", "active"],
+  building: ["Building", "active"],
   queued: ["Queued", "active"],
   running: ["Running", "active"],
   cancelling: ["Cancelling", "plain"],
@@ -18,6 +20,7 @@ const BADGES: Record<Subject, [label: string, tone: Tone]> = {
   better: ["▲ Better", "good"],
   worse: ["▼ Worse", "bad"],
   regression: ["▼ Regression", "bad"],
+  passed: ["Passed", "good"],
   equivalent: ["Equivalent", "plain"],
   inconclusive: ["Inconclusive", "caution"],
 };
@@ -31,9 +34,16 @@ export function Badge({ of }: { of: Subject }): ReactNode {
   );
 }
 
-/** A gate's regression, or else the headline verdict where there is one, or else the state. */
-export function RunBadge({ run: { base, result, state } }: { run: Run }): ReactNode {
-  if (base && result?.thresholds && outcomeOf(checksOf(result)) === "regression")
-    return <Badge of="regression" />;
+const GATE_BADGES: Record<Check["outcome"], Subject> = {
+  regression: "regression",
+  cleared: "passed",
+  unsettled: "inconclusive",
+};
+
+/** A gate's outcome, or else the headline verdict where there is one, or else the state. */
+export function RunBadge({ run }: { run: Run }): ReactNode {
+  const { base, result, state } = run;
+  if (state === "waiting") return <Badge of={isBuilding(run) ? "building" : "queued"} />;
+  if (base && result?.thresholds) return <Badge of={GATE_BADGES[outcomeOf(checksOf(result))]} />;
   return <Badge of={result?.metrics[0]?.comparisons[0]?.verdict ?? state} />;
 }

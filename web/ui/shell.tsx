@@ -2,7 +2,7 @@
 
 import Link from "next/link";
 import { usePathname } from "next/navigation";
-import type { ReactNode } from "react";
+import { type ReactNode, Suspense } from "react";
 import { API_PREFIX } from "../../core/api.ts";
 import { ProjectMenu } from "../account/project-menu.tsx";
 import { SessionProvider, useSession } from "../account/session.tsx";
@@ -54,7 +54,8 @@ function Frame({ children }: { children: ReactNode }): ReactNode {
         </nav>
         <div className={styles.who}>
           <ProjectMenu />
-          {session && (
+          {/* Any other page has the sign-in form in its own place, and comes back afterwards. */}
+          {session && (session.user || PUBLIC.test(path)) && (
             <Link className="button compact" href={session.user ? "/account" : "/sign-in"}>
               {session.user ? "Account" : "Sign in"}
             </Link>
@@ -63,7 +64,7 @@ function Frame({ children }: { children: ReactNode }): ReactNode {
       </header>
       <main id="content" className={styles.main}>
         <noscript>These pages need JavaScript. Turn it on, or use the unikiln command.</noscript>
-        {PUBLIC.test(path) ? children : <SignedIn>{children}</SignedIn>}
+        <Suspense>{PUBLIC.test(path) ? children : <SignedIn>{children}</SignedIn>}</Suspense>
       </main>
       <footer className={styles.footer}>
         Everything here can be scripted: see the <a href={`${API_PREFIX}/reference/`}>API reference</a>.

@@ -1,7 +1,10 @@
+"use client";
+
 /** What a page shows in place of its content. */
 import Link from "next/link";
-import type { ReactNode } from "react";
-import { explain } from "../lib/client.ts";
+import { type ReactNode, useEffect } from "react";
+import { ForMembers, useSession } from "../account/session.tsx";
+import { explain, isSignedOut, isUnknownId } from "../lib/client.ts";
 import { Prose } from "./prose.tsx";
 import styles from "./states.module.css";
 
@@ -29,7 +32,12 @@ export function Alert({ children }: { children: ReactNode }): ReactNode {
   );
 }
 
+/** Every failed request is shown here, so this is also where an expired sign-in is noticed. */
 export function Failed({ error, onRetry }: { error: unknown; onRetry?: () => void }): ReactNode {
+  const { refresh } = useSession();
+  useEffect(() => {
+    if (isSignedOut(error)) void refresh();
+  }, [error, refresh]);
   return (
     <Alert>
       <div className="row apart">
@@ -46,6 +54,11 @@ export function Failed({ error, onRetry }: { error: unknown; onRetry?: () => voi
   );
 }
 
+/** Keeps a notice in view, however far down the page the reader is. */
+export function InView({ children }: { children: ReactNode }): ReactNode {
+  return <div className={styles.inView}>{children}</div>;
+}
+
 export function NotFound({ what }: { what: string }): ReactNode {
   return (
     <div className="stack">
@@ -55,9 +68,11 @@ export function NotFound({ what }: { what: string }): ReactNode {
         <Link className="button primary" href="/runs">
           See the history
         </Link>
-        <Link className="button" href="/">
-          Start a run
-        </Link>
+        <ForMembers>
+          <Link className="button" href="/">
+            Start a run
+          </Link>
+        </ForMembers>
       </div>
     </div>
   );
@@ -69,7 +84,7 @@ interface FetchedProps<Data> {
   children(data: Data): ReactNode;
 }
 
-/** Content once it has been fetched, and until then why there is none. */
+/** Content once it has been fetched, and until then why there is none. It outlasts an outage, but not its deletion. */
 export function Fetched<Data>({
   what,
   from: { data, error, mutate },
@@ -77,8 +92,14 @@ export function Fetched<Data>({
 }: FetchedProps<Data>): ReactNode {
   return (
     <>
-      {error !== undefined && <Failed error={error} onRetry={() => mutate()} />}
-      {data !== undefined ? children(data) : error === undefined && <Loading what={what} />}
+      {error !== undefined && (
+        <InView>
+          <Failed error={error} onRetry={() => mutate()} />
+        </InView>
+      )}
+      {data !== undefined && !isUnknownId(error)
+        ? children(data)
+        : error === undefined && <Loading what={what} />}
     </>
   );
 }

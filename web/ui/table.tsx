@@ -1,12 +1,14 @@
 import type { ReactNode } from "react";
 import styles from "./table.module.css";
 
+export type Column<Row> = [heading: string, cell: (row: Row) => ReactNode];
+
 interface Props<Row> {
   label: string;
   rows: Row[];
   keyOf(row: Row): string;
   /** The first names its row. A heading of "" is for buttons. */
-  columns: [heading: string, cell: (row: Row) => ReactNode][];
+  columns: Column<Row>[];
 }
 
 /** Scrolls sideways where it does not fit. On a phone, each row is a list of its own. */

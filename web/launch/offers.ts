@@ -1,0 +1,40 @@
+/** What Unikiln can measure besides the default. The home page and a run's page offer each as a button. */
+import type { ResultSummary } from "../../core/api.ts";
+import { COUNT_METRIC } from "../../core/result.ts";
+import { RUN_SETTINGS } from "../../core/settings/index.ts";
+import type { Draft } from "./draft.ts";
+
+export interface Offer {
+  /** The setting that it changes. */
+  field: keyof typeof RUN_SETTINGS;
+  label: string;
+  apply(draft: Draft): Partial<Draft>;
+  /** Whether a run of the same program could add it to this result. */
+  isMissingFrom(result: ResultSummary): boolean;
+}
+
+const typing = (field: string, typed: string) => (draft: Draft) => ({
+  text: { ...draft.text, [field]: typed },
+});
+
+export const OFFERS: Offer[] = [
+  {
+    field: "measure",
+    label: "Count instructions: program and kernel",
+    apply: typing("measure", "instructions"),
+    isMissingFrom: ({ suite, metrics }) =>
+      suite !== "memory" && metrics.every(({ name }) => name !== COUNT_METRIC),
+  },
+  {
+    field: "requests",
+    label: "Send a mix of requests",
+    apply: ({ requests }) => ({ requests: requests?.length ? requests : [{ key: "first", text: {} }] }),
+    isMissingFrom: ({ suite, request }) => Boolean(request && RUN_SETTINGS.requests.suites?.includes(suite)),
+  },
+  {
+    field: "profile",
+    label: "Draw flame graphs",
+    apply: typing("profile", "true"),
+    isMissingFrom: ({ suite, profile }) => suite !== "firewall" && !profile,
+  },
+];
