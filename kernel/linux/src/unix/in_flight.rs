@@ -8,13 +8,19 @@ use crate::{Result, file::OpenFile};
 use alloc::vec::Vec;
 use unikiln_hal::sync::{AtomicBool, Rank, Shared, SpinLock, Weak};
 
+/// Collections are so far apart that each `close` pays for looking at this many sockets.
+const SOCKETS_PER_CLOSE: usize = 8;
+
 struct Register {
     /// Each Unix socket that is in flight, and how often. Sorted by address.
     sockets: Vec<(Weak<OpenFile>, usize)>,
     moves: u64,
+    /// Since the last collection.
+    closes: usize,
 }
 
-static REGISTER: SpinLock<Register> = SpinLock::new(Rank::Leaf, Register { sockets: Vec::new(), moves: 0 });
+static REGISTER: SpinLock<Register> =
+    SpinLock::new(Rank::Leaf, Register { sockets: Vec::new(), moves: 0, closes: 0 });
 /// Spares every `close` the lock.
 static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
 
@@ -46,7 +52,7 @@ fn count(file: &Shared<OpenFile>, change: isize) -> Result<()> {
     if file.as_a::<UnixSocket>().is_none() {
         return Ok(());
     }
-    let Register { sockets, moves } = &mut *REGISTER.lock();
+    let Register { sockets, moves, .. } = &mut *REGISTER.lock();
     *moves += 1;
     match sockets.binary_search_by_key(&Shared::as_ptr(file), |(socket, _)| socket.as_ptr()) {
         Ok(at) if sockets[at].1.cast_signed() + change == 0 => _ = sockets.remove(at),
@@ -63,48 +69,66 @@ struct Candidate {
     file: Shared<OpenFile>,
     /// The packets that hold it, less those in the queues of candidates that no program is known to reach.
     outside_holds: usize,
-    is_reachable: bool,
+}
+
+/// For each Unix socket that is closed. The caller holds no lock.
+pub fn note_close() {
+    let is_due = || {
+        let mut register = REGISTER.lock();
+        register.closes += 1;
+        register.closes * SOCKETS_PER_CLOSE >= register.sockets.len()
+    };
+    if HAS_SOCKETS.load() && is_due() {
+        collect_garbage();
+    }
 }
 
 /// Empties the sockets that no program can ever read, which frees them. The caller holds no lock.
 pub fn collect_garbage() {
-    if !HAS_SOCKETS.load() {
-        return;
-    }
-    let mut candidates = Vec::new();
+    let (mut candidates, mut reached) = (Vec::new(), Vec::new());
     let moves = {
-        let register = REGISTER.lock();
-        if candidates.try_reserve(register.sockets.len()).is_err() {
+        let mut register = REGISTER.lock();
+        register.closes = 0;
+        if candidates
+            .try_reserve(register.sockets.len())
+            .and(reached.try_reserve(register.sockets.len()))
+            .is_err()
+        {
             return;
         }
         let unheld = register.sockets.iter().filter(|(socket, count)| socket.strong_count() == *count);
         candidates.extend(unheld.filter_map(|&(ref socket, outside_holds)| {
-            Some(Candidate { file: socket.upgrade()?, outside_holds, is_reachable: false })
+            Some(Candidate { file: socket.upgrade()?, outside_holds })
         }));
         register.moves
     };
     for at in 0..candidates.len() {
-        each_held_by(&mut candidates, at, |held| held.outside_holds = held.outside_holds.saturating_sub(1));
+        each_held_by(&mut candidates, at, |_, held| {
+            held.outside_holds = held.outside_holds.saturating_sub(1)
+        });
     }
-    while let Some(at) = candidates.iter().position(|it| it.outside_holds > 0 && !it.is_reachable) {
-        candidates[at].is_reachable = true;
-        each_held_by(&mut candidates, at, |held| held.outside_holds += 1);
+    reached.extend((0..candidates.len()).filter(|&at| candidates[at].outside_holds > 0));
+    while let Some(holder) = reached.pop() {
+        each_held_by(&mut candidates, holder, |at, held| {
+            reached.extend((held.outside_holds == 0).then_some(at));
+            held.outside_holds += 1;
+        });
     }
     if REGISTER.lock().moves == moves {
-        let garbage = candidates.iter().filter(|candidate| !candidate.is_reachable);
+        let garbage = candidates.iter().filter(|candidate| candidate.outside_holds == 0);
         garbage.filter_map(|it| it.file.as_a::<UnixSocket>()).for_each(|socket| socket.end.discard_all());
     }
 }
 
 /// Visits each candidate that is in the queue of the one at `holder`, or in a connection that waits for it.
-fn each_held_by(candidates: &mut [Candidate], holder: usize, visit: impl Fn(&mut Candidate)) {
+fn each_held_by(candidates: &mut [Candidate], holder: usize, mut visit: impl FnMut(usize, &mut Candidate)) {
     let Some(end) = candidates[holder].file.as_a::<UnixSocket>().map(|socket| socket.end.clone()) else {
         return;
     };
     let mut look = |InFlight(file): &InFlight| {
         if let Ok(at) = candidates.binary_search_by_key(&Shared::as_ptr(file), |it| Shared::as_ptr(&it.file))
         {
-            visit(&mut candidates[at]);
+            visit(at, &mut candidates[at]);
         }
     };
     let state = end.state.lock();

@@ -251,7 +251,7 @@ impl Drop for UnixSocket {
         }
         drop(state);
         if !end.is_unaccepted.load() {
-            in_flight::collect_garbage();
+            in_flight::note_close();
         }
     }
 }
