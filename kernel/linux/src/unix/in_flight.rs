@@ -4,23 +4,23 @@
 //! since then all that it saw was true at once.
 
 use super::{Endpoint, UnixSocket};
-use crate::{Result, file::OpenFile};
-use alloc::vec::Vec;
+use crate::file::OpenFile;
+use alloc::{collections::BTreeMap, vec::Vec};
 use unikiln_hal::sync::{AtomicBool, Rank, Shared, SpinLock, Weak};
 
 /// Collections are so far apart that each `close` pays for looking at this many sockets.
 const SOCKETS_PER_CLOSE: usize = 8;
 
 struct Register {
-    /// Each Unix socket that is in flight, and how often. Sorted by address.
-    sockets: Vec<(Weak<OpenFile>, usize)>,
+    /// Each Unix socket that is in flight, and how often, by its address.
+    sockets: BTreeMap<usize, (Weak<OpenFile>, usize)>,
     moves: u64,
     /// Since the last collection.
     closes: usize,
 }
 
 static REGISTER: SpinLock<Register> =
-    SpinLock::new(Rank::Leaf, Register { sockets: Vec::new(), moves: 0, closes: 0 });
+    SpinLock::new(Rank::Leaf, Register { sockets: BTreeMap::new(), moves: 0, closes: 0 });
 /// Spares every `close` the lock.
 static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
 
@@ -28,40 +28,40 @@ static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
 pub struct InFlight(Shared<OpenFile>);
 
 impl InFlight {
-    pub fn new(file: &Shared<OpenFile>) -> Result<Self> {
-        let held = file.clone();
-        count(file, 1).map(|()| Self(held))
+    pub fn new(file: &Shared<OpenFile>) -> Self {
+        let held = Self(file.clone());
+        count(file, 1);
+        held
     }
 
     /// A hold for the reader.
     pub fn receive(&self) -> Shared<OpenFile> {
         let held = self.0.clone();
-        _ = count(&held, 0);
+        count(&held, 0);
         held
     }
 }
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        _ = count(&self.0, -1);
+        count(&self.0, -1);
     }
 }
 
-/// Notes a move, if the file is a Unix socket. Only a socket's first can fail.
-fn count(file: &Shared<OpenFile>, change: isize) -> Result<()> {
+/// Notes a move, if the file is a Unix socket.
+fn count(file: &Shared<OpenFile>, change: isize) {
     if file.as_a::<UnixSocket>().is_none() {
-        return Ok(());
+        return;
     }
     let Register { sockets, moves, .. } = &mut *REGISTER.lock();
-    *moves += 1;
-    match sockets.binary_search_by_key(&Shared::as_ptr(file), |(socket, _)| socket.as_ptr()) {
-        Ok(at) if sockets[at].1.cast_signed() + change == 0 => _ = sockets.remove(at),
-        Ok(at) => sockets[at].1 = sockets[at].1.wrapping_add_signed(change),
-        Err(at) => sockets.try_reserve(1).map(|()| sockets.insert(at, (Shared::downgrade(file), 1)))?,
+    let address = Shared::as_ptr(file).addr();
+    let (_, holds) = sockets.entry(address).or_insert_with(|| (Shared::downgrade(file), 0));
+    *holds = holds.wrapping_add_signed(change);
+    if *holds == 0 {
+        sockets.remove(&address);
     }
-    unikiln_net::trim_vec(sockets);
+    *moves += 1;
     HAS_SOCKETS.store(!sockets.is_empty());
-    Ok(())
 }
 
 /// A socket that nothing holds but packets.
@@ -96,7 +96,7 @@ pub fn collect_garbage() {
         {
             return;
         }
-        let unheld = register.sockets.iter().filter(|(socket, count)| socket.strong_count() == *count);
+        let unheld = register.sockets.values().filter(|(socket, count)| socket.strong_count() == *count);
         candidates.extend(unheld.filter_map(|&(ref socket, outside_holds)| {
             Some(Candidate { file: socket.upgrade()?, outside_holds })
         }));
