@@ -9,15 +9,18 @@ const PAUSE_MS = 3000;
 /** The RTC counts whole seconds. */
 const TOLERANCE_MS = 1000;
 
-test("the wall clock is right after a pause", async () => {
-  const machine = await startQemu(await probeImage("time", false), ["-M", "microvm,rtc=on", "-cpu", "max"]);
+// The first line after a pause may tell of a reading from before it. A busy program is interrupted only once a second.
+test.each([
+  ["time", 1],
+  ["busy-time", 10],
+])("with the probe's %s, the wall clock is right %i lines after a pause", async (what, lines) => {
+  const machine = await startQemu(await probeImage(what, false), ["-M", "microvm,rtc=on", "-cpu", "max"]);
   await machine.matches(TIME);
   await machine.ask("stop");
   await sleep(PAUSE_MS);
   const [before, resumedAt] = [(await machine.matches(TIME)).length, Date.now()];
   await machine.ask("cont");
-  // The first line may tell of a reading from before the pause.
-  const [, ...readings] = (await machine.matches(TIME, before + 2))[before + 1] ?? [];
+  const [, ...readings] = (await machine.matches(TIME, before + lines + 1))[before + lines] ?? [];
   expect(readings).toHaveLength(2);
   for (const reading of readings.map(Number)) {
     expect(reading).toBeGreaterThan(resumedAt - TOLERANCE_MS);

@@ -1,11 +1,13 @@
 // Prints what the tests of the machine look at. Its argument says what:
 // time: the wall clock in milliseconds, by the vDSO and by the system call, again and again.
+// busy-time: the same, from a program that never sleeps.
 // random: a count and 16 random bytes, again and again.
-// mtu: the network device's MTU. It then waits for ever.
+// mtu: the network device's MTU. It then echoes datagrams on port 7.
 // vectors: XCR0, and how often a thread's SSE register changed while other threads ran.
 #define _GNU_SOURCE
 #include <cpuid.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,8 +21,16 @@
 
 static long milliseconds(struct timespec time) { return time.tv_sec * 1000 + time.tv_nsec / 1000000; }
 
-static int print_time(void) {
-  for (struct timespec fast, slow;; usleep(150000)) {
+static int spin(unsigned microseconds) {
+  struct timespec start, now;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  do clock_gettime(CLOCK_MONOTONIC, &now);
+  while (milliseconds(now) - milliseconds(start) < microseconds / 1000);
+  return 0;
+}
+
+static int print_time(int (*pass_time)(unsigned microseconds)) {
+  for (struct timespec fast, slow;; pass_time(150000)) {
     if (clock_gettime(CLOCK_REALTIME, &fast) || syscall(SYS_clock_gettime, CLOCK_REALTIME, &slow)) return 1;
     dprintf(1, "time %ld %ld\n", milliseconds(fast), milliseconds(slow));
   }
@@ -35,9 +45,15 @@ static int print_random(void) {
 
 static int print_mtu(void) {
   struct ifreq request = {.ifr_name = "eth0"};
-  if (ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCGIFMTU, &request)) return 1;
+  struct sockaddr_in address = {AF_INET, htons(7)};
+  socklen_t length = sizeof address;
+  const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+  if (ioctl(fd, SIOCGIFMTU, &request) || bind(fd, (void *)&address, length)) return 1;
   dprintf(1, "mtu %d\n", request.ifr_mtu);
-  return pause();
+  for (char datagram[1 << 14];;) {
+    const ssize_t bytes = recvfrom(fd, datagram, sizeof datagram, 0, (void *)&address, &length);
+    if (bytes < 0 || sendto(fd, datagram, bytes, 0, (void *)&address, length) < 0) return 1;
+  }
 }
 
 static void *count_changes(void *own) {
@@ -74,7 +90,8 @@ static int print_vectors(void) {
 
 int main(int count, char **args) {
   const char *what = count > 1 ? args[1] : "";
-  if (!strcmp(what, "time")) return print_time();
+  if (!strcmp(what, "time")) return print_time(usleep);
+  if (!strcmp(what, "busy-time")) return print_time(spin);
   if (!strcmp(what, "random")) return print_random();
   if (!strcmp(what, "mtu")) return print_mtu();
   if (!strcmp(what, "vectors")) return print_vectors();

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
 import { expect, onTestFinished } from "vitest";
-import { FIRST_EXTRA_FD, startChild } from "../../../host/child.ts";
-import { Namespace } from "../../../host/namespace.ts";
+import { type Command, FIRST_EXTRA_FD, runChecked, startChild } from "../../../host/child.ts";
+import { Namespace, type Tap } from "../../../host/namespace.ts";
 import { compileC, imageOf } from "../compile.ts";
 
 export const PATIENCE = { timeout: 60_000, interval: 10 };
@@ -17,6 +17,8 @@ export interface Machine {
   matches(pattern: RegExp, count?: number): Promise<RegExpExecArray[]>;
   /** Runs a QMP command. */
   ask<T>(command: string, args?: object): Promise<T>;
+  /** Runs a command in the machine's network namespace, and gives its output. */
+  runBeside(command: Command): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -40,8 +42,8 @@ function monitorOn(socket: Duplex): Machine["ask"] {
 }
 
 /** The machine has a network namespace to itself, and ends with the test. */
-export async function startQemu(image: string, args: string[]): Promise<Machine> {
-  const namespace = await Namespace.create();
+export async function startQemu(image: string, args: string[], tap?: Tap): Promise<Machine> {
+  const namespace = await Namespace.create(tap);
   const command = [
     ["qemu-system-x86_64", "-m", "48", "-kernel", image, ...args],
     ["-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"],
@@ -62,5 +64,6 @@ export async function startQemu(image: string, args: string[]): Promise<Machine>
     await expect.poll(() => found().length, PATIENCE).toBeGreaterThanOrEqual(count);
     return found();
   }
-  return { lines, matches, ask, stop: () => child.kill() };
+  const runBeside = (other: Command) => runChecked(namespace.enter(other), { timeoutMs: PATIENCE.timeout });
+  return { lines, matches, ask, runBeside, stop: () => child.kill() };
 }

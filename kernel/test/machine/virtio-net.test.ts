@@ -22,6 +22,30 @@ test.each([
   expect(Number(printed)).toBe(mtu);
 });
 
+/** Prints whether the largest datagram that fits one frame comes back unchanged. */
+const ECHO = `
+const [sent, socket] = [require("crypto").randomBytes(9000 - 28), require("dgram").createSocket("udp4")];
+socket.on("message", (reply) => (console.log(reply.equals(sent)), socket.close()));
+socket.send(sent, 7, "10.0.2.15");`;
+
+test.each(["virtio-net-pci,disable-legacy=on,romfile=", `${LEGACY},any_layout=off`])(
+  "%s carries a jumbo frame each way",
+  async (device) => {
+    const args = [
+      ["-M", "q35", "-cpu", "max", "-append", "ip=10.0.2.15::10.0.2.2:255.255.255.0"],
+      ["-netdev", "tap,id=net,ifname=tap0,script=no,downscript=no"],
+      ["-device", `${device},netdev=net,host_mtu=9000`],
+    ].flat();
+    const machine = await startQemu(await probeImage("mtu", true), args, {
+      name: "tap0",
+      address: "10.0.2.2/24",
+    });
+    await machine.matches(/^mtu 9000$/);
+    await machine.runBeside(["ip", "link", "set", "tap0", "mtu", "9000"]);
+    expect(await machine.runBeside([process.execPath, "-e", ECHO])).toBe("true\n");
+  },
+);
+
 // QEMU takes either layout, so the test looks at the rings. The program starts only once DHCP has used both.
 test.each([
   ["off", true],
