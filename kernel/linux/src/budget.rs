@@ -34,7 +34,13 @@ pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     Ok(())
 }
 
-/// Makes room for `count` items in all.
-pub fn reserve_total<T>(items: &mut VecDeque<T>, count: usize) -> Result<()> {
-    Ok(items.try_reserve(count.saturating_sub(items.len()))?)
+/// Grows or shrinks the room in `items` to `count` in all.
+pub fn set_capacity<T>(items: &mut VecDeque<T>, count: usize) -> Result<()> {
+    let mut moved = VecDeque::new();
+    moved.try_reserve_exact(count.max(items.len()))?;
+    while let Some(item) = items.pop_front() {
+        moved.push_back(item);
+    }
+    *items = moved;
+    Ok(())
 }

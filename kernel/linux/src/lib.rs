@@ -5,7 +5,10 @@
 //!
 //! The modules are declared in layers, with a blank line between two. Each imports only from earlier layers: a test checks that.
 #![cfg_attr(not(test), no_std)]
-#![cfg_attr(not(feature = "processes"), allow(dead_code, unused_imports, reason = "some is only for `/proc`"))]
+#![cfg_attr(
+    not(feature = "processes"),
+    allow(dead_code, unused_imports, reason = "some is only for `/proc`")
+)]
 
 extern crate alloc;
 

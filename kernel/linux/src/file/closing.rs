@@ -16,13 +16,16 @@ struct Closed {
     event: u32,
 }
 
+/// A linked list, so that no allocation is larger than the open file whose place it takes.
+struct Link(Closed, Option<Box<Link>>);
+
 struct Backlog {
-    files: SpinLock<Vec<Closed>>,
+    files: SpinLock<Option<Box<Link>>>,
     is_pending: AtomicBool,
 }
 
 static CLOSED: PerCpu<Backlog> =
-    per_cpu!(Backlog { files: SpinLock::new(Rank::Leaf, Vec::new()), is_pending: AtomicBool::new(false) });
+    per_cpu!(Backlog { files: SpinLock::new(Rank::Leaf, None), is_pending: AtomicBool::new(false) });
 
 /// Takes the place of an object that has been moved out.
 struct Gone;
@@ -58,8 +61,8 @@ impl OpenFile {
 impl Drop for OpenFile {
     fn drop(&mut self) {
         if self.flags() != GONE_FLAGS {
-            let closed = self.dismantle();
-            CLOSED.get().files.lock().push(closed);
+            let (closed, mut files) = (self.dismantle(), CLOSED.get().files.lock());
+            *files = Some(Box::new(Link(closed, files.take())));
             CLOSED.get().is_pending.store(true);
             cpu::need_attention();
         }
@@ -88,7 +91,9 @@ pub fn finish_closing() {
 
 #[cold]
 fn finish_last(own: &Backlog) {
-    let last = own.files.lock().pop();
-    own.is_pending.store(last.is_some());
-    last.into_iter().for_each(Closed::finish);
+    let mut files = own.files.lock();
+    let Some(Link(last, rest)) = files.take().map(|link| *link) else { return own.is_pending.store(false) };
+    *files = rest;
+    drop(files);
+    last.finish();
 }

@@ -9,12 +9,16 @@ use crate::{Errno, Result, SMP, budget, errno::ensure, ids::Fd};
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use core::any::Any;
 use linux_raw_sys::general::{EPOLLET, EPOLLONESHOT};
+use unikiln_hal::memory_use;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, Rank, Shared, SpinLock, Weak};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// How many epolls may watch one another in a row. It bounds the recursion here.
 const MAX_NESTING: usize = 5;
+/// In place of Linux's `max_user_watches`, which also follows the size of memory.
+const INTERESTS_FOR_A_PAGE: usize = 2;
 
+static INTERESTS: AtomicUsize = AtomicUsize::new(0);
 /// Held while one epoll begins to watch another, so that two such calls cannot close a cycle between them.
 static NESTING: Mutex<()> = Mutex::new(Rank::Control, ());
 
@@ -129,6 +133,7 @@ impl Attachment for Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
+        INTERESTS.fetch_sub(1);
         self.0.leave_epoll();
     }
 }
@@ -171,6 +176,7 @@ impl Epoll {
             *self.0.file.lock() = Shared::downgrade(own_file);
         }
         budget::ensure_room()?;
+        ensure(INTERESTS.load() < memory_use().total_pages * INTERESTS_FOR_A_PAGE, Errno::ENOSPC)?;
         let interest = Shared::new(Interest {
             epoll: self.0.clone(),
             file: Shared::downgrade(file),
@@ -187,6 +193,7 @@ impl Epoll {
             ensure(queue.add(interest.clone(), Events::MAX), Errno::ENOMEM)?;
             self.0.enrol(&interest).inspect_err(|_| queue.remove(&*interest))?;
             all.push(Box::new(Watch(interest.clone())));
+            INTERESTS.fetch_add(1);
             Ok(())
         })?;
         interest.change(event);

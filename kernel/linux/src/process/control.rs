@@ -6,8 +6,8 @@
 use super::{CHILD_CHANGED, Process, Thread, WaitStatus};
 use crate::sched::IN;
 use crate::signal::Info;
-use crate::{Errno, Result, budget, errno::ensure, ids::Pid};
-use alloc::{collections::BTreeMap, vec::Vec};
+use crate::{Errno, Result, errno::ensure, ids::Pid};
+use alloc::collections::{BTreeMap, VecDeque};
 use core::ops::Bound;
 use linux_raw_sys::general::{SA_NOCLDSTOP, SA_NOCLDWAIT, SI_USER, SIGCHLD};
 use unikiln_hal::sync::{Mutex, MutexGuard, Rank, Shared};
@@ -24,8 +24,19 @@ pub struct Control {
 
 struct Node {
     process: Shared<Process>,
-    /// Oldest first.
-    children: Vec<Child>,
+    /// In the order of their ids.
+    children: VecDeque<Child>,
+}
+
+impl Node {
+    /// Where the child with this id is, or would be.
+    fn place_of(&self, pid: Pid) -> usize {
+        self.children.partition_point(|child| child.process.pid < pid)
+    }
+
+    fn adopt(&mut self, child: Child) {
+        self.children.insert(self.place_of(child.process.pid), child);
+    }
 }
 
 /// A process as its parent sees it.
@@ -50,7 +61,7 @@ pub enum Parentage {
 
 impl Control {
     pub(super) fn insert(&mut self, process: Shared<Process>) {
-        self.nodes.insert(process.pid, Node { process, children: Vec::new() });
+        self.nodes.insert(process.pid, Node { process, children: VecDeque::new() });
     }
 
     /// Puts the one thread of a process that `caller` has forked in the tables, and in the caller's group and session.
@@ -68,12 +79,12 @@ impl Control {
         process.parent.set(parent);
         process.group.set(forker.group.get());
         process.session.set(forker.session.get());
-        let mut siblings = self.nodes.get_mut(&parent).map(|node| &mut node.children);
-        siblings.as_mut().map_or(Ok(()), |siblings| siblings.try_reserve(1))?;
+        let mut parent = self.nodes.get_mut(&parent);
+        parent.as_mut().map_or(Ok(()), |parent| parent.children.try_reserve(1))?;
         thread.register(Some(caller))?;
         let child = Child { process: process.clone(), exit_signal, wait_status: None, has_executed: false };
-        if let Some(siblings) = siblings {
-            siblings.push(child);
+        if let Some(parent) = parent {
+            parent.adopt(child);
         }
         self.insert(process.clone());
         Ok(())
@@ -96,14 +107,16 @@ impl Control {
         self.all().any(|it| [it.pid, it.group.get(), it.session.get()].contains(&id))
     }
 
-    pub fn children(&self, parent: Pid) -> &[Child] {
-        self.nodes.get(&parent).map_or(&[], |node| &node.children)
+    /// Those whose ids are `from` or higher, in order.
+    pub fn children(&self, parent: Pid, from: Pid) -> impl Iterator<Item = &Child> {
+        self.nodes.get(&parent).into_iter().flat_map(move |node| node.children.range(node.place_of(from)..))
     }
 
     /// `None` for the first process, and for orphans.
     fn as_child(&mut self, process: &Process) -> Option<&mut Child> {
-        let siblings = &mut self.nodes.get_mut(&process.parent.get())?.children;
-        siblings.iter_mut().rfind(|child| child.process.pid == process.pid)
+        let parent = self.nodes.get_mut(&process.parent.get())?;
+        let at = parent.place_of(process.pid);
+        parent.children.get_mut(at)
     }
 
     pub fn exit_signal(&mut self, process: &Process) -> u32 {
@@ -184,7 +197,7 @@ impl Control {
     pub fn reap(&mut self, process: &Process) {
         self.nodes.remove(&process.pid);
         if let Some(parent) = self.nodes.get_mut(&process.parent.get()) {
-            parent.children.retain(|child| child.process.pid != process.pid);
+            parent.children.remove(parent.place_of(process.pid));
             let used = process.cpu_nanoseconds() + process.children_cpu_nanoseconds();
             parent.process.children_cpu_nanoseconds.fetch_add(used);
         }
@@ -201,8 +214,9 @@ impl Control {
         for child in children {
             let (orphan, status) = (child.process.clone(), child.wait_status);
             let child = Child { exit_signal: SIGCHLD, ..child };
+            let parent = self.nodes.get_mut(&adopter);
             let is_adopted =
-                self.nodes.get_mut(&adopter).is_some_and(|it| budget::push(&mut it.children, child).is_ok());
+                parent.is_some_and(|it| it.children.try_reserve(1).map(|()| it.adopt(child)).is_ok());
             orphan.parent.set(if is_adopted { adopter } else { Pid::INIT });
             match (status.filter(|status| status.is_final()), orphan.parent_death_signal.load()) {
                 (Some(status), _) => self.tell_parent(&orphan, status),

@@ -87,7 +87,8 @@ impl Timer {
         let state = &mut *self.state.lock();
         let (old, is_relative) = (self.catch_up(state), flags & TIMER_ABSTIME == 0);
         state.is_monotonic = is_relative && !self.clock.is_cpu_time();
-        let hears_steps = !is_relative && flags & TFD_TIMER_CANCEL_ON_SET != 0 && matches!(self.clock, Clock::Realtime);
+        let hears_steps =
+            !is_relative && flags & TFD_TIMER_CANCEL_ON_SET != 0 && matches!(self.clock, Clock::Realtime);
         state.known_steps = hears_steps.then(steps);
         let base = if is_relative { self.clock_of(state).read() } else { 0 };
         state.due = (setting.left != 0).then(|| base.saturating_add(setting.left));

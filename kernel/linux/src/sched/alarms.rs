@@ -116,5 +116,5 @@ pub fn ring_all() {
 
 /// Makes room on every CPU for `count` alarms.
 pub(super) fn reserve(count: usize) -> Result<()> {
-    ALARMS.iter().try_for_each(|alarms| budget::reserve_total(&mut alarms.list.lock(), count))
+    ALARMS.iter().try_for_each(|alarms| budget::set_capacity(&mut alarms.list.lock(), count))
 }

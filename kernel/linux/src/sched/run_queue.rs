@@ -61,7 +61,7 @@ pub fn is_contended() -> bool {
 
 /// Makes room in every queue for `count` threads.
 pub(super) fn reserve(count: usize) -> Result<()> {
-    QUEUES.iter().try_for_each(|queue| budget::reserve_total(&mut queue.threads.lock(), count))
+    QUEUES.iter().try_for_each(|queue| budget::set_capacity(&mut queue.threads.lock(), count))
 }
 
 /// For a thread that is new, or whose wait has ended.

@@ -3,13 +3,14 @@
 
 use super::{alarms, run_queue};
 use crate::Result;
-use unikiln_hal::sync::AtomicUsize;
+use unikiln_hal::sync::{AtomicUsize, Rank, SpinLock};
 
 /// A list this short is small enough to grow from the allocator's reserve.
 const FREE_SLOTS: usize = 64;
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 static RESERVED: AtomicUsize = AtomicUsize::new(FREE_SLOTS);
+static RESIZING: SpinLock<()> = SpinLock::new(Rank::Object, ());
 
 /// Held by each thread and each timer.
 pub struct Slot(());
@@ -18,12 +19,28 @@ impl Slot {
     pub fn take() -> Result<Self> {
         let (count, slot) = (TAKEN.fetch_add(1) + 1, Self(()));
         if count > RESERVED.load() {
-            run_queue::reserve(2 * count)?;
-            alarms::reserve(2 * count)?;
-            RESERVED.fetch_max(2 * count);
+            resize()?;
         }
         Ok(slot)
     }
+
+    /// Gives back room, if most of it is unused.
+    pub fn trim() {
+        if RESERVED.load() > 8 * TAKEN.load() + 2 * FREE_SLOTS {
+            // The larger lists stay if there is no room for smaller ones.
+            let _ = resize();
+        }
+    }
+}
+
+#[cold]
+fn resize() -> Result<()> {
+    let _resizing = RESIZING.lock();
+    // Whoever takes a slot from now on either waits for this lock, or is counted below.
+    RESERVED.swap(0);
+    let count = (2 * TAKEN.load()).max(FREE_SLOTS);
+    run_queue::reserve(count)?;
+    alarms::reserve(count).map(|()| RESERVED.store(count))
 }
 
 impl Drop for Slot {

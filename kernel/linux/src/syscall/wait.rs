@@ -39,17 +39,18 @@ fn take_status(
     usage_at: usize,
 ) -> Outcome<Option<(WaitStatus, Info)>> {
     let (ticket, mut control) = (task.process.watchers.ticket(), control::lock());
-    let mut chosen =
-        control.children(task.process.pid).iter().filter(|child| choice.includes(child, options)).peekable();
+    let (from, most) = if let Choice::Process(pid) = choice { (pid, 1) } else { (Pid::ZERO, usize::MAX) };
+    let candidates = control.children(task.process.pid, from).take(most);
+    let mut chosen = candidates.filter(|child| choice.includes(child, options)).peekable();
     ensure(chosen.peek().is_some(), Errno::ECHILD)?;
     let is_wanted = |status: &WaitStatus| match status {
         WaitStatus::Exited(_) | WaitStatus::Killed(_) => options & WEXITED != 0,
         WaitStatus::Stopped(_) => options & WSTOPPED != 0,
         WaitStatus::Continued => options & WCONTINUED != 0,
     };
-    let Some((status, child)) =
-        chosen.find_map(|it| Some((it.wait_status.filter(is_wanted)?, it.process.clone())))
-    else {
+    let found = chosen.find_map(|it| Some((it.wait_status.filter(is_wanted)?, it.process.clone())));
+    drop(chosen);
+    let Some((status, child)) = found else {
         drop(control);
         return if options & WNOHANG == 0 { Err(task.wait_for_child(ticket)) } else { Ok(None) };
     };

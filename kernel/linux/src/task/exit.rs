@@ -5,6 +5,7 @@
 use super::Task;
 use crate::futex::{ALL_BITS, Futex, Key, Scope, update};
 use crate::process::{Process, WaitStatus, control, processes};
+use crate::sched::Slot;
 use crate::{PROCESSES, Result, SMP, ids::Pid, ipc, locks, network, report, terminal};
 use alloc::boxed::Box;
 use linux_raw_sys::general::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT, SIGKILL};
@@ -88,6 +89,7 @@ fn dismantle(process: &Process) {
         terminal::end_session(process.pid);
     }
     crate::file::finish_closing();
+    Slot::trim();
     process.release_vfork_parent();
     control::lock().end(process);
 }
