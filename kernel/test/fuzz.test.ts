@@ -1,5 +1,5 @@
 // No sequence of system calls may crash or hang the kernel. UNIKILN_SEEDS sets how many are tried.
-// A seed fixes each thread's calls, but not how the threads interleave.
+// A seed fixes each thread's calls, but not how the threads interleave. An odd seed has two vCPUs.
 
 import { beforeAll, expect, test } from "vitest";
 import { runImage } from "../../runner/index.ts";
@@ -16,7 +16,8 @@ beforeAll(async () => {
 test.each(SEEDS)(
   "the kernel outlives the random calls of seed %i",
   async (seed) => {
-    const image = await imageOf(program, { settings: { args: [String(seed), String(CALLS)] } });
+    const settings = { args: [String(seed), String(CALLS)], cpus: 1 + (seed % 2) };
+    const image = await imageOf(program, { settings });
     const { status, reason, reports } = await runImage({ image, memoryMib: 160, timeoutSeconds: 300 });
     // The calls may well ask for more memory than there is.
     const ranOut = reports.some(({ event }) => event === "out_of_memory");
