@@ -5,18 +5,19 @@
 use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::sched::{Events, IN, WaitQueue, events_if};
 use crate::{Errno, Outcome, Result, budget, errno::ensure};
-use alloc::{collections::VecDeque, vec::Vec};
-use core::ops::Range;
+use alloc::{collections::BTreeMap, collections::VecDeque, vec::Vec};
 use linux_raw_sys::general::*;
-use unikiln_fs::Inode;
+use unikiln_fs::{Inode, Key};
 use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
 use zerocopy::IntoBytes;
 
 const MAX_QUEUED_EVENTS: usize = 16384;
 const HEADER_BYTES: usize = 16;
 
-/// In the order of their inodes' keys.
-static WATCHES: SpinLock<Vec<Watch>> = SpinLock::new(Rank::Regions, Vec::new());
+/// By inode, and then by the instance's address.
+type Watches = BTreeMap<(Key, usize), Watch>;
+
+static WATCHES: SpinLock<Watches> = SpinLock::new(Rank::Regions, BTreeMap::new());
 
 struct Watch {
     inode: Shared<Inode>,
@@ -34,11 +35,27 @@ impl Drop for Watch {
 struct Instance {
     /// Each is a `struct inotify_event` with its name. There is always room for one more, to tell of an overflow.
     events: SpinLock<VecDeque<Vec<u8>>>,
+    /// The number and inode of each of its watches, in the order of their numbers. It changes with `WATCHES`.
+    watched: SpinLock<VecDeque<(u32, Key)>>,
     last_number: AtomicU32,
     readers: WaitQueue,
 }
 
 impl Instance {
+    fn address(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+
+    fn end_watch(&self, watches: &mut Watches, number: u32) -> Result<()> {
+        let mut watched = self.watched.lock();
+        let at = watched.binary_search_by_key(&number, |watch| watch.0).ok();
+        let (_, inode) = at.and_then(|at| watched.remove(at)).ok_or(Errno::EINVAL)?;
+        drop(watched);
+        watches.remove(&(inode, self.address()));
+        self.queue(number, IN_IGNORED, 0, b"");
+        Ok(())
+    }
+
     fn queue(&self, number: u32, event: u32, cookie: u32, name: &[u8]) {
         let name_bytes = if name.is_empty() { 0 } else { (name.len() + 1).next_multiple_of(HEADER_BYTES) };
         let mut record = [[number, event, cookie, name_bytes as u32].as_bytes(), name].concat();
@@ -58,28 +75,19 @@ impl Instance {
     }
 }
 
-fn range_of(watches: &[Watch], inode: &Inode) -> Range<usize> {
-    let start = watches.partition_point(|watch| watch.inode.key() < inode.key());
-    start..start + watches[start..].iter().take_while(|watch| watch.inode.is(inode)).count()
-}
-
-fn end_watch(watches: &mut Vec<Watch>, at: usize) {
-    let watch = watches.remove(at);
-    watch.instance.queue(watch.number, IN_IGNORED, 0, b"");
-}
-
 /// The VFS's hook.
 pub fn notify(inode: &Inode, event: u32, cookie: u32, name: &[u8]) {
-    let mut watches = WATCHES.lock();
-    for at in range_of(&watches, inode).rev() {
-        let watch = &watches[at];
-        let is_wanted = watch.mask & event & IN_ALL_EVENTS != 0;
+    let (mut watches, key, mut from) = (WATCHES.lock(), inode.key(), 0);
+    while let Some((_, watch)) = watches.range((key, from)..).next().filter(|(place, _)| place.0 == key) {
+        let (instance, number, mask) = (watch.instance.clone(), watch.number, watch.mask);
+        let is_wanted = mask & event & IN_ALL_EVENTS != 0;
         if is_wanted {
-            watch.instance.queue(watch.number, event, cookie, name);
+            instance.queue(number, event, cookie, name);
         }
-        if event == IN_DELETE_SELF || is_wanted && watch.mask & IN_ONESHOT != 0 {
-            end_watch(&mut watches, at);
+        if event == IN_DELETE_SELF || is_wanted && mask & IN_ONESHOT != 0 {
+            let _ = instance.end_watch(&mut watches, number);
         }
+        from = instance.address() + 1;
     }
 }
 
@@ -88,33 +96,35 @@ pub struct Inotify(Shared<Instance>);
 impl Inotify {
     pub fn new() -> Self {
         let events = SpinLock::new(Rank::Object, VecDeque::with_capacity(1));
-        Self(Shared::new(Instance { events, last_number: AtomicU32::new(0), readers: WaitQueue::new() }))
-    }
-
-    fn owns(&self, watch: &Watch) -> bool {
-        Shared::ptr_eq(&watch.instance, &self.0)
+        let watched = SpinLock::new(Rank::Object, VecDeque::new());
+        Self(Shared::new(Instance {
+            events,
+            watched,
+            last_number: AtomicU32::new(0),
+            readers: WaitQueue::new(),
+        }))
     }
 
     /// Returns the watch's number.
     pub fn add_watch(&self, inode: &Shared<Inode>, mask: u32) -> Result<u32> {
-        let mut watches = WATCHES.lock();
-        let range = range_of(&watches, inode);
-        if let Some(watch) = watches[range.clone()].iter_mut().find(|watch| self.owns(watch)) {
+        let (mut watches, place) = (WATCHES.lock(), (inode.key(), self.0.address()));
+        if let Some(watch) = watches.get_mut(&place) {
             ensure(mask & IN_MASK_CREATE == 0, Errno::EEXIST)?;
             watch.mask = if mask & IN_MASK_ADD == 0 { mask } else { watch.mask | mask };
             return Ok(watch.number);
         }
-        ensure(budget::ensure_room().is_ok() && watches.try_reserve(1).is_ok(), Errno::ENOSPC)?;
-        let number = self.0.last_number.fetch_add(1) + 1;
+        let (mut watched, number) = (self.0.watched.lock(), self.0.last_number.load() + 1);
+        let has_room = budget::ensure_room().is_ok() && watched.try_reserve(1).is_ok();
+        ensure(has_room && number.cast_signed() > 0, Errno::ENOSPC)?;
+        self.0.last_number.store(number);
+        watched.push_back((number, inode.key()));
         inode.watch();
-        watches.insert(range.end, Watch { inode: inode.clone(), instance: self.0.clone(), number, mask });
+        watches.insert(place, Watch { inode: inode.clone(), instance: self.0.clone(), number, mask });
         Ok(number)
     }
 
     pub fn remove_watch(&self, number: u32) -> Result<()> {
-        let mut watches = WATCHES.lock();
-        let at = watches.iter().position(|watch| self.owns(watch) && watch.number == number);
-        at.map(|at| end_watch(&mut watches, at)).ok_or(Errno::EINVAL)
+        self.0.end_watch(&mut WATCHES.lock(), number)
     }
 }
 
@@ -149,6 +159,9 @@ impl Object for Inotify {
 
 impl Drop for Inotify {
     fn drop(&mut self) {
-        WATCHES.lock().retain(|watch| !self.owns(watch));
+        let mut watches = WATCHES.lock();
+        for (_, inode) in self.0.watched.lock().drain(..) {
+            watches.remove(&(inode, self.0.address()));
+        }
     }
 }
