@@ -4,23 +4,26 @@
 //! since then all that it saw was true at once.
 
 use super::{Endpoint, UnixSocket};
-use crate::file::OpenFile;
-use alloc::{collections::BTreeMap, vec::Vec};
+use crate::{Result, budget, file::OpenFile};
+use alloc::vec::Vec;
 use unikiln_hal::sync::{AtomicBool, Rank, Shared, SpinLock, Weak};
 
 /// Collections are so far apart that each `close` pays for looking at this many sockets.
 const SOCKETS_PER_CLOSE: usize = 8;
 
+/// The place in the register of a socket that is not in flight.
+pub const NOWHERE: usize = usize::MAX;
+
 struct Register {
-    /// Each Unix socket that is in flight, and how often, by its address.
-    sockets: BTreeMap<usize, (Weak<OpenFile>, usize)>,
+    /// Each Unix socket that is in flight, and how often. Its `Endpoint::in_flight_at` is its place here.
+    sockets: Vec<(Weak<OpenFile>, Shared<Endpoint>, usize)>,
     moves: u64,
     /// Since the last collection.
     closes: usize,
 }
 
 static REGISTER: SpinLock<Register> =
-    SpinLock::new(Rank::Leaf, Register { sockets: BTreeMap::new(), moves: 0, closes: 0 });
+    SpinLock::new(Rank::Leaf, Register { sockets: Vec::new(), moves: 0, closes: 0 });
 /// Spares every `close` the lock.
 static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
 
@@ -28,46 +31,51 @@ static HAS_SOCKETS: AtomicBool = AtomicBool::new(false);
 pub struct InFlight(Shared<OpenFile>);
 
 impl InFlight {
-    pub fn new(file: &Shared<OpenFile>) -> Self {
-        let held = Self(file.clone());
-        count(file, 1);
-        held
+    pub fn new(file: &Shared<OpenFile>) -> Result<Self> {
+        let held = file.clone();
+        count(file, 1).map(|()| Self(held))
     }
 
     /// A hold for the reader.
     pub fn receive(&self) -> Shared<OpenFile> {
         let held = self.0.clone();
-        count(&held, 0);
+        _ = count(&held, 0);
         held
     }
 }
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        count(&self.0, -1);
+        _ = count(&self.0, -1);
     }
 }
 
-/// Notes a move, if the file is a Unix socket.
-fn count(file: &Shared<OpenFile>, change: isize) {
-    if file.as_a::<UnixSocket>().is_none() {
-        return;
-    }
+/// Notes a move, if the file is a Unix socket. Only a socket's first can fail.
+#[inline(never)]
+fn count(file: &Shared<OpenFile>, change: isize) -> Result<()> {
+    let Some(UnixSocket { end, .. }) = file.as_a() else { return Ok(()) };
     let Register { sockets, moves, .. } = &mut *REGISTER.lock();
-    let address = Shared::as_ptr(file).addr();
-    let (_, holds) = sockets.entry(address).or_insert_with(|| (Shared::downgrade(file), 0));
-    *holds = holds.wrapping_add_signed(change);
-    if *holds == 0 {
-        sockets.remove(&address);
+    if end.in_flight_at.load() == NOWHERE {
+        budget::push(sockets, (Shared::downgrade(file), end.clone(), 0))?;
+        end.in_flight_at.store(sockets.len() - 1);
+    }
+    let at = end.in_flight_at.load();
+    sockets[at].2 = sockets[at].2.wrapping_add_signed(change);
+    if sockets[at].2 == 0 {
+        sockets.swap_remove(at);
+        end.in_flight_at.store(NOWHERE);
+        sockets.get(at).into_iter().for_each(|(_, moved, _)| moved.in_flight_at.store(at));
+        unikiln_net::trim_vec(sockets);
     }
     *moves += 1;
     HAS_SOCKETS.store(!sockets.is_empty());
+    Ok(())
 }
 
-/// A socket that nothing holds but packets.
+/// A socket in flight, as the collector sees it.
 struct Candidate {
-    file: Shared<OpenFile>,
-    /// The packets that hold it, less those in the queues of candidates that no program is known to reach.
+    end: Shared<Endpoint>,
+    /// What holds it, less the packets in the queues of candidates that no program is known to reach.
     outside_holds: usize,
 }
 
@@ -84,6 +92,7 @@ pub fn note_close() {
 }
 
 /// Empties the sockets that no program can ever read, which frees them. The caller holds no lock.
+#[cold]
 pub fn collect_garbage() {
     let (mut candidates, mut reached) = (Vec::new(), Vec::new());
     let moves = {
@@ -96,40 +105,38 @@ pub fn collect_garbage() {
         {
             return;
         }
-        let unheld = register.sockets.values().filter(|(socket, count)| socket.strong_count() == *count);
-        candidates.extend(unheld.filter_map(|&(ref socket, outside_holds)| {
-            Some(Candidate { file: socket.upgrade()?, outside_holds })
-        }));
+        let candidate = |(file, end, _): &(Weak<OpenFile>, Shared<Endpoint>, usize)| Candidate {
+            end: end.clone(),
+            outside_holds: file.strong_count(),
+        };
+        candidates.extend(register.sockets.iter().map(candidate));
         register.moves
     };
     for at in 0..candidates.len() {
-        each_held_by(&mut candidates, at, |_, held| {
+        each_held_by(&mut candidates, at, &mut |_, held| {
             held.outside_holds = held.outside_holds.saturating_sub(1)
         });
     }
     reached.extend((0..candidates.len()).filter(|&at| candidates[at].outside_holds > 0));
     while let Some(holder) = reached.pop() {
-        each_held_by(&mut candidates, holder, |at, held| {
-            reached.extend((held.outside_holds == 0).then_some(at));
+        each_held_by(&mut candidates, holder, &mut |at, held| {
+            if held.outside_holds == 0 {
+                reached.push(at);
+            }
             held.outside_holds += 1;
         });
     }
     if REGISTER.lock().moves == moves {
-        let garbage = candidates.iter().filter(|candidate| candidate.outside_holds == 0);
-        garbage.filter_map(|it| it.file.as_a::<UnixSocket>()).for_each(|socket| socket.end.discard_all());
+        candidates.iter().filter(|it| it.outside_holds == 0).for_each(|garbage| garbage.end.discard_all());
     }
 }
 
 /// Visits each candidate that is in the queue of the one at `holder`, or in a connection that waits for it.
-fn each_held_by(candidates: &mut [Candidate], holder: usize, mut visit: impl FnMut(usize, &mut Candidate)) {
-    let Some(end) = candidates[holder].file.as_a::<UnixSocket>().map(|socket| socket.end.clone()) else {
-        return;
-    };
+fn each_held_by(candidates: &mut [Candidate], holder: usize, visit: &mut dyn FnMut(usize, &mut Candidate)) {
+    let end = candidates[holder].end.clone();
     let mut look = |InFlight(file): &InFlight| {
-        if let Ok(at) = candidates.binary_search_by_key(&Shared::as_ptr(file), |it| Shared::as_ptr(&it.file))
-        {
-            visit(at, &mut candidates[at]);
-        }
+        let at = file.as_a::<UnixSocket>().map_or(NOWHERE, |socket| socket.end.in_flight_at.load());
+        candidates.get_mut(at).into_iter().for_each(|held| visit(at, held));
     };
     let state = end.state.lock();
     state.queue.files().for_each(&mut look);

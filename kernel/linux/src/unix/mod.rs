@@ -50,6 +50,8 @@ pub struct Endpoint {
     passes_identity: AtomicBool,
     /// A connection that waits for `accept`. Its owner may yet ask who has sent its data.
     is_unaccepted: AtomicBool,
+    /// Its place in the register of sockets in flight, under whose lock it is written.
+    in_flight_at: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ impl UnixSocket {
             load: AtomicUsize::new(0),
             passes_identity: AtomicBool::new(false),
             is_unaccepted: AtomicBool::new(false),
+            in_flight_at: AtomicUsize::new(in_flight::NOWHERE),
         });
         Ok(Box::new(Self { end, timeouts: Timeouts::default() }))
     }

@@ -112,7 +112,7 @@ impl Endpoint {
         let mut packet = Packet { bytes: budget::zeroed(len)?, source, files: Vec::new(), sender: None };
         from.fetch(0, &mut packet.bytes)?;
         for file in envelope.filter(|_| message.done == 0).map_or(&[][..], |envelope| &envelope.files) {
-            budget::push(&mut packet.files, InFlight::new(file))?;
+            budget::push(&mut packet.files, InFlight::new(file)?)?;
         }
         let is_asked =
             this.passes_identity.load() || target.passes_identity.load() || target.is_unaccepted.load();

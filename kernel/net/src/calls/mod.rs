@@ -9,3 +9,4 @@ mod structured;
 mod transfer;
 
 pub use datagram::Overrides;
+pub use transfer::Copied;

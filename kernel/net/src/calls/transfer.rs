@@ -6,7 +6,7 @@ use core::net::SocketAddr;
 use crate::table::{Entry, Kind};
 use crate::{Device, Error, Fault, MessageFlags, Received, Result, Socket, Stack, tcp::Context};
 
-pub(super) type Copied = core::result::Result<(), Fault>;
+pub type Copied = core::result::Result<(), Fault>;
 
 impl<D: Device> Stack<D> {
     /// Queues up to `len` bytes, or one whole datagram, and returns how many. TCP ignores `to`.

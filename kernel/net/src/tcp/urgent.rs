@@ -2,7 +2,7 @@
 //! receive queue: `MSG_OOB` looks at it there, and a plain read stops before it and then skips it.
 
 use super::{Connection, Context, Header, Seq, segment::Flags};
-use crate::{Error, Fault, MessageFlags, Ready, Result, SocketOption, options::Options};
+use crate::{Error, MessageFlags, Ready, Result, SocketOption, calls::Copied, options::Options};
 
 #[derive(Clone, Copy)]
 pub struct Mark {
@@ -66,7 +66,7 @@ impl Connection {
         len: usize,
         flags: MessageFlags,
         cx: &Context,
-        copy: &mut dyn FnMut(usize, &[u8]) -> core::result::Result<(), Fault>,
+        copy: &mut dyn FnMut(usize, &[u8]) -> Copied,
     ) -> Result<usize> {
         let offset = self.urgent_offset().filter(|_| !cx.options.is_on(SocketOption::UrgentInline));
         let (Some(offset), Some(mark @ Mark { is_taken: false, .. })) = (offset, &mut self.urgent_in) else {
