@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ask, LINK_LOCAL, program, runBeside, usage, withServer } from "./serving.ts";
+import { ask, LINK_LOCAL, program, runBeside, serverOn, usage, withServer } from "./serving.ts";
 
 test("serves 100,000 connections from Linux and then one more, with no leak", { timeout: 600_000 }, () =>
   withServer(async (guest) => {
@@ -17,17 +17,21 @@ test("serves 100,000 connections from Linux and then one more, with no leak", { 
   }),
 );
 
-test("takes 5,000 connects at once, large replies over both families, and malformed packets", () =>
-  withServer(async (guest) => {
-    await ask(guest, "p", [5000, 1]);
-    await ask(guest, "b", [4, 2]);
-    await ask(guest, "b", [4, 2], LINK_LOCAL);
-    for (const seed of ["1", "2", "3"]) {
-      await runBeside(guest, [await program("malformed"), "tap0", seed, "10000"]);
-      await ask(guest, "p");
-    }
-    await ask(guest, "p", [1, 1], LINK_LOCAL);
-  }));
+test.each([1, 2])("with %i CPUs, takes 5,000 connects, large replies and malformed packets", async (cpus) =>
+  withServer(
+    async (guest) => {
+      await ask(guest, "p", [5000, 1]);
+      await ask(guest, "b", [4, 2]);
+      await ask(guest, "b", [4, 2], LINK_LOCAL);
+      for (const seed of ["1", "2", "3"]) {
+        await runBeside(guest, [await program("malformed"), "tap0", seed, "10000"]);
+        await ask(guest, "p");
+      }
+      await ask(guest, "p", [1, 1], LINK_LOCAL);
+    },
+    await serverOn(cpus),
+  ),
+);
 
 test("serves one connection after another among 15,000 idle ones, which all still answer", () =>
   withServer(async (guest) => {
