@@ -34,6 +34,11 @@ impl<'a> CommandLine<'a> {
         })
     }
 
+    /// The text of each `unikiln.volume=`, for [`VolumeSetting::parse`]. The quotes are still in it.
+    pub fn volumes(self) -> impl Iterator<Item = &'a [u8]> {
+        self.settings(b"unikiln.volume=")
+    }
+
     fn words(self) -> impl Iterator<Item = &'a [u8]> {
         let mut quoted = false;
         let words = self.0.split(move |&byte| {
@@ -41,6 +46,30 @@ impl<'a> CommandLine<'a> {
             !quoted && byte.is_ascii_whitespace()
         });
         words.filter(|word| !word.is_empty())
+    }
+}
+
+/// `SOURCE:/PATH`, with `:ro` after it or not.
+#[derive(Debug, PartialEq, Eq)]
+pub struct VolumeSetting<'a> {
+    /// A filesystem's label, or a disk's path under `/dev`.
+    pub source: &'a [u8],
+    pub path: &'a [u8],
+    pub is_read_only: bool,
+}
+
+impl<'a> VolumeSetting<'a> {
+    /// Quotes may stand around the whole.
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let text = text.strip_prefix(b"\"").unwrap_or(text);
+        let mut parts = text.strip_suffix(b"\"").unwrap_or(text).split(|&byte| byte == b':');
+        let (source, path) = (parts.next()?, parts.next().filter(|path| path.starts_with(b"/"))?);
+        let is_read_only = match (parts.next(), parts.next()) {
+            (None | Some(b"rw"), None) => false,
+            (Some(b"ro"), None) => true,
+            _ => return None,
+        };
+        (!source.is_empty() && !path.contains(&b'"')).then_some(Self { source, path, is_read_only })
     }
 }
 
@@ -79,6 +108,17 @@ mod tests {
         let line = CommandLine::new(b"-- a virtio_mmio.device=512@0xfeb00e00:12");
         assert_eq!(line.virtio_devices().collect::<Vec<_>>(), [(0xfeb0_0e00, 12)]);
         assert_eq!(texts(line.arguments().unwrap()), ["a"]);
+    }
+
+    #[test]
+    fn a_volume_has_a_source_an_absolute_path_and_perhaps_a_mode() {
+        let line = CommandLine::new(br#"unikiln.volume=db:/data unikiln.volume="/dev/vdb:/my files:ro""#);
+        let volumes: Vec<_> = line.volumes().flat_map(VolumeSetting::parse).collect();
+        assert_eq!(volumes[0], VolumeSetting { source: b"db", path: b"/data", is_read_only: false });
+        assert_eq!(volumes[1], VolumeSetting { source: b"/dev/vdb", path: b"/my files", is_read_only: true });
+        for text in ["db", "db:data", ":/data", "db:/data:RO", "db:/data:ro:x"] {
+            assert_eq!(VolumeSetting::parse(text.as_bytes()), None, "{text}");
+        }
     }
 
     #[test]

@@ -94,6 +94,22 @@ pub fn format(node: &mut [u8], depth: usize, entries: &[u8]) {
     node[at(0)..][..entries.len()].copy_from_slice(entries);
 }
 
+/// The root for a small file that lists its blocks as ext3 did, such as the `lost+found` that `e2fsck` makes.
+/// `None` if it has indirect blocks, or more runs than a root holds.
+pub fn from_block_list(body: &[u8; 60]) -> Option<[u8; 60]> {
+    let [direct @ .., 0, 0, 0] = get::<[u32; 15]>(body, 0) else { return None };
+    let (mut root, mut last, mut runs) = ([0; 60], None::<Extent>, 0);
+    format(&mut root, 0, &[]);
+    for (logical, &block) in (0..).zip(&direct).filter(|(_, block)| **block != 0) {
+        let next = Extent { logical, physical: block.into(), blocks: 1, is_written: true };
+        let merged = last.and_then(|last| last.followed_by(next));
+        runs += usize::from(merged.is_none());
+        put(root.get_mut(at(runs - 1)..at(runs))?, 0, last.insert(merged.unwrap_or(next)).encode());
+    }
+    put(&mut root, 2, runs as u16);
+    Some(root)
+}
+
 pub fn is_sound(layout: &Layout, node: &[u8]) -> bool {
     let (capacity, mut next) = (le16(node, 4), 0);
     let is_in_order = |index| {

@@ -225,13 +225,31 @@ impl Volume {
         ))
     }
 
+    fn recent(&mut self, number: u32) -> &mut Option<Inode> {
+        &mut self.recent[number as usize % self.recent.len()]
+    }
+
     pub(crate) fn load(&mut self, number: u32) -> Result<Inode> {
+        if let Some(inode) = self.recent(number).as_ref().filter(|inode| inode.number == number) {
+            return Ok(*inode);
+        }
+        let inode = self.read_inode(number)?;
+        Ok(*self.recent(number).insert(inode))
+    }
+
+    fn read_inode(&mut self, number: u32) -> Result<Inode> {
         let ((block, range), layout) = (self.inode_place(number)?, &self.layout);
         let stored = &self.cache.read(block, Kind::Inodes)?[range];
         let fields = BASE_BYTES + extra_bytes(stored);
         intact(fields <= stored.len() && fields.is_multiple_of(4), "an inode")?;
         let (mut raw, known) = (Raw::new_zeroed(), fields.min(size_of::<Raw>()));
         raw.as_mut_bytes()[..known].copy_from_slice(&stored[..known]);
+        if raw.flags & HAS_EXTENTS == 0
+            && matches!(u32::from(raw.mode) & S_IFMT, S_IFREG | S_IFDIR)
+            && let Some(root) = extents::from_block_list(&raw.body)
+        {
+            (raw.body, raw.flags) = (root, raw.flags | HAS_EXTENTS);
+        }
         let inode = Inode { number, seed: seed(layout, number, raw.generation), raw };
         let is_sound = checksum(layout, inode.seed, stored).all(|(at, half)| get::<u16>(stored, at) == half)
             && KINDS.contains(&inode.kind())
@@ -247,12 +265,15 @@ impl Volume {
         let known = inode.field_bytes().min(size_of::<Raw>());
         stored[..known].copy_from_slice(&inode.raw.as_bytes()[..known]);
         checksum(&self.layout, inode.seed, stored).for_each(|(at, half)| put(stored, at, half));
+        // A blank inode must not be loaded.
+        *self.recent(inode.number) = Some(*inode).filter(|inode| inode.raw.mode != 0);
         Ok(())
     }
 
     /// Wipes an inode's place, and gives an empty inode of the next generation, for the caller to store.
     pub(crate) fn blank_inode(&mut self, number: u32) -> Result<Inode> {
         let (block, range) = self.inode_place(number)?;
+        *self.recent(number) = None;
         let mut raw = Raw::new_zeroed();
         (raw.birth, raw.birth_extra) = encode_time(self.now());
         let stored = self.cache.edit(block, Kind::Inodes, range)?;

@@ -1,11 +1,12 @@
 //! The superblock: a volume's geometry and features, checked once so that arithmetic on them cannot overflow.
 
-use crate::bytes::{get, join, le16, le32};
+use crate::bytes::{get, join, le16, le32, zeroed};
 use crate::error::{Error, Result, intact};
 use crate::{Device, Options};
+use alloc::vec::Vec;
 
 pub const SUPERBLOCK_AT: u64 = 1024;
-pub type Superblock = [u8; 1024];
+pub const SUPERBLOCK_BYTES: usize = 1024;
 
 // Offsets of the fields that change.
 pub const FREE_BLOCKS: usize = 0x0c;
@@ -85,8 +86,8 @@ pub struct Layout {
     pub crc32c: fn(u32, &[u8]) -> u32,
 }
 
-pub fn read_superblock(device: &dyn Device) -> Result<Superblock> {
-    let mut bytes = [0; _];
+pub fn read_superblock(device: &dyn Device) -> Result<Vec<u8>> {
+    let mut bytes = zeroed(SUPERBLOCK_BYTES)?;
     if device.bytes() >= 2 * SUPERBLOCK_AT {
         device.read(SUPERBLOCK_AT, &mut bytes)?;
     }

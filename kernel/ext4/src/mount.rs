@@ -5,7 +5,7 @@ use crate::cache::Cache;
 use crate::checksum::Kind;
 use crate::error::{Error, Result, intact};
 use crate::journal::{Journal, Log, Replay};
-use crate::layout::{self, INCOMPAT, Layout, NEEDS_RECOVERY, SUPERBLOCK_AT, Superblock};
+use crate::layout::{self, INCOMPAT, Layout, NEEDS_RECOVERY, SUPERBLOCK_AT, SUPERBLOCK_BYTES};
 use crate::volume::Volume;
 use crate::{Device, Options, ROOT};
 use alloc::sync::Arc;
@@ -97,7 +97,7 @@ impl Journal {
     fn write_superblock(&self, volume: &mut Volume, edit: impl FnOnce(&mut [u8])) -> Result<()> {
         let (block, at) = volume.layout.superblock();
         volume.cache.read(block, Kind::Superblock)?;
-        let (bytes, range) = (&mut volume.cache.buffer(block).bytes, at..at + size_of::<Superblock>());
+        let (bytes, range) = (&mut volume.cache.buffer(block).bytes, at..at + SUPERBLOCK_BYTES);
         edit(&mut bytes[range.clone()]);
         Kind::Superblock.seal(&volume.layout, block, bytes);
         self.device.write(&[(SUPERBLOCK_AT, &bytes[range])])?;

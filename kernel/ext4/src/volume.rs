@@ -5,6 +5,7 @@ use crate::bytes::{copy_of, le32, put};
 use crate::cache::Cache;
 use crate::checksum::Kind;
 use crate::error::{Error, Result, ensure};
+use crate::inode::Inode;
 use crate::layout::Layout;
 use crate::{Options, Time, Usage};
 use alloc::vec::Vec;
@@ -20,6 +21,8 @@ pub struct Volume {
     pub(crate) layout: Layout,
     pub(crate) options: Options,
     pub(crate) cache: Cache,
+    /// Some inodes as they were last loaded or stored, by the low bits of their numbers.
+    pub(crate) recent: [Option<Inode>; 8],
     pub(crate) free: Free,
     /// Blocks promised to data that has no place yet.
     pub(crate) reserved: u64,
@@ -31,7 +34,6 @@ pub struct Volume {
     pub(crate) stream_goal: u64,
     /// How many blocks a transaction may have before it takes no further operation.
     pub(crate) transaction_blocks: usize,
-    pub(crate) committed: u64,
     pub(crate) wants_checkpoint: bool,
     /// Why no change is accepted any more.
     pub(crate) failure: Option<Error>,
@@ -49,6 +51,7 @@ impl Volume {
             layout,
             options,
             cache,
+            recent: [None; _],
             free: Free::default(),
             reserved: 0,
             held: Held::default(),
@@ -56,7 +59,6 @@ impl Volume {
             small_goal: 0,
             stream_goal: layout.blocks / 8,
             transaction_blocks: 0,
-            committed: 0,
             wants_checkpoint: false,
             failure: None,
         }
@@ -68,15 +70,6 @@ impl Volume {
 
     pub fn max_file_bytes(&self) -> u64 {
         self.layout.max_file_bytes()
-    }
-
-    /// The transaction that has the latest change. That change is durable once [`Self::committed`] reaches it.
-    pub fn latest_transaction(&self) -> u64 {
-        self.cache.running - u64::from(self.cache.dirty.is_empty())
-    }
-
-    pub fn committed(&self) -> u64 {
-        self.committed
     }
 
     pub fn usage(&self) -> Usage {
@@ -122,6 +115,7 @@ impl Volume {
         let Some(&error) = error else { return self.cache.keep() };
         self.cache.roll_back();
         self.held.roll_back();
+        self.recent = [None; _];
         self.free = free_before;
         if let Error::Damaged(_) = error {
             self.failure = Some(error);
@@ -139,7 +133,7 @@ impl Volume {
             buffer.kind.seal(&self.layout, block, &mut buffer.bytes);
             blocks.push((block, copy_of(&buffer.bytes)?));
         }
-        let number = self.latest_transaction();
+        let number = self.cache.running - u64::from(blocks.is_empty());
         self.cache.dirty.clear();
         self.cache.running = number + 1;
         Ok(Transaction { number, blocks })

@@ -20,6 +20,8 @@ pub enum Unmap {
     All,
     /// The pages are about to be written back, and the next write to each must fault.
     Shared,
+    /// The pages are about to be evicted. Private mappings keep only their own copies.
+    Uncopied,
 }
 
 pub(crate) static HOOKS: Once<Hooks> = Once::new();

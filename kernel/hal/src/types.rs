@@ -119,6 +119,9 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfMemory;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DiskError;
+
 /// What the boot loader handed over.
 pub struct Boot {
     pub command_line: &'static [u8],

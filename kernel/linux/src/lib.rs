@@ -47,6 +47,8 @@ mod unix;
 mod proc;
 
 mod mounts;
+#[cfg_attr(not(feature = "volumes"), path = "volumes/absent.rs")]
+mod volumes;
 
 mod path;
 

@@ -27,7 +27,7 @@ pub fn start(image: &'static [u8]) -> Result<Location> {
     Ok(ROOT.set(root).clone())
 }
 
-fn now() -> Time {
+pub fn now() -> Time {
     let now = time::realtime();
     Time { seconds: (now / SECOND).cast_signed(), nanoseconds: (now % SECOND) as u32 }
 }

@@ -6,7 +6,7 @@ use crate::process::{Process, clock};
 use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
 use crate::signal::Info;
 use crate::task::Task;
-use crate::{DIAGNOSTICS, PROCESSES, SMP, file, network, profile, report, syscall};
+use crate::{DIAGNOSTICS, PROCESSES, SMP, file, network, profile, report, syscall, volumes};
 use alloc::boxed::Box;
 use unikiln_hal::sync::AtomicU32;
 use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
@@ -166,9 +166,13 @@ impl Scheduler {
     #[inline]
     fn take_task(&mut self, mut now: u64) -> Box<Task> {
         let task: Box<Task> = loop {
-            while park::has_ready() {
-                // This returns when the stack is next needed, which may be much later.
-                park::resume_ready();
+            while park::has_ready() || volumes::is_write_back_due() {
+                // Either returns when the stack is next needed, which may be much later.
+                if park::has_ready() {
+                    park::resume_ready()
+                } else {
+                    volumes::write_back()
+                }
                 now = time::now();
                 look_for_work(now);
             }

@@ -6,7 +6,9 @@ use crate::path::Path;
 use crate::process::{Process, Thread, credentials::Credentials};
 use crate::sched::{cpu, parking};
 use crate::task::Task;
-use crate::{DIAGNOSTICS, Errno, PROCESSES, Result, budget, ids::Pid, mounts, network, profile, report, run};
+use crate::{
+    DIAGNOSTICS, Errno, PROCESSES, Result, budget, ids::Pid, mounts, network, profile, report, run, volumes,
+};
 use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::{O_RDONLY, O_WRONLY};
 use unikiln_abi::command_line::{CommandLine, unquoted};
@@ -15,7 +17,10 @@ use unikiln_fs::{At, Follow, Location};
 use unikiln_hal::{self as hal, Boot, USER_END, console};
 
 pub fn start(boot: Boot) -> ! {
-    let fail = |reason: &str| -> ! { hal::start_failed(format_args!("{reason}")) };
+    let fail = |reason: &str| -> ! {
+        volumes::stop();
+        hal::start_failed(format_args!("{reason}"))
+    };
     let Some(manifest) = Manifest::parse(boot.manifest) else {
         fail("The image has no manifest that this kernel can read. Build it with unikiln build.")
     };
@@ -34,6 +39,7 @@ pub fn start(boot: Boot) -> ! {
         profile::start(manifest, command_line, boot.root);
     }
     network::start(command_line, manifest.firewall(), &root);
+    volumes::start(&root, command_line);
     match At::as_kernel(&root, manifest.workdir()).lookup(Follow::Yes) {
         Ok(folder) if folder.is_folder() => task.process.change_folders(|own| own.workdir = folder),
         _ => fail("The working folder is not in the image. Add it, or name another."),

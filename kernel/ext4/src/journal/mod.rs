@@ -62,7 +62,7 @@ impl Journal {
         let before = self.committed;
         let result = self.commit_all(&mut volume);
         let mut volume = volume();
-        (volume.committed, volume.cache.checkpointed) = (self.committed, self.checkpointed);
+        volume.cache.checkpointed = self.checkpointed;
         volume.held.release(self.committed, self.checkpointed);
         if let Err(error @ (Error::Io | Error::Damaged(_))) = result {
             (self.has_failed, volume.failure) = (true, Some(error));

@@ -127,3 +127,16 @@ fn a_large_default_volume_works_and_its_usage_is_true() {
     assert_eq!(after.blocks, field("Block count:") - field("Overhead clusters:"));
     assert_eq!((after.block_bytes, after.free_blocks), (4096, field("Free blocks:")));
 }
+
+#[test]
+fn the_folder_that_e2fsck_makes_has_no_extents_and_can_be_used() {
+    let disk = Disk::formatted(8, "");
+    disk.debugfs("rmdir lost+found");
+    disk.change_with("e2fsck", &["-fp"]);
+    assert!(disk.debugfs("stat lost+found").contains("BLOCKS:"));
+    let mut driver = Driver::open(&disk);
+    (0..100).for_each(|number| _ = driver.create(&format!("lost+found/file{number}"), FILE, b"").unwrap());
+    let folder = driver.find("lost+found").unwrap().inode;
+    assert_eq!(driver.names(folder).len(), 100);
+    driver.close("with a folder that was converted");
+}

@@ -62,7 +62,7 @@ pub fn reclaim(pages: u64) -> bool {
     }
 }
 
-/// Pages in shared mappings are unmapped and taken only when a whole round has found no others.
+/// Mapped pages are unmapped and taken only when a whole round has found no others.
 fn evict(wanted: u64) -> u64 {
     let mut freed = 0;
     for may_unmap in [false, true] {
@@ -86,7 +86,7 @@ fn take_turn(file: &Inode, may_unmap: bool) -> u64 {
     let hand = state.contents.pages.first_from(hand).or(state.contents.pages.first_from(0)).unwrap_or(0);
     if may_unmap && state.is_mapped {
         drop(state);
-        (HOOKS.unmap)(file, hand * PAGE..(hand + UNMAP_PAGES) * PAGE, Unmap::Shared);
+        (HOOKS.unmap)(file, hand * PAGE..(hand + UNMAP_PAGES) * PAGE, Unmap::Uncopied);
         state = file.state();
     }
     let mut count = state.evict(hand..u64::MAX, TURN_PAGES);

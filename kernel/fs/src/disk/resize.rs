@@ -7,7 +7,7 @@ use crate::Inode;
 use crate::hooks::{HOOKS, Unmap, now};
 use crate::types::{PAGE, Result, ensure};
 use core::ops::Range;
-use linux_raw_sys::errno::EFBIG;
+use linux_raw_sys::errno::{EFBIG, ENOSPC};
 use unikiln_hal::PAGE_BYTES;
 
 impl Inode {
@@ -33,6 +33,10 @@ impl Inode {
     pub(crate) fn allocate_cached(&self, store: &dyn Store, bytes: Range<u64>) -> Result<()> {
         ensure(bytes.end <= store.max_file_bytes(), EFBIG)?;
         super::release_orphans();
+        // A request that cannot be met is refused whole, before it takes all the space there is.
+        let free_pages = self.driver().usage().map_or(u64::MAX, |usage| usage.free_pages);
+        let own_pages = self.stat().blocks.div_ceil(PAGE / 512);
+        ensure((bytes.end - bytes.start) / PAGE <= free_pages.saturating_add(own_pages), ENOSPC)?;
         let _flushing = self.flushing.lock();
         store.allocate(self, bytes)
     }

@@ -184,6 +184,11 @@ impl Inode {
         Ok(())
     }
 
+    /// Returns once the device has the file's dirty pages. The caller may hold the locks of inodes.
+    pub fn write_out(&self) -> Result<()> {
+        self.store().map_or(Ok(()), |store| self.write_back(store, 0..u64::MAX))
+    }
+
     /// Returns once a range of the file is as durable as asked. For a file in memory there is nothing to do.
     pub fn sync_range(&self, bytes: Range<u64>, durability: Durability) -> Result<()> {
         let Some(store) = self.store() else { return Ok(()) };

@@ -4,6 +4,8 @@ mod boot;
 pub mod console;
 mod cpu;
 mod cpu_local;
+#[cfg(feature = "volumes")]
+mod disk;
 mod lock;
 mod memory;
 #[cfg(feature = "network")]
@@ -20,9 +22,13 @@ pub mod time;
 mod virtio;
 mod xen;
 
+#[cfg(feature = "volumes")]
+pub use cpu::crc::crc32c;
 pub use cpu::trap::{idle, run_user, take_interrupts};
 pub use cpu::vectors::VectorState;
 pub use cpu::{capabilities, set_segment_bases};
+#[cfg(feature = "volumes")]
+pub use disk::{Disk, FramePart};
 pub use memory::counted::Frame;
 pub use memory::frame::{has_room, has_room_for, memory_use};
 pub use memory::page_table::PageTable;

@@ -1,6 +1,8 @@
 //! The interface on a host, for tests. Each test thread has a machine of its own.
 //! No program runs on it: a test makes the system calls itself, and the clock moves only when the kernel idles.
 
+#[cfg(feature = "volumes")]
+mod disk;
 mod frame;
 mod page_table;
 #[cfg(feature = "volumes")]
@@ -8,6 +10,8 @@ pub mod park;
 
 use crate::{Interrupts, Registers, Trap};
 use core::fmt::Arguments;
+#[cfg(feature = "volumes")]
+pub use disk::{Disk, FramePart, crc32c};
 pub use frame::{Frame, has_room, has_room_for, memory_use};
 pub use page_table::{
     PageTable, TableHandle, compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32,

@@ -9,6 +9,8 @@ pub enum Rank {
     Rename,
     /// Several may be held, parent first.
     Inode,
+    /// Held while a volume's commit is written.
+    Journal,
     Volume,
 
     // The ranks of a `SpinLock`.

@@ -4,7 +4,7 @@ use super::page_start;
 use super::regions::{Inheritance, Region, Regions, Sharing};
 use crate::{Errno, Result, errno::ensure};
 use core::ops::Range;
-use unikiln_fs::{File, Inode, Unmap};
+use unikiln_fs::{File, FilePage, Inode, Purpose, Unmap};
 use unikiln_hal::{Access, Backing, Frame, PAGE_BYTES, PageTable, Protection, USER_END};
 
 pub const LOWEST_ADDRESS: usize = 0x1_0000;
@@ -176,13 +176,17 @@ impl Mappings {
 
     /// Drops every mapped page that lies wholly in the given bytes of a file.
     pub fn discard_file(&mut self, inode: &Inode, bytes: Range<u64>, which: Unmap) {
-        for region in self.regions.iter().filter(|region| matches!(which, Unmap::All) || region.is_shared()) {
+        for region in self.regions.iter() {
             if let Some(view) = region.view.as_ref().filter(|view| view.file.is(inode)) {
                 let address = |at: u64| {
                     region.start.saturating_add(at.saturating_sub(view.offset) as usize).min(region.end)
                 };
-                self.table
-                    .unmap(address(bytes.start).next_multiple_of(PAGE_BYTES)..page_start(address(bytes.end)));
+                let range = address(bytes.start).next_multiple_of(PAGE_BYTES)..page_start(address(bytes.end));
+                if which == Unmap::All || region.is_shared() {
+                    self.table.unmap(range);
+                } else if crate::VOLUMES && which == Unmap::Uncopied {
+                    unmap_uncopied(&mut self.table, region, inode, range);
+                }
             }
         }
     }
@@ -191,4 +195,19 @@ impl Mappings {
     pub fn move_pages(&mut self, from: Range<usize>, to: usize) -> Result<()> {
         Ok(self.table.relocate(from, to)?)
     }
+}
+
+/// Drops the pages of a private mapping that are still the file's own frames. Each run of them costs one flush.
+fn unmap_uncopied(table: &mut PageTable, region: &Region, inode: &Inode, range: Range<usize>) {
+    let mut start = range.start;
+    for page in range.clone().step_by(PAGE_BYTES) {
+        if let Some(Backing::Frame(mapped)) = table.get(page)
+            && !matches!(inode.page(region.page_index(page), Purpose::Private),
+                Ok(FilePage::ReadOnly(cached)) if cached.id() == mapped.id())
+        {
+            table.unmap(start..page);
+            start = page + PAGE_BYTES;
+        }
+    }
+    table.unmap(start..range.end);
 }

@@ -102,10 +102,12 @@ fn end_machine(status: WaitStatus) -> ! {
             report::left_running();
         }
     }
-    if SMP {
+    // Other threads run on other CPUs, or while this one waits for a disk.
+    if SMP || crate::volumes::is_any_mounted() {
         processes().for_each(|process| process.end(WaitStatus::Killed(SIGKILL as u8)));
     }
     network::shut_down();
     let [signal, code, ..] = status.encode().to_le_bytes();
-    unikiln_hal::exit(code, signal)
+    // A run that has lost data must not pass for a success.
+    unikiln_hal::exit(if crate::volumes::stop() { code } else { code.max(1) }, signal)
 }

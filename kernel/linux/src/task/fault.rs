@@ -68,7 +68,9 @@ fn kill_for_memory() {
         }
     }
     let is_first_to_blame = || pages(Process::first()) > hal::memory_use().total_pages / 2;
-    let Some(victim) = victim.filter(|_| !is_first_to_blame()) else { hal::out_of_memory() };
+    // With volumes the machine must end as it does when the first process is killed, which leaves them clean.
+    let first = || crate::volumes::is_any_mounted().then(|| Process::first().clone());
+    let Some(victim) = victim.filter(|_| !is_first_to_blame()).or_else(first) else { hal::out_of_memory() };
     console::report(format_args!(r#"{{"event":"out_of_memory"}}"#));
     console::log(format_args!("Process {} was killed: the guest is out of memory.", victim.pid));
     victim.end(WaitStatus::Killed(SIGKILL as u8));

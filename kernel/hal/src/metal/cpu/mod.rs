@@ -1,5 +1,7 @@
 //! The processor: its tables, its traps and its registers.
 
+#[cfg(feature = "volumes")]
+pub mod crc;
 pub mod descriptors;
 pub mod instructions;
 pub mod trap;

@@ -159,6 +159,7 @@ pub fn note_interrupt(vector: u32) {
         #[cfg(feature = "volumes")]
         DISK_VECTOR => {
             fire(DISK);
+            crate::metal::disk::acknowledge_interrupts();
             crate::park::DISK.wake_all();
         }
         #[cfg(feature = "network")]
@@ -182,7 +183,11 @@ fn note_xen_events() {
     use crate::metal::xen::events;
     let events = events::take();
     crate::counts::INTERRUPTS.add(1);
-    fire(NETWORK * u32::from(events.network));
+    fire(NETWORK * u32::from(events.device));
+    #[cfg(feature = "volumes")]
+    if events.device {
+        crate::park::DISK.wake_all();
+    }
     fire(BUTTON * u32::from(events.store && events::take_shutdown_request()));
 }
 

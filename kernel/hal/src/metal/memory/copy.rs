@@ -14,7 +14,7 @@ unsafe extern "C" {
     /// Leaves the word's old value in `expected`.
     pub(super) fn user_compare_exchange(word: *mut u32, expected: &mut u32, new: u32) -> usize;
     /// `memmove` and `memset` under names that the compiler does not know, for bytes that others may be changing.
-    pub(super) fn move_shared(to: *mut u8, from: *const u8, bytes: usize);
+    pub(in crate::metal) fn move_shared(to: *mut u8, from: *const u8, bytes: usize);
     pub(super) fn fill_shared(to: *mut u8, byte: u32, bytes: usize);
 }
 

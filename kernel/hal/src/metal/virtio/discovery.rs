@@ -16,7 +16,9 @@ enum Location {
 
 pub fn init(tables: &Tables, command_line: CommandLine) {
     let mut devices = Vec::new();
-    for (address, line) in tables.virtio_devices().chain(command_line.virtio_devices()) {
+    // Firecracker lists each device in both places.
+    let is_new = |&(address, _): &(usize, usize)| tables.virtio_devices().all(|listed| listed.0 != address);
+    for (address, line) in tables.virtio_devices().chain(command_line.virtio_devices().filter(is_new)) {
         // SAFETY: the hypervisor says that a virtio device is there.
         let found = unsafe { MmioTransport::probe(address, line) };
         devices.extend(found.map(|(kind, transport)| (kind, Location::Mmio(transport))));

@@ -71,6 +71,11 @@ impl Transport for LegacyPciTransport {
         self.port(CONFIG + offset as u16).read_u16()
     }
 
+    #[cfg(feature = "volumes")]
+    fn config_u32(&self, offset: usize) -> u32 {
+        self.port(CONFIG + offset as u16).read_u32()
+    }
+
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()> {
         self.function.route_first_message(vector)?;
         self.select_queue(queue);

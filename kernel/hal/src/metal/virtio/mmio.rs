@@ -70,6 +70,11 @@ impl Transport for MmioTransport {
         self.registers.read(0x100 + offset)
     }
 
+    #[cfg(feature = "volumes")]
+    fn config_u32(&self, offset: usize) -> u32 {
+        self.registers.read(0x100 + offset)
+    }
+
     #[cfg(feature = "network")]
     fn route_interrupts(&self, _: u16, vector: u32) -> Option<()> {
         crate::metal::platform::apic::route(self.line, vector);

@@ -1,5 +1,7 @@
 //! Virtio 1.2 over MMIO and PCI, modern and legacy, with split rings.
 
+#[cfg(feature = "volumes")]
+pub mod block;
 pub mod console;
 pub mod discovery;
 #[cfg(feature = "network")]
@@ -59,6 +61,8 @@ trait Transport: Send {
     /// A field must be read at its own width (sections 4.1.3.1 and 4.2.2.2).
     #[cfg(feature = "network")]
     fn config_u16(&self, offset: usize) -> u16;
+    #[cfg(feature = "volumes")]
+    fn config_u32(&self, offset: usize) -> u32;
     /// Call this before the queue is started.
     #[cfg(feature = "network")]
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()>;

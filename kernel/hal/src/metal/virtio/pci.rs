@@ -81,6 +81,11 @@ impl Transport for PciTransport {
         structure(self.function, 4).map_or(0, |(config, _)| config.read(offset))
     }
 
+    #[cfg(feature = "volumes")]
+    fn config_u32(&self, offset: usize) -> u32 {
+        structure(self.function, 4).map_or(0, |(config, _)| config.read(offset))
+    }
+
     #[cfg(feature = "network")]
     fn route_interrupts(&self, queue: u16, vector: u32) -> Option<()> {
         self.function.route_first_message(vector)?;

@@ -17,6 +17,13 @@ pub enum Direction {
     FromDevice = 2,
 }
 
+#[cfg(feature = "volumes")]
+pub struct Chain {
+    next: u16,
+    last_at: usize,
+    length: u16,
+}
+
 pub struct Queue {
     memory: Mmio,
     doorbell: Doorbell,
@@ -109,7 +116,38 @@ impl Queue {
         head
     }
 
-    #[cfg(feature = "router")]
+    /// Starts a chain of runs of physical memory. It takes no descriptor until it is pushed.
+    #[cfg(feature = "volumes")]
+    pub fn new_chain(&self) -> Chain {
+        Chain { next: self.first_free, last_at: 0, length: 0 }
+    }
+
+    /// The caller has made sure of room.
+    #[cfg(feature = "volumes")]
+    #[inline]
+    pub fn add(&mut self, chain: &mut Chain, address: usize, bytes: usize, direction: Direction) {
+        assert!(chain.length < self.free);
+        let at = usize::from(chain.next) * DESCRIPTOR_BYTES;
+        self.memory.write(at, address as u64);
+        self.memory.write(at + 8, bytes as u32);
+        self.memory.write(at + 12, direction as u16 | F_NEXT);
+        *chain = Chain { next: self.memory.read(at + 14), last_at: at, length: chain.length + 1 };
+    }
+
+    /// Offers the latest chain, which is not empty, and returns its id.
+    ///
+    /// # Safety
+    /// As for `push`.
+    #[cfg(feature = "volumes")]
+    pub unsafe fn push_chain(&mut self, chain: Chain) -> u16 {
+        self.memory.write(chain.last_at + 12, self.memory.read::<u16>(chain.last_at + 12) & !F_NEXT);
+        let head = core::mem::replace(&mut self.first_free, chain.next);
+        self.free -= chain.length;
+        self.offer(head);
+        head
+    }
+
+    #[cfg(any(feature = "router", feature = "volumes"))]
     pub fn free_descriptors(&self) -> u16 {
         self.free
     }

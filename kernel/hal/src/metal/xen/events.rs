@@ -15,7 +15,8 @@ const SHUTDOWN_KEY: &str = "control/shutdown";
 static STORE_PORT: AtomicU32 = AtomicU32::new(0);
 
 pub struct Events {
-    pub network: bool,
+    /// From the network device or a disk.
+    pub device: bool,
     pub store: bool,
 }
 
@@ -40,7 +41,7 @@ pub fn take() -> Events {
     SHARED_INFO.atomic(PENDING_WORDS).store(0, SeqCst);
     let pending = SHARED_INFO.atomic(PENDING).swap(0, SeqCst) & !SHARED_INFO.read::<u64>(MASK);
     let store = 1 << STORE_PORT.load();
-    Events { network: pending & !store != 0, store: pending & store != 0 }
+    Events { device: pending & !store != 0, store: pending & store != 0 }
 }
 
 /// Whether `xl shutdown` or `xl reboot` has asked. Clearing the key tells it that the guest has heard.

@@ -1,5 +1,9 @@
 //! Xen's paravirtual interface, for a PVH or HVM guest. The layouts are those of Xen's `xen/include/public`.
 
+#[cfg(feature = "volumes")]
+pub mod block;
+#[cfg(feature = "network")]
+mod bus;
 mod byte_ring;
 pub mod console;
 #[cfg(feature = "network")]

@@ -1,11 +1,11 @@
 //! netfront, as in Xen's `io/netif.h`. Frames are copied through pages that are granted once, so the back end
 //! never reaches other memory.
 
-use super::grants::{Granted, Grants};
-use super::{events, hypercall, ring::Ring, store};
+use super::grants::{self, Granted};
+use super::{bus::FrontEnd, events, hypercall, ring::Ring};
 use crate::PAGE_BYTES;
 use crate::metal::nic::{ETHERNET_MTU, LEAST_MTU, new_buffer};
-use alloc::{boxed::Box, format, string::ToString, vec::Vec};
+use alloc::{boxed::Box, vec::Vec};
 use unikiln_net::{Capabilities, Incoming, Outgoing, RingFull};
 
 const DEVICE: &str = "device/vif/0";
@@ -13,10 +13,6 @@ const DEVICE: &str = "device/vif/0";
 const PAGES: usize = 128;
 const FRAME_BYTES: usize = 1600;
 const MAX_SPARE_BUFFERS: usize = 128;
-
-// XenBus states.
-const WAITING: u32 = 2;
-const CONNECTED: u32 = 4;
 
 const TX_CHECKSUM_BLANK_AND_VALID: u32 = 1 | 2;
 const TX_MORE_DATA: u32 = 4;
@@ -40,25 +36,18 @@ pub struct Nic {
 
 impl Nic {
     pub fn open() -> Option<Self> {
-        let own = |key: &str| store::read(&format!("{DEVICE}/{key}"));
-        let (backend, peer) = (own("backend")?, own("backend-id")?.parse().ok()?);
-        let number = |key: &str| store::read(&format!("{backend}/{key}"))?.parse::<u32>().ok();
-        let wait_for = |state: u32| {
-            while number("state")? < state {
-                hypercall::give_way();
-            }
-            Some(())
-        };
-        wait_for(WAITING)?;
-        let mac: Vec<u8> = own("mac")?.split(':').flat_map(|part| u8::from_str_radix(part, 16)).collect();
-        let has = |feature: &str| number(feature) == Some(1);
-        let mut grants = Grants::new(peer);
-        let [transmit, receive] = [(); 2].map(|()| grants.new_page());
+        let front = FrontEnd::open(DEVICE.into())?;
+        let peer = front.peer;
+        let mac: Vec<u8> =
+            front.text("mac")?.split(':').flat_map(|part| u8::from_str_radix(part, 16)).collect();
+        let has = |feature: &str| front.back_end_number(feature) == Some(1);
+        let [transmit, receive] = [(); 2].map(|()| grants::new_page(peer));
         let mut nic = Self {
             capabilities: Capabilities {
                 mac: mac.try_into().ok()?,
                 // The toolstack writes the bridge's. A larger one would need frames in several slots.
-                mtu: own("mtu")
+                mtu: front
+                    .text("mtu")
                     .and_then(|it| it.parse().ok())
                     .map_or(ETHERNET_MTU, |mtu: u16| mtu.clamp(LEAST_MTU, ETHERNET_MTU)),
                 checksum_offload: has("feature-ipv6-csum-offload"),
@@ -67,24 +56,20 @@ impl Nic {
             port: hypercall::open_channel(peer),
             transmit: Ring::new(transmit.page),
             receive: Ring::new(receive.page),
-            pages: (0..2 * PAGES).map(|_| grants.new_page()).collect(),
+            pages: (0..2 * PAGES).map(|_| grants::new_page(peer)).collect(),
             free_to_transmit: (PAGES as u32..2 * PAGES as u32).collect(),
             spare: Vec::new(),
         };
         (0..PAGES).for_each(|id| nic.receive.push([id as u32, nic.pages[id].reference]));
         nic.receive.publish();
         events::unmask(nic.port);
-        for (key, value) in [
+        front.connect(&[
             ("tx-ring-ref", transmit.reference),
             ("rx-ring-ref", receive.reference),
             ("event-channel", nic.port),
             ("request-rx-copy", 1),
             ("feature-rx-notify", 1),
-            ("state", CONNECTED),
-        ] {
-            store::write(&format!("{DEVICE}/{key}"), &value.to_string())?;
-        }
-        wait_for(CONNECTED)?;
+        ])?;
         hypercall::notify(nic.port);
         Some(nic)
     }
@@ -124,7 +109,7 @@ impl unikiln_net::Device for Nic {
         let (id, offset) = (place & 0xffff, (place >> 16) as usize);
         // An error is a negative length.
         let bytes = usize::try_from((outcome >> 16) as i16).unwrap_or(0).min(FRAME_BYTES);
-        let Granted { page, reference } = self.pages[id as usize];
+        let Granted { page, reference, .. } = self.pages[id as usize];
         let mut buffer = self.spare.pop().or_else(|| new_buffer(FRAME_BYTES));
         if let Some(buffer) = &mut buffer {
             page.read_bytes(offset, &mut buffer[..bytes]);

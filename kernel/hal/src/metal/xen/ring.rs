@@ -8,8 +8,6 @@ const REQUEST_EVENT: usize = 4;
 const RESPONSES_PRODUCED: usize = 8;
 const RESPONSE_EVENT: usize = 12;
 const FIRST_SLOT: usize = 64;
-/// What fits in a page, for both of the network's rings.
-const SLOTS: u32 = 256;
 
 /// A slot is `WORDS` of 32 bits.
 pub struct Ring<const WORDS: usize> {
@@ -19,12 +17,15 @@ pub struct Ring<const WORDS: usize> {
 }
 
 impl<const WORDS: usize> Ring<WORDS> {
+    /// The power of two that fits in a page.
+    const SLOTS: u32 = 1 << ((crate::PAGE_BYTES - FIRST_SLOT) / (4 * WORDS)).ilog2();
+
     pub fn new(page: Mmio) -> Self {
         page.write(REQUEST_EVENT, 1_u32);
         Self { page, pushed: 0, popped: 0 }
     }
 
-    /// The caller keeps fewer than 256 outstanding.
+    /// The caller keeps fewer outstanding than there are slots.
     pub fn push(&mut self, request: [u32; WORDS]) {
         for (index, word) in request.into_iter().enumerate() {
             self.page.write(Self::slot(self.pushed) + 4 * index, word);
@@ -61,6 +62,6 @@ impl<const WORDS: usize> Ring<WORDS> {
     }
 
     fn slot(count: u32) -> usize {
-        FIRST_SLOT + (count % SLOTS) as usize * 4 * WORDS
+        FIRST_SLOT + (count % Self::SLOTS) as usize * 4 * WORDS
     }
 }

@@ -6,6 +6,8 @@ use alloc::{string::String, vec, vec::Vec};
 
 /// `HVM_PARAM_STORE_PFN`
 const PARAMETER: u64 = 1;
+#[cfg(feature = "volumes")]
+const DIRECTORY: u32 = 1;
 const READ: u32 = 2;
 const WATCH: u32 = 4;
 const WRITE: u32 = 11;
@@ -31,6 +33,13 @@ pub fn open() -> Option<u32> {
 
 pub fn read(key: &str) -> Option<String> {
     String::from_utf8(ask(READ, key, "")?).ok()
+}
+
+/// The names under a key.
+#[cfg(feature = "volumes")]
+pub fn list(key: &str) -> Vec<String> {
+    let names = String::from_utf8(ask(DIRECTORY, key, "").unwrap_or_default()).unwrap_or_default();
+    names.split_terminator('\0').map(String::from).collect()
 }
 
 pub fn write(key: &str, value: &str) -> Option<()> {
