@@ -4,10 +4,10 @@ import type { Folder } from "../client/files/tree.ts";
 import { sizeText } from "../core/build.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { encodePayloadHead, MAX_IMAGE_BYTES, type Manifest } from "../core/image.ts";
+import { kernelHead, kernelVersion } from "../host/kernel.ts";
 import { partsOf } from "./contents.ts";
 import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
-import { kernelHead, kernelVersion } from "./kernel.ts";
 import { inBatches, writeAtomically } from "./output.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 

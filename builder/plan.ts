@@ -7,6 +7,7 @@ import { type Node, resolve } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { topDockerfile } from "../core/dockerfile.ts";
 import { UnikilnError } from "../core/errors.ts";
+import { VOLUME_VARIANTS } from "../core/image.ts";
 import { overlay } from "../core/settings/index.ts";
 import { cacheFolder } from "./cache.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
@@ -122,6 +123,9 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
 
   const { root, path, args, user } = assembled;
   const { env, workdir, cpus } = settings;
+  const { volumeSupport = lifecycle.volumes !== undefined && settings.network !== false } = settings;
+  const chosen = guard.variant ?? (await chooseVariant(settings, resolve(root, path).node as Node));
+  const variant = volumeSupport && !VOLUME_VARIANTS.includes(chosen) ? "volumes" : chosen;
   const manifest = {
     program: path,
     args,
@@ -131,7 +135,8 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     gid: user.gid,
     ...(user.groups.length > 0 && { groups: user.groups }),
     cpus,
-    variant: await chooseVariant(settings, resolve(root, path).node as Node),
+    variant,
+    ...(VOLUME_VARIANTS.includes(variant) && { features: ["volumes"] }),
     ...lifecycle,
     ...guard,
   };

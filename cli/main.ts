@@ -12,6 +12,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   doctor: () => import("./doctor.ts"),
   build: () => import("./build.ts"),
   run: () => import("./run.ts"),
+  volume: () => import("./volume.ts"),
   bench: () => import("./bench.ts"),
   export: () => import("./export.ts"),
   observe: () => import("./observe.ts"),

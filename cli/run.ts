@@ -3,15 +3,24 @@ import { note } from "../client/terminal.ts";
 import { type Environment, TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { BUILD_SETTINGS } from "../core/settings/index.ts";
-import { describeCompatibility, type Forward, type Report, runImage } from "../runner/index.ts";
+import {
+  describeCompatibility,
+  type Forward,
+  type Report,
+  runImage,
+  type VolumeMount,
+} from "../runner/index.ts";
 import { addMachineOptions, type MachineOptions, untilInterrupted } from "./run-options.ts";
 import { flagParser } from "./setting-flags.ts";
+import { collectMount } from "./volume.ts";
 
 interface Options extends MachineOptions {
   target: TargetName;
   env?: Environment;
   publish?: Forward[];
   trace?: true;
+  volume?: VolumeMount[];
+  defaultVolumes: boolean;
 }
 
 function collectForward(text: string, previous: Forward[] = []): Forward[] {
@@ -41,6 +50,9 @@ async function run(image: string, options: Options, signal: AbortSignal): Promis
     timeoutSeconds: options.timeout,
     env: options.env,
     forwards: options.publish,
+    volumes: options.volume,
+    keepsDeclaredPaths: options.defaultVolumes,
+    onNote: (sentence) => explain([sentence]),
     stdout: process.stdout,
     stderr: process.stderr,
     trace: options.trace && "calls",
@@ -75,11 +87,13 @@ export function register(program: Command): void {
       flagParser(BUILD_SETTINGS.env),
     )
     .option("--trace", "print each system call to standard error, as strace would")
+    .option("-p, --publish <host:guest>", "forward a loopback port to the guest (repeatable)", collectForward)
     .option(
-      "-p, --publish <host:guest>",
-      "forward a loopback port to the guest (repeatable)",
-      collectForward,
-    );
+      "-v, --volume <volume:path[:ro]>",
+      "mount a volume, by its name or its file; a name is created on first use (repeatable)",
+      collectMount,
+    )
+    .option("--no-default-volumes", "keep what is written under a Dockerfile's VOLUME only in memory");
   addMachineOptions(command, "how long the program may run (default: no limit)").action(
     (image: string, options: Options) => untilInterrupted((signal) => run(image, options, signal)),
   );

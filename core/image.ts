@@ -14,7 +14,7 @@ const PAYLOAD_HEADER_BYTES = 32;
 const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
 
 /** Those for a program, smallest first, then the one for none. */
-export const KernelVariant = z.enum(["minimal", "network", "full", "router"]);
+export const KernelVariant = z.enum(["minimal", "network", "volumes", "full", "router"]);
 export type KernelVariant = z.infer<typeof KernelVariant>;
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -56,6 +56,8 @@ export const Manifest = z.object({
   healthCheck: HealthCheck.optional(),
   /** The paths that a Dockerfile declares with VOLUME. */
   volumes: z.array(text.startsWith("/")).optional(),
+  /** What its kernel can do that older ones of its variant cannot: `volumes`. */
+  features: z.array(text).optional(),
   /** Compiled rules, from formats/firewall. */
   firewall: text.optional(),
   /** Set for one boot, and never in an image. */
@@ -70,6 +72,9 @@ export interface ImageLayout {
   /** The physical address at which the loaded image ends. A guest needs more memory than this. */
   loadedEnd: number;
 }
+
+/** The variants that can mount volumes. */
+export const VOLUME_VARIANTS: KernelVariant[] = ["volumes", "full"];
 
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
@@ -87,6 +92,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...(manifest.stopSignal ? [`stopsignal=${manifest.stopSignal}`] : []),
     ...(manifest.healthCheck ? [`healthcheck=${JSON.stringify(manifest.healthCheck)}`] : []),
     ...(manifest.volumes ?? []).map((path) => `volume=${path}`),
+    ...(manifest.features ?? []).map((feature) => `feature=${feature}`),
     ...(manifest.firewall ? [`firewall=${manifest.firewall}`] : []),
     ...(manifest.trace ? [`trace=${manifest.trace}`] : []),
   ];
@@ -121,6 +127,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     ...(all("stopsignal").length > 0 && { stopSignal: Number(all("stopsignal")[0]) }),
     ...(all("healthcheck").length > 0 && { healthCheck: all("healthcheck")[0] }),
     ...(all("volume").length > 0 && { volumes: all("volume") }),
+    ...(all("feature").length > 0 && { features: all("feature") }),
     ...(all("firewall").length > 0 && { firewall: all("firewall")[0] }),
     ...(all("trace").length > 0 && { trace: all("trace")[0] }),
   });

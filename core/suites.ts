@@ -26,6 +26,7 @@ const FACTS = {
   postgres: { description: "transactions, from pgbench", ranks: "any kernel", loadsServer: true },
   command: { description: "figures from a load of your own", loadsServer: true },
   sqlite: { description: "inserts into a file" },
+  disk: { description: "reads and writes on a volume, from fio" },
   memory: { description: "the least that serves" },
   micro: { description: "calls and page faults" },
   stream: { description: "memory bandwidth" },

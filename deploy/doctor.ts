@@ -20,6 +20,7 @@ import {
   linuxInitPath,
   packageRoot,
   unikilnHome,
+  volumeToolPath,
   webDir,
 } from "../host/paths.ts";
 import { confine, SANDBOX_ENV } from "../host/sandbox.ts";
@@ -101,6 +102,7 @@ const CHECKS: Record<string, Check> = {
   linux: linuxBaseline,
   engine: () => requireBuilt(buildkitPath, "The engine for Dockerfiles"),
   "linux-init": () => requireBuilt(linuxInitPath, "The baseline's init"),
+  "volume-tool": () => requireBuilt(volumeToolPath, "The tool for volumes"),
   namespaces,
   dockerfiles,
   home,

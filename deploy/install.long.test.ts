@@ -14,6 +14,7 @@ const COMPILED = [
   "kernel",
   "linux-init",
   "linux-init-sampler",
+  "volume-tool",
   "counter.so",
   "hidden-args.so",
   "reply-statuses.so",

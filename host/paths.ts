@@ -41,6 +41,9 @@ export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
 /** The same with a sampler of stacks, for profiles. */
 export const samplingInitPath: string = join(packageRoot, "dist", "linux-init-sampler");
 
+/** The program of kernel/volume-tool, which reads and changes a volume's file. */
+export const volumeToolPath: string = join(packageRoot, "dist", "volume-tool");
+
 /** The QEMU plugin that counts a program's own instructions. */
 export const counterPath: string = join(packageRoot, "dist", "counter.so");
 

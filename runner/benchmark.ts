@@ -1,9 +1,11 @@
 /** A run, by the method of docs/method.md. This gathers its machine and targets, and driver/ takes its samples. */
 
 import type { Environment, RunSettings } from "../core/config.ts";
+import { UnikilnError } from "../core/errors.ts";
 import type { Result } from "../core/result.ts";
+import { DEFAULT_VOLUME_MIB } from "../core/volumes.ts";
 import { planCpus, whilePinned, withoutLoad } from "../host/cpus.ts";
-import { type Rig, type RigOptions, withRig } from "./boot.ts";
+import { type Rig, type RigOptions, withRig, withVolumes } from "./boot.ts";
 import type { LoadPlace } from "./command/places.ts";
 import { prepareSettings } from "./driver/choose.ts";
 import { perform } from "./driver/perform.ts";
@@ -15,6 +17,7 @@ import { Sampler } from "./sampler.ts";
 import { SUITES } from "./suites/index.ts";
 import type { LoadTimes } from "./suites/suite.ts";
 import type { ForeignFiles } from "./targets/foreign.ts";
+import type { VolumeMount } from "./volumes/attach.ts";
 
 export interface BenchmarkOptions
   extends Listeners,
@@ -34,9 +37,18 @@ export interface BenchmarkOptions
   loadPlace?: LoadPlace;
 }
 
+/** A new volume for each boot, if the settings ask for one. */
+function freshVolumes({ volume, volumeMib }: RunSettings): VolumeMount[] {
+  if (volume !== undefined) return [{ source: { sizeMib: volumeMib ?? DEFAULT_VOLUME_MIB }, path: volume }];
+  if (volumeMib === undefined) return [];
+  throw new UnikilnError(
+    "invalid_config",
+    "The volume has a size but no path. Say where it is, as in --volume /data.",
+  );
+}
+
 async function runOn(rig: Rig, base: Image | undefined, options: BenchmarkOptions): Promise<Result> {
-  const { baseEnv, foreign, load, loadPlace } = options;
-  const settings = prepareSettings(options.settings, rig.image);
+  const { settings, baseEnv, foreign, load, loadPlace } = options;
   const { suite, pairs, forms: [form] = [] } = settings;
   const entrants = await lineUp(rig, settings.targets, { foreign, base, baseEnv });
   const usual = planCpus(undefined, undefined, rig.machine.cpus);
@@ -69,7 +81,13 @@ export function benchmark(given: BenchmarkOptions): Promise<Result> {
 
   return withRig({ ...options, hypervisor, memoryMib, counted, companions, secrets }, (usual) => {
     const rig = { ...usual, hypervisor: (foreign && usual.hypervisor.forForeign) ?? usual.hypervisor };
-    if (base === undefined) return runOn(rig, undefined, options);
-    return withImage(base, (image) => runOn(rig, image, options));
+    const prepared = { ...options, settings: prepareSettings(settings, rig.image) };
+    const volumes = freshVolumes(prepared.settings);
+    return withVolumes(rig, volumes, (own) => {
+      if (base === undefined) return runOn(own, undefined, prepared);
+      return withImage(base, (image) =>
+        withVolumes({ ...rig, image }, volumes, (other) => runOn(own, other.image, prepared)),
+      );
+    });
   });
 }

@@ -22,6 +22,8 @@ import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
 import type { Target } from "./targets/target.ts";
 import { usesVhost } from "./vhost.ts";
+import { attachVolumes, planMounts, type VolumeMount } from "./volumes/attach.ts";
+import { withVolumeKernel } from "./volumes/kernel.ts";
 
 export interface RigOptions {
   /** Path of the image. */
@@ -50,6 +52,8 @@ export interface Rig {
   secrets: Secrets;
   /** By host name. */
   companions: Record<string, Service>;
+  /** In the order in which they are mounted. */
+  volumes: VolumeMount[];
   signal: AbortSignal | undefined;
 }
 
@@ -92,14 +96,37 @@ export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>):
       acceleratorReason: reason,
       env,
       secrets,
+      volumes: [],
       signal,
     };
     return withCompanions(options.companions ?? {}, signal, (companions) => work({ ...rig, companions }));
   });
 }
 
+/** Gives `work` the rig with those volumes, and an image whose kernel can mount them. */
+export function withVolumes<T>(rig: Rig, mounts: VolumeMount[], work: (rig: Rig) => Promise<T>): Promise<T> {
+  const volumes = planMounts(mounts);
+  if (volumes.length === 0 || rig.machine.routed) return work({ ...rig, volumes });
+  return withVolumeKernel(rig.image, (image) =>
+    work({ ...rig, image, volumes, machine: { ...rig.machine, disk: image.root } }),
+  );
+}
+
+/** Why the image cannot have volumes on the target, if it cannot, in sentences. */
+export function volumeObstacle(image: Image, target: Target, name: string): string | undefined {
+  if (image.manifest.variant === "router") return "A router takes no volumes.";
+  if (target.offers.includes("volumes")) return undefined;
+  return `The ${name} target takes no volumes. The unikernel and linux targets do.`;
+}
+
 /** Throws, with the remedy, unless the target can boot on the rig. */
-export function requireTarget({ image, machine, hypervisor }: Rig, target: Target, name: string): void {
+export function requireTarget(
+  { image, machine, hypervisor, volumes }: Rig,
+  target: Target,
+  name: string,
+): void {
+  const obstacle = volumes.length > 0 && volumeObstacle(image, target, name);
+  if (obstacle) throw new UnikilnError("invalid_config", obstacle);
   const { targets } = hypervisor;
   if (targets && (machine.routed || !targets.some((it) => TARGETS[it] === target))) {
     const what = machine.routed ? "a router" : `the ${name} target`;
@@ -157,7 +184,16 @@ export async function bootTarget<T>(
   const manifest = isChanged
     ? { ...image.manifest, ...changes, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
-  const files = await target.boot({ machine, hypervisor, image, manifest, reportListeners, powerButton });
+  const hasVolumes = rig.volumes.length > 0;
+  const files = await target.boot({
+    machine,
+    hypervisor,
+    image,
+    manifest,
+    reportListeners,
+    powerButton,
+    hasVolumes,
+  });
   const program = { env: (manifest ?? image.manifest).env };
   return launch(
     {
@@ -168,6 +204,7 @@ export async function bootTarget<T>(
       machine,
       boot: files,
       image: image.file,
+      attachVolumes: (own) => attachVolumes(rig.volumes, image, own, signal),
       secrets,
       companions,
       signal,
@@ -179,12 +216,15 @@ export async function bootTarget<T>(
 export interface GuestOptions extends RigOptions, BootOptions {
   /** By default, `unikernel`. */
   target?: TargetName;
+  volumes?: VolumeMount[];
 }
 
 /** Boots an image once, for `work`, which can wait for it, connect to it and run host commands beside it. */
 export function withGuest<T>(options: GuestOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
   const { target = "unikernel", stdout, stderr, onLog, onReport, cpus, reportListeners, trace } = options;
-  return withRig(options, (rig) =>
-    boot(rig, target, { stdout, stderr, onLog, onReport, cpus, reportListeners, trace }, work),
+  return withRig(options, (bare) =>
+    withVolumes(bare, options.volumes ?? [], (rig) =>
+      boot(rig, target, { stdout, stderr, onLog, onReport, cpus, reportListeners, trace }, work),
+    ),
   );
 }

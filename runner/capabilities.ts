@@ -28,6 +28,8 @@ export type Capability =
   | "compatibility"
   /** The program's calls and paths, and its kernel's counts of events. */
   | "trace"
+  /** How it works with its data on a disk. */
+  | "volumes"
   /** Samples of its stacks. */
   | "profile";
 

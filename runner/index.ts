@@ -14,3 +14,4 @@ export { isImage } from "./image.ts";
 export type { Accelerator } from "./machine.ts";
 export { type RunImageOptions, type RunOutcome, runImage } from "./run-image.ts";
 export { setupCommandsOf } from "./targets/index.ts";
+export type { VolumeMount } from "./volumes/attach.ts";

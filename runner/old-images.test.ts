@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { runImage } from "./index.ts";
-import { folder, TARGETS } from "./test/fixtures.ts";
+import { folder, imageOf, program, TARGETS } from "./test/fixtures.ts";
 
 function unpacked(name: string): string {
   const path = join(folder, name);
@@ -16,6 +16,13 @@ describe.each(TARGETS)("on %s", (target) => {
   test("an image with the minimal kernel runs", async () => {
     const outcome = await runImage({ image: unpacked("hello.img"), target, timeoutSeconds: 60 });
     expect(outcome).toMatchObject({ status: 0, console: expect.stringContaining("Hello, world!\n") });
+  });
+
+  test("a volume of the first format opens, with what only its journal holds", async () => {
+    const image = await imageOf({ path: program("notes") }, { args: ["/data/notes.txt"] });
+    const volumes = [{ source: unpacked("volume.ext4"), path: "/data" }];
+    const outcome = await runImage({ image, volumes, target, timeoutSeconds: 60 });
+    expect(outcome).toMatchObject({ status: 0, console: expect.stringContaining("by 0\n") });
   });
 
   test("an image with a fixed resolver keeps it, and finds its companion, with a manifest of today", async () => {

@@ -2,18 +2,34 @@
 
 import type { TargetName } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { type BootOptions, boot, type RigOptions, withRig } from "./boot.ts";
+import { MountPath, plainPath } from "../core/volumes.ts";
+import {
+  type BootOptions,
+  boot,
+  type Rig,
+  type RigOptions,
+  volumeObstacle,
+  withRig,
+  withVolumes,
+} from "./boot.ts";
 import { type Forward, Forwarder } from "./forward.ts";
 import type { Outputs } from "./guest/console.ts";
 import { programEnded, reportsOf } from "./guest/failures.ts";
 import type { Report } from "./guest/records.ts";
 import { TARGETS } from "./targets/index.ts";
+import { defaultVolumeName, type VolumeMount } from "./volumes/attach.ts";
+import { fileOf } from "./volumes/volume.ts";
 
 export interface RunImageOptions extends RigOptions, Outputs, Pick<BootOptions, "trace"> {
   /** By default, `unikernel`. */
   target?: TargetName;
   /** Ports on the host's loopback that lead to the guest. */
   forwards?: Forward[];
+  volumes?: VolumeMount[];
+  /** Whether each of the image's `VOLUME` paths that `volumes` leaves out gets a named volume of its own. */
+  keepsDeclaredPaths?: boolean;
+  /** Is told where the data of those paths is, in sentences. */
+  onNote?(sentence: string): void;
   /** How long the program may run. By default, for ever. */
   timeoutSeconds?: number;
   /**
@@ -35,6 +51,25 @@ export interface RunOutcome {
   console: string;
 }
 
+/** The volumes that were asked for, and those that the image's `VOLUME` paths get by default. */
+async function volumesFor(rig: Rig, target: TargetName, options: RunImageOptions): Promise<VolumeMount[]> {
+  const declared = options.keepsDeclaredPaths ? (rig.image.manifest.volumes ?? []) : [];
+  const mounts = [...(options.volumes ?? [])];
+  for (const path of declared.filter((it) => !mounts.some((mount) => plainPath(mount.path) === it))) {
+    const obstacle = MountPath.safeParse(path).success
+      ? volumeObstacle(rig.image, TARGETS[target], target)
+      : "No volume can be mounted there.";
+    if (obstacle) {
+      options.onNote?.(`What is written under ${path} will be lost. ${obstacle}`);
+      continue;
+    }
+    const source = await defaultVolumeName(options.image, path);
+    options.onNote?.(`${path} is kept in the volume ${source}, at ${fileOf(source)}.`);
+    mounts.push({ source, path });
+  }
+  return mounts;
+}
+
 /** Resolves whatever the program's status. Rejects if the guest crashes or the time runs out. */
 export function runImage(options: RunImageOptions): Promise<RunOutcome> {
   const { target = "unikernel", forwards = [], stdout, stderr, onLog, onReport, trace, stop } = options;
@@ -48,7 +83,7 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
   stop?.addEventListener("abort", onStop);
   const signal = AbortSignal.any([cut.signal, ...(options.signal ? [options.signal] : [])]);
 
-  return withRig({ ...options, signal }, async (rig) => {
+  async function runOn(rig: Rig): Promise<RunOutcome> {
     if (forwards.length > 0 && !rig.machine.networked) {
       const remedy = "Build it with the network, or forward no port.";
       throw new UnikilnError("invalid_config", `This image was built without a network. ${remedy}`);
@@ -74,7 +109,11 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
     } finally {
       forwarder.close();
     }
-  }).finally(() => {
+  }
+
+  return withRig({ ...options, signal }, async (rig) =>
+    withVolumes(rig, await volumesFor(rig, target, options), runOn),
+  ).finally(() => {
     clearTimeout(grace);
     stop?.removeEventListener("abort", onStop);
   });

@@ -113,6 +113,22 @@ export const PROGRAM = {
     condition: false,
     ranked: true,
   }),
+  volumeSupport: setting({
+    schema: z.boolean(),
+    whenAbsent: "with a Dockerfile's VOLUME",
+    conflict: (wanted, { settings }) =>
+      wanted && settings.network === false
+        ? "must go with the network stack, which that kernel has"
+        : undefined,
+    group: "program",
+    label: "Volume support",
+    help: "Whether the image itself can mount volumes, on any hypervisor.",
+    details: "`unikiln run -v` and a benchmark's volume [do not need it](volumes.md#on-your-own-hypervisor).",
+    choices: { true: "Use a kernel that can mount volumes", false: "Use a smaller kernel that cannot" },
+    flag: ["--volume-support", "--no-volume-support"],
+    condition: false,
+    ranked: true,
+  }),
 };
 
 export const DOCKERFILE = {

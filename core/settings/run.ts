@@ -2,9 +2,12 @@
 import { z } from "zod";
 import { DEFAULT_HYPERVISOR, HYPERVISOR_FACTS, HypervisorName } from "../hypervisors.ts";
 import { SUITE_FACTS, SuiteName } from "../suites.ts";
+import { DEFAULT_VOLUME_MIB, MountPath, VolumeSize } from "../volumes.ts";
 import { scalarText, writtenAs } from "./from-text.ts";
 import { setting } from "./setting.ts";
 import { choicesOf, oneOf, parseMib, wholeNumber } from "./values.ts";
+
+const SIZE_IN_YAML = z.union([z.int().min(2), z.string().regex(/^\d+(\.\d+)? ?([MmGg][Ii]?[Bb]?)?$/)]);
 
 const MEASURES = { time: "Time", instructions: "Instructions executed" };
 
@@ -54,6 +57,29 @@ export const RUN = {
     condition: false,
     ranked: true,
   }),
+  volume: setting({
+    schema: MountPath,
+    whenAbsent: "none, or /data for the disk suite",
+    group: "run",
+    label: "Volume",
+    help: "A folder that is a fresh volume in each sample, so that syncing a file there reaches a disk.",
+    details: "It starts with the image's files at that path. See [Volumes](volumes.md#benchmarks).",
+    flag: "--volume <path>",
+    condition: true,
+    ranked: false,
+  }),
+  volumeMib: setting({
+    schema: VolumeSize,
+    whenAbsent: `${DEFAULT_VOLUME_MIB}`,
+    group: "run",
+    label: "Volume size",
+    unit: "MiB",
+    help: "The size of that volume. Its file takes only what is written.",
+    flag: "--volume-size <mib>",
+    yaml: { key: "volumeSize", schema: SIZE_IN_YAML },
+    condition: true,
+    ranked: false,
+  }),
 };
 
 export const MACHINE = {
@@ -84,10 +110,7 @@ export const MACHINE = {
     help: "The memory of each guest.",
     details: "An image of over 64 MiB gets more. Outside the API it may have a unit, as in `1GiB`.",
     flag: "--memory <mib>",
-    yaml: {
-      key: "memory",
-      schema: z.union([z.int().min(2), z.string().regex(/^\d+(\.\d+)? ?([MmGg][Ii]?[Bb]?)?$/)]),
-    },
+    yaml: { key: "memory", schema: SIZE_IN_YAML },
     form: "main",
     condition: true,
     ranked: false,

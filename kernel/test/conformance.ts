@@ -23,6 +23,8 @@ export interface Combination {
   cpus?: number;
   /** The kernel that has no network and no processes, which gets only the areas that need neither. */
   minimal?: boolean;
+  /** Whether the folder in which the checks work is an ext4 volume. */
+  onVolume?: boolean;
   /** By default, all. */
   only?: string[];
 }
@@ -42,7 +44,7 @@ beforeAll(() => {
 });
 
 export function testConformance(combination: Combination): void {
-  const { flavour, target, hypervisor = "qemu-microvm", cpus = 1, minimal = false } = combination;
+  const { flavour, target, hypervisor = "qemu-microvm", cpus = 1, minimal = false, onVolume } = combination;
   const only = process.env.UNIKILN_AREAS?.split(",") ?? combination.only;
   const isDynamic = flavour.includes("dynamic");
   const areas = [...areasIn("checks"), ...(isDynamic ? areasIn("dynamic") : [])].filter(
@@ -50,7 +52,7 @@ export function testConformance(combination: Combination): void {
   );
   if (areas.length === 0) return;
 
-  describe(`${flavour} on ${minimal ? "the minimal kernel" : target}, ${hypervisor}, ${cpus} vCPUs`, () => {
+  describe(`${flavour} on ${minimal ? "the minimal kernel" : target}, ${hypervisor}, ${cpus} vCPUs${onVolume ? ", a volume" : ""}`, () => {
     testAreas(areas, async () => {
       const program = await compileC(
         "checks",
@@ -72,6 +74,7 @@ export function testConformance(combination: Combination): void {
         image: await imageOf(program, { settings: { env, cpus, network: !minimal }, files }),
         target,
         hypervisor,
+        volumes: onVolume ? [{ source: { sizeMib: 1024 }, path: "/tmp" }] : [],
       };
     });
   });

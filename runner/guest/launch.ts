@@ -18,6 +18,7 @@ import { type Closable, type Service, startService } from "../companions/service
 import { FD, type Hypervisor, type Own, type Plan } from "../hypervisors/hypervisor.ts";
 import type { Machine } from "../machine.ts";
 import type { Boot, Target } from "../targets/target.ts";
+import type { Attached } from "../volumes/attach.ts";
 import { GuestConsole, type Outputs } from "./console.ts";
 import { throwIfCancelled } from "./failures.ts";
 import { Guest } from "./guest.ts";
@@ -30,6 +31,8 @@ export interface Site {
   boot: Boot;
   /** The disk, and the kernel unless `boot` names one. */
   image?: FileHandle;
+  /** Readies the volumes of this boot, and holds them until it ends. */
+  attachVolumes?(own: Own): Promise<Attached[]>;
   /** Whether the guest is to wait for the runner at its program's start and end. */
   holds?: boolean;
 }

@@ -2,7 +2,7 @@
 import { realpathSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { runChecked } from "../../host/child.ts";
-import { descriptorPath, shareBytes, sharePart } from "../../host/sandbox.ts";
+import { descriptorPath, isRoot, shareBytes, sharePart, UNALLOCATED_ID } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
 import { openBlockingPipe } from "./blocking-pipe.ts";
@@ -36,11 +36,13 @@ function config({ machine, parameters, module, drives }: Launch): string {
       initrd_path: module && descriptorPath(FD.module),
       boot_args: parameters.join(" "),
     },
-    drives: drives.map(({ name, isWritable }, index) => ({
+    drives: drives.map(({ name, isWritable, isVolume }, index) => ({
       drive_id: name,
       path_on_host: descriptorPath(driveFd(index)),
       is_read_only: !isWritable,
       is_root_device: false,
+      // By default it offers the guest no flush, and never syncs the file.
+      ...(isVolume && { cache_type: "Writeback" }),
     })),
     "network-interfaces": machine.networked
       ? [{ iface_id: "net", host_dev_name: NETWORK.tap, guest_mac: NETWORK.mac }]
@@ -53,9 +55,19 @@ async function wholeFileOf({ file, part }: Drive, own: Own): Promise<FileHandle>
   return part ? own(await (part.bytes > 0 ? sharePart(file, part) : shareBytes(""))) : file;
 }
 
+/** It opens a drive anew, as the sandbox's user. So under root a volume is that user's while the guest runs, as in libvirt. */
+async function lend({ file, isWritable }: Drive, own: Own): Promise<void> {
+  const { uid, gid, mode } = await file.stat();
+  const needed = isWritable ? 0o006 : 0o004;
+  if (!isRoot || (mode & needed) === needed) return;
+  await file.chown(UNALLOCATED_ID, gid);
+  own({ close: () => file.chown(uid, gid) });
+}
+
 async function plan(launch: Launch, own: Own): Promise<Plan> {
   const drives: FileHandle[] = [];
   for (const drive of launch.drives) drives.push(await wholeFileOf(drive, own));
+  for (const drive of launch.drives) if (drive.isVolume) await lend(drive, own);
   const flags = ["--no-api", "--level", "Off", "--config-file", descriptorPath(FD.control)];
   return {
     command: ["/bin/sh", "-c", `exec "$0" "$@" >&${FD.console}`, program(), ...flags],

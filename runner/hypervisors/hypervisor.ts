@@ -39,6 +39,17 @@ export interface Drive {
   /** The part of a raw file that the guest sees. By default, all of it. */
   part?: { offset: number; bytes: number };
   isWritable: boolean;
+  /** A user's own file, which a confined hypervisor may have no right to open. It is open just as the guest needs it. */
+  isVolume?: boolean;
+}
+
+/**
+ * What the guest calls a drive, under /dev. On Xen they begin at xvdg, past the disks that an HVM guest also sees
+ * emulated, which cannot be read-only. linux-init looks for the first.
+ */
+export function deviceName(bus: Bus, index: number): string {
+  const [prefix, first] = bus === "xen" ? ["xvd", "g"] : ["vd", "a"];
+  return `${prefix}${String.fromCharCode(first.charCodeAt(0) + index)}`;
 }
 
 export interface Launch {

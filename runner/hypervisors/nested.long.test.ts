@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { findTool } from "../../host/tools.ts";
 import { folder, imageOf, program } from "../test/fixtures.ts";
 import { runNested } from "../test/nested/machine.ts";
+import { createVolume } from "../volumes/manage.ts";
 
 const TIMEOUT_MS = 3_000_000;
 const named = async (...args) => basename(await imageOf(...args));
@@ -27,12 +28,15 @@ describe.each([
     const probe = (what, cpus) =>
       named({ path: program("../../kernel/test/machine/probe") }, { args: [what], cpus });
     const settings = { suite: "boot", hypervisor, targets: ["unikernel"], pairs: 6, path: "/" };
+    const notes = await named({ path: program("notes") }, { args: ["/data/notes.txt"], volumeSupport: true });
+    await createVolume(`${folder}/empty.ext4`, 8);
     const cases = {
       offer: { action: "offer" },
       linux: { action: "run", image: hello, target: "linux" },
       hello: { action: "run", image: hello },
       micro: { action: "run", image: await named({ catalog: "micro" }) },
       stream: { action: "run", image: await named({ catalog: "stream" }) },
+      volume: { action: "keep", image: notes, volume: "empty.ext4" },
       vectors: { action: "run", image: await probe("vectors", 2) },
       clock: { action: "moveClock", image: await probe("time", 2) },
       serve: { action: "serve", image: server },
@@ -57,6 +61,14 @@ describe.each([
     ["vectors", /, changes 0$/m],
   ])("%s ends well", (name, output) => {
     expect(results[name]).toMatchObject({ status: 0, console: expect.stringMatching(output) });
+  });
+
+  test("a volume keeps what was written, and is left clean", () => {
+    expect(results.volume).toMatchObject({
+      status: 0,
+      console: expect.stringContaining("by 0\n"),
+      state: "clean\n",
+    });
   });
 
   test("go-http answers on two vCPUs", () => {

@@ -42,14 +42,29 @@ function program(): string {
   return realpathSync(requireTool("qemu-system-x86_64"));
 }
 
-function blockDevice(type: MachineType, { name, format, part, isWritable }: Drive, fd: number): string[] {
+/** The host's cache is used, and a guest's flush syncs the file. An error goes to the guest, and does not pause it. */
+function blockDevice(
+  type: MachineType,
+  { name, format, part, isWritable, isVolume }: Drive,
+  fd: number,
+): string[] {
+  // From a set, QEMU takes the descriptor itself. Its own locks then keep other QEMUs off the volume too.
+  const file = isVolume ? `/dev/fdset/${fd}` : `${descriptorPath(fd)},file.locking=off`;
   const options = [
     `node-name=${name},driver=${format}`,
     ...(isWritable ? [] : ["read-only=on"]),
     ...(part ? [`offset=${part.offset},size=${part.bytes}`] : []),
-    `file.driver=file,file.filename=${descriptorPath(fd)},file.locking=off`,
+    `file.driver=file,file.filename=${file}`,
   ];
-  return ["-blockdev", options.join(","), "-device", `${type.device("virtio-blk")},drive=${name}`];
+  return [
+    ...(isVolume ? ["-add-fd", `fd=${fd},set=${fd}`] : []),
+    ...[
+      "-blockdev",
+      options.join(","),
+      "-device",
+      `${type.device("virtio-blk")},drive=${name},werror=report`,
+    ],
+  ];
 }
 
 function devices(type: MachineType, { machine, drives }: Launch): string[][] {

@@ -10,6 +10,7 @@ import { findTool, requireTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
 import {
   type Drive,
+  deviceName,
   FD,
   filesOf,
   type Hypervisor,
@@ -17,11 +18,6 @@ import {
   type Own,
   PLAIN_TARGETS,
 } from "./hypervisor.ts";
-
-/** Drives begin at xvdg, past the disks that an HVM guest also sees emulated, which cannot be read-only. linux-init looks for it. */
-function deviceName(index: number): string {
-  return `xvd${String.fromCharCode("g".charCodeAt(0) + index)}`;
-}
 
 // Arguments: the domain's name, a process in its namespace or nothing, then its settings. It starts paused, so that
 // its interface is in that namespace, and its console open, before it runs. The console closes when the domain ends.
@@ -106,7 +102,7 @@ export function xen(
       const boot = await bootSettings(launch, own);
       const disks = [...(boot.disk ?? [])];
       for (const [index, drive] of drives.entries())
-        disks.push(`vdev=${deviceName(index)},${await attach(drive, own)}`);
+        disks.push(`vdev=${deviceName("xen", index)},${await attach(drive, own)}`);
       const settings = {
         type,
         memory: machine.memoryMib,

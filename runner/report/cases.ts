@@ -26,6 +26,12 @@ function counted(suite: SuiteName, entry: string, goal: number | null): Case {
   return { ...of(suite, entry, rows, { measure: "instructions" }), name: `instructions/${entry}` };
 }
 
+/** The same case with its files on a fresh volume. */
+function onVolume({ entry, settings, name, ...rest }: Case, volume: string): Case {
+  const kind = name.startsWith("instructions/") ? "volume-instructions" : "volume";
+  return { ...rest, name: `${kind}/${entry}`, entry, settings: { ...settings, volume }, isExtra: true };
+}
+
 /** These are quick, or close to their goals. */
 const MANY = { pairs: 16 };
 const SCALED = ["fork", "tcp", "files", "pages"];
@@ -50,6 +56,14 @@ export const CASES: Case[] = [
   of("memcached", "memcached", { commands_per_second: null, ...SERVER }),
   of("postgres", "postgres", { transactions_per_second: null, selects_per_second: null, ...SERVER }),
   of("sqlite", "sqlite", { insert_time: 1.3 }),
+  onVolume(
+    of("disk", "fio", { random_reads: 1.5, synced_writes: 1.5, sequential_read: 1, sequential_write: 1 }),
+    "/data",
+  ),
+  onVolume(of("sqlite", "sqlite", { insert_time: 1.5 }), "/tmp"),
+  onVolume(of("postgres", "postgres", { transactions_per_second: 1.5 }), "/tmp"),
+  onVolume(counted("disk", "fio", null), "/data"),
+  onVolume(counted("sqlite", "sqlite", null), "/tmp"),
   of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }, MANY),
   of("stream", "stream", { copy: 1, scale: 1, add: 1, triad: 1 }, MANY),
   {

@@ -3,6 +3,7 @@ import type { SuiteName } from "../../core/suites.ts";
 import { boot } from "./boot.ts";
 import { command } from "./command.ts";
 import { concurrency } from "./concurrency.ts";
+import { disk } from "./disk.ts";
 import { firewall } from "./firewall.ts";
 import { http } from "./http.ts";
 import { httpBulk } from "./http-bulk.ts";
@@ -32,6 +33,7 @@ export const SUITES: Record<SuiteName, Suite> = {
   postgres,
   command,
   sqlite,
+  disk,
   memory,
   micro,
   stream,

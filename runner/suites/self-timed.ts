@@ -10,12 +10,21 @@ export function parseMetrics(text: string): Record<string, number> {
   return Object.fromEntries(lines.map(([, name, value]) => [name, Number(value)]));
 }
 
+/** How a program prints its figures. */
+export interface Printout {
+  parse(text: string): Record<string, number>;
+  /** Completes "The program printed no line". */
+  line(name: string): string;
+}
+
+const METRIC_LINES: Printout = { parse: parseMetrics, line: (name) => `"metric ${name} VALUE"` };
+
 /** `entry` is the catalog's program for the suite. */
-export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
+export function selfTimed(entry: string, metrics: Suite["metrics"], printout = METRIC_LINES): Suite {
   async function measure(guest: Guest, { timeoutSeconds }: Workload): Promise<Measurement> {
     const ending = await guest.ended(timeoutSeconds);
     if (ending.exitCode !== 0 || ending.signal !== 0) throw programEnded(guest, ending);
-    const printed = parseMetrics(guest.console.text());
+    const printed = printout.parse(guest.console.text());
     const values = await bootValues(guest);
     for (const { name } of metrics) {
       const value = printed[name];
@@ -24,7 +33,7 @@ export function selfTimed(entry: string, metrics: Suite["metrics"]): Suite {
         throw guestFailure(
           guest,
           "bad_response",
-          `The program printed no line "metric ${name} VALUE". ${remedy}`,
+          `The program printed no line ${printout.line(name)}. ${remedy}`,
         );
       }
       values[name] = value;

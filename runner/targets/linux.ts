@@ -88,15 +88,25 @@ export async function bootLinux(
 
 export const linux: Target = {
   ...virtualMachine,
-  offers: [...virtualMachine.offers, "profile"],
+  offers: [...virtualMachine.offers, "profile", "volumes"],
   // Not every Linux lets a process reach the port that pauses the machine, so init sleeps until the runner speaks.
   async countAtHold(guest) {
     const count = await guest.instructionsWhenIdle();
     guest.wakeInit();
     return count;
   },
-  async boot({ machine, hypervisor, image, manifest = image.manifest, reportListeners, powerButton }) {
-    const boot = await bootLinux(machine, hypervisor, manifest, powerButton ? ["button", "evdev"] : []);
+  async boot({
+    machine,
+    hypervisor,
+    image,
+    manifest = image.manifest,
+    reportListeners,
+    powerButton,
+    hasVolumes,
+  }) {
+    // With the second, ext4's checksums use the processor's instruction, as on an installed Debian.
+    const modules = [...(powerButton ? ["button", "evdev"] : []), ...(hasVolumes ? ["crc32c_intel"] : [])];
+    const boot = await bootLinux(machine, hypervisor, manifest, modules);
     return { ...boot, parameters: linuxParameters(hypervisor, { reportListeners }) };
   },
   hasPowerButton: () => true,

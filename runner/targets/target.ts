@@ -20,6 +20,7 @@ export interface BootRequest {
   reportListeners: boolean;
   /** Whether it must heed the power button, even at a cost in boot time. */
   powerButton?: boolean;
+  hasVolumes?: boolean;
 }
 
 export interface Boot {

@@ -6,7 +6,7 @@ import { virtualMachine } from "./virtual-machine.ts";
 /** The image itself. It has its root filesystem in memory, and leaves the machine's disk unused. */
 export const unikernel: Target = {
   ...virtualMachine,
-  offers: [...virtualMachine.offers, "routing", "compatibility", "trace", "profile"],
+  offers: [...virtualMachine.offers, "routing", "compatibility", "trace", "profile", "volumes"],
   countAtHold: (guest) => guest.whilePaused(() => guest.instructions()),
   boot: async ({ manifest }) => ({ module: manifest && encodeManifest(manifest), parameters: [] }),
   hasPowerButton: (image) => image.manifest.variant !== "minimal",

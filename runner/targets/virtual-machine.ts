@@ -5,7 +5,7 @@ import { confine, shareBytes, shareCopy, shareFile } from "../../host/sandbox.ts
 import type { Capability } from "../capabilities.ts";
 import { addFarTap } from "../firewall/ends.ts";
 import { GATE, type Process, type Site } from "../guest/launch.ts";
-import type { Drive, Own } from "../hypervisors/hypervisor.ts";
+import { type Drive, deviceName, type Own } from "../hypervisors/hypervisor.ts";
 import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
 import { VHOST_DEVICE } from "../vhost.ts";
 import type { Target } from "./target.ts";
@@ -37,8 +37,8 @@ function devicesOf({ networked, accelerator, vhost }: Machine): string[] {
   ];
 }
 
-/** `parameters` is the kernel's whole command line. */
-export async function launchMachine(site: Site, parameters: string[], own: Own): Promise<Process> {
+/** `given` is the kernel's whole command line, but for its volumes. */
+export async function launchMachine(site: Site, given: string[], own: Own): Promise<Process> {
   const { hypervisor, machine, boot, image } = site;
   // A retransmission would add to a count, and only a slow host would cause it.
   const tap = { ...TAP, slowPeer: machine.counted ? NETWORK.guest : undefined };
@@ -49,7 +49,12 @@ export async function launchMachine(site: Site, parameters: string[], own: Own):
   const module = boot.initrd
     ? own(await shareFile(boot.initrd))
     : boot.module && own(await shareBytes(boot.module));
-  const drives = await drivesOf(site, own);
+  const [drives, parameters] = [await drivesOf(site, own), [...given]];
+  for (const { volume, path, isReadOnly } of (await site.attachVolumes?.(own)) ?? []) {
+    const device = deviceName(hypervisor.bus, drives.length);
+    parameters.push(`unikiln.volume="/dev/${device}:${path}${isReadOnly ? ":ro" : ""}"`);
+    drives.push({ name: device, file: volume.file, format: "raw", isWritable: !isReadOnly, isVolume: true });
+  }
   const plan = await hypervisor.plan(
     { machine, parameters, kernel, isImage, module, drives, namespace },
     own,

@@ -1,13 +1,15 @@
 // What is compiled from this checkout, apart from the catalog.
 
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { whenStale } from "../lib/stamp.mjs";
 import { root, run, say } from "../lib/system.mjs";
 import { goBuild, goVersion, rustVersion } from "./toolchains.mjs";
 
 export function buildKernel() {
-  const outputs = ["minimal", "network", "full", "router"].map((variant) => `dist/kernel/${variant}.elf`);
+  const outputs = ["minimal", "network", "volumes", "full", "router"].map(
+    (variant) => `dist/kernel/${variant}.elf`,
+  );
   whenStale({ stamp: "dist/stamps/kernel", inputs: ["kernel"], outputs, toolchain: rustVersion() }, () => {
     say("Building the kernel.");
     run([join(root, "kernel", "build")]);
@@ -20,6 +22,23 @@ export function buildLinuxInit() {
   whenStale({ stamp: "dist/stamps/linux-init", inputs, outputs, toolchain: rustVersion() }, () => {
     say("Building the baseline's init.");
     run([join(root, "runner", "linux-init", "build")]);
+  });
+}
+
+/** It is static, so that a package runs on any distribution. */
+export function buildVolumeTool() {
+  const inputs = ["volume-tool", "ext4", "fs", "hal", "Cargo.lock"].map((name) => `kernel/${name}`);
+  const recipe = { stamp: "dist/stamps/volume-tool", inputs, outputs: ["dist/volume-tool"] };
+  whenStale({ ...recipe, toolchain: rustVersion() }, () => {
+    say("Building the tool for volumes.");
+    const [cwd, target] = [join(root, "kernel"), "x86_64-unknown-linux-gnu"];
+    const env = { RUSTFLAGS: "-C target-feature=+crt-static -C strip=symbols" };
+    run(["cargo", "build", "--release", "--locked", "--package", "unikiln-volume-tool", "--target", target], {
+      cwd,
+      env,
+    });
+    const built = resolve(cwd, process.env.CARGO_TARGET_DIR || "target", target, "release", "volume-tool");
+    run(["install", "-D", built, join(root, "dist", "volume-tool")]);
   });
 }
 

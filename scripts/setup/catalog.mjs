@@ -109,6 +109,11 @@ const ENTRIES = {
     toolchain: () => outputOf(["redis-server", "--version"]),
     make: (_, folder) => copyFileSync(which("redis-server") ?? "", join(folder, "redis-server")),
   },
+  fio: {
+    files: ["jobs.fio"],
+    toolchain: () => outputOf(["fio", "--version"]),
+    make: (_, folder) => copyFileSync(which("fio") ?? "", join(folder, "fio")),
+  },
   firewall: { files: ["rules.nft"] },
   "node-http": { files: ["server.cjs"] },
   "python-http": {

@@ -27,6 +27,7 @@ export const RUN_PACKAGES = {
   "dnsmasq-base": ["dnsmasq"],
   "erofs-utils": ["mkfs.erofs", "fsck.erofs"],
   e2fsprogs: ["mke2fs", "e2fsck", "resize2fs", "debugfs"],
+  fio: ["fio"],
   iproute2: ["ip"],
   mount: ["mount", "losetup"],
   git: ["git"],
@@ -67,6 +68,7 @@ const SERVICES = {
   postgresql: "postgresql-common",
   "redis-server": "redis-server",
   "docker-registry": "docker-registry",
+  fio: "fio",
 };
 
 /** @returns {string[]} */
@@ -96,7 +98,7 @@ function missingFrom(packages) {
 
 /** @param {string} name */
 function turnOffService(name) {
-  say(`Turning off the system's new ${name} service: Unikiln starts a private server of its own.`);
+  say(`Turning off the system's new ${name} service: Unikiln runs its own copy.`);
   const commands = existsSync("/run/systemd/system")
     ? [["systemctl", "disable", "--now", name]]
     : [

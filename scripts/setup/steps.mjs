@@ -5,7 +5,15 @@ import { withLock } from "../lib/stamp.mjs";
 import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system.mjs";
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { ensureBootLoader } from "./boot-loader.mjs";
-import { buildEngine, buildJs, buildKernel, buildLinuxInit, buildPlugins, buildWeb } from "./builds.mjs";
+import {
+  buildEngine,
+  buildJs,
+  buildKernel,
+  buildLinuxInit,
+  buildPlugins,
+  buildVolumeTool,
+  buildWeb,
+} from "./builds.mjs";
 import { buildCatalog, buildLoad } from "./catalog.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
@@ -36,6 +44,7 @@ const STEPS = {
   go: { shared: true, run: ensureGo },
   kernel: { needs: ["rust-target"], run: buildKernel },
   "linux-init": { needs: ["rust"], run: buildLinuxInit },
+  "volume-tool": { needs: ["rust"], run: buildVolumeTool },
   plugins: { needs: ["packages"], run: buildPlugins },
   load: { needs: ["go"], run: buildLoad },
   engine: { needs: ["go"], run: buildEngine },
@@ -56,7 +65,7 @@ const STEPS = {
   machine: {
     needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],
   },
-  build: { needs: ["kernel", "linux-init", "plugins", "engine", "catalog", "js", "web"] },
+  build: { needs: ["kernel", "linux-init", "volume-tool", "plugins", "engine", "catalog", "js", "web"] },
 };
 
 /** An installed package carries what is built, and only its machine is left to prepare. */

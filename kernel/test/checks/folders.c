@@ -146,6 +146,8 @@ CHECK(free_space_shrinks_as_files_grow) {
   EQ((before.f_bavail - after.f_bavail) * after.f_frsize, MIB);
   EQ(after.f_namemax, 255);
   FAILS(fallocate(fd, 0, 0, 1L << 40), ENOSPC);
+  // Linux's ext4 keeps what it could allocate.
+  OK(ftruncate(fd, 0));
 }
 
 CHECK(the_images_files_keep_their_metadata) {

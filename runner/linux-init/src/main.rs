@@ -16,14 +16,15 @@ mod root;
 #[cfg(feature = "sampler")]
 mod sampler;
 mod system;
+mod volumes;
 
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use unikiln_abi::manifest::Manifest;
+use unikiln_abi::{manifest::Manifest, record::Kind};
 
-use crate::{button::Button, command_line::CommandLine, console::Console, program::Ending};
+use crate::{button::Button, command_line::CommandLine, console::Console, program::Ending, volumes::Volumes};
 
 const START_FAILED: Ending = Ending { code: 127, signal: 0 };
 
@@ -63,6 +64,12 @@ fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console
     system::enable_huge_pages()?;
     network::configure(command_line.ip())?;
     name_service::configure(command_line.ip())?;
+    let volumes = Volumes::named_in(&command_line.0)?;
+    if let Err(error) = volumes.mount() {
+        // Those before it were mounted.
+        let _ = volumes.stop();
+        return Ok(start_failed(console, &error));
+    }
     #[cfg(feature = "sampler")]
     let sampler = sampler::Sampler::start(command_line.sample_period()?, console)?;
     let ending = supervise(manifest, command_line, console)?;
@@ -71,7 +78,14 @@ fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console
     if ending.was_killed() && system::has_killed_for_memory() {
         console.report(&json!({ "event": "out_of_memory" }));
     }
-    Ok(ending)
+    let Err(error) = volumes.stop() else { return Ok(ending) };
+    console.send(Kind::Log, format!("unikiln: {error:#}").as_bytes());
+    Ok(Ending { code: ending.code.max(1), ..ending })
+}
+
+fn start_failed(console: &Console, error: &anyhow::Error) -> Ending {
+    console.report(&json!({ "event": "start_failed", "reason": format!("{error:#}") }));
+    START_FAILED
 }
 
 fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
@@ -89,9 +103,6 @@ fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static C
             button.connect(running.pid, manifest.stop_signal());
             running.wait(console)
         }
-        Err(error) => {
-            console.report(&json!({ "event": "start_failed", "reason": format!("{error:#}") }));
-            Ok(START_FAILED)
-        }
+        Err(error) => Ok(start_failed(console, &error)),
     }
 }

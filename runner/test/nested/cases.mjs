@@ -1,8 +1,9 @@
 // Inside the nested machine: boots each case through the runner, and writes down what happened.
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { runChecked, startChild } from "../../../dist/js/host/child.js";
+import { volumeToolPath } from "../../../dist/js/host/paths.js";
 import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
 
 const LIMIT_SECONDS = 600;
@@ -102,6 +103,14 @@ const ACTIONS = {
           .end('{"action_type":"SendCtrlAltDel"}');
     });
     return { ...(await child.exited), output };
+  },
+  /** Runs an image twice on a copy of a volume. */
+  async keep({ volume, ...options }) {
+    const source = `/tmp/${volume}`;
+    copyFileSync(`/opt/images/${volume}`, source);
+    const run = () => ACTIONS.run({ ...options, volumes: [{ source, path: "/data" }] });
+    await run();
+    return { ...(await run()), state: await runChecked([volumeToolPath, source, "check"]) };
   },
   domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
 };

@@ -13,8 +13,8 @@ import {
 } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { type KernelVariant, PAGE_BYTES, roundUp } from "../core/image.ts";
-import { kernelPath, setupCommand } from "../host/paths.ts";
-import { requireBuilt } from "../host/tools.ts";
+import { kernelPath, setupCommand } from "./paths.ts";
+import { requireBuilt } from "./tools.ts";
 
 const PF_READ = 4;
 

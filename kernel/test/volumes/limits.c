@@ -1,0 +1,107 @@
+// A volume at its limits: larger than memory, full, slow and failing. Each role works in /data.
+#include "../harness/processes.h"
+#include <sys/statvfs.h>
+
+static long page[PAGE / sizeof(long)] __attribute__((aligned(PAGE)));
+
+static long *filled(long index) {
+  page[0] = page[COUNT(page) - 1] = index * 2654435761 + 1;
+  return page;
+}
+
+static void expect_pages(int fd, long count) {
+  for (long index = 0; index < count; index++) {
+    EQ(pread(fd, page, PAGE, index * PAGE), PAGE);
+    EQ(page[0], index * 2654435761 + 1);
+    EQ(page[COUNT(page) - 1], page[0]);
+  }
+}
+
+static long write_and_check(long number) {
+  char name[20];
+  sprintf(name, "/data/%ld", number);
+  const long pages = 32 * MIB / PAGE, fd = OK(open(name, O_RDWR | O_CREAT, 0644));
+  for (long index = 0; index < pages / 2; index++) EQ(write(fd, filled(index), PAGE), PAGE);
+  OK(ftruncate(fd, pages * PAGE));
+  char *mapped = (char *)OK(mmap(NULL, pages * PAGE, READ_WRITE, MAP_SHARED, fd, 0));
+  for (long index = pages / 2; index < pages; index++) {
+    long *words = (long *)(mapped + index * PAGE);
+    words[0] = words[COUNT(page) - 1] = index * 2654435761 + 1;
+  }
+  expect_pages(fd, pages);
+  // A private mapping gives up the file's pages too, but not its own copies.
+  long *private = (long *)OK(mmap(NULL, pages * PAGE, READ_WRITE, MAP_PRIVATE, fd, 0));
+  private[0] = -1;
+  for (long index = 1; index < pages; index++) EQ(private[index * COUNT(page)], index * 2654435761 + 1);
+  EQ(private[0], -1);
+  return 0;
+}
+
+// 96 MiB, from three processes.
+ROLE(larger_than_memory) {
+  for (int number = 0; number < 3; number++)
+    if (!OK(fork())) _exit(write_and_check(number));
+  for (int status, left = 3; left > 0; left--) OK(wait(&status)), EQ(status, 0);
+  return 0;
+}
+
+static long available(void) {
+  struct statvfs usage;
+  OK(statvfs("/data", &usage));
+  return usage.f_bavail * usage.f_frsize / PAGE;
+}
+
+ROLE(fill_up) {
+  for (int round = 0; round < 2; round++) {
+    const long promised = available(), fd = OK(open("/data/full", O_RDWR | O_CREAT, 0644));
+    long pages = 0;
+    while (write(fd, filled(pages), PAGE) == PAGE) pages++;
+    EQ(errno, ENOSPC);
+    TRUE(labs(pages - promised) < 8 && available() < 8);
+    OK(fsync(fd));
+    OK(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
+    expect_pages(fd, pages);
+    OK(close(fd));
+    OK(unlink("/data/full"));
+    sync();
+  }
+  return 0;
+}
+
+static atomic_long rounds;
+static atomic_bool is_done;
+
+static long use_cached_file(long fd) {
+  for (char byte = 0; !is_done; rounds++) EQ(pwrite(fd, &byte, 1, 0), 1), OK(access("/data/other", R_OK));
+  return 0;
+}
+
+// On one vCPU and a slow disk. The other thread can only run during a read if that gives up the CPU.
+ROLE(wait_alone) {
+  const int slow = OK(open("/data/slow", O_RDWR | O_CREAT | O_DIRECT, 0644));
+  EQ(write(slow, page, PAGE), PAGE);
+  const pthread_t other = spawn(use_cached_file, OK(open("/data/other", O_RDWR | O_CREAT, 0644)));
+  int overlaps = 0;
+  for (int tries = 0; tries < 20; tries++) {
+    const long before = rounds;
+    EQ(pread(slow, page, PAGE, 0), PAGE);
+    overlaps += rounds > before;
+  }
+  is_done = true;
+  join(other);
+  TRUE(overlaps >= 10);
+  return 0;
+}
+
+// The disk refuses to write the first block of /data/bad.
+ROLE(meet_bad_block) {
+  const int good = OK(open("/data/good", O_RDWR | O_CREAT, 0644)), bad = OK(open("/data/bad", O_RDWR));
+  EQ(write(good, "before", 6), 6);
+  OK(fsync(good));
+  EQ(write(bad, page, PAGE), PAGE);
+  FAILS(fsync(bad), EIO);
+  EQ(write(good, " and after", 10), 10);
+  OK(fsync(good));
+  dprintf(1, "survived\n");
+  return 0;
+}

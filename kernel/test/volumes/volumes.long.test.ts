@@ -1,0 +1,31 @@
+// More seeds against Linux, and the roles' own claims checked on Linux.
+import { test } from "vitest";
+import { runChecked } from "../../../host/child.ts";
+import { requireTool } from "../../../host/tools.ts";
+import { newPath } from "../compile.ts";
+import { expectClean, newVolume } from "./drives.ts";
+import { compareWithLinux, outputOf, workout } from "./workout.ts";
+
+const timeout = 900_000;
+
+/** At this size it has blocks of 1 KiB. */
+async function defaultVolume(): Promise<string> {
+  const path = newPath("volume");
+  await runChecked([requireTool("mke2fs"), "-q", "-t", "ext4", path, "64M"]);
+  return path;
+}
+
+test.for([2, 3, 4])("seed %i agrees with Linux", { timeout }, (seed) => compareWithLinux(seed, 5000));
+test.for([5, 6])("seed %i agrees with Linux on mke2fs's default", { timeout }, (seed) =>
+  compareWithLinux(seed, 5000, defaultVolume),
+);
+
+test.for([
+  ["larger_than_memory", "unikernel", 2, 32],
+  ["larger_than_memory", "linux", 1, 100],
+  ["fill_up", "linux", 1, 160],
+] as const)("%s on %s with %i vCPUs", { timeout }, async ([role, target, cpus, memoryMib]) => {
+  const volume = await newVolume(128);
+  await outputOf({ ...(await workout(role, volume, cpus)), target, memoryMib });
+  await expectClean(volume);
+});
