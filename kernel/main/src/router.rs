@@ -14,7 +14,7 @@ pub fn run(boot: Boot) -> ! {
         hal::start_failed(format_args!("The image has no rules. Build it with unikiln build."))
     };
     let table_bytes = hal::memory_use().free_pages * PAGE_BYTES / 8;
-    let filter = Filter::new(program, &hal::entropy().as_chunks().0[0], table_bytes);
+    let filter = Filter::new(program, &hal::random::bytes(), table_bytes);
     let mut ports = Ports::open();
     let macs = ports.macs();
     let mut router = Router::new(filter, &macs).unwrap_or_else(|index| {

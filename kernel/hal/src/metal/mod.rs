@@ -36,7 +36,6 @@ pub use memory::root::TableHandle;
 pub use memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
 #[cfg(feature = "network")]
 pub use nic::Nic;
-pub use random::entropy;
 pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "router")]
 pub use virtio::ports::{Buffer, Ports};

@@ -160,10 +160,6 @@ pub fn capabilities() -> u32 {
     0
 }
 
-pub fn entropy() -> [u8; 32] {
-    [0; 32]
-}
-
 pub fn exit(code: u8, signal: u8) -> ! {
     panic!("exit code {code}, signal {signal}")
 }

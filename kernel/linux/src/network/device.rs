@@ -18,7 +18,7 @@ impl Device {
                 hal::start_failed(format_args!("The image's rules are damaged. Build it again."))
             };
             let table_bytes = hal::memory_use().total_pages * hal::PAGE_BYTES / 32;
-            Filter::new(program, &hal::entropy().as_chunks().0[0], table_bytes)
+            Filter::new(program, &hal::random::bytes(), table_bytes)
         });
         Self(Guard::new(nic, filter, uses_dhcp, hal::time::now))
     }

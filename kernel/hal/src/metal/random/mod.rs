@@ -102,7 +102,3 @@ pub fn bytes<const N: usize>() -> [u8; N] {
     fill(&mut bytes);
     bytes
 }
-
-pub fn entropy() -> [u8; 32] {
-    bytes()
-}
