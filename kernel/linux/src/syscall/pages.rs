@@ -40,11 +40,14 @@ pub fn mincore(task: &mut Task, address: usize, bytes: usize, answers: usize) ->
     Ok(())
 }
 
-/// A shared mapping is the file's own pages, so there is nothing to write back.
+/// A shared mapping is the file's own pages, so only a file on a volume has anything to write back.
 pub fn msync(task: &Task, address: usize, bytes: usize, flags: u32) -> Result<()> {
     ensure(matches!(flags & !MS_INVALIDATE, 0 | MS_ASYNC | MS_SYNC), Errno::EINVAL)?;
     let mut range = mapped(task, address, bytes)?;
-    while crate::VOLUMES && flags & MS_SYNC != 0 {
+    if !crate::VOLUMES || flags & MS_SYNC == 0 {
+        return Ok(());
+    }
+    loop {
         let next = task.memory.lock().regions().first_in(range.clone()).cloned();
         let Some(region) = next else { break };
         let bytes =
