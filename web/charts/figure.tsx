@@ -34,6 +34,13 @@ export function Legend({ keys }: { keys: Key[] }): ReactNode {
   );
 }
 
+/** A figure with its interval is no longer than this. What is longer is a sentence, and may wrap. */
+const FIGURE_LENGTH = 26;
+
+function cellOf(text = ""): ReactNode {
+  return text.length > FIGURE_LENGTH ? <span className="wrap">{text}</span> : text;
+}
+
 /** A table of text. The first cell of each row is its heading. */
 export function Table({
   label,
@@ -49,7 +56,7 @@ export function Table({
       label={label}
       rows={rows}
       keyOf={([name = ""]) => name}
-      columns={heading.map((title, column): Column<string[]> => [title, (row) => row[column]])}
+      columns={heading.map((title, column): Column<string[]> => [title, (row) => cellOf(row[column])])}
     />
   );
 }
