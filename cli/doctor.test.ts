@@ -22,7 +22,11 @@ test("each thing that is missing is named with its remedy", async () => {
     status: "missing",
     detail: expect.stringMatching(/npm run setup.*qemu-system-x86\./),
   });
-  expect(checks).toContainEqual({ name: "kernel", status: "ok", detail: "minimal, network, volumes, full, router" });
+  expect(checks).toContainEqual({
+    name: "kernel",
+    status: "ok",
+    detail: "minimal, network, volumes, full, router",
+  });
 });
 
 test("a variable that is set wrongly is a finding, and the columns line up", async () => {
