@@ -37,12 +37,22 @@ pub fn traces_calls() -> bool {
     TRACES_CALLS.load()
 }
 
+/// Text to format with no regard to width. A plain `&str` would bring a kilobyte of code into the minimal variant.
+pub struct Unpadded<'a>(pub &'a str);
+
+impl core::fmt::Display for Unpadded<'_> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter) -> core::fmt::Result {
+        formatter.write_str(self.0)
+    }
+}
+
 /// Reports a call, or a use of one, that the kernel lacks.
 #[cold]
 pub fn not_implemented(name: &'static str) -> Errno {
     let mut known = UNIMPLEMENTED.lock();
     if !known.contains(&name) {
         known.push(name);
+        let name = Unpadded(name);
         console::report(format_args!(r#"{{"event":"unimplemented","call":"{name}"}}"#));
         console::log(format_args!("The program called {name}, which is not implemented."));
     }

@@ -19,7 +19,7 @@ use unikiln_hal::{self as hal, Boot, USER_END, console};
 pub fn start(boot: Boot) -> ! {
     let fail = |reason: &str| -> ! {
         volumes::stop();
-        hal::start_failed(format_args!("{reason}"))
+        hal::start_failed(format_args!("{}", report::Unpadded(reason)))
     };
     let Some(manifest) = Manifest::parse(boot.manifest) else {
         fail("The image has no manifest that this kernel can read. Build it with unikiln build.")

@@ -118,7 +118,7 @@ pub fn take_next() -> Option<Shared<Waker>> {
             return next;
         }
     }
-    QUEUES.iter().filter(|_| SMP).find_map(|queue| queue.steal_for(smp::current_cpu()))
+    if SMP { QUEUES.iter().find_map(|queue| queue.steal_for(smp::current_cpu())) } else { None }
 }
 
 /// Halts this CPU until an interrupt arrives, unless there is a thread that it could run.

@@ -55,10 +55,13 @@ fn kill_for_memory() {
     if crate::network::shrink() {
         return;
     }
+    if !PROCESSES {
+        hal::out_of_memory();
+    }
     cpu::reschedule();
     let pages = |process: &Process| process.memory().map_or(0, |memory| memory.lock().resident_pages());
     let (mut victim, mut most) = (None, 0);
-    for process in PROCESSES.then(processes).into_iter().flatten().skip(1).filter(|it| !it.has_ended()) {
+    for process in processes().skip(1).filter(|it| !it.has_ended()) {
         if process.ending().is_some() {
             // It is about to give its memory back.
             return;

@@ -131,7 +131,7 @@ impl Task {
                 r#"{{"event":"fault","signal":{signal},"address":"{address:#x}","ip":"{ip:#x}"}}"#
             ));
         }
-        let victim = if is_program { "The program" } else { "A child process" };
+        let victim = crate::report::Unpadded(if is_program { "The program" } else { "A child process" });
         console::log(format_args!(
             "{victim} was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
         ));
