@@ -27,16 +27,18 @@ impl Mappings {
         page: usize,
         region: Range<usize>,
         protection: Protection,
+        is_present: bool,
     ) -> Result<(), OutOfMemory> {
         let span = page / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES;
         let fits_large = region.start <= span
             && span + LARGE_PAGE_BYTES <= region.end
             && protection == Protection::READ_WRITE;
-        if PROCESSES && fits_large && self.is_filling_at_random(page) && self.table.collapse(span) {
+        if PROCESSES && fits_large && self.is_filling_at_random(page, is_present) && self.table.collapse(span)
+        {
             return Ok(());
         }
-        if self.table.copy_on_write(page, protection)? {
-            return Ok(());
+        if is_present {
+            return self.table.copy_on_write(page, protection).map(drop);
         }
         let spare_bytes = spare_bytes();
         if page != self.streak.end || spare_bytes <= RUN_BYTES {
@@ -56,18 +58,19 @@ impl Mappings {
     }
 
     /// Counts the write if it is the page's first and is scattered. Returns whether its span has had enough of those.
-    fn is_filling_at_random(&mut self, page: usize) -> bool {
-        let is_written = |page| self.table.allows(page, Access::Write);
-        if self.shuns_large_pages
-            || is_written(page.saturating_sub(PAGE_BYTES))
-            || is_written(page + PAGE_BYTES)
-        {
+    fn is_filling_at_random(&mut self, page: usize, is_present: bool) -> bool {
+        if self.shuns_large_pages || page == self.streak.end || is_present && !self.is_zero_page(page) {
             return false;
         }
-        let is_first = match (self.table.get(page), &self.zero_page) {
-            (Some(Backing::Frame(frame)), Some(zeros)) => frame.id() == zeros.id(),
-            (present, _) => present.is_none(),
-        };
-        is_first && self.table.tally(page) == LARGE_FROM_SCATTERED_WRITES && spare_bytes() >= LARGE_PAGE_BYTES
+        let is_written = |page| self.table.allows(page, Access::Write);
+        !is_written(page.saturating_sub(PAGE_BYTES))
+            && !is_written(page + PAGE_BYTES)
+            && self.table.tally(page) == LARGE_FROM_SCATTERED_WRITES
+            && spare_bytes() >= LARGE_PAGE_BYTES
+    }
+
+    fn is_zero_page(&mut self, page: usize) -> bool {
+        let Some(zeros) = &self.zero_page else { return false };
+        matches!(self.table.get(page), Some(Backing::Frame(frame)) if frame.id() == zeros.id())
     }
 }

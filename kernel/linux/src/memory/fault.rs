@@ -83,7 +83,7 @@ impl Mappings {
                 return map_from_file(table, region, page, access);
             }
             Access::Write if region.view.is_some() => _ = table.copy_on_write(page, protection)?,
-            Access::Write => self.write_anonymous(page, region.start..end, protection)?,
+            Access::Write => self.write_anonymous(page, region.start..end, protection, is_present)?,
             _ if is_present => table.restrict(page..page + PAGE_BYTES, protection),
             Access::Read | Access::Execute => {
                 let zeros = self.zero_page.take().map_or_else(Frame::zeroed, Ok)?;

@@ -27,12 +27,12 @@ impl Task {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn read_bytes(&mut self, address: usize, to: &mut [u8]) -> Result<()> {
         self.retry_faults(Access::Read, |_| copy_from_user(address, to))
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn write_bytes(&mut self, address: usize, from: &[u8]) -> Result<()> {
         self.retry_faults(Access::Write, |_| copy_to_user(address, from))
     }

@@ -85,18 +85,15 @@ pub unsafe fn reset_tally(table: usize) {
 /// As for [`slots`], and `root` must be a root table.
 #[inline]
 pub unsafe fn find<'a>(root: usize, address: usize) -> Option<&'a Slot> {
-    let mut table = root;
-    for level in [3, 2, 1] {
-        // SAFETY: `table` is a page table.
-        let above = unsafe { slot(table, address, level) };
-        match above.get() {
-            0 => return None,
-            value if value & LARGE != 0 => return Some(above),
-            value => table = value & ADDRESS,
-        }
+    // Written out, since a compiler that optimises for size would keep a loop, and every fault comes here.
+    let used = |slot: &Slot| Some(slot.get()).filter(|&value| value != 0);
+    // SAFETY: each used entry above level 0 names a table, unless it is a large page, which only level 1 has.
+    unsafe {
+        let upper = used(slot(root, address, 3))?;
+        let middle = slot(used(slot(upper & ADDRESS, address, 2))? & ADDRESS, address, 1);
+        let value = used(middle)?;
+        Some(if value & LARGE != 0 { middle } else { slot(value & ADDRESS, address, 0) })
     }
-    // SAFETY: as above.
-    Some(unsafe { slot(table, address, 0) })
 }
 
 /// The entry for `address` at `level`, making the tables above it as needed. A large page on the way is split.

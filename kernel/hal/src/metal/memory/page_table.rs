@@ -227,10 +227,15 @@ impl PageTable {
     }
 
     /// The slot is good until tables are next freed, which only `update` does.
-    #[inline(always)]
     fn make(&mut self, address: usize, level: usize) -> Result<&'static Slot, OutOfMemory> {
+        let (root, address) = (self.root.table(), user_page(address));
         // SAFETY: as in `entry`.
-        unsafe { entry::make(self.root.table(), user_page(address), level) }
+        unsafe {
+            match entry::find(root, address) {
+                Some(slot) if level == 0 && slot.get() & LARGE == 0 => Ok(slot),
+                _ => entry::make(root, address, level),
+            }
+        }
     }
 
     #[inline(never)]
