@@ -205,5 +205,7 @@ pub fn take_interrupts() -> Interrupts {
 }
 
 extern "C" fn fatal(vector: usize, ip: usize, address: usize) -> ! {
-    panic!("exception {vector} at {ip:#x}, address {address:#x}")
+    // Not every variant prints a panic's message.
+    crate::console::log(format_args!("Exception {vector} in the kernel at {ip:#x}, address {address:#x}."));
+    panic!("exception in the kernel")
 }
