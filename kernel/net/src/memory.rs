@@ -180,10 +180,13 @@ pub fn trim<T>(queue: &mut VecDeque<T>) {
 /// A heap of size classes shrinks a block by moving it, which can fail.
 #[cold]
 fn move_to_smaller<T>(queue: &mut VecDeque<T>) {
-    let mut smaller = VecDeque::new();
+    let mut smaller = Vec::new();
     if smaller.try_reserve_exact(queue.len() * 2).is_ok() {
-        smaller.append(queue);
-        *queue = smaller;
+        // One by one, since `append` is much more code, and this is compiled for every kind of queue.
+        while let Some(item) = queue.pop_front() {
+            smaller.push(item);
+        }
+        *queue = smaller.into();
     }
 }
 
