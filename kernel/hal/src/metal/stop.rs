@@ -43,6 +43,8 @@ fn panic(info: &PanicInfo) -> ! {
     if HAS_PANIC_MESSAGES {
         let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
         console::log(format_args!("Kernel panic at {file}:{line}: {}", info.message()));
+    } else if !cfg!(feature = "network") {
+        console::send(Kind::Log, b"Kernel panic. With --cpus 2 the kernel would say where.");
     } else {
         console::send(
             Kind::Log,

@@ -117,7 +117,13 @@ impl Interest {
         if self.is_listed.load()
             && let Some(at) = lists.ready.iter().rposition(|listed| core::ptr::eq(&**listed, self))
         {
-            lists.ready.remove(at);
+            if crate::PROCESSES {
+                lists.ready.remove(at);
+            } else {
+                // This is far less code, and with no sockets the list is short.
+                (at + 1..lists.ready.len()).for_each(|next| lists.ready.swap(next - 1, next));
+                lists.ready.pop_back();
+            }
         }
     }
 }

@@ -231,7 +231,8 @@ impl PageTable {
         let (root, address) = (self.root.table(), user_page(address));
         // SAFETY: as in `entry`.
         unsafe {
-            match entry::find(root, address) {
+            // The variant that keeps no counts is the one built for size.
+            match if cfg!(feature = "counts") { entry::find(root, address) } else { None } {
                 Some(slot) if level == 0 && slot.get() & LARGE == 0 => Ok(slot),
                 _ => entry::make(root, address, level),
             }
