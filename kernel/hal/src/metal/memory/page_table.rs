@@ -227,10 +227,16 @@ impl PageTable {
     }
 
     /// The slot is good until tables are next freed, which only `update` does.
-    #[inline(always)]
     fn make(&mut self, address: usize, level: usize) -> Result<&'static Slot, OutOfMemory> {
+        let (root, address) = (self.root.table(), user_page(address));
         // SAFETY: as in `entry`.
-        unsafe { entry::make(self.root.table(), user_page(address), level) }
+        unsafe {
+            // The variant that keeps no counts is the one built for size.
+            match if cfg!(feature = "counts") { entry::find(root, address) } else { None } {
+                Some(slot) if level == 0 && slot.get() & LARGE == 0 => Ok(slot),
+                _ => entry::make(root, address, level),
+            }
+        }
     }
 
     #[inline(never)]
