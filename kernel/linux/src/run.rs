@@ -2,17 +2,12 @@
 //!
 //! After most system calls nothing is left, which one flag tells. Kernel code is never preempted.
 
-use crate::process::{Process, clock};
+use crate::process::{clock, power_button};
 use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
-use crate::signal::Info;
 use crate::task::Task;
-use crate::{DIAGNOSTICS, PROCESSES, SMP, file, network, profile, report, syscall, volumes};
+use crate::{DIAGNOSTICS, SMP, file, network, profile, report, syscall, volumes};
 use alloc::boxed::Box;
-use unikiln_hal::sync::AtomicU32;
 use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
-
-/// What the power button sends to the first process.
-pub static STOP_SIGNAL: AtomicU32 = AtomicU32::new(0);
 
 /// A CPU enters this again, on a new stack, when a call parks and there is no spare one.
 #[inline(never)]
@@ -243,10 +238,7 @@ fn take_interrupts() -> u64 {
     if time::follow_host(now) {
         clock::note_step();
     }
-    if PROCESSES && interrupts.power_button {
-        // As `docker stop` would.
-        Process::first().signal(Info::from_kernel(STOP_SIGNAL.load()));
-    }
+    power_button::handle(interrupts);
     network::handle_interrupt(interrupts.network, now);
     alarms::ring_due(now);
     now

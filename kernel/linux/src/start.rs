@@ -3,7 +3,7 @@
 use crate::file::device::Device;
 use crate::memory::{AddressSpace, loader::Program};
 use crate::path::Path;
-use crate::process::{Process, Thread, credentials::Credentials};
+use crate::process::{Process, Thread, credentials::Credentials, power_button};
 use crate::sched::{cpu, parking};
 use crate::task::Task;
 use crate::{
@@ -32,7 +32,7 @@ pub fn start(boot: Boot) -> ! {
         Err(_) => fail("The image's root filesystem is damaged. Build it again."),
     };
     if PROCESSES {
-        run::STOP_SIGNAL.store(manifest.stop_signal());
+        power_button::set_signal(manifest.stop_signal());
     }
     if DIAGNOSTICS {
         report::start(manifest);

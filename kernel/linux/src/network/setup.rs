@@ -1,6 +1,7 @@
 //! Bringing the network up before the program starts, and closing its connections after it ends.
 
 use super::{NETWORK, device::Device, name_service};
+use crate::process::power_button;
 use crate::sched::cpu;
 use alloc::vec::Vec;
 use core::net::Ipv4Addr;
@@ -81,6 +82,7 @@ fn halt(limit: u64) -> u64 {
         hal::idle();
     }
     let (interrupts, now) = (cpu::take_interrupts(), time::now());
+    power_button::handle(interrupts);
     NETWORK.on_interrupt(interrupts.network, now);
     now
 }

@@ -9,6 +9,7 @@ pub mod credentials;
 mod files;
 mod host_name;
 mod limits;
+pub mod power_button;
 mod signals;
 mod status;
 mod thread;
