@@ -124,9 +124,10 @@ impl Mappings {
 
     /// It can fail only where it would split a region in two.
     pub fn unmap(&mut self, range: Range<usize>) -> Result<()> {
-        if self.regions.find(range.start).is_some_and(|it| it.start < range.start && range.end < it.end) {
-            self.regions.reserve()?;
-        }
+        let would_split = |region: &Region| region.start < range.start && range.end < region.end;
+        let is_refused =
+            self.regions.reserve().is_err() && self.regions.find(range.start).is_some_and(would_split);
+        ensure(!is_refused, Errno::ENOMEM)?;
         self.remove(range);
         Ok(())
     }
@@ -135,6 +136,9 @@ impl Mappings {
         while let Some(part) = self.regions.cut_first(range.clone()) {
             self.table.unmap(part.start..part.end);
             self.search_from = self.search_from.max(part.end.min(self.mappings_end));
+            if part.end == range.end {
+                break;
+            }
         }
     }
 

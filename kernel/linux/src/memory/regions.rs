@@ -1,8 +1,8 @@
 //! The mapped ranges of an address space: sorted, never overlapping, never empty, and merged where they can be.
 
-use crate::{Errno, Result, budget, errno::ensure};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
 use alloc::collections::VecDeque;
-use core::ops::Range;
+use core::{cell::Cell, ops::Range};
 use unikiln_fs::{File, Location, User};
 use unikiln_hal::{PAGE_BYTES, Protection};
 
@@ -102,22 +102,26 @@ impl Region {
     }
 }
 
-/// A deque, since new regions mostly come at the low end.
 #[derive(Default)]
-pub struct Regions(VecDeque<Region>);
+pub struct Regions {
+    /// A deque, since new regions mostly come at the low end.
+    list: VecDeque<Region>,
+    /// What the last search found. The next one is most often for the same region.
+    hint: Cell<usize>,
+}
 
 impl Regions {
     #[cfg(test)]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.list.len()
     }
 
     /// Call this before a change, which adds at most three regions. The change itself then cannot fail.
     pub(super) fn reserve(&mut self) -> Result<()> {
-        ensure(self.0.len() < MAX_REGIONS, Errno::ENOMEM)?;
-        if self.0.capacity() < self.0.len() + 3 {
+        ensure(self.list.len() < MAX_REGIONS, Errno::ENOMEM)?;
+        if self.list.capacity() < self.list.len() + 3 {
             budget::ensure_room()?;
-            self.0.try_reserve(3)?;
+            self.list.try_reserve(3)?;
         }
         Ok(())
     }
@@ -125,9 +129,9 @@ impl Regions {
     /// A child's copy.
     pub(super) fn inherited(&self) -> Result<Self> {
         let mut copy = VecDeque::new();
-        copy.try_reserve_exact(self.0.len() + 3)?;
-        copy.extend(self.0.iter().filter(|region| region.inheritance != Inheritance::Omitted).cloned());
-        Ok(Self(copy))
+        copy.try_reserve_exact(self.list.len() + 3)?;
+        copy.extend(self.list.iter().filter(|region| region.inheritance != Inheritance::Omitted).cloned());
+        Ok(Self { list: copy, hint: Cell::new(0) })
     }
 
     #[inline]
@@ -137,35 +141,35 @@ impl Regions {
 
     /// The lowest region that overlaps `range`, whole.
     pub fn first_in(&self, range: Range<usize>) -> Option<&Region> {
-        self.0
+        self.list
             .get(self.index_from(range.start))
             .filter(|region| region.start < range.end && !range.is_empty())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Region> {
-        self.0.iter()
+        self.list.iter()
     }
 
     /// Adds a region where there is none.
     pub(super) fn insert(&mut self, mut region: Region) {
         let at = self.index_from(region.start);
-        if self.0.get(at).is_some_and(|next| region.continues_as(next)) {
-            region.end = self.0[at].end;
-            self.0.remove(at);
+        if self.list.get(at).is_some_and(|next| region.continues_as(next)) {
+            region.end = self.list[at].end;
+            self.list.remove(at);
         }
-        match self.0.get_mut(at.wrapping_sub(1)) {
+        match self.list.get_mut(at.wrapping_sub(1)) {
             Some(previous) if previous.continues_as(&region) => previous.end = region.end,
-            _ => self.0.insert(at, region),
+            _ => self.list.insert(at, region),
         }
     }
 
     /// Cuts `range` out of the lowest region that overlaps it, and returns the part.
     pub(super) fn cut_first(&mut self, range: Range<usize>) -> Option<Region> {
         let at = self.index_from(range.start);
-        let region = self.0.get_mut(at).filter(|region| region.start < range.end && !range.is_empty())?;
+        let region = self.list.get_mut(at).filter(|region| region.start < range.end && !range.is_empty())?;
         let (has_before, has_after) = (region.start < range.start, range.end < region.end);
         if !has_before && !has_after {
-            return self.0.remove(at);
+            return self.list.remove(at);
         }
         let part = region.part(region.start.max(range.start)..region.end.min(range.end));
         if !has_before {
@@ -174,7 +178,7 @@ impl Regions {
         }
         let after = range.end..core::mem::replace(&mut region.end, range.start);
         if has_after {
-            self.0.insert(at + 1, part.part(after));
+            self.list.insert(at + 1, part.part(after));
         }
         Some(part)
     }
@@ -182,7 +186,7 @@ impl Regions {
     /// The start of the highest gap of `bytes` within `limits`.
     pub fn highest_gap(&self, bytes: usize, limits: Range<usize>) -> Option<usize> {
         let mut end = limits.end;
-        for region in self.0.range(..self.0.len().min(self.index_from(end) + 1)).rev() {
+        for region in self.list.range(..self.list.len().min(self.index_from(end) + 1)).rev() {
             if end.saturating_sub(region.end) >= bytes {
                 break;
             }
@@ -193,6 +197,17 @@ impl Regions {
 
     /// The index of the first region that ends after `address`.
     fn index_from(&self, address: usize) -> usize {
-        self.0.partition_point(|region| region.end <= address)
+        let hint = self.hint.get();
+        if PROCESSES
+            && self.list.get(hint).is_some_and(|region| address < region.end)
+            && self.list.get(hint.wrapping_sub(1)).is_none_or(|before| before.end <= address)
+        {
+            return hint;
+        }
+        let index = self.list.partition_point(|region| region.end <= address);
+        if PROCESSES {
+            self.hint.set(index);
+        }
+        index
     }
 }

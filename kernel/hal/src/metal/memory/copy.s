@@ -150,14 +150,15 @@ memset:
     jae 6f
     movabs rcx, 0x0101010101010101
     imul rax, rcx
-2:  cmp rdx, 128
-    jb 3f
-    .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
+    add rdx, -128
+    jnc 7f
+2:  .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
     mov [rdi + \at], rax
     .endr
-    add rdi, 128
-    sub rdx, 128
-    jmp 2b
+    sub rdi, -128
+    add rdx, -128
+    jc 2b
+7:  sub rdx, -128
 3:  cmp rdx, 8
     jb 4f
     sub rdx, 8
