@@ -265,8 +265,10 @@ impl Volume {
         let known = inode.field_bytes().min(size_of::<Raw>());
         stored[..known].copy_from_slice(&inode.raw.as_bytes()[..known]);
         checksum(&self.layout, inode.seed, stored).for_each(|(at, half)| put(stored, at, half));
-        // A blank inode must not be loaded.
-        *self.recent(inode.number) = Some(*inode).filter(|inode| inode.raw.mode != 0);
+        // The cache holds what a read would give: no field that a small inode lacks, and no blank inode.
+        let mut cached = *inode;
+        cached.raw.as_mut_bytes()[known..].fill(0);
+        *self.recent(inode.number) = Some(cached).filter(|inode| inode.raw.mode != 0);
         Ok(())
     }
 
