@@ -17,6 +17,7 @@ mod errno;
 
 mod budget;
 mod ids;
+
 mod signal;
 mod time;
 
@@ -40,6 +41,7 @@ mod locks;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;
 mod terminal;
+
 #[cfg(feature = "network")]
 mod unix;
 
@@ -47,6 +49,7 @@ mod unix;
 mod proc;
 
 mod mounts;
+
 #[cfg_attr(not(feature = "volumes"), path = "volumes/absent.rs")]
 mod volumes;
 

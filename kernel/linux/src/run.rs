@@ -161,7 +161,7 @@ impl Scheduler {
     #[inline]
     fn take_task(&mut self, mut now: u64) -> Box<Task> {
         let task: Box<Task> = loop {
-            while park::has_ready() || volumes::is_write_back_due() {
+            while park::has_ready() || parking::is_write_back_due() {
                 // Either returns when the stack is next needed, which may be much later.
                 if park::has_ready() {
                     park::resume_ready()

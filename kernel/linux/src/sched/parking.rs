@@ -5,11 +5,30 @@
 
 use super::{Waker, cpu, run_queue};
 use crate::VOLUMES;
-use unikiln_hal::sync::{PerCpu, Rank, Shared, SpinLock};
+use unikiln_hal::sync::{AtomicBool, PerCpu, Rank, Shared, SpinLock};
 use unikiln_hal::{ParkHooks, park, per_cpu, time};
 
 /// The thread whose clock each CPU is running.
 static RUNNING: PerCpu<SpinLock<Option<Shared<Waker>>>> = per_cpu!(SpinLock::new(Rank::Leaf, None));
+static IS_WRITE_BACK_DUE: AtomicBool = AtomicBool::new(false);
+
+/// Has a CPU put its thread aside, and write the volumes back on its own stack.
+#[cfg_attr(not(feature = "volumes"), allow(dead_code))]
+pub fn request_write_back() {
+    IS_WRITE_BACK_DUE.store(true);
+    cpu::reschedule();
+}
+
+#[inline(always)]
+pub fn is_write_back_due() -> bool {
+    VOLUMES && IS_WRITE_BACK_DUE.load()
+}
+
+/// Returns whether this CPU is the one to do it.
+#[cfg_attr(not(feature = "volumes"), allow(dead_code))]
+pub fn claim_write_back() -> bool {
+    IS_WRITE_BACK_DUE.swap(false)
+}
 
 pub fn start() {
     park::set_hooks(ParkHooks { on_ready: cpu::need_attention, around_switch });

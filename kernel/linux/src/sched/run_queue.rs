@@ -56,7 +56,7 @@ impl RunQueue {
 /// Whether a thread, or a parked call, is waiting for this CPU.
 #[inline(always)]
 pub fn is_contended() -> bool {
-    QUEUES.get().len.load() > 0 || park::has_ready() || crate::volumes::is_write_back_due()
+    QUEUES.get().len.load() > 0 || park::has_ready() || super::parking::is_write_back_due()
 }
 
 /// Makes room in every queue for `count` threads.

@@ -16,10 +16,6 @@ pub fn is_any_mounted() -> bool {
     false
 }
 
-pub fn is_write_back_due() -> bool {
-    false
-}
-
 pub fn write_back() {}
 
 pub fn stop() -> bool {

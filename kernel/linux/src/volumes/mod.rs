@@ -3,28 +3,23 @@
 //! Write-back has no thread. A CPU that is between threads does it on its own stack, which parks like any call's, so
 //! the threads go on meanwhile.
 
-use crate::sched::{
-    alarms::{Alarm, Ring},
-    cpu,
-};
+use crate::sched::alarms::{Alarm, Ring};
+use crate::sched::parking;
 use crate::time::SECOND;
 use unikiln_abi::command_line::CommandLine;
 use unikiln_fs::Location;
-use unikiln_hal::sync::{AtomicBool, Shared};
+use unikiln_hal::sync::Shared;
 use unikiln_hal::time;
 pub use unikiln_volumes::{is_any_mounted, stop};
 
 /// As often as Linux commits ext4's journal.
 const WRITE_BACK_NANOSECONDS: u64 = 5 * SECOND;
 
-static IS_DUE: AtomicBool = AtomicBool::new(false);
-
 struct WriteBack;
 
 impl Ring for WriteBack {
     fn ring(self: Shared<Self>) {
-        IS_DUE.store(true);
-        cpu::reschedule();
+        parking::request_write_back();
     }
 }
 
@@ -48,15 +43,10 @@ fn schedule() {
     Alarm::set(time::now() + WRITE_BACK_NANOSECONDS, Shared::new(WriteBack));
 }
 
-#[inline(always)]
-pub fn is_write_back_due() -> bool {
-    IS_DUE.load()
-}
-
 /// The CPU must hold no thread. This parks, so it may return much later.
 #[cold]
 pub fn write_back() {
-    if IS_DUE.swap(false) {
+    if parking::claim_write_back() {
         unikiln_volumes::write_back();
         schedule();
     }
