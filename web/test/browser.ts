@@ -9,7 +9,7 @@ import { findTool } from "../../host/tools.ts";
 
 export const WAIT_MS = 60_000;
 
-interface Dashboard {
+export interface Dashboard {
   service: Awaited<ReturnType<typeof startService>>;
   page: Page;
   /** A folder for the file's tests. */
