@@ -44,7 +44,7 @@ describe("before the first run", () => {
 
     await page.getByRole("radio", { name: /^hello/ }).check();
     await page.getByText("Settings (optional)").click();
-    await page.getByLabel("Port").fill("80a");
+    await page.getByLabel("Port", { exact: true }).fill("80a");
     await page.getByLabel("Environment").fill("A=1\noops");
     await chooseFile(page, "Add files", file("note.txt", "hi"));
     await page.getByLabel("Where note.txt goes").fill("etc/");
