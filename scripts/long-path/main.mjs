@@ -36,22 +36,26 @@ function compile(folder, name) {
 
 /** @param {{ image: string, target: string }} machine @param {string[]} client @returns {Promise<number>} */
 function measure(machine, [program, ...args]) {
-  return withGuest({ ...machine, memoryMib: 512, reportListeners: true }, async (guest) => {
-    await guest.until(() => guest.console.reports.find(({ event }) => event === "listen"), BOOT_TIMEOUT_MS);
-    const timeoutMs = (Number(options.seconds) + 60) * 1000;
-    const { stdout, stderr, exitCode } = await guest.run([program, guest.address, ...args], { timeoutMs });
-    if (exitCode !== 0) throw new Error(`The transfer failed: ${stderr}`);
-    return Number(stdout);
-  });
+  return withGuest(
+    { ...machine, memoryMib: 512, reportListeners: true },
+    async (/** @type {any} */ guest) => {
+      const isListening = () => guest.console.reports.find((/** @type {any} */ it) => it.event === "listen");
+      await guest.until(isListening, BOOT_TIMEOUT_MS);
+      const timeoutMs = (Number(options.seconds) + 60) * 1000;
+      const { stdout, stderr, exitCode } = await guest.run([program, guest.address, ...args], { timeoutMs });
+      if (exitCode !== 0) throw new Error(`The transfer failed: ${stderr}`);
+      return Number(stdout);
+    },
+  );
 }
 
 const folder = mkdtempSync(join(tmpdir(), "unikiln-long-path-"));
 try {
-  const [server, client] = ["server", "client"].map((name) => compile(folder, name));
+  const [server, client] = [compile(folder, "server"), compile(folder, "client")];
   const { path: image } = await buildImage({ input: { path: server }, output: join(folder, "server.img") });
   for (const loss of options.loss.split(",")) {
     for (const [direction, words] of Object.entries(DIRECTIONS)) {
-      const rates = TARGETS.map(() => []);
+      const series = TARGETS.map((target) => ({ target, rates: /** @type {number[]} */ ([]) }));
       for (let run = 0; run < Number(options.runs); run++) {
         const command = [
           client,
@@ -62,11 +66,10 @@ try {
           loss,
           `${run}`,
         ];
-        for (const [at, target] of TARGETS.entries())
-          rates[at].push(await measure({ image, target }, command));
+        for (const { target, rates } of series) rates.push(await measure({ image, target }, command));
       }
-      const figures = TARGETS.map((target, at) => `${target} ${rates[at].join(", ")}`).join("; ");
-      console.log(`Loss ${loss}, ${words}, Mbit/s: ${figures}. Load average ${loadavg()[0].toFixed(1)}.`);
+      const figures = series.map(({ target, rates }) => `${target} ${rates.join(", ")}`).join("; ");
+      console.log(`Loss ${loss}, ${words}, Mbit/s: ${figures}. Load average ${loadavg()[0]?.toFixed(1)}.`);
     }
   }
 } finally {
