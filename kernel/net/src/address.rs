@@ -34,6 +34,7 @@ impl Ip {
         if family == Family::Ipv4 { Self::ANY_V4 } else { Self::ANY_V6 }
     }
 
+    #[inline(always)]
     pub fn is_v4(self) -> bool {
         matches!(self.0, [0, 0, 0xffff, _])
     }
@@ -52,6 +53,7 @@ impl Ip {
         self.0.iter().fold(0, |bits, &word| bits << 32 | u128::from(word))
     }
 
+    #[inline(always)]
     pub fn is_multicast(self) -> bool {
         if self.is_v4() { self.v4().is_multicast() } else { self.0[0] >> 24 == 0xff }
     }
@@ -79,6 +81,7 @@ impl Ip {
         self == Self::ANY_V4 || self == Self::ANY_V6
     }
 
+    #[inline(always)]
     pub fn is_loopback(self) -> bool {
         if self.is_v4() { self.v4().is_loopback() } else { self == Self::LOOPBACK_V6 }
     }
@@ -94,13 +97,25 @@ impl From<IpAddr> for Ip {
 }
 
 /// The sum of the pseudo-header for a payload of `len` bytes.
-#[inline]
+#[inline(always)]
 pub fn pseudo_sum(source: Ip, destination: Ip, protocol: IpProtocol, len: usize) -> u16 {
     if source.is_v4() {
-        checksum::pseudo_header_v4(&source.v4(), &destination.v4(), protocol, len as u32)
+        sum_of_words([source.0[3], destination.0[3], u8::from(protocol).into(), len as u32])
     } else {
         pseudo_sum_v6(source, destination, protocol, len)
     }
+}
+
+/// The ones' complement sum of the words' halves (RFC 1071).
+#[inline(always)]
+pub fn sum_of_words<const N: usize>(words: [u32; N]) -> u16 {
+    let (mut sum, mut at) = (0, 0);
+    while at < N {
+        (sum, at) = (sum + u64::from(words[at]), at + 1);
+    }
+    // Adding a number to its own rotation leaves the sum of its halves, with the carry, in the upper half.
+    let sum = (sum.wrapping_add(sum.rotate_left(32)) >> 32) as u32;
+    (sum.wrapping_add(sum.rotate_left(16)) >> 16) as u16
 }
 
 #[inline(never)]
@@ -147,11 +162,16 @@ impl Flow {
     }
 
     /// What is hashed: all that a peer can choose, and enough of our own address to tell ours apart.
-    pub fn key(&self) -> [u8; 24] {
+    #[inline(always)]
+    pub fn words(&self) -> [u32; 6] {
         let [a, b, c, d] = self.remote.ip.0;
-        let ports = u32::from(self.local.port) << 16 | u32::from(self.remote.port);
+        [a, b, c, d, self.local.ip.0[3], u32::from(self.local.port) << 16 | u32::from(self.remote.port)]
+    }
+
+    /// The same, as bytes.
+    pub fn key(&self) -> [u8; 24] {
         let mut key = [0; 24];
-        for (bytes, word) in key.as_chunks_mut().0.iter_mut().zip([a, b, c, d, self.local.ip.0[3], ports]) {
+        for (bytes, word) in key.as_chunks_mut().0.iter_mut().zip(self.words()) {
             *bytes = word.to_le_bytes();
         }
         key

@@ -8,6 +8,9 @@ pub use crate::tcp::send_queue::Payload;
 /// The most slices in the payload of one frame.
 pub const MAX_SLICES: usize = 8;
 
+/// Up to this many bytes cost less to copy than to refer to.
+pub const COPY_BREAK: usize = 256;
+
 pub trait Device {
     /// Whether several stacks share the device, as shards. If not, the code for that is left out.
     const IS_SHARED: bool = false;
@@ -71,10 +74,16 @@ pub enum Chunk {
     Lasting(&'static [u8]),
 }
 
+impl Default for Chunk {
+    fn default() -> Self {
+        Self::Lasting(&[])
+    }
+}
+
 impl Deref for Chunk {
     type Target = [u8];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[u8] {
         match self {
             Self::Buffer(bytes) => bytes,
@@ -90,6 +99,7 @@ pub struct Slice<'a> {
 }
 
 impl<'a> Slice<'a> {
+    #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
         &self.chunk[self.range.clone()]
     }

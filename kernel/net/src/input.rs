@@ -1,12 +1,16 @@
 //! From a frame to its protocol. Whatever is malformed or not for us is dropped in silence.
 
-use smoltcp::wire::{ETHERNET_HEADER_LEN, EthernetFrame, EthernetProtocol, IpProtocol, Ipv4Packet, checksum};
+use core::net::Ipv4Addr;
+
+use smoltcp::wire::{
+    ETHERNET_HEADER_LEN, EthernetFrame, EthernetProtocol, IPV4_HEADER_LEN, IpProtocol, checksum,
+};
 
 use crate::{
     Device, Protocol, Stack,
-    address::{Ip, pseudo_sum},
-    link::{Datagram, Route},
-    packet::Packet,
+    address::{Ip, pseudo_sum, sum_of_words},
+    link::{Datagram, FRAGMENT_OFFSET, MORE_FRAGMENTS, Route},
+    packet::{Packet, word_at},
     reassembly::Fragment,
     shard::Handoff,
     stack::{FOR_FLUSH, FOR_NEIGHBOUR},
@@ -45,12 +49,19 @@ impl Envelope {
     }
 
     /// Checks the checksum of a segment or datagram, which covers its first `covered` bytes.
+    #[inline(always)]
     pub fn verifies(&self, bytes: &[u8], covered: usize) -> bool {
-        self.checksum_valid || {
-            let pseudo = pseudo_sum(self.source, self.destination, self.protocol, bytes.len());
-            checksum::combine(&[pseudo, checksum::data(&bytes[..covered])]) == !0
-        }
+        self.checksum_valid
+            || sums_to_zero(
+                pseudo_sum(self.source, self.destination, self.protocol, bytes.len()),
+                &bytes[..covered],
+            )
     }
+}
+
+#[inline(never)]
+fn sums_to_zero(first: u16, bytes: &[u8]) -> bool {
+    checksum::combine(&[first, checksum::data(bytes)]) == !0
 }
 
 impl<D: Device> Stack<D> {
@@ -84,17 +95,34 @@ impl<D: Device> Stack<D> {
         self.waiting.move_all(FOR_NEIGHBOUR, FOR_FLUSH);
     }
 
+    /// RFC 791, 3.1.
+    #[inline(always)]
     fn receive_ipv4(&mut self, packet: &mut Packet, checksum_valid: bool) {
-        let Ok(header) = Ipv4Packet::new_checked(packet.bytes()) else { return };
-        let (source, destination) = (Ip::from_v4(header.src_addr()), Ip::from_v4(header.dst_addr()));
-        let is_martian = self.link.is_local(source) || self.link.is_group(source);
-        if header.version() != 4 || !header.verify_checksum() || is_martian {
+        let bytes = packet.bytes();
+        let Some(fixed) = bytes.first_chunk::<IPV4_HEADER_LEN>() else { return };
+        let words =
+            [word_at(fixed, 0), word_at(fixed, 1), word_at(fixed, 2), word_at(fixed, 3), word_at(fixed, 4)];
+        let (version_and_length, type_of_service, time_to_live, protocol) =
+            (fixed[0], fixed[1], fixed[8], fixed[9]);
+        let (header_len, total_len) =
+            (usize::from(version_and_length & 0xf) * 4, usize::from(words[0] as u16));
+        let is_sound = (header_len..=bytes.len()).contains(&total_len)
+            && match version_and_length {
+                0x45 => sum_of_words(words) == !0,
+                0x46..=0x4f => sums_to_zero(0, &bytes[..header_len]),
+                _ => false,
+            };
+        let (source, destination) =
+            (Ip::from_v4(Ipv4Addr::from_bits(words[3])), Ip::from_v4(Ipv4Addr::from_bits(words[4])));
+        if !is_sound || self.link.is_local(source) || self.link.is_group(source) {
             return;
         }
         let is_unicast = self.link.interface.owns(destination);
-        let protocol = header.next_header();
-        let (time_to_live, type_of_service) = (header.hop_limit(), packet.bytes()[1]);
-        let mut envelope = Envelope {
+        // Of the rest, UDP takes groups and DHCP the offers to an address that is not yet ours.
+        if !(is_unicast && source != Ip::ANY_V4 || protocol == IpProtocol::Udp.into()) {
+            return;
+        }
+        let envelope_of = |protocol| Envelope {
             source,
             destination,
             protocol,
@@ -103,19 +131,25 @@ impl<D: Device> Stack<D> {
             checksum_valid,
             is_unicast,
         };
-        // Of the rest, UDP takes groups and DHCP the offers to an address that is not yet ours.
-        if !(is_unicast && source != Ip::ANY_V4 || protocol == IpProtocol::Udp) {
-            return;
+        packet.truncate(total_len);
+        packet.advance(header_len);
+        if protocol == IpProtocol::Tcp.into() && words[1] & (MORE_FRAGMENTS | FRAGMENT_OFFSET) == 0 {
+            self.receive_tcp(&envelope_of(IpProtocol::Tcp), packet);
+        } else {
+            self.receive_ipv4_payload(envelope_of(protocol.into()), words[1], packet);
         }
-        let (id, offset, more) = (header.ident(), header.frag_offset(), header.more_frags());
-        let (header_len, total_len) = (header.header_len(), header.total_len());
-        packet.truncate(total_len.into());
-        packet.advance(header_len.into());
+    }
+
+    /// `fragment_word` is the header's second, with the id, the flags and the offset.
+    #[inline(never)]
+    fn receive_ipv4_payload(&mut self, mut envelope: Envelope, fragment_word: u32, packet: &mut Packet) {
+        let (id, offset) = ((fragment_word >> 16) as u16, (fragment_word & FRAGMENT_OFFSET) as u16 * 8);
+        let more = fragment_word & MORE_FRAGMENTS != 0;
         if offset == 0 && !more {
             return self.receive_transport(&envelope, packet);
         }
         let fragment = Fragment { id: id.into(), offset: offset.into(), is_last: !more };
-        if (is_unicast || self.link.is_group(destination))
+        if (envelope.is_unicast || self.link.is_group(envelope.destination))
             && let Some(mut whole) =
                 self.reassembly.add(&envelope, fragment, packet, self.now, &mut self.memory)
         {
@@ -132,6 +166,7 @@ impl<D: Device> Stack<D> {
         self.receive_transport(&envelope, &mut packet);
     }
 
+    #[inline(never)]
     pub(crate) fn receive_transport(&mut self, envelope: &Envelope, packet: &mut Packet) {
         match envelope.protocol {
             IpProtocol::Tcp => self.receive_tcp(envelope, packet),

@@ -14,6 +14,7 @@ mod device;
 mod dhcp;
 mod error;
 mod error_queue;
+mod fifo;
 mod groups;
 mod icmp;
 mod input;

@@ -35,6 +35,7 @@ impl<const N: usize> Lists<N> {
         self.heads[list] == NONE
     }
 
+    #[inline(always)]
     pub fn list_of(&self, index: u32) -> Option<usize> {
         let list = self.nodes[index as usize].list;
         (list != NONE).then_some(list as usize)
@@ -63,10 +64,16 @@ impl<const N: usize> Lists<N> {
     #[inline(always)]
     pub fn pop(&mut self, list: usize) -> Option<u32> {
         let head = self.heads[list];
-        (head != NONE).then(|| {
-            self.remove(head);
-            head
-        })
+        if head == NONE {
+            return None;
+        }
+        let nodes = &mut self.nodes[..];
+        let Node { previous, next, .. } = nodes[head as usize];
+        nodes[head as usize].list = NONE;
+        nodes[previous as usize].next = next;
+        nodes[next as usize].previous = previous;
+        self.heads[list] = if next == head { NONE } else { next };
+        Some(head)
     }
 
     pub fn remove(&mut self, index: u32) {

@@ -51,6 +51,7 @@ impl Memory {
         self.cached
     }
 
+    #[inline(always)]
     pub fn allows(&self, claim: Claim, bytes: usize) -> bool {
         self.budget.allows(claim, self.used, cost(bytes))
     }
@@ -92,6 +93,7 @@ impl Memory {
     }
 
     /// Takes over the packet's data, in a buffer of at least `capacity` bytes. [`Self::release`] undoes it.
+    #[inline(always)]
     pub fn keep(&mut self, packet: &mut Packet, claim: Claim, capacity: usize) -> Option<Packet> {
         let is_wasteful = packet.capacity() > 2 * SMALL_CHUNK && packet.capacity() > 4 * packet.len();
         let must_copy = is_wasteful || packet.capacity() < capacity;
@@ -114,16 +116,18 @@ impl Memory {
         self.used -= cost(packet.capacity());
     }
 
+    #[inline(always)]
     pub fn release(&mut self, packet: Packet) {
         self.refund(&packet);
         if let Some(buffer) = packet.into_device_buffer()
-            && self.spent.try_reserve(1).is_ok()
+            && (self.spent.len() < self.spent.capacity() || self.spent.try_reserve(1).is_ok())
         {
             self.spent.push(buffer);
         }
     }
 
     /// A send buffer of `SMALL_CHUNK` or `LARGE_CHUNK` bytes that nothing else refers to.
+    #[inline(always)]
     pub fn take_chunk(&mut self, size: usize, claim: Claim) -> Option<Arc<[u8]>> {
         if !self.allows(claim, size) {
             return None;
@@ -137,11 +141,12 @@ impl Memory {
                 self.cached -= cost(size);
                 Some(chunk)
             }
-            None => Some(iter::repeat_n(0, size).collect()),
+            None => Some(new_chunk(size)),
         }
     }
 
     /// Such a chunk costs only its place in a queue.
+    #[inline(always)]
     pub fn borrow_chunk(&mut self, bytes: &'static [u8], claim: Claim) -> Option<Chunk> {
         self.allows(claim, 0).then(|| {
             self.used += cost(0);
@@ -149,6 +154,7 @@ impl Memory {
         })
     }
 
+    #[inline(always)]
     pub fn release_chunk(&mut self, chunk: Chunk) {
         let Chunk::Buffer(chunk) = chunk else {
             self.used -= cost(0);
@@ -157,11 +163,18 @@ impl Memory {
         let cost = cost(chunk.len());
         self.used -= cost;
         let cache = &mut self.cache[usize::from(chunk.len() == LARGE_CHUNK)];
-        if self.cached + cost <= self.cache_limit && cache.try_reserve(1).is_ok() {
+        if self.cached + cost <= self.cache_limit
+            && (cache.len() < cache.capacity() || cache.try_reserve(1).is_ok())
+        {
             self.cached += cost;
             cache.push_back(chunk);
         }
     }
+}
+
+#[cold]
+fn new_chunk(size: usize) -> Arc<[u8]> {
+    iter::repeat_n(0, size).collect()
 }
 
 /// What a buffer of `capacity` bytes counts for.

@@ -93,3 +93,14 @@ impl Packet {
         true
     }
 }
+
+/// A header's word of that number, which is in network byte order.
+#[inline(always)]
+pub fn word_at<const N: usize>(header: &[u8; N], number: usize) -> u32 {
+    u32::from_be_bytes(header.as_chunks().0[number])
+}
+
+#[inline(always)]
+pub fn set_word<const N: usize>(header: &mut [u8; N], number: usize, word: u32) {
+    header.as_chunks_mut().0[number] = word.to_be_bytes();
+}

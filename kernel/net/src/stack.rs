@@ -286,10 +286,12 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn need_flush(&mut self, need: FlushNeed) {
         self.need = self.need.max(need);
     }
 
+    #[inline(always)]
     pub(crate) fn post(&mut self, index: u32, ready: Ready) {
         let entry = &mut self.table[index];
         if entry.owner == Owner::Program {

@@ -45,17 +45,6 @@ impl Wheel {
         }
     }
 
-    /// As `set`, but leaves a timer that is due sooner. A busy connection moves its deadline with every segment, and
-    /// its timer then only now and then.
-    #[inline(always)]
-    pub fn set_no_later(&mut self, index: u32, deadline: u64) {
-        if deadline != NEVER && self.slots.list_of(index).is_none_or(|old| self.slot_for(deadline) < old) {
-            self.set(index, deadline);
-        }
-    }
-
-    /// A slot with a lower number comes due sooner.
-    #[inline(always)]
     fn slot_for(&self, deadline: u64) -> usize {
         let tick = (deadline >> TICK_BITS).max(self.tick) + 1;
         let level = (tick ^ self.tick).ilog2() as usize / 6;
@@ -106,7 +95,7 @@ mod tests {
             let index = random.usize(..deadlines.len());
             let scale = random.u32(10..50);
             deadlines[index] = if random.u8(..8) == 0 { NEVER } else { now + random.u64(..1 << scale) };
-            [Wheel::set, Wheel::set_no_later][random.usize(..2)](&mut wheel, index as u32, deadlines[index]);
+            wheel.set(index as u32, deadlines[index]);
             let earliest = *deadlines.iter().min().unwrap();
             assert!(wheel.deadline() > now && wheel.deadline() <= earliest.saturating_add(1 << TICK_BITS));
             now += random.u64(..1 << scale.min(40));

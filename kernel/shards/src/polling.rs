@@ -170,9 +170,9 @@ impl<K: Kernel> Network<K> {
     /// Unlocks a shard after a socket call, and sees to what the call has left in it.
     #[inline(always)]
     pub(crate) fn release(&self, index: usize, mut state: SpinGuard<'_, State<K>>) {
-        if (state.stack.flush_need() != FlushNeed::None || state.stack.has_events())
-            && let Some(now) = self.follow_up(index, &mut state)
-        {
+        if state.stack.flush_need() != FlushNeed::Now && !state.stack.has_events() {
+            self.release_quietly(index, state);
+        } else if let Some(now) = self.follow_up(index, &mut state) {
             drop(state);
             self.run(0, now);
         }

@@ -66,17 +66,17 @@ impl Device for Nic {
         with_driver!(&self.0, nic => nic.capabilities())
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self) -> Option<Incoming> {
         with_driver!(&mut self.0, nic => nic.receive())
     }
 
-    #[inline]
+    #[inline(always)]
     fn recycle(&mut self, buffer: Box<[u8]>) {
         with_driver!(&mut self.0, nic => nic.recycle(buffer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
         with_driver!(&mut self.0, nic => nic.transmit(frame))
     }

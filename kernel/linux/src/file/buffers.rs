@@ -69,8 +69,16 @@ impl<'a> Buffers<'a> {
     }
 
     /// Fills `to` from `offset` on.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
+        match self.in_first_span(offset, to.len()) {
+            Some(address) => copy_from_user(address, to).map_err(|fault| self.note(fault)),
+            None => self.fetch_any(offset, to),
+        }
+    }
+
+    #[cfg_attr(feature = "network", inline(never))]
+    fn fetch_any(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
         if let Memory::Kernel(bytes) = self.memory {
             counts::BYTES_COPIED.add(to.len());
             to.copy_from_slice(&bytes[self.start + offset..][..to.len()]);
@@ -79,13 +87,35 @@ impl<'a> Buffers<'a> {
         self.each_span(offset, to.len(), |address, part| copy_from_user(address, &mut to[part]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, offset: usize, from: &[u8]) -> Result<()> {
+        match self.in_first_span(offset, from.len()) {
+            Some(address) => copy_to_user(address, from).map_err(|fault| self.note(fault)),
+            None => self.store_any(offset, from),
+        }
+    }
+
+    #[cfg_attr(feature = "network", inline(never))]
+    fn store_any(&mut self, offset: usize, from: &[u8]) -> Result<()> {
         if let Memory::KernelMut(bytes) = &mut self.memory {
             bytes[self.start + offset..][..from.len()].copy_from_slice(from);
             return Ok(());
         }
         self.each_span(offset, from.len(), |address, part| copy_to_user(address, &from[part]))
+    }
+
+    /// The program's address of these bytes, if they all lie in its first span. Most calls have no other.
+    #[inline(always)]
+    fn in_first_span(&self, offset: usize, len: usize) -> Option<usize> {
+        let Memory::User(&[[address, span], ..]) = self.memory else { return None };
+        let skip = self.start + offset;
+        (cfg!(feature = "network") && skip + len <= span).then_some(address + skip)
+    }
+
+    #[inline(always)]
+    fn note(&mut self, fault: Fault) -> Errno {
+        self.fault = Some(fault);
+        Errno::EFAULT
     }
 
     /// Calls `copy` with each address of the program's, and the part of the `len` bytes that belongs there.
@@ -106,8 +136,7 @@ impl<'a> Buffers<'a> {
             if bytes > 0
                 && let Err(fault) = copy(address + skip, done..done + bytes)
             {
-                self.fault = Some(fault);
-                return Err(Errno::EFAULT);
+                return Err(self.note(fault));
             }
             (skip, done) = (skip.saturating_sub(span), done + bytes);
         }

@@ -8,7 +8,7 @@ use alloc::{boxed::Box, vec::Vec};
 use core::net::SocketAddr;
 use linux_raw_sys::general::{O_NONBLOCK, POLLIN, POLLOUT};
 use unikiln_hal::{sync::Shared, time};
-use unikiln_net::{Family, Fault, MessageFlags, Overrides, Protocol, Ready, Socket as Handle};
+use unikiln_net::{Family, Fault, MessageFlags, Overrides, Protocol, Ready, Socket as Handle, SocketOption};
 
 pub struct InternetSocket {
     socket: unikiln_shards::Socket,
@@ -47,6 +47,12 @@ impl InternetSocket {
     #[inline]
     pub fn ask<T>(&self, call: impl FnOnce(&mut Stack, Handle) -> unikiln_net::Result<T>) -> Result<T> {
         Ok(NETWORK.with(&self.socket, call)?)
+    }
+
+    /// As `change`, with no indirect call: some servers set options for every request.
+    #[inline(always)]
+    pub fn set_option(&self, option: SocketOption, value: i32) -> Result<()> {
+        Ok(NETWORK.change(&self.socket, |stack, handle| stack.set_option(handle, option, value))?)
     }
 
     /// Runs a call that sets an option, shuts the socket down or disconnects it, under a spin lock.

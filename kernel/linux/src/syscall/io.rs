@@ -2,7 +2,7 @@
 
 use crate::file::buffers::{Buffers, Span};
 use crate::file::{Kind, Message, OpenFile};
-use crate::task::Task;
+use crate::task::{Task, user::SpanRoom};
 use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd};
 use linux_raw_sys::general::*;
 use unikiln_hal::sync::Shared;
@@ -47,8 +47,9 @@ pub fn vectored(
     flags: u32,
 ) -> Outcome {
     ensure(flags & !(RWF_HIPRI | RWF_DSYNC | RWF_SYNC) == 0, Errno::EOPNOTSUPP)?;
-    let spans = task.read_spans(address, count)?;
-    transfer(task, fd, &spans, position)
+    let mut room = SpanRoom::default();
+    let spans = task.read_spans_into(&mut room, address, count)?;
+    transfer(task, fd, spans, position)
 }
 
 pub fn lseek(task: &Task, fd: Fd, offset: i64, whence: u32) -> Result {

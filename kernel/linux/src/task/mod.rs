@@ -12,7 +12,7 @@ mod frame;
 mod paths;
 mod signals;
 pub mod transfer;
-mod user;
+pub mod user;
 pub mod wait;
 
 use crate::futex::Waiter;

@@ -40,7 +40,7 @@ impl Task {
         }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "network", inline(always))]
     pub fn read_file(
         &mut self,
         file: &Shared<OpenFile>,
@@ -70,6 +70,7 @@ impl Task {
         self.wait_or_finish(Stalled { file, events: IN, ticket, flags: message.flags, done }, stop)
     }
 
+    #[cfg_attr(feature = "network", inline(always))]
     pub fn write_file(
         &mut self,
         file: &Shared<OpenFile>,
@@ -85,7 +86,7 @@ impl Task {
     }
 
     /// Moves `buffers` past what is written. Fails, with `EAGAIN` if the file is only full, unless that is all.
-    #[inline]
+    #[cfg_attr(feature = "network", inline(always))]
     pub fn write_all_that_fits(
         &mut self,
         file: &OpenFile,
@@ -112,6 +113,7 @@ impl Task {
     }
 
     /// Raises the signal that goes with a write's error. A write that the size limit only cuts short raises none.
+    #[cold]
     fn signal_for(&self, stop: Stop, message: &Message) {
         match stop.errno() {
             Some(Errno::EPIPE) if message.flags & MSG_NOSIGNAL == 0 => self.signal_self(SIGPIPE),

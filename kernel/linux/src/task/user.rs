@@ -3,13 +3,19 @@
 use super::Task;
 use crate::file::buffers::Span;
 use crate::time::Unit;
-use crate::{Errno, Result, budget, errno::ensure};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
 use alloc::vec::Vec;
 use unikiln_hal::{Access, Fault, PAGE_BYTES, copy_from_user, copy_to_user};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// `IOV_MAX`.
 const MAX_SPANS: usize = 1024;
+
+#[derive(Default)]
+pub struct SpanRoom {
+    few: [Span; 4],
+    many: Vec<Span>,
+}
 
 impl Task {
     /// Runs `attempt`, which may take a spin lock, until it meets no absent page.
@@ -29,11 +35,30 @@ impl Task {
 
     #[inline(never)]
     pub fn read_bytes(&mut self, address: usize, to: &mut [u8]) -> Result<()> {
+        if PROCESSES && copy_from_user(address, to).is_ok() {
+            Ok(())
+        } else {
+            self.fault_and_read(address, to)
+        }
+    }
+
+    /// Apart, so that a copy that meets no absent page saves no registers.
+    #[cfg_attr(feature = "processes", cold, inline(never))]
+    fn fault_and_read(&mut self, address: usize, to: &mut [u8]) -> Result<()> {
         self.retry_faults(Access::Read, |_| copy_from_user(address, to))
     }
 
     #[inline(never)]
     pub fn write_bytes(&mut self, address: usize, from: &[u8]) -> Result<()> {
+        if PROCESSES && copy_to_user(address, from).is_ok() {
+            Ok(())
+        } else {
+            self.fault_and_write(address, from)
+        }
+    }
+
+    #[cfg_attr(feature = "processes", cold, inline(never))]
+    fn fault_and_write(&mut self, address: usize, from: &[u8]) -> Result<()> {
         self.retry_faults(Access::Write, |_| copy_to_user(address, from))
     }
 
@@ -101,6 +126,22 @@ impl Task {
         let spans: Vec<Span> = self.read_array(address, count)?;
         ensure(spans.iter().all(|span| span[1].cast_signed() >= 0), Errno::EINVAL)?;
         Ok(spans)
+    }
+
+    /// As `read_spans`, with no allocation for the few that most calls have.
+    #[inline(always)]
+    pub fn read_spans_into<'a>(
+        &mut self,
+        room: &'a mut SpanRoom,
+        address: usize,
+        count: usize,
+    ) -> Result<&'a [Span]> {
+        let Some(spans) = room.few.get_mut(..count).filter(|_| PROCESSES) else {
+            room.many = self.read_spans(address, count)?;
+            return Ok(&room.many);
+        };
+        self.read_bytes(address, spans.as_mut_bytes())?;
+        ensure(spans.iter().all(|span| span[1].cast_signed() >= 0), Errno::EINVAL).map(|()| &*spans)
     }
 
     /// A duration in nanoseconds, which a null pointer makes endless.

@@ -16,6 +16,7 @@ const DEFAULT_MSS: i32 = 536;
 
 impl<D: Device> Stack<D> {
     /// What `poll` reports. A socket that is found unwritable gets an event when that changes.
+    #[inline(always)]
     pub fn readiness(&mut self, socket: Socket) -> Ready {
         let Ok(entry) = self.table.get_mut(socket) else { return Ready::ERR | Ready::HUP };
         let mut ready = Ready::empty();
@@ -108,10 +109,17 @@ impl<D: Device> Stack<D> {
         if let (SocketOption::ReceiveErrors, 0, Kind::Udp(udp)) = (option, value, &mut entry.kind) {
             udp.clear_reports(&mut self.memory);
         }
-        self.with_connection(socket.index, |connection, _, _| match option {
-            SocketOption::NoDelay if value != 0 => connection.push(),
+        if let (SocketOption::NoDelay | SocketOption::Cork, Kind::Connection(connection)) =
+            (option, &mut entry.kind)
+        {
             // Corking must not hold back what was written before, and is only waiting for a flush.
-            SocketOption::Cork if was_corked != (value != 0) => connection.push(),
+            if (value != 0) != (option == SocketOption::Cork && was_corked) {
+                connection.push();
+                self.settle_output(socket.index);
+            }
+            return Ok(());
+        }
+        self.with_connection(socket.index, |connection, _, _| match option {
             SocketOption::QuickAck if value != 0 => connection.stop_delaying_acks(),
             SocketOption::ReceiveLowWater => connection.announce(Ready::IN),
             SocketOption::SendBuffer => connection.tuning.send = 0,

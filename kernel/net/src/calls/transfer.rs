@@ -10,6 +10,7 @@ pub type Copied = core::result::Result<(), Fault>;
 
 impl<D: Device> Stack<D> {
     /// Queues up to `len` bytes, or one whole datagram, and returns how many. TCP ignores `to`.
+    #[inline(always)]
     pub fn send(
         &mut self,
         socket: Socket,
@@ -23,7 +24,7 @@ impl<D: Device> Stack<D> {
             Kind::Connection(connection) => {
                 let mut cx = Context { now: self.now, memory: &mut self.memory, options: &entry.options };
                 let result = connection.send(len, flags, &mut cx, copy);
-                self.settle(socket.index);
+                self.settle_output(socket.index);
                 result
             }
             Kind::Udp(_) if flags.contains(MessageFlags::OOB) => Err(Error::NotSupported),
@@ -34,18 +35,20 @@ impl<D: Device> Stack<D> {
 
     /// Queues the start of `bytes` on a TCP connection, to be sent from where they lie, and returns how many.
     /// When that is none, for whatever reason, the caller must turn to [`Self::send`]: only that gives errors and events.
+    #[inline(always)]
     pub fn lend(&mut self, socket: Socket, bytes: &'static [u8]) -> usize {
         let Ok(Entry { kind: Kind::Connection(connection), options, .. }) = self.table.get_mut(socket) else {
             return 0;
         };
         let count = connection.lend(bytes, &mut Context { now: self.now, memory: &mut self.memory, options });
         if count > 0 {
-            self.settle(socket.index);
+            self.settle_output(socket.index);
         }
         count
     }
 
     /// Takes up to `len` bytes of the stream, or one datagram.
+    #[inline(always)]
     pub fn recv(
         &mut self,
         socket: Socket,
@@ -59,7 +62,7 @@ impl<D: Device> Stack<D> {
                 let mut cx = Context { now: self.now, memory: &mut self.memory, options: &entry.options };
                 let len = connection.recv(len, flags, &mut cx, copy)?;
                 if connection.wants_output {
-                    self.settle(socket.index);
+                    self.settle_output(socket.index);
                 }
                 Received { len, full_len: len, from: None }
             }

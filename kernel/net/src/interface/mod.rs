@@ -39,25 +39,28 @@ impl Interface {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn owns(&self, ip: Ip) -> bool {
         if ip.is_v4() { self.ipv4.is_some_and(|ipv4| ipv4.address == ip.v4()) } else { self.ipv6.owns(ip) }
     }
 
+    #[inline(always)]
     pub fn is_broadcast(&self, ip: Ip) -> bool {
         // Subnets of one or two addresses have no broadcast address (RFC 3021).
-        let is_subnets =
-            |ipv4: Ipv4Config| (!ipv4.netmask).to_bits() > 1 && ip.v4() == ipv4.address | !ipv4.netmask;
+        let is_subnets = |ipv4: Ipv4Config| {
+            let host_bits = !ipv4.netmask.to_bits();
+            ip.v4().to_bits() == ipv4.address.to_bits() | host_bits && host_bits > 1
+        };
         ip.is_v4() && (ip.v4().is_broadcast() || self.ipv4.is_some_and(is_subnets))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_hop(&self, destination: Ip) -> Option<Ip> {
         if !destination.is_v4() {
             return self.ipv6.next_hop(destination);
         }
         let ipv4 = self.ipv4.as_ref()?;
-        let is_on_link = destination.v4() & ipv4.netmask == ipv4.address & ipv4.netmask;
+        let is_on_link = (destination.v4().to_bits() ^ ipv4.address.to_bits()) & ipv4.netmask.to_bits() == 0;
         if is_on_link { Some(destination) } else { ipv4.gateway.map(Ip::from_v4) }
     }
 
@@ -71,8 +74,13 @@ impl Interface {
     }
 
     /// The neighbour's Ethernet address. If that is unknown or stale, it is asked for.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, hop: Ip, now: u64) -> Option<EthernetAddress> {
+        self.neighbours.recent_if_fresh(hop, now).or_else(|| self.look_up(hop, now))
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, hop: Ip, now: u64) -> Option<EthernetAddress> {
         let (mac, must_probe) = self.neighbours.resolve(hop, now);
         if must_probe {
             self.probe(hop);

@@ -39,6 +39,12 @@ impl Neighbours {
         Self { entries: Vec::new(), recent: 0, deadline: NEVER }
     }
 
+    /// What [`Self::resolve`] would give, if it gave it last and there is nothing to ask.
+    #[inline(always)]
+    pub fn recent_if_fresh(&self, ip: Ip, now: u64) -> Option<EthernetAddress> {
+        self.entries.get(self.recent).filter(|entry| entry.ip == ip && now < entry.due_at)?.mac
+    }
+
     /// The address if it is known, and whether the caller should send a request.
     pub fn resolve(&mut self, ip: Ip, now: u64) -> (Option<EthernetAddress>, bool) {
         let Some(position) = self.position(ip).or_else(|| self.add_unresolved(ip)) else {

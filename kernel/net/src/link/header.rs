@@ -1,14 +1,19 @@
 //! The IP header, in both versions.
 
-use smoltcp::wire::{IPV4_HEADER_LEN, IPV6_HEADER_LEN, IpProtocol, Ipv4Packet, Ipv6Packet};
+use smoltcp::wire::{IPV4_HEADER_LEN, IPV6_HEADER_LEN, IpProtocol, Ipv6Packet};
 
 use crate::{
     SocketOption,
-    address::{Flow, Ip, pseudo_sum},
+    address::{Flow, Ip, pseudo_sum, sum_of_words},
     options::Options,
+    packet::set_word,
 };
 
 pub const FRAGMENT_HEADER_LEN: usize = 8;
+// In the second word of IPv4's header. The offset counts units of 8 bytes.
+const DONT_FRAGMENT: u32 = 0x4000;
+pub const MORE_FRAGMENTS: u32 = 0x2000;
+pub const FRAGMENT_OFFSET: u32 = 0x1fff;
 
 /// The fields of an IP header that a sender chooses.
 #[derive(Clone, Copy)]
@@ -43,6 +48,7 @@ impl Route {
         Self { source, destination, protocol, time_to_live: 64, type_of_service: 0, must_stay_whole }
     }
 
+    #[inline(always)]
     pub(crate) fn for_socket(flow: &Flow, protocol: IpProtocol, options: &Options) -> Self {
         Self {
             time_to_live: options.get(SocketOption::TimeToLive) as u8,
@@ -54,6 +60,7 @@ impl Route {
     }
 
     /// The sum of the pseudo-header for a payload of `len` bytes.
+    #[inline(always)]
     pub fn pseudo_sum(&self, len: usize) -> u16 {
         pseudo_sum(self.source, self.destination, self.protocol, len)
     }
@@ -86,20 +93,22 @@ impl Route {
 
     #[inline(always)]
     pub(super) fn write_v4(&self, bytes: &mut [u8], extent: &Extent) {
-        let mut header = Ipv4Packet::new_unchecked(&mut bytes[..IPV4_HEADER_LEN]);
-        header.set_version(4);
-        header.set_header_len(IPV4_HEADER_LEN as u8);
-        header.set_dscp(self.type_of_service >> 2);
-        header.set_ecn(self.type_of_service & 3);
-        header.set_total_len((IPV4_HEADER_LEN + extent.len) as u16);
-        header.set_ident(extent.id as u16);
-        header.set_dont_frag(self.must_stay_whole);
-        header.set_more_frags(!extent.is_last);
-        header.set_frag_offset(extent.offset as u16);
-        header.set_hop_limit(self.time_to_live);
-        header.set_next_header(self.protocol);
-        header.set_src_addr(self.source.v4());
-        header.set_dst_addr(self.destination.v4());
-        header.fill_checksum();
+        let header = bytes.first_chunk_mut::<IPV4_HEADER_LEN>().expect("there is room for the header");
+        let flags = if self.must_stay_whole { DONT_FRAGMENT } else { 0 }
+            | if extent.is_last { 0 } else { MORE_FRAGMENTS };
+        let words = [
+            0x45 << 24
+                | u32::from(self.type_of_service) << 16
+                | u32::from((IPV4_HEADER_LEN + extent.len) as u16),
+            extent.id << 16 | flags | (extent.offset / 8) as u32,
+            u32::from(self.time_to_live) << 24 | u32::from(u8::from(self.protocol)) << 16,
+            self.source.v4().to_bits(),
+            self.destination.v4().to_bits(),
+        ];
+        set_word(header, 0, words[0]);
+        set_word(header, 1, words[1]);
+        set_word(header, 2, words[2] | u32::from(!sum_of_words(words)));
+        set_word(header, 3, words[3]);
+        set_word(header, 4, words[4]);
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     memory::{Claim, Memory, cost, trim},
     packet::Packet,
 };
-pub use header::{Extent, Route};
+pub use header::{Extent, FRAGMENT_OFFSET, MORE_FRAGMENTS, Route};
 
 /// Programs may fill the outbox this far, and the stack's own replies twice as far.
 const OUTBOX_BYTES: usize = 256 << 10;
@@ -52,6 +52,8 @@ pub struct Link<D> {
     /// Datagrams whose next hop is being resolved.
     parked: VecDeque<Datagram>,
     next_id: u32,
+    /// Where a segment's headers are put together. It is kept so that it need not be cleared each time.
+    headers: [u8; output::SEGMENT_HEADERS_LEN],
     pub frames_sent: u64,
 }
 
@@ -72,6 +74,7 @@ impl<D: Device> Link<D> {
             outbox_bytes: 0,
             parked: VecDeque::new(),
             next_id: 0,
+            headers: [0; _],
             frames_sent: 0,
         }
     }
@@ -82,15 +85,18 @@ impl<D: Device> Link<D> {
     }
 
     /// Whether `ip` is this machine.
+    #[inline(always)]
     pub fn is_local(&self, ip: Ip) -> bool {
         ip.is_loopback() || self.interface.owns(ip)
     }
 
+    #[inline(always)]
     pub fn is_broadcast(&self, ip: Ip) -> bool {
         self.interface.is_broadcast(ip)
     }
 
     /// Whether `ip` is a broadcast or multicast address.
+    #[inline(always)]
     pub fn is_group(&self, ip: Ip) -> bool {
         self.is_broadcast(ip) || ip.is_multicast()
     }

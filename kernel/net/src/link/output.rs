@@ -18,12 +18,14 @@ use crate::{
 
 /// A TCP header starts here in its buffer, whichever IP header comes before it.
 const HEADERS_LEN: usize = ETHERNET_HEADER_LEN + IPV6_HEADER_LEN;
+pub const SEGMENT_HEADERS_LEN: usize = HEADERS_LEN + MAX_HEADER_LEN;
 /// Holds any frame of a link whose MTU is 1,500.
 const USUAL_FRAME_LEN: usize = HEADERS_LEN + FRAGMENT_HEADER_LEN + 1480;
 const TCP_CHECKSUM_OFFSET: u16 = 16;
 
 impl<D: Device> Link<D> {
     /// Sends one TCP segment, which the device splits if its payload exceeds `mss`.
+    #[inline(always)]
     pub fn send_segment(
         &mut self,
         route: &Route,
@@ -35,17 +37,18 @@ impl<D: Device> Link<D> {
         // With no route, as when a lease has run out, the segment is lost on the way.
         let Some(hop) = self.interface.next_hop(route.destination) else { return Ok(()) };
         let mac = self.interface.resolve(hop, now).ok_or(Blocked::Unresolved)?;
-        let mut bytes = [0; HEADERS_LEN + MAX_HEADER_LEN];
-        let header_len = header.write(&mut bytes[HEADERS_LEN..]);
+        let id = self.take_id();
+        let (bytes, ends) = (&mut self.headers, [self.interface.mac, mac]);
+        let header_len = header.write(bytes.last_chunk_mut().expect("the TCP header comes last"));
         let len = header_len + payload.byte_len();
-        let extent = Extent::whole(self.take_id(), len);
+        let extent = Extent::whole(id, len);
         let start = if route.destination.is_v4() {
             const START: usize = IPV6_HEADER_LEN - IPV4_HEADER_LEN;
-            self.write_ethernet(&mut bytes[START..], mac, EthernetProtocol::Ipv4);
+            write_ethernet(&mut bytes[START..], ends, EthernetProtocol::Ipv4);
             route.write_v4(&mut bytes[START + ETHERNET_HEADER_LEN..], &extent);
             START
         } else {
-            self.write_headers(&mut bytes, route, mac, &extent);
+            write_headers(bytes, *route, ends, extent);
             0
         };
         let bytes = &mut bytes[..HEADERS_LEN + header_len];
@@ -61,18 +64,12 @@ impl<D: Device> Link<D> {
             segment_size: (payload.byte_len() > mss as usize).then_some(mss as u16),
             payload,
         };
-        self.transmit(frame).map_err(|RingFull| Blocked::RingFull)
+        transmit(&mut self.device, &mut self.frames_sent, frame).map_err(|RingFull| Blocked::RingFull)
     }
 
     /// Sends one TCP segment to this machine. A flush delivers it before it asks for the next.
     #[inline(never)]
-    pub fn loop_segment(
-        &mut self,
-        route: &Route,
-        header: &Header,
-        payload: Payload<'_>,
-        memory: &mut Memory,
-    ) {
+    pub fn loop_segment(&mut self, route: Route, header: Header, payload: Payload<'_>, memory: &mut Memory) {
         let mut bytes = [0; MAX_HEADER_LEN];
         let header_len = header.write(&mut bytes);
         // With no memory for it, the segment is lost on the way.
@@ -80,7 +77,7 @@ impl<D: Device> Link<D> {
         if segment.try_reserve_exact(header_len + payload.byte_len()).is_ok() {
             segment.extend_from_slice(&bytes[..header_len]);
             payload.for_each(|slice| segment.extend_from_slice(slice.bytes()));
-            self.loop_back(*route, segment.into(), memory);
+            self.loop_back(route, segment.into(), memory);
         }
     }
 
@@ -128,12 +125,11 @@ impl<D: Device> Link<D> {
         }
         let bytes = if jumbo.is_empty() { &mut usual[..] } else { jumbo.bytes_mut() };
         while datagram.sent < datagram.packet.len() {
-            bytes[..HEADERS_LEN + FRAGMENT_HEADER_LEN].fill(0);
             let rest = &datagram.packet.bytes()[datagram.sent..];
             let is_last = rest.len() <= room;
             let len = if is_last { rest.len() } else { room & !7 };
             let extent = Extent { id: datagram.id, offset: datagram.sent, len, is_last };
-            let start = self.write_headers(bytes, &datagram.route, mac, &extent);
+            let start = write_headers(bytes, datagram.route, [self.interface.mac, mac], extent);
             bytes[start..][..len].copy_from_slice(&rest[..len]);
             self.transmit_whole(&bytes[..start + len]).map_err(|RingFull| Blocked::RingFull)?;
             datagram.sent += len;
@@ -141,33 +137,40 @@ impl<D: Device> Link<D> {
         Ok(())
     }
 
-    /// Returns their length.
-    #[inline(never)]
-    fn write_headers(&self, bytes: &mut [u8], route: &Route, mac: EthernetAddress, extent: &Extent) -> usize {
-        let kind = if route.destination.is_v4() { EthernetProtocol::Ipv4 } else { EthernetProtocol::Ipv6 };
-        self.write_ethernet(bytes, mac, kind);
-        ETHERNET_HEADER_LEN + route.write_header(&mut bytes[ETHERNET_HEADER_LEN..], extent)
-    }
-
-    #[inline(always)]
-    fn write_ethernet(&self, bytes: &mut [u8], mac: EthernetAddress, kind: EthernetProtocol) {
-        let mut frame = EthernetFrame::new_unchecked(&mut bytes[..ETHERNET_HEADER_LEN]);
-        frame.set_dst_addr(mac);
-        frame.set_src_addr(self.interface.mac);
-        frame.set_ethertype(kind);
-    }
-
     fn transmit_whole(&mut self, header: &[u8]) -> Result<(), RingFull> {
-        self.transmit(Outgoing { header, payload: Payload::default(), checksum: None, segment_size: None })
+        let frame = Outgoing { header, payload: Payload::default(), checksum: None, segment_size: None };
+        transmit(&mut self.device, &mut self.frames_sent, frame)
     }
+}
 
-    fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
-        if let Some(device) = &mut self.device {
-            device.transmit(frame)?;
-            self.frames_sent += 1;
-        }
-        Ok(())
+#[inline(always)]
+fn transmit<D: Device>(
+    device: &mut Option<D>,
+    frames_sent: &mut u64,
+    frame: Outgoing<'_>,
+) -> Result<(), RingFull> {
+    if let Some(device) = device {
+        device.transmit(frame)?;
+        *frames_sent += 1;
     }
+    Ok(())
+}
+
+/// Returns their length. `ends` are the source and the destination.
+#[inline(never)]
+fn write_headers(bytes: &mut [u8], route: Route, ends: [EthernetAddress; 2], extent: Extent) -> usize {
+    let kind = if route.destination.is_v4() { EthernetProtocol::Ipv4 } else { EthernetProtocol::Ipv6 };
+    bytes[..HEADERS_LEN].fill(0);
+    write_ethernet(bytes, ends, kind);
+    ETHERNET_HEADER_LEN + route.write_header(&mut bytes[ETHERNET_HEADER_LEN..], &extent)
+}
+
+#[inline(always)]
+fn write_ethernet(bytes: &mut [u8], [source, destination]: [EthernetAddress; 2], kind: EthernetProtocol) {
+    let mut frame = EthernetFrame::new_unchecked(&mut bytes[..ETHERNET_HEADER_LEN]);
+    frame.set_dst_addr(destination);
+    frame.set_src_addr(source);
+    frame.set_ethertype(kind);
 }
 
 #[inline(never)]

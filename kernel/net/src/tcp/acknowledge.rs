@@ -39,7 +39,8 @@ impl Connection {
         self.wants_output |= self.unsent() > 0 || self.recovery.cause().is_some();
     }
 
-    fn update_window(&mut self, seq: Seq, window: u32, now: u64) {
+    #[inline(always)]
+    pub(super) fn update_window(&mut self, seq: Seq, window: u32, now: u64) {
         if self.peer_window == 0 || window == 0 {
             // A peer that answers our probes is alive, however long it keeps its window shut.
             self.timeouts = 0;
@@ -53,6 +54,7 @@ impl Connection {
     }
 
     /// Gives the estimator an acknowledgement of all before `self.unacked`.
+    #[inline(always)]
     pub(super) fn measure_round_trip(&mut self, header: &Header, now: u64) {
         self.rtt.on_ack(self.unacked, now, || {
             let echo = header.timestamp.filter(|_| self.has_timestamps)?.echo;
@@ -61,7 +63,8 @@ impl Connection {
         });
     }
 
-    fn advance(&mut self, header: &Header, acked: u32, cx: &mut Context) {
+    #[inline(always)]
+    pub(super) fn advance(&mut self, header: &Header, acked: u32, cx: &mut Context) {
         let is_fin_acked = acked > self.sending.len();
         if self.congestion.is_in_use(self.flight()) && self.recovery.cause() != Some(Cause::Duplicates) {
             let ack = Ack {
@@ -78,7 +81,9 @@ impl Connection {
         self.unacked += acked;
         self.urgent_out.take_if(|end| *end <= self.unacked);
         self.short_end.take_if(|end| *end <= self.unacked);
-        self.recovery.on_advance(self.outstanding(), acked, self.mss);
+        if !self.recovery.is_idle() {
+            self.recovery.on_advance(self.outstanding(), acked, self.mss);
+        }
         self.measure_round_trip(header, cx.now);
         (self.timeouts, self.soft_error, self.waiting_since) = (0, None, cx.now);
         self.retransmit_at = if self.flight() == 0 { NEVER } else { cx.now + self.rtt.timeout() };

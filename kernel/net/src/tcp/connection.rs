@@ -125,6 +125,8 @@ pub struct Connection {
     pub(super) is_read_closed: bool,
 
     // Timers.
+    /// What the socket's timer in the wheel was last set for. It is left there while the deadline only moves later.
+    pub(super) timer_at: u64,
     /// For the SYN, data, the FIN or a window probe.
     pub(super) retransmit_at: u64,
     pub(super) ack_at: u64,
@@ -191,6 +193,7 @@ impl Connection {
             urgent_in: None,
             has_peer_finished: false,
             is_read_closed: false,
+            timer_at: NEVER,
             retransmit_at: NEVER,
             ack_at: NEVER,
             uncork_at: NEVER,

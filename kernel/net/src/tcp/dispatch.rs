@@ -22,6 +22,7 @@ const FULL_FRAME: u32 = 64 << 10;
 
 impl<D: Device> Stack<D> {
     /// Runs `action` on the socket if it is a connection, and settles it. That may free it.
+    #[inline(always)]
     pub(crate) fn with_connection<T>(
         &mut self,
         index: u32,
@@ -39,6 +40,7 @@ impl<D: Device> Stack<D> {
         Some(result)
     }
 
+    #[inline(always)]
     pub(crate) fn receive_tcp(&mut self, envelope: &Envelope, packet: &mut Packet) {
         let Some((mut header, header_len)) = Header::parse(packet.bytes()) else { return };
         if !envelope.verifies(packet.bytes(), packet.len()) {
@@ -111,8 +113,41 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    /// In place of [`Self::settle`], after a change that can only have given the connection more to send.
+    #[inline(always)]
+    pub(crate) fn settle_output(&mut self, index: u32) {
+        match &self.table[index].kind {
+            Kind::Connection(connection) if connection.wants_room => self.settle_fully(index),
+            Kind::Connection(connection) if connection.wants_output => {
+                self.need = self.need.max(connection.flush_need());
+                self.waiting.push(FOR_FLUSH, index);
+            }
+            _ => {}
+        }
+    }
+
+    /// What every request needs is done here, and the rest is left to [`Self::settle_fully`].
     #[inline(never)]
     pub(crate) fn settle(&mut self, index: u32) {
+        let Entry { kind: Kind::Connection(connection), options, owner, .. } = &mut self.table[index] else {
+            return;
+        };
+        let cx = Context { now: self.now, memory: &mut self.memory, options };
+        let is_routine = connection.state == State::Established
+            && *owner == Owner::Program
+            && !(connection.wants_room | connection.wants_output)
+            && !options.is_on(SocketOption::UserTimeoutMilliseconds)
+            && connection.timer_at <= connection.routine_deadline(&cx);
+        if !is_routine {
+            self.settle_fully(index);
+        } else if !connection.events.is_empty() {
+            let events = mem::take(&mut connection.events);
+            self.post(index, events);
+        }
+    }
+
+    #[inline(never)]
+    fn settle_fully(&mut self, index: u32) {
         let Entry { kind: Kind::Connection(connection), options, owner, .. } = &mut self.table[index] else {
             return;
         };
@@ -140,25 +175,39 @@ impl<D: Device> Stack<D> {
             connection.events |= Ready::OUT;
         }
         if connection.wants_output {
-            let is_urgent = connection.is_local || connection.unsent() >= FULL_FRAME;
-            self.need = self.need.max(if is_urgent { FlushNeed::Now } else { FlushNeed::Soon });
+            self.need = self.need.max(connection.flush_need());
             self.waiting.push(FOR_FLUSH, index);
         }
         let events = mem::take(&mut connection.events);
         let mut deadline = connection.deadline(&cx);
-        match *owner {
-            Owner::HalfOpen(parent) if !connection.is_opening() => {
-                let deferral = u64::from(options.amount(SocketOption::DeferAcceptSeconds)) * SECOND;
-                let accept_at = connection.waiting_since + deferral;
-                if accept_at <= self.now || !connection.received.is_empty() || connection.is_at_end() {
-                    self.leave_syn_queue(index, parent, Owner::AcceptQueue);
-                } else {
-                    deadline = deadline.min(accept_at);
-                }
+        let mut accepting = None;
+        if let Owner::HalfOpen(parent) = *owner
+            && !connection.is_opening()
+        {
+            let deferral = u64::from(options.amount(SocketOption::DeferAcceptSeconds)) * SECOND;
+            let accept_at = connection.waiting_since + deferral;
+            if accept_at <= self.now || !connection.received.is_empty() || connection.is_at_end() {
+                accepting = Some(parent);
+            } else {
+                deadline = deadline.min(accept_at);
             }
-            Owner::Program if !events.is_empty() => self.post(index, events),
-            _ => {}
         }
-        self.timers.set_no_later(index, deadline);
+        if deadline < connection.timer_at {
+            connection.timer_at = deadline;
+            self.timers.set(index, deadline);
+        }
+        if let Some(parent) = accepting {
+            self.leave_syn_queue(index, parent, Owner::AcceptQueue);
+        } else if !events.is_empty() {
+            self.post(index, events);
+        }
+    }
+}
+
+impl Connection {
+    #[inline(always)]
+    fn flush_need(&self) -> FlushNeed {
+        let is_urgent = self.is_local || self.sending.len() >= FULL_FRAME && self.unsent() >= FULL_FRAME;
+        if is_urgent { FlushNeed::Now } else { FlushNeed::Soon }
     }
 }

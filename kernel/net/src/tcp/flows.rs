@@ -1,4 +1,7 @@
-//! Finds the connection or TIME_WAIT record of a flow, by a keyed hash that a peer cannot make collide.
+//! Finds the connection or TIME_WAIT record of a flow, by a keyed hash.
+//!
+//! The hash is multilinear, and so strongly universal: without the key, a peer cannot choose
+//! flows that collide more often than by chance. It never leaves the machine, so it need not be one-way.
 //!
 //! All records live equally long, so they are a queue with the oldest in front and need no timers of their own.
 //! A record's serial number is its position plus the number that have left the queue.
@@ -32,7 +35,7 @@ struct Listing {
 }
 
 pub struct Flows {
-    key: SipHasher13,
+    key: [u64; 7],
     listings: HashTable<Listing>,
     records: VecDeque<TimeWait>,
     first_serial: u32,
@@ -53,7 +56,7 @@ fn rehash(listing: &Listing) -> u64 {
 impl Flows {
     pub fn new(key: SipHasher13, time_wait_bytes: usize, shards: usize) -> Self {
         Self {
-            key,
+            key: core::array::from_fn(|at| key.hash(&[at as u8])),
             listings: HashTable::new(),
             records: VecDeque::new(),
             first_serial: 0,
@@ -70,11 +73,20 @@ impl Flows {
         self.live_records
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn hash(&self, flow: &Flow) -> u32 {
-        self.key.hash(&flow.key()) as u32
+        let (words, key) = (flow.words(), &self.key);
+        let term = |at: usize| key[at].wrapping_mul(words[at].into());
+        let sum = (term(0).wrapping_add(term(1)).wrapping_add(term(2)))
+            .wrapping_add(term(3).wrapping_add(term(4)).wrapping_add(term(5)))
+            .wrapping_add(key[6]);
+        // Consecutive ports give evenly spaced sums. This permutation keeps them from crowding the table's low bits.
+        let hash = (sum >> 32) as u32;
+        let hash = (hash ^ hash >> 16).wrapping_mul(0x9e37_79b1);
+        hash ^ hash >> 16
     }
 
+    #[inline(always)]
     pub fn find(&self, hash: u32, flow: &Flow, table: &Table) -> Option<Target> {
         let is_match = |listing: &Listing| {
             listing.hash == hash

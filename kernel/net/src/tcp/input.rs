@@ -21,7 +21,46 @@ pub enum Verdict {
 
 impl Connection {
     /// `packet` holds the segment's data, and is taken if that is kept.
+    #[inline(never)]
     pub(super) fn receive(&mut self, header: &mut Header, packet: &mut Packet, cx: &mut Context) -> Verdict {
+        let len = packet.len() as u32;
+        if !self.is_predicted(header, len) {
+            return self.receive_any(header, packet, cx);
+        }
+        self.note_heard(header, cx.now);
+        self.update_window(header.seq, u32::from(header.window) << self.send_scale.unwrap_or(0), cx.now);
+        if header.ack != self.unacked {
+            self.advance(header, header.ack - self.unacked, cx);
+        }
+        self.wants_output |= self.sending.len() > self.flight();
+        if len > 0 {
+            let is_kept = self.take_data(packet, cx);
+            self.acknowledge(is_kept, cx.now);
+        }
+        Verdict::Done
+    }
+
+    /// Header prediction (RFC 7323, 4.2): whether this is the next segment of a connection on which all is well, and
+    /// brings data or a new acknowledgement and nothing else. All of `receive_any`'s checks would then pass.
+    #[inline(always)]
+    fn is_predicted(&self, header: &Header, len: u32) -> bool {
+        let acked = header.ack - self.unacked;
+        self.state == State::Established
+            && header.flags.difference(Flags::PSH) == Flags::ACK
+            && header.seq == self.received.next
+            && header.seq >= self.peer_window_seq
+            && acked <= self.flight()
+            && acked | len != 0
+            && len <= self.window()
+            && header.sack[0].is_none()
+            && header.timestamp.is_none_or(|timestamp| Seq(timestamp.value) >= Seq(self.peer_timestamp))
+            && self.recovery.is_idle()
+            && !self.received.has_gap()
+            && self.peer_fin.is_none()
+    }
+
+    #[inline(never)]
+    fn receive_any(&mut self, header: &mut Header, packet: &mut Packet, cx: &mut Context) -> Verdict {
         if self.state == State::SynSent {
             return self.receive_in_syn_sent(header, cx);
         }
@@ -56,13 +95,7 @@ impl Connection {
             self.challenge(cx.now);
             return Verdict::Done;
         }
-        if let Some(timestamp) = header.timestamp.filter(|_| header.seq <= self.last_ack_sent) {
-            self.peer_timestamp = timestamp.value;
-        }
-        // An orphan's wait for the peer's FIN has a fixed end.
-        if !(self.is_orphan && self.state == State::FinWait2) {
-            (self.heard_at, self.keepalives) = (cx.now, 0);
-        }
+        self.note_heard(header, cx.now);
         if header.ack >= self.unacked {
             self.receive_ack(header, len, cx);
         }
@@ -70,6 +103,17 @@ impl Connection {
             self.receive_data(header, packet, cx);
         }
         Verdict::Done
+    }
+
+    #[inline(always)]
+    fn note_heard(&mut self, header: &Header, now: u64) {
+        if let Some(timestamp) = header.timestamp.filter(|_| header.seq <= self.last_ack_sent) {
+            self.peer_timestamp = timestamp.value;
+        }
+        // An orphan's wait for the peer's FIN has a fixed end.
+        if !(self.is_orphan && self.state == State::FinWait2) {
+            (self.heard_at, self.keepalives) = (now, 0);
+        }
     }
 
     fn is_acceptable(&self, header: &Header, len: u32, now: u64) -> bool {
@@ -150,20 +194,31 @@ impl Connection {
             self.acks_owed = (self.acks_owed + 1).min(MAX_ACKS_OWED);
             is_routine = false;
         } else if !packet.is_empty() {
-            if self.received.append(packet, cx.memory) {
-                self.events |= Ready::IN;
-                self.data_heard_at = cx.now;
-            } else {
-                is_routine = false;
-            }
+            is_routine &= self.take_data(packet, cx);
         }
         if self.peer_fin == Some(self.received.next) {
             self.receive_fin(cx);
             // The ACK can wait for our own FIN, if that is still to come.
             is_routine &= self.state == State::CloseWait;
         }
+        self.acknowledge(is_routine, cx.now);
+    }
+
+    /// Takes data that is next in order. Returns whether there was memory for it.
+    #[inline(always)]
+    fn take_data(&mut self, packet: &mut Packet, cx: &mut Context) -> bool {
+        let is_kept = self.received.append(packet, cx.memory);
+        if is_kept {
+            self.events |= Ready::IN;
+            self.data_heard_at = cx.now;
+        }
+        is_kept
+    }
+
+    #[inline(always)]
+    fn acknowledge(&mut self, is_routine: bool, now: u64) {
         if is_routine && self.is_interactive && self.received.next - self.last_ack_sent <= self.mss {
-            self.ack_at = self.ack_at.min(cx.now + ACK_DELAY);
+            self.ack_at = self.ack_at.min(now + ACK_DELAY);
         } else {
             self.ack_now();
         }

@@ -28,7 +28,36 @@ struct Stretch {
 
 impl Connection {
     /// Sends for one turn. `wants_output` stays set if there may be more.
+    #[inline(always)]
     pub(super) fn output<D: Device>(
+        &mut self,
+        link: &mut Link<D>,
+        cx: &mut Context,
+        retransmissions: &mut u64,
+    ) -> Result<(), Blocked> {
+        if !self.has_one_segment(cx) {
+            return self.output_any(link, cx, retransmissions);
+        }
+        self.send_stretch(Stretch { seq: self.next, len: self.unsent(), has_fin: false }, link, cx)?;
+        self.wants_output = self.sending.len() > self.flight();
+        Ok(())
+    }
+
+    /// Whether all that is due is one segment of new data, which nothing holds back. So it is with most replies.
+    #[inline(always)]
+    fn has_one_segment(&mut self, cx: &Context) -> bool {
+        self.state == State::Established
+            && (1..self.mss).contains(&self.sending.len().wrapping_sub(self.flight()))
+            && self.flight() + self.mss <= self.congestion.window
+            && self.sending.len() <= self.peer_window
+            && !(self.owes_probe | self.owes_reset)
+            && self.recovery.is_idle()
+            && !self.received.has_gap()
+            && !self.holds_tail(cx)
+    }
+
+    #[inline(never)]
+    fn output_any<D: Device>(
         &mut self,
         link: &mut Link<D>,
         cx: &mut Context,
@@ -85,6 +114,7 @@ impl Connection {
         self.end(Some(error), cx.memory);
     }
 
+    #[inline(never)]
     fn output_syn<D: Device>(
         &mut self,
         link: &mut Link<D>,
@@ -139,6 +169,7 @@ impl Connection {
     }
 
     /// Whether the short segment at the end of the queue should wait for more data.
+    #[inline(always)]
     fn holds_tail(&mut self, cx: &Context) -> bool {
         if self.must_push || self.has_fin() {
             return false;
@@ -151,6 +182,7 @@ impl Connection {
         self.short_end.is_some() && !cx.options.is_on(SocketOption::NoDelay)
     }
 
+    #[inline(never)]
     fn send_stretch<D: Device>(
         &mut self,
         stretch: Stretch,
@@ -196,6 +228,7 @@ impl Connection {
         Ok(())
     }
 
+    #[inline(never)]
     fn send_ack<D: Device>(&mut self, seq: Seq, link: &mut Link<D>, cx: &mut Context) -> Result<(), Blocked> {
         let mut header = self.header(Flags::ACK, seq, cx);
         if self.has_sack && self.received.has_gap() {
@@ -206,7 +239,7 @@ impl Connection {
         Ok(())
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn emit<D: Device>(
         &self,
         header: &Header,
@@ -218,7 +251,7 @@ impl Connection {
         if !self.is_local {
             return link.send_segment(&route, header, payload, self.mss, cx.now);
         }
-        link.loop_segment(&route, header, payload, cx.memory);
+        link.loop_segment(route, *header, payload, cx.memory);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use alloc::collections::VecDeque;
 use super::Seq;
 use crate::{
     Fault,
+    fifo::Fifo,
     memory::{self, Claim, Memory, SMALL_CHUNK},
     packet::Packet,
 };
@@ -17,7 +18,7 @@ const MAX_AHEAD: usize = 4608;
 pub struct ReceiveQueue {
     /// The first sequence number that has not arrived (RCV.NXT).
     pub next: Seq,
-    ready: VecDeque<Packet>,
+    ready: Fifo<Packet>,
     len: u32,
     ahead: VecDeque<(Seq, Packet)>,
     /// Where the latest segment beyond a gap starts.
@@ -38,21 +39,22 @@ impl ReceiveQueue {
     }
 
     /// Takes data that starts at `next`, if memory allows.
+    #[inline(always)]
     pub fn append(&mut self, packet: &mut Packet, memory: &mut Memory) -> bool {
         let len = packet.len() as u32;
         // The queue needs room for what lies beyond the gap, too.
-        if self.ready.try_reserve(1 + self.ahead.len()).is_err() {
+        if !self.ready.reserve(1 + self.ahead.len()) {
             return false;
         }
         // Small segments share a buffer, so that memory stays in proportion to the window.
-        if !self.ready.back_mut().is_some_and(|last| last.append(packet.bytes())) {
+        if !self.ready.last_mut().is_some_and(|last| last.append(packet.bytes())) {
             let kept = if self.is_empty() {
                 memory.keep(packet, Claim::FirstReceive, 0)
             } else {
                 memory.keep(packet, Claim::Bulk, SMALL_CHUNK / 2)
             };
             let Some(kept) = kept else { return false };
-            self.ready.push_back(kept);
+            self.ready.push(kept);
         }
         self.next += len;
         self.len += len;
@@ -68,10 +70,10 @@ impl ReceiveQueue {
             packet.advance((self.next - seq) as usize);
             self.next += packet.len() as u32;
             self.len += packet.len() as u32;
-            if self.ready.back_mut().is_some_and(|last| last.append(packet.bytes())) {
+            if self.ready.last_mut().is_some_and(|last| last.append(packet.bytes())) {
                 memory.release(packet);
             } else {
-                self.ready.push_back(packet);
+                self.ready.push(packet);
             }
         }
         memory::trim(&mut self.ahead);
@@ -121,13 +123,14 @@ impl ReceiveQueue {
     }
 
     /// Copies out up to `len` bytes without consuming them. A fault after some bytes gives a short count.
+    #[inline(always)]
     pub fn peek(
         &self,
         len: usize,
         mut copy: impl FnMut(usize, &[u8]) -> Result<(), Fault>,
     ) -> Result<usize, Fault> {
         let mut done = 0;
-        for packet in &self.ready {
+        for packet in self.ready.iter() {
             let count = packet.len().min(len - done);
             if count == 0 {
                 break;
@@ -145,16 +148,25 @@ impl ReceiveQueue {
         self.ready.iter().flat_map(Packet::bytes).nth(offset).copied()
     }
 
-    pub fn consume(&mut self, mut count: usize, memory: &mut Memory) {
+    #[inline(always)]
+    pub fn consume(&mut self, count: usize, memory: &mut Memory) {
         self.len -= count as u32;
-        while let Some(packet) = self.ready.pop_front_if(|packet| packet.len() <= count) {
+        if self.len > 0 {
+            return self.consume_part(count, memory);
+        }
+        while let Some(packet) = self.ready.pop_last() {
+            memory.release(packet);
+        }
+        self.ready.trim();
+    }
+
+    #[inline(never)]
+    fn consume_part(&mut self, mut count: usize, memory: &mut Memory) {
+        while let Some(packet) = self.ready.pop_first_if(|packet| packet.len() <= count) {
             count -= packet.len();
             memory.release(packet);
         }
-        match self.ready.front_mut() {
-            Some(packet) => packet.advance(count),
-            None => memory::trim(&mut self.ready),
-        }
+        self.ready[0].advance(count);
     }
 
     pub fn discard_ahead(&mut self, memory: &mut Memory) {

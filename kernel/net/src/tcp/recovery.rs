@@ -40,6 +40,12 @@ impl Recovery {
         self.episode.as_ref().map(|episode| episode.cause)
     }
 
+    /// Nothing is lost, or suspected to be.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.episode.is_none() && self.sacked.is_empty() && self.duplicates == 0
+    }
+
     pub fn begin(&mut self, cause: Cause, outstanding: Range<Seq>) {
         if cause == Cause::Timeout {
             // The peer may have thrown away what it reported (RFC 2018, section 8).
@@ -67,6 +73,7 @@ impl Recovery {
         }
     }
 
+    #[inline(never)]
     pub fn on_advance(&mut self, outstanding: Range<Seq>, acked: u32, mss: u32) {
         let ack = outstanding.start;
         if !self.sacked.is_empty() {

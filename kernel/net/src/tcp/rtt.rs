@@ -39,6 +39,7 @@ impl Rtt {
     ///
     /// Only a measurement ends the back-off (Karn's rule). Otherwise a path that has become slower than the
     /// timeout would have every segment sent twice, and would never be measured again.
+    #[inline(always)]
     pub fn on_ack(&mut self, ack: Seq, now: u64, echoed: impl FnOnce() -> Option<u64>) {
         let sample = match self.timed.take_if(|(end, _)| *end <= ack) {
             Some((_, sent_at)) => Some(now - sent_at),

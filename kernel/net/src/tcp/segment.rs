@@ -1,6 +1,6 @@
 //! The TCP header, as read and written.
 
-use smoltcp::wire::{IpProtocol, TCP_HEADER_LEN, TcpOption, TcpPacket, TcpSeqNumber, checksum};
+use smoltcp::wire::{IpProtocol, TCP_HEADER_LEN, TcpOption, TcpPacket, checksum};
 
 use super::Seq;
 use crate::{
@@ -8,14 +8,14 @@ use crate::{
     address::Flow,
     link::{Link, Route},
     memory::Memory,
-    packet::Packet,
+    packet::{Packet, set_word, word_at},
 };
 
 pub const MAX_HEADER_LEN: usize = 60;
 pub const TIMESTAMP_LEN: u32 = 12;
 /// Two no-ops, then the timestamp's kind and length: the options of nearly every segment (RFC 7323, appendix A).
-const TIMESTAMP_PREFIX: [u8; 4] = [1, 1, 8, 10];
-const FLAGS_OFFSET: usize = 13;
+const TIMESTAMP_PREFIX: u32 = 0x0101_080a;
+const TIMESTAMP_END: usize = TCP_HEADER_LEN + TIMESTAMP_LEN as usize;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -65,30 +65,33 @@ impl Header {
     }
 
     /// The header and its length.
+    #[inline(always)]
     pub fn parse(bytes: &[u8]) -> Option<(Self, usize)> {
-        let wire = TcpPacket::new_checked(bytes).ok()?;
+        let fixed = bytes.first_chunk::<TCP_HEADER_LEN>()?;
+        let half = |at: usize| u16::from_be_bytes([fixed[at], fixed[at + 1]]);
+        let len = usize::from(fixed[12] >> 4) * 4;
         let mut header = Self {
-            source_port: wire.src_port(),
-            destination_port: wire.dst_port(),
-            seq: Seq(wire.seq_number().0 as u32),
-            ack: Seq(wire.ack_number().0 as u32),
-            flags: Flags::from_bits_truncate(bytes[FLAGS_OFFSET]),
-            window: wire.window_len(),
-            urgent: wire.urgent_at(),
+            source_port: half(0),
+            destination_port: half(2),
+            seq: Seq(word_at(fixed, 1)),
+            ack: Seq(word_at(fixed, 2)),
+            flags: Flags::from_bits_truncate(fixed[13]),
+            window: half(14),
+            urgent: half(18),
             ..Self::default()
         };
-        match *wire.options().as_chunks().0 {
-            [] => {}
-            [TIMESTAMP_PREFIX, value, echo] => {
-                header.timestamp =
-                    Some(Timestamp { value: u32::from_be_bytes(value), echo: u32::from_be_bytes(echo) });
+        match bytes.first_chunk::<TIMESTAMP_END>() {
+            Some(whole) if len == TIMESTAMP_END && word_at(whole, 5) == TIMESTAMP_PREFIX => {
+                header.timestamp = Some(Timestamp { value: word_at(whole, 6), echo: word_at(whole, 7) });
             }
-            _ => header.parse_options(wire.options()),
+            _ if len == TCP_HEADER_LEN => {}
+            _ => header.parse_options(bytes.get(TCP_HEADER_LEN..len)?),
         }
-        Some((header, wire.header_len().into()))
+        Some((header, len))
     }
 
     /// A malformed option ends the list, as on Linux.
+    #[inline(never)]
     fn parse_options(&mut self, mut bytes: &[u8]) {
         while let Ok((rest, option)) = TcpOption::parse(bytes) {
             match option {
@@ -110,31 +113,33 @@ impl Header {
         self.flags.intersects(flags)
     }
 
-    /// Writes all but the checksum into `MAX_HEADER_LEN` zero bytes, and returns the length.
-    pub fn write(&self, bytes: &mut [u8]) -> usize {
-        let bytes = &mut bytes[..MAX_HEADER_LEN];
+    /// Writes it with a checksum of zero, and returns the length.
+    #[inline(always)]
+    pub fn write(&self, bytes: &mut [u8; MAX_HEADER_LEN]) -> usize {
         let mut len = TCP_HEADER_LEN;
         if let Some(Timestamp { value, echo }) = self.timestamp {
-            let words = [TIMESTAMP_PREFIX, value.to_be_bytes(), echo.to_be_bytes()];
-            bytes[len..][..TIMESTAMP_LEN as usize].copy_from_slice(words.as_flattened());
-            len += TIMESTAMP_LEN as usize;
+            set_word(bytes, 5, TIMESTAMP_PREFIX);
+            set_word(bytes, 6, value);
+            set_word(bytes, 7, echo);
+            len = TIMESTAMP_END;
         }
         if self.has(Flags::SYN) || self.sack[0].is_some() {
             len += self.write_options(&mut bytes[len..]);
         }
-        bytes[FLAGS_OFFSET] = self.flags.bits();
-        let mut wire = TcpPacket::new_unchecked(bytes);
-        wire.set_src_port(self.source_port);
-        wire.set_dst_port(self.destination_port);
-        wire.set_seq_number(TcpSeqNumber(self.seq.0 as i32));
-        wire.set_ack_number(TcpSeqNumber(self.ack.0 as i32));
-        wire.set_header_len(len as u8);
-        wire.set_window_len(self.window);
-        wire.set_urgent_at(self.urgent);
+        set_word(bytes, 0, u32::from(self.source_port) << 16 | u32::from(self.destination_port));
+        set_word(bytes, 1, self.seq.0);
+        set_word(bytes, 2, self.ack.0);
+        set_word(
+            bytes,
+            3,
+            (len as u32 / 4) << 28 | u32::from(self.flags.bits()) << 16 | u32::from(self.window),
+        );
+        set_word(bytes, 4, self.urgent.into());
         len
     }
 
-    fn write_options(&self, bytes: &mut [u8]) -> usize {
+    #[inline(never)]
+    fn write_options(self, bytes: &mut [u8]) -> usize {
         let options = [
             self.mss.map(TcpOption::MaxSegmentSize),
             self.window_scale.map(TcpOption::WindowScale),
@@ -143,7 +148,9 @@ impl Header {
         ];
         let room = bytes.len();
         let rest = options.iter().flatten().fold(bytes, |rest, option| option.emit(rest));
-        (room - rest.len()).next_multiple_of(4)
+        let len = room - rest.len();
+        rest[..len.next_multiple_of(4) - len].fill(0);
+        len.next_multiple_of(4)
     }
 
     /// The reset that answers this segment, which came with `payload_len` bytes (RFC 9293, 3.5.2).
@@ -161,9 +168,9 @@ impl<D: Device> Link<D> {
     #[inline(never)]
     pub fn queue_segment(&mut self, flow: &Flow, header: &Header, memory: &mut Memory) {
         let route = Route::new(flow.local.ip, flow.remote.ip, IpProtocol::Tcp);
-        let mut packet = Packet::zeroed(MAX_HEADER_LEN);
-        let len = header.write(packet.bytes_mut());
-        packet.truncate(len);
+        let mut bytes = [0; MAX_HEADER_LEN];
+        let len = header.write(&mut bytes);
+        let Some(mut packet) = Packet::copy_of(&bytes[..len]) else { return };
         let sum = !checksum::combine(&[route.pseudo_sum(len), checksum::data(packet.bytes())]);
         TcpPacket::new_unchecked(packet.bytes_mut()).set_checksum(sum);
         self.queue(route, packet, memory);

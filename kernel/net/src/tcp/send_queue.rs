@@ -1,17 +1,17 @@
 //! The bytes that the peer has not yet acknowledged, in chunks that a device can hold on to.
 //! No piece is empty, so an idle connection has no chunk.
 
-use alloc::{
-    collections::{VecDeque, vec_deque},
-    sync::Arc,
-};
+use alloc::sync::Arc;
+use core::slice;
 
 use super::Seq;
 use crate::{
     Chunk, Fault, MAX_SLICES, Slice,
-    memory::{self, Claim, LARGE_CHUNK, Memory, SMALL_CHUNK},
+    fifo::Fifo,
+    memory::{Claim, LARGE_CHUNK, Memory, SMALL_CHUNK},
 };
 
+#[derive(Default)]
 struct Piece {
     chunk: Chunk,
     start: u32,
@@ -35,7 +35,7 @@ impl Piece {
 
 #[derive(Default)]
 pub struct SendQueue {
-    pieces: VecDeque<Piece>,
+    pieces: Fifo<Piece>,
     len: u32,
     /// Where the queue's first byte is in the stream.
     position: Seq,
@@ -55,6 +55,7 @@ impl SendQueue {
     }
 
     /// Appends up to `len` bytes, stopping early at a fault or when memory runs out.
+    #[inline(always)]
     pub fn push(
         &mut self,
         len: usize,
@@ -67,9 +68,7 @@ impl SendQueue {
         {
             let count = room.len().min(len - done);
             if let Err(fault) = copy(done, &mut room[..count]) {
-                if let Some(unused) = self.pieces.pop_back_if(|piece| piece.len() == 0) {
-                    memory.release_chunk(unused.chunk);
-                }
+                self.drop_unused(memory);
                 return Err(fault);
             }
             *end += count as u32;
@@ -79,12 +78,22 @@ impl SendQueue {
         Ok(())
     }
 
+    #[cold]
+    fn drop_unused(&mut self, memory: &mut Memory) {
+        if self.pieces.last().is_some_and(|piece| piece.len() == 0)
+            && let Some(unused) = self.pieces.pop_last()
+        {
+            memory.release_chunk(unused.chunk);
+        }
+    }
+
     /// Appends `bytes` where they lie, unless memory has run out.
+    #[inline(always)]
     pub fn lend(&mut self, bytes: &'static [u8], memory: &mut Memory) {
-        if self.pieces.try_reserve(1).is_ok()
+        if self.pieces.reserve(1)
             && let Some(chunk) = memory.borrow_chunk(bytes, self.claim())
         {
-            self.pieces.push_back(Piece {
+            self.pieces.push(Piece {
                 chunk,
                 start: 0,
                 end: bytes.len() as u32,
@@ -95,57 +104,72 @@ impl SendQueue {
     }
 
     /// The free part of the last piece, which may be new, and that piece's end.
+    #[inline(always)]
     fn room(&mut self, wanted: usize, memory: &mut Memory) -> Option<(&mut [u8], &mut u32)> {
-        if !self.pieces.back().is_some_and(Piece::is_open) {
-            self.pieces.try_reserve(1).ok()?;
+        if !self.pieces.last_mut().is_some_and(|last| last.is_open()) {
+            self.pieces.reserve(1).then_some(())?;
             let is_bulk = wanted > SMALL_CHUNK || self.len as usize >= LARGE_CHUNK;
-            let large = if is_bulk { memory.take_chunk(LARGE_CHUNK, Claim::Bulk) } else { None };
-            let chunk = large.or_else(|| memory.take_chunk(SMALL_CHUNK, self.claim()))?;
-            self.pieces.push_back(Piece {
+            let is_large = is_bulk && memory.allows(Claim::Bulk, LARGE_CHUNK);
+            let chunk = memory.take_chunk(if is_large { LARGE_CHUNK } else { SMALL_CHUNK }, self.claim())?;
+            self.pieces.push(Piece {
                 chunk: Chunk::Buffer(chunk),
                 start: 0,
                 end: 0,
                 position: self.position + self.len,
             });
         }
-        let Piece { chunk: Chunk::Buffer(buffer), end, .. } = self.pieces.back_mut()? else { return None };
+        let Piece { chunk: Chunk::Buffer(buffer), end, .. } = self.pieces.last_mut()? else { return None };
         Some((&mut Arc::get_mut(buffer)?[*end as usize..], end))
     }
 
     /// Drops up to `count` bytes from the front.
     pub fn consume(&mut self, count: u32, memory: &mut Memory) {
-        let mut count = count.min(self.len);
+        let count = count.min(self.len);
         self.len -= count;
         self.position += count;
-        while let Some(piece) = self.pieces.pop_front_if(|piece| piece.len() <= count) {
+        if self.len > 0 {
+            return self.consume_part(count, memory);
+        }
+        while let Some(piece) = self.pieces.pop_last() {
+            memory.release_chunk(piece.chunk);
+        }
+        self.pieces.trim();
+    }
+
+    #[inline(never)]
+    fn consume_part(&mut self, mut count: u32, memory: &mut Memory) {
+        while let Some(piece) = self.pieces.pop_first_if(|piece| piece.len() <= count) {
             count -= piece.len();
             memory.release_chunk(piece.chunk);
         }
-        match self.pieces.front_mut() {
-            Some(piece) => piece.start += count,
-            None => memory::trim(&mut self.pieces),
-        }
+        self.pieces[0].start += count;
     }
 
     /// Up to `len` bytes from `offset` on: fewer if they lie in more than `MAX_SLICES` chunks.
-    pub fn payload(&self, mut offset: u32, len: u32) -> Payload<'_> {
-        let mut pieces = self.pieces.iter();
-        if self.pieces.front().is_some_and(|first| first.len() <= offset) {
-            let wanted = self.position + offset;
-            pieces = self
-                .pieces
-                .range(self.pieces.partition_point(|piece| piece.position + piece.end <= wanted)..);
-            offset = pieces.clone().next().map_or(0, |piece| wanted - piece.position);
+    #[inline(always)]
+    pub fn payload(&self, offset: u32, len: u32) -> Payload<'_> {
+        if offset == 0 && self.pieces.len() <= MAX_SLICES {
+            return Payload { pieces: self.pieces.iter(), skip: 0, len: len.min(self.len) };
         }
-        let reach = pieces.clone().take(MAX_SLICES).map(Piece::len).sum::<u32>().saturating_sub(offset);
-        Payload { pieces, skip: offset, len: len.min(reach) }
+        self.find_payload(offset, len)
+    }
+
+    #[inline(never)]
+    fn find_payload(&self, offset: u32, len: u32) -> Payload<'_> {
+        let wanted = self.position + offset;
+        let pieces =
+            &self.pieces[self.pieces.partition_point(|piece| piece.position + piece.end <= wanted)..];
+        let pieces = &pieces[..pieces.len().min(MAX_SLICES)];
+        let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else { return Payload::default() };
+        let (skip, reach) = (wanted - (first.position + first.start), last.position + last.end - wanted);
+        Payload { pieces: pieces.iter(), skip, len: len.min(reach) }
     }
 }
 
 /// The data of one frame, as slices.
 #[derive(Clone, Default)]
 pub struct Payload<'a> {
-    pieces: vec_deque::Iter<'a, Piece>,
+    pieces: slice::Iter<'a, Piece>,
     skip: u32,
     len: u32,
 }
@@ -160,6 +184,7 @@ impl Payload<'_> {
 impl<'a> Iterator for Payload<'a> {
     type Item = Slice<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Slice<'a>> {
         let piece = self.pieces.next().filter(|_| self.len > 0)?;
         let start = piece.start + core::mem::take(&mut self.skip);

@@ -2,10 +2,12 @@
 
 use super::{Connection, Context, State};
 use crate::{
-    Error, Fault, MessageFlags, Ready, Result, Shutdown, SocketOption, memory::SMALL_CHUNK, time::NEVER,
+    COPY_BREAK, Error, Fault, MessageFlags, Ready, Result, Shutdown, SocketOption, memory::SMALL_CHUNK,
+    time::NEVER,
 };
 
 impl Connection {
+    #[inline(always)]
     pub fn send(
         &mut self,
         len: usize,
@@ -32,17 +34,18 @@ impl Connection {
         Ok(count)
     }
 
-    /// Queues what it can of `bytes` with no copy. What would fit a small chunk is better copied, and is left.
+    /// Queues what it can of `bytes` with no copy. A few bytes are better copied, and are left.
+    #[inline(always)]
     pub fn lend(&mut self, bytes: &'static [u8], cx: &mut Context) -> usize {
         let (before, len) = (self.sending.len(), bytes.len().min(self.room(cx)));
-        if self.may_write() && len > SMALL_CHUNK {
+        if self.may_write() && len > COPY_BREAK {
             self.sending.lend(&bytes[..len], cx.memory);
             (self.expects_more, self.wants_output) = (false, true);
         }
         (self.sending.len() - before) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn room(&self, cx: &Context) -> usize {
         if self.unsent_reaches_limit(cx, 1) {
             0
@@ -66,6 +69,7 @@ impl Connection {
         queued >= low_water || queued > 0 && (queued as usize >= len || self.window() < self.mss)
     }
 
+    #[inline(always)]
     pub fn recv(
         &mut self,
         mut len: usize,
@@ -117,6 +121,7 @@ impl Connection {
     }
 
     /// A third of the buffer must be free, so that a woken writer has something worth doing.
+    #[inline(always)]
     pub(super) fn has_room(&self, cx: &Context) -> bool {
         self.sending.len() <= self.send_buffer(cx.options) / 3 * 2
             && !self.unsent_reaches_limit(cx, 2)
@@ -124,6 +129,7 @@ impl Connection {
     }
 
     /// Also notes that an unwritable socket is owed an event.
+    #[inline(always)]
     pub fn readiness(&mut self, cx: &Context) -> Ready {
         let mut ready = Ready::empty();
         if self.is_opening() {

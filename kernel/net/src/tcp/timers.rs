@@ -24,11 +24,17 @@ impl Connection {
             return NEVER;
         }
         let memory = if self.wants_room && self.sending.is_empty() { cx.now + MEMORY_RETRY } else { NEVER };
-        let waits = self.retransmit_at.min(self.give_up_at(cx)).min(self.keepalive_at(cx));
-        waits.min(self.ack_at).min(self.uncork_at).min(memory)
+        self.routine_deadline(cx).min(self.give_up_at(cx)).min(memory)
+    }
+
+    /// The deadline of an open connection that has no `TCP_USER_TIMEOUT`, and no writer that waits for room.
+    #[inline(always)]
+    pub(super) fn routine_deadline(&self, cx: &Context) -> u64 {
+        self.retransmit_at.min(self.keepalive_at(cx)).min(self.ack_at).min(self.uncork_at)
     }
 
     pub(super) fn run_timers<D: Device>(&mut self, link: &mut Link<D>, cx: &mut Context) {
+        self.timer_at = NEVER;
         // A timer outlasts the reason for which it was set.
         if self.state == State::Closed {
             return;
@@ -67,6 +73,7 @@ impl Connection {
         }
     }
 
+    #[inline(always)]
     fn keepalive_at(&self, cx: &Context) -> u64 {
         let seconds = |option| u64::from(cx.options.amount(option)) * SECOND;
         if !cx.options.is_on(SocketOption::KeepAlive) || self.retransmit_at != NEVER || self.is_opening() {

@@ -31,6 +31,7 @@ impl Connection {
     }
 
     /// What we could promise now.
+    #[inline(always)]
     pub(super) fn free_space(&self, cx: &Context) -> u32 {
         if !cx.memory.allows(Claim::Bulk, PRESSURE_MARGIN) {
             return if self.received.is_empty() { PRESSURE_WINDOW } else { 0 };
@@ -42,6 +43,7 @@ impl Connection {
     }
 
     /// Tells the peer of the room that reading `count` bytes has made, if there is much or the peer has little.
+    #[inline(always)]
     pub(super) fn announce_room(&mut self, count: u32, cx: &Context) {
         self.unannounced = self.unannounced.saturating_add(count);
         let window = self.window();
@@ -56,6 +58,7 @@ impl Connection {
         self.send_scale.map_or(0, |_| RECEIVE_SCALE)
     }
 
+    #[inline(always)]
     pub(super) fn header(&self, flags: Flags, seq: Seq, cx: &Context) -> Header {
         let window = self.free_space(cx).max(self.window()) >> self.receive_scale();
         let timestamp =
@@ -68,6 +71,7 @@ impl Connection {
     }
 
     /// A segment with our acknowledgement and a window of this many bytes has left.
+    #[inline(always)]
     pub(super) fn note_ack_sent(&mut self, window: u32) {
         self.window_end = self.window_end.max(self.received.next + window);
         (self.last_ack_sent, self.acks_owed, self.ack_at, self.unannounced) =

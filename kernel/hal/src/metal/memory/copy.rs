@@ -10,12 +10,28 @@ core::arch::global_asm!(include_str!("copy.s"), fast_strings_from = sym FAST_STR
 pub(super) const NO_FAULT: usize = usize::MAX;
 
 unsafe extern "C" {
-    pub(super) fn user_copy(to: *mut u8, from: *const u8, bytes: usize) -> usize;
     /// Leaves the word's old value in `expected`.
     pub(super) fn user_compare_exchange(word: *mut u32, expected: &mut u32, new: u32) -> usize;
     /// `memmove` and `memset` under names that the compiler does not know, for bytes that others may be changing.
     pub(in crate::metal) fn move_shared(to: *mut u8, from: *const u8, bytes: usize);
     pub(super) fn fill_shared(to: *mut u8, byte: u32, bytes: usize);
+}
+
+/// Tells the compiler which registers survive, so that its callers need save none.
+///
+/// # Safety
+/// The kernel's side must be valid for `bytes`, and the other must lie in the lower half.
+#[inline(always)]
+pub(super) unsafe fn user_copy(to: *mut u8, from: *const u8, bytes: usize) -> usize {
+    let fault;
+    // SAFETY: passed on to the caller.
+    unsafe {
+        core::arch::asm!(
+            "call user_copy",
+            inout("rdi") to => _, inout("rsi") from => _, inout("rdx") bytes => _, out("rax") fault, out("rcx") _,
+        )
+    };
+    fault
 }
 
 /// For a processor that has fast string instructions.

@@ -104,9 +104,15 @@
 .global memcpy, memmove, memset, move_shared, fill_shared, user_copy, user_compare_exchange, user_copy_failed
 
 // These two return -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`.
+// `user_copy` changes only its arguments, rax and rcx.
 user_copy:
     mov rax, -1
+    cmp rdx, 4
+    je 9f
     copy_forward exact_tail
+9:  mov ecx, [rsi]
+    mov [rdi], ecx
+    ret
 user_compare_exchange:
     mov eax, [rsi]
     lock cmpxchg [rdi], edx

@@ -108,12 +108,13 @@ pub(super) unsafe fn frame_at(address: usize) -> usize {
 }
 
 /// Where a device finds a byte that the kernel can read, and how many bytes lie side by side from there.
-#[inline]
+#[inline(always)]
 pub fn physical_run(byte: &u8) -> (usize, usize) {
     let address = core::ptr::from_ref(byte) as usize;
     if address < SCATTERED_BASE {
         return (address - DIRECT_MAP, usize::MAX);
     }
+    core::hint::cold_path();
     // SAFETY: the byte is mapped.
     (unsafe { frame_at(address) } + address % PAGE_BYTES, PAGE_BYTES - address % PAGE_BYTES)
 }

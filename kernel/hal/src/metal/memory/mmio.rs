@@ -56,6 +56,11 @@ impl Mmio {
         (unsafe { core::slice::from_raw_parts_mut(pointer(physical), bytes) }, physical)
     }
 
+    /// Where the range starts in the kernel's address space.
+    pub fn address(self) -> usize {
+        self.base
+    }
+
     #[inline(always)]
     pub fn read<T: Copy + Into<u64>>(self, offset: usize) -> T {
         // SAFETY: `at` checks bounds and alignment, and every bit pattern is an integer.

@@ -49,7 +49,7 @@ impl Transport for MmioTransport {
         self.registers.write(0x38, u32::from(size));
         if self.is_legacy {
             self.registers.write(0x28, PAGE_BYTES as u32);
-            self.registers.write(0x3c, super::queue::USED_ALIGNMENT as u32);
+            self.registers.write(0x3c, super::queue_memory::USED_ALIGNMENT as u32);
             self.registers.write(0x40, (rings.descriptors / PAGE_BYTES) as u32);
         } else {
             self.registers.write_halves(0x80, rings.descriptors);

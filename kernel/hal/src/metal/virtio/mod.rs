@@ -15,6 +15,7 @@ mod pci;
 #[cfg(feature = "router")]
 pub mod ports;
 mod queue;
+mod queue_memory;
 
 use super::memory::mmio::Mmio;
 use alloc::boxed::Box;

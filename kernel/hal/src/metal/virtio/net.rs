@@ -1,11 +1,11 @@
 //! virtio-net (section 5.1). Frames pile up in the transmit queue until `kick`, so that one exit sends many.
 
-use super::queue::{Direction, Queue};
+use super::queue::{Chain, Direction, Queue};
 use super::{Device, F_VERSION_1};
 use crate::metal::cpu::trap::NETWORK_VECTOR;
 use crate::metal::nic::{ETHERNET_MTU, LEAST_MTU, new_buffer};
-use alloc::{boxed::Box, vec::Vec};
-use unikiln_net::{Capabilities, Chunk, Incoming, Outgoing, RingFull};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use unikiln_net::{COPY_BREAK, Capabilities, Chunk, Incoming, Outgoing, RingFull};
 
 const DEVICE_ID: u32 = 1;
 const F_CSUM: u64 = 1 << 0;
@@ -41,7 +41,7 @@ const FALLBACK_MAC: [u8; 6] = [0x52, 0x54, 0, 0x12, 0x34, 0x56];
 struct Sent {
     buffer: Box<[u8]>,
     /// Held so that they stay in place.
-    chunks: Vec<Chunk>,
+    chunks: Vec<Arc<[u8]>>,
 }
 
 /// The device goes on using the buffers, so dropping this frees nothing.
@@ -141,15 +141,18 @@ impl State {
     fn refill(&mut self) {
         while self.receive.outstanding() < self.wanted_buffers {
             let Some(buffer) = self.take_buffer() else { return };
-            let parts = descriptors(&buffer, self.separate_bytes);
+            let Some(chain) =
+                chain_of(&mut self.receive, &buffer, self.separate_bytes, Direction::FromDevice)
+            else {
+                return self.give_back(buffer);
+            };
             // SAFETY: `posted` keeps the buffer, untouched, until the chain comes back.
-            match unsafe { self.receive.push(parts, Direction::FromDevice) } {
-                Some(chain) => *place(&mut self.posted, chain) = buffer,
-                None => return self.give_back(buffer),
-            }
+            let id = unsafe { self.receive.push_chain(chain) };
+            *place(&mut self.posted, id) = buffer;
         }
     }
 
+    #[inline(never)]
     fn reclaim(&mut self) {
         while let Some((chain, _)) = self.transmit.pop() {
             let sent = &mut self.sent[usize::from(chain)];
@@ -160,14 +163,25 @@ impl State {
     }
 }
 
+/// Starts a chain with a buffer that opens with the virtio header. `None` if it does not fit.
 #[inline(always)]
-fn descriptors(buffer: &[u8], separate_bytes: usize) -> impl Iterator<Item = &[u8]> {
-    let (header, rest) = buffer.split_at(separate_bytes);
-    (separate_bytes != 0).then_some(header).into_iter().chain([rest])
+fn chain_of(
+    queue: &mut Queue,
+    mut buffer: &[u8],
+    separate_bytes: usize,
+    direction: Direction,
+) -> Option<Chain> {
+    let mut chain = queue.new_chain();
+    if separate_bytes != 0 {
+        queue.add_buffer(&mut chain, buffer.split_off(..separate_bytes)?, direction)?;
+    }
+    queue.add_buffer(&mut chain, buffer, direction).map(|()| chain)
 }
 
+#[inline(always)]
 fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
     if by_chain.len() <= usize::from(chain) {
+        core::hint::cold_path();
         by_chain.resize_with(usize::from(chain) + 1, T::default);
     }
     &mut by_chain[usize::from(chain)]
@@ -199,7 +213,7 @@ impl unikiln_net::Device for Nic {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self) -> Option<Incoming> {
         let state = &mut *self.0;
         let (chain, bytes) = state.receive.pop()?;
@@ -213,37 +227,54 @@ impl unikiln_net::Device for Nic {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn recycle(&mut self, buffer: Box<[u8]>) {
         self.0.give_back(buffer);
     }
 
-    /// A payload that fits behind the headers is copied. A larger one is sent from where it lies.
+    /// A payload is sent from where it lies, unless it is short, or the ring is filling up and one descriptor can hold it.
+    #[inline(never)]
     fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
         let state = &mut *self.0;
-        state.reclaim();
+        if state.transmit.has_used() {
+            state.reclaim();
+        }
         let mut buffer = state.take_buffer().ok_or(RingFull)?;
         buffer[..12].copy_from_slice(&virtio_header(&frame));
         let mut len = state.header_bytes + frame.header.len();
         buffer[state.header_bytes..len].copy_from_slice(frame.header);
-        let (mut rest, fits) = (frame.payload.clone(), len + frame.payload.byte_len() <= buffer.len());
-        if fits {
-            for slice in rest.by_ref() {
-                buffer[len..][..slice.range.len()].copy_from_slice(slice.bytes());
-                len += slice.range.len();
+        let mut payload = frame.payload;
+        let prefers_copy =
+            payload.byte_len() <= COPY_BREAK || state.transmit.free_descriptors() < QUEUE_SIZE / 2;
+        if prefers_copy && len + payload.byte_len() <= buffer.len() {
+            for bytes in payload.by_ref().map(|slice| slice.bytes()) {
+                buffer[len..][..bytes.len()].copy_from_slice(bytes);
+                len += bytes.len();
             }
         }
-        let parts = descriptors(&buffer[..len], state.separate_bytes).chain(rest.map(|slice| slice.bytes()));
-        // SAFETY: `sent` keeps the buffer and the chunks until the chain comes back, and a shared chunk cannot change.
-        let Some(chain) = (unsafe { state.transmit.push(parts, Direction::ToDevice) }) else {
+        let (queue, sent) = (&mut state.transmit, &mut state.sent);
+        let chain = chain_of(queue, &buffer[..len], state.separate_bytes, Direction::ToDevice).and_then(
+            |mut chain| {
+                let sent = place(sent, queue.next_id());
+                for slice in payload {
+                    let Some(()) = queue.add_buffer(&mut chain, slice.bytes(), Direction::ToDevice) else {
+                        sent.chunks.clear();
+                        return None;
+                    };
+                    if let Chunk::Buffer(chunk) = slice.chunk {
+                        sent.chunks.push(chunk.clone());
+                    }
+                }
+                Some((chain, sent))
+            },
+        );
+        let Some((chain, sent)) = chain else {
             state.give_back(buffer);
             return Err(RingFull);
         };
-        let sent = place(&mut state.sent, chain);
         sent.buffer = buffer;
-        if !fits {
-            sent.chunks.extend(frame.payload.map(|slice| slice.chunk.clone()));
-        }
+        // SAFETY: `sent` keeps the buffer and the chunks until the chain comes back, and a shared chunk cannot change.
+        unsafe { queue.push_chain(chain) };
         Ok(())
     }
 }

@@ -1,12 +1,9 @@
 //! A split virtqueue (section 2.7). Free descriptors are chained by their own `next` fields, and reused newest first.
 
-use super::{Device, Doorbell, F_EVENT_IDX, Rings, mmio::QUEUE_NOTIFY};
-use crate::PAGE_BYTES;
-use crate::metal::memory::{kernel_map::physical_run, mmio::Mmio};
+use super::{Device, Doorbell, F_EVENT_IDX, mmio::QUEUE_NOTIFY, queue_memory::QueueMemory};
+use crate::metal::memory::kernel_map::physical_run;
 use core::sync::atomic::{Ordering, fence};
 
-pub const USED_ALIGNMENT: usize = 64;
-const DESCRIPTOR_BYTES: usize = 16;
 const F_NEXT: u16 = 1;
 /// In a ring's flags: the other side need not be told of new entries.
 const F_QUIET: u16 = 1;
@@ -17,20 +14,17 @@ pub enum Direction {
     FromDevice = 2,
 }
 
-#[cfg(feature = "volumes")]
+/// Descriptors that have been filled in, and are still free.
 pub struct Chain {
     next: u16,
-    last_at: usize,
+    last: u16,
     length: u16,
 }
 
 pub struct Queue {
-    memory: Mmio,
+    memory: QueueMemory,
     doorbell: Doorbell,
-    available_at: usize,
-    used_at: usize,
     index: u16,
-    size: u16,
     has_event_index: bool,
     first_free: u16,
     free: u16,
@@ -43,24 +37,15 @@ pub struct Queue {
 impl Queue {
     /// Only the first `usable` descriptors are used.
     pub(super) fn start(device: &Device, index: u16, size: u16, usable: u16) -> Self {
-        let entries = usize::from(size);
-        let available_at = entries * DESCRIPTOR_BYTES;
-        let alignment = if device.transport.has_fixed_layout() { PAGE_BYTES } else { USED_ALIGNMENT };
-        let used_at = (available_at + 6 + 2 * entries).next_multiple_of(alignment);
-        let (memory, physical) = Mmio::shared(used_at + 6 + 8 * entries);
-        (0..size).for_each(|id| memory.write(usize::from(id) * DESCRIPTOR_BYTES + 14, id + 1));
-        let rings =
-            Rings { descriptors: physical, available: physical + available_at, used: physical + used_at };
+        let (memory, rings) = QueueMemory::new(size, device.transport.has_fixed_layout());
+        (0..size).for_each(|id| memory.set_next(id, id + 1));
         let doorbell = device.transport.start_selected_queue(size, &rings);
         let has_event_index = device.has(F_EVENT_IDX);
-        memory.write(available_at, if has_event_index { 0 } else { F_QUIET });
+        memory.set_available_flags(if has_event_index { 0 } else { F_QUIET });
         Self {
             memory,
             doorbell,
-            available_at,
-            used_at,
             index,
-            size,
             has_event_index,
             first_free: 0,
             free: usable,
@@ -80,23 +65,12 @@ impl Queue {
         buffers: impl Iterator<Item = &'a [u8]>,
         direction: Direction,
     ) -> Option<u16> {
-        let (head, mut next, mut free, mut last_at) = (self.first_free, self.first_free, self.free, None);
-        for mut buffer in buffers {
-            while let Some(first) = buffer.first() {
-                free = free.checked_sub(1)?;
-                let (address, run) = physical_run(first);
-                let bytes = buffer.len().min(run);
-                let at = usize::from(next) * DESCRIPTOR_BYTES;
-                self.memory.write(at, address as u64);
-                self.memory.write(at + 8, bytes as u32);
-                self.memory.write(at + 12, direction as u16 | F_NEXT);
-                (next, last_at, buffer) = (self.memory.read(at + 14), Some(at), &buffer[bytes..]);
-            }
+        let mut chain = self.new_chain();
+        for buffer in buffers {
+            self.add_buffer(&mut chain, buffer, direction)?;
         }
-        self.memory.write(last_at? + 12, direction as u16);
-        (self.first_free, self.free) = (next, free);
-        self.offer(head);
-        Some(head)
+        // SAFETY: passed on to the caller.
+        (chain.length > 0).then(|| unsafe { self.push_chain(chain) })
     }
 
     /// Offers one run of physical memory, and returns the chain's id.
@@ -106,83 +80,86 @@ impl Queue {
     #[cfg(feature = "router")]
     #[inline]
     pub unsafe fn push_run(&mut self, address: usize, bytes: usize, direction: Direction) -> u16 {
-        self.free = self.free.checked_sub(1).expect("the queue has room");
-        let (head, at) = (self.first_free, usize::from(self.first_free) * DESCRIPTOR_BYTES);
-        self.memory.write(at, address as u64);
-        self.memory.write(at + 8, bytes as u32);
-        self.memory.write(at + 12, direction as u16);
-        self.first_free = self.memory.read(at + 14);
-        self.offer(head);
-        head
+        let mut chain = self.new_chain();
+        self.add(&mut chain, address, bytes, direction);
+        // SAFETY: passed on to the caller.
+        unsafe { self.push_chain(chain) }
     }
 
-    /// Starts a chain of runs of physical memory. It takes no descriptor until it is pushed.
-    #[cfg(feature = "volumes")]
+    /// Starts a chain. It takes no descriptor until it is pushed.
+    #[inline(always)]
     pub fn new_chain(&self) -> Chain {
-        Chain { next: self.first_free, last_at: 0, length: 0 }
+        Chain { next: self.first_free, last: 0, length: 0 }
     }
 
-    /// The caller has made sure of room.
-    #[cfg(feature = "volumes")]
-    #[inline]
+    /// The id that the next chain will have.
+    #[cfg(feature = "network")]
+    #[inline(always)]
+    pub fn next_id(&self) -> u16 {
+        self.first_free
+    }
+
+    /// Adds a run of physical memory. The caller has made sure of room.
+    #[inline(always)]
     pub fn add(&mut self, chain: &mut Chain, address: usize, bytes: usize, direction: Direction) {
         assert!(chain.length < self.free);
-        let at = usize::from(chain.next) * DESCRIPTOR_BYTES;
-        self.memory.write(at, address as u64);
-        self.memory.write(at + 8, bytes as u32);
-        self.memory.write(at + 12, direction as u16 | F_NEXT);
-        *chain = Chain { next: self.memory.read(at + 14), last_at: at, length: chain.length + 1 };
+        let next = self.memory.describe(chain.next, address, bytes, direction as u16 | F_NEXT);
+        *chain = Chain { next, last: chain.next, length: chain.length + 1 };
+    }
+
+    /// Adds a buffer, split where its pages lie apart. `None` if it does not fit.
+    #[inline(always)]
+    pub fn add_buffer(&mut self, chain: &mut Chain, mut buffer: &[u8], direction: Direction) -> Option<()> {
+        while let Some(first) = buffer.first() {
+            let (address, run) = physical_run(first);
+            let bytes = buffer.len().min(run);
+            (chain.length < self.free).then(|| self.add(chain, address, bytes, direction))?;
+            buffer = &buffer[bytes..];
+        }
+        Some(())
     }
 
     /// Offers the latest chain, which is not empty, and returns its id.
     ///
     /// # Safety
     /// As for `push`.
-    #[cfg(feature = "volumes")]
+    #[inline(always)]
     pub unsafe fn push_chain(&mut self, chain: Chain) -> u16 {
-        self.memory.write(chain.last_at + 12, self.memory.read::<u16>(chain.last_at + 12) & !F_NEXT);
+        self.memory.set_flags(chain.last, self.memory.flags(chain.last) & !F_NEXT);
         let head = core::mem::replace(&mut self.first_free, chain.next);
         self.free -= chain.length;
-        self.offer(head);
+        self.memory.set_available(self.offered, head);
+        self.offered = self.offered.wrapping_add(1);
+        fence(Ordering::Release);
+        self.memory.set_available_count(self.offered);
         head
     }
 
-    #[cfg(any(feature = "router", feature = "volumes"))]
+    #[cfg(feature = "network")]
     pub fn free_descriptors(&self) -> u16 {
         self.free
     }
 
-    #[inline(always)]
-    fn offer(&mut self, head: u16) {
-        self.memory.write(self.available_at + 4 + 2 * self.slot(self.offered), head);
-        self.offered = self.offered.wrapping_add(1);
-        fence(Ordering::Release);
-        self.memory.write(self.available_at + 2, self.offered);
-    }
-
     /// The id of a chain that the device is done with, and how many bytes it wrote.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(u16, usize)> {
         if !self.has_used() {
             return None;
         }
         fence(Ordering::Acquire);
-        let entry_at = self.used_at + 4 + 8 * self.slot(self.taken);
-        self.taken = self.taken.wrapping_add(1);
-        let head = self.memory.read::<u32>(entry_at) as u16;
-        let mut at = usize::from(head) * DESCRIPTOR_BYTES;
-        self.free += 1;
-        while self.memory.read::<u16>(at + 12) & F_NEXT != 0 {
-            at = usize::from(self.memory.read::<u16>(at + 14)) * DESCRIPTOR_BYTES;
-            self.free += 1;
+        let (head, bytes) = self.memory.used(self.taken);
+        let (mut last, mut length) = (head, 1);
+        while self.memory.flags(last) & F_NEXT != 0 {
+            (last, length) = (self.memory.next(last), length + 1);
         }
-        self.memory.write(at + 14, core::mem::replace(&mut self.first_free, head));
-        Some((head, self.memory.read::<u32>(entry_at + 4) as usize))
+        self.memory.set_next(last, core::mem::replace(&mut self.first_free, head));
+        (self.taken, self.free) = (self.taken.wrapping_add(1), self.free + length);
+        Some((head, bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_used(&self) -> bool {
-        self.memory.read::<u16>(self.used_at + 2) != self.taken
+        self.memory.used_count() != self.taken
     }
 
     /// How many chains are offered and not yet taken back.
@@ -198,10 +175,9 @@ impl Queue {
         }
         fence(Ordering::SeqCst);
         let wanted = if self.has_event_index {
-            let event: u16 = self.memory.read(self.used_at + 4 + 8 * usize::from(self.size));
-            self.offered.wrapping_sub(event).wrapping_sub(1) < added
+            self.offered.wrapping_sub(self.memory.available_event()).wrapping_sub(1) < added
         } else {
-            self.memory.read::<u16>(self.used_at) & F_QUIET == 0
+            self.memory.used_flags() & F_QUIET == 0
         };
         crate::counts::NOTIFICATIONS.add(wanted.into());
         match self.doorbell {
@@ -216,12 +192,8 @@ impl Queue {
     /// Asks for one interrupt, when the next chain is used. Check `has_used` afterwards.
     #[cfg(feature = "network")]
     pub fn request_interrupt(&mut self) {
-        self.memory.write(self.available_at, 0_u16);
-        self.memory.write(self.available_at + 4 + 2 * usize::from(self.size), self.taken);
+        self.memory.set_available_flags(0);
+        self.memory.set_used_event(self.taken);
         fence(Ordering::SeqCst);
-    }
-
-    fn slot(&self, count: u16) -> usize {
-        usize::from(count & (self.size - 1))
     }
 }

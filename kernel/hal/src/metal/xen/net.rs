@@ -104,6 +104,7 @@ impl unikiln_net::Device for Nic {
     }
 
     /// With no segmentation or scattering asked for, each frame comes in one slot.
+    #[inline(never)]
     fn receive(&mut self) -> Option<Incoming> {
         let [place, outcome] = self.receive.pop()?;
         let (id, offset) = (place & 0xffff, (place >> 16) as usize);
@@ -120,12 +121,14 @@ impl unikiln_net::Device for Nic {
         Some(Incoming { buffer, frame: 0..bytes, checksum_valid: outcome & RX_CHECKSUM_VALID_OR_BLANK != 0 })
     }
 
+    #[inline(never)]
     fn recycle(&mut self, buffer: Box<[u8]>) {
         if self.spare.len() < MAX_SPARE_BUFFERS {
             self.spare.push(buffer);
         }
     }
 
+    #[inline(never)]
     fn transmit(&mut self, frame: Outgoing<'_>) -> Result<(), RingFull> {
         self.reclaim();
         let total = frame.header.len() + frame.payload.byte_len();

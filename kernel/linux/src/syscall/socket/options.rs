@@ -57,7 +57,7 @@ pub fn set(task: &mut Task, fd: Fd, level: u32, name: u32, at: usize, len: i32) 
         1..4 if level == SOL_IP => task.read::<u8>(at)?.into(),
         _ => return Err(Errno::EINVAL),
     };
-    socket.change(&|stack, handle| stack.set_option(handle, option, value))
+    socket.set_option(option, value)
 }
 
 pub fn get(task: &mut Task, fd: Fd, level: u32, name: u32, at: usize, len_at: usize) -> Result<()> {
