@@ -41,7 +41,8 @@ const ROOTS = {
     },
   },
   servers: { packages: ["postgresql-15", "nodejs", "openjdk-17-jre-headless", "util-linux"] },
-  stress: { packages: ["stress-ng"] },
+  stress: { packages: ["stress-ng", "procps", "iproute2", "libnuma1", "libaio1", "gzip"] },
+  io: { packages: ["strace", "fio"] },
 };
 
 /** @param {string} name */

@@ -61,6 +61,7 @@ const STEPS = {
   "debian-base": { run: () => ensureDebianRoot("base") },
   "debian-servers": { run: () => ensureDebianRoot("servers") },
   "debian-stress": { run: () => ensureDebianRoot("stress") },
+  "debian-io": { run: () => ensureDebianRoot("io") },
   nested: { run: ensureNestedRoot },
   machine: {
     needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],

@@ -5,12 +5,13 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { PassThrough, type Writable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import type { TargetName } from "../../../core/config.ts";
 import { UnikilnError } from "../../../core/errors.ts";
 import { runImage } from "../../../runner/index.ts";
 import { debianRoot, shellImage } from "../debian.ts";
-import { type Event, type Outcomes, outsideDir, type Suite } from "./suite.ts";
+import { type Batches, type Event, type Outcomes, outsideDir, type Suite } from "./suite.ts";
 
 const MEMORY_MIB = 1024;
 const PATIENCE_SECONDS = 180;
@@ -24,6 +25,8 @@ export interface Plan {
   tests?: string[];
   /** How long a test may be silent before it counts as hung. */
   patienceSeconds?: (test: string) => number;
+  /** Is given all the outcomes so far after each batch, so that an interrupted run loses little. */
+  onProgress?: (outcomes: Outcomes) => void;
 }
 
 export function logPath({ suite, target }: Plan): string {
@@ -71,7 +74,8 @@ async function bootOnce(plan: Plan, image: string, tracker: Tracker, log: Writab
   let timer: NodeJS.Timeout | undefined;
   const wait = (): void => {
     clearTimeout(timer);
-    const seconds = (tracker.running && patienceSeconds?.(tracker.running)) || PATIENCE_SECONDS;
+    const own = suite.batches?.patienceSeconds;
+    const seconds = own || (tracker.running && patienceSeconds?.(tracker.running)) || PATIENCE_SECONDS;
     timer = setTimeout(() => silence.abort(), seconds * 1000);
   };
   const stdout = new PassThrough();
@@ -105,6 +109,36 @@ async function bootOnce(plan: Plan, image: string, tracker: Tracker, log: Writab
   tracker.finish(silence.signal.aborted ? "hang" : "crash");
 }
 
+/** Boots one guest after another, for as long as tests remain and each guest gets further. */
+async function runTests(plan: Plan, image: string, log: Writable): Promise<Outcomes> {
+  const tracker = new Tracker(plan.tests);
+  const done = (): number => Object.keys(tracker.outcomes).length;
+  for (let before = -1; done() > before && (before < 0 || tracker.remaining.length > 0); ) {
+    before = done();
+    await bootOnce(plan, image, tracker, log);
+  }
+  return tracker.outcomes;
+}
+
+async function runBatches(plan: Plan, batches: Batches, image: string, log: Writable): Promise<Outcomes> {
+  const waiting = [...(plan.tests ?? batches.tests)];
+  const size = Math.min(batches.size, Math.ceil(waiting.length / batches.guests));
+  const outcomes: Outcomes = {};
+  const work = async (): Promise<void> => {
+    while (waiting.length > 0) {
+      // Each batch's lines stay together in the log.
+      const lines = new PassThrough();
+      const whole = text(lines);
+      Object.assign(outcomes, await runTests({ ...plan, tests: waiting.splice(0, size) }, image, lines));
+      lines.end();
+      log.write(await whole);
+      plan.onProgress?.(outcomes);
+    }
+  };
+  await Promise.all(Array.from({ length: batches.guests }, work));
+  return outcomes;
+}
+
 export async function execute(plan: Plan): Promise<Outcomes> {
   if (plan.tests?.length === 0) return {};
   const scratch = mkdtempSync(join(tmpdir(), "unikiln-outside-"));
@@ -112,17 +146,12 @@ export async function execute(plan: Plan): Promise<Outcomes> {
   const log = createWriteStream(logPath(plan));
   try {
     const files = await plan.suite.files();
-    const image = await shellImage(join(scratch, "image"), await debianRoot("base"), {
+    const image = await shellImage(join(scratch, "image"), await debianRoot(plan.suite.root ?? "base"), {
       files,
       settings: { cpus: plan.cpus },
     });
-    const tracker = new Tracker(plan.tests);
-    const done = (): number => Object.keys(tracker.outcomes).length;
-    for (let before = -1; done() > before && (before < 0 || tracker.remaining.length > 0); ) {
-      before = done();
-      await bootOnce(plan, image, tracker, log);
-    }
-    return tracker.outcomes;
+    const { batches } = plan.suite;
+    return await (batches ? runBatches(plan, batches, image, log) : runTests(plan, image, log));
   } finally {
     await finished(log.end());
     rmSync(scratch, { recursive: true, force: true });
