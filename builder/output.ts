@@ -11,7 +11,7 @@ import { UnikilnError } from "../core/errors.ts";
 const BATCH_BYTES = 1024 * 1024;
 
 /** Refuses an output that is not an ordinary file, or that is one of the build's own `sources`. */
-export async function checkOutput(path: string, sources: string[]): Promise<void> {
+export async function checkOutput(path: string, sources: string[], what = "image"): Promise<void> {
   const existing = await stat(path).catch(() => undefined);
   if (path === "" || path.endsWith("/") || (existing && !existing.isFile())) {
     throw new UnikilnError(
@@ -22,7 +22,7 @@ export async function checkOutput(path: string, sources: string[]): Promise<void
   if (existing && sources.map(fileIdentity).includes(fileIdentity(path))) {
     throw new UnikilnError(
       "invalid_request",
-      `The image would overwrite ${path}, which it is built from. Choose another output.`,
+      `The ${what} would overwrite ${path}, which it is built from. Choose another output.`,
     );
   }
 }
@@ -41,7 +41,11 @@ export function* inBatches(pieces: Iterable<Uint8Array>): Generator<Buffer> {
   yield Buffer.concat(batch);
 }
 
-async function replace(path: string, write: (partial: string) => Promise<void>): Promise<void> {
+/** `write` makes a file of the name that it is given, which takes the place of `path` only if it succeeds. */
+export async function replaceAtomically(
+  path: string,
+  write: (partial: string) => Promise<void>,
+): Promise<void> {
   const target = await realpath(path).catch(() => path);
   const partial = join(dirname(target), `.unikiln-${randomBytes(8).toString("hex")}.partial`);
   try {
@@ -60,7 +64,7 @@ export async function sha256Of(path: string): Promise<string> {
 }
 
 export function copyAtomically(source: string, path: string): Promise<void> {
-  return replace(path, (partial) => copyFile(source, partial, constants.COPYFILE_FICLONE));
+  return replaceAtomically(path, (partial) => copyFile(source, partial, constants.COPYFILE_FICLONE));
 }
 
 /** Returns the SHA-256 of what was written. */
@@ -70,7 +74,7 @@ export async function writeAtomically(
   signal?: AbortSignal,
 ): Promise<string> {
   const hash = createHash("sha256");
-  await replace(path, async (partial) => {
+  await replaceAtomically(path, async (partial) => {
     const file = await open(partial, "wx");
     try {
       for await (const batch of batches) {

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { Environment } from "./config.ts";
 import { decodeElfHeader, ELF_HEADER_BYTES, PT_LOAD, type ReadAt, readSegments, viewOf } from "./elf.ts";
 import { UnikilnError } from "./errors.ts";
+import { isSnapshotHead } from "./snapshot.ts";
 
 export const PAGE_BYTES = 4096;
 export const MAX_IMAGE_BYTES = 1536 * 1024 * 1024;
@@ -154,7 +155,9 @@ export function encodePayloadHead(manifest: Manifest, rootBytes: number): Uint8A
 export async function readImageLayout(read: ReadAt): Promise<ImageLayout> {
   const notAnImage = invalid("This file is not a Unikiln image");
   const truncated = invalid("This image is cut short");
-  const elf = decodeElfHeader(await read(0, ELF_HEADER_BYTES));
+  const head = await read(0, ELF_HEADER_BYTES);
+  if (isSnapshotHead(head)) throw invalid("This file is a snapshot, which only `unikiln run` takes");
+  const elf = decodeElfHeader(head);
   if (!elf) throw notAnImage;
   const segments = await readSegments(read, elf);
   if (!segments) throw truncated;

@@ -15,6 +15,7 @@ export interface SuiteFacts {
 
 const FACTS = {
   boot: { description: "time to start", ranks: "own kernels" },
+  restore: { description: "first answer from a snapshot", ranks: "own kernels" },
   run: { description: "time to its end", ranks: "own kernels" },
   http: { description: "requests per second", ranks: "any kernel", loadsServer: true },
   "http-churn": { description: "a connection a request", ranks: "any kernel", loadsServer: true },

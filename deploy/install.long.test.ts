@@ -16,6 +16,7 @@ const COMPILED = [
   "linux-init-sampler",
   "volume-tool",
   "counter.so",
+  "borrow-files.so",
   "hidden-args.so",
   "reply-statuses.so",
   "load",

@@ -16,8 +16,12 @@ function field(path: string, name: string): string | undefined {
   return new RegExp(`^${name}\\s*:\\s*(.*)$`, "m").exec(readFileSync(path, "utf8"))?.[1];
 }
 
+export function cpuFlags(): string[] {
+  return field("/proc/cpuinfo", "flags")?.split(" ") ?? [];
+}
+
 export function hasCpuFlag(flag: string): boolean {
-  return field("/proc/cpuinfo", "flags")?.split(" ").includes(flag) ?? false;
+  return cpuFlags().includes(flag);
 }
 
 /** Reads Linux's "0-2,5". */

@@ -13,6 +13,8 @@ export interface Tap {
   name: string;
   /** The host's end, as `ADDRESS/BITS`. */
   address: string;
+  /** By default, a random one. */
+  mac?: string;
   /** The address of a peer that may be slow to acknowledge. TCP waits at least 2 s before it sends to it again. */
   slowPeer?: string;
 }
@@ -27,10 +29,10 @@ cd /proc/sys/net/ipv4 && { echo 1024 65535 >ip_local_port_range; echo 1 >tcp_tw_
 echo
 read -r _`;
 
-function tapCommands({ name, address, slowPeer }: Tap): string[] {
+function tapCommands({ name, address, mac, slowPeer }: Tap): string[] {
   return [
     `tuntap add ${name} mode tap vnet_hdr user ${sandboxUid}`,
-    `link set ${name} addrgenmode none txqueuelen 16384`,
+    `link set ${name} addrgenmode none txqueuelen 16384${mac ? ` address ${mac}` : ""}`,
     `address add ${address} dev ${name}`,
     `link set ${name} up`,
     ...(slowPeer ? [`route add ${slowPeer} dev ${name} rto_min 2s`] : []),

@@ -50,6 +50,9 @@ export const counterPath: string = join(packageRoot, "dist", "counter.so");
 /** The library that keeps secrets off a load generator's command line. */
 export const hiddenArgsPath: string = join(packageRoot, "dist", "hidden-args.so");
 
+/** The library with which a confined QEMU uses a snapshot that it may not open. */
+export const borrowFilesPath: string = join(packageRoot, "dist", "borrow-files.so");
+
 /** The library that tallies the statuses of h2load's replies. */
 export const replyStatusesPath: string = join(packageRoot, "dist", "reply-statuses.so");
 

@@ -22,7 +22,7 @@ import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
 import type { Target } from "./targets/target.ts";
 import { usesVhost } from "./vhost.ts";
-import { attachVolumes, planMounts, type VolumeMount } from "./volumes/attach.ts";
+import { type Attached, attachVolumes, planMounts, type VolumeMount } from "./volumes/attach.ts";
 import { withVolumeKernel } from "./volumes/kernel.ts";
 
 export interface RigOptions {
@@ -32,6 +32,8 @@ export interface RigOptions {
   memoryMib?: number;
   /** Whether the instructions of every guest are counted, under emulation. */
   counted?: boolean;
+  /** Whether to emulate even where KVM works. */
+  isEmulated?: boolean;
   /** Added to the image's environment at boot. These are secrets: no log or result holds their values. */
   env?: Environment;
   /** Other values to keep out of logs and results. */
@@ -54,6 +56,8 @@ export interface Rig {
   companions: Record<string, Service>;
   /** In the order in which they are mounted. */
   volumes: VolumeMount[];
+  /** Those volumes, if they are held from one guest to the next. Otherwise each boot readies them anew. */
+  attached?: Attached[];
   signal: AbortSignal | undefined;
 }
 
@@ -76,31 +80,38 @@ export interface BootOptions extends Outputs {
 }
 
 export function withRig<T>(options: RigOptions, work: (rig: Rig) => Promise<T>): Promise<T> {
-  const { hypervisor = DEFAULT_HYPERVISOR, memoryMib, counted, env = {}, signal } = options;
-  return withImage(options.image, async (image) => {
-    const { accelerator, reason } = await requireHypervisor(hypervisor, { counted, signal });
-    const machine: Machine = { ...machineFor(image, accelerator, memoryMib), counted };
-    if (await usesVhost(HYPERVISORS[hypervisor], machine)) machine.vhost = true;
-    if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
-      const remedy = "Build it with the network, or give it no companions.";
-      throw new UnikilnError(
-        "invalid_config",
-        `This image has no network, so it cannot reach a database. ${remedy}`,
-      );
-    }
-    const secrets = new Secrets([...Object.values(env), ...(options.secrets ?? [])]);
-    const rig = {
-      image,
-      hypervisor: HYPERVISORS[hypervisor],
-      machine,
-      acceleratorReason: reason,
-      env,
-      secrets,
-      volumes: [],
-      signal,
-    };
-    return withCompanions(options.companions ?? {}, signal, (companions) => work({ ...rig, companions }));
-  });
+  return withImage(options.image, (image) => withRigOf(image, options, work));
+}
+
+/** The same, for an image that is already open. */
+export async function withRigOf<T>(
+  image: Image,
+  options: RigOptions,
+  work: (rig: Rig) => Promise<T>,
+): Promise<T> {
+  const { hypervisor = DEFAULT_HYPERVISOR, memoryMib, counted, isEmulated, env = {}, signal } = options;
+  const { accelerator, reason } = await requireHypervisor(hypervisor, { counted, isEmulated, signal });
+  const machine: Machine = { ...machineFor(image, accelerator, memoryMib), counted };
+  if (await usesVhost(HYPERVISORS[hypervisor], machine)) machine.vhost = true;
+  if (!machine.networked && Object.keys(options.companions ?? {}).length > 0) {
+    const remedy = "Build it with the network, or give it no companions.";
+    throw new UnikilnError(
+      "invalid_config",
+      `This image has no network, so it cannot reach a database. ${remedy}`,
+    );
+  }
+  const secrets = new Secrets([...Object.values(env), ...(options.secrets ?? [])]);
+  const rig = {
+    image,
+    hypervisor: HYPERVISORS[hypervisor],
+    machine,
+    acceleratorReason: reason,
+    env,
+    secrets,
+    volumes: [],
+    signal,
+  };
+  return withCompanions(options.companions ?? {}, signal, (companions) => work({ ...rig, companions }));
 }
 
 /** Gives `work` the rig with those volumes, and an image whose kernel can mount them. */
@@ -204,7 +215,7 @@ export async function bootTarget<T>(
       machine,
       boot: files,
       image: image.file,
-      attachVolumes: (own) => attachVolumes(rig.volumes, image, own, signal),
+      attachVolumes: async (own) => rig.attached ?? attachVolumes(rig.volumes, image, own, signal),
       secrets,
       companions,
       signal,

@@ -30,6 +30,8 @@ export type Capability =
   | "trace"
   /** How it works with its data on a disk. */
   | "volumes"
+  /** How soon it answers once it has been saved and restored. */
+  | "snapshots"
   /** Samples of its stacks. */
   | "profile";
 

@@ -31,6 +31,8 @@ export const MIB = 1 << 20;
 export const NETWORK = {
   tap: "tap0",
   mac: "52:54:00:12:34:56",
+  /** It is fixed, since a restored guest remembers it. */
+  hostMac: "52:55:0a:00:02:02",
   guest: "10.0.2.15",
   host: "10.0.2.2",
   /** It answers only in a run with companions. Older images name it in their /etc/resolv.conf, so it cannot move. */

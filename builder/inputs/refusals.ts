@@ -2,6 +2,7 @@
 
 import { CONFIG_NAME } from "../../client/config/config-file.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { SNAPSHOT_MARK } from "../../core/snapshot.ts";
 import type { Candidate } from "./kind.ts";
 
 export const REBUILD =
@@ -25,6 +26,7 @@ const SIGNATURES: [magics: string[], reason: string][] = [
     `is a macOS (Mach-O) program. ${REBUILD}`,
   ],
   [["\xca\xfe\xba\xbe"], `is a Java class, which needs a Java runtime. ${USE_COMPILED}`],
+  [[SNAPSHOT_MARK], "is a snapshot, which only `unikiln run` takes. Use the image that it was taken of."],
   [["MZ"], `is a Windows program. ${REBUILD}`],
   [["\0asm"], `is a WebAssembly module. ${REBUILD}`],
   [

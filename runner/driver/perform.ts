@@ -5,6 +5,7 @@ import { checkForeign, checkNetwork, checkProfile } from "../checks.ts";
 import { environmentOf } from "../facts.ts";
 import { isGuestFailure } from "../guest/failures.ts";
 import { series } from "../samples.ts";
+import { checkSnapshots } from "../snapshot/sample.ts";
 import { SUITES } from "../suites/index.ts";
 import type { LoadTimes, Workload } from "../suites/suite.ts";
 import { loadTimesOf, requestOf, timeoutOf } from "../workload.ts";
@@ -51,6 +52,7 @@ async function settle(setup: Setup, { load, loadPlace }: Extras): Promise<Run> {
     settings,
     loadPlace,
   };
+  if (suite.beforeSnapshot) checkSnapshots(entrants, workload);
   checkForeign(suite, workload, entrants);
   return { ...setup, suiteName, suite, workload, failures: [], warnings: [] };
 }

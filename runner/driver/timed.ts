@@ -9,6 +9,7 @@ import type { Guest } from "../guest/guest.ts";
 import { Retakes } from "../retakes.ts";
 import type { Slot } from "../sampler.ts";
 import { disturbancesOf } from "../samples.ts";
+import { sampleRestored } from "../snapshot/sample.ts";
 import type { Lab, Measurement, Suite } from "../suites/suite.ts";
 import { findTiming } from "../warm-up.ts";
 import { takePairs } from "./pairs.ts";
@@ -50,10 +51,11 @@ export async function settleTiming(run: Run, areGiven: boolean): Promise<Timing 
 }
 
 function sample({ suite, sampler, workload }: Run, slot: Slot): Promise<Measurement> {
-  const { measure, stages } = suite;
+  const { measure, stages, beforeSnapshot } = suite;
   if (!measure)
     return sampler.sampleInStages(slot, stages?.(sampler.entrant(slot.target).target, workload) ?? []);
   const work = (guest: Guest): Promise<Measurement> => measure(guest, workload);
+  if (beforeSnapshot) return sampleRestored(sampler, slot, (guest) => beforeSnapshot(guest, workload), work);
   return suite.comparesOutput ? sampler.sampleWithOutput(slot, {}, work) : sampler.sample(slot, {}, work);
 }
 

@@ -32,6 +32,15 @@ export interface Ending {
   signal: number;
 }
 
+/** What a saved guest has said, and will not say again. */
+export interface Carried {
+  guestBootMs: number;
+  /** Of its listening ports. */
+  reports: Report[];
+  /** It may have been stopped in the middle of a record. */
+  unfinished: Buffer;
+}
+
 export class GuestConsole extends EventEmitter<{ change: [] }> {
   start: Start | undefined;
   ending: Ending | undefined;
@@ -39,6 +48,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   readonly #transcript: Transcript;
   readonly #outputs: Outputs;
   readonly #secrets: Secrets;
+  readonly #decoder = new RecordDecoder();
 
   constructor(outputs: Outputs, secrets: Secrets) {
     super();
@@ -57,12 +67,27 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     return withoutNuls(this.#secrets.redact(text));
   }
 
+  /** For a guest that has been saved, once all its records have been read. */
+  carried(): Carried {
+    const reports = this.reports.filter(({ event }) => event === "listen");
+    return { guestBootMs: this.start?.guestBootMs ?? 0, reports, unfinished: this.#decoder.unfinished };
+  }
+
+  /** For a guest that is about to be restored. Gives what to call once it runs, which counts as its program's start. */
+  carryOn({ guestBootMs, reports, unfinished }: Carried): () => void {
+    this.#decoder.push(unfinished);
+    this.reports.push(...reports);
+    return () => {
+      this.start ??= { atMs: performance.now(), guestBootMs };
+      this.emit("change");
+    };
+  }
+
   /** Resolves when the stream ends, however it ends. */
   async readRecords(stream: Readable): Promise<void> {
-    const decoder = new RecordDecoder();
     for await (const chunk of chunksOf(stream)) {
       const atMs = performance.now();
-      for (const record of decoder.push(chunk)) await this.#accept(record, atMs);
+      for (const record of this.#decoder.push(chunk)) await this.#accept(record, atMs);
     }
   }
 
@@ -72,12 +97,13 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     for await (const chunk of chunksOf(stream.setEncoding("utf8"))) {
       const lines = `${partial}${chunk}`.split(/\r*\n/);
       partial = (lines.pop() ?? "").slice(0, MAX_LINE_LENGTH);
-      for (const line of lines) this.#log(line);
+      for (const line of lines) this.log(line);
     }
-    this.#log(partial);
+    this.log(partial);
   }
 
-  #log(line: string): void {
+  /** Adds a line to those of the kernel and the hypervisor. */
+  log(line: string): void {
     if (line === "") return;
     this.#transcript.push(KIND.log, Buffer.from(`${line}\n`));
     this.#outputs.onLog?.(this.redact(line).slice(0, MAX_LINE_LENGTH));
@@ -89,7 +115,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
     if (kind === KIND.log || kind === KIND.trace) {
-      this.#log(body.toString().trimEnd());
+      this.log(body.toString().trimEnd());
     } else if (kind === KIND.started && body.length >= 8) {
       this.start ??= { atMs, guestBootMs: Number(body.readBigUInt64LE()) / 1e6 };
     } else if (kind === KIND.exit && body.length >= 2) {

@@ -20,7 +20,7 @@ import { awakeMs, isAsleep, residentBytes } from "../../host/usage.ts";
 import { type Capability, offers } from "../capabilities.ts";
 import type { Counter } from "../count/counter.ts";
 import { LockStep } from "../count/lock-step.ts";
-import { FD, type Hypervisor, type Own } from "../hypervisors/hypervisor.ts";
+import { FD, type Hypervisor, type Own, type Plan } from "../hypervisors/hypervisor.ts";
 import { Monitor, PAUSED_BY_GUEST } from "../hypervisors/monitor.ts";
 import { type Machine, MIB, NETWORK } from "../machine.ts";
 import type { Target } from "../targets/target.ts";
@@ -41,7 +41,7 @@ export interface Executed {
   program?: number;
 }
 
-export interface GuestParts {
+export interface GuestParts extends Pick<Plan, "onLaunch"> {
   /** The hypervisor, waiting for a line on its standard input. */
   child: Child;
   command: Command;
@@ -131,6 +131,7 @@ export class Guest {
       this.#exit = exit;
       console.emit("change");
     });
+    parts.onLaunch?.({ child, monitor: this.#monitor, console });
     this.launchedAtMs = performance.now();
     this.target.startup?.onLaunch?.(console, this.launchedAtMs);
     child.stdin.end("\n");
@@ -249,12 +250,24 @@ export class Guest {
 
   /** The same, once the guest has finished whatever it was doing, such as closing connections. */
   async instructionsWhenIdle(): Promise<Executed> {
-    for (let tries = 0, seen = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
+    await this.idle();
+    return this.instructions();
+  }
+
+  /** Waits a little for the guest to have nothing to do, and says if it has not. */
+  async idle(): Promise<boolean> {
+    let seen = 0;
+    for (let tries = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
       const isIdle = await (this.#lockStep?.isIdleFor(IDLE.everyMs) ??
         sleep(IDLE.everyMs, isAsleep(this.pid)));
       seen = isIdle ? seen + 1 : 0;
     }
-    return this.instructions();
+    return seen >= IDLE.sightings;
+  }
+
+  /** Waits until the hypervisor has gone, and all that it said has been read. */
+  async silent(): Promise<void> {
+    while (!this.#exit && !this.#parts.signal?.aborted) await this.#change(LONGEST_WAIT_MS);
   }
 
   /** Waits for the guest to pause itself, does `work`, and resumes it. */

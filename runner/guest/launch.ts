@@ -65,14 +65,19 @@ const SANDBOX_TIMEOUT_MS = 30_000;
 /** Holds the hypervisor back until its sandbox is ready, so that making the sandbox is not timed. */
 export const GATE: Command = ["/bin/sh", "-c", 'echo && read -r _ && exec "$@" </dev/null', "sh"];
 
-export async function launch<T>(options: LaunchOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
+export function launch<T>(options: LaunchOptions, work: (guest: Guest) => Promise<T>): Promise<T> {
+  return withOwner(async (own) => work(await start(options, own)));
+}
+
+/** What `work` gives to `own` is closed when it ends, the latest first. */
+export async function withOwner<T>(work: (own: Own) => Promise<T>): Promise<T> {
   const opened: Closable[] = [];
   const own = <R extends Closable>(resource: R): R => {
     opened.unshift(resource);
     return resource;
   };
   try {
-    return await work(await start(options, own));
+    return await work(own);
   } finally {
     for (const resource of opened) await resource.close();
   }
@@ -93,8 +98,19 @@ async function startServices(
   return pids;
 }
 
-function descriptorsOf({ files, hasMonitor, counter, consolePipe }: Plan): ChildOptions["extra"] {
-  const sockets: number[] = [FD.console, ...(hasMonitor ? [FD.control] : []), ...(counter ? [FD.turns] : [])];
+function descriptorsOf({
+  files,
+  hasMonitor,
+  counter,
+  consolePipe,
+  sockets: more = [],
+}: Plan): ChildOptions["extra"] {
+  const sockets: number[] = [
+    FD.console,
+    ...(hasMonitor ? [FD.control] : []),
+    ...(counter ? [FD.turns] : []),
+    ...more,
+  ];
   const last = Math.max(...sockets, ...Object.keys(files).map(Number));
   return Array.from({ length: last - FIRST_EXTRA_FD + 1 }, (_, index) => {
     const fd = FIRST_EXTRA_FD + index;
@@ -134,6 +150,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       child,
       command,
       hasMonitor,
+      onLaunch: prepared.onLaunch,
       records: prepared.consolePipe?.read(child.exited) ?? child.pipe(FD.console),
       counter,
       servicePids,

@@ -57,6 +57,11 @@ export class RecordDecoder {
   #held = Buffer.alloc(0);
   #heldBytes = 0;
 
+  /** The start of a record whose end has not come. */
+  get unfinished(): Buffer {
+    return this.#held.subarray(0, this.#heldBytes);
+  }
+
   push(chunk: Buffer): ConsoleRecord[] {
     const total = this.#heldBytes + chunk.length;
     if (total > this.#held.length) this.#held = Buffer.concat([this.#held], 2 * total);

@@ -5,6 +5,7 @@ import { runChecked } from "../../host/child.ts";
 import { descriptorPath, isRoot, shareBytes, sharePart, UNALLOCATED_ID } from "../../host/sandbox.ts";
 import { findTool } from "../../host/tools.ts";
 import { NETWORK } from "../machine.ts";
+import { firecrackerSnapshots } from "../snapshot/firecracker.ts";
 import { openBlockingPipe } from "./blocking-pipe.ts";
 import {
   type Drive,
@@ -91,5 +92,6 @@ export const firecracker: Hypervisor = {
     return isNewEnough ? undefined : `Put firecracker ${FIRST_WITH_PVH} or later on the PATH.`;
   },
   plan,
+  snapshots: firecrackerSnapshots,
   version,
 };

@@ -1,13 +1,16 @@
 /** What a hypervisor must say of itself, and what it is given to start a guest. */
 import type { FileHandle } from "node:fs/promises";
 import type { TargetName } from "../../core/targets.ts";
-import { type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
+import { type Child, type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
 import type { Namespace } from "../../host/namespace.ts";
 import type { Capability } from "../capabilities.ts";
 import type { Closable } from "../companions/service.ts";
 import type { Counter } from "../count/counter.ts";
+import type { GuestConsole } from "../guest/console.ts";
 import type { Accelerator, DiskFormat, Machine } from "../machine.ts";
+import type { SnapshotDriver } from "../snapshot/driver.ts";
 import type { BlockingPipe } from "./blocking-pipe.ts";
+import type { Monitor } from "./monitor.ts";
 
 /** What a hypervisor is started with, besides its messages on its standard output. */
 export const FD = {
@@ -69,6 +72,13 @@ export interface Launch {
 /** Closes the resource once the guest has ended. */
 export type Own = <R extends Closable>(resource: R) => R;
 
+/** A hypervisor's process, and the ways to speak with it. */
+export interface Running {
+  child: Child;
+  monitor?: Monitor;
+  console: GuestConsole;
+}
+
 export interface Plan {
   command: Command;
   /** By the descriptor that each is to have. */
@@ -79,6 +89,10 @@ export interface Plan {
   hasMonitor?: boolean;
   /** The plugin of a counted QEMU, if it can load one. */
   counter?: Counter;
+  /** Further descriptors that are to be sockets. */
+  sockets?: number[];
+  /** Called just before the process is let go. */
+  onLaunch?(running: Running): void;
 }
 
 /** The hypervisor runs in the guest's namespace, with no privileges and no view of the machine's data. */
@@ -118,6 +132,8 @@ export interface Hypervisor {
   isNested?(): Promise<boolean>;
   /** Does what is not to be timed. */
   plan(launch: Launch, own: Own): Promise<Plan>;
+  /** Absent if its guests cannot be saved and restored. */
+  snapshots?: SnapshotDriver;
   version(): Promise<string>;
 }
 

@@ -20,13 +20,15 @@ const NO_CONSENT =
 export interface Demand {
   /** Whether every guest is to be counted, which only an emulator can do. */
   counted?: boolean;
+  /** Whether it is to emulate even where KVM works. */
+  isEmulated?: boolean;
   signal?: AbortSignal;
 }
 
 /** Throws `missing_tool`, with the remedy, unless this machine can run it and its operator allows that. */
 export async function requireHypervisor(
   name: HypervisorName,
-  { counted, signal }: Demand = {},
+  { counted, isEmulated, signal }: Demand = {},
 ): Promise<Offer> {
   const { accelerator, lacks, confinement, withholds } = HYPERVISORS[name];
   if (counted && withholds.includes("instructions")) {
@@ -40,6 +42,7 @@ export async function requireHypervisor(
   if (lack) refuse(lack);
   if (confinement === "none" && !environment.UNIKILN_RUN_UNCONFINED) refuse(NO_CONSENT);
   if (counted) return { accelerator: "tcg", reason: "Instructions are counted by the emulator." };
+  if (isEmulated) return { accelerator: "tcg", reason: "The guest was saved under emulation." };
   if (accelerator && accelerator !== "kvm") return { accelerator, reason: `The hypervisor is ${name}.` };
   const choice = await chooseAccelerator({ signal });
   return accelerator && choice.accelerator !== accelerator

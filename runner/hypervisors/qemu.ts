@@ -6,6 +6,7 @@ import { requireTool } from "../../host/tools.ts";
 import { openCounter } from "../count/counter.ts";
 import { frameBufferArgs, SENDS_AT_ONCE } from "../count/frames.ts";
 import { FAR_NETWORK, NETWORK } from "../machine.ts";
+import { qemuSnapshots } from "../snapshot/qemu.ts";
 import {
   type Drive,
   driveFd,
@@ -134,6 +135,7 @@ export function qemu(type: MachineType): Hypervisor {
     withholds: [],
     takesVhost: true,
     plan,
+    snapshots: qemuSnapshots,
     version,
   };
 }

@@ -14,6 +14,7 @@ import { memory } from "./memory.ts";
 import { micro } from "./micro.ts";
 import { postgres } from "./postgres.ts";
 import { redis } from "./redis.ts";
+import { restore } from "./restore.ts";
 import { run } from "./run.ts";
 import { scaling } from "./scaling.ts";
 import { sqlite } from "./sqlite.ts";
@@ -22,6 +23,7 @@ import type { Suite } from "./suite.ts";
 
 export const SUITES: Record<SuiteName, Suite> = {
   boot,
+  restore,
   run,
   http,
   "http-churn": httpChurn,

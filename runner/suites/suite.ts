@@ -145,6 +145,8 @@ export interface Suite {
   outlivesFailures?: boolean;
   /** Takes one sample from a guest that has just been launched. Throws if the program misbehaves. */
   measure?(guest: Guest, workload: Workload): Promise<Measurement>;
+  /** With this, each guest is first readied by it and saved, and `measure` is given one that is restored from that. */
+  beforeSnapshot?(guest: Guest, workload: Workload): Promise<void>;
   /** Waits for a server that has just been launched, and gives the load with which a sample warms it up. */
   loader?(guest: Guest, workload: Workload): Promise<Loader>;
   /** The same, and gives the whole of its load, for a profile. */

@@ -10,7 +10,7 @@ import { type Machine, NETWORK, sharedParameters } from "../machine.ts";
 import { VHOST_DEVICE } from "../vhost.ts";
 import type { Target } from "./target.ts";
 
-const TAP = { name: NETWORK.tap, address: `${NETWORK.host}/${NETWORK.prefixBits}` };
+const TAP = { name: NETWORK.tap, mac: NETWORK.hostMac, address: `${NETWORK.host}/${NETWORK.prefixBits}` };
 
 /** What the host sees of any virtual machine, with no help from inside. */
 export const SEEN_FROM_OUTSIDE: Capability[] = [
@@ -71,7 +71,7 @@ export async function launchMachine(site: Site, given: string[], own: Own): Prom
 
 /** A guest that takes our kernel parameters, and sends the console records of docs/image-format.md. */
 export const virtualMachine: Pick<Target, "offers" | "launch" | "isEmulated"> = {
-  offers: [...SEEN_FROM_OUTSIDE, "program span", "boot time", "split"],
+  offers: [...SEEN_FROM_OUTSIDE, "program span", "boot time", "split", "snapshots"],
   launch(site, own) {
     const { machine, boot, hypervisor, holds } = site;
     const parameters = [

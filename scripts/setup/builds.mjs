@@ -48,6 +48,7 @@ export function buildPlugins() {
     "runner/count/counter.c",
     "runner/generators/hidden-args.c",
     "runner/generators/reply-statuses.c",
+    "runner/snapshot/borrow-files.c",
   ]) {
     const name = basename(source, ".c");
     const output = `dist/${name}.so`;
