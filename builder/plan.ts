@@ -7,7 +7,7 @@ import { type Node, resolve } from "../client/files/tree.ts";
 import type { BuildSettings } from "../core/config.ts";
 import { topDockerfile } from "../core/dockerfile.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { VOLUME_VARIANTS } from "../core/image.ts";
+import { featuresOf, VOLUME_VARIANTS } from "../core/image.ts";
 import { overlay } from "../core/settings/index.ts";
 import { cacheFolder } from "./cache.ts";
 import { exposedPort, imageSettings } from "./container/command.ts";
@@ -126,6 +126,7 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
   const { volumeSupport = lifecycle.volumes !== undefined && settings.network !== false } = settings;
   const chosen = guard.variant ?? (await chooseVariant(settings, resolve(root, path).node as Node));
   const variant = volumeSupport && !VOLUME_VARIANTS.includes(chosen) ? "volumes" : chosen;
+  const [features, fixedArgs] = [featuresOf(variant), args.length - settings.args.length];
   const manifest = {
     program: path,
     args,
@@ -136,7 +137,8 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     ...(user.groups.length > 0 && { groups: user.groups }),
     cpus,
     variant,
-    ...(VOLUME_VARIANTS.includes(variant) && { features: ["volumes"] }),
+    ...(fixedArgs !== 1 && { fixedArgs }),
+    ...(features.length > 0 && { features }),
     ...lifecycle,
     ...guard,
   };

@@ -25,6 +25,13 @@ export function readNumber(text: string): number {
   return Number(text);
 }
 
+const MAX_GRACE_SECONDS = 86_400;
+
+export function parseGrace(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= MAX_GRACE_SECONDS) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number of seconds, from 0 to ${MAX_GRACE_SECONDS}.`);
+}
+
 /** Each command has its own use and default for `--timeout`, and so its own help. */
 export function addMachineOptions(command: Command, timeoutHelp: string): Command {
   for (const option of optionsFor(RUN_SETTINGS, "machine")) {
@@ -34,16 +41,16 @@ export function addMachineOptions(command: Command, timeoutHelp: string): Comman
   return command;
 }
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Runs `work` until it ends, a signal comes, or nobody reads the output. The status is then 128 + N. */
-export async function untilInterrupted(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+export async function untilInterrupted<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const stop = (name: NodeJS.Signals): void => controller.abort(name);
   for (const name of STOP_SIGNALS) process.once(name, stop);
   for (const output of [process.stdout, process.stderr]) output.on("error", () => stop("SIGPIPE"));
   try {
-    await work(controller.signal);
+    return await work(controller.signal);
   } catch (error) {
     if (!controller.signal.aborted) throw error;
     // An output that nobody drains would otherwise keep the process alive.

@@ -52,15 +52,15 @@ test("-p carries both directions, a greeting and a half-close; Ctrl-C ends every
   await expect.poll(exchange, { timeout: 60_000 }).toBe("counting\n1000000\n");
 
   const started = childrenOf(child.pid);
-  expect(await child.stop("SIGINT", timeoutMs)).toMatchObject({ exitCode: 130 });
+  expect(await child.stop("SIGINT", timeoutMs)).toMatchObject({ exitCode: 143 });
   await expectGone(started);
 });
 
-test("Ctrl-C lets the program end in its own way", async () => {
+test("Ctrl-C lets the program end in its own way, and with its own status", async () => {
   const child = startChild([cliPath, "run", await imageOf({ path: program("stopping") })], { timeoutMs });
   expect(await firstOutput(child, timeoutMs)).toBe(true);
   const [said, exit] = await Promise.all([text(child.stdout), child.stop("SIGINT", timeoutMs)]);
-  expect([said, exit.exitCode]).toEqual(["signal 15\n", 130]);
+  expect([said, exit.exitCode]).toEqual(["signal 15\n", 7]);
 });
 
 test("no QEMU outlives a runner that is killed", async () => {

@@ -41,9 +41,12 @@ const HealthCheckEntry = z.string().transform((json, context) => {
 });
 
 export const Manifest = z.object({
-  program: text.startsWith("/"),
+  /** Absolute in an image. For one boot it may be a name, which is looked for in `PATH`. */
+  program: text.min(1),
   /** The whole argument vector, the program's name included. */
   args: z.array(text),
+  /** How many of those stay when others are given at boot: the ENTRYPOINT's. By default, one. */
+  fixedArgs: z.int().min(0).optional(),
   env: Environment,
   workdir: text.startsWith("/"),
   uid: z.int().min(0),
@@ -57,7 +60,7 @@ export const Manifest = z.object({
   healthCheck: HealthCheck.optional(),
   /** The paths that a Dockerfile declares with VOLUME. */
   volumes: z.array(text.startsWith("/")).optional(),
-  /** What its kernel can do that older ones of its variant cannot: `volumes`. */
+  /** What its kernel can do that older ones of its variant cannot. See {@link featuresOf}. */
   features: z.array(text).optional(),
   /** Compiled rules, from formats/firewall. */
   firewall: text.optional(),
@@ -77,6 +80,11 @@ export interface ImageLayout {
 /** The variants that can mount volumes. */
 export const VOLUME_VARIANTS: KernelVariant[] = ["volumes", "full"];
 
+/** Of today's kernel of that variant. */
+export function featuresOf(variant: KernelVariant): string[] {
+  return VOLUME_VARIANTS.includes(variant) ? ["volumes"] : [];
+}
+
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }
@@ -90,6 +98,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...Object.entries(env).map(([name, value]) => `env=${name}=${value}`),
     ...Object.entries({ workdir, uid, gid, cpus, variant }).map(([key, value]) => `${key}=${value}`),
     ...(manifest.groups ?? []).map((group) => `group=${group}`),
+    ...(manifest.fixedArgs === undefined ? [] : [`fixedargs=${manifest.fixedArgs}`]),
     ...(manifest.stopSignal ? [`stopsignal=${manifest.stopSignal}`] : []),
     ...(manifest.healthCheck ? [`healthcheck=${JSON.stringify(manifest.healthCheck)}`] : []),
     ...(manifest.volumes ?? []).map((path) => `volume=${path}`),
@@ -125,6 +134,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     ...(all("group").length > 0 && { groups: all("group").map(Number) }),
     cpus: Number(all("cpus")[0] ?? 1),
     variant: all("variant")[0],
+    ...(all("fixedargs").length > 0 && { fixedArgs: Number(all("fixedargs")[0]) }),
     ...(all("stopsignal").length > 0 && { stopSignal: Number(all("stopsignal")[0]) }),
     ...(all("healthcheck").length > 0 && { healthCheck: all("healthcheck")[0] }),
     ...(all("volume").length > 0 && { volumes: all("volume") }),

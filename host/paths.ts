@@ -41,6 +41,9 @@ export const linuxInitPath: string = join(packageRoot, "dist", "linux-init");
 /** The same with a sampler of stacks, for profiles. */
 export const samplingInitPath: string = join(packageRoot, "dist", "linux-init-sampler");
 
+/** The program of runner/agent, which serves `run`, `exec` and `cp` inside a guest. */
+export const agentPath: string = join(packageRoot, "dist", "agent");
+
 /** The program of kernel/volume-tool, which reads and changes a volume's file. */
 export const volumeToolPath: string = join(packageRoot, "dist", "volume-tool");
 

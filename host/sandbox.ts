@@ -36,9 +36,10 @@ shift
 exec "$@"`;
 
 // The servers that this is for refuse to be root, and look their user up.
+// With a source named, mount does not repeat the old options, whose ids mean nothing in a user namespace.
 const FURNISH = `
 set -e
-chmod 1777 /dev/shm; mount -n -o remount,size=4g /dev/shm
+chmod 1777 /dev/shm; mount -n -o remount,size=4g none /dev/shm
 echo unikiln:x:${UNALLOCATED_ID}:${UNALLOCATED_ID}::/:/bin/false >/dev/shm/.passwd; chmod 444 /dev/shm/.passwd
 mount -n --bind /dev/shm/.passwd /etc/passwd
 exec "$@"`;

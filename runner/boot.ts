@@ -8,22 +8,23 @@ import {
 } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import type { Manifest } from "../core/image.ts";
+import { type AgentRequest, addAgent } from "./channel/agent.ts";
 import { withCompanions } from "./companions/index.ts";
 import type { Service } from "./companions/service.ts";
 import type { Outputs } from "./guest/console.ts";
 import type { Guest } from "./guest/guest.ts";
-import { launch } from "./guest/launch.ts";
+import { type LaunchOptions, launch } from "./guest/launch.ts";
 import { Secrets } from "./guest/secrets.ts";
 import type { Hypervisor } from "./hypervisors/hypervisor.ts";
 import { HYPERVISORS } from "./hypervisors/index.ts";
 import { requireHypervisor } from "./hypervisors/offer.ts";
 import { type Image, machineFor, withImage } from "./image.ts";
+import { withVolumeKernel } from "./kernel-swap.ts";
 import type { Machine } from "./machine.ts";
 import { TARGETS } from "./targets/index.ts";
 import type { Target } from "./targets/target.ts";
 import { usesVhost } from "./vhost.ts";
 import { type Attached, attachVolumes, planMounts, type VolumeMount } from "./volumes/attach.ts";
-import { withVolumeKernel } from "./volumes/kernel.ts";
 
 export interface RigOptions {
   /** Path of the image. */
@@ -61,7 +62,9 @@ export interface Rig {
   signal: AbortSignal | undefined;
 }
 
-export interface BootOptions extends Outputs {
+export interface BootOptions extends Outputs, Pick<LaunchOptions, "furnish"> {
+  /** Gives the guest an agent, at the other end of `channel`. */
+  agent?: AgentRequest;
   /** The host's processors to keep the guest on. */
   cpus?: number[];
   /** Those for its companions. */
@@ -186,12 +189,20 @@ export async function boot<T>(
 export async function bootTarget<T>(
   rig: Rig,
   target: Target,
-  { reportListeners = false, powerButton, trace, variables, manifest: changes, ...options }: BootOptions,
+  {
+    reportListeners = false,
+    powerButton,
+    trace,
+    variables,
+    agent,
+    manifest: changes,
+    ...options
+  }: BootOptions,
   work: (guest: Guest) => Promise<T>,
 ): Promise<T> {
   const { image, hypervisor, machine, secrets, companions, signal } = rig;
   const env = { ...variables, ...rig.env };
-  const isChanged = changes || trace || Object.keys(env).length > 0;
+  const isChanged = changes || trace || agent || Object.keys(env).length > 0;
   const manifest = isChanged
     ? { ...image.manifest, ...changes, env: { ...image.manifest.env, ...env }, trace }
     : undefined;
@@ -213,7 +224,7 @@ export async function bootTarget<T>(
       target,
       hypervisor,
       machine,
-      boot: files,
+      boot: agent ? await addAgent(files, target, agent) : files,
       image: image.file,
       attachVolumes: async (own) => rig.attached ?? attachVolumes(rig.volumes, image, own, signal),
       secrets,

@@ -1,59 +1,77 @@
-/** Ports on the host's loopback that lead into a guest's namespace. */
+/** Ports on the host that lead into a guest's namespace. They may outlive one guest, and then lead to the next. */
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { createServer, type Server, type Socket } from "node:net";
-import { UnikilnError } from "../core/errors.ts";
+import { createServer, isIPv6 } from "node:net";
+import { invalidConfig } from "../core/errors.ts";
 import type { Guest } from "./guest/guest.ts";
+import { Relays } from "./run/relays.ts";
 
 export interface Forward {
+  /** By default, the loopback's. */
+  address?: string;
   host: number;
   guest: number;
+  /** By default, TCP. */
+  protocol?: "tcp" | "udp";
 }
 
-const LOOPBACK = "127.0.0.1";
+export const LOOPBACK = "127.0.0.1";
 
-export class Forwarder {
-  readonly #servers: Server[] = [];
-  readonly #sockets = new Set<Socket>();
-  #attach: (guest: Guest) => void = () => {};
-  /** A client that comes early waits for the program's start. */
-  readonly #guest = new Promise<Guest>((resolve) => {
-    this.#attach = resolve;
-  });
+/** As `docker ps` shows it. */
+export function describeForward({ address = LOOPBACK, host, guest, protocol = "tcp" }: Forward): string {
+  return `${isIPv6(address) ? `[${address}]` : address}:${host}->${guest}/${protocol}`;
+}
 
-  async listen({ host, guest }: Forward): Promise<void> {
-    const options = { allowHalfOpen: true, noDelay: true };
-    const server = createServer(options, (client) =>
-      this.#relay(client, guest).catch(() => client.destroy()),
-    );
-    this.#servers.push(server.listen(host, LOOPBACK));
-    await once(server, "listening").catch((cause: NodeJS.ErrnoException) => {
-      const why = cause.code === "EADDRINUSE" ? "is in use" : `cannot be opened (${cause.code})`;
-      throw new UnikilnError("invalid_config", `Port ${host} ${why}. Choose another host port.`, { cause });
-    });
+function explain({ address, host }: Forward, code: string | undefined): string {
+  if (code === "EADDRNOTAVAIL")
+    return `This machine has no address ${address}. Name one of its own, or 0.0.0.0.`;
+  const why = code === "EADDRINUSE" ? "is in use" : `cannot be opened (${code})`;
+  return `Port ${host} ${why}. Choose another host port.`;
+}
+
+/** It emits `demand` for each client that comes while there is no guest. That client waits for one. */
+export class Forwarder extends Relays {
+  #guest: Guest | undefined;
+  readonly #waiting: ((guest: Guest) => void)[] = [];
+
+  async listen(forward: Forward): Promise<void> {
+    const { address = LOOPBACK, host, guest: port } = forward;
+    const refuse = (error: NodeJS.ErrnoException): never => {
+      throw invalidConfig(explain(forward, error.code));
+    };
+    // With `ipv6Only`, [::] and 0.0.0.0 can both be published.
+    const ipv6Only = isIPv6(address);
+    if (forward.protocol === "udp") {
+      const socket = createSocket({ type: ipv6Only ? "udp6" : "udp4", ipv6Only });
+      this.serveDatagrams(socket, async () => {
+        const guest = await this.#reach();
+        return { socket: await guest.dialer.bind(), address: guest.address, port };
+      });
+      await once(socket.bind(host, address), "listening").catch(refuse);
+    } else {
+      const server = createServer();
+      this.serve(server, async () => (await this.#reach()).connect(port));
+      await once(server.listen({ port: host, host: address, ipv6Only }), "listening").catch(refuse);
+    }
   }
 
   attach(guest: Guest): void {
-    this.#attach(guest);
+    this.#guest = guest;
+    for (const resume of this.#waiting.splice(0)) resume(guest);
   }
 
-  close(): void {
-    for (const server of this.#servers) server.close();
-    for (const socket of this.#sockets) socket.destroy();
+  detach(): void {
+    this.#guest = undefined;
+    this.forgetFlows();
   }
 
-  async #relay(client: Socket, port: number): Promise<void> {
-    this.#track(client);
-    const server = await (await this.#guest).connect(port);
-    this.#track(server);
-    if (client.destroyed) return void server.destroy();
-    server.allowHalfOpen = true;
-    client.pipe(server.setNoDelay()).pipe(client);
-    client.on("error", () => server.destroy());
-    server.on("error", () => client.destroy());
-  }
-
-  #track(socket: Socket): void {
-    this.#sockets.add(socket);
-    socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
+  async #reach(): Promise<Guest> {
+    return (
+      this.#guest ??
+      new Promise((resolve) => {
+        this.#waiting.push(resolve);
+        this.emit("demand");
+      })
+    );
   }
 }

@@ -1,4 +1,5 @@
 /** A server that runs beside a guest, in its namespace and confined like its hypervisor. */
+import { createInterface } from "node:readline";
 import { UnikilnError } from "../../core/errors.ts";
 import { type Command, startChild } from "../../host/child.ts";
 import { pinned } from "../../host/cpus.ts";
@@ -15,6 +16,8 @@ export interface Service {
   ready: RegExp;
   /** Descriptors to give it. */
   extra?: number[];
+  /** Is told each line of its standard error. */
+  onLine?(line: string): void;
 }
 
 export interface Closable {
@@ -29,7 +32,7 @@ export function sandboxed(namespace: Namespace, command: Command, program: strin
 }
 
 export async function startService(
-  { name, command, program, ready, extra }: Service,
+  { name, command, program, ready, extra, onLine }: Service,
   namespace: Namespace,
   { cpus, signal }: { cpus?: number[]; signal?: AbortSignal },
 ): Promise<Closable & { pid: number }> {
@@ -38,6 +41,10 @@ export async function startService(
     pinned(program ? sandboxed(namespace, command, program) : namespace.enter(command), cpus),
     options,
   );
+  if (onLine)
+    createInterface({ input: child.stderr })
+      .on("line", onLine)
+      .on("error", () => {});
   const said = new Tail(4096);
   const timer = setTimeout(() => child.kill(), START_TIMEOUT_MS);
   const isReady = await new Promise<boolean>((resolve) => {

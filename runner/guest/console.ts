@@ -1,6 +1,7 @@
 /** Everything that one guest has said, in bounded memory, with the host's time on what is measured. */
 import { EventEmitter } from "node:events";
 import type { Readable, Writable } from "node:stream";
+import type { Channel } from "../channel/channel.ts";
 import { type ConsoleRecord, KIND, parseReport, RecordDecoder, type Report } from "./records.ts";
 import type { Secrets } from "./secrets.ts";
 import { Transcript } from "./transcript.ts";
@@ -16,6 +17,8 @@ export interface Outputs {
   onLog?: (line: string) => void;
   /** Each report as it comes, even when there are too many to keep. */
   onReport?: (report: Report) => void;
+  /** Is joined to the guest's agent, in a boot that has one. */
+  channel?: Channel;
 }
 
 /** Times are on the clock of `performance.now()`. */
@@ -114,6 +117,7 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
       this.#transcript.push(kind, body);
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
+    if (kind === KIND.channel) return this.#outputs.channel?.receive(body);
     if (kind === KIND.log || kind === KIND.trace) {
       this.log(body.toString().trimEnd());
     } else if (kind === KIND.started && body.length >= 8) {

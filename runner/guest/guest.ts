@@ -145,6 +145,11 @@ export class Guest {
     return this.#parts.namespace;
   }
 
+  get dialer(): Dialer {
+    if (!this.#parts.dialer) throw new UnikilnError("internal", "This guest has no network.");
+    return this.#parts.dialer;
+  }
+
   get stopped(): AbortSignal {
     return this.#stopped.signal;
   }
@@ -201,9 +206,7 @@ export class Guest {
 
   /** Rejects with a plain `Error` if the connection is refused or not made in time. */
   connect(port: number, timeoutMs = CONNECT_TIMEOUT_MS): Promise<Socket> {
-    const { dialer } = this.#parts;
-    if (!dialer) throw new UnikilnError("internal", "This guest has no network.");
-    return dialer.connect(this.address, port, timeoutMs);
+    return this.dialer.connect(this.address, port, timeoutMs);
   }
 
   /**

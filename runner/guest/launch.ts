@@ -47,6 +47,15 @@ export interface Process extends Plan {
   services?: Service[];
 }
 
+/** A guest's network namespace, before the guest starts. */
+export interface Place {
+  namespace: Namespace;
+  dialer: Dialer;
+  /** Their host names. */
+  companions: string[];
+  own: Own;
+}
+
 export interface LaunchOptions extends Site, Outputs {
   target: Target;
   /** The host's processors to keep the hypervisor on. */
@@ -54,6 +63,8 @@ export interface LaunchOptions extends Site, Outputs {
   /** By host name, and the processors for them. */
   companions?: Record<string, Service>;
   serviceCpus?: number[];
+  /** Readies the namespace, and gives the services for it. By default only the companions' names are served. */
+  furnish?(place: Place): Promise<Service[]>;
   /** The variables that the program gets. */
   env?: Record<string, string>;
   secrets?: Secrets;
@@ -87,11 +98,13 @@ export async function withOwner<T>(work: (own: Own) => Promise<T>): Promise<T> {
 async function startServices(
   options: LaunchOptions,
   { namespace, services = [] }: Process,
+  dialer: Dialer | undefined,
   own: Own,
 ): Promise<number[]> {
   const { companions = {}, serviceCpus: cpus, signal } = options;
   const hosts = Object.keys(companions);
-  const names = hosts.length > 0 ? [await nameService(namespace, hosts)] : [];
+  const furnished = dialer && (await options.furnish?.({ namespace, dialer, companions: hosts, own }));
+  const names = furnished ?? (hosts.length > 0 ? [await nameService(namespace, hosts)] : []);
   const pids = [];
   for (const service of [...Object.values(companions), ...names, ...services])
     pids.push(own(await startService(service, namespace, { cpus, signal })).pid);
@@ -125,7 +138,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   const prepared = await target.launch(options, own);
   const { command, wrapped, hasMonitor, counter, namespace } = prepared;
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
-  const servicePids = await startServices(options, prepared, own);
+  const servicePids = await startServices(options, prepared, dialer, own);
 
   const child = startChild(pinned(wrapped, options.cpus), {
     env: SANDBOX_ENV,
@@ -144,6 +157,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
       `The guest's sandbox cannot be made (${(await errors).trim()}). ${remedy}`,
     );
   }
+  options.channel?.attach(child.pipe(FD.console));
   const console = new GuestConsole(options, options.secrets ?? new Secrets());
   return own(
     new Guest({

@@ -2,7 +2,16 @@
 import { z } from "zod";
 import { COUNT_NAMES } from "../../core/profile.ts";
 
-export const KIND = { stdout: 1, stderr: 2, started: 3, exit: 4, report: 5, log: 6, trace: 7 } as const;
+export const KIND = {
+  stdout: 1,
+  stderr: 2,
+  started: 3,
+  exit: 4,
+  report: 5,
+  log: 6,
+  trace: 7,
+  channel: 8,
+} as const;
 
 export interface ConsoleRecord {
   kind: number;
