@@ -204,6 +204,11 @@ impl Options {
         (is_chosen && group.is_multicast()).then_some(source)
     }
 
+    /// For an option that is only on or off. Returns whether it was on.
+    pub fn switch(&mut self, option: SocketOption, is_on: bool) -> bool {
+        core::mem::replace(&mut self.0[option as usize], is_on.into()) != 0
+    }
+
     pub fn set(&mut self, option: SocketOption, value: i32) -> Result<()> {
         use SocketOption as O;
         let within = |low, high| if (low..=high).contains(&value) { Ok(value) } else { Err(Error::Invalid) };

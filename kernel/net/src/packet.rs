@@ -10,12 +10,21 @@ pub struct Packet {
     buffer: Box<[u8]>,
     start: u32,
     end: u32,
-    from_device: bool,
+    origin: Origin,
+}
+
+/// A whole word, so that a packet has no padding and moves in few instructions.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(usize)]
+enum Origin {
+    #[default]
+    Stack,
+    Device,
 }
 
 impl From<Vec<u8>> for Packet {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { start: 0, end: bytes.len() as u32, buffer: bytes.into(), from_device: false }
+        Self { start: 0, end: bytes.len() as u32, buffer: bytes.into(), origin: Origin::Stack }
     }
 }
 
@@ -47,12 +56,13 @@ impl Packet {
 
     pub fn from_device(Incoming { buffer, frame, .. }: Incoming) -> Self {
         let end = frame.end.min(buffer.len());
-        Self { buffer, start: frame.start.min(end) as u32, end: end as u32, from_device: true }
+        Self { buffer, start: frame.start.min(end) as u32, end: end as u32, origin: Origin::Device }
     }
 
     /// The buffer, if the device wants it back.
+    #[inline(always)]
     pub fn into_device_buffer(self) -> Option<Box<[u8]>> {
-        self.from_device.then_some(self.buffer)
+        (self.origin == Origin::Device).then_some(self.buffer)
     }
 
     pub fn len(&self) -> usize {

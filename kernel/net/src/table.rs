@@ -34,6 +34,8 @@ pub enum Owner {
 }
 
 #[expect(clippy::large_enum_variant, reason = "most sockets are connections, and each takes one allocation")]
+// A tag of its own is quicker to test than one that hides in a field.
+#[repr(u8)]
 pub enum Kind {
     /// TCP, neither listening nor connected.
     Idle,

@@ -58,7 +58,7 @@ impl<'a> Buffers<'a> {
         self.start = (self.start + bytes).min(self.end);
     }
 
-    #[cfg(feature = "network")]
+    #[inline(always)]
     pub fn has_faulted(&self) -> bool {
         self.fault.is_some()
     }

@@ -77,6 +77,20 @@ impl InternetSocket {
     pub fn connect(&self, address: SocketAddr) -> Result<()> {
         Ok(NETWORK.connect(&self.socket, address)?)
     }
+
+    #[inline(never)]
+    fn read_datagram(&self, to: &mut Buffers, flags: MessageFlags, message: &mut Message) -> Result {
+        let received = NETWORK.with(&self.socket, |stack, handle| {
+            let received = stack
+                .recv(handle, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
+            if message.ancillary.is_some() {
+                collect_control_messages(stack, handle, message);
+            }
+            Ok(received)
+        })?;
+        (message.address, message.datagram_bytes) = (received.from, received.from.map(|_| received.full_len));
+        Ok(received.len)
+    }
 }
 
 impl Object for InternetSocket {
@@ -89,20 +103,28 @@ impl Object for InternetSocket {
         if file.has_flag(O_NONBLOCK) {
             flags |= MessageFlags::DONTWAIT;
         }
-        let received = NETWORK.with(&self.socket, |stack, handle| {
-            let received = stack
-                .recv(handle, to.len(), flags, |offset, piece| to.store(offset, piece).map_err(|_| Fault))?;
-            if message.ancillary.is_some() {
-                collect_control_messages(stack, handle, message);
-            }
-            Ok(received)
-        })?;
+        let len = if self.protocol() == Protocol::Tcp {
+            NETWORK.with(
+                &self.socket,
+                #[inline(always)]
+                |stack, handle| {
+                    stack.recv_stream(
+                        handle,
+                        to.len(),
+                        flags,
+                        #[inline(always)]
+                        |offset, piece| to.store(offset, piece).map_err(|_| Fault),
+                    )
+                },
+            )?
+        } else {
+            self.read_datagram(to, flags, message)?
+        };
         if flags.contains(MessageFlags::PEEK) && to.has_faulted() {
             // Nothing was consumed, so the next try starts from the beginning.
             return Err(Errno::EFAULT.into());
         }
-        (message.address, message.datagram_bytes) = (received.from, received.from.map(|_| received.full_len));
-        Ok(received.len)
+        Ok(len)
     }
 
     fn write(&self, _: &OpenFile, from: &mut Buffers, message: &Message) -> Outcome {
@@ -113,9 +135,14 @@ impl Object for InternetSocket {
             {
                 stack.override_next_send(handle, *to_send);
             }
-            stack.send(handle, from.len(), message.address, flags, |offset, piece| {
-                from.fetch(offset, piece).map_err(|_| Fault)
-            })
+            stack.send(
+                handle,
+                from.len(),
+                message.address,
+                flags,
+                #[inline(always)]
+                |offset, piece| from.fetch(offset, piece).map_err(|_| Fault),
+            )
         })?)
     }
 

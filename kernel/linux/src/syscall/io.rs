@@ -7,11 +7,13 @@ use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd};
 use linux_raw_sys::general::*;
 use unikiln_hal::sync::Shared;
 
+#[cfg_attr(feature = "network", inline(always))]
 pub fn read(task: &mut Task, fd: Fd, spans: &[Span], position: Option<i64>) -> Outcome {
     let (file, mut message) = prepare(task, fd, position)?;
     task.read_file(&file, &mut Buffers::user(spans)?, &mut message)
 }
 
+#[cfg_attr(feature = "network", inline(always))]
 pub fn write(task: &mut Task, fd: Fd, spans: &[Span], position: Option<i64>) -> Outcome {
     let (file, mut message) = prepare(task, fd, position)?;
     task.write_file(&file, &mut Buffers::user(spans)?, &mut message)
@@ -38,6 +40,7 @@ pub fn unless_current(offset: i64) -> Option<i64> {
 
 type Transfer = fn(&mut Task, Fd, &[Span], Option<i64>) -> Outcome;
 
+#[cfg_attr(feature = "network", inline(always))]
 pub fn vectored(
     task: &mut Task,
     transfer: Transfer,

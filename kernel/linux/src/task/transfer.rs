@@ -9,6 +9,9 @@ use linux_raw_sys::net::{MSG_DONTWAIT, MSG_NOSIGNAL, MSG_PEEK, MSG_WAITALL};
 use unikiln_hal::Access;
 use unikiln_hal::sync::Shared;
 
+/// The minimal variant has no room for shortcuts.
+const NETWORK: bool = cfg!(feature = "network");
+
 impl Task {
     /// The bytes that earlier runs of this call have moved.
     #[inline(always)]
@@ -40,6 +43,7 @@ impl Task {
         }
     }
 
+    /// Most calls end with their first attempt, which is therefore made here, with none of the others' bookkeeping.
     #[cfg_attr(feature = "network", inline(always))]
     pub fn read_file(
         &mut self,
@@ -48,12 +52,34 @@ impl Task {
         message: &mut Message,
     ) -> Outcome {
         ensure(file.is_readable(), Errno::EBADF)?;
-        let (mut done, ticket) = (self.progress(), file.ticket());
+        let ticket = file.ticket();
+        let first =
+            (NETWORK && self.last_wait().is_none()).then(|| file.object().read(file, buffers, message));
+        match first {
+            _ if buffers.has_faulted() => {}
+            Some(Ok(moved)) if message.flags & MSG_WAITALL == 0 => return Ok(moved),
+            Some(Err(Stop::WOULD_BLOCK)) if file.has_flag(O_NONBLOCK) => return Err(Stop::WOULD_BLOCK),
+            _ => {}
+        }
+        self.go_on_reading(file, buffers, message, ticket, first)
+    }
+
+    /// `first` is the outcome of an attempt that has been made already.
+    #[cfg_attr(feature = "network", inline(never))]
+    fn go_on_reading(
+        &mut self,
+        file: &Shared<OpenFile>,
+        buffers: &mut Buffers,
+        message: &mut Message,
+        ticket: Ticket,
+        mut first: Option<Outcome>,
+    ) -> Outcome {
+        let mut done = self.progress();
         buffers.skip(done);
         let stop = loop {
             let step = |buffers: &mut Buffers, moved| {
                 message.done = moved;
-                file.object().read(file, buffers, message)
+                first.take().unwrap_or_else(|| file.object().read(file, buffers, message))
             };
             match self.transfer(buffers, Access::Write, step) {
                 Ok(moved) => {
@@ -70,6 +96,7 @@ impl Task {
         self.wait_or_finish(Stalled { file, events: IN, ticket, flags: message.flags, done }, stop)
     }
 
+    /// Makes the first attempt as `read_file` does.
     #[cfg_attr(feature = "network", inline(always))]
     pub fn write_file(
         &mut self,
@@ -77,21 +104,51 @@ impl Task {
         buffers: &mut Buffers,
         message: &mut Message,
     ) -> Outcome {
-        let (before, ticket) = (self.progress(), file.ticket());
+        let (ticket, total) = (file.ticket(), buffers.len());
+        let first = (NETWORK && self.last_wait().is_none() && file.is_writable()).then(|| {
+            message.size_limit = self.process.limits.soft(RLIMIT_FSIZE) as u64;
+            file.object().write(file, buffers, message)
+        });
+        if first == Some(Ok(total)) && !buffers.has_faulted() {
+            return Ok(total);
+        }
+        self.go_on_writing(file, buffers, message, ticket, first)
+    }
+
+    #[cfg_attr(feature = "network", inline(never))]
+    fn go_on_writing(
+        &mut self,
+        file: &Shared<OpenFile>,
+        buffers: &mut Buffers,
+        message: &mut Message,
+        ticket: Ticket,
+        first: Option<Outcome>,
+    ) -> Outcome {
+        let before = self.progress();
         buffers.skip(before);
         let total = before + buffers.len();
-        let Err(stop) = self.write_all_that_fits(file, buffers, message) else { return Ok(total) };
+        let Err(stop) = self.write_until_full(file, buffers, message, first) else { return Ok(total) };
         let done = total - buffers.len();
         self.wait_or_finish(Stalled { file, events: OUT, ticket, flags: message.flags, done }, stop)
     }
 
     /// Moves `buffers` past what is written. Fails, with `EAGAIN` if the file is only full, unless that is all.
-    #[cfg_attr(feature = "network", inline(always))]
+    #[inline(always)]
     pub fn write_all_that_fits(
         &mut self,
         file: &OpenFile,
         buffers: &mut Buffers,
         message: &mut Message,
+    ) -> Outcome<()> {
+        self.write_until_full(file, buffers, message, None)
+    }
+
+    fn write_until_full(
+        &mut self,
+        file: &OpenFile,
+        buffers: &mut Buffers,
+        message: &mut Message,
+        mut first: Option<Outcome>,
     ) -> Outcome<()> {
         ensure(file.is_writable(), Errno::EBADF)?;
         message.size_limit = self.process.limits.soft(RLIMIT_FSIZE) as u64;
@@ -100,7 +157,7 @@ impl Task {
             let before = total - buffers.len();
             let step = |buffers: &mut Buffers, moved| {
                 message.done = before + moved;
-                file.object().write(file, buffers, message)
+                first.take().unwrap_or_else(|| file.object().write(file, buffers, message))
             };
             let moved = self
                 .transfer(buffers, Access::Read, step)

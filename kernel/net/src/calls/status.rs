@@ -94,7 +94,26 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    #[inline(always)]
     pub fn set_option(&mut self, socket: Socket, option: SocketOption, value: i32) -> Result<()> {
+        // Servers switch these two around each reply.
+        let (
+            SocketOption::NoDelay | SocketOption::Cork,
+            Ok(Entry { kind: Kind::Connection(connection), options, .. }),
+        ) = (option, self.table.get_mut(socket))
+        else {
+            return self.set_other_option(socket, option, value);
+        };
+        let was_on = options.switch(option, value != 0);
+        // Corking must not hold back what was written before, and is only waiting for a flush.
+        if (value != 0) != (option == SocketOption::Cork && was_on) && connection.push() {
+            self.settle_output(socket.index);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn set_other_option(&mut self, socket: Socket, option: SocketOption, value: i32) -> Result<()> {
         let entry = self.table.get_mut(socket)?;
         if !applies(option, entry) {
             return Err(Error::NoSuchOption);
@@ -104,20 +123,9 @@ impl<D: Device> Stack<D> {
         {
             return Err(Error::Invalid);
         }
-        let was_corked = entry.options.is_on(SocketOption::Cork);
         entry.options.set(option, value)?;
         if let (SocketOption::ReceiveErrors, 0, Kind::Udp(udp)) = (option, value, &mut entry.kind) {
             udp.clear_reports(&mut self.memory);
-        }
-        if let (SocketOption::NoDelay | SocketOption::Cork, Kind::Connection(connection)) =
-            (option, &mut entry.kind)
-        {
-            // Corking must not hold back what was written before, and is only waiting for a flush.
-            if (value != 0) != (option == SocketOption::Cork && was_corked) {
-                connection.push();
-                self.settle_output(socket.index);
-            }
-            return Ok(());
         }
         self.with_connection(socket.index, |connection, _, _| match option {
             SocketOption::QuickAck if value != 0 => connection.stop_delaying_acks(),

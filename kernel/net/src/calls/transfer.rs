@@ -48,7 +48,6 @@ impl<D: Device> Stack<D> {
     }
 
     /// Takes up to `len` bytes of the stream, or one datagram.
-    #[inline(always)]
     pub fn recv(
         &mut self,
         socket: Socket,
@@ -57,21 +56,41 @@ impl<D: Device> Stack<D> {
         copy: impl FnMut(usize, &[u8]) -> Copied,
     ) -> Result<Received> {
         let entry = self.table.get_mut(socket)?;
-        let received = match &mut entry.kind {
+        let Kind::Udp(udp) = &mut entry.kind else {
+            return self.recv_stream(socket, len, flags, copy).map(|len| Received {
+                len,
+                full_len: len,
+                from: None,
+            });
+        };
+        let received = udp.recv(len, flags, entry.family, &mut self.memory, copy)?;
+        self.recycle();
+        Ok(received)
+    }
+
+    /// [`Self::recv`] for a TCP socket, which has only a length to tell.
+    #[inline(always)]
+    pub fn recv_stream(
+        &mut self,
+        socket: Socket,
+        len: usize,
+        flags: MessageFlags,
+        copy: impl FnMut(usize, &[u8]) -> Copied,
+    ) -> Result<usize> {
+        let entry = self.table.get_mut(socket)?;
+        match &mut entry.kind {
             Kind::Connection(connection) => {
                 let mut cx = Context { now: self.now, memory: &mut self.memory, options: &entry.options };
                 let len = connection.recv(len, flags, &mut cx, copy)?;
                 if connection.wants_output {
-                    self.settle_output(socket.index);
+                    self.settle(socket.index);
                 }
-                Received { len, full_len: len, from: None }
+                self.recycle();
+                Ok(len)
             }
-            Kind::Udp(udp) => udp.recv(len, flags, entry.family, &mut self.memory, copy)?,
-            _ if flags.contains(MessageFlags::ERRQUEUE) => return Err(Error::WouldBlock),
-            Kind::Idle if flags.contains(MessageFlags::OOB) => return Err(Error::Invalid),
-            Kind::Idle | Kind::Listener(_) => return Err(Error::NotConnected),
-        };
-        self.recycle();
-        Ok(received)
+            _ if flags.contains(MessageFlags::ERRQUEUE) => Err(Error::WouldBlock),
+            Kind::Idle if flags.contains(MessageFlags::OOB) => Err(Error::Invalid),
+            _ => Err(Error::NotConnected),
+        }
     }
 }

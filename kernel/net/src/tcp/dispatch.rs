@@ -42,7 +42,8 @@ impl<D: Device> Stack<D> {
 
     #[inline(always)]
     pub(crate) fn receive_tcp(&mut self, envelope: &Envelope, packet: &mut Packet) {
-        let Some((mut header, header_len)) = Header::parse(packet.bytes()) else { return };
+        let mut header = Header::default();
+        let Some(header_len) = header.parse(packet.bytes()) else { return };
         if !envelope.verifies(packet.bytes(), packet.len()) {
             return;
         }

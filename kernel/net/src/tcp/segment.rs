@@ -64,30 +64,23 @@ impl Header {
         }
     }
 
-    /// The header and its length.
+    /// Fills in a default header, and returns its length. It is too large to return by value for every packet.
     #[inline(always)]
-    pub fn parse(bytes: &[u8]) -> Option<(Self, usize)> {
+    pub fn parse(&mut self, bytes: &[u8]) -> Option<usize> {
         let fixed = bytes.first_chunk::<TCP_HEADER_LEN>()?;
         let half = |at: usize| u16::from_be_bytes([fixed[at], fixed[at + 1]]);
         let len = usize::from(fixed[12] >> 4) * 4;
-        let mut header = Self {
-            source_port: half(0),
-            destination_port: half(2),
-            seq: Seq(word_at(fixed, 1)),
-            ack: Seq(word_at(fixed, 2)),
-            flags: Flags::from_bits_truncate(fixed[13]),
-            window: half(14),
-            urgent: half(18),
-            ..Self::default()
-        };
+        (self.source_port, self.destination_port) = (half(0), half(2));
+        (self.seq, self.ack) = (Seq(word_at(fixed, 1)), Seq(word_at(fixed, 2)));
+        (self.flags, self.window, self.urgent) = (Flags::from_bits_truncate(fixed[13]), half(14), half(18));
         match bytes.first_chunk::<TIMESTAMP_END>() {
             Some(whole) if len == TIMESTAMP_END && word_at(whole, 5) == TIMESTAMP_PREFIX => {
-                header.timestamp = Some(Timestamp { value: word_at(whole, 6), echo: word_at(whole, 7) });
+                self.timestamp = Some(Timestamp { value: word_at(whole, 6), echo: word_at(whole, 7) });
             }
             _ if len == TCP_HEADER_LEN => {}
-            _ => header.parse_options(bytes.get(TCP_HEADER_LEN..len)?),
+            _ => self.parse_options(bytes.get(TCP_HEADER_LEN..len)?),
         }
-        Some((header, len))
+        Some(len)
     }
 
     /// A malformed option ends the list, as on Linux.

@@ -131,6 +131,16 @@ impl Connection {
     /// Also notes that an unwritable socket is owed an event.
     #[inline(always)]
     pub fn readiness(&mut self, cx: &Context) -> Ready {
+        // An open connection has no error, and has not been shut down for writing.
+        let is_plain = self.state == State::Established && !self.is_read_closed && self.urgent_in.is_none();
+        if is_plain && self.sending.is_empty() && cx.memory.allows(self.sending.claim(), SMALL_CHUNK) {
+            return if self.has_enough(usize::MAX, cx) { Ready::IN | Ready::OUT } else { Ready::OUT };
+        }
+        self.any_readiness(cx)
+    }
+
+    #[inline(never)]
+    fn any_readiness(&mut self, cx: &Context) -> Ready {
         let mut ready = Ready::empty();
         if self.is_opening() {
             return ready;
@@ -147,11 +157,14 @@ impl Connection {
         ready
     }
 
-    /// Lets what is queued go out, even as a short segment.
-    pub fn push(&mut self) {
-        if self.unsent() > 0 {
+    /// Lets what is queued go out, even as a short segment. Returns whether there is any.
+    #[inline(always)]
+    pub fn push(&mut self) -> bool {
+        let has_unsent = self.sending.len() > self.flight();
+        if has_unsent {
             (self.must_push, self.wants_output) = (true, true);
         }
+        has_unsent
     }
 
     pub fn stop_delaying_acks(&mut self) {
