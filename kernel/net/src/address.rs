@@ -99,7 +99,7 @@ impl From<IpAddr> for Ip {
 /// The sum of the pseudo-header for a payload of `len` bytes.
 #[inline(always)]
 pub fn pseudo_sum(source: Ip, destination: Ip, protocol: IpProtocol, len: usize) -> u16 {
-    if source.is_v4() {
+    if destination.is_v4() {
         sum_of_words([source.0[3], destination.0[3], u8::from(protocol).into(), len as u32])
     } else {
         pseudo_sum_v6(source, destination, protocol, len)

@@ -72,7 +72,7 @@ impl<D: Device> Stack<D> {
         }
         match frame.ethertype() {
             EthernetProtocol::Ipv4 => {
-                packet.advance(ETHERNET_HEADER_LEN);
+                packet.narrow(ETHERNET_HEADER_LEN..packet.len());
                 self.receive_ipv4(packet, checksum_valid);
             }
             EthernetProtocol::Ipv6 => {
@@ -131,8 +131,7 @@ impl<D: Device> Stack<D> {
             checksum_valid,
             is_unicast,
         };
-        packet.truncate(total_len);
-        packet.advance(header_len);
+        packet.narrow(header_len..total_len);
         if protocol == IpProtocol::Tcp.into() && words[1] & (MORE_FRAGMENTS | FRAGMENT_OFFSET) == 0 {
             self.receive_tcp(&envelope_of(IpProtocol::Tcp), packet);
         } else {

@@ -2,6 +2,7 @@
 //! that wants the rest takes the whole buffer, so received data is copied only once: to the program.
 
 use alloc::{boxed::Box, vec, vec::Vec};
+use core::ops::Range;
 
 use crate::Incoming;
 
@@ -89,6 +90,13 @@ impl Packet {
     /// Drops up to `count` bytes from the front.
     pub fn advance(&mut self, count: usize) {
         self.start += count.min(self.len()) as u32;
+    }
+
+    /// Keeps only that part of [`Self::bytes`], which lies within it.
+    #[inline(always)]
+    pub fn narrow(&mut self, part: Range<usize>) {
+        debug_assert!(part.start <= part.end && part.end <= self.len());
+        (self.start, self.end) = (self.start + part.start as u32, self.start + part.end as u32);
     }
 
     pub fn truncate(&mut self, len: usize) {

@@ -24,8 +24,12 @@ impl<K: Kernel> Network<K> {
     /// Runs a call that changes the socket itself: setting an option, `shutdown` or `disconnect`.
     #[inline(always)]
     pub fn change(&self, socket: &Socket, call: impl Fn(&mut Stack<K>, Handle) -> Result<()>) -> Result<()> {
-        self.if_alone(socket, |state| call(&mut state.stack, socket.handle))
-            .unwrap_or_else(|replicas| self.with_all(|states| on_replicas(replicas, states, &call)))
+        self.if_alone(
+            socket,
+            #[inline(always)]
+            |state| call(&mut state.stack, socket.handle),
+        )
+        .unwrap_or_else(|replicas| self.with_all(|states| on_replicas(replicas, states, &call)))
     }
 
     pub fn open(&self, family: Family, protocol: Protocol, watcher: K::Watcher) -> Result<Socket> {

@@ -52,7 +52,11 @@ impl InternetSocket {
     /// As `change`, with no indirect call: some servers set options for every request.
     #[inline(always)]
     pub fn set_option(&self, option: SocketOption, value: i32) -> Result<()> {
-        Ok(NETWORK.change(&self.socket, |stack, handle| stack.set_option(handle, option, value))?)
+        Ok(NETWORK.change(
+            &self.socket,
+            #[inline(always)]
+            |stack, handle| stack.set_option(handle, option, value),
+        )?)
     }
 
     /// Runs a call that sets an option, shuts the socket down or disconnects it, under a spin lock.
@@ -90,6 +94,20 @@ impl InternetSocket {
         })?;
         (message.address, message.datagram_bytes) = (received.from, received.from.map(|_| received.full_len));
         Ok(received.len)
+    }
+
+    #[inline(never)]
+    fn write_datagram(&self, from: &mut Buffers, flags: MessageFlags, message: &Message) -> Result {
+        Ok(NETWORK.with(&self.socket, |stack, handle| {
+            if let Some(Ancillary { to_send, .. }) =
+                message.ancillary.as_ref().and_then(|any| any.downcast_ref())
+            {
+                stack.override_next_send(handle, *to_send);
+            }
+            stack.send(handle, from.len(), message.address, flags, |offset, piece| {
+                from.fetch(offset, piece).map_err(|_| Fault)
+            })
+        })?)
     }
 }
 
@@ -129,21 +147,22 @@ impl Object for InternetSocket {
 
     fn write(&self, _: &OpenFile, from: &mut Buffers, message: &Message) -> Outcome {
         let flags = MessageFlags::from_bits_truncate(message.flags);
-        Ok(NETWORK.with(&self.socket, |stack, handle| {
-            if let Some(Ancillary { to_send, .. }) =
-                message.ancillary.as_ref().and_then(|any| any.downcast_ref())
-            {
-                stack.override_next_send(handle, *to_send);
-            }
-            stack.send(
-                handle,
-                from.len(),
-                message.address,
-                flags,
-                #[inline(always)]
-                |offset, piece| from.fetch(offset, piece).map_err(|_| Fault),
-            )
-        })?)
+        if self.protocol() != Protocol::Tcp {
+            return Ok(self.write_datagram(from, flags, message)?);
+        }
+        Ok(NETWORK.with(
+            &self.socket,
+            #[inline(always)]
+            |stack, handle| {
+                stack.send_stream(
+                    handle,
+                    from.len(),
+                    flags,
+                    #[inline(always)]
+                    |offset, piece| from.fetch(offset, piece).map_err(|_| Fault),
+                )
+            },
+        )?)
     }
 
     fn lend(&self, bytes: &'static [u8]) -> usize {

@@ -106,8 +106,9 @@ impl<D: Device> Stack<D> {
         };
         let was_on = options.switch(option, value != 0);
         // Corking must not hold back what was written before, and is only waiting for a flush.
-        if (value != 0) != (option == SocketOption::Cork && was_on) && connection.push() {
-            self.settle_output(socket.index);
+        let was_queued = connection.wants_output;
+        if (value != 0) != (option == SocketOption::Cork && was_on) && connection.push() && !was_queued {
+            self.settle(socket.index);
         }
         Ok(())
     }

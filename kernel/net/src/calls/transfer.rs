@@ -10,7 +10,6 @@ pub type Copied = core::result::Result<(), Fault>;
 
 impl<D: Device> Stack<D> {
     /// Queues up to `len` bytes, or one whole datagram, and returns how many. TCP ignores `to`.
-    #[inline(always)]
     pub fn send(
         &mut self,
         socket: Socket,
@@ -19,18 +18,35 @@ impl<D: Device> Stack<D> {
         flags: MessageFlags,
         mut copy: impl FnMut(usize, &mut [u8]) -> Copied,
     ) -> Result<usize> {
-        let entry = self.table.get_mut(socket)?;
-        match &mut entry.kind {
-            Kind::Connection(connection) => {
-                let mut cx = Context { now: self.now, memory: &mut self.memory, options: &entry.options };
-                let result = connection.send(len, flags, &mut cx, copy);
-                self.settle_output(socket.index);
-                result
-            }
+        match self.table.get(socket)?.kind {
             Kind::Udp(_) if flags.contains(MessageFlags::OOB) => Err(Error::NotSupported),
             Kind::Udp(_) => self.send_datagram(socket.index, len, to, &mut copy),
-            Kind::Idle | Kind::Listener(_) => Err(Error::BrokenPipe),
+            _ => self.send_stream(socket, len, flags, copy),
         }
+    }
+
+    /// [`Self::send`] for a TCP socket.
+    #[inline(always)]
+    pub fn send_stream(
+        &mut self,
+        socket: Socket,
+        len: usize,
+        flags: MessageFlags,
+        copy: impl FnMut(usize, &mut [u8]) -> Copied,
+    ) -> Result<usize> {
+        let Entry { kind: Kind::Connection(connection), options, .. } = self.table.get_mut(socket)? else {
+            return Err(Error::BrokenPipe);
+        };
+        let result = connection.send(
+            len,
+            flags,
+            &mut Context { now: self.now, memory: &mut self.memory, options },
+            copy,
+        );
+        if !connection.settle_output(socket.index, &mut self.need, &mut self.waiting) {
+            self.settle(socket.index);
+        }
+        result
     }
 
     /// Queues the start of `bytes` on a TCP connection, to be sent from where they lie, and returns how many.
@@ -41,8 +57,8 @@ impl<D: Device> Stack<D> {
             return 0;
         };
         let count = connection.lend(bytes, &mut Context { now: self.now, memory: &mut self.memory, options });
-        if count > 0 {
-            self.settle_output(socket.index);
+        if !connection.settle_output(socket.index, &mut self.need, &mut self.waiting) {
+            self.settle(socket.index);
         }
         count
     }

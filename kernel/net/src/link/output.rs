@@ -10,6 +10,7 @@ use smoltcp::wire::{
 use super::{Blocked, Datagram, Extent, Link, Route, header::FRAGMENT_HEADER_LEN};
 use crate::{
     Device, Outgoing, PartialChecksum, Payload, RingFull,
+    address::Ip,
     interface::group_mac,
     memory::{self, Memory},
     packet::Packet,
@@ -24,6 +25,12 @@ const USUAL_FRAME_LEN: usize = HEADERS_LEN + FRAGMENT_HEADER_LEN + 1480;
 const TCP_CHECKSUM_OFFSET: u16 = 16;
 
 impl<D: Device> Link<D> {
+    /// Whether a segment goes by IPv4, through a device that sums it. Nearly all do.
+    #[inline(always)]
+    pub fn has_short_path_to(&self, destination: Ip) -> bool {
+        destination.is_v4() && self.checksum_offload
+    }
+
     /// Sends one TCP segment, which the device splits if its payload exceeds `mss`.
     #[inline(always)]
     pub fn send_segment(
@@ -34,6 +41,7 @@ impl<D: Device> Link<D> {
         mss: u32,
         now: u64,
     ) -> Result<(), Blocked> {
+        let checksum_offload = self.checksum_offload;
         // With no route, as when a lease has run out, the segment is lost on the way.
         let Some(hop) = self.interface.next_hop(route.destination) else { return Ok(()) };
         let mac = self.interface.resolve(hop, now).ok_or(Blocked::Unresolved)?;
@@ -53,14 +61,14 @@ impl<D: Device> Link<D> {
         };
         let bytes = &mut bytes[..HEADERS_LEN + header_len];
         let mut sum = route.pseudo_sum(len);
-        if !self.checksum_offload {
+        if !checksum_offload {
             sum = !checksum::combine(&[sum, checksum::data(&bytes[HEADERS_LEN..]), sum_of(payload.clone())]);
         }
         TcpPacket::new_unchecked(&mut bytes[HEADERS_LEN..]).set_checksum(sum);
         let partial = PartialChecksum { start: (HEADERS_LEN - start) as u16, offset: TCP_CHECKSUM_OFFSET };
         let frame = Outgoing {
             header: &bytes[start..],
-            checksum: self.checksum_offload.then_some(partial),
+            checksum: checksum_offload.then_some(partial),
             segment_size: (payload.byte_len() > mss as usize).then_some(mss as u16),
             payload,
         };

@@ -10,6 +10,7 @@ use crate::{
     icmp::Problem,
     input::Envelope,
     link::{Blocked, Link},
+    lists::Lists,
     packet::Packet,
     shard::Handoff,
     stack::{FOR_FLUSH, FOR_NEIGHBOUR, FOR_RING},
@@ -28,15 +29,18 @@ impl<D: Device> Stack<D> {
         index: u32,
         action: impl FnOnce(&mut Connection, &mut Link<D>, &mut Context) -> T,
     ) -> Option<T> {
-        let Entry { kind: Kind::Connection(connection), options, .. } = &mut self.table[index] else {
+        let Entry { kind: Kind::Connection(connection), options, owner, events, .. } = &mut self.table[index]
+        else {
             return None;
         };
-        let result = action(
-            connection,
-            &mut self.link,
-            &mut Context { now: self.now, memory: &mut self.memory, options },
-        );
-        self.settle(index);
+        let mut cx = Context { now: self.now, memory: &mut self.memory, options };
+        let result = action(connection, &mut self.link, &mut cx);
+        if *owner != Owner::Program || !connection.has_only_events(&cx) {
+            self.settle(index);
+        } else if !connection.events.is_empty() {
+            *events |= mem::take(&mut connection.events);
+            self.eventful.push(0, index);
+        }
         Some(result)
     }
 
@@ -47,7 +51,7 @@ impl<D: Device> Stack<D> {
         if !envelope.verifies(packet.bytes(), packet.len()) {
             return;
         }
-        packet.advance(header_len);
+        packet.narrow(header_len..packet.len());
         let flow =
             Flow::new(envelope.destination, header.destination_port, envelope.source, header.source_port);
         self.receive_segment(flow, &mut header, packet);
@@ -77,16 +81,18 @@ impl<D: Device> Stack<D> {
     /// Gives a connection its turn to send.
     #[inline(never)]
     pub(crate) fn transmit(&mut self, index: u32) {
-        let Entry { kind: Kind::Connection(connection), options, .. } = &mut self.table[index] else {
-            return;
-        };
-        let mut cx = Context { now: self.now, memory: &mut self.memory, options };
-        match connection.output(&mut self.link, &mut cx, &mut self.retransmissions) {
-            Ok(()) => {}
-            Err(Blocked::RingFull) => self.waiting.push(FOR_RING, index),
-            Err(Blocked::Unresolved) => self.waiting.push(FOR_NEIGHBOUR, index),
+        let mut resent = 0;
+        let blocked = self.with_connection(
+            index,
+            #[inline(always)]
+            |connection, link, cx| connection.output(link, cx, &mut resent).err(),
+        );
+        self.retransmissions += resent;
+        if let Some(blocked) = blocked.flatten() {
+            // Settling has queued it for the flush again.
+            self.waiting.remove(index);
+            self.waiting.push(if blocked == Blocked::RingFull { FOR_RING } else { FOR_NEIGHBOUR }, index);
         }
-        self.settle(index);
     }
 
     #[inline(never)]
@@ -114,41 +120,8 @@ impl<D: Device> Stack<D> {
         }
     }
 
-    /// In place of [`Self::settle`], after a change that can only have given the connection more to send.
-    #[inline(always)]
-    pub(crate) fn settle_output(&mut self, index: u32) {
-        match &self.table[index].kind {
-            Kind::Connection(connection) if connection.wants_room => self.settle_fully(index),
-            Kind::Connection(connection) if connection.wants_output => {
-                self.need = self.need.max(connection.flush_need());
-                self.waiting.push(FOR_FLUSH, index);
-            }
-            _ => {}
-        }
-    }
-
-    /// What every request needs is done here, and the rest is left to [`Self::settle_fully`].
     #[inline(never)]
     pub(crate) fn settle(&mut self, index: u32) {
-        let Entry { kind: Kind::Connection(connection), options, owner, .. } = &mut self.table[index] else {
-            return;
-        };
-        let cx = Context { now: self.now, memory: &mut self.memory, options };
-        let is_routine = connection.state == State::Established
-            && *owner == Owner::Program
-            && !(connection.wants_room | connection.wants_output)
-            && !options.is_on(SocketOption::UserTimeoutMilliseconds)
-            && connection.timer_at <= connection.routine_deadline(&cx);
-        if !is_routine {
-            self.settle_fully(index);
-        } else if !connection.events.is_empty() {
-            let events = mem::take(&mut connection.events);
-            self.post(index, events);
-        }
-    }
-
-    #[inline(never)]
-    fn settle_fully(&mut self, index: u32) {
         let Entry { kind: Kind::Connection(connection), options, owner, .. } = &mut self.table[index] else {
             return;
         };
@@ -206,6 +179,25 @@ impl<D: Device> Stack<D> {
 }
 
 impl Connection {
+    /// Whether settling has nothing to do but pass on its events, as is usual in the middle of a connection.
+    #[inline(always)]
+    fn has_only_events(&self, cx: &Context) -> bool {
+        self.state == State::Established
+            && !(self.wants_room | self.wants_output)
+            && !cx.options.is_on(SocketOption::UserTimeoutMilliseconds)
+            && self.timer_at <= self.routine_deadline(cx)
+    }
+
+    /// Does all of [`Stack::settle`] after a change that can only have given it more to send, or else returns false.
+    #[inline(always)]
+    pub(crate) fn settle_output(&self, index: u32, need: &mut FlushNeed, waiting: &mut Lists<4>) -> bool {
+        if self.wants_output {
+            *need = self.flush_need().max(*need);
+            waiting.push(FOR_FLUSH, index);
+        }
+        !self.wants_room
+    }
+
     #[inline(always)]
     fn flush_need(&self) -> FlushNeed {
         let is_urgent = self.is_local || self.sending.len() >= FULL_FRAME && self.unsent() >= FULL_FRAME;

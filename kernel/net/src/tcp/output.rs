@@ -38,7 +38,8 @@ impl Connection {
         if !self.has_one_segment(cx) {
             return self.output_any(link, cx, retransmissions);
         }
-        self.send_stretch(Stretch { seq: self.next, len: self.unsent(), has_fin: false }, link, cx)?;
+        let stretch = Stretch { seq: self.next, len: self.sending.len() - self.flight(), has_fin: false };
+        self.send_stretch_here(stretch, link, cx)?;
         self.wants_output = self.sending.len() > self.flight();
         Ok(())
     }
@@ -189,6 +190,17 @@ impl Connection {
         link: &mut Link<D>,
         cx: &mut Context,
     ) -> Result<(), Blocked> {
+        self.send_stretch_here(stretch, link, cx)
+    }
+
+    /// [`Self::send_stretch`], compiled into its caller.
+    #[inline(always)]
+    fn send_stretch_here<D: Device>(
+        &mut self,
+        stretch: Stretch,
+        link: &mut Link<D>,
+        cx: &mut Context,
+    ) -> Result<(), Blocked> {
         let offset = stretch.seq - self.unacked;
         let payload = self.sending.payload(offset, stretch.len);
         let len = payload.byte_len() as u32;
@@ -197,12 +209,7 @@ impl Connection {
         let mut flags = Flags::ACK;
         flags.set(Flags::PSH, is_last && len > 0);
         flags.set(Flags::FIN, has_fin);
-        let mut header = self.header(flags, stretch.seq, cx);
-        if let Some(end) = self.urgent_out {
-            self.add_urgent_pointer(&mut header, end);
-        }
-        self.emit(&header, payload, link, cx)?;
-        self.note_ack_sent(u32::from(header.window) << self.receive_scale());
+        self.send_with(flags, stretch.seq, payload, link, cx).map(|window| self.note_ack_sent(window))?;
         let end = stretch.seq + len + u32::from(has_fin);
         if stretch.seq != self.next {
             self.recovery.on_resend(end, self.next);
@@ -239,7 +246,31 @@ impl Connection {
         Ok(())
     }
 
+    /// Sends a segment of the stream, and returns the window that it announced.
     #[inline(always)]
+    fn send_with<D: Device>(
+        &self,
+        flags: Flags,
+        seq: Seq,
+        payload: Payload<'_>,
+        link: &mut Link<D>,
+        cx: &mut Context,
+    ) -> Result<u32, Blocked> {
+        let window =
+            if self.is_local || self.urgent_out.is_some() || !link.has_short_path_to(self.flow.remote.ip) {
+                let mut header = self.header(flags, seq, cx);
+                self.urgent_out.into_iter().for_each(|end| self.add_urgent_pointer(&mut header, end));
+                self.emit(&header, payload, link, cx).map(|()| header.window)?
+            } else {
+                // Here the compiler knows that the header has no options, and keeps it out of memory.
+                let (header, route) =
+                    (self.header(flags, seq, cx), Route::for_socket(&self.flow, IpProtocol::Tcp, cx.options));
+                link.send_segment(&route, &header, payload, self.mss, cx.now).map(|()| header.window)?
+            };
+        Ok(u32::from(window) << self.receive_scale())
+    }
+
+    #[inline(never)]
     fn emit<D: Device>(
         &self,
         header: &Header,

@@ -62,6 +62,33 @@ impl SendQueue {
         memory: &mut Memory,
         mut copy: impl FnMut(usize, &mut [u8]) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
+        if !(self.is_empty() && (1..=SMALL_CHUNK).contains(&len) && self.pieces.reserve(1)) {
+            return self.push_any(len, memory, copy);
+        }
+        // The start of most replies.
+        let Some(mut buffer) = memory.take_chunk(SMALL_CHUNK, Claim::FirstSend) else { return Ok(()) };
+        let room = Arc::get_mut(&mut buffer).expect("nothing else refers to a chunk that is taken");
+        if let Err(fault) = copy(0, &mut room[..len]) {
+            memory.release_chunk(Chunk::Buffer(buffer));
+            return Err(fault);
+        }
+        self.len = len as u32;
+        self.pieces.push(Piece {
+            chunk: Chunk::Buffer(buffer),
+            start: 0,
+            end: self.len,
+            position: self.position,
+        });
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn push_any(
+        &mut self,
+        len: usize,
+        memory: &mut Memory,
+        mut copy: impl FnMut(usize, &mut [u8]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let mut done = 0;
         while done < len
             && let Some((room, end)) = self.room(len - done, memory)
@@ -123,6 +150,7 @@ impl SendQueue {
     }
 
     /// Drops up to `count` bytes from the front.
+    #[inline(always)]
     pub fn consume(&mut self, count: u32, memory: &mut Memory) {
         let count = count.min(self.len);
         self.len -= count;

@@ -5,7 +5,7 @@ use super::{Device, F_VERSION_1};
 use crate::metal::cpu::trap::NETWORK_VECTOR;
 use crate::metal::nic::{ETHERNET_MTU, LEAST_MTU, new_buffer};
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use unikiln_net::{COPY_BREAK, Capabilities, Chunk, Incoming, Outgoing, RingFull};
+use unikiln_net::{COPY_BREAK, Capabilities, Chunk, Incoming, Outgoing, PartialChecksum, RingFull};
 
 const DEVICE_ID: u32 = 1;
 const F_CSUM: u64 = 1 << 0;
@@ -23,6 +23,8 @@ const GSO_TCPV4: u8 = 1;
 const GSO_TCPV6: u8 = 4;
 /// Where TCP starts after the Ethernet and IPv4 headers.
 const IPV4_TCP_START: u16 = 34;
+/// Those two, and TCP with its timestamp.
+const USUAL_HEADERS_BYTES: usize = 66;
 
 const QUEUE_SIZE: u16 = 256;
 /// What a buffer holds beyond the MTU: the virtio and Ethernet headers, with room to spare.
@@ -187,14 +189,24 @@ fn place<T: Default>(by_chain: &mut Vec<T>, chain: u16) -> &mut T {
     &mut by_chain[usize::from(chain)]
 }
 
+#[inline(always)]
 fn virtio_header(frame: &Outgoing<'_>) -> [u8; 12] {
-    let (flags, start, offset) = frame.checksum.map_or((0, 0, 0), |sum| (NEEDS_CSUM, sum.start, sum.offset));
-    let kind = if start == IPV4_TCP_START { GSO_TCPV4 } else { GSO_TCPV6 };
-    let (kind, headers, segment) =
-        frame.segment_size.map_or((0, 0, 0), |size| (kind, frame.header.len() as u16, size));
     let mut header = [0; 12];
-    let fields = [u16::from_le_bytes([flags, kind]), headers, segment, start, offset, 0];
-    header.copy_from_slice(fields.map(u16::to_le_bytes).as_flattened());
+    let mut set = |at: usize, field: u16| header[at..][..2].copy_from_slice(&field.to_le_bytes());
+    if let Some(PartialChecksum { start, offset }) = frame.checksum {
+        set(0, NEEDS_CSUM.into());
+        set(6, start);
+        set(8, offset);
+        if let Some(size) = frame.segment_size {
+            core::hint::cold_path();
+            set(
+                0,
+                u16::from_le_bytes([NEEDS_CSUM, if start == IPV4_TCP_START { GSO_TCPV4 } else { GSO_TCPV6 }]),
+            );
+            set(2, frame.header.len() as u16);
+            set(4, size);
+        }
+    }
     header
 }
 
@@ -242,7 +254,13 @@ impl unikiln_net::Device for Nic {
         let mut buffer = state.take_buffer().ok_or(RingFull)?;
         buffer[..12].copy_from_slice(&virtio_header(&frame));
         let mut len = state.header_bytes + frame.header.len();
-        buffer[state.header_bytes..len].copy_from_slice(frame.header);
+        match (&mut buffer[state.header_bytes..len], frame.header) {
+            // A copy whose length is known takes a third of the instructions.
+            (room, header) if header.len() == USUAL_HEADERS_BYTES => {
+                room.copy_from_slice(&header[..USUAL_HEADERS_BYTES])
+            }
+            (room, header) => room.copy_from_slice(core::hint::black_box(header)),
+        }
         let mut payload = frame.payload;
         let prefers_copy =
             payload.byte_len() <= COPY_BREAK || state.transmit.free_descriptors() < QUEUE_SIZE / 2;
