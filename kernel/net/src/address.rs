@@ -11,23 +11,27 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ip([u32; 4]);
+pub struct Ip {
+    /// In halves, which fit registers.
+    high: u64,
+    low: u64,
+}
 
 impl Ip {
     pub const ANY_V4: Self = Self::from_v4(Ipv4Addr::UNSPECIFIED);
-    pub const ANY_V6: Self = Self([0; 4]);
+    pub const ANY_V6: Self = Self { high: 0, low: 0 };
     pub const LOOPBACK_V4: Self = Self::from_v4(Ipv4Addr::LOCALHOST);
-    pub const LOOPBACK_V6: Self = Self([0, 0, 0, 1]);
-    pub const ALL_NODES: Self = Self([0xff02 << 16, 0, 0, 1]);
-    pub const ALL_ROUTERS: Self = Self([0xff02 << 16, 0, 0, 2]);
+    pub const LOOPBACK_V6: Self = Self { high: 0, low: 1 };
+    pub const ALL_NODES: Self = Self { high: 0xff02 << 48, low: 1 };
+    pub const ALL_ROUTERS: Self = Self { high: 0xff02 << 48, low: 2 };
 
-    #[inline(never)]
     pub fn from_octets(octets: [u8; 16]) -> Self {
-        Self(core::array::from_fn(|at| u32::from_be_bytes(octets.as_chunks().0[at])))
+        let bits = u128::from_be_bytes(octets);
+        Self { high: (bits >> 64) as u64, low: bits as u64 }
     }
 
     pub const fn from_v4(address: Ipv4Addr) -> Self {
-        Self([0, 0, 0xffff, address.to_bits()])
+        Self { high: 0, low: 0xffff << 32 | address.to_bits() as u64 }
     }
 
     pub fn any(family: Family) -> Self {
@@ -36,31 +40,30 @@ impl Ip {
 
     #[inline(always)]
     pub fn is_v4(self) -> bool {
-        matches!(self.0, [0, 0, 0xffff, _])
+        self.high == 0 && self.low >> 32 == 0xffff
     }
 
     /// Meaningful only if [`Self::is_v4`].
     pub fn v4(self) -> Ipv4Addr {
-        Ipv4Addr::from_bits(self.0[3])
+        Ipv4Addr::from_bits(self.low as u32)
     }
 
-    #[inline(never)]
     pub fn v6(self) -> Ipv6Addr {
         Ipv6Addr::from_bits(self.to_bits())
     }
 
     pub fn to_bits(self) -> u128 {
-        self.0.iter().fold(0, |bits, &word| bits << 32 | u128::from(word))
+        u128::from(self.high) << 64 | u128::from(self.low)
     }
 
     #[inline(always)]
     pub fn is_multicast(self) -> bool {
-        if self.is_v4() { self.v4().is_multicast() } else { self.0[0] >> 24 == 0xff }
+        if self.is_v4() { self.v4().is_multicast() } else { self.high >> 56 == 0xff }
     }
 
     /// An IPv6 address or group that has a meaning only on one link.
     pub fn is_link_local(self) -> bool {
-        self.0[0] >> 22 == 0xfe80 >> 6 || self.0[0] >> 16 & 0xff0f == 0xff02
+        self.high >> 54 == 0xfe80 >> 6 || self.high >> 48 & 0xff0f == 0xff02
     }
 
     /// The length of the prefix that both have, in their IPv6 forms.
@@ -70,7 +73,7 @@ impl Ip {
 
     /// The group in which neighbours ask for this address (RFC 4291, 2.7.1).
     pub(crate) fn solicited_node(self) -> Self {
-        Self([0xff02 << 16, 0, 1, 0xff << 24 | self.0[3]])
+        Self { high: 0xff02 << 48, low: 0x1_ff00_0000 | self.low & 0xff_ffff }
     }
 
     pub(crate) fn device_index(self) -> u32 {
@@ -100,7 +103,7 @@ impl From<IpAddr> for Ip {
 #[inline(always)]
 pub fn pseudo_sum(source: Ip, destination: Ip, protocol: IpProtocol, len: usize) -> u16 {
     if destination.is_v4() {
-        sum_of_words([source.0[3], destination.0[3], u8::from(protocol).into(), len as u32])
+        sum_of_words([source.low as u32, destination.low as u32, u8::from(protocol).into(), len as u32])
     } else {
         pseudo_sum_v6(source, destination, protocol, len)
     }
@@ -164,8 +167,9 @@ impl Flow {
     /// What is hashed: all that a peer can choose, and enough of our own address to tell ours apart.
     #[inline(always)]
     pub fn words(&self) -> [u32; 6] {
-        let [a, b, c, d] = self.remote.ip.0;
-        [a, b, c, d, self.local.ip.0[3], u32::from(self.local.port) << 16 | u32::from(self.remote.port)]
+        let Ip { high, low } = self.remote.ip;
+        let ports = u32::from(self.local.port) << 16 | u32::from(self.remote.port);
+        [(high >> 32) as u32, high as u32, (low >> 32) as u32, low as u32, self.local.ip.low as u32, ports]
     }
 
     /// The same, as bytes.

@@ -153,7 +153,13 @@ impl<K: Kernel> Network<K> {
         socket: &'a Socket,
         action: impl FnOnce(&mut State<K>) -> T,
     ) -> core::result::Result<T, &'a Replicas> {
-        self.with_shard(socket.home, |state| socket.replicas().map_or_else(|| Ok(action(state)), Err))
+        let mut state = self.shards.get(socket.home).state.lock();
+        if let Some(replicas) = socket.replicas() {
+            return Err(replicas);
+        }
+        let result = action(&mut state);
+        self.release(socket.home, state);
+        Ok(result)
     }
 
     /// This CPU's shard, unless that has clearly more than its share. So the connections that one thread makes for

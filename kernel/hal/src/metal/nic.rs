@@ -18,6 +18,8 @@ pub(super) fn new_buffer(bytes: usize) -> Option<Box<[u8]>> {
 
 pub struct Nic(Driver);
 
+// A tag of its own is quicker to test than one that hides in a field.
+#[repr(u8)]
 enum Driver {
     Virtio(virtio::net::Nic),
     Xen(xen::net::Nic),

@@ -88,8 +88,8 @@ impl<D: Device> Stack<D> {
             |connection, link, cx| connection.output(link, cx, &mut resent).err(),
         );
         self.retransmissions += resent;
-        if let Some(blocked) = blocked.flatten() {
-            // Settling has queued it for the flush again.
+        // Unless it has ended, settling has queued it for the flush again.
+        if let Some(blocked) = blocked.flatten().filter(|_| self.waiting.list_of(index).is_some()) {
             self.waiting.remove(index);
             self.waiting.push(if blocked == Blocked::RingFull { FOR_RING } else { FOR_NEIGHBOUR }, index);
         }

@@ -29,6 +29,7 @@ pub enum Target {
     TimeWait(u32),
 }
 
+#[derive(Clone, Copy)]
 struct Listing {
     hash: u32,
     target: Target,
@@ -88,16 +89,18 @@ impl Flows {
 
     #[inline(always)]
     pub fn find(&self, hash: u32, flow: &Flow, table: &Table) -> Option<Target> {
-        let is_match = |listing: &Listing| {
-            listing.hash == hash
-                && match listing.target {
-                    Target::Socket(index) => {
-                        matches!(&table[index].kind, Kind::Connection(it) if it.flow == *flow)
-                    }
-                    Target::TimeWait(serial) => self.record(serial).flow == *flow,
+        for &Listing { hash: its_hash, target } in self.listings.iter_hash(spread(hash)) {
+            let is_match = match target {
+                Target::Socket(index) => {
+                    matches!(&table[index].kind, Kind::Connection(it) if it.flow == *flow)
                 }
-        };
-        self.listings.find(spread(hash), is_match).map(|listing| listing.target)
+                Target::TimeWait(serial) => its_hash == hash && self.record(serial).flow == *flow,
+            };
+            if is_match {
+                return Some(target);
+            }
+        }
+        None
     }
 
     /// Makes room for one [`Self::insert`].

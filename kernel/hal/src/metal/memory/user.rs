@@ -52,11 +52,13 @@ pub(super) unsafe fn write(address: usize, from: *const u8, len: usize) -> Resul
 #[inline(always)]
 fn checked(address: usize, len: usize, access: impl FnOnce() -> usize) -> Result<(), Fault> {
     crate::counts::BYTES_COPIED.add(len);
-    match address.checked_add(len) {
-        Some(end) if end <= USER_END => match access() {
-            NO_FAULT => Ok(()),
-            address => Err(Fault { address, end }),
-        },
-        _ => Err(Fault { address: USER_END, end: USER_END }),
+    // No slice is long enough to wrap round from an address that is in the lower half.
+    let end = address.wrapping_add(len);
+    if address.max(end) > USER_END {
+        return Err(Fault { address: USER_END, end: USER_END });
+    }
+    match access() {
+        NO_FAULT => Ok(()),
+        address => Err(Fault { address, end }),
     }
 }

@@ -23,8 +23,6 @@ const GSO_TCPV4: u8 = 1;
 const GSO_TCPV6: u8 = 4;
 /// Where TCP starts after the Ethernet and IPv4 headers.
 const IPV4_TCP_START: u16 = 34;
-/// Those two, and TCP with its timestamp.
-const USUAL_HEADERS_BYTES: usize = 66;
 
 const QUEUE_SIZE: u16 = 256;
 /// What a buffer holds beyond the MTU: the virtio and Ethernet headers, with room to spare.
@@ -254,13 +252,7 @@ impl unikiln_net::Device for Nic {
         let mut buffer = state.take_buffer().ok_or(RingFull)?;
         buffer[..12].copy_from_slice(&virtio_header(&frame));
         let mut len = state.header_bytes + frame.header.len();
-        match (&mut buffer[state.header_bytes..len], frame.header) {
-            // A copy whose length is known takes a third of the instructions.
-            (room, header) if header.len() == USUAL_HEADERS_BYTES => {
-                room.copy_from_slice(&header[..USUAL_HEADERS_BYTES])
-            }
-            (room, header) => room.copy_from_slice(core::hint::black_box(header)),
-        }
+        buffer[state.header_bytes..len].copy_from_slice(frame.header);
         let mut payload = frame.payload;
         let prefers_copy =
             payload.byte_len() <= COPY_BREAK || state.transmit.free_descriptors() < QUEUE_SIZE / 2;

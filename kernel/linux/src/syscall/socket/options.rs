@@ -1,6 +1,7 @@
 //! `setsockopt` and `getsockopt`: Linux's layouts of the values. Each kind of socket keeps its own.
 
 use super::{Socket, unix};
+use crate::file::OpenFile;
 use crate::network::{InternetSocket, Timeouts};
 use crate::sched::{Events, IN, OUT};
 use crate::task::Task;
@@ -29,7 +30,19 @@ fn timeout(socket: Socket<'_>, level: u32, name: u32) -> Option<(&Timeouts, Even
 
 pub fn set(task: &mut Task, fd: Fd, level: u32, name: u32, at: usize, len: i32) -> Result<()> {
     let file = task.file(fd)?;
-    let (socket, len) = (Socket::of(&file)?, usize::try_from(len).map_err(|_| Errno::EINVAL)?);
+    // Servers switch these around each reply.
+    if let (SOL_TCP, TCP_NODELAY | TCP_CORK, 4.., Some(socket)) =
+        (level, name, len, file.as_a::<InternetSocket>())
+    {
+        let option = if name == TCP_CORK { SocketOption::Cork } else { SocketOption::NoDelay };
+        return socket.set_option(option, task.read(at)?);
+    }
+    set_any(task, &file, level, name, at, len)
+}
+
+#[inline(never)]
+fn set_any(task: &mut Task, file: &OpenFile, level: u32, name: u32, at: usize, len: i32) -> Result<()> {
+    let (socket, len) = (Socket::of(file)?, usize::try_from(len).map_err(|_| Errno::EINVAL)?);
     if let Some((timeouts, events)) = timeout(socket, level, name) {
         ensure(len >= 16, Errno::EINVAL)?;
         let [seconds, fraction]: [i64; 2] = task.read(at)?;
