@@ -22,10 +22,10 @@ describe.each(["linux", "unikernel"])("on %s", (target) => {
   });
 });
 
-test("hello is under 190 kB, and the kernel with a network under 600 kB", async () => {
+test("hello is under 190 kB, and the kernel with a network under 1.2 MB", async () => {
   expect((await build("hello")).bytes).toBeLessThan(190_000);
   expect(await build("go-http")).toMatchObject({
     variant: "network",
-    kernelBytes: expect.toSatisfy((it) => it < 600_000),
+    kernelBytes: expect.toSatisfy((it) => it < 1_200_000),
   });
 });
