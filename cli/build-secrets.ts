@@ -37,8 +37,8 @@ function loginsIn(path: string): [string, string][] {
   }
 }
 
-/** What `docker login`, `podman login` and `buildah login` have stored. A later file wins. */
-export function storedLogins(): Record<string, string> {
+/** Where `docker login`, `podman login` and `buildah login` have stored logins. The first that knows a registry counts. */
+export function loginFiles(): string[] {
   const { DOCKER_CONFIG, XDG_CONFIG_HOME, XDG_RUNTIME_DIR, REGISTRY_AUTH_FILE } = environment;
   const paths = [
     join(DOCKER_CONFIG || join(homedir(), ".docker"), "config.json"),
@@ -48,5 +48,9 @@ export function storedLogins(): Record<string, string> {
       : `/run/containers/${process.getuid?.()}/auth.json`,
     REGISTRY_AUTH_FILE ?? "",
   ];
-  return Object.fromEntries(paths.filter((path) => existsSync(path)).flatMap(loginsIn));
+  return paths.filter((path) => existsSync(path)).reverse();
+}
+
+export function storedLogins(): Record<string, string> {
+  return Object.fromEntries(loginFiles().reverse().flatMap(loginsIn));
 }

@@ -6,6 +6,7 @@ import { readConfig } from "../client/config/config-file.ts";
 import { parseInput, type RunDefaults } from "../client/config/input.ts";
 import { note } from "../client/terminal.ts";
 import { cacheHome } from "../host/environment.ts";
+import { isReference, locateImage } from "./registry.ts";
 import { environmentOf } from "./run-env.ts";
 import type { RunFlags } from "./run-flags.ts";
 
@@ -59,6 +60,10 @@ async function build(argument: string, flags: RunFlags, signal: AbortSignal): Pr
 const SOURCES: Source[] = [
   { matches: isFolder, resolve: build },
   { matches: (argument) => argument.startsWith("catalog:"), resolve: build },
+  {
+    matches: isReference,
+    resolve: async (argument, _, signal) => ({ image: await locateImage(argument, signal) }),
+  },
 ];
 
 export async function resolveSource(

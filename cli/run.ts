@@ -69,7 +69,10 @@ export function register(program: Command): void {
   const command = program
     .command("run")
     .description("boot an image, show its output and exit with its program's status")
-    .argument("<image>", "an image from `unikiln build`, or a folder or catalog:NAME to build first")
+    .argument(
+      "<image>",
+      "an image from `unikiln build`, a reference to one in a registry, or a folder or catalog:NAME to build first",
+    )
     .argument("[args...]", "the program's arguments for this run, after --");
   addRunFlags(command).action(run);
 }

@@ -65,6 +65,15 @@ export const loadPath: string = join(packageRoot, "dist", "load");
 /** The engine of builder/buildkit. */
 export const buildkitPath: string = join(packageRoot, "dist", "buildkit");
 
+/** The program of builder/registry, which pushes and pulls images. */
+export const registryToolPath: string = join(packageRoot, "dist", "registry");
+
+/** The program of builder/sbom, which lists an image's packages. */
+export const sbomToolPath: string = join(packageRoot, "dist", "sbom");
+
+/** The crates that each kernel variant is compiled from. */
+export const kernelCratesPath: string = join(packageRoot, "dist", "kernel-crates.json");
+
 /** The `linux-tuned` target's kernel. It is slow to build, so every checkout shares it. */
 export const tunedLinuxDir: string = join(cacheHome(), "linux-tuned");
 

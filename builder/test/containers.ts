@@ -118,6 +118,7 @@ export async function startRegistry({ isPrivate = false } = {}) {
   }
   return {
     host,
+    folder,
     /** Returns the image's reference. The tag is 1 unless the name has one. */
     async push(tagged, layers, config = {}) {
       const [name, tag = "1"] = tagged.split(":");
