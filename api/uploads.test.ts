@@ -3,6 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { SNAPSHOT_MARK } from "../core/snapshot.ts";
 import { eventually, storedFiles } from "./test/jobs.ts";
 import { type Stack, shareServers, startStack } from "./test/stack.ts";
 
@@ -84,4 +85,11 @@ test("the body is the file whatever its type, but a form or a compressed body is
   }
   expect(await post({ body: Buffer.from("abc") })).toMatchObject({ size: 3, name: "program" });
   expect(await post({})).toMatchObject({ size: 0 });
+});
+
+test("a snapshot is refused, since it holds secrets", async () => {
+  const stack = await startStack();
+  const snapshot = new Blob([SNAPSHOT_MARK.slice(0, 3), SNAPSHOT_MARK.slice(3), randomBytes(MIB)]);
+  await expect(stack.client.upload(snapshot, { name: "a" })).rejects.toThrow(/never stores one/);
+  await expectNothingKept(stack);
 });

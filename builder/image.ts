@@ -9,6 +9,7 @@ import { partsOf } from "./contents.ts";
 import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { inBatches, writeAtomically } from "./output.ts";
+import { encodePackageLists } from "./package-lists.ts";
 import type { BuiltImage, RunDefaults } from "./types.ts";
 
 export interface Blueprint {
@@ -17,6 +18,8 @@ export interface Blueprint {
   run: RunDefaults;
   /** The digest of the container image that an engine made for it. */
   inputDigest?: string;
+  /** Whose packages its files may belong to: this machine's, or those of a container image's whole root. */
+  packagesFrom?: "machine" | Folder;
 }
 
 function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
@@ -24,13 +27,14 @@ function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
 }
 
 export async function writeImage(
-  { root, manifest, run }: Blueprint,
+  { root, manifest, run, packagesFrom }: Blueprint,
   path: string,
   signal: AbortSignal,
 ): Promise<BuiltImage> {
   const { variant } = manifest;
   const layout = layOut(root);
-  const payloadHead = encodePayloadHead(manifest, layout.bytes);
+  const lists = await encodePackageLists(root, variant, packagesFrom);
+  const payloadHead = encodePayloadHead(manifest, layout.bytes, lists);
   const kernel = await kernelHead(variant, payloadHead.length + layout.bytes);
   const bytes = kernel.length + payloadHead.length + layout.bytes;
   if (bytes > MAX_IMAGE_BYTES) {

@@ -142,5 +142,5 @@ export async function plan(order: Order, request: BuildRequest, workspace: Works
     ...lifecycle,
     ...guard,
   };
-  return { root, manifest, run, inputDigest };
+  return { root, manifest, run, inputDigest, packagesFrom: "program" in source ? "machine" : root };
 }

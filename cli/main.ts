@@ -24,6 +24,9 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   volume: () => import("./volume.ts"),
   bench: () => import("./bench.ts"),
   export: () => import("./export.ts"),
+  inspect: () => import("./inspect.ts"),
+  push: async () => ({ register: (await import("./registry.ts")).registerPush }),
+  pull: async () => ({ register: (await import("./registry.ts")).registerPull }),
   observe: () => import("./observe.ts"),
   schema: () => import("./schema.ts"),
   submit: () => import("./submit.ts"),
@@ -34,6 +37,7 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   web: () => import("./web.ts"),
   builder: async () => (await import("./worker.ts")).commandOf("builder"),
   runner: async () => (await import("./worker.ts")).commandOf("runner"),
+  completion: async () => (await import("./completion.ts")).commandOf(addCommands),
 };
 
 /** Whose variables each command checks before it acts. `doctor` reports mistakes in them with its other findings. */
@@ -53,9 +57,14 @@ const ROLES: Record<string, Role[]> = {
   runner: ["worker", "runner"],
 };
 
-await runProgram(packageVersion, process.argv.slice(2), async (program) => {
+/** Adds the command that is `wanted`, or all of them if there is none of that name. */
+async function addCommands(program: Command, wanted: string | undefined): Promise<void> {
   const entries = Object.entries(COMMANDS);
-  const named = entries.filter(([name]) => name === process.argv[2]);
+  const named = entries.filter(([name]) => name === wanted);
   for (const [, load] of named.length > 0 ? named : entries) (await load()).register(program);
+}
+
+await runProgram(packageVersion, process.argv.slice(2), async (program) => {
+  await addCommands(program, process.argv[2]);
   program.hook("preAction", () => checkEnvironment(...(ROLES[process.argv[2] ?? ""] ?? [])));
 });

@@ -15,8 +15,10 @@ import type {
   RunQuery,
   Upload,
 } from "../core/api.ts";
+import type { Inspection } from "../core/inspection.ts";
 import type { PublicationChange } from "../core/publishing.ts";
 import type { Result } from "../core/result.ts";
+import type { Sbom } from "../core/sbom.ts";
 import type { ExportFormat } from "../formats/disk/index.ts";
 import { Accounts } from "./accounts.ts";
 import { type WatchOptions, watch } from "./events.ts";
@@ -103,6 +105,18 @@ export class Client {
   /** Null unless the build's input is a Dockerfile by itself. */
   async getDockerfile(buildId: string): Promise<string | null> {
     return (await this.#http.json<{ text: string | null }>("GET", `${buildPath(buildId)}/dockerfile`)).text;
+  }
+
+  inspectBuild(buildId: string): Promise<Inspection> {
+    return this.#http.json("GET", `${buildPath(buildId)}/inspection`);
+  }
+
+  getSbom(buildId: string): Promise<Sbom> {
+    return this.#http.json("GET", `${buildPath(buildId)}/sbom`);
+  }
+
+  sbomUrl(buildId: string): string {
+    return this.#http.url(`${buildPath(buildId)}/sbom`);
   }
 
   buildLogUrl(buildId: string): string {

@@ -48,6 +48,7 @@ test("the parts of an image are found", async () => {
   expect(await layoutOf(image())).toEqual({
     manifest,
     root: { offset: 8192, bytes: 8192 },
+    notes: { offset: 4096 + 32 + Buffer.byteLength(ENCODED), bytes: 4096 - 32 - Buffer.byteLength(ENCODED) },
     loadedEnd: 0x203000,
   });
 });

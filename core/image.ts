@@ -73,6 +73,8 @@ export interface ImageLayout {
   manifest: Manifest;
   /** Where the root filesystem lies in the image file. Both are multiples of 4096. */
   root: { offset: number; bytes: number };
+  /** What lies between the manifest and the root: a text that the kernel does not read, and then NULs. */
+  notes?: { offset: number; bytes: number };
   /** The physical address at which the loaded image ends. A guest needs more memory than this. */
   loadedEnd: number;
 }
@@ -147,10 +149,10 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
   return parsed.data;
 }
 
-/** Everything in the payload before the root filesystem: the header, the manifest and padding. */
-export function encodePayloadHead(manifest: Manifest, rootBytes: number): Uint8Array {
-  const entries = encodeManifest(manifest);
-  const head = new Uint8Array(roundUp(PAYLOAD_HEADER_BYTES + entries.length, PAGE_BYTES));
+/** Everything in the payload before the root filesystem: the header, the manifest, the notes and padding. */
+export function encodePayloadHead(manifest: Manifest, rootBytes: number, notes: string = ""): Uint8Array {
+  const [entries, noted] = [encodeManifest(manifest), new TextEncoder().encode(notes)];
+  const head = new Uint8Array(roundUp(PAYLOAD_HEADER_BYTES + entries.length + noted.length, PAGE_BYTES));
   const view = viewOf(head);
   head.set(new TextEncoder().encode(MAGIC));
   view.setUint32(8, FORMAT_VERSION, true);
@@ -158,6 +160,7 @@ export function encodePayloadHead(manifest: Manifest, rootBytes: number): Uint8A
   view.setBigUint64(16, BigInt(head.length), true);
   view.setBigUint64(24, BigInt(rootBytes), true);
   head.set(entries, PAYLOAD_HEADER_BYTES);
+  head.set(noted, PAYLOAD_HEADER_BYTES + entries.length);
   return head;
 }
 
@@ -184,12 +187,14 @@ export async function readImageLayout(read: ReadAt): Promise<ImageLayout> {
   const manifestBytes = view.getUint32(12, true);
   const rootOffset = Number(view.getBigUint64(16, true));
   const rootBytes = Number(view.getBigUint64(24, true));
-  if (PAYLOAD_HEADER_BYTES + manifestBytes > rootOffset || rootOffset + rootBytes > payload.fileBytes) {
+  const notesOffset = PAYLOAD_HEADER_BYTES + manifestBytes;
+  if (notesOffset > rootOffset || rootOffset + rootBytes > payload.fileBytes) {
     throw invalid("This image is damaged");
   }
   return {
     manifest: decodeManifest(await read(payload.offset + PAYLOAD_HEADER_BYTES, manifestBytes)),
     root: { offset: payload.offset + rootOffset, bytes: rootBytes },
+    notes: { offset: payload.offset + notesOffset, bytes: rootOffset - notesOffset },
     loadedEnd: Number(payload.physicalAddress + payload.memoryBytes),
   };
 }

@@ -4,6 +4,7 @@ import { BuildOverrides, Failure, Id, RunOverrides, Sha256 } from "./api.ts";
 import { ImageDetails } from "./build.ts";
 import { Environment, HypervisorName } from "./config.ts";
 import { Progress, Result } from "./result.ts";
+import { Sbom } from "./sbom.ts";
 
 export const JobKind = z.enum(["build", "run"]);
 export type JobKind = z.infer<typeof JobKind>;
@@ -109,7 +110,12 @@ export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
 
 export const Report = z.discriminatedUnion("outcome", [
   /** The image was sent beforehand. `runDefaults` is what the input says about benchmarking it. */
-  z.object({ outcome: z.literal("built"), runDefaults: RunOverrides, details: ImageDetails.optional() }),
+  z.object({
+    outcome: z.literal("built"),
+    runDefaults: RunOverrides,
+    details: ImageDetails.optional(),
+    sbom: Sbom.optional(),
+  }),
   z.object({ outcome: z.literal("measured"), result: Result }),
   /** `partial` holds the samples that a run had taken before it failed. */
   z.object({ outcome: z.literal("failed"), error: Failure, partial: Result.optional() }),

@@ -8,6 +8,7 @@ import * as runners from "./0005-runners.ts";
 import * as commits from "./0006-commits.ts";
 import * as withdrawal from "./0007-withdrawal.ts";
 import * as origins from "./0008-origins.ts";
+import * as sboms from "./0009-sboms.ts";
 
 export const MIGRATIONS: Record<string, Migration> = {
   "0001-jobs": jobs,
@@ -18,4 +19,5 @@ export const MIGRATIONS: Record<string, Migration> = {
   "0006-commits": commits,
   "0007-withdrawal": withdrawal,
   "0008-origins": origins,
+  "0009-sboms": sboms,
 };

@@ -69,6 +69,7 @@ export interface Tables extends AccountTables {
     sealed_env: Buffer | null;
     secret_fingerprints: Json<Record<string, string>> | null;
   };
+  sboms: { build_id: string; document: string };
   commits: {
     project_id: string;
     hash: string;

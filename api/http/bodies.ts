@@ -3,6 +3,8 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { imageFileName } from "../../core/api.ts";
 import { UnikilnError } from "../../core/errors.ts";
+import { SBOM_TYPE } from "../../core/sbom.ts";
+import { isSnapshotHead, SNAPSHOT_MARK } from "../../core/snapshot.ts";
 import { type Arrival, type Blobs, type StoredBlob, tooLarge } from "../blobs.ts";
 
 const OCTETS = "application/octet-stream";
@@ -18,6 +20,7 @@ const EVENT = {
 };
 const SHAPES: Record<string, object> = {
   [OCTETS]: { type: "string", format: "binary" },
+  [SBOM_TYPE]: { type: "object" },
   "text/event-stream": EVENT,
 };
 
@@ -59,6 +62,22 @@ export function acceptFiles(app: FastifyInstance): void {
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
 }
 
+/** Throws before a snapshot's content has been written anywhere. */
+async function* refusingSnapshots(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let head = Buffer.alloc(0);
+  for await (const chunk of chunks) {
+    if (head.length < SNAPSHOT_MARK.length)
+      head = Buffer.concat([head, chunk.subarray(0, SNAPSHOT_MARK.length)]);
+    if (isSnapshotHead(head)) {
+      throw new UnikilnError(
+        "invalid_request",
+        "This is a snapshot. It holds its program's secrets, so the service never stores one. Upload what its image was built from.",
+      );
+    }
+    yield chunk;
+  }
+}
+
 export async function receiveFile<Kept>(
   request: FastifyRequest,
   blobs: Blobs,
@@ -74,7 +93,11 @@ export async function receiveFile<Kept>(
       );
     }
     if (Number(request.headers["content-length"]) > maxBytes) throw tooLarge(maxBytes);
-    return await blobs.write(request.raw.iterator({ destroyOnReturn: false }), maxBytes, keep);
+    return await blobs.write(
+      refusingSnapshots(request.raw.iterator({ destroyOnReturn: false })),
+      maxBytes,
+      keep,
+    );
   } finally {
     // A client that is cut off while it sends never gets to read the refusal.
     request.raw.resume();

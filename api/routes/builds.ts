@@ -1,11 +1,23 @@
 import { z } from "zod";
-import { API_PREFIX, Build, BuildQuery, Id, InProject, NewBuild, pageOf } from "../../core/api.ts";
+import {
+  API_PREFIX,
+  Build,
+  BuildQuery,
+  Id,
+  InProject,
+  imageFileName,
+  NewBuild,
+  pageOf,
+} from "../../core/api.ts";
+import { Inspection, inspect } from "../../core/inspection.ts";
+import { SBOM_TYPE } from "../../core/sbom.ts";
 import type { App, Context } from "../context.ts";
-import { fileReply, sendImage } from "../http/bodies.ts";
+import { fileReply, rawReply, sendImage } from "../http/bodies.ts";
 import { Done, operationsOf } from "../http/operations.ts";
 import { lockQueue, requireStorage, requireWithinQueue } from "../limits.ts";
 import { cancelBuild, createBuild, getBuild, listBuilds, requireImage } from "../store/builds.ts";
 import { collectBlobs, deleteJob } from "../store/deletion.ts";
+import { getSbom } from "../store/sboms.ts";
 import { readDockerfile } from "../store/uploads.ts";
 import { logRoutes } from "./logs.ts";
 
@@ -84,6 +96,36 @@ export function buildRoutes(app: App, context: Context): void {
     async ({ project, params }, reply) => {
       const build = await getBuild(db, project, params.id);
       return sendImage(reply, blobs, build.name, requireImage(build));
+    },
+  );
+
+  app.get(
+    "/builds/:id/inspection",
+    operation("read", "inspectBuild", "Read the image's settings, its kernel and what takes its space", {
+      params,
+      response: { 200: Inspection },
+    }),
+    async ({ project, params }) => {
+      const build = await getBuild(db, project, params.id);
+      const image = requireImage(build);
+      const known = { sha256: image.sha256, bytes: image.size, contents: build.details?.contents ?? [] };
+      return inspect(blobs.readerOf(image), known);
+    },
+  );
+
+  app.get(
+    "/builds/:id/sbom",
+    operation("read", "getSbom", "Download the image's software bill of materials", {
+      params,
+      response: { 200: rawReply(SBOM_TYPE, "A CycloneDX document") },
+    }),
+    async ({ project, params }, reply) => {
+      const build = await getBuild(db, project, params.id);
+      requireImage(build);
+      const document = await getSbom(db, build);
+      const name = imageFileName(build).replace(/img$/, "cdx.json");
+      reply.type(SBOM_TYPE).header("content-disposition", `attachment; filename="${name}"`);
+      return reply.send(Buffer.from(document));
     },
   );
 

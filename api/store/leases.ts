@@ -18,6 +18,7 @@ import { isMachineFree, lockMachine, notePlace } from "./machines.ts";
 import { offersOf } from "./offers.ts";
 import { isDraining } from "./queue.ts";
 import { saveResult } from "./runs.ts";
+import { saveSbom } from "./sboms.ts";
 import { claimedTask } from "./tasks.ts";
 import { recordBlob } from "./uploads.ts";
 
@@ -168,6 +169,7 @@ export async function finish(tx: Tx, job: JobRow, report: Report, limits: Limits
         .where("image_sha256", "is not", null)
         .executeTakeFirstOrThrow();
       if (numUpdatedRows === 0n) throw new UnikilnError("invalid_request", "Send the build's image first.");
+      if (report.sbom) await saveSbom(tx, job.id, report.sbom);
       return end(tx, job, { state: "succeeded" });
     }
     case "measured":

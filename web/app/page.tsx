@@ -9,7 +9,8 @@ export default function Home(): ReactNode {
       <header className="stack tight">
         <h1>Is your program faster as a unikernel?</h1>
         <p className="muted not-on-phones">
-          Unikiln builds it into a bootable image, then measures it against the same program on Linux.
+          Unikiln builds it into a bootable image with an SBOM, then measures it against the same program on
+          Linux.
         </p>
       </header>
       <Launcher initial={EMPTY_DRAFT} />

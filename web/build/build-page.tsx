@@ -1,10 +1,10 @@
 "use client";
 
 import type { ReactNode } from "react";
-import { join } from "shlex";
 import useSWR from "swr";
 import { type Build, hasEnded, type RunQuery } from "../../core/api.ts";
-import { type ImageDetails, type Part, partName, totalOf } from "../../core/build.ts";
+import { type ImageDetails, totalOf } from "../../core/build.ts";
+import { sharesOf, spaceOf } from "../../core/inspection.ts";
 import { formatBytes } from "../../core/summary.ts";
 import { useProjectOf } from "../account/session.tsx";
 import { PagedRuns } from "../history/paged-runs.tsx";
@@ -15,9 +15,10 @@ import { Origin } from "../run/origin.tsx";
 import { useJob, WatchFailure } from "../run/use-job.tsx";
 import { Prose } from "../ui/prose.tsx";
 import { Alert, Empty, Loading, NotFound } from "../ui/states.tsx";
-import styles from "./build.module.css";
 import { DockerfileCard } from "./dockerfile.tsx";
-import { type Bar, SizeChart } from "./size-chart.tsx";
+import { ImageFacts } from "./image-facts.tsx";
+import { PackagesCard } from "./packages.tsx";
+import { SizeChart } from "./size-chart.tsx";
 
 function headline({ state, image, details }: Build): string {
   if (image && details)
@@ -28,22 +29,13 @@ function headline({ state, image, details }: Build): string {
   return state === "failed" ? "No image could be built" : "Build in progress";
 }
 
-function barsOf(parts: Part[]): Bar[] {
-  return parts.map((part) => ({ ...part, name: partName(part) }));
-}
-
 function Contents({ size, details }: { size: number; details: ImageDetails }): ReactNode {
-  const { contents, removed, kernelBytes } = details;
-  const bars = [
-    { name: "The kernel", bytes: kernelBytes, isKernel: true },
-    { name: "Names, folders and padding", bytes: size - kernelBytes - totalOf(contents, "bytes") },
-    ...barsOf(contents),
-  ];
+  const { removed } = details;
   return (
     <>
       <section className="card stack">
         <h2>What takes the space</h2>
-        <SizeChart label="The image's parts" bars={bars} />
+        <SizeChart label="The image's parts" bars={spaceOf(size, details)} />
       </section>
       {removed && (
         <section className="card stack">
@@ -53,7 +45,7 @@ function Contents({ size, details }: { size: number; details: ImageDetails }): R
             {formatBytes(totalOf(removed, "bytes"))}, were left out. A traced run did not use them, and no
             kept file names them.
           </p>
-          <SizeChart label="What was removed" bars={barsOf(removed)} />
+          <SizeChart label="What was removed" bars={sharesOf(removed)} />
         </section>
       )}
     </>
@@ -84,31 +76,13 @@ function Body({ build }: { build: Build }): ReactNode {
       {details && <Contents size={image.size} details={details} />}
       <section className="card stack">
         <h2>The image</h2>
-        <dl className={styles.facts}>
-          <dt>SHA-256</dt>
-          <dd>
-            <code>{image.sha256}</code>
-          </dd>
-          {details && (
-            <>
-              <dt>Kernel</dt>
-              <dd>
-                {details.variant}, version {details.kernelVersion}
-              </dd>
-              <dt>Command</dt>
-              <dd>
-                <code>{join(details.command)}</code>
-              </dd>
-              <dt>From the cache</dt>
-              <dd>{details.cached ? "Yes: nothing had changed" : "No"}</dd>
-            </>
-          )}
-        </dl>
+        <ImageFacts build={build} />
         <div className="row">
           <DownloadImage build={build} />
         </div>
         <Booting build={build} />
       </section>
+      <PackagesCard build={build} />
     </>
   );
 }

@@ -1,16 +1,10 @@
 import type { ReactNode } from "react";
+import type { Share } from "../../core/inspection.ts";
 import { formatBytes } from "../../core/summary.ts";
 import styles from "./build.module.css";
 
-export interface Bar {
-  name: string;
-  bytes: number;
-  files?: number;
-  isKernel?: boolean;
-}
-
 /** A bar chart that is also a table, largest first. */
-export function SizeChart({ label, bars }: { label: string; bars: Bar[] }): ReactNode {
+export function SizeChart({ label, bars }: { label: string; bars: Share[] }): ReactNode {
   const sorted = bars.toSorted((a, b) => b.bytes - a.bytes);
   const largest = sorted[0]?.bytes || 1;
   return (

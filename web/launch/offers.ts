@@ -1,5 +1,5 @@
 /** What Unikiln can measure besides the default. The home page and a run's page offer each as a button. */
-import type { ResultSummary } from "../../core/api.ts";
+import type { ResultSummary, Run } from "../../core/api.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { RUN_SETTINGS } from "../../core/settings/index.ts";
 import type { Draft } from "./draft.ts";
@@ -10,7 +10,7 @@ export interface Offer {
   label: string;
   apply(draft: Draft): Partial<Draft>;
   /** Whether a run of the same program could add it to this result. */
-  isMissingFrom(result: ResultSummary): boolean;
+  isMissingFrom(result: ResultSummary, run: Run): boolean;
 }
 
 const typing = (field: string, typed: string) => (draft: Draft) => ({
@@ -36,5 +36,18 @@ export const OFFERS: Offer[] = [
     label: "Draw flame graphs",
     apply: typing("profile", "true"),
     isMissingFrom: ({ suite, profile }) => suite !== "firewall" && !profile,
+  },
+  {
+    field: "volume",
+    label: "Keep its data on a volume",
+    apply: (draft) => typing("volume", draft.text.volume || `${draft.values.volume ?? "/data"}`)(draft),
+    isMissingFrom: ({ suite }, { conditions }) => !["firewall", "disk"].includes(suite) && !conditions.volume,
+  },
+  {
+    field: "suite",
+    label: "Time a restore from a snapshot",
+    apply: (draft) => ({ text: { ...draft.text, suite: "restore", measure: "" } }),
+    isMissingFrom: ({ suite, port }) =>
+      port !== undefined && !["restore", "command", "firewall"].includes(suite),
   },
 ];

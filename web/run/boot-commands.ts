@@ -10,10 +10,13 @@ export interface Boot {
   file: string;
   port: number | undefined;
   memoryMib: number | undefined;
+  /** Where a volume is to be mounted. */
+  volume: string | undefined;
 }
 
-export function unikilnCommand({ file, port }: Boot): string {
-  return join(["unikiln", "run", file, ...(port ? ["-p", `${HOST_PORT}:${port}`] : [])]);
+export function unikilnCommand({ file, port, volume }: Boot): string {
+  const mount = volume ? ["-v", `data:${volume}`] : [];
+  return join(["unikiln", "run", file, ...(port ? ["-p", `${HOST_PORT}:${port}`] : []), ...mount]);
 }
 
 export function qemuCommand({ file, port, memoryMib = DEFAULT_MEMORY_MIB }: Boot): string {

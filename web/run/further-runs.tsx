@@ -6,7 +6,7 @@ import { OFFERS } from "../launch/offers.ts";
 
 /** Leads to what another run of the program could show, and this one does not. */
 export function FurtherRuns({ run, result }: { run: Run; result: ResultSummary }): ReactNode {
-  const offers = OFFERS.filter(({ isMissingFrom }) => isMissingFrom(result));
+  const offers = OFFERS.filter(({ isMissingFrom }) => isMissingFrom(result, run));
   if (!useMayWrite(run.build.project) || offers.length === 0) return null;
   return (
     <p className="row small">

@@ -29,6 +29,10 @@ export function DownloadImage({ build }: { build: Build }): ReactNode {
   );
 }
 
+function volumeOf({ conditions: { volume } }: Run): string | undefined {
+  return typeof volume === "string" ? volume : undefined;
+}
+
 /** Only HTTP has an address that a browser can open. */
 function addressOf(run: Run): string {
   const { result } = run;
@@ -37,13 +41,14 @@ function addressOf(run: Run): string {
   return `http://${place}${/^GET (\/[^{]*)$/.exec(result.request ?? "")?.[1] ?? "/"}`;
 }
 
-/** `run` is one of the build's, which knows its port and the memory that it had. */
+/** `run` is one of the build's, which knows its port, and the memory and the volume that it had. */
 export function BootCommands({ build, run }: { build: Build; run: Run | undefined }): ReactNode {
   const boot: Boot = {
     file: imageFileName(build),
     // The commands forward only TCP.
     port: run?.settings.udp ? undefined : (run?.result?.port ?? run?.settings.port),
     memoryMib: run?.result?.environment.memoryMib ?? run?.settings.memoryMib,
+    volume: run && volumeOf(run),
   };
   return (
     <>
@@ -70,7 +75,8 @@ export function ImageCard({ run }: { run: Run }): ReactNode {
             {imageFileName(build)}
           </a>{" "}
           ({formatBytes(build.image.size)}) holds the kernel, the program and its files.{" "}
-          <Link href={`/builds/${build.id}`}>See what takes the space</Link>.
+          <Link href={`/builds/${build.id}`}>See what takes the space</Link>, and{" "}
+          <Link href={`/builds/${build.id}#sbom`}>its packages</Link>.
         </p>
         <p className={styles.hash}>
           SHA-256 <code>{build.image.sha256}</code>

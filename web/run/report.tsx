@@ -1,4 +1,5 @@
 /** A finished run, under its verdict: what qualifies it, then the charts, then the raw data. */
+import Link from "next/link";
 import type { ReactNode } from "react";
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { isSplitMetric } from "../../core/split.ts";
@@ -96,6 +97,9 @@ export function Report({ run, result, log }: { run: Run; result: ResultSummary; 
       ))}
       <div className="row">
         <DownloadImage build={run.build} />
+        <Link className="button" href={`/builds/${run.build.id}#sbom`} prefetch={false}>
+          Packages (SBOM)
+        </Link>
         <Rerun run={run} />
       </div>
       <div className={styles.metrics}>
