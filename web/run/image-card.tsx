@@ -29,8 +29,8 @@ export function DownloadImage({ build }: { build: Build }): ReactNode {
   );
 }
 
-function volumeOf({ conditions: { volume } }: Run): string | undefined {
-  return typeof volume === "string" ? volume : undefined;
+function volumeOf({ conditions }: Run): string | undefined {
+  return typeof conditions?.volume === "string" ? conditions.volume : undefined;
 }
 
 /** Only HTTP has an address that a browser can open. */
