@@ -6,7 +6,8 @@
 use crate::Device;
 use crate::bytes::{BlockMap, push, zeroed};
 use crate::checksum::Kind;
-use crate::error::{Result, intact};
+use crate::error::{Error, Result, intact};
+use crate::fetch::Fetched;
 use crate::journal::Replay;
 use crate::layout::Layout;
 use alloc::{sync::Arc, vec::Vec};
@@ -38,11 +39,14 @@ enum Undo {
 }
 
 pub struct Cache {
-    device: Arc<dyn Device>,
+    pub device: Arc<dyn Device>,
     layout: Layout,
     buffers: BlockMap<Buffer>,
     /// The blocks whose true contents are still in the journal.
     pub replay: Replay,
+    /// Whether a block that is absent gives [`Error::MustRead`], unless it is `fetched`.
+    pub defers_reads: bool,
+    pub fetched: Option<Fetched>,
     pub capacity: usize,
     sweep_at: usize,
     /// The number of the running transaction, and the blocks that it has changed.
@@ -62,6 +66,8 @@ impl Cache {
             layout,
             buffers: BlockMap::default(),
             replay,
+            defers_reads: false,
+            fetched: None,
             capacity,
             sweep_at: capacity,
             running: 1,
@@ -148,8 +154,14 @@ impl Cache {
             return intact(discriminant(&buffer.kind) == discriminant(&kind), "a block has two owners");
         }
         intact(block < self.layout.blocks, kind.name())?;
-        let mut bytes = zeroed(self.layout.block_bytes)?;
-        self.replay.read(&*self.device, block, &mut bytes)?;
+        let bytes = match self.fetched.take_if(|fetched| fetched.block == block) {
+            Some(fetched) => fetched.bytes,
+            None if self.defers_reads => return Err(Error::MustRead(block)),
+            None => {
+                let mut bytes = zeroed(self.layout.block_bytes)?;
+                self.replay.read(&*self.device, block, &mut bytes).map(|()| bytes)?
+            }
+        };
         kind.check(&self.layout, block, &bytes)?;
         self.insert(block, kind, bytes, 0)
     }

@@ -9,6 +9,8 @@ pub enum Error {
     Errno(u32),
     /// The running transaction is full, or holds space that is needed. Commit it, and repeat the call.
     MustCommit,
+    /// This block of metadata is not in memory. It never leaves [`crate::with_unlocked_reads`].
+    MustRead(u64),
     /// The device failed.
     Io,
     /// Names the structure that is damaged.
@@ -26,7 +28,7 @@ impl Error {
     pub fn errno(self) -> u32 {
         match self {
             Self::Errno(errno) => errno,
-            Self::MustCommit => EAGAIN,
+            Self::MustCommit | Self::MustRead(_) => EAGAIN,
             Self::Io => EIO,
             Self::Damaged(_) | Self::NotExt4 => EUCLEAN,
             Self::Unsupported(_) | Self::Lacks(_) => EOPNOTSUPP,

@@ -2,7 +2,7 @@
 //!
 //! [`open`] gives two objects, each meant for a sleeping lock of its own. The [`Volume`] changes metadata in
 //! memory, and only ever reads the device. The [`Journal`] makes those changes durable, and holds the volume only
-//! while it copies them.
+//! while it copies them. [`with_unlocked_reads`] keeps the reads out of the volume's lock too.
 //!
 //! File data never passes through this crate. To read, the caller asks [`Volume::map`] where the bytes lie. To
 //! write, it calls [`Volume::allocate`], writes to the device with no lock held, and then calls
@@ -27,6 +27,7 @@ mod checksum;
 mod data;
 mod error;
 mod extents;
+mod fetch;
 mod folder;
 mod groups;
 mod inode;
@@ -41,6 +42,7 @@ mod volume;
 
 pub use checksum::crc32c;
 pub use error::{Error, Result};
+pub use fetch::with_unlocked_reads;
 pub use journal::Journal;
 pub use layout::label;
 pub use mount::open;

@@ -161,7 +161,9 @@ impl Inode {
     ) -> Result<Range<u64>> {
         self.ensure_regular()?;
         #[cfg(feature = "volumes")]
-        crate::disk::throttle();
+        if self.is_on_disk() {
+            crate::disk::throttle();
+        }
         let _changing = self.changing.lock();
         let start = offset.unwrap_or_else(|| self.size());
         let end = end_of(start, len as u64).ok_or(Errno(EINVAL))?.min(size_limit);

@@ -41,7 +41,7 @@ mod types;
 mod watch;
 
 #[cfg(feature = "volumes")]
-pub use disk::{Store, has_unwritten, write_back_all};
+pub use disk::{Lender, Sought, Store, has_unwritten, write_back_all};
 pub use disk::{balance, cached_pages, reclaim};
 pub use file::{Durability, FilePage, Purpose, Sink, Source};
 pub use filesystem::{FileSystem, Link, Named, Nature};

@@ -2,27 +2,17 @@
 //
 // One run is recorded for each. Every cut is then made from the recording, replayed, judged by e2fsck, and copied out
 // for the same database to recover on the host. UNIKILN_CUTS sets how many there are.
-import { fstatSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { buildImage } from "../../../builder/index.ts";
-import { uniforms } from "../../../core/test/random.ts";
 import { runChecked, runChild, startChild } from "../../../host/child.ts";
-import { descriptorPath, isRoot, shareCopy } from "../../../host/sandbox.ts";
+import { isRoot } from "../../../host/sandbox.ts";
 import { requireTool } from "../../../host/tools.ts";
 import { awaitAnswer, type Guest } from "../../../runner/index.ts";
-import { withVolume } from "../../../runner/volumes/volume.ts";
 import { imageOf, newPath, sourceDir } from "../compile.ts";
-import {
-  afterCuts,
-  expectClean,
-  newVolume,
-  parseLog,
-  recordingTo,
-  untilPrinted,
-  withFilteredGuest,
-} from "./drives.ts";
+import { marksIn, withRecording } from "./cuts.ts";
+import { untilPrinted } from "./drives.ts";
 
 const CUTS = Number(process.env.UNIKILN_CUTS ?? 100);
 const WRITES = 200;
@@ -32,32 +22,25 @@ interface Database {
   image: string;
   /** Where its volume is. */
   path: string;
-  /** Makes numbered writes from 1 on, and calls `acknowledged` after each. */
+  /** Makes numbered writes from 1 on, and calls `acknowledged` after each, unless the program marks them itself. */
   write(guest: Guest, acknowledged: () => void): Promise<void>;
   /** Recovers from a copy of the volume's files, checks them, and gives how many of the writes they hold. */
   recover(folder: string): Promise<number>;
 }
 
-async function expectSurvival({ image, path, write, recover }: Database): Promise<void> {
-  const [source, base, log] = [await newVolume(256), newPath("base"), await shareCopy("")];
-  const folder = mkdtempSync(join(tmpdir(), "unikiln-cut-"));
-  onTestFinished(() => log.close().then(() => rmSync(folder, { recursive: true, force: true })));
-  const filter = { ...recordingTo(log), onReady: () => runChecked(["cp", source, base]) };
-  const acknowledgedAt: number[] = [];
-  await withFilteredGuest({ image, volumes: [{ source, path }] }, filter, (guest) =>
-    write(guest, () => acknowledgedAt.push(fstatSync(log.fd).size)),
-  );
-  expect(acknowledgedAt.length).toBeGreaterThanOrEqual(WRITES);
-
-  const [events, random] = [parseLog(readFileSync(descriptorPath(log.fd))), uniforms(1)];
-  const first = events.findIndex(({ logEnd }) => logEnd >= (acknowledgedAt[0] ?? 0)) + 1;
-  const cuts = Array.from({ length: CUTS }, () => first + Math.floor(random() * (events.length - first)));
-  for await (const { volume, logEnd } of afterCuts(base, events, cuts, random)) {
-    rmSync(folder, { recursive: true });
-    await withVolume(volume, "write", (it) => it.tool(["recover"]).then(() => it.tool(["get", "/", folder])));
-    await expectClean(volume);
-    expect(await recover(folder)).toBeGreaterThanOrEqual(acknowledgedAt.filter((at) => at <= logEnd).length);
-  }
+function expectSurvival({ image, path, write, recover }: Database): Promise<void> {
+  return withRecording(256, async (recording) => {
+    const acknowledgedAt: number[] = [];
+    await recording.run({ image, volumes: [{ source: recording.volume, path }] }, (guest) =>
+      write(guest, () => acknowledgedAt.push(recording.logEnd())),
+    );
+    acknowledgedAt.push(...marksIn(recording.events()).map(({ logEnd }) => logEnd));
+    expect(acknowledgedAt.length).toBeGreaterThanOrEqual(WRITES);
+    for await (const { folder, logEnd } of recording.cuts(CUTS, acknowledgedAt[0] ?? 0))
+      expect(await recover(folder)).toBeGreaterThanOrEqual(
+        acknowledgedAt.filter((at) => at <= logEnd).length,
+      );
+  });
 }
 
 /** Runs a client once for each write, so that none is sent before the last was acknowledged. */
@@ -79,12 +62,7 @@ test("SQLite, with a rollback journal and then a write-ahead log", { timeout }, 
   await expectSurvival({
     image: await imageOf(program, { settings: { args: ["/data/ledger.db"] } }),
     path: "/data",
-    async write(guest, acknowledged) {
-      for (let id = 1; id <= WRITES; id++) {
-        await untilPrinted(guest, new RegExp(`committed ${id}\n`));
-        acknowledged();
-      }
-    },
+    write: (guest) => untilPrinted(guest, new RegExp(`committed ${WRITES}\n`)),
     async recover(folder) {
       const [integrity, rows] = (await runChecked([program, join(folder, "ledger.db"), "check"])).split("\n");
       expect(integrity).toBe("ok");

@@ -1,5 +1,6 @@
-// Commits numbered rows to SQLite until it is stopped, and prints each number. With `check`, prints how many there are.
-#include <err.h>
+// Commits numbered rows to SQLite until it is stopped, and marks and prints each. With `check`, prints how many there are.
+#define _GNU_SOURCE
+#include "mark.h"
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,7 @@ int main(int argc, char **argv) {
   for (int id = 1;; id++) {
     if (id == 100) execute("pragma journal_mode = wal");
     execute("insert into rows (filler) values (randomblob(abs(random() % 9000)))");
+    mark("committed");
     dprintf(1, "committed %d\n", id);
   }
 }

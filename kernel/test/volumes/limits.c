@@ -76,20 +76,87 @@ static long use_cached_file(long fd) {
   return 0;
 }
 
-// On one vCPU and a slow disk. The other thread can only run during a read if that gives up the CPU.
+// A thread that gets as far as a lock, and waits there, ends one round at most.
+#define OVERLAPS(...) ({ const long before = rounds; __VA_ARGS__; rounds > before + 2; })
+
+// On one vCPU and a slow disk. The other thread can only run during a read if that gives up the CPU, and the volume.
+// The folders /data/0 to /data/9 have not been read yet.
 ROLE(wait_alone) {
   const int slow = OK(open("/data/slow", O_RDWR | O_CREAT | O_DIRECT, 0644));
   EQ(write(slow, page, PAGE), PAGE);
   const pthread_t other = spawn(use_cached_file, OK(open("/data/other", O_RDWR | O_CREAT, 0644)));
-  int overlaps = 0;
-  for (int tries = 0; tries < 20; tries++) {
-    const long before = rounds;
-    EQ(pread(slow, page, PAGE, 0), PAGE);
-    overlaps += rounds > before;
+  int with_data = 0, with_metadata = 0;
+  for (int tries = 0; tries < 10; tries++) {
+    with_data += OVERLAPS(EQ(pread(slow, page, PAGE, 0), PAGE));
+    with_metadata += OVERLAPS(FAILS(access(text_of("/data/%d/absent", tries), F_OK), ENOENT));
   }
   is_done = true;
   join(other);
-  TRUE(overlaps >= 10);
+  TRUE(with_data >= 5);
+  TRUE(with_metadata >= 5);
+  return 0;
+}
+
+enum { DIRECT_PAGES = 600 };
+static long pages[DIRECT_PAGES][COUNT(page)] __attribute__((aligned(PAGE)));
+
+static void expect_direct(int fd, long count) {
+  memset(pages, 0xee, sizeof pages);
+  EQ(pread(fd, pages, sizeof pages, 0), count * PAGE);
+  for (long index = 0; index < count; index++) EQ(memcmp(pages[index], filled(index), PAGE), 0);
+}
+
+static long write_every_fourth(long first) {
+  const int fd = OK(open("/data/direct", O_RDWR | O_DIRECT));
+  for (long index = first; index < DIRECT_PAGES; index += 4) EQ(pwrite(fd, pages[index], PAGE, index * PAGE), PAGE);
+  return close(fd);
+}
+
+static long fork_until_done(long unused) {
+  while (!is_done) IN_CHILD(usleep(1000));
+  return 0;
+}
+
+// With `O_DIRECT` the disk uses the program's own pages, while other threads write the file or fork.
+ROLE(share_pages_with_disk) {
+  const int fd = OK(open("/data/direct", O_RDWR | O_CREAT | O_DIRECT, 0644));
+  pthread_t threads[4];
+  for (long index = 0; index < DIRECT_PAGES; index++) memcpy(pages[index], filled(index), PAGE);
+  for (long first = 0; first < 4; first++) threads[first] = spawn(write_every_fourth, first);
+  for (int first = 0; first < 4; first++) join(threads[first]);
+  expect_pages(OK(open("/data/direct", O_RDONLY)), DIRECT_PAGES);
+  OK(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
+
+  threads[0] = spawn(fork_until_done, 0);
+  for (int round = 0; round < 5; round++) expect_direct(fd, DIRECT_PAGES);
+  is_done = true;
+  join(threads[0]);
+
+  // What is read into a mapped file becomes that file's.
+  const int copy = OK(open("/data/copy", O_RDWR | O_CREAT, 0644));
+  OK(ftruncate(copy, sizeof pages));
+  void *mapped = (void *)OK(mmap(NULL, sizeof pages, READ_WRITE, MAP_SHARED, copy, 0));
+  EQ(pread(fd, mapped, sizeof pages, 0), sizeof pages);
+  OK(munmap(mapped, sizeof pages));
+  OK(fsync(copy));
+  expect_direct(OK(open("/data/copy", O_RDONLY | O_DIRECT)), DIRECT_PAGES);
+  FAILS(pread(fd, (void *)OK(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)), PAGE, 0), EFAULT);
+  return 0;
+}
+
+ROLE(find_holes) {
+  const int fd = OK(open("/data/sparse", O_RDWR | O_CREAT, 0644));
+  EQ(pwrite(fd, page, PAGE, 4 * PAGE), PAGE);
+  OK(fsync(fd));
+  EQ(pwrite(fd, page, PAGE, 9 * PAGE), PAGE);
+  OK(ftruncate(fd, 20 * PAGE));
+  EQ(lseek(fd, 5, SEEK_HOLE), 5);
+  EQ(lseek(fd, 5, SEEK_DATA), 4 * PAGE);
+  EQ(lseek(fd, 4 * PAGE + 1, SEEK_HOLE), 5 * PAGE);
+  EQ(lseek(fd, 5 * PAGE, SEEK_DATA), 9 * PAGE);
+  FAILS(lseek(fd, 10 * PAGE, SEEK_DATA), ENXIO);
+  OK(ftruncate(fd, 9 * PAGE + 7));
+  EQ(lseek(fd, 9 * PAGE, SEEK_HOLE), 9 * PAGE + 7);
   return 0;
 }
 

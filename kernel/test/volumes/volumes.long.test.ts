@@ -1,9 +1,10 @@
-// More seeds against Linux, and the roles' own claims checked on Linux.
+// More seeds against Linux, more cuts, and the roles' own claims checked on Linux.
 import { test } from "vitest";
 import { runChecked } from "../../../host/child.ts";
 import { requireTool } from "../../../host/tools.ts";
 import { newPath } from "../compile.ts";
 import { expectClean, newVolume } from "./drives.ts";
+import { expectSyncsToSurvive } from "./syncs.ts";
 import { compareWithLinux, outputOf, workout } from "./workout.ts";
 
 const timeout = 900_000;
@@ -20,10 +21,17 @@ test.for([5, 6])("seed %i agrees with Linux on mke2fs's default", { timeout }, (
   compareWithLinux(seed, 5000, defaultVolume),
 );
 
+test.for([1, 2])("what was synced in any way survives 250 cuts, on %i vCPUs", { timeout }, (cpus) =>
+  expectSyncsToSurvive(300, 250, cpus),
+);
+
 test.for([
   ["larger_than_memory", "unikernel", 2, 32],
   ["larger_than_memory", "linux", 1, 100],
   ["fill_up", "linux", 1, 160],
+  ["share_pages_with_disk", "unikernel", 2, 160],
+  ["share_pages_with_disk", "linux", 1, 160],
+  ["find_holes", "linux", 1, 160],
 ] as const)("%s on %s with %i vCPUs", { timeout }, async ([role, target, cpus, memoryMib]) => {
   const volume = await newVolume(128);
   await outputOf({ ...(await workout(role, volume, cpus)), target, memoryMib });

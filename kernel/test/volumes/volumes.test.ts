@@ -1,11 +1,12 @@
 // The unikernel on volumes. e2fsck judges each afterwards.
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { runChecked, runChild } from "../../../host/child.ts";
 import { requireTool } from "../../../host/tools.ts";
 import { withVolume } from "../../../runner/volumes/volume.ts";
 import { compileC, imageOf, newPath, sourceDir, sourcesIn } from "../compile.ts";
 import { expectClean, failingAt, newVolume, SLOW, withFilteredGuest } from "./drives.ts";
+import { expectSyncsToSurvive } from "./syncs.ts";
 import { compareWithLinux, outputOf, workout } from "./workout.ts";
 
 test("random operations agree with Linux's, and each kernel replays the other's journal", () =>
@@ -23,8 +24,22 @@ test("a full volume gives ENOSPC when statfs said that it would, and keeps what 
   await expectClean(volume);
 });
 
-test("a thread that waits for the disk holds up no other", async () => {
-  const options = await workout("wait_alone", await newVolume(16));
+test("what was synced in any way survives power cuts", () => expectSyncsToSurvive(60, 30, 1));
+
+test.for([
+  ["O_DIRECT gives the right bytes while other threads write and fork", "share_pages_with_disk"],
+  ["SEEK_DATA and SEEK_HOLE find a file's holes", "find_holes"],
+] as const)("%s", async ([, role]) => {
+  const volume = await newVolume(16);
+  await outputOf(await workout(role, volume));
+  await expectClean(volume);
+});
+
+test("a thread that waits for data or metadata holds up no other", async () => {
+  const [volume, tree] = [await newVolume(16), newPath("folders")];
+  for (let name = 0; name < 10; name++) mkdirSync(`${tree}/${name}`, { recursive: true });
+  await withVolume(volume, "write", (it) => it.tool(["put", `${tree}/.`, "/"]));
+  const options = await workout("wait_alone", volume);
   expect(await withFilteredGuest(options, SLOW, (guest) => guest.ended(100))).toMatchObject({ exitCode: 0 });
 });
 

@@ -1,4 +1,4 @@
-/** The image of random.c and limits.c, and ways to boot it with a volume at /data. */
+/** The image of random.c, limits.c and syncs.c, and ways to boot it with a volume at /data. */
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { GuestOptions } from "../../../runner/index.ts";
@@ -11,7 +11,7 @@ let program: Promise<string> | undefined;
 
 /** `words` are a role and its arguments. */
 export async function workout(words: string, volume: string, cpus = 1): Promise<GuestOptions> {
-  const own = ["random.c", "limits.c"].map((name) => join(sourceDir, "volumes", name));
+  const own = ["random.c", "limits.c", "syncs.c"].map((name) => join(sourceDir, "volumes", name));
   program ??= compileC("workout", [...sourcesIn("harness"), ...own], "glibc");
   const image = await imageOf(await program, { settings: { args: `+${words}`.split(" "), cpus } });
   return { image, volumes: [{ source: volume, path: "/data" }], memoryMib: 160 };

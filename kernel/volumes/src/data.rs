@@ -6,29 +6,31 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::errno::ENOMEM;
 use unikiln_ext4::{self as ext4, Claim, Error, Place, Volume};
-use unikiln_fs::{Errno, Inode, Result, Store};
+use unikiln_fs::{Errno, Inode, Result, Sought, Store};
 use unikiln_hal::{Frame, FramePart, PAGE_BYTES};
 
 const PAGE: u64 = PAGE_BYTES as u64;
+
+/// Cuts a range of a file at the ends of pages. Gives where each piece starts, and its part of its page.
+#[inline]
+fn pieces(bytes: Range<u64>) -> impl Iterator<Item = (u64, Range<usize>)> {
+    (bytes.start / PAGE..bytes.end.div_ceil(PAGE)).map(move |index| {
+        let (page, start) = (index * PAGE, bytes.start.max(index * PAGE));
+        (start, (start - page) as usize..(bytes.end - page).min(PAGE) as usize)
+    })
+}
 
 /// Notes that a range of a file lies on the disk from `start` on. `frame_of` gives the frame of a page.
 fn add_parts<'a>(
     parts: &mut Vec<FramePart<'a>>,
     bytes: Range<u64>,
     start: u64,
-    frame_of: &dyn Fn(u64) -> &'a Frame,
+    frame_of: impl Fn(u64) -> &'a Frame,
 ) -> ext4::Result<()> {
     parts.try_reserve((bytes.end.div_ceil(PAGE) - bytes.start / PAGE) as usize)?;
-    let mut at = bytes.start;
-    while at < bytes.end {
-        let (within, length) = (at % PAGE, (PAGE - at % PAGE).min(bytes.end - at));
-        parts.push((
-            start + (at - bytes.start),
-            frame_of(at / PAGE),
-            within as usize..(within + length) as usize,
-        ));
-        at += length;
-    }
+    parts.extend(
+        pieces(bytes.clone()).map(|(at, part)| (start + (at - bytes.start), frame_of(at / PAGE), part)),
+    );
     Ok(())
 }
 
@@ -78,8 +80,10 @@ impl Store for Mounted {
                 let run = volume.map(number(inode), at)?;
                 let bytes = at..end.min(at + run.bytes);
                 at = bytes.end;
-                if let Place::Written(start) = run.place {
-                    add_parts(&mut parts, bytes, start, &|index| &frames[(index - first) as usize])?;
+                let frame_of = |index| &frames[(index - first) as usize];
+                match run.place {
+                    Place::Written(start) => add_parts(&mut parts, bytes, start, frame_of)?,
+                    _ => pieces(bytes).for_each(|(at, part)| frame_of(at / PAGE).fill(part, 0)),
                 }
             }
             Ok(())
@@ -87,10 +91,25 @@ impl Store for Mounted {
         self.disk.read_frames(&parts).map_err(|_| self.errno(Error::Io))
     }
 
-    fn reserve(&self, inode: &Inode, index: u64) -> Result<bool> {
+    fn seek(&self, inode: &Inode, mut bytes: Range<u64>, sought: Sought) -> Result<u64> {
         self.with(|volume| {
-            let is_needed = has_hole(volume, number(inode), index * PAGE..(index + 1) * PAGE)?;
-            volume.reserve(if is_needed { PAGE / self.block_bytes } else { 0 }).map(|()| is_needed)
+            while !bytes.is_empty() {
+                let run = volume.map(number(inode), bytes.start)?;
+                if matches!(run.place, Place::Written(_)) == (sought == Sought::Data) {
+                    return Ok(bytes.start);
+                }
+                bytes.start += run.bytes;
+            }
+            Ok(bytes.end)
+        })
+    }
+
+    fn reserve(&self, inode: &Inode, indices: Range<u64>) -> Result<bool> {
+        let bytes = indices.start * PAGE..indices.end * PAGE;
+        self.with(|volume| {
+            let is_needed = has_hole(volume, number(inode), bytes.clone())?;
+            let blocks = if is_needed { (bytes.end - bytes.start) / self.block_bytes } else { 0 };
+            volume.reserve(blocks).map(|()| is_needed)
         })
     }
 
@@ -121,7 +140,7 @@ impl Store for Mounted {
                         return Err(Error::Io);
                     };
                     is_in_place &= run.place == Place::Written(start);
-                    add_parts(&mut parts, at..at + run.bytes, start, &|index| {
+                    add_parts(&mut parts, at..at + run.bytes, start, |index| {
                         &stretch[(index - stretch[0].0) as usize].1
                     })?;
                     at += run.bytes;

@@ -1,7 +1,7 @@
 //! A volume that many threads use: its locks, and its commits.
 //!
-//! The volume's lock is held for work on metadata, which waits for the disk only when a block of that is not in
-//! memory. It is never held while file data moves, or while a commit is written.
+//! The volume's lock is held for work on metadata in memory. It is free while a block of that is read, while file data
+//! moves, and while a commit is written.
 
 use alloc::{boxed::Box, string::String, sync::Arc};
 use linux_raw_sys::errno::EIO;
@@ -81,7 +81,7 @@ impl Mounted {
         Ok((Box::leak(Box::new(mounted)), root))
     }
 
-    /// Runs an operation under the volume's lock. It runs again, after a commit, for as long as it asks for one.
+    /// Runs an operation under the volume's lock. It runs again after each commit or read that it has to wait for.
     #[inline]
     pub fn with<T>(&self, mut operation: impl FnMut(&mut Volume) -> ext4::Result<T>) -> Result<T> {
         let mut value = None;
@@ -91,7 +91,7 @@ impl Mounted {
 
     fn run(&self, operation: &mut dyn FnMut(&mut Volume) -> ext4::Result<()>) -> Result<()> {
         loop {
-            let outcome = operation(&mut self.volume.lock());
+            let outcome = ext4::with_unlocked_reads(|| self.volume.lock(), operation);
             if outcome != Err(Error::MustCommit) {
                 return outcome.map_err(|error| self.errno(error));
             }

@@ -65,9 +65,11 @@ impl FileSystem for Ext4 {
             .transpose()
     }
 
-    fn list(&self, folder: &Inode, cookie: u64, take: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<()> {
+    fn list(&self, folder: &Inode, mut cookie: u64, take: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<()> {
         self.0.with(|volume| {
             volume.list(number(folder), cookie, &mut |ext4::Entry { inode, kind, name, next }| {
+                // If the listing has to wait for a block, it goes on from here.
+                cookie = next;
                 take(Entry { inode: inode.into(), kind, name, next })
             })
         })

@@ -16,9 +16,9 @@ async function listening(guest) {
   return `http://${guest.address}:${port}`;
 }
 
-/** What stopping.c has said once it is ready. */
-async function spoken(guest) {
-  while (!READY.test(guest.console.text())) {
+/** What a program has said once it is ready. */
+async function spoken(guest, ready = READY) {
+  while (!ready.test(guest.console.text())) {
     guest.throwIfStopped();
     await setTimeout(500);
   }
@@ -111,6 +111,28 @@ const ACTIONS = {
     const run = () => ACTIONS.run({ ...options, volumes: [{ source, path: "/data" }] });
     await run();
     return { ...(await run()), state: await runChecked([volumeToolPath, source, "check"]) };
+  },
+  /** Runs an image until it has synced its volume, and then another on what has reached the disk that holds that. */
+  async cutPower({ hostDisk, reader, ...options }) {
+    const [disk, cut, source] = ["/tmp/disk", "/tmp/disk.cut", "/tmp/volume.cut"];
+    const on = (source) => ({ ...options, volumes: [{ source, path: "/data" }], memoryMib: 64 });
+    // Only a sync is to write the cache out.
+    writeFileSync("/proc/sys/vm/dirty_writeback_centisecs", "0");
+    copyFileSync(`/opt/images/${hostDisk}`, disk);
+    await runChecked([
+      "sh",
+      "-c",
+      `mkdir -p /mnt/host && mount -t ext4 -o loop,commit=3600 ${disk} /mnt/host`,
+    ]);
+    const before = await withGuest(on("/mnt/host/volume.ext4"), async (guest) => {
+      const said = await spoken(guest, /^tree \w+\n/m);
+      copyFileSync(disk, cut);
+      return said.console;
+    });
+    await runChecked(["sh", "-c", `umount -l /mnt/host && rm -f ${disk} ${source}`]);
+    await runChecked([volumeToolPath, cut, "get", "/volume.ext4", source]);
+    const { console: after } = await ACTIONS.run({ ...on(source), image: `/opt/images/${reader}` });
+    return { before, after, state: await runChecked([volumeToolPath, source, "check"]) };
   },
   domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
 };

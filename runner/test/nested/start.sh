@@ -12,7 +12,7 @@ load() { for name; do busybox insmod "$(echo /lib/modules/*/kernel/$name.ko)"; d
 
 if [ -d /proc/xen ]; then
   load drivers/xen/xen-privcmd drivers/xen/xenfs/xenfs drivers/xen/xen-evtchn drivers/xen/xen-gntdev drivers/xen/xen-gntalloc \
-    drivers/block/loop drivers/block/xen-blkback/xen-blkback drivers/net/xen-netback/xen-netback
+    drivers/block/xen-blkback/xen-blkback drivers/net/xen-netback/xen-netback
   mount -t xenfs xenfs /proc/xen
   xenstored --pid-file /run/xenstored.pid
   xen-init-dom0
@@ -22,7 +22,7 @@ else
   load virt/lib/irqbypass arch/x86/kvm/kvm drivers/crypto/ccp/ccp arch/x86/kvm/kvm-amd
   export UNIKILN_ACCELERATOR=kvm
 fi
-load drivers/net/tun
+load drivers/net/tun drivers/block/loop crypto/crc32c_generic lib/crc16 fs/mbcache fs/jbd2/jbd2 fs/ext4/ext4
 [ -d /proc/xen ] || load drivers/net/tap drivers/vhost/vhost_iotlb drivers/vhost/vhost drivers/vhost/vhost_net
 # Code that is made at run time is slow to emulate.
 node --jitless /opt/unikiln/runner/test/nested/cases.mjs

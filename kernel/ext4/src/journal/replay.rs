@@ -9,11 +9,22 @@ use crate::bytes::{BlockMap, be32, join, push, zeroed};
 use crate::error::{Result, intact};
 use alloc::vec::Vec;
 
+/// Where the latest copy of a block is.
 #[derive(Clone, Copy)]
-struct Copied {
+pub struct Copied {
     /// On the device.
     offset: u64,
     is_escaped: bool,
+}
+
+impl Copied {
+    pub fn read(self, device: &dyn Device, into: &mut [u8]) -> Result<()> {
+        device.read(self.offset, into)?;
+        if self.is_escaped {
+            into[..4].copy_from_slice(&log::MAGIC);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -79,12 +90,13 @@ impl Replay {
 
     /// Reads a block of the volume, as it is after replay.
     pub fn read(&self, device: &dyn Device, block: u64, into: &mut [u8]) -> Result<()> {
-        let Some(copy) = self.copies.get(&block) else { return device.read(block * into.len() as u64, into) };
-        device.read(copy.offset, into)?;
-        if copy.is_escaped {
-            into[..4].copy_from_slice(&log::MAGIC);
-        }
-        Ok(())
+        self.source_of(block, into.len()).read(device, into)
+    }
+
+    /// In the log, or else in the block's own place.
+    pub fn source_of(&self, block: u64, block_bytes: usize) -> Copied {
+        let home = Copied { offset: block * block_bytes as u64, is_escaped: false };
+        self.copies.get(&block).copied().unwrap_or(home)
     }
 
     /// Durably puts every copy in its own place.

@@ -3,6 +3,7 @@
 //! Every block of data is filled with one stamp, which says for what file and place it was written, and when.
 
 use crate::disk::Disk;
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use unikiln_ext4::*;
@@ -85,9 +86,13 @@ impl Driver {
 
     pub fn call<T>(&mut self, mut operation: impl FnMut(&mut Volume) -> Result<T>) -> Result<T> {
         loop {
-            match operation(&mut self.volume) {
+            let (volume, mut value) = (RefCell::new(&mut self.volume), None);
+            let lock = || RefMut::map(volume.borrow_mut(), |volume| &mut **volume);
+            match with_unlocked_reads(lock, &mut |volume| {
+                operation(volume).map(|result| value = Some(result))
+            }) {
                 Err(Error::MustCommit) => self.commit()?,
-                result => return result,
+                result => return result.map(|()| value.unwrap()),
             }
         }
     }

@@ -1,10 +1,11 @@
-//! Full volumes, deep trees and large folders.
+//! Full volumes, deep trees, large folders and a small cache.
 
 use crate::disk::Disk;
-use crate::driver::{Driver, FILE, FOLDER};
+use crate::driver::{Driver, FILE, FOLDER, options};
 use fastrand::Rng;
 use linux_raw_sys::errno::{EFBIG, ENOSPC};
-use unikiln_ext4::{Claim, Error};
+use std::cell::{RefCell, RefMut};
+use unikiln_ext4::{Claim, Error, Options, with_unlocked_reads};
 
 const FULL: Error = Error::Errno(ENOSPC);
 
@@ -99,4 +100,32 @@ fn files_that_grow_side_by_side_stay_in_few_pieces() {
         (offset, pieces) = (offset + driver.volume.map(files[0], offset).unwrap().bytes, pieces + 1);
     }
     assert!(pieces < 25, "{pieces}");
+}
+
+#[test]
+fn a_block_that_was_read_before_a_checkpoint_is_read_again() {
+    let disk = Disk::formatted(8, "-b 1024");
+    let mut driver = Driver::open(&disk);
+    let folder = driver.create("folder", FOLDER, b"").unwrap();
+    (0..300).for_each(|number| _ = driver.create(&format!("{number}"), FOLDER, b"").unwrap());
+    driver.close("with many folders");
+    let driver = RefCell::new(Driver::open_with(&disk, Options { cache_bytes: 0, ..options() }).unwrap());
+    driver.borrow_mut().volume.stat(folder).unwrap();
+
+    // Once the folder's block has been read, another thread changes it, and then crowds it out of the cache.
+    let mut turns = 0;
+    let lock = || {
+        let mut driver = driver.borrow_mut();
+        turns += 1;
+        if turns == 2 {
+            driver.create("folder/new", FILE, b"").unwrap();
+            (0..300).for_each(|number| _ = driver.create(&format!("{number}/file"), FILE, b"").unwrap());
+            driver.volume.stat(folder).unwrap();
+        }
+        RefMut::map(driver, |driver| &mut driver.volume)
+    };
+    let name = unikiln_ext4::Name { folder, name: b"new" };
+    with_unlocked_reads(lock, &mut |volume| volume.lookup(name).map(|found| assert!(found.is_some())))
+        .unwrap();
+    assert!(turns > 2);
 }

@@ -1,7 +1,7 @@
 //! The stand-in for the disk's page cache in a kernel whose files are all in memory.
 
 use crate::types::{Errno, Result, User};
-use crate::{Durability, Inode, Location, Sink};
+use crate::{Durability, Inode, Location};
 use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::errno::EOPNOTSUPP;
@@ -23,11 +23,6 @@ impl Inode {
     #[inline(always)]
     pub fn is_on_disk(&self) -> bool {
         false
-    }
-
-    #[inline(always)]
-    pub fn read_direct(&self, offset: u64, len: usize, sink: &mut dyn Sink) -> Result<usize> {
-        self.read_to(offset, len, sink)
     }
 
     #[inline(always)]

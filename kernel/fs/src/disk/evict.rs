@@ -39,9 +39,10 @@ pub fn cached_pages() -> u64 {
     files.filter_map(|file| file.1.upgrade()).map(|file| file.state().contents.pages.count()).sum()
 }
 
+/// It may hold anything.
 pub(super) fn new_frame() -> Result<Frame> {
     balance();
-    Frame::zeroed().map_err(|_| Errno(ENOMEM))
+    Frame::unwritten().map_err(|_| Errno(ENOMEM))
 }
 
 /// Evicts clean pages if less than a sixteenth of memory is free, so that allocations which cannot wait find some.

@@ -10,6 +10,7 @@
 //! An inode's `changing` lock comes before its `flushing` lock, so writers do not wait for write-back.
 
 mod attributes;
+mod direct;
 mod evict;
 mod list;
 mod read;
@@ -18,8 +19,9 @@ mod store;
 mod write;
 mod write_back;
 
+pub use direct::Lender;
 pub use evict::{balance, cached_pages, reclaim};
-pub use store::Store;
+pub use store::{Sought, Store};
 pub(crate) use write_back::{ReleaseOrphans, release_orphans, throttle};
 pub use write_back::{has_unwritten, write_back_all};
 
@@ -61,6 +63,9 @@ pub(crate) struct Cache {
     window: Range<u64>,
     /// Where eviction goes on.
     hand: u64,
+    /// How many transfers use a program's own frames. None starts while the file is being truncated or punched.
+    direct_transfers: u32,
+    is_losing_blocks: bool,
     has_new_times: bool,
     has_writable_mappings: bool,
     /// Its places in the lists of dirty files and of cached files.

@@ -1,18 +1,19 @@
-//! Bringing pages from the disk into the cache, or past it.
+//! Bringing pages from the disk into the cache.
 
 use super::evict::{list_cached, new_frame};
-use super::{Reading, Store};
+use super::{Reading, Sought, Store};
 use crate::Inode;
-use crate::file::{FilePage, Purpose, Sink};
+use crate::file::{FilePage, Purpose};
 use crate::inode::State;
-use crate::types::{Errno, PAGE, Result};
+use crate::types::{Errno, PAGE, Result, ensure};
 use alloc::vec::Vec;
 use core::ops::Range;
-use linux_raw_sys::errno::{EINVAL, ENOMEM};
+use linux_raw_sys::errno::{EINVAL, ENOMEM, ENXIO};
+use linux_raw_sys::general::SEEK_DATA;
 use unikiln_hal::{Frame, PAGE_BYTES};
 
 /// The most that one read asks of the disk. A file that is read straight through gets there in steps.
-const MAX_READ_PAGES: u64 = 256;
+pub(super) const MAX_READ_PAGES: u64 = 256;
 const FIRST_READ_AHEAD_PAGES: u64 = 8;
 
 impl State {
@@ -31,7 +32,7 @@ impl State {
     }
 
     /// Notes a read that is about to start, and gives its id.
-    fn start_reading(&mut self, indices: Range<u64>) -> u64 {
+    pub(super) fn start_reading(&mut self, indices: Range<u64>) -> u64 {
         let cache = self.cache();
         cache.last_reading += 1;
         cache.readings.push(Reading { id: cache.last_reading, indices });
@@ -39,14 +40,14 @@ impl State {
     }
 
     /// Gives whether what was read is still good.
-    fn finish_reading(&mut self, id: u64) -> bool {
+    pub(super) fn finish_reading(&mut self, id: u64) -> bool {
         let readings = &mut self.cache().readings;
         readings.iter().position(|reading| reading.id == id).map(|at| readings.swap_remove(at)).is_some()
     }
 }
 
-/// As many frames as memory allows, up to `count`, and at least one.
-fn new_frames(count: u64) -> Result<Vec<Frame>> {
+/// As many frames as memory allows, up to `count`, and at least one. They may hold anything.
+pub(super) fn new_frames(count: u64) -> Result<Vec<Frame>> {
     let mut frames = Vec::new();
     frames.try_reserve_exact(count as usize).map_err(|_| Errno(ENOMEM))?;
     frames.push(new_frame()?);
@@ -96,58 +97,13 @@ impl Inode {
         }
     }
 
-    /// As [`Self::read_to`], for `O_DIRECT`: the bytes come from the disk, and are not kept.
-    pub fn read_direct(&self, offset: u64, len: usize, sink: &mut dyn Sink) -> Result<usize> {
-        let Some(store) = self.store().filter(|_| self.ensure_regular().is_ok()) else {
-            return self.read_to(offset, len, sink);
-        };
-        let end = crate::file::end_of(offset, len as u64).ok_or(Errno(EINVAL))?;
-        let mut done = 0;
-        loop {
-            let before = done;
-            match self.read_uncached(store, offset + done as u64..end, &mut done, sink) {
-                Ok(()) if done > before && done < len => {}
-                Err(error) if done == 0 => return Err(error),
-                _ => return Ok(done),
-            }
-        }
-    }
-
-    /// Reads the start of `bytes` in one request, and adds what the sink took to `done`.
-    fn read_uncached(
-        &self,
-        store: &dyn Store,
-        bytes: Range<u64>,
-        done: &mut usize,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let first = bytes.start / PAGE;
-        let (frames, end) = loop {
-            let mut state = self.state();
-            let end = bytes.end.min(state.stat.size).min((first + MAX_READ_PAGES) * PAGE);
-            if bytes.start >= end {
-                return Ok(());
-            }
-            let indices = first..end.div_ceil(PAGE);
-            if state.contents.count_absent(indices.clone()) < indices.end - first {
-                // The cache may be newer than the disk.
-                drop(state);
-                return self.read_piece(bytes, *done, sink).map(|bytes| *done += bytes);
-            }
-            let id = state.start_reading(indices.clone());
-            drop(state);
-            let frames = new_frames(indices.end - first)
-                .and_then(|frames| store.read(self, first, &frames).map(|()| frames));
-            if self.state().finish_reading(id) {
-                break (frames?, end);
-            }
-        };
-        let mut at = bytes.start;
-        for frame in &frames {
-            let part = crate::file::first_part(at..end);
-            sink.store_frame(*done, frame, part.clone())?;
-            (at, *done) = (at + part.len() as u64, *done + part.len());
-        }
-        Ok(())
+    /// `SEEK_DATA` or `SEEK_HOLE` in a regular file on a disk.
+    pub fn seek_on_disk(&self, offset: u64, whence: u32) -> Result<u64> {
+        let (store, size) = (self.store().ok_or(Errno(EINVAL))?, self.size());
+        // A dirty page may have no blocks yet.
+        self.write_back(store, offset / PAGE..u64::MAX)?;
+        let sought = if whence == SEEK_DATA { Sought::Data } else { Sought::Hole };
+        let found = store.seek(self, offset..size, sought)?;
+        ensure(found < size || sought == Sought::Hole, ENXIO).map(|()| found)
     }
 }

@@ -17,7 +17,7 @@ impl Inode {
         if size > old {
             self.zero_tail(store, u64::MAX)?;
         }
-        let _flushing = self.flushing.lock();
+        let _locks = (self.stop_transfers(), self.flushing.lock());
         store.set_size(self, size)?;
         let mut state = self.state();
         state.stat.size = size;
@@ -51,7 +51,7 @@ impl Inode {
         if !whole.is_empty() {
             // The size on the disk grows as pages are written, so the last page must get there even if it then goes.
             self.write_back(store, size.saturating_sub(1) / PAGE..whole.end)?;
-            let _flushing = self.flushing.lock();
+            let _locks = (self.stop_transfers(), self.flushing.lock());
             store.punch(self, whole.start * PAGE..whole.end * PAGE)?;
             self.drop_pages(store, whole);
         }

@@ -4,19 +4,29 @@ use crate::{Inode, Result};
 use core::ops::Range;
 use unikiln_hal::Frame;
 
+/// What `SEEK_DATA` and `SEEK_HOLE` look for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sought {
+    Data,
+    Hole,
+}
+
 /// The data of regular files. No spin lock is held, so any method may park. A method that allocates or frees blocks
 /// corrects `blocks` with [`Inode::refresh`], but never `size`: the size in memory is ahead of the disk's.
 ///
-/// For one inode, `write`, `set_size`, `allocate` and `punch` come one at a time. `read` and `reserve` come at any time.
-/// What a `read` brings from blocks that were freed meanwhile is thrown away.
+/// For one inode, `set_size`, `allocate` and `punch` come one at a time, and no `write` comes during `set_size` or `punch`.
+/// The others come at any time. What a `read` brings from blocks that were freed meanwhile is thrown away.
 pub trait Store {
     fn max_file_bytes(&self) -> u64;
 
-    /// Fills `frames` with the pages from `first` on. They hold zeros, so holes can be left alone.
+    /// Fills `frames` with the pages from `first` on. They may hold anything, so holes must be filled with zeros.
     fn read(&self, inode: &Inode, first: u64, frames: &[Frame]) -> Result<()>;
 
-    /// Comes before a page turns dirty. Unless all its blocks are allocated, it promises the page room and gives `true`.
-    fn reserve(&self, inode: &Inode, index: u64) -> Result<bool>;
+    /// Where the first data or the first hole in a range starts, or else the range's end.
+    fn seek(&self, inode: &Inode, bytes: Range<u64>, sought: Sought) -> Result<u64>;
+
+    /// Comes before pages turn dirty. Unless all their blocks are allocated, it promises each page room and gives `true`.
+    fn reserve(&self, inode: &Inode, indices: Range<u64>) -> Result<bool>;
 
     /// Takes back that many promises, once their pages have been written or dropped.
     fn unreserve(&self, pages: u64);

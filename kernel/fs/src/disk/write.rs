@@ -21,12 +21,12 @@ impl State {
 }
 
 impl Inode {
-    /// Lets `edit` change a page under the spin lock, and leaves the page dirty. If `edit` overwrites all of it that lies
-    /// within the file, the disk is not read.
+    /// Lets `edit` change a page under the spin lock, and leaves the page dirty. If the page's first `overwritten` bytes
+    /// are all of it that lies within the file, and `edit` fills them, the disk is not read.
     pub(super) fn edit_page(
         &self,
         store: &dyn Store,
-        (index, overwrites): (u64, bool),
+        (index, overwritten): (u64, Option<usize>),
         edit: &mut dyn FnMut(&mut State, &Frame) -> Result<()>,
     ) -> Result<()> {
         let mut state = self.state();
@@ -35,11 +35,15 @@ impl Inode {
             return edit(&mut state, frame);
         }
         drop(state);
-        let cached =
-            if cached.is_some() || overwrites { cached } else { self.load(store, index..index + 1)? };
-        let frame = cached.map_or_else(new_frame, Ok)?;
-        let is_reserved = match store.reserve(self, index) {
-            Err(Errno(ENOSPC)) if release_orphans() => store.reserve(self, index),
+        let cached = if cached.is_some() || overwritten.is_some() {
+            cached
+        } else {
+            self.load(store, index..index + 1)?
+        };
+        let blank = || new_frame().inspect(|frame| frame.fill(overwritten.unwrap_or(0)..PAGE_BYTES, 0));
+        let frame = cached.map_or_else(blank, Ok)?;
+        let is_reserved = match store.reserve(self, index..index + 1) {
+            Err(Errno(ENOSPC)) if release_orphans() => store.reserve(self, index..index + 1),
             outcome => outcome,
         }?;
 
@@ -82,7 +86,7 @@ impl Inode {
         if bytes.is_empty() {
             return Ok(());
         }
-        self.edit_page(store, (bytes.start / PAGE, false), &mut |_, frame| {
+        self.edit_page(store, (bytes.start / PAGE, None), &mut |_, frame| {
             frame.fill(first_part(bytes.clone()), 0);
             Ok(())
         })
@@ -108,7 +112,7 @@ impl Inode {
             // With a failing disk the dirty pages stay, and must not go on to fill memory.
             let room = if is_over_dirty_limit() { self.write_back(store, 0..u64::MAX) } else { Ok(()) };
             let outcome = room.and_then(|()| {
-                self.edit_page(store, (index, overwrites), &mut |state, frame| {
+                self.edit_page(store, (index, overwrites.then_some(part.end)), &mut |state, frame| {
                     let fetched = source.fetch_frame((at - bytes.start) as usize, frame, part.clone());
                     fetched.inspect_err(|_| frame.fill(part.start + inside_file..part.end, 0))?;
                     size = size.max(at + part.len() as u64);
@@ -137,7 +141,7 @@ impl Inode {
         if index >= self.size().div_ceil(PAGE) {
             return Ok(());
         }
-        self.edit_page(store, (index, false), &mut |state, _| {
+        self.edit_page(store, (index, None), &mut |state, _| {
             state.note_new_times(now);
             Ok(())
         })

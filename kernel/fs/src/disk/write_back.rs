@@ -174,8 +174,11 @@ impl Inode {
         let Some(store) = self.store() else { return Ok(()) };
         self.write_back(store, 0..u64::MAX)?;
         self.write_times()?;
-        // With both locks, nobody else is part of the way through writing its pages or times.
-        let _locks = (self.changing.lock(), self.flushing.lock());
+        // With both locks, nobody else is part of the way through writing its pages or times. To wait for the second
+        // would hold up the file's writers, so the file then stays for the next round.
+        let (_changing, Some(_flushing)) = (self.changing.lock(), self.flushing.try_lock()) else {
+            return Ok(());
+        };
         let mut state = self.state();
         let cache = state.cache();
         if let Some(ticket) = cache.dirty_ticket.take_if(|_| cache.dirty.is_empty() && !cache.has_new_times) {

@@ -11,8 +11,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use unikiln_fs::Durability::{All, Data, Direct};
 use unikiln_fs::{
-    Entry, Errno, FilePage, FileSystem, Inode, Location, Mount, Named, Nature, Purpose, Result, Stat, Store,
-    Time, Unmap,
+    Entry, Errno, FilePage, FileSystem, Inode, Lender, Location, Mount, Named, Nature, Purpose, Result, Sink,
+    Sought, Source, Stat, Store, Time, Unmap,
 };
 use unikiln_hal::{Frame, sync::Shared};
 
@@ -111,7 +111,10 @@ impl Store for Disk {
         let mut platter = self.platter();
         platter.reads.push(frames.len());
         for (index, frame) in (first..).zip(frames) {
-            platter.file(inode).pages.get(&index).inspect(|page| frame.write(0, page));
+            frame.write(
+                0,
+                platter.file(inode).pages.get(&index).map_or(&[0; PAGE as usize], |page| &page[..]),
+            );
         }
         drop(platter);
         // Others may change the file before the pages are in the cache.
@@ -119,14 +122,18 @@ impl Store for Disk {
         Ok(())
     }
 
-    fn reserve(&self, inode: &Inode, index: u64) -> Result<bool> {
-        let mut platter = self.platter();
-        let is_hole = !platter.file(inode).pages.contains_key(&index);
-        if is_hole && platter.used() + platter.reserved >= platter.capacity {
+    fn seek(&self, _: &Inode, _: Range<u64>, _: Sought) -> Result<u64> {
+        Err(Errno(EOPNOTSUPP))
+    }
+
+    fn reserve(&self, inode: &Inode, mut indices: Range<u64>) -> Result<bool> {
+        let (mut platter, count) = (self.platter(), indices.end - indices.start);
+        let has_hole = indices.any(|index| !platter.file(inode).pages.contains_key(&index));
+        if has_hole && platter.used() + platter.reserved + count > platter.capacity {
             return Err(Errno(ENOSPC));
         }
-        platter.reserved += u64::from(is_hole);
-        Ok(is_hole)
+        platter.reserved += if has_hole { count } else { 0 };
+        Ok(has_hole)
     }
 
     fn unreserve(&self, pages: u64) {
@@ -208,6 +215,63 @@ fn with_file(capacity: u64, test: impl FnOnce(&Fs, &Disk, &Location)) {
     );
 }
 
+/// A program's buffer, which starts on a page.
+struct Memory(Vec<Frame>);
+
+impl Memory {
+    fn holding(bytes: &[u8]) -> Self {
+        Self(bytes.chunks(4096).map(|page| Frame::from_bytes(page).unwrap()).collect())
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.0.len() * 4096];
+        self.0.iter().zip(bytes.chunks_mut(4096)).for_each(|(frame, page)| frame.read(0, page));
+        bytes
+    }
+}
+
+impl Sink for Memory {
+    fn store(&mut self, at: usize, bytes: &[u8]) -> Result<()> {
+        let (first, rest) = bytes.split_at(bytes.len().min(4096 - at % 4096));
+        self.0[at / 4096].write(at % 4096, first);
+        if rest.is_empty() { Ok(()) } else { self.store(at + first.len(), rest) }
+    }
+
+    fn store_frame(&mut self, at: usize, frame: &Frame, part: Range<usize>) -> Result<()> {
+        self.store(at, &Self(vec![frame.clone()]).bytes()[part])
+    }
+}
+
+impl Source for Memory {
+    fn fetch_frame(&mut self, at: usize, frame: &Frame, part: Range<usize>) -> Result<()> {
+        (&self.bytes()[..]).fetch_frame(at, frame, part)
+    }
+}
+
+impl Lender for Memory {
+    fn lend(&mut self, at: usize, most: usize) -> Vec<Frame> {
+        self.0[at / 4096..][..if at.is_multiple_of(4096) { most } else { 0 }].to_vec()
+    }
+
+    /// The last page has always moved, with its old contents.
+    fn count_in_place(&mut self, at: usize, frames: &[Frame]) -> usize {
+        self.0[at / 4096 + frames.len() - 1] = Frame::unwritten().unwrap();
+        frames.len() - 1
+    }
+}
+
+fn read_direct(file: &Inode, offset: u64, into: &mut [u8]) -> Result<usize> {
+    let mut memory = Memory::holding(into);
+    let read = file.read_direct(offset, into.len(), &mut memory);
+    read.inspect(|_| into.copy_from_slice(&memory.bytes()[..into.len()]))
+}
+
+fn write_direct(file: &Inode, offset: u64, bytes: &[u8]) -> Result<usize> {
+    let written = file.write_direct(Some(offset), bytes.len(), u64::MAX, &mut Memory::holding(bytes))?;
+    let rest = &bytes[(written.end - offset) as usize..];
+    if rest.is_empty() { Ok(0) } else { write_direct(file, written.end, rest) }.map(|_| bytes.len())
+}
+
 fn shared_page(file: &Inode, index: u64) -> Frame {
     loop {
         match file.page(index, Purpose::SharedWrite).unwrap() {
@@ -228,9 +292,10 @@ fn random_operations_agree_with_a_vector() {
             let (start, len, byte) = (near_page_end(), near_page_end() / 2 + 1, step as u8 | 1);
             let (end, offset, size) = (start + len, start as u64, expected.len());
             let inside = start.min(size)..end.min(size);
-            match random.u8(..12) {
-                0..3 => {
-                    assert_eq!(file.write(offset, &vec![byte; len]), Ok(len));
+            match random.u8(..15) {
+                kind @ (0..3 | 12..) => {
+                    let write = if kind < 3 { Inode::write } else { write_direct };
+                    assert_eq!(write(file, offset, &vec![byte; len]), Ok(len));
                     expected.resize(size.max(end), 0);
                     expected[start..end].fill(byte);
                 }
@@ -258,8 +323,8 @@ fn random_operations_agree_with_a_vector() {
                 9 => _ = unikiln_fs::reclaim(3),
                 kind => {
                     let (mut bytes, read) =
-                        (vec![0xee; len], if kind == 10 { Inode::read_direct } else { Inode::read_to });
-                    let len = read(file, offset, len, &mut &mut bytes[..]).unwrap();
+                        (vec![0xee; len], if kind == 10 { read_direct } else { Inode::read });
+                    let len = read(file, offset, &mut bytes).unwrap();
                     assert!(bytes[..len] == expected[inside], "step {step}");
                 }
             }
@@ -349,12 +414,12 @@ fn readers_never_see_a_page_go_back_while_it_is_written_and_evicted() {
         let written = std::sync::atomic::AtomicU64::new(0);
         let latest = || written.load(std::sync::atomic::Ordering::SeqCst);
         std::thread::scope(|scope| {
-            for read in [Inode::read_to, Inode::read_direct] {
+            for read in [Inode::read, read_direct] {
                 scope.spawn(move || {
                     while latest() < WRITES {
-                        let (least, mut bytes) = (latest(), [0; 8]);
-                        read(file, least % 4 * PAGE, 8, &mut &mut bytes[..]).unwrap();
-                        assert!(u64::from_le_bytes(bytes) >= least);
+                        let (least, mut bytes) = (latest(), [[0; 8]; 512]);
+                        read(file, least % 4 * PAGE, bytes.as_flattened_mut()).unwrap();
+                        assert!(u64::from_le_bytes(bytes[0]) >= least);
                     }
                 });
             }
@@ -365,7 +430,8 @@ fn readers_never_see_a_page_go_back_while_it_is_written_and_evicted() {
                 }
             });
             for count in 1..=WRITES {
-                file.write(count % 4 * PAGE, &count.to_le_bytes().repeat(512)).unwrap();
+                let write = if count % 3 == 0 { Inode::write } else { write_direct };
+                write(file, count % 4 * PAGE, &count.to_le_bytes().repeat(512)).unwrap();
                 file.sync_range(WHOLE, Direct).unwrap();
                 written.store(count, std::sync::atomic::Ordering::SeqCst);
             }

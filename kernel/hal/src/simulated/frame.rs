@@ -50,6 +50,11 @@ impl Frame {
         Ok(Self(Arc::new(Page { bytes: Mutex::new([0; PAGE_BYTES]), used_pages })))
     }
 
+    /// Not zeros, so that a test sees what the caller fails to overwrite.
+    pub fn unwritten() -> Result<Self, OutOfMemory> {
+        Self::zeroed().inspect(|frame| frame.fill(0..PAGE_BYTES, 0xa5))
+    }
+
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, OutOfMemory> {
         Self::zeroed().inspect(|frame| frame.write(0, bytes))
     }

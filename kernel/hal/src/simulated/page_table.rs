@@ -50,6 +50,18 @@ impl PageTable {
         self.0.entries().get(&page_of(address)).is_some_and(|entry| entry.1.allows(access))
     }
 
+    pub fn each_frame(
+        &mut self,
+        range: Range<usize>,
+        access: Access,
+        visit: &mut impl FnMut(&Frame) -> bool,
+    ) -> bool {
+        range.step_by(PAGE_BYTES).all(|address| {
+            self.allows(address, access)
+                && matches!(self.get(address), Some(Backing::Frame(frame)) if visit(&frame))
+        })
+    }
+
     pub fn map(&mut self, address: usize, page: Backing, protection: Protection) -> Result<(), OutOfMemory> {
         let protection =
             if matches!(page, Backing::Image(_)) { protection.without_write() } else { protection };

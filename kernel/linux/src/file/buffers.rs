@@ -68,6 +68,17 @@ impl<'a> Buffers<'a> {
         self.fault.take()
     }
 
+    /// What is left of the program's span that holds the byte at `offset`.
+    #[cfg(feature = "volumes")]
+    pub fn span_at(&self, offset: usize) -> Option<Span> {
+        let (Memory::User(spans), mut skip) = (&self.memory, self.start + offset) else { return None };
+        spans.iter().find_map(|&[address, len]| {
+            let rest = (skip < len).then(|| [address + skip, len - skip]);
+            skip = skip.saturating_sub(len);
+            rest
+        })
+    }
+
     /// Fills `to` from `offset` on.
     #[inline(always)]
     pub fn fetch(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {

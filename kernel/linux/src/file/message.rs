@@ -10,6 +10,9 @@ pub struct Message {
     pub done: usize,
     /// For a write: the caller's `RLIMIT_FSIZE`.
     pub size_limit: u64,
+    /// With `O_DIRECT`: where the buffers are, so that a disk can use their pages.
+    #[cfg(feature = "volumes")]
+    pub space: Option<unikiln_hal::sync::Shared<crate::memory::AddressSpace>>,
     /// Set by a read of a datagram: its length before it was cut to fit.
     pub datagram_bytes: Option<usize>,
     /// The destination of a write, or set by a read to its source.

@@ -8,6 +8,8 @@ pub mod buffers;
 mod closing;
 pub mod descriptors;
 pub mod device;
+#[cfg(feature = "volumes")]
+mod direct;
 pub mod epoll;
 pub mod eventfd;
 mod message;

@@ -2,8 +2,10 @@
 
 use super::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::{Errno, Outcome, Result, VOLUMES};
-use linux_raw_sys::general::{__O_SYNC, IN_ACCESS, IN_MODIFY, O_APPEND, O_DIRECT, O_DSYNC};
-use unikiln_fs::{Durability, Inode};
+#[cfg(feature = "volumes")]
+use linux_raw_sys::general::O_DIRECT;
+use linux_raw_sys::general::{__O_SYNC, IN_ACCESS, IN_MODIFY, O_APPEND, O_DSYNC};
+use unikiln_fs::Durability;
 
 /// A file or a folder, or with `O_PATH` anything that has a name. All its state is in the open file and the inode.
 pub struct Regular;
@@ -16,8 +18,12 @@ impl Object for Regular {
     fn read(&self, file: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
         let node = file.node().ok_or(Errno::EBADF)?;
         let read = at_position(file, message, &mut |start| {
-            let read = if VOLUMES && file.has_flag(O_DIRECT) { Inode::read_direct } else { Inode::read_to };
-            read(node, start, to.len(), to).map(|read| start..start + read as u64)
+            let read = match () {
+                #[cfg(feature = "volumes")]
+                () if file.has_flag(O_DIRECT) => super::direct::read(node, start, to, message),
+                () => node.read_to(start, to.len(), to),
+            };
+            read.map(|read| start..start + read as u64)
         })?;
         if read > 0 {
             node.announce(IN_ACCESS);
@@ -32,10 +38,11 @@ impl Object for Regular {
         }
         let written = at_position(file, message, &mut |start| {
             let start = (!file.has_flag(O_APPEND)).then_some(start);
-            let written = node.write_from(start, from.len(), message.size_limit, from)?;
-            if VOLUMES && file.has_flag(O_DIRECT) {
-                node.sync_range(written.clone(), Durability::Direct)?;
-            }
+            let written = match () {
+                #[cfg(feature = "volumes")]
+                () if file.has_flag(O_DIRECT) => super::direct::write(node, start, from, message),
+                () => node.write_from(start, from.len(), message.size_limit, from),
+            }?;
             // `O_SYNC` is `O_DSYNC` and one more bit.
             if VOLUMES && file.has_flag(O_DSYNC) {
                 node.sync_range(

@@ -28,7 +28,7 @@ pub struct Layout {
 pub struct Mappings {
     pub layout: Layout,
     pub(super) regions: Regions,
-    pub(super) table: PageTable,
+    pub table: PageTable,
     /// Stands in for every anonymous page that has only been read.
     pub(super) zero_page: Option<Frame>,
     /// The new pages that the program has last written straight through. A fault just past them brings in more.

@@ -26,7 +26,13 @@ fn prepare(task: &Task, fd: Fd, position: Option<i64>) -> Result<(Shared<OpenFil
         ensure(position >= 0, Errno::EINVAL)?;
         ensure_seekable(&file)?;
     }
-    Ok((file, Message { position: position.map(i64::cast_unsigned), ..Message::default() }))
+    let message = Message {
+        position: position.map(i64::cast_unsigned),
+        #[cfg(feature = "volumes")]
+        space: file.has_flag(O_DIRECT).then(|| task.memory.clone()),
+        ..Message::default()
+    };
+    Ok((file, message))
 }
 
 fn ensure_seekable(file: &OpenFile) -> Result<()> {
@@ -67,6 +73,10 @@ pub fn lseek(task: &Task, fd: Fd, offset: i64, whence: u32) -> Result {
         SEEK_CUR => offset.wrapping_add(own.cast_signed()),
         SEEK_END => offset.wrapping_add(size),
         _ if !(0..size).contains(&offset) => return Err(Errno::ENXIO),
+        #[cfg(feature = "volumes")]
+        _ if node.is_on_disk() && !node.is_folder() => {
+            node.seek_on_disk(offset.cast_unsigned(), whence)?.cast_signed()
+        }
         SEEK_DATA => offset,
         _ => size,
     };

@@ -38,7 +38,7 @@ impl Frame {
     }
 
     /// The caller overwrites all of it, since it holds what its last owner left.
-    fn unwritten() -> Result<Self, OutOfMemory> {
+    pub fn unwritten() -> Result<Self, OutOfMemory> {
         // SAFETY: the page is new.
         Ok(unsafe { Self::first(frame::allocate(Reserve::Untouched)?) })
     }

@@ -65,6 +65,35 @@ impl PageTable {
         (self.entry(address) ^ NO_EXECUTE) & needed == needed
     }
 
+    /// Shows `visit` the frames of a range of whole pages, and returns whether it took them all. It stops at a page that
+    /// does not allow the access or is the image's. A large page is split only for a range that is costly to copy.
+    #[cfg(feature = "volumes")]
+    #[inline]
+    pub fn each_frame(
+        &mut self,
+        range: Range<usize>,
+        access: Access,
+        visit: &mut impl FnMut(&Frame) -> bool,
+    ) -> bool {
+        const LEAST_BYTES_TO_SPLIT_FOR: usize = 32 * PAGE_BYTES;
+        let needed = PRESENT | COUNTED | if access == Access::Write { WRITABLE } else { 0 };
+        let (may_split, mut table) = (range.len() >= LEAST_BYTES_TO_SPLIT_FOR, 0);
+        assert!(range.end <= USER_END);
+        range.step_by(PAGE_BYTES).all(|address| {
+            if table == 0 || address.is_multiple_of(entry::span(1)) {
+                let value = self.entry(address);
+                let is_usable = value != 0 && (value & LARGE == 0 || may_split);
+                let Some(Ok(slot)) = is_usable.then(|| self.make(address, 0)) else { return false };
+                table = table_of(slot);
+            }
+            // SAFETY: the address lies in that table, and the entry keeps its own reference.
+            unsafe {
+                let value = entry::slot(table, address, 0).get();
+                value & needed == needed && visit(&ManuallyDrop::new(Frame::from_raw(value & ADDRESS)))
+            }
+        })
+    }
+
     /// Replaces whatever was at `address`.
     pub fn map(&mut self, address: usize, page: Backing, protection: Protection) -> Result<(), OutOfMemory> {
         let slot = self.make(address, 0)?;
