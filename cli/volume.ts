@@ -16,6 +16,7 @@ import {
 import { fileOf, withVolume } from "../runner/volumes/volume.ts";
 import { untilInterrupted } from "./run-options.ts";
 import { checkFlag, flagParser } from "./setting-flags.ts";
+import { printTable } from "./table.ts";
 
 const VOLUME_HELP = "a name, or with a slash the path of a file";
 
@@ -57,14 +58,7 @@ async function list({ json }: { json?: true }): Promise<void> {
       it.path,
     ]),
   ];
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  for (const row of rows)
-    print(
-      row
-        .map((cell, column) => cell.padEnd(width(column)))
-        .join("  ")
-        .trimEnd(),
-    );
+  printTable(rows);
 }
 
 /** A place in a volume is `NAME:PATH` or `./FILE:/PATH`. */

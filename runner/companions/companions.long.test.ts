@@ -1,18 +1,10 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { packageRoot } from "../../host/paths.ts";
-import { TARGETS } from "../test/fixtures.ts";
+import { TARGETS, withDependencies } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
 
 vi.setConfig({ testTimeout: 900_000 });
-
-function withDependencies(name) {
-  const { dependencies = {} } = JSON.parse(
-    readFileSync(join(packageRoot, "node_modules", name, "package.json"), "utf8"),
-  );
-  return [name, ...Object.keys(dependencies).flatMap(withDependencies)];
-}
 
 test("a Node API takes authenticated POSTs into a PostgreSQL that is reset for each sample", async () => {
   const build = {

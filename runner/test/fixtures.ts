@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, expect } from "vitest";
 import { buildImage } from "../../builder/index.ts";
+import { packageRoot } from "../../host/paths.ts";
 
 export const TARGETS = ["unikernel", "linux"];
 /** Where subject.c serves. */
@@ -33,6 +34,14 @@ export async function imageOf(input, settings = {}, files = []) {
 /** An image of subject.c with those arguments. */
 export function subject(...args) {
   return imageOf({ path: program("subject") }, { args });
+}
+
+/** A package of node_modules, and all that it needs. */
+export function withDependencies(name) {
+  const { dependencies = {} } = JSON.parse(
+    readFileSync(join(packageRoot, "node_modules", name, "package.json"), "utf8"),
+  );
+  return [name, ...Object.keys(dependencies).flatMap(withDependencies)];
 }
 
 function processes() {
