@@ -12,6 +12,7 @@ import { nodeFromConda } from "./test/tools.ts";
 /** What Rust and Go build. It is committed with its stamps, so that the install compiles only the command and the pages. */
 const COMPILED = [
   "kernel",
+  "agent",
   "linux-init",
   "linux-init-sampler",
   "volume-tool",

@@ -25,6 +25,14 @@ export function buildLinuxInit() {
   });
 }
 
+export function buildAgent() {
+  const recipe = { stamp: "dist/stamps/agent", inputs: ["runner/agent"], outputs: ["dist/agent"] };
+  whenStale({ ...recipe, toolchain: rustVersion() }, () => {
+    say("Building the agent of `unikiln run`.");
+    run([join(root, "runner", "agent", "build")]);
+  });
+}
+
 /** It is static, so that a package runs on any distribution. */
 export function buildVolumeTool() {
   const inputs = ["volume-tool", "ext4", "fs", "hal", "Cargo.lock"].map((name) => `kernel/${name}`);

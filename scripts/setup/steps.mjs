@@ -6,6 +6,7 @@ import { cacheDir, isAtLeast, isCheckout, root, SetupError } from "../lib/system
 import { allowUserNamespaces, grantKvm } from "./access.mjs";
 import { ensureBootLoader } from "./boot-loader.mjs";
 import {
+  buildAgent,
   buildEngine,
   buildJs,
   buildKernel,
@@ -43,7 +44,8 @@ const STEPS = {
   "rust-target": { needs: ["rust"], shared: true, run: ensureBareMetalTarget },
   go: { shared: true, run: ensureGo },
   kernel: { needs: ["rust-target"], run: buildKernel },
-  "linux-init": { needs: ["rust"], run: buildLinuxInit },
+  agent: { needs: ["rust"], run: buildAgent },
+  "linux-init": { needs: ["rust", "agent"], run: buildLinuxInit },
   "volume-tool": { needs: ["rust"], run: buildVolumeTool },
   plugins: { needs: ["packages"], run: buildPlugins },
   load: { needs: ["go"], run: buildLoad },
