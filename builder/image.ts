@@ -1,11 +1,12 @@
 // Root filesystem → image. The same tree, manifest and kernel always give the same bytes.
 
-import type { Folder } from "../client/files/tree.ts";
+import type { Folder, Node } from "../client/files/tree.ts";
 import { sizeText } from "../core/build.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { encodePayloadHead, MAX_IMAGE_BYTES, type Manifest } from "../core/image.ts";
 import { kernelHead, kernelVersion } from "../host/kernel.ts";
 import { partsOf } from "./contents.ts";
+import type { Compressed } from "./erofs/format.ts";
 import { layOut } from "./erofs/layout.ts";
 import { erofsPieces } from "./erofs/write.ts";
 import { inBatches, writeAtomically } from "./output.ts";
@@ -20,6 +21,8 @@ export interface Blueprint {
   inputDigest?: string;
   /** Whose packages its files may belong to: this machine's, or those of a container image's whole root. */
   packagesFrom?: "machine" | Folder;
+  /** The files that are to be stored compressed. */
+  compressed?: Map<Node, Compressed>;
 }
 
 function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
@@ -27,12 +30,12 @@ function* concatenate(...parts: Iterable<Uint8Array>[]): Generator<Uint8Array> {
 }
 
 export async function writeImage(
-  { root, manifest, run, packagesFrom }: Blueprint,
+  { root, manifest, run, packagesFrom, compressed }: Blueprint,
   path: string,
   signal: AbortSignal,
 ): Promise<BuiltImage> {
   const { variant } = manifest;
-  const layout = layOut(root);
+  const layout = layOut(root, compressed);
   const lists = await encodePackageLists(root, variant, packagesFrom);
   const payloadHead = encodePayloadHead(manifest, layout.bytes, lists);
   const kernel = await kernelHead(variant, payloadHead.length + layout.bytes);

@@ -5,6 +5,7 @@ import { fileIdentity, scan } from "../client/files/scan.ts";
 import type { Node } from "../client/files/tree.ts";
 import { sizeText } from "../core/build.ts";
 import { cacheKey, ImageCache } from "./cache.ts";
+import { compressed } from "./compress.ts";
 import { writeImage } from "./image.ts";
 import { isArchive, loadInput } from "./inputs/index.ts";
 import { checkOutput } from "./output.ts";
@@ -81,10 +82,10 @@ async function build(request: BuildRequest, workspace: Workspace): Promise<Built
   const unchanged = await lookUp(engineKey);
   if (unchanged) return unchanged;
 
-  const { slim, keep = [] } = order.settings;
-  const image = await (slim
-    ? writeSlimImage(blueprint, keep, request.workload, output, workspace, request.guests)
-    : writeImage(blueprint, output, workspace.signal));
+  const { settings } = order;
+  const image = await (settings.slim
+    ? writeSlimImage(blueprint, settings, request.workload, output, workspace, request.guests)
+    : writeImage(await compressed(blueprint, settings, workspace), output, workspace.signal));
   const key = "saved" in order.source ? archiveKey : engineKey;
   if (key) await cache.keep(key, image);
   return image;

@@ -6,10 +6,12 @@ import { z } from "zod";
 import { isFile } from "../client/files/tree.ts";
 import { Failure } from "../core/api.ts";
 import { type SlimmingGuests, sizeText, totalOf } from "../core/build.ts";
+import type { BuildSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { overlay } from "../core/settings/index.ts";
 import { runChild } from "../host/child.ts";
 import { cliPath } from "../host/paths.ts";
+import { compressed } from "./compress.ts";
 import { partsOf } from "./contents.ts";
 import { type Blueprint, writeImage } from "./image.ts";
 import { copyAtomically } from "./output.ts";
@@ -48,7 +50,7 @@ async function observe(
 
 export async function writeSlimImage(
   blueprint: Blueprint,
-  keep: string[],
+  settings: BuildSettings,
   workload: RunDefaults | undefined,
   output: string,
   workspace: Workspace,
@@ -62,7 +64,7 @@ export async function writeSlimImage(
       `A guest may have ${guests.maxMemoryMib} MiB here. Ask for less, or have the service started with a higher UNIKILN_MAX_MEMORY_MIB.`,
     );
   }
-  const listed = expandPatterns(root, keep);
+  const listed = expandPatterns(root, settings.keep ?? []);
   // The minimal kernel cannot trace.
   const traceable = {
     ...manifest,
@@ -96,8 +98,11 @@ export async function writeSlimImage(
   workspace.log(
     `Slimming removed ${totalOf(removed, "files")} files, of ${sizeText(totalOf(removed, "bytes"))}.`,
   );
-  if (traceable.variant !== manifest.variant)
-    return { ...(await writeImage(slim, output, workspace.signal)), removed };
+  if (traceable.variant !== manifest.variant || settings.compress)
+    return {
+      ...(await writeImage(await compressed(slim, settings, workspace), output, workspace.signal)),
+      removed,
+    };
   await copyAtomically(trial.path, output);
   return { ...trial, path: output, removed };
 }

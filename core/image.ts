@@ -2,7 +2,15 @@
 
 import { z } from "zod";
 import { Environment } from "./config.ts";
-import { decodeElfHeader, ELF_HEADER_BYTES, PT_LOAD, type ReadAt, readSegments, viewOf } from "./elf.ts";
+import {
+  decodeElfHeader,
+  ELF_HEADER_BYTES,
+  PT_LOAD,
+  PT_NOTE,
+  type ReadAt,
+  readSegments,
+  viewOf,
+} from "./elf.ts";
 import { UnikilnError } from "./errors.ts";
 import { isSnapshotHead } from "./snapshot.ts";
 
@@ -12,6 +20,10 @@ export const MAX_IMAGE_BYTES = 1536 * 1024 * 1024;
 const FORMAT_VERSION = 1;
 const MAGIC = "UNIKILN\0";
 const PAYLOAD_HEADER_BYTES = 32;
+/** Where that header has the length of the root filesystem. */
+export const ROOT_BYTES_AT = 24;
+/** The name and the text of an ELF note. */
+const PAGING_NOTE = "Unikiln\0paging\0";
 const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
 
 /** Those for a program, smallest first, then the one for none. */
@@ -62,6 +74,8 @@ export const Manifest = z.object({
   volumes: z.array(text.startsWith("/")).optional(),
   /** What its kernel can do that older ones of its variant cannot. See {@link featuresOf}. */
   features: z.array(text).optional(),
+  /** The length that the root filesystem would have if it were not compressed. */
+  unpackedBytes: z.int().min(0).max(MAX_IMAGE_BYTES).optional(),
   /** Compiled rules, from formats/firewall. */
   firewall: text.optional(),
   /** Set for one boot, and never in an image. */
@@ -77,6 +91,8 @@ export interface ImageLayout {
   notes?: { offset: number; bytes: number };
   /** The physical address at which the loaded image ends. A guest needs more memory than this. */
   loadedEnd: number;
+  /** Whether its kernel can leave the root filesystem on a disk. */
+  canPage?: boolean;
 }
 
 /** The variants that can mount volumes. */
@@ -105,6 +121,7 @@ export function encodeManifest(manifest: Manifest): Uint8Array {
     ...(manifest.healthCheck ? [`healthcheck=${JSON.stringify(manifest.healthCheck)}`] : []),
     ...(manifest.volumes ?? []).map((path) => `volume=${path}`),
     ...(manifest.features ?? []).map((feature) => `feature=${feature}`),
+    ...(manifest.unpackedBytes ? [`unpacked=${manifest.unpackedBytes}`] : []),
     ...(manifest.firewall ? [`firewall=${manifest.firewall}`] : []),
     ...(manifest.trace ? [`trace=${manifest.trace}`] : []),
   ];
@@ -141,6 +158,7 @@ export function decodeManifest(bytes: Uint8Array): Manifest {
     ...(all("healthcheck").length > 0 && { healthCheck: all("healthcheck")[0] }),
     ...(all("volume").length > 0 && { volumes: all("volume") }),
     ...(all("feature").length > 0 && { features: all("feature") }),
+    ...(all("unpacked").length > 0 && { unpackedBytes: Number(all("unpacked")[0]) }),
     ...(all("firewall").length > 0 && { firewall: all("firewall")[0] }),
     ...(all("trace").length > 0 && { trace: all("trace")[0] }),
   });
@@ -158,7 +176,7 @@ export function encodePayloadHead(manifest: Manifest, rootBytes: number, notes: 
   view.setUint32(8, FORMAT_VERSION, true);
   view.setUint32(12, entries.length, true);
   view.setBigUint64(16, BigInt(head.length), true);
-  view.setBigUint64(24, BigInt(rootBytes), true);
+  view.setBigUint64(ROOT_BYTES_AT, BigInt(rootBytes), true);
   head.set(entries, PAYLOAD_HEADER_BYTES);
   head.set(noted, PAYLOAD_HEADER_BYTES + entries.length);
   return head;
@@ -186,12 +204,16 @@ export async function readImageLayout(read: ReadAt): Promise<ImageLayout> {
     throw invalid(`This image has format ${version}, which this Unikiln cannot read`);
   const manifestBytes = view.getUint32(12, true);
   const rootOffset = Number(view.getBigUint64(16, true));
-  const rootBytes = Number(view.getBigUint64(24, true));
+  const rootBytes = Number(view.getBigUint64(ROOT_BYTES_AT, true));
   const notesOffset = PAYLOAD_HEADER_BYTES + manifestBytes;
   if (notesOffset > rootOffset || rootOffset + rootBytes > payload.fileBytes) {
     throw invalid("This image is damaged");
   }
+  const note = segments.find((segment) => segment.type === PT_NOTE);
+  const elfNotes =
+    note && new TextDecoder().decode(await read(note.offset, Math.min(note.fileBytes, PAGE_BYTES)));
   return {
+    ...(elfNotes?.includes(PAGING_NOTE) && { canPage: true }),
     manifest: decodeManifest(await read(payload.offset + PAYLOAD_HEADER_BYTES, manifestBytes)),
     root: { offset: payload.offset + rootOffset, bytes: rootBytes },
     notes: { offset: payload.offset + notesOffset, bytes: rootOffset - notesOffset },

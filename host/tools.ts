@@ -30,6 +30,7 @@ export const TOOLS = {
   losetup: "mount",
   flock: "util-linux",
   git: "git",
+  lz4: "lz4",
   xz: "xz-utils",
   zstd: "zstd",
   bzip2: "bzip2",

@@ -39,12 +39,13 @@ export function isImage(path: string): Promise<boolean> {
   );
 }
 
-/** The default memory allows for a large image, which the unikernel keeps in memory whole. */
+/** The default memory allows for a large image, whose pages stay in the unikernel's memory once they are used. */
 export function machineFor(image: Image, accelerator: Accelerator, memoryMib?: number): Machine {
+  const imageMib = (image.loadedEnd + (image.manifest.unpackedBytes ?? 0)) / MIB;
   return {
     accelerator,
     cpus: image.manifest.cpus,
-    memoryMib: memoryMib ?? WORKING_MEMORY_MIB + roundUp(Math.max(0, image.loadedEnd / MIB - 64), 64),
+    memoryMib: memoryMib ?? WORKING_MEMORY_MIB + roundUp(Math.max(0, imageMib - 64), 64),
     networked: image.manifest.variant !== "minimal",
     ...(image.manifest.variant === "router" ? { routed: true } : { disk: image.root }),
   };

@@ -6,10 +6,13 @@ import { type Folder, type Node, sizeOf } from "../../client/files/tree.ts";
 import { roundUp } from "../../core/image.ts";
 import {
   BLOCK_BYTES,
+  type Compressed,
   DIRENT_BYTES,
   type Dirent,
   INODE_BYTES,
   type Inode,
+  indexBytes,
+  LZ4_SETTINGS_BYTES,
   SLOT_BYTES,
   SUPERBLOCK_BYTES,
   SUPERBLOCK_OFFSET,
@@ -70,23 +73,27 @@ function collectInodes(root: Folder): Inode[] {
   return [...inodes.values()];
 }
 
-export function layOut(root: Folder): Layout {
+export function layOut(root: Folder, compressed: Map<Node, Compressed> = new Map()): Layout {
   const inodes = collectInodes(root);
-  let offset = SUPERBLOCK_OFFSET + SUPERBLOCK_BYTES;
+  let offset =
+    SUPERBLOCK_OFFSET +
+    SUPERBLOCK_BYTES +
+    (compressed.size > 0 ? roundUp(LZ4_SETTINGS_BYTES, SLOT_BYTES) : 0);
   for (const inode of inodes) {
+    inode.compressed = compressed.get(inode.node);
     const isRegular = (inode.node.mode & constants.S_IFMT) === constants.S_IFREG;
     inode.inline =
       inode.bytes > 0 && inode.bytes <= (isRegular ? MAX_INLINE_FILE_BYTES : BLOCK_BYTES - INODE_BYTES);
     const span = INODE_BYTES + (inode.inline ? inode.bytes : 0);
-    // Inline data may not cross into the next block.
+    // Inline data may not cross into the next block, though an index may.
     if ((offset % BLOCK_BYTES) + span > BLOCK_BYTES) offset = roundUp(offset, BLOCK_BYTES);
     inode.nid = offset / SLOT_BYTES;
-    offset += roundUp(span, SLOT_BYTES);
+    offset += roundUp(span + (inode.compressed ? indexBytes(inode.bytes) : 0), SLOT_BYTES);
   }
   offset = roundUp(offset, BLOCK_BYTES);
   for (const inode of inodes.filter(({ inline, bytes }) => !inline && bytes > 0)) {
     inode.block = offset / BLOCK_BYTES;
-    offset += roundUp(inode.bytes, BLOCK_BYTES);
+    offset += inode.compressed?.stored.bytes ?? roundUp(inode.bytes, BLOCK_BYTES);
   }
   return { rootNid: inodes[0]?.nid ?? 0, inodes, bytes: offset };
 }

@@ -2,10 +2,11 @@
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { reading } from "../../client/files/file-error.ts";
-import type { HostContent } from "../../client/files/tree.ts";
+import type { HostContent, Node } from "../../client/files/tree.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import {
   BLOCK_BYTES,
+  encodeIndex,
   encodeInode,
   encodeListing,
   encodeSuperblock,
@@ -43,17 +44,24 @@ function* readHostFile({ path, bytes, offset }: HostContent): Generator<Uint8Arr
   }
 }
 
-function dataOf({ listing, bytes, node: { content } }: Inode): Iterable<Uint8Array> {
-  if (listing) return [encodeListing(listing, bytes)];
+/** Throws if the file's size is not as it was found. */
+export function contentOf(content: Node["content"]): Iterable<Uint8Array> {
   if (!content) return [];
   return content instanceof Uint8Array ? [content] : readHostFile(content);
 }
 
+function dataOf({ listing, bytes, node, compressed }: Inode): Iterable<Uint8Array> {
+  return listing ? [encodeListing(listing, bytes)] : contentOf(compressed?.stored ?? node.content);
+}
+
 function* extentsOf({ rootNid, inodes, bytes }: Layout): Generator<[number, Iterable<Uint8Array>]> {
-  yield [SUPERBLOCK_OFFSET, [encodeSuperblock(rootNid, inodes.length, bytes / BLOCK_BYTES)]];
+  const hasLz4 = inodes.some(({ compressed }) => compressed);
+  yield [SUPERBLOCK_OFFSET, [encodeSuperblock(rootNid, inodes.length, bytes / BLOCK_BYTES, hasLz4)]];
   for (const inode of inodes) {
     yield [inode.nid * SLOT_BYTES, [encodeInode(inode)]];
     if (inode.inline) yield [inode.nid * SLOT_BYTES + INODE_BYTES, dataOf(inode)];
+    if (inode.compressed)
+      yield [inode.nid * SLOT_BYTES + INODE_BYTES, [encodeIndex(inode, inode.compressed)]];
   }
   for (const inode of inodes) {
     if (inode.block > 0) yield [inode.block * BLOCK_BYTES, dataOf(inode)];

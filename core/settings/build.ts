@@ -132,6 +132,17 @@ export const PROGRAM = {
 };
 
 export const DOCKERFILE = {
+  compress: setting({
+    schema: z.boolean(),
+    group: "program",
+    label: "Compress the files, and drop their debugging sections",
+    term: "compression",
+    help: "Compresses the image's files, and drops their debugging sections.",
+    details: "See [compression](build.md#compression).",
+    flag: "--compress",
+    condition: false,
+    ranked: true,
+  }),
   dockerfile: setting({
     schema: text.min(1, "must not be empty"),
     whenAbsent: "Dockerfile",

@@ -16,7 +16,7 @@ SECTIONS {
     .text : AT(1M) { *(.text.entry) *(.text.*unikiln_linux3run3run*) *(.text.hot) *(.text .text.*) } :text
     . = ALIGN(4K);
     text_end = .;
-    .note : AT(ADDR(.note) - KERNEL_BASE) { KEEP(*(.note.pvh)) } :rodata :note
+    .note : AT(ADDR(.note) - KERNEL_BASE) { KEEP(*(.note.pvh)) KEEP(*(.note.unikiln)) } :rodata :note
     .rodata : AT(ADDR(.rodata) - KERNEL_BASE) { *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got) } :rodata
     . = ALIGN(4K);
     data_start = .;

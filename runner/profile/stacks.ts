@@ -1,25 +1,15 @@
 /** A kernel's samples, as folded stacks with the names of functions. */
 import { basename } from "node:path";
-import type { ReadAt } from "../../core/elf.ts";
 import { KERNEL_FRAME, type Profile } from "../../core/profile.ts";
-import { readerOf } from "../../host/read-at.ts";
 import { reportsOf } from "../guest/failures.ts";
 import type { Report } from "../guest/records.ts";
 import type { Image } from "../image.ts";
+import { openRootFile } from "../root-file.ts";
 import { type Namer, readNamer } from "./symbols.ts";
 
 const MAX_OBJECTS = 64;
 const MAX_STACKS = 300;
 const MAX_NAME_LENGTH = 120;
-
-/** A guest says where its files lie, so each read is kept inside the root filesystem. */
-function readerWithin({ file, root }: Image, start: number, bytes: number): ReadAt {
-  const end = Math.min(start + bytes, root.bytes);
-  return async (offset, length) => {
-    const count = Math.min(length, end - start - offset);
-    return count > 0 ? readerOf(file)(root.offset + start + offset, count) : new Uint8Array();
-  };
-}
 
 function tally(stacks: [string, number][]): [string, number][] {
   const counts = new Map<string, number>();
@@ -54,10 +44,12 @@ export async function foldStacks(
   redact: (text: string) => string,
 ): Promise<Profile["stacks"]> {
   const objects = new Map<number, { label: string; namer: Namer }>();
-  for (const { number, path, offset, bytes } of reportsOf(reports, "object").slice(0, MAX_OBJECTS)) {
+  for (const { number, path, bytes } of reportsOf(reports, "object").slice(0, MAX_OBJECTS)) {
+    // The program may have written a file of its own at that path.
+    const file = await openRootFile(image, path);
     objects.set(number, {
       label: `[${basename(path)}]`,
-      namer: await readNamer(readerWithin(image, offset, bytes)),
+      namer: file?.bytes === bytes ? await readNamer(file.read) : () => undefined,
     });
   }
   const nameOf = ([number, offset]: [number, number]): string => {

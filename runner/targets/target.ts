@@ -26,6 +26,8 @@ export interface BootRequest {
 export interface Boot {
   /** A path. By default the image is the kernel, or with `ownDisk` the firmware boots that. */
   kernel?: string;
+  /** Is loaded in place of the image. */
+  head?: Uint8Array;
   module?: Uint8Array;
   /** The path of a module that holds no secret. */
   initrd?: string;

@@ -45,7 +45,8 @@ export async function launchMachine(site: Site, given: string[], own: Own): Prom
   const namespace = own(await Namespace.create(machine.networked ? tap : undefined));
   if (machine.routed) await addFarTap(namespace);
   const isImage = !boot.kernel && !boot.ownDisk;
-  const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : isImage ? image : undefined;
+  const ours = boot.head ? own(await shareBytes(boot.head)) : image;
+  const kernel = boot.kernel ? own(await shareFile(boot.kernel)) : isImage ? ours : undefined;
   const module = boot.initrd
     ? own(await shareFile(boot.initrd))
     : boot.module && own(await shareBytes(boot.module));

@@ -32,6 +32,7 @@ export const RUN_PACKAGES = {
   mount: ["mount", "losetup"],
   git: ["git"],
   "xz-utils": ["xz"],
+  lz4: ["lz4"],
   zstd: ["zstd"],
   bzip2: ["bzip2"],
   "ca-certificates": ["/etc/ssl/certs/ca-certificates.crt"],

@@ -34,6 +34,16 @@ impl Contents {
         (self.pages.count() + self.lower.block_count()).min(most) * (PAGE / 512)
     }
 
+    /// Comes before the page's bytes are used. The caller expects to use `count` pages from there on.
+    #[inline(always)]
+    pub fn load(&self, index: u64, count: u64) -> Result<()> {
+        if self.lower.is_paged() && self.pages.get(index).is_none() {
+            self.lower.load(index, count)
+        } else {
+            Ok(())
+        }
+    }
+
     #[inline]
     pub fn page(&self, index: u64) -> FilePage {
         match (self.pages.get(index), self.lower.whole_block(index)) {
@@ -43,7 +53,7 @@ impl Contents {
         }
     }
 
-    /// The start of what lies at `offset`, if that is still the image's.
+    /// The start of what lies at `offset`, if that is still the image's and is in memory.
     pub fn in_image(&self, offset: u64) -> &'static [u8] {
         let bytes = match offset / PAGE {
             index if self.pages.count() == 0 => self.lower.run(index),
@@ -57,6 +67,7 @@ impl Contents {
     pub fn writable(&mut self, index: u64, quota: &Quota) -> Result<&Frame> {
         if self.pages.get(index).is_none() {
             ensure_room()?;
+            self.lower.load(index, 1)?;
             let frame = Frame::from_bytes(self.lower.block(index)).map_err(|_| Errno(ENOSPC))?;
             quota.take_one()?;
             self.pages.insert(index, frame);

@@ -132,6 +132,7 @@ impl Inode {
             return Ok(0);
         }
         let (index, part) = (bytes.start / PAGE, first_part(bytes.start..bytes.end.min(state.stat.size)));
+        state.contents.load(index, bytes.end.div_ceil(PAGE) - index)?;
         let (frame, block) = (state.contents.pages.get(index).cloned(), state.contents.lower.block(index));
         drop(state);
         #[cfg(feature = "volumes")]
@@ -206,6 +207,7 @@ impl Inode {
             return Ok(state.cached_page(index, purpose));
         }
         if purpose == Purpose::Private {
+            state.contents.load(index, 1)?;
             return Ok(state.contents.page(index));
         }
         let (quota, has_name) = (&self.superblock.pages, state.stat.links > 0);
@@ -223,7 +225,8 @@ impl Inode {
         Ok(())
     }
 
-    /// Some of a file's bytes from `offset` on, where they lie in the image. None if the first has been written to.
+    /// Some of a file's bytes from `offset` on, where they lie in the image. None if the first has been written to,
+    /// or has not yet been read from a disk or decompressed.
     pub fn in_image(&self, offset: u64) -> &'static [u8] {
         let mut state = self.state();
         state.is_mapped = true;

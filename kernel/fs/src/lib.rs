@@ -48,6 +48,8 @@ pub use filesystem::{FileSystem, Link, Named, Nature};
 pub use hooks::{Hooks, Unmap, install};
 pub use inode::Inode;
 pub use layer::mount_root;
+#[cfg(feature = "mounts")]
+pub use layer::mount_root_from;
 pub use location::{Location, Path};
 pub use mount::Mount;
 #[cfg(feature = "mounts")]

@@ -23,7 +23,14 @@ static HAS_SPECIAL_FILES: AtomicBool = AtomicBool::new(false);
 pub fn start(image: &'static [u8]) -> Result<Location> {
     let notify = if PROCESSES { inotify::notify } else { |_: &_, _, _, _: &_| {} };
     unikiln_fs::install(Hooks { now, unmap: process::unmap_file, notify });
-    let root = unikiln_fs::mount_root(image, memory_use().total_pages as u64 * 7 / 8)?;
+    let capacity_pages = memory_use().total_pages as u64 * 7 / 8;
+    #[cfg(all(target_os = "none", feature = "network", feature = "processes"))]
+    if unikiln_hal::RootDisk::get().is_some() {
+        let read =
+            |first, pages: &mut _| unikiln_hal::RootDisk::get().is_some_and(|disk| disk.read(first, pages));
+        return Ok(ROOT.set(unikiln_fs::mount_root_from(read, capacity_pages)?).clone());
+    }
+    let root = unikiln_fs::mount_root(image, capacity_pages)?;
     Ok(ROOT.set(root).clone())
 }
 

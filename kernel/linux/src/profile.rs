@@ -12,7 +12,7 @@ use alloc::{format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::{command_line::CommandLine, manifest::Manifest, record::Kind};
 use unikiln_fs::{File, Key};
-use unikiln_hal::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, PerCpu, Rank};
+use unikiln_hal::sync::{AtomicBool, AtomicU64, Mutex, Once, PerCpu, Rank};
 use unikiln_hal::{Access, console, copy_from_user, counts, per_cpu, time};
 use zerocopy::IntoBytes;
 
@@ -34,14 +34,14 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static PERIOD: AtomicU64 = AtomicU64::new(SAMPLE_NANOSECONDS);
 static NEXT_SAMPLE: PerCpu<AtomicU64> = per_cpu!(AtomicU64::new(NEVER));
 static NEXT_COUNTS: AtomicU64 = AtomicU64::new(NEVER);
-/// Where the root filesystem lies in memory.
-static ROOT_ADDRESS: AtomicUsize = AtomicUsize::new(0);
+/// The root filesystem, if it is in memory.
+static ROOT: Once<&[u8]> = Once::new();
 /// The files that samples have named, by their numbers. A file is reported under the lock, so before any sample names it.
 static OBJECTS: Mutex<Vec<Key>> = Mutex::new(Rank::Control, Vec::new());
 
-pub fn start(manifest: Manifest, command_line: CommandLine, root: &[u8]) {
+pub fn start(manifest: Manifest, command_line: CommandLine, root: &'static [u8]) {
     PERIOD.store(command_line.number(b"unikiln.sample_ns").unwrap_or(SAMPLE_NANOSECONDS).max(1));
-    ROOT_ADDRESS.store(root.as_ptr().addr());
+    ROOT.set(root);
     let [sample_at, counts_at] = [&b"profile"[..], b"counts"]
         .map(|subject| if manifest.traces(subject) { time::now() } else { NEVER });
     NEXT_SAMPLE.iter().for_each(|next| next.store(sample_at));
@@ -120,16 +120,15 @@ fn describe_stack(task: &Task) -> String {
     text
 }
 
-/// A new object is reported with its place in the root filesystem, where the host can read its symbols.
+/// A new object is reported with its path and its size in the image, where the host can read its symbols.
 fn object_number(file: &File) -> usize {
     let mut objects = OBJECTS.lock();
     objects.iter().position(|&known| known == file.key()).unwrap_or_else(|| {
         let mut path = file.path(&Process::first().folders().root).map(|path| path.text).unwrap_or_default();
         path.truncate(512);
-        let (offset, bytes) = match file.in_image(0) {
-            [] => (0, 0),
-            start => (start.as_ptr().addr() - ROOT_ADDRESS.load(), file.size()),
-        };
+        let start = file.in_image(0).first();
+        let offset = start.and_then(|start| ROOT.element_offset(start)).unwrap_or(0);
+        let bytes = start.map_or(0, |_| file.size());
         let (number, path) = (objects.len(), quoted(&path));
         let object = format!(
             r#"{{"event":"object","number":{number},"path":{path},"offset":{offset},"bytes":{bytes}}}"#

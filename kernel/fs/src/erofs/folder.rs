@@ -48,6 +48,7 @@ impl Extent {
         let (mut low, mut high) = (0, self.block_count());
         while low < high {
             let middle = low.midpoint(high);
+            self.load(middle, 1)?;
             let block = Block::parse(self, middle).ok_or(CORRUPT)?;
             let (mut first, mut last) = (0, block.entries.len());
             while first < last {
@@ -73,6 +74,7 @@ impl Extent {
         let position = cookie.saturating_sub(FIRST_COOKIE);
         let mut first = (position % COOKIES_PER_BLOCK) as usize;
         for index in position / COOKIES_PER_BLOCK..self.block_count() {
+            self.load(index, 1)?;
             let block = Block::parse(self, index).ok_or(CORRUPT)?;
             for index in core::mem::take(&mut first)..block.entries.len() {
                 let entry = block.entry(index).ok_or(CORRUPT)?;

@@ -1,4 +1,4 @@
-//! EROFS's structures, as far as a reader of flat inodes needs them.
+//! EROFS's structures, as far as we need them. paged/compressed.rs has the index of a compressed file.
 
 use crate::types::{Stat, Time};
 use zerocopy::little_endian::{I64, U16, U32, U64};
@@ -16,7 +16,7 @@ pub struct Superblock {
     _inode_count: U64,
     pub built_seconds: I64,
     pub built_nanoseconds: U32,
-    _block_count: U32,
+    pub block_count: U32,
     pub first_slot_block: U32,
     _first_attribute_block: U32,
     _uuid_and_label: [u8; 32],
@@ -68,6 +68,11 @@ pub struct FolderEntry {
 }
 
 impl CompactInode {
+    #[inline(always)]
+    pub fn data_layout(&self) -> u16 {
+        self.format.get() >> 1 & 7
+    }
+
     /// The size of the extended attributes between the inode and its inline data.
     pub fn attribute_bytes(&self) -> usize {
         match usize::from(self.attribute_count.get()) {

@@ -46,8 +46,18 @@ impl Layer {
 
 /// The root of all paths. Its layer takes at most `capacity_pages` pages, and as many new inodes.
 pub fn mount_root(image: &'static [u8], capacity_pages: u64) -> Result<Location> {
+    mount_image(Image::parse(image)?, capacity_pages)
+}
+
+/// The same, for an image whose pages are read from a disk when they are first used.
+#[cfg(feature = "mounts")]
+pub fn mount_root_from(disk: crate::erofs::ReadBlocks, capacity_pages: u64) -> Result<Location> {
+    mount_image(Image::on_disk(disk)?, capacity_pages)
+}
+
+#[cfg_attr(not(feature = "mounts"), inline(always))]
+fn mount_image(image: Image, capacity_pages: u64) -> Result<Location> {
     static OVERLAY: Nature = Nature { name: "overlay", magic: OVERLAYFS_SUPER_MAGIC, is_generated: false };
-    let image = Image::parse(image)?;
     let (stat, lower) = image.inode(image.root)?;
     ensure(stat.is_folder(), EIO)?;
     let layer = Layer::over(image);
@@ -162,6 +172,7 @@ impl FileSystem for Layer {
     fn readlink(&self, link: &Inode, _: u32) -> Result<Vec<u8>> {
         let state = link.state();
         ensure((1..PATH_MAX as u64).contains(&state.stat.size), EIO)?;
+        state.contents.lower.load(0, 1)?;
         copy_of(if let Upper::Target(target) = &state.upper { target } else { state.contents.lower.block(0) })
     }
 

@@ -65,6 +65,10 @@ extern "C" fn start(start_info: usize) -> ! {
     } else if !module.is_empty() {
         start_failed(format_args!("The boot module is neither a manifest nor an EROFS filesystem."));
     }
+    #[cfg(feature = "paging")]
+    if let (Some(offset), []) = (CommandLine::new(command_line).number(b"unikiln.root"), root) {
+        super::virtio::root_disk::open(offset);
+    }
     unikiln_main(Boot { command_line, manifest, root })
 }
 

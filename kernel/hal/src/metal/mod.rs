@@ -14,6 +14,8 @@ mod nic;
 pub mod park;
 mod platform;
 pub mod random;
+#[cfg(feature = "network")]
+mod restore;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
 pub mod smp;
@@ -33,12 +35,15 @@ pub use memory::counted::Frame;
 pub use memory::frame::{has_room, has_room_for, memory_use};
 pub use memory::page_table::PageTable;
 pub use memory::root::TableHandle;
+pub use memory::run::Run;
 pub use memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
 #[cfg(feature = "network")]
 pub use nic::Nic;
 pub use stop::{exit, out_of_memory, start_failed};
 #[cfg(feature = "router")]
 pub use virtio::ports::{Buffer, Ports};
+#[cfg(feature = "paging")]
+pub use virtio::root_disk::RootDisk;
 
 /// Names the function that the kernel starts in.
 #[macro_export]

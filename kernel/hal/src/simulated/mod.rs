@@ -7,6 +7,7 @@ mod frame;
 mod page_table;
 #[cfg(feature = "volumes")]
 pub mod park;
+mod run;
 
 use crate::{Interrupts, Registers, Trap};
 use core::fmt::Arguments;
@@ -16,6 +17,7 @@ pub use frame::{Frame, has_room, has_room_for, memory_use};
 pub use page_table::{
     PageTable, TableHandle, compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32,
 };
+pub use run::Run;
 
 pub mod console {
     use core::fmt::Arguments;

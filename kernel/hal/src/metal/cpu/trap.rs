@@ -191,6 +191,12 @@ fn note_xen_events() {
     fire(BUTTON * u32::from(events.store && events::take_shutdown_request()));
 }
 
+/// Whether `take_interrupts` would have any to give.
+#[cfg(feature = "paging")]
+pub fn has_fired() -> bool {
+    FIRED.get().load() != 0
+}
+
 /// The interrupts that this CPU has had since it last asked.
 #[inline]
 pub fn take_interrupts() -> Interrupts {

@@ -21,6 +21,7 @@ mod large;
 pub mod mmio;
 pub mod page_table;
 pub mod root;
+pub mod run;
 pub mod scattered;
 mod slab;
 #[cfg(feature = "smp")]

@@ -52,6 +52,11 @@ pub(super) fn init(_tables: &Tables) {
     }
 }
 
+#[cfg(feature = "network")]
+pub(super) fn expire_seed() {
+    GENERATOR.with(|generator| generator.reseed_at = 0);
+}
+
 impl Generator {
     fn reseed_if_due(&mut self) {
         let now = time::now();

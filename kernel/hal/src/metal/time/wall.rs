@@ -56,11 +56,17 @@ fn publish(index: usize, word: u64) {
 /// Compares the wall clock with the host's, if that is due, and says whether it stepped. Call it after each interrupt.
 #[inline]
 pub fn follow_host(now: u64) -> bool {
+    #[cfg(feature = "network")]
+    if crate::metal::restore::is_marked() {
+        return compare_with_host();
+    }
     now >= FOLLOW_AT.load() && compare_with_host()
 }
 
 #[cold]
 pub(super) fn compare_with_host() -> bool {
+    #[cfg(feature = "network")]
+    crate::metal::restore::acknowledge();
     // The lock also keeps two CPUs from reading the host's clock at once.
     CLOCK.with(|clock| {
         // The host may stop this vCPU at any moment, so its reading is only known to lie between two of ours.

@@ -39,7 +39,9 @@ struct Block {
 /// In the order in which Linux finds them.
 pub fn open_all() -> impl Iterator<Item = (Facts, Box<dyn Driver>)> {
     let devices = core::iter::from_fn(|| Device::claim(DEVICE_ID, F_SEG_MAX | F_RO | F_FLUSH));
-    ('a'..='z').zip(devices).filter_map(|(letter, device)| {
+    // The root's disk has been claimed already, if it is in use.
+    let letters = ('a'..='z').skip(usize::from(super::root_disk::RootDisk::get().is_some()));
+    letters.zip(devices).filter_map(|(letter, device)| {
         device.transport.route_interrupts(0, DISK_VECTOR)?;
         let queue = device.queue(0, QUEUE_SIZE)?;
         device.finish();

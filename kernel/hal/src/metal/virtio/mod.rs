@@ -16,6 +16,8 @@ mod pci;
 pub mod ports;
 mod queue;
 mod queue_memory;
+#[cfg(feature = "paging")]
+pub mod root_disk;
 
 use super::memory::mmio::Mmio;
 use alloc::boxed::Box;
