@@ -16,6 +16,8 @@ export const TOOLS = {
   h2load: "nghttp2-client",
   dnsmasq: "dnsmasq-base",
   "fsck.erofs": "erofs-utils",
+  "eu-stack": "elfutils",
+  gdbserver: "gdbserver",
   debugfs: "e2fsprogs",
   mke2fs: "e2fsprogs",
   e2fsck: "e2fsprogs",

@@ -69,14 +69,29 @@ export function buildPlugins() {
   }
 }
 
+/** Compiles the Go module builder/NAME into dist/NAME.
+ * @param {string} name @param {string} step @param {string} what @param {string[]} [tags] */
+function buildGoTool(name, step, what, tags = []) {
+  const flags = [...tags, "-ldflags=-s -w"];
+  const recipe = { stamp: `dist/stamps/${step}`, inputs: [`builder/${name}`], outputs: [`dist/${name}`] };
+  whenStale({ ...recipe, toolchain: `${goVersion()} ${flags}` }, () => {
+    say(`Building ${what}.`);
+    goBuild(join(root, "builder", name), join(root, "dist", name), flags);
+  });
+}
+
 export function buildEngine() {
   // The first two are the tags with which Docker builds its stable Dockerfile syntax.
-  const flags = ["-tags=dfunset,dfreset,grpcnotrace", "-ldflags=-s -w"];
-  const recipe = { stamp: "dist/stamps/engine", inputs: ["builder/buildkit"], outputs: ["dist/buildkit"] };
-  whenStale({ ...recipe, toolchain: `${goVersion()} ${flags}` }, () => {
-    say("Building the engine for Dockerfiles. The first time takes a minute or two.");
-    goBuild(join(root, "builder", "buildkit"), join(root, "dist", "buildkit"), flags);
-  });
+  const tags = ["-tags=dfunset,dfreset,grpcnotrace"];
+  buildGoTool("buildkit", "engine", "the engine for Dockerfiles. The first time takes a minute or two", tags);
+}
+
+export function buildRegistryClient() {
+  buildGoTool("registry", "registry", "the client for registries");
+}
+
+export function buildScanner() {
+  buildGoTool("sbom", "sbom", "the scanner of packages. The first time takes a minute");
 }
 
 /** tsc leaves the output of a deleted source behind, where it would be packed. */

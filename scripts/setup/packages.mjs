@@ -27,6 +27,8 @@ export const RUN_PACKAGES = {
   "dnsmasq-base": ["dnsmasq"],
   "erofs-utils": ["mkfs.erofs", "fsck.erofs"],
   e2fsprogs: ["mke2fs", "e2fsck", "resize2fs", "debugfs"],
+  elfutils: ["eu-stack"],
+  gdbserver: ["gdbserver"],
   fio: ["fio"],
   iproute2: ["ip"],
   mount: ["mount", "losetup"],
@@ -62,6 +64,8 @@ export const TEST_PACKAGES = {
   procps: ["ps"],
   curl: ["curl"],
   jq: ["jq"],
+  zsh: ["zsh"],
+  gdb: ["gdb"],
 };
 
 /** Packages that start a system service of the same name, with the package that holds the service. */

@@ -12,10 +12,13 @@ import {
   buildKernel,
   buildLinuxInit,
   buildPlugins,
+  buildRegistryClient,
+  buildScanner,
   buildVolumeTool,
   buildWeb,
 } from "./builds.mjs";
 import { buildCatalog, buildLoad } from "./catalog.mjs";
+import { listKernelCrates } from "./crates.mjs";
 import { ensureDebianRoot } from "./debian.mjs";
 import { ensureLinux } from "./linux.mjs";
 import { buildTunedLinux } from "./linux-tuned.mjs";
@@ -50,6 +53,9 @@ const STEPS = {
   plugins: { needs: ["packages"], run: buildPlugins },
   load: { needs: ["go"], run: buildLoad },
   engine: { needs: ["go"], run: buildEngine },
+  registry: { needs: ["go"], run: buildRegistryClient },
+  crates: { needs: ["rust"], run: listKernelCrates },
+  sbom: { needs: ["go", "crates"], run: buildScanner },
   catalog: { needs: ["rust", "load"], run: buildCatalog },
   js: { needs: ["npm"], run: buildJs },
   web: { needs: ["npm"], run: buildWeb },
@@ -68,7 +74,7 @@ const STEPS = {
   machine: {
     needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],
   },
-  build: { needs: ["kernel", "linux-init", "volume-tool", "plugins", "engine", "catalog", "js", "web"] },
+  build: { needs: ["kernel", "linux-init", "volume-tool", "plugins", "engine", "registry", "sbom", "catalog", "js", "web"] },
 };
 
 /** An installed package carries what is built, and only its machine is left to prepare. */
