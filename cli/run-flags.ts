@@ -18,6 +18,8 @@ export interface RunFlags extends MachineOptions, EnvFlags {
   cpus?: number;
   asBuilt?: true;
   trace?: true;
+  core?: string;
+  gdb?: number;
   interactive?: true;
   tty?: true;
   volume?: VolumeMount[];
@@ -54,6 +56,13 @@ function collectHostPort(text: string, previous: HostPort[] = []): HostPort[] {
   return [...previous, { port: Number(port), protocol: /udp/i.test(protocol) ? "udp" : "tcp" }];
 }
 
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && isPort(Number(text))) return Number(text);
+  throw new InvalidArgumentError(
+    "It must be a port from 1 to 65535. With no port, put --gdb after the image.",
+  );
+}
+
 function parseRestart(text: string): RestartPolicy {
   if (text === "no" || text === "always" || text === "unless-stopped") return { when: text };
   const match = /^on-failure(?::(\d+))?$/.exec(text);
@@ -75,7 +84,16 @@ export function addRunFlags(command: Command): Command {
     )
     .option("--no-default-volumes", "keep what is written under a Dockerfile's VOLUME only in memory")
     .option("--config <file>", "a unikiln.yaml, for its companions and for a folder's build")
-    .option("--trace", "print each system call to standard error, as strace would");
+    .option("--trace", "print each system call to standard error, as strace would")
+    .addOption(
+      new Option("--core <file>", "if it crashes, keep a core dump that gdb opens").conflicts("asBuilt"),
+    )
+    .addOption(
+      new Option("--gdb [port]", "stop it at its start, and wait for gdb on this port of loopback")
+        .preset("1234")
+        .argParser(parsePort)
+        .conflicts("asBuilt"),
+    );
 
   command
     .optionsGroup("Its network:")

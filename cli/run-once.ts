@@ -59,6 +59,8 @@ export async function runOnce(plan: RunPlan, io: RunIo): Promise<number> {
     volumes: flags.volume,
     keepsDeclaredPaths: flags.defaultVolumes,
     trace: flags.trace && "calls",
+    coreFile: flags.core,
+    gdbPort: flags.gdb,
     onNote: explain,
     onLog: (line) => say(io, line),
     onReport: (report) => gaps.length < MAX_GAPS && report.event !== "listen" && gaps.push(report),

@@ -1,5 +1,6 @@
 /** What `unikiln run` says once its program has ended. */
-import { describeCompatibility, type Report, type RunOutcome } from "../runner/index.ts";
+import { describeUnimplemented } from "../core/compatibility.ts";
+import { compatibilityOf, describeDump, type Report, type RunOutcome } from "../runner/index.ts";
 
 export interface Circumstances {
   /** Whether the user asked it to end. */
@@ -8,10 +9,13 @@ export interface Circumstances {
   gaps: Report[];
 }
 
-/** In sentences. There is no outcome if the guest had to be cut off. */
+/** In paragraphs. There is no outcome if the guest had to be cut off. A stop is no failure, unless the program crashes. */
 export function closingReport(
   outcome: RunOutcome | undefined,
   { wasStopped, gaps }: Circumstances,
 ): string[] {
-  return outcome?.reason && !wasStopped ? [outcome.reason] : describeCompatibility(gaps);
+  const { reason, crash } = outcome ?? {};
+  const own = crash && !crash.isChild ? crash : undefined;
+  if (!reason || (wasStopped && !own)) return describeUnimplemented(compatibilityOf(gaps));
+  return [reason, ...(own ? describeDump(own) : [])];
 }

@@ -41,7 +41,19 @@ export function groupMissing(paths: string[]): string[] {
   );
 }
 
-export function describeMissing({ missing }: Compatibility): string[] {
-  if (missing.length === 0) return [];
-  return [`The program looked for files that are not in the image: ${lastOf(groupMissing(missing))}.`];
+export function describeMissing(paths: string[]): string[] {
+  if (paths.length === 0) return [];
+  return [`The cause may be a file that it looked for, and the image lacks: ${lastOf(groupMissing(paths))}.`];
+}
+
+const LAST_WORDS = /The program's last words were “[^”]*”\. /;
+
+export function quoteLastWords(words: string): string {
+  return `The program's last words were “${words.replace(/[“”]/g, '"')}”. `;
+}
+
+/** A failure's message in three parts, of which the second quotes the program and may be empty. */
+export function splitAtLastWords(message: string): [before: string, quote: string, after: string] {
+  const { 0: quote = "", index = 0 } = LAST_WORDS.exec(message) ?? {};
+  return [message.slice(0, index), quote, message.slice(index + quote.length)];
 }

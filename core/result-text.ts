@@ -1,5 +1,4 @@
 /** A result for the terminal: the answer, then every metric side by side, then what qualifies them. */
-import { describeMissing } from "./compatibility.ts";
 import { describeMix } from "./mix.ts";
 import { countLabel, formatShare, hottest, type Profile } from "./profile.ts";
 import { describeProfile, profilesOf } from "./profile-text.ts";
@@ -116,7 +115,6 @@ export function formatResult(result: Result, builds?: Builds): string {
     ...(result.standard === false
       ? ["The settings are not the standard ones, so this run would not be ranked."]
       : []),
-    ...(result.compatibility ? describeMissing(result.compatibility) : []),
     ...warnings.map((warning) => `Warning: ${warning}`),
   ];
   return [

@@ -11,7 +11,9 @@ import type { Manifest } from "../core/image.ts";
 import { type AgentRequest, addAgent } from "./channel/agent.ts";
 import { withCompanions } from "./companions/index.ts";
 import type { Service } from "./companions/service.ts";
+import { type DumpOptions, Dumps } from "./crash/dumps.ts";
 import type { Outputs } from "./guest/console.ts";
+import { withCrash } from "./guest/failures.ts";
 import type { Guest } from "./guest/guest.ts";
 import { type LaunchOptions, launch } from "./guest/launch.ts";
 import { Secrets } from "./guest/secrets.ts";
@@ -62,7 +64,7 @@ export interface Rig {
   signal: AbortSignal | undefined;
 }
 
-export interface BootOptions extends Outputs, Pick<LaunchOptions, "furnish"> {
+export interface BootOptions extends Outputs, DumpOptions, Pick<LaunchOptions, "furnish"> {
   /** Gives the guest an agent, at the other end of `channel`. */
   agent?: AgentRequest;
   /** The host's processors to keep the guest on. */
@@ -217,9 +219,12 @@ export async function bootTarget<T>(
     hasVolumes,
   });
   const program = { env: (manifest ?? image.manifest).env };
+  if (options.core) files.parameters = [...files.parameters, "unikiln.core=1"];
+  const dumps = new Dumps(image, options);
   return launch(
     {
       ...options,
+      dumps,
       ...program,
       target,
       hypervisor,
@@ -231,8 +236,8 @@ export async function bootTarget<T>(
       companions,
       signal,
     },
-    work,
-  );
+    (guest) => work(guest).catch(async (error: unknown) => Promise.reject(await withCrash(guest, error))),
+  ).finally(() => dumps.close());
 }
 
 export interface GuestOptions extends RigOptions, BootOptions {

@@ -3,6 +3,7 @@
 import type { TargetName } from "../core/config.ts";
 import { MountPath, plainPath } from "../core/volumes.ts";
 import { boot, type Rig, type RigOptions, volumeObstacle, withRig, withVolumes } from "./boot.ts";
+import { withDebugging } from "./crash/debugging.ts";
 import { type RunOutcome, type SessionOptions, withSession } from "./run/session.ts";
 import { withShape } from "./run/shape.ts";
 import { TARGETS } from "./targets/index.ts";
@@ -50,6 +51,10 @@ function withRunRig<T>(
 
 /** Resolves whatever the program's status. Rejects if the guest crashes or the time runs out. */
 export function runImage(options: RunImageOptions): Promise<RunOutcome> {
+  return withDebugging(options, runSession);
+}
+
+function runSession(options: RunImageOptions): Promise<RunOutcome> {
   return withSession(options, (session) =>
     withRunRig({ ...options, signal: session.signal }, session.target, async (rig) => {
       await session.open(rig);

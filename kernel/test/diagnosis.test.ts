@@ -18,20 +18,30 @@ function unikiln(...args: string[]) {
   return runChild([cliPath, ...args], { timeoutMs: 100_000 });
 }
 
-test("the report names a missing library, file and call, and nothing routine", async () => {
-  const { exitCode, stdout, stderr } = await unikiln("run", image, "--env", "TOKEN=sesame");
-  expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "done\n" });
-  expect(stderr.split("\n").filter((line) => line.startsWith("unikiln:"))).toEqual([
-    "unikiln: The program made system calls that the unikernel lacks, and got ENOSYS: kexec_load.",
-    expect.stringMatching(
-      /^unikiln: The program looked for files that are not in the image: \/plugins\/absent.so, \S+\/libabsent.so.1 \(and in \d+ other folders\), \/keys\/\S+\.$/,
-    ),
-  ]);
+const LACKED = "The program made system calls that the unikernel lacks, and got ENOSYS: kexec_load.";
+
+test("a program that ends well is told of a missing call, and of no file", async () => {
+  expect(await unikiln("run", image)).toMatchObject({
+    exitCode: 0,
+    stdout: "done\n",
+    stderr: expect.stringMatching(new RegExp(`^[^/]*unikiln: ${LACKED}\\n$`)),
+  });
+});
+
+test("a failure's report names a missing library, file and call, and nothing routine", async () => {
+  const { exitCode, stderr } = await unikiln("run", image, "--env", "TOKEN=sesame", "--env", "FAIL=yes");
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain(
+    `unikiln: The program's last words were “done”. It exited with status 1. ${LACKED}`,
+  );
+  expect(stderr).toMatch(
+    /the image lacks: \/plugins\/absent.so, \S+\/libabsent.so.1 \(and in \d+ other folders\), \/keys\/\[secret\]\.\n$/,
+  );
 });
 
 test("the last missing file is named, however many came before", async () => {
-  const { stderr } = await unikiln("run", await imageOf(program, { settings: { args: ["1000"] } }));
-  expect(stderr).toMatch(/not in the image: \d+ others, then .*\/keys\/none\.\n/);
+  const { stderr } = await unikiln("run", image, "--env", "FAIL=yes", "--", "1000");
+  expect(stderr).toMatch(/the image lacks: .*\/keys\/none\.\n/);
 });
 
 test("--trace prints each call, and leaves standard output alone", async () => {

@@ -2,6 +2,8 @@
 import { EventEmitter } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import type { Channel } from "../channel/channel.ts";
+import type { Dumps, Examined } from "../crash/dumps.ts";
+import { type LastWords, Speech } from "./last-words.ts";
 import { type ConsoleRecord, KIND, parseReport, RecordDecoder, type Report } from "./records.ts";
 import type { Secrets } from "./secrets.ts";
 import { Transcript } from "./transcript.ts";
@@ -19,6 +21,7 @@ export interface Outputs {
   onReport?: (report: Report) => void;
   /** Is joined to the guest's agent, in a boot that has one. */
   channel?: Channel;
+  dumps?: Dumps;
 }
 
 /** Times are on the clock of `performance.now()`. */
@@ -47,8 +50,11 @@ export interface Carried {
 export class GuestConsole extends EventEmitter<{ change: [] }> {
   start: Start | undefined;
   ending: Ending | undefined;
+  /** The last crash, once `examineCrash` has found one. */
+  crash: Examined | undefined;
   readonly reports: Report[] = [];
   readonly #transcript: Transcript;
+  readonly #speech: Speech;
   readonly #outputs: Outputs;
   readonly #secrets: Secrets;
   readonly #decoder = new RecordDecoder();
@@ -58,11 +64,26 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
     this.#outputs = outputs;
     this.#secrets = secrets;
     this.#transcript = new Transcript(secrets);
+    this.#speech = new Speech(secrets);
   }
 
   /** The end of all output, fit to be stored. */
   text(): string {
     return withoutNuls(this.#transcript.text());
+  }
+
+  /** The same for the program's two outputs alone. */
+  programText(): string {
+    return withoutNuls(this.#speech.text());
+  }
+
+  lastWords(): LastWords | undefined {
+    return this.#speech.lastWords();
+  }
+
+  /** It takes a moment, and so is left until a crash is to be explained. */
+  async examineCrash(): Promise<void> {
+    this.crash = await this.#outputs.dumps?.latest();
   }
 
   /** Takes out secrets and NULs. */
@@ -115,9 +136,11 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   async #accept({ kind, body }: ConsoleRecord, atMs: number): Promise<void> {
     if (kind === KIND.stdout || kind === KIND.stderr) {
       this.#transcript.push(kind, body);
+      this.#speech.push(kind, body, atMs);
       return write(kind === KIND.stdout ? this.#outputs.stdout : this.#outputs.stderr, body);
     }
     if (kind === KIND.channel) return this.#outputs.channel?.receive(body);
+    if (kind === KIND.core) return this.#outputs.dumps?.accept(body);
     if (kind === KIND.log || kind === KIND.trace) {
       this.log(body.toString().trimEnd());
     } else if (kind === KIND.started && body.length >= 8) {

@@ -1,9 +1,10 @@
 /** Why a guest failed, as a sentence with the cause and the remedy, and with its console. */
-import { constants } from "node:os";
+import { quoteLastWords } from "../../core/compatibility.ts";
 import { type ErrorCode, UnikilnError } from "../../core/errors.ts";
 import type { Exit } from "../../host/child.ts";
+import { describeCrash, describeStack, signalName } from "../crash/describe.ts";
 import type { Machine } from "../machine.ts";
-import { describeCompatibility } from "./compatibility.ts";
+import { describeCauses } from "./compatibility.ts";
 import type { Ending, GuestConsole } from "./console.ts";
 import type { Report } from "./records.ts";
 
@@ -42,8 +43,8 @@ export function reportsOf<E extends Report["event"]>(
 }
 
 export function guestFailure({ console }: Subject, code: ErrorCode, message: string): UnikilnError {
-  const whole = [message, ...describeCompatibility(console.reports)].join(" ");
-  return new UnikilnError(code, console.redact(whole), { console: console.text() });
+  const causes = code === "out_of_memory" || code === "guest_crashed" ? [] : describeCauses(console);
+  return new UnikilnError(code, console.redact([message, ...causes].join(" ")), { console: console.text() });
 }
 
 function outOfMemory(guest: Subject, who: string): UnikilnError {
@@ -51,13 +52,25 @@ function outOfMemory(guest: Subject, who: string): UnikilnError {
   return guestFailure(guest, "out_of_memory", message);
 }
 
-function signalName(signal: number): string {
-  return Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
+/** `fate` goes on from "The program". It follows what the program itself last said, which is often the cause. */
+function afterLastWords({ console }: Subject, fate: string): string {
+  const words = console.lastWords()?.text;
+  return words ? `${quoteLastWords(words)}It ${fate}` : `The program ${fate}`;
+}
+
+/** Only the minimal kernel and those of old images report a fault with no dump. Linux reports neither. */
+function howKilled({ console: { crash, reports } }: Subject, signal: number): string {
+  if (crash?.signal === signal) return `${describeCrash(crash)}.`;
+  const fault = reportsOf(reports, "fault").at(-1);
+  const where = fault
+    ? ` at instruction ${fault.ip}, address ${fault.address}. \`unikiln run\` shows its stack`
+    : "";
+  return `killed by ${signalName(signal)}${where}.`;
 }
 
 /** For a program that should have gone on, or should have ended with status 0. */
 export function programEnded(guest: Subject, { exitCode, signal }: Ending): UnikilnError {
-  const { reports } = guest.console;
+  const { reports, crash } = guest.console;
   const [unstarted] = reportsOf(reports, "start_failed");
   if (unstarted) {
     const remedy = "Check the program, its files and its working folder.";
@@ -68,20 +81,14 @@ export function programEnded(guest: Subject, { exitCode, signal }: Ending): Unik
     );
   }
   if (reportsOf(reports, "out_of_memory").length > 0) return outOfMemory(guest, "The program");
-  if (signal !== 0) {
-    const fault = reportsOf(reports, "fault").at(-1);
-    const where = fault ? ` at instruction ${fault.ip}, address ${fault.address}` : "";
-    return guestFailure(
-      guest,
-      "program_crashed",
-      `The program was killed by ${signalName(signal)}${where}. ${SEE_CONSOLE}`,
-    );
-  }
+  if (signal !== 0)
+    return guestFailure(guest, "program_crashed", afterLastWords(guest, `was ${howKilled(guest, signal)}`));
   if (exitCode !== 0) {
+    const child = crash ? ` Its process ${crash.processName} had been ${describeCrash(crash)}.` : "";
     return guestFailure(
       guest,
       "program_failed",
-      `The program exited with status ${exitCode}. ${SEE_CONSOLE}`,
+      afterLastWords(guest, `exited with status ${exitCode}.${child}`),
     );
   }
   const remedy =
@@ -90,6 +97,26 @@ export function programEnded(guest: Subject, { exitCode, signal }: Ending): Unik
     guest,
     "program_not_listening",
     `The program ended when it should have been serving. ${remedy}`,
+  );
+}
+
+/** Gives `error` with what a core dump adds to it, if it is about a program that has ended and there is one. */
+export async function withCrash(guest: Subject, error: unknown): Promise<unknown> {
+  const { console } = guest;
+  const isFailure =
+    error instanceof UnikilnError && ["program_crashed", "program_failed"].includes(error.code);
+  if (!isFailure || !console.ending) return error;
+  await console.examineCrash();
+  if (!console.crash) return error;
+  for (const line of describeStack(console.crash).split("\n")) console.log(line);
+  return programEnded(guest, console.ending);
+}
+
+/** Whether there is more to say of a program's end than its status does. */
+export function needsExplaining(console: GuestConsole, { exitCode, signal }: Ending): boolean {
+  if (signal !== 0 || reportsOf(console.reports, "start_failed").length > 0) return true;
+  return (
+    exitCode !== 0 && Boolean(console.crash || console.lastWords()?.isError || describeCauses(console).length)
   );
 }
 

@@ -11,6 +11,7 @@ export const KIND = {
   log: 6,
   trace: 7,
   channel: 8,
+  core: 9,
 } as const;
 
 export interface ConsoleRecord {

@@ -11,9 +11,11 @@ import type { BootOptions, Rig } from "../boot.ts";
 import { Channel } from "../channel/channel.ts";
 import type { OpenLine } from "../channel/frames.ts";
 import { Job, type JobRequest, type TerminalSize } from "../channel/job.ts";
+import { describeChildCrash } from "../crash/describe.ts";
+import type { Examined } from "../crash/dumps.ts";
 import { type Forward, Forwarder } from "../forward.ts";
 import type { Outputs } from "../guest/console.ts";
-import { programEnded, reportsOf } from "../guest/failures.ts";
+import { needsExplaining, programEnded } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Report } from "../guest/records.ts";
 import { TARGETS } from "../targets/index.ts";
@@ -38,7 +40,11 @@ export interface Inside {
 }
 
 /** With no way to pass on `stop` or `kill`, the guest is ended, and the run rejects with the code `cancelled`. */
-export interface SessionOptions extends Outputs, Shape, Partial<Stopping>, Pick<BootOptions, "trace"> {
+export interface SessionOptions
+  extends Outputs,
+    Shape,
+    Partial<Stopping>,
+    Pick<BootOptions, "trace" | "core"> {
   /** By default, `unikernel`. */
   target?: TargetName;
   forwards?: Forward[];
@@ -59,8 +65,10 @@ export interface SessionOptions extends Outputs, Shape, Partial<Stopping>, Pick<
 export interface RunOutcome {
   /** As a shell gives it: the exit code, or 128 + N for signal N. */
   status: number;
-  /** Why the program was killed or could not start, if it was or could not. */
+  /** Why the program failed, if it did and there is more to say than its status. */
   reason?: string;
+  /** The last crash of one of its processes. */
+  crash?: Examined;
   reports: Report[];
   /** The end of everything that the guest printed. */
   console: string;
@@ -117,6 +125,8 @@ export class Session {
     return {
       ...{ stdout, stderr, onLog, onReport, trace, powerButton: stop !== undefined },
       ...(args?.length && { manifest: {} }),
+      core: this.#options.core,
+      onChildCrash: (crash) => describeChildCrash(crash).forEach(note),
       variables: defaults && { ...defaults, ...rig.image.manifest.env },
       ...(reach && !rig.machine.routed && { furnish: (place) => furnishNetwork(place, reach, note) }),
       ...(!this.#obstacle(rig) && {
@@ -139,11 +149,12 @@ export class Session {
       const ending = await guest.ended(this.#options.timeoutSeconds);
       // Its last replies may still be on their way.
       await this.ports.drain(this.signal);
-      const { reports } = guest.console;
-      const isAbnormal = ending.signal !== 0 || reportsOf(reports, "start_failed").length > 0;
+      await guest.console.examineCrash();
+      const { reports, crash } = guest.console;
       return {
         status: ending.signal === 0 ? ending.exitCode : 128 + ending.signal,
-        reason: isAbnormal ? programEnded(guest, ending).message : undefined,
+        reason: needsExplaining(guest.console, ending) ? programEnded(guest, ending).message : undefined,
+        crash,
         reports,
         console: guest.console.text(),
       };

@@ -5,11 +5,13 @@ import { invalidConfig } from "../../core/errors.ts";
 import type { KernelVariant, Manifest } from "../../core/image.ts";
 import type { Rig } from "../boot.ts";
 import { CARRIERS } from "../channel/agent.ts";
+import type { DebugOptions } from "../crash/debugging.ts";
+import { underGdbserver } from "../crash/gdbserver.ts";
 import type { Image } from "../image.ts";
 import { withKernel } from "../kernel-swap.ts";
 import { TARGETS } from "../targets/index.ts";
 
-export interface Shape {
+export interface Shape extends DebugOptions {
   /** They replace `CMD`, as those of a build do. */
   args?: string[];
   cpus?: number;
@@ -52,7 +54,10 @@ function kernelFor(
   hasVolumes: boolean,
 ): KernelVariant | undefined {
   if ((shape.cpus ?? 1) > 1 && rig.image.manifest.variant !== "full") return "full";
-  if (!shape.wantsAgent || agentObstacle(rig, target) || fitsAgent(rig, target)) return undefined;
+  const isDebugged = shape.coreFile !== undefined || shape.gdbPort !== undefined;
+  const getsAgent = shape.wantsAgent && !agentObstacle(rig, target);
+  // A kernel that can have an agent can also dump and trace a process.
+  if (!(isDebugged || getsAgent) || fitsAgent(rig, target)) return undefined;
   return hasVolumes ? "volumes" : "network";
 }
 
@@ -67,12 +72,15 @@ export function withShape<T>(
     if (args.length === 0 && cpus === rig.machine.cpus) return work(rig);
     throw invalidConfig("A router runs no program, on one vCPU. Give it no arguments, and no --cpus.");
   }
-  const finish = (image: Image): Promise<T> =>
-    work({
+  const finish = (image: Image): Promise<T> => {
+    const manifest = withArguments(image.manifest, args);
+    const debugged = shape.gdbPort === undefined ? undefined : underGdbserver(manifest);
+    return work({
       ...rig,
-      image: { ...image, manifest: { ...withArguments(image.manifest, args), cpus } },
-      machine: { ...rig.machine, cpus, disk: image.root },
+      image: { ...image, manifest: { ...manifest, ...debugged, cpus } },
+      machine: { ...rig.machine, cpus, disk: image.root, ...(debugged && { networked: true }) },
     });
+  };
   const variant = kernelFor(rig, target, shape, hasVolumes);
   return variant ? withKernel(rig.image, variant, finish) : finish(rig.image);
 }

@@ -2,6 +2,7 @@
  * Workers word their remedies for the command line and unikiln.yaml. This puts them in the terms of the pages, where a
  * setting goes by its field's label. Only those turns of phrase change, so a flag that a program has printed stays.
  */
+import { splitAtLastWords } from "../../core/compatibility.ts";
 import { HYPERVISOR_FACTS } from "../../core/hypervisors.ts";
 import { ALL_SETTINGS, BUILD_SETTINGS } from "../../core/settings/index.ts";
 import { flagsOf } from "../../core/settings/setting.ts";
@@ -58,12 +59,18 @@ const REWORDINGS: [RegExp, (whole: string, ...groups: string[]) => string][] = [
   [/(?<=give the command )as arguments/g, () => `under ${labelOf("args")}`],
 ];
 
+const reworded = (words: string): string =>
+  REWORDINGS.reduce((text, [pattern, reword]) => text.replace(pattern, reword), words);
+
+/** What the program itself said stays as it is. */
 export function inFormTerms(message: string): string {
-  return REWORDINGS.reduce((text, [pattern, reword]) => text.replace(pattern, reword), message);
+  const [before, quote, after] = splitAtLastWords(message);
+  return reworded(before) + quote + reworded(after);
 }
 
 /** A field of the form that a message asks to change: a setting's name, or `files`. */
 export function fieldNamedIn(message: string): string | undefined {
-  const text = inFormTerms(message);
+  const [before, , after] = splitAtLastWords(message);
+  const text = reworded(before + after);
   return [...LABELS, ["files", "“Extra files”"] as const].find(([, label]) => text.includes(label))?.[0];
 }

@@ -1,4 +1,4 @@
-// Asks for things that are not there, and goes on without them.
+// Asks for things that are not there, and goes on without them. With FAIL set, it then fails.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,4 +17,5 @@ int main(int argc, char **argv) {
   access(path, R_OK);
   syscall(SYS_kexec_load, 0, 0, 0, -1);
   puts("done");
+  return getenv("FAIL") != NULL;
 }
