@@ -8,6 +8,8 @@ const MAX_WINDOW: u32 = 16 << 20;
 const CUBE_PER_SEGMENT: u64 = 2_500_000_000;
 /// So far from its plateau, the cubic is beyond any window.
 const MAX_DISTANCE_MILLISECONDS: u64 = 100_000;
+/// Acknowledgements this close together are one train, as in Linux's HyStart.
+const TRAIN_GAP: u64 = 2 * MILLISECOND;
 /// Reno's window grows by a fraction of a byte for each byte acknowledged.
 const FRACTION_BITS: u32 = 16;
 
@@ -24,6 +26,8 @@ pub struct Congestion {
     plateau: u32,
     /// `None` until congestion avoidance begins.
     epoch: Option<Epoch>,
+    /// In slow start: when the latest train of acknowledgements began, and ended.
+    train: (u64, u64),
 }
 
 /// One stretch of congestion avoidance.
@@ -49,7 +53,7 @@ pub struct Ack {
 
 impl Congestion {
     pub fn new(mss: u32) -> Self {
-        Self { window: 10 * mss, threshold: MAX_WINDOW, plateau: 0, epoch: None }
+        Self { window: 10 * mss, threshold: MAX_WINDOW, plateau: 0, epoch: None, train: (0, 0) }
     }
 
     /// A window that is not being used has not been shown to be safe (RFC 7661), and must not grow.
@@ -61,6 +65,9 @@ impl Congestion {
     pub fn on_ack(&mut self, ack: &Ack, algorithm: Algorithm) {
         if self.window < self.threshold {
             self.window = (self.window + ack.bytes).min(self.threshold);
+            if algorithm == Algorithm::Cubic && self.has_filled_path(ack) {
+                self.threshold = self.window;
+            }
             return;
         }
         let [window, bytes, mss] = [self.window, ack.bytes.min(ack.flight), ack.mss].map(u64::from);
@@ -83,6 +90,15 @@ impl Congestion {
                 next.max(window + target.saturating_sub(window).min(window / 2) * bytes.min(window) / window);
         }
         self.window = next.min(MAX_WINDOW.into()) as u32;
+    }
+
+    /// HyStart's test. Acknowledgements come back at the pace of the narrowest link. Once they have done so for half a
+    /// round trip, the window has grown to what the path holds, and doubling it again would only overflow a queue.
+    fn has_filled_path(&mut self, ack: &Ack) -> bool {
+        let (start, last) = self.train;
+        self.train = (if ack.now - last <= TRAIN_GAP { start } else { ack.now }, ack.now);
+        // On a shorter path the gaps between trains cannot be seen.
+        ack.round_trip > 4 * TRAIN_GAP && ack.now - self.train.0 > ack.round_trip / 2
     }
 
     pub fn on_loss(&mut self, flight: u32, mss: u32, algorithm: Algorithm) {

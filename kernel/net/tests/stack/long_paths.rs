@@ -73,6 +73,16 @@ fn with_one_loss_in_a_thousand_the_window_is_what_theory_gives() {
 }
 
 #[test]
+fn slow_start_fills_a_narrow_link_and_loses_nothing() {
+    let (mut net, sender, receiver) = long_path();
+    net.up.byte_time = 80;
+    transfer(&mut net, sender, receiver, 1);
+    let (segments, capacity) = (transfer(&mut net, sender, receiver, 1) / 1448, 50 * MS / (1514 * 80));
+    assert!(segments.abs_diff(capacity) < 5, "{segments} of {capacity}");
+    assert_eq!(net.client.stats().retransmissions, 0);
+}
+
+#[test]
 fn a_segment_that_is_lost_twice_needs_no_timeout() {
     let (mut script, socket) = Script::connected();
     script.write(socket, 20_000);

@@ -20,6 +20,9 @@ pub struct Wire {
     pub delay: u64,
     /// Loses one frame in this many, at random, besides what `faults` loses.
     pub rare_loss: Option<u32>,
+    /// The nanoseconds that a byte takes at the narrowest link, whose queue holds a round trip and drops the rest.
+    pub byte_time: u64,
+    free_at: u64,
     random: fastrand::Rng,
     frames: BTreeMap<(u64, u64), Vec<u8>>,
     pub count: u64,
@@ -31,6 +34,8 @@ impl Wire {
             faults,
             delay: MS,
             rare_loss: None,
+            byte_time: 0,
+            free_at: 0,
             random: fastrand::Rng::with_seed(seed),
             frames: BTreeMap::new(),
             count: 0,
@@ -39,6 +44,10 @@ impl Wire {
 
     pub fn put(&mut self, now: u64, frames: Vec<Vec<u8>>) {
         for mut frame in frames {
+            if self.free_at > now + 2 * self.delay {
+                continue;
+            }
+            self.free_at = self.free_at.max(now) + frame.len() as u64 * self.byte_time;
             // ARP has no checksum, so only what follows it in length is damaged.
             if self.chance(self.faults.corruption) && frame.len() > 42 {
                 let position = self.random.usize(14..frame.len());
@@ -51,7 +60,7 @@ impl Wire {
                 if !self.chance(self.faults.loss)
                     && self.rare_loss.is_none_or(|odds| self.random.u32(..odds) != 0)
                 {
-                    self.frames.insert((now + self.delay + detour, self.count), frame.clone());
+                    self.frames.insert((self.free_at + self.delay + detour, self.count), frame.clone());
                 }
             }
         }
