@@ -144,12 +144,20 @@ pub struct Connection {
 
 impl Connection {
     /// A connection that will send a SYN. With [`Self::accept_syn`] it becomes one that answers a SYN.
-    pub(super) fn new(flow: Flow, first: Seq, timestamp_offset: u32, mss: u16, now: u64) -> Self {
+    #[inline(always)]
+    pub(super) fn new(
+        flow: Flow,
+        is_local: bool,
+        first: Seq,
+        timestamp_offset: u32,
+        mss: u16,
+        now: u64,
+    ) -> Self {
         Self {
             flow,
             listing: None,
             state: State::SynSent,
-            is_local: false,
+            is_local,
             is_orphan: false,
             is_connect_pending: false,
             was_established: false,

@@ -25,6 +25,7 @@ pub fn mss_for(mtu: usize, flow: &Flow) -> u16 {
 
 impl<D: Device> Stack<D> {
     /// `first` continues the numbers of an earlier connection on the same flow.
+    #[inline(always)]
     pub(crate) fn new_connection(&self, flow: Flow, first: Option<Seq>, options: &Options) -> Connection {
         // RFC 6528: a secret function of the flow, plus a clock.
         let secret = self.random.of(&flow.key());
@@ -34,7 +35,7 @@ impl<D: Device> Stack<D> {
         if options.is_on(SocketOption::MaxSegment) {
             mss = mss.min(options.get(SocketOption::MaxSegment) as u16);
         }
-        Connection { is_local, ..Connection::new(flow, first, (secret >> 32) as u32, mss, self.now) }
+        Connection::new(flow, is_local, first, (secret >> 32) as u32, mss, self.now)
     }
 }
 

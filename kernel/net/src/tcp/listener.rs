@@ -139,11 +139,15 @@ impl<D: Device> Stack<D> {
         listener.half_open += 1;
         self.syn_queue.len += 1;
         let (family, options) = (*family, *options);
-        let mut connection = self.new_connection(*flow, first, &options);
-        connection.accept_syn(syn);
-        connection.listing = Some(hash);
-        let entry = Entry::new(family, options, Owner::HalfOpen(parent), Kind::Connection(connection));
-        let index = self.add_socket(Box::new(entry));
+        // Allocating first lets the connection be built where it stays.
+        let mut entry =
+            Box::write(Box::new_uninit(), Entry::new(family, options, Owner::HalfOpen(parent), Kind::Idle));
+        entry.kind = Kind::Connection(self.new_connection(*flow, first, &options));
+        if let Kind::Connection(connection) = &mut entry.kind {
+            connection.accept_syn(syn);
+            connection.listing = Some(hash);
+        }
+        let index = self.add_socket(entry);
         self.flows.insert(hash, Target::Socket(index));
         Some(index)
     }
