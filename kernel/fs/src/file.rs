@@ -9,7 +9,7 @@ use crate::types::{Errno, PAGE, Result, ensure};
 use crate::{Inode, MOUNTS};
 use core::ops::Range;
 use linux_raw_sys::errno::{EFBIG, EINVAL, EISDIR, ENOMEM, ENOSPC, EOPNOTSUPP};
-use linux_raw_sys::general::{FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE, IN_MODIFY, S_IFREG};
+use linux_raw_sys::general::{FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE, IN_MODIFY, S_IFREG, SEEK_HOLE};
 use unikiln_hal::{Frame, PAGE_BYTES};
 
 const MAX_SIZE: u64 = i64::MAX as u64;
@@ -173,6 +173,8 @@ impl Inode {
         if let Some(store) = self.store() {
             return self.write_cached(store, start..end, source).map(|end| start..end);
         }
+        #[cfg(feature = "mounts")]
+        self.may_write_to(end)?;
         let (mut at, now) = (start, now());
         while at < end {
             crate::balance();
@@ -233,6 +235,21 @@ impl Inode {
         if self.kind() == S_IFREG { state.contents.in_image(offset) } else { &[] }
     }
 
+    /// For a file in memory: the first byte from `offset` on that is data, or with `SEEK_HOLE` that is not.
+    /// The end of the file counts as a hole.
+    pub fn seek_in_memory(&self, offset: u64, whence: u32) -> Option<u64> {
+        let state = self.state();
+        let (contents, size, index) = (&state.contents, state.stat.size, offset / PAGE);
+        let in_image = contents.lower.block_count();
+        let found = match whence {
+            SEEK_HOLE => (index.max(in_image)..).find(|&index| contents.pages.get(index).is_none()),
+            _ if index < in_image => Some(index),
+            _ => contents.pages.first_from(index),
+        };
+        let found = (found? * PAGE).max(offset);
+        if whence == SEEK_HOLE { Some(found.min(size)) } else { (found < size).then_some(found) }
+    }
+
     pub fn truncate(&self, size: u64) -> Result<()> {
         ensure(size <= MAX_SIZE, EINVAL)?;
         self.ensure_regular()?;
@@ -241,6 +258,8 @@ impl Inode {
         if let Some(store) = self.store() {
             return self.truncate_cached(store, size).map(|()| self.announce(IN_MODIFY));
         }
+        #[cfg(feature = "mounts")]
+        self.may_resize(size)?;
         let mut state = self.state();
         let shrinks = size <= core::mem::replace(&mut state.stat.size, size);
         state.contents.lower.truncate(size);
@@ -271,6 +290,8 @@ impl Inode {
             self.announce(IN_MODIFY);
             return Ok(());
         }
+        #[cfg(feature = "mounts")]
+        if mode == PUNCH_HOLE { self.may_write_to(0) } else { self.may_resize(end.max(self.size())) }?;
         // The extent cannot have holes, so pages of zeros hide it.
         let limit = if mode == PUNCH_HOLE { self.state().contents.lower.block_count() * PAGE } else { end };
         self.allocate(indices_of(&(offset..end.min(limit))))?;

@@ -32,12 +32,17 @@ pub struct Inode {
     /// As an `i32`: how many claim to write it or, below zero, to run it.
     #[cfg(feature = "mounts")]
     pub(crate) writers: AtomicU32,
+    /// `F_SEAL_*`.
+    #[cfg(feature = "mounts")]
+    pub(crate) seals: AtomicU32,
 }
 
 pub(crate) struct State {
     pub stat: Stat,
     pub contents: Contents,
     pub upper: Upper,
+    #[cfg(feature = "mounts")]
+    pub attributes: Option<alloc::boxed::Box<crate::xattr::Attributes>>,
     #[cfg(feature = "volumes")]
     pub cache: Option<alloc::boxed::Box<crate::disk::Cache>>,
     pub parent: Option<Shared<Inode>>,
@@ -68,6 +73,8 @@ impl Inode {
             stat: Stat { device: superblock.device, ..*stat },
             contents: Contents::new(lower),
             upper: Upper::Nothing,
+            #[cfg(feature = "mounts")]
+            attributes: None,
             #[cfg(feature = "volumes")]
             cache: None,
             parent: None,
@@ -90,6 +97,8 @@ impl Inode {
             covers: AtomicU32::new(0),
             #[cfg(feature = "mounts")]
             writers: AtomicU32::new(0),
+            #[cfg(feature = "mounts")]
+            seals: AtomicU32::new(linux_raw_sys::general::F_SEAL_SEAL),
         })
     }
 

@@ -36,9 +36,13 @@ mod permission;
 mod quota;
 mod remove;
 mod rename;
+#[cfg(feature = "mounts")]
+mod seals;
 mod table;
 mod types;
 mod watch;
+#[cfg(feature = "mounts")]
+mod xattr;
 
 #[cfg(feature = "volumes")]
 pub use disk::{Lender, Sought, Store, has_unwritten, write_back_all};

@@ -180,7 +180,7 @@ impl Location {
         ensure(!matches!(self.kind(), S_IFCHR | S_IFBLK) || self.mount.flags() & MS_NODEV == 0, EACCES)?;
         self.access(user, if reads { R_OK } else { 0 } | if writes { W_OK } else { 0 })?;
         ensure(flags & O_NOATIME == 0 || user.owns(&self.state().stat), EPERM)?;
-        if !writes || self.kind() != S_IFREG {
+        if !writes || self.kind() != S_IFREG || self.is_generated() {
             return Ok(self.into());
         }
         let file = File::claim(self, Claim::Write)?;

@@ -30,7 +30,6 @@ impl Slot {
         *self = Self::Node(children);
     }
 
-    #[cfg(feature = "volumes")]
     fn first_from(&self, first: u64, shift: u32, from: u64) -> Option<u64> {
         match self {
             _ if first + (1 << shift) <= from => None,
@@ -100,7 +99,6 @@ impl Pages {
     }
 
     /// The least index, from `from` on, that has a page.
-    #[cfg(feature = "volumes")]
     pub fn first_from(&self, from: u64) -> Option<u64> {
         self.root.first_from(0, self.shift, from)
     }

@@ -3,7 +3,7 @@
 use crate::types::{Result, Stat, User, ensure};
 use crate::{Inode, Location};
 use linux_raw_sys::errno::{EACCES, ENOTDIR, EPERM, EROFS};
-use linux_raw_sys::general::{MS_NOEXEC, MS_RDONLY, S_IFDIR, S_IFLNK, S_IFREG, S_ISVTX, W_OK, X_OK};
+use linux_raw_sys::general::{MS_NOEXEC, MS_RDONLY, S_IFDIR, S_IFLNK, S_IFREG, S_ISVTX, S_IWUSR, W_OK, X_OK};
 
 /// All of a mode but the inode's kind.
 pub const MODE_BITS: u32 = 0o7777;
@@ -64,7 +64,8 @@ impl Location {
     /// As `access(2)`. A read-only mount still lets its devices, FIFOs and sockets be written.
     pub fn access(&self, user: User<'_>, want: u32) -> Result<()> {
         ensure(want & X_OK == 0 || self.kind() != S_IFREG || self.mount.flags() & MS_NOEXEC == 0, EACCES)?;
-        ensure(want & W_OK == 0 || !self.is_generated() || self.kind() == S_IFLNK, EACCES)?;
+        // Not even root can write to a generated file that takes no writes.
+        ensure(want & W_OK == 0 || !self.is_generated() || self.stat().mode & S_IWUSR != 0, EACCES)?;
         self.permits(&user, want)?;
         let is_stored = matches!(self.kind(), S_IFREG | S_IFDIR | S_IFLNK);
         ensure(want & W_OK == 0 || !is_stored || self.mount.flags() & MS_RDONLY == 0, EROFS)

@@ -69,6 +69,12 @@ impl Waiter {
         Shared::new(Self { waker, bucket: AtomicUsize::new(WOKEN) })
     }
 
+    /// Ends all these waits. Returns the index of one that a waker had already ended.
+    #[cold]
+    pub fn leave_all(waiters: &[Shared<Self>]) -> Option<usize> {
+        (0..waiters.len()).fold(None, |woken, index| if waiters[index].leave() { Some(index) } else { woken })
+    }
+
     /// Ends its wait. Returns whether a waker had already done so.
     #[inline]
     pub fn leave(&self) -> bool {

@@ -16,10 +16,12 @@ extern crate alloc;
 mod errno;
 
 mod budget;
+mod gated;
 mod ids;
 
 mod signal;
 mod time;
+mod tunable;
 
 // Who runs, and who waits.
 mod sched;
@@ -37,6 +39,7 @@ mod report;
 
 mod inotify;
 mod ipc;
+mod leases;
 mod locks;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;

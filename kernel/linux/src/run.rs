@@ -2,11 +2,13 @@
 //!
 //! After most system calls nothing is left, which one flag tells. Kernel code is never preempted.
 
-use crate::process::{clock, power_button};
+use crate::gated::Gated;
+use crate::process::{clock, power_button, usage::Sampler};
 use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
 use crate::task::Task;
-use crate::{DIAGNOSTICS, SMP, file, network, profile, report, syscall, volumes};
+use crate::{DIAGNOSTICS, PROCESSES, SMP, VOLUMES, file, network, profile, report, syscall, volumes};
 use alloc::boxed::Box;
+use linux_raw_sys::general::RLIMIT_CPU;
 use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
 
 /// A CPU enters this again, on a new stack, when a call parks and there is no spare one.
@@ -30,7 +32,8 @@ pub fn run(_cpu: usize) -> ! {
 /// What one CPU remembers from one trap to the next.
 #[derive(Default)]
 pub struct Scheduler {
-    slice_start: u64,
+    slice_end: u64,
+    sampler: Gated<Sampler>,
     /// The FS and GS bases that the CPU holds.
     segment_bases: [usize; 2],
 }
@@ -47,13 +50,30 @@ impl Scheduler {
             }
             Trap::Interrupt => {
                 let hands_off = run_queue::set_hands_off(false);
-                if take_interrupts() >= self.slice_start + SLICE_NANOSECONDS && run_queue::is_contended() {
+                let now = take_interrupts();
+                if now >= self.slice_end && run_queue::is_contended() {
                     cpu::reschedule();
+                }
+                if PROCESSES {
+                    self.sampler.on_interrupt(now, &task.thread, &task.registers);
+                    if task.process.limits.soft(RLIMIT_CPU) != usize::MAX {
+                        task.process.enforce_cpu_limit();
+                    }
                 }
                 run_queue::set_hands_off(hands_off);
                 cpu::need_attention();
             }
-            Trap::PageFault { address, access } => task.handle_page_fault(address, access),
+            Trap::PageFault { address, access } => {
+                if PROCESSES {
+                    self.sampler.fault_at = task.registers.rip;
+                    task.thread.meter.faults.add_one();
+                }
+                task.handle_page_fault(address, access);
+                if VOLUMES && cpu::needs_attention() {
+                    // Other threads may have run while it waited for the disk.
+                    task.restart_sequence();
+                }
+            }
             Trap::Exception => task.handle_exception(),
         }
         // Finding a call's name takes longer than most calls, so it waits until a sample needs it.
@@ -70,6 +90,9 @@ impl Scheduler {
         while cpu::needs_attention() {
             let may_stay = task.thread.waker.affinity().contains(smp::current_cpu());
             if cpu::take_yield_request() | task.is_blocked() | !may_stay | park::has_ready() {
+                if !task.is_blocked() {
+                    task.restart_sequence();
+                }
                 task = self.switch(task);
             }
             tidy();
@@ -90,6 +113,7 @@ impl Scheduler {
                 }
                 if !task.is_blocked() {
                     task.deliver_signals();
+                    task.publish_cpu();
                 }
             }
         }
@@ -105,11 +129,13 @@ impl Scheduler {
 
     /// A thread alone is interrupted only for what is due, and once a second so that the clock can follow the host's.
     #[inline]
-    fn set_timer(&self) {
-        let slice_end = self.slice_start + SLICE_NANOSECONDS;
+    fn set_timer(&mut self) {
+        let slice_end = self.slice_end;
+        let since = slice_end.saturating_sub(SLICE_NANOSECONDS);
+        let sample_at = self.sampler.get_mut().map_or(NEVER, |sampler| sampler.deadline(since));
         let preempt_at = if run_queue::is_contended() { slice_end } else { NEVER - 1 };
         let due = alarms::next_when_busy(slice_end).min(network::deadline()).min(profile::deadline());
-        cpu::interrupt_by(preempt_at.min(due));
+        cpu::interrupt_by(preempt_at.min(due).min(sample_at));
     }
 
     /// For a task that has blocked, or whose turn is over. Returns the next to run, which may be the same.
@@ -131,6 +157,9 @@ impl Scheduler {
             return task;
         }
         let (waker, is_blocked) = (waker.clone(), task.is_blocked());
+        if PROCESSES && !is_blocked {
+            task.thread.meter.preemptions.add_one();
+        }
         task.save_vectors();
         waker.store_context(task);
         if is_blocked {
@@ -186,7 +215,7 @@ impl Scheduler {
 
     #[inline(always)]
     fn start_slice(&mut self, task: &Task, now: u64) {
-        self.slice_start = now;
+        self.slice_end = now + run_queue::slice_for(&task.thread.waker);
         task.thread.waker.start_clock(now);
         parking::set_running(Some(&task.thread.waker));
         task.habit.apply();

@@ -10,10 +10,11 @@ use linux_raw_sys::{
 };
 
 use crate::{
-    Device, Stack,
+    Device, Result, Socket, Stack,
     address::{Endpoint, Ip},
     input::Envelope,
     inventory::{DeviceInfo, ETHERNET_INDEX},
+    table::Kind,
 };
 
 const HEADER_LEN: usize = 16;
@@ -119,15 +120,36 @@ impl<D: Device> Stack<D> {
         let (kind, flags) = (u16::from_le_bytes([a, b]), u16::from_le_bytes([c, d]));
         let port = u32::from(self.table[index].binding.port).to_le_bytes();
         let mut reply = Reply { bytes: Vec::new(), sequence_and_port: [[e, f, g, h], port] };
-        if flags & DUMP != 0 && matches!(kind, GET_LINK | GET_ADDRESS | GET_ROUTE) {
+        let is_routing = matches!(&self.table[index].kind, Kind::Udp(udp) if !udp.is_for_diagnostics);
+        if is_routing && flags & DUMP != 0 && matches!(kind, GET_LINK | GET_ADDRESS | GET_ROUTE) {
             self.dump(&mut reply, kind, request.get(HEADER_LEN).copied().unwrap_or(0));
             reply.add(DONE, &[&[0; 4]], &[]);
         } else {
             reply.add(ERROR, &[&(-(EOPNOTSUPP as i32)).to_le_bytes(), header], &[]);
         }
+        self.deliver_from_kernel(index, &reply.bytes);
+    }
+
+    /// Has a netlink socket receive a message.
+    #[cold]
+    pub fn tell_netlink(&mut self, socket: Socket, bytes: &[u8]) -> Result<()> {
+        self.table.get(socket).map(drop).map(|()| self.deliver_from_kernel(socket.index, bytes))
+    }
+
+    /// Makes a new netlink socket one of `NETLINK_SOCK_DIAG`. That answers no request, as on a Linux without its
+    /// modules, and so tools read `/proc/net` instead.
+    #[cold]
+    pub fn use_for_diagnostics(&mut self, socket: Socket) -> Result<()> {
+        if let Kind::Udp(udp) = &mut self.table.get_mut(socket)?.kind {
+            udp.is_for_diagnostics = true;
+        }
+        Ok(())
+    }
+
+    fn deliver_from_kernel(&mut self, index: u32, bytes: &[u8]) {
         let kernel = Endpoint { ip: Ip::ANY_V4, port: 0 };
         let envelope = Envelope::looped(&crate::link::Route::new(kernel.ip, kernel.ip, 0.into()), true);
-        self.deliver_copy(index, kernel, &envelope, &reply.bytes);
+        self.deliver_copy(index, kernel, &envelope, bytes);
     }
 
     fn dump(&self, reply: &mut Reply, kind: u16, wanted: u8) {

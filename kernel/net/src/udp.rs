@@ -45,6 +45,8 @@ pub struct Udp {
     pub overrides: Overrides,
     /// A bit for each kind of ICMP message that a raw socket does not want.
     pub icmp_filter: Vec<u8>,
+    /// For netlink: whether it is of `NETLINK_SOCK_DIAG`.
+    pub is_for_diagnostics: bool,
 }
 
 impl Udp {
@@ -59,6 +61,7 @@ impl Udp {
             write_closed: false,
             reports: VecDeque::new(),
             last: None,
+            is_for_diagnostics: false,
             overrides: Overrides::default(),
             icmp_filter: Vec::new(),
         }

@@ -10,10 +10,11 @@ export LTP_RUNTIME_MUL=0.1 LTP_VIRT_OVERRIDE=kvm
 seconds=$1
 shift
 cd /tmp
-for test; do
+grep -E "^($(IFS='|' && echo "$*"))[[:space:]]" $LTPROOT/runtest/syscalls >/run/list
+while read -r test command; do
     echo "@@ $test start"
-    timeout --signal KILL "$seconds" $(sed -n "s/^$test[[:space:]]//p" $LTPROOT/runtest/syscalls) >/run/output 2>&1 </dev/null
+    timeout --signal KILL "$seconds" $command >/run/output 2>&1 </dev/null
     status=$?
     sed -n -e "/TCONF/{p;s/.*/@@ $test skip/p;d}" -e '/TPASS/d' -e 1,2000p /run/output
     printf '\n@@ %s %s\n' "$test" $status
-done
+done </run/list

@@ -9,7 +9,6 @@
 //!
 //! An inode's `changing` lock comes before its `flushing` lock, so writers do not wait for write-back.
 
-mod attributes;
 mod direct;
 mod evict;
 mod list;

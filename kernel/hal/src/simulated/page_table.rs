@@ -42,6 +42,11 @@ impl PageTable {
         self.0.entries().get(&page_of(address)).map(|entry| entry.0.clone())
     }
 
+    pub fn count(&mut self, range: Range<usize>) -> [usize; 2] {
+        let held = || range.clone().step_by(PAGE_BYTES).filter(|&page| self.holds(page));
+        [held().count(), held().filter(|&page| self.allows(page, Access::Write)).count()]
+    }
+
     pub fn holds(&self, address: usize) -> bool {
         self.0.entries().contains_key(&page_of(address))
     }

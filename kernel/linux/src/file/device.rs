@@ -13,6 +13,8 @@ pub enum Device {
     Zero,
     Full,
     Random,
+    /// The same, but for the right to poll it.
+    Urandom,
     Stdin,
     Stdout,
     Stderr,
@@ -24,13 +26,13 @@ pub const NODES: [(&[u8], u32, Device); 8] = [
     (b"/dev/zero", 0x105, Device::Zero),
     (b"/dev/full", 0x107, Device::Full),
     (b"/dev/random", 0x108, Device::Random),
-    (b"/dev/urandom", 0x109, Device::Random),
+    (b"/dev/urandom", 0x109, Device::Urandom),
     (b"/dev/stdin", 0x3c00, Device::Stdin),
     (b"/dev/stdout", 0x3c01, Device::Stdout),
     (b"/dev/stderr", 0x3c02, Device::Stderr),
 ];
 
-/// A stream's readiness never changes, but a program may still wait for it.
+/// The readiness of a stream or of `/dev/random` never changes, but a program may still wait for it.
 static STREAM_WATCHERS: WaitQueue = WaitQueue::new();
 
 impl Device {
@@ -47,7 +49,7 @@ impl Device {
         let mut block = [0; 512];
         for done in (0..to.len()).step_by(block.len()) {
             let piece = &mut block[..(to.len() - done).min(512)];
-            if self == Self::Random {
+            if matches!(self, Self::Random | Self::Urandom) {
                 random::fill(piece);
             }
             if to.store(done, piece).is_err() {
@@ -84,12 +86,13 @@ impl Object for Device {
         match self {
             Self::Stdin => POLLHUP,
             Self::Stdout | Self::Stderr => OUT,
+            Self::Random if crate::PROCESSES => IN,
             _ => IN | OUT,
         }
     }
 
     fn wait_queue(&self) -> Option<&WaitQueue> {
-        self.is_stream().then_some(&STREAM_WATCHERS)
+        (self.is_stream() || crate::PROCESSES && *self == Self::Random).then_some(&STREAM_WATCHERS)
     }
 
     fn unread_bytes(&self, _: &OpenFile) -> Result {

@@ -2,18 +2,25 @@
 
 use super::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
-use crate::{Errno, Outcome, Result, budget, errno::ensure};
+use crate::tunable::Tunable;
+use crate::{Errno, Outcome, PROCESSES, Result, budget, errno::ensure};
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
-use linux_raw_sys::general::{O_ACCMODE, O_RDONLY, O_WRONLY, POLLERR, POLLHUP};
+use linux_raw_sys::general::{O_ACCMODE, O_DIRECT, O_RDONLY, O_WRONLY, POLLERR, POLLHUP};
 use unikiln_hal::PAGE_BYTES;
 use unikiln_hal::sync::{Rank, Shared, SpinLock};
 
 const DEFAULT_CAPACITY: usize = 64 << 10;
 const MAX_CAPACITY: usize = 1 << 20;
+/// The most that a user with no privilege can ask for.
+pub static CAPACITY_LIMIT: Tunable = Tunable::new(MAX_CAPACITY as i128, PAGE_BYTES as i128..=1 << 31);
 /// `PIPE_BUF`. A write of up to this much is never split, and a pipe is writable only with this much room.
 const ATOMIC_BYTES: usize = 4096;
 /// An event that no program sees: another end has been opened.
 pub const OPENED: Events = 1 << 24;
+
+pub fn max_capacity() -> usize {
+    if PROCESSES { CAPACITY_LIMIT.get().next_power_of_two() } else { MAX_CAPACITY }
+}
 
 /// A count for each of a pipe's two sides.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +36,8 @@ struct State {
     chunks: VecDeque<Vec<u8>>,
     /// How much of the first chunk has been read.
     consumed: usize,
+    /// Once it has been written to with `O_DIRECT`, each chunk is a packet, which one read takes whole.
+    has_packets: bool,
     open: Sides,
     ever_opened: Sides,
 }
@@ -41,7 +50,9 @@ impl State {
     fn append(&mut self, chunk: Vec<u8>) {
         self.bytes += chunk.len();
         match self.chunks.back_mut() {
-            Some(last) if last.len() + chunk.len() <= ATOMIC_BYTES => last.extend_from_slice(&chunk),
+            Some(last) if !(PROCESSES && self.has_packets) && last.len() + chunk.len() <= ATOMIC_BYTES => {
+                last.extend_from_slice(&chunk)
+            }
             _ => self.chunks.push_back(chunk),
         }
     }
@@ -87,9 +98,10 @@ impl Pipe {
         self.state.lock().capacity
     }
 
-    pub fn set_capacity(&self, bytes: usize) -> Result {
+    pub fn set_capacity(&self, bytes: usize, limit: usize) -> Result {
+        ensure(!PROCESSES || bytes <= 1 << 31, Errno::EINVAL)?;
         let bytes = bytes.max(PAGE_BYTES).next_power_of_two();
-        ensure(bytes <= MAX_CAPACITY, Errno::EPERM)?;
+        ensure(bytes <= limit, Errno::EPERM)?;
         {
             let mut state = self.state.lock();
             ensure(bytes >= state.bytes, Errno::EBUSY)?;
@@ -104,6 +116,15 @@ impl Pipe {
     pub fn push(&self, bytes: Vec<u8>) {
         self.state.lock().append(bytes);
         self.watchers.notify(IN);
+    }
+
+    /// For `tee`: up to `most` of the first bytes, which stay.
+    pub fn peek(&self, most: usize) -> Result<Vec<u8>> {
+        let (state, mut bytes) = (self.state.lock(), Vec::new());
+        ensure(state.bytes > 0 || state.open.writers == 0, Errno::EAGAIN)?;
+        bytes.try_reserve_exact(most.min(state.bytes))?;
+        bytes.extend(state.chunks.iter().flatten().skip(state.consumed).take(most));
+        Ok(bytes)
     }
 
     /// For `splice`: puts back what it read and could not write.
@@ -135,16 +156,22 @@ impl Object for PipeEnd {
         let mut guard = self.pipe.state.lock();
         let state = &mut *guard;
         ensure(state.bytes > 0 || to.len() == 0 || state.open.writers == 0, Errno::EAGAIN)?;
-        let (mut done, mut skip) = (0, state.consumed);
+        let (mut done, mut skip, is_packet) =
+            (0, state.consumed, PROCESSES && state.has_packets && to.len() > 0);
+        let mut dropped = 0;
         for chunk in &state.chunks {
             let piece = &chunk[core::mem::take(&mut skip)..];
-            let piece = &piece[..piece.len().min(to.len() - done)];
+            let (piece, rest) = piece.split_at(piece.len().min(to.len() - done));
             to.store(done, piece)?;
             done += piece.len();
+            if is_packet {
+                dropped = rest.len();
+                break;
+            }
         }
         let was_full = state.room() < ATOMIC_BYTES;
-        state.bytes -= done;
-        state.consumed += done;
+        state.bytes -= done + dropped;
+        state.consumed += done + dropped;
         while let Some(first) = state.chunks.pop_front_if(|first| state.consumed >= first.len()) {
             state.consumed -= first.len();
         }
@@ -155,7 +182,7 @@ impl Object for PipeEnd {
         Ok(done)
     }
 
-    fn write(&self, _: &OpenFile, from: &mut Buffers, _: &Message) -> Outcome {
+    fn write(&self, file: &OpenFile, from: &mut Buffers, _: &Message) -> Outcome {
         if from.len() == 0 {
             return Ok(0);
         }
@@ -163,7 +190,10 @@ impl Object for PipeEnd {
         ensure(state.open.readers > 0, Errno::EPIPE)?;
         ensure(state.room() >= from.len().min(ATOMIC_BYTES), Errno::EAGAIN)?;
         budget::ensure_room()?;
-        let bytes = from.len().min(state.room());
+        let mut bytes = from.len().min(state.room());
+        if PROCESSES && file.has_flag(O_DIRECT) {
+            (bytes, state.has_packets) = (bytes.min(ATOMIC_BYTES), true);
+        }
         let mut chunk = budget::zeroed(bytes)?;
         from.fetch(0, &mut chunk)?;
         state.append(chunk);

@@ -1,38 +1,78 @@
-//! System V shared memory and semaphores: the keys, ids and permissions that they have in common.
+//! System V shared memory, semaphores and message queues: the keys, ids and permissions that they have in common.
+//! POSIX message queues, which are files, are in `posix`.
 //!
 //! Each kind has one table under a sleeping lock. The calls copy to and from the program outside it.
 
 pub mod memory;
+pub mod message;
+pub mod posix;
 pub mod semaphore;
 
+use crate::process::credentials::Credentials;
 use crate::time::SECOND;
+use crate::tunable::Tunable;
 use crate::{Errno, Result, budget, errno::ensure, ids::Pid};
 use alloc::vec::Vec;
-use unikiln_fs::{Stat, Time, User};
-use unikiln_hal::sync::AtomicUsize;
+use linux_raw_sys::general::{CAP_IPC_OWNER, CAP_SYS_ADMIN, R_OK};
+use unikiln_hal::sync::AtomicBool;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const PRIVATE: i32 = 0;
 const CREATE: u32 = 0o1000;
 const EXCLUSIVE: u32 = 0o2000;
-/// The commands that both kinds have: `IPC_RMID`, `IPC_SET` and `IPC_STAT`.
+pub const NO_WAIT: u32 = 0o4000;
+/// The commands that all kinds have: `IPC_RMID`, `IPC_SET`, `IPC_STAT` and `IPC_INFO`.
 pub const REMOVE: u32 = 0;
 pub const SET: u32 = 1;
 pub const STAT: u32 = 2;
-const MAX_OBJECTS: usize = 4096;
+pub const LIMITS: u32 = 3;
+/// An id is an index below this, plus a multiple of it that keeps an old id from finding a new object.
+const INDICES: usize = 1 << 15;
 
-/// It is 0 until the first object is made.
-static LAST_ID: AtomicUsize = AtomicUsize::new(0);
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 /// `struct ipc64_perm`.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Permissions {
-    key: i32,
-    owner: [u32; 2],
-    creator: [u32; 2],
-    mode: u32,
-    unused: [u64; 3],
+    pub key: i32,
+    /// A user and a group.
+    pub owner: [u32; 2],
+    pub creator: [u32; 2],
+    pub mode: u32,
+    sequence: u64,
+    unused: [u64; 2],
+}
+
+/// What `IPC_STAT` gives. `N` words follow the permissions, and differ by the kind.
+pub struct Status<const N: usize> {
+    pub id: usize,
+    pub permissions: Permissions,
+    pub words: [u64; N],
+}
+
+/// How a command names an object.
+#[derive(Clone, Copy)]
+pub enum Lookup {
+    Id(i32),
+    /// For listing them, as `SHM_STAT` does.
+    Index(i32),
+    /// The same with no check of permissions, as `SHM_STAT_ANY` does.
+    AnyIndex(i32),
+}
+
+/// What `/proc/sys/kernel` has for each kind.
+pub struct Settings {
+    pub most_objects: Tunable,
+    /// The id that the next object should get, or -1.
+    pub next_id: Tunable,
+}
+
+impl Settings {
+    const fn new(most_objects: i128) -> Self {
+        let next_id = Tunable::new(-1, -1..=i32::MAX as i128);
+        Self { most_objects: Tunable::new(most_objects, 0..=INDICES as i128), next_id }
+    }
 }
 
 struct Object<T> {
@@ -44,11 +84,16 @@ struct Object<T> {
     content: T,
 }
 
-struct Table<T>(Vec<Object<T>>);
+struct Table<T> {
+    /// In the order of their indices.
+    objects: Vec<Object<T>>,
+    sequence: u16,
+    settings: &'static Settings,
+}
 
 /// For a process that has ended.
 pub fn release_for_process(pid: Pid) {
-    if LAST_ID.load() != 0 {
+    if IS_IN_USE.load() {
         semaphore::undo(pid);
         memory::remove_unused();
     }
@@ -59,50 +104,121 @@ fn seconds() -> u64 {
 }
 
 impl<T> Object<T> {
-    /// `wanted` is any of `R_OK` and `W_OK`.
-    fn check_access(&self, user: User, wanted: u32) -> Result<()> {
-        let Permissions { owner: [uid, gid], mode, .. } = self.permissions;
-        Ok(user.may(wanted, &Stat { uid, gid, ..Stat::blank(0, mode & 0o777, Time::default()) })?)
+    /// `wanted` is any of `R_OK`, `W_OK` and `X_OK`.
+    fn check_access(&self, user: &Credentials, wanted: u32) -> Result<()> {
+        let Permissions { owner, creator, mode, .. } = self.permissions;
+        let is_in = |gid| user.ids[1][1] == gid || user.groups.contains(&gid);
+        let granted = match user.ids[0][1] {
+            uid if uid == owner[0] || uid == creator[0] => mode >> 6,
+            _ if is_in(owner[1]) || is_in(creator[1]) => mode >> 3,
+            _ => mode,
+        };
+        ensure(wanted & !granted == 0 || user.can(CAP_IPC_OWNER), Errno::EACCES)
     }
 
-    fn check_owner(&self, user: User) -> Result<()> {
-        ensure([0, self.permissions.owner[0], self.permissions.creator[0]].contains(&user.uid), Errno::EPERM)
+    fn check_owner(&self, user: &Credentials) -> Result<()> {
+        let is_owner = [self.permissions.owner[0], self.permissions.creator[0]].contains(&user.ids[0][1]);
+        ensure(is_owner || user.can(CAP_SYS_ADMIN), Errno::EPERM)
     }
 
-    fn set_permissions(&mut self, user: User, new: Permissions) -> Result<()> {
+    fn set_permissions(&mut self, user: &Credentials, new: Permissions) -> Result<()> {
         self.check_owner(user)?;
+        ensure(!new.owner.contains(&u32::MAX), Errno::EINVAL)?;
         (self.permissions.owner, self.changed_at) = (new.owner, seconds());
         self.permissions.mode = self.permissions.mode & !0o777 | new.mode & 0o777;
         Ok(())
     }
+
+    fn status<const N: usize>(&self, words: [u64; N]) -> Status<N> {
+        Status { id: self.id, permissions: self.permissions, words }
+    }
 }
 
 impl<T> Table<T> {
-    fn get(&mut self, id: i32) -> Result<&mut Object<T>> {
-        self.0.iter_mut().find(|object| object.id == id as usize).ok_or(Errno::EINVAL)
+    const fn new(settings: &'static Settings) -> Self {
+        Self { objects: Vec::new(), sequence: 0, settings }
     }
 
-    /// The id of the object with this key, which `make` fills if it is new. `flags` are those of `shmget`.
+    /// Where the object with this index is, or else would be.
+    fn place_of(&self, index: usize) -> core::result::Result<usize, usize> {
+        self.objects.binary_search_by_key(&(index % INDICES), |object| object.id % INDICES)
+    }
+
+    fn at_index(&mut self, index: i32) -> Result<&mut Object<T>> {
+        let place = self.place_of(index as usize).ok().filter(|_| index >= 0).ok_or(Errno::EINVAL)?;
+        Ok(&mut self.objects[place])
+    }
+
+    fn get(&mut self, id: i32) -> Result<&mut Object<T>> {
+        self.at_index(id).ok().filter(|object| object.id == id as usize).ok_or(Errno::EINVAL)
+    }
+
+    /// The object, if `user` has the `wanted` access to it.
+    fn open(&mut self, user: &Credentials, id: i32, wanted: u32) -> Result<&mut Object<T>> {
+        let object = self.get(id)?;
+        object.check_access(user, wanted).map(|()| object)
+    }
+
+    fn inspect(&mut self, user: &Credentials, lookup: Lookup) -> Result<&Object<T>> {
+        let (object, wanted) = match lookup {
+            Lookup::Id(id) => (self.get(id)?, R_OK),
+            Lookup::Index(index) => (self.at_index(index)?, R_OK),
+            Lookup::AnyIndex(index) => (self.at_index(index)?, 0),
+        };
+        object.check_access(user, wanted).map(|()| &*object)
+    }
+
+    fn highest_index(&self) -> usize {
+        self.objects.last().map_or(0, |object| object.id % INDICES)
+    }
+
+    fn remove(&mut self, user: &Credentials, id: i32) -> Result<()> {
+        self.get(id)?.check_owner(user)?;
+        self.objects.retain(|object| object.id != id as usize);
+        Ok(())
+    }
+
+    /// The id of the object with this key. If it is new, `make` fills it, given the others. `flags` are those of `shmget`.
     fn find_or_add(
         &mut self,
-        user: User,
-        key: i32,
-        size: usize,
-        flags: u32,
-        make: impl FnOnce() -> Result<T>,
+        user: &Credentials,
+        (key, size, flags): (i32, usize, u32),
+        make: impl FnOnce(&[Object<T>]) -> Result<T>,
     ) -> Result {
-        if let Some(object) = self.0.iter().find(|object| key != PRIVATE && object.permissions.key == key) {
+        if let Some(object) =
+            self.objects.iter().find(|object| key != PRIVATE && object.permissions.key == key)
+        {
             ensure(flags & (CREATE | EXCLUSIVE) != CREATE | EXCLUSIVE, Errno::EEXIST)?;
             ensure(size <= object.size, Errno::EINVAL)?;
-            return object.check_access(user, (flags >> 6 | flags >> 3 | flags) & 6).map(|()| object.id);
+            return object.check_access(user, (flags >> 6 | flags >> 3 | flags) & 7).map(|()| object.id);
         }
         ensure(key == PRIVATE || flags & CREATE != 0, Errno::ENOENT)?;
-        ensure(self.0.len() < MAX_OBJECTS, Errno::ENOSPC)?;
-        ensure(size > 0, Errno::EINVAL)?;
         budget::ensure_room()?;
-        let (owner, content, id) = ([user.uid, user.gid], make()?, LAST_ID.fetch_add(1) + 1);
-        let permissions = Permissions { key, owner, creator: owner, mode: flags & 0o777, unused: [0; 3] };
-        budget::push(&mut self.0, Object { id, permissions, size, changed_at: seconds(), content })
-            .map(|()| id)
+        let content = make(&self.objects)?;
+        ensure(self.objects.len() < self.settings.most_objects.get(), Errno::ENOSPC)?;
+        self.objects.try_reserve(1)?;
+        let (id, owner) = (self.new_id()?, user.ids.map(|ids| ids[1]));
+        let (mode, sequence) = (flags & 0o777, (id / INDICES) as u64);
+        let permissions = Permissions { key, owner, creator: owner, mode, sequence, unused: [0; 2] };
+        let (Ok(place) | Err(place)) = self.place_of(id);
+        self.objects.insert(place, Object { id, permissions, size, changed_at: seconds(), content });
+        IS_IN_USE.store(true);
+        Ok(id)
     }
+
+    fn new_id(&mut self) -> Result {
+        self.sequence = self.sequence.wrapping_add(1);
+        let asked = usize::try_from(self.settings.next_id.value()).ok();
+        self.settings.next_id.set(-1)?;
+        let first = asked.unwrap_or(usize::from(self.sequence) * INDICES);
+        let (Ok(place) | Err(place)) = self.place_of(first);
+        let taken = self.objects[place..].iter().zip(first % INDICES..);
+        let id = first + taken.take_while(|(object, index)| object.id % INDICES == *index).count();
+        ensure(id / INDICES == first / INDICES, Errno::ENOSPC).map(|()| id)
+    }
+}
+
+/// Two ids in the one word that a status has them in.
+fn pair(first: Pid, second: Pid) -> u64 {
+    u64::from(second.0) << 32 | u64::from(first.0)
 }

@@ -1,6 +1,6 @@
 //! Bringing pages in. A page is mapped writable only if it is shared on purpose, or if nothing else refers to it.
 
-use super::regions::Region;
+use super::regions::{Region, mark};
 use super::{AddressSpace, Mappings, page_start};
 use crate::Errno;
 use core::ops::Range;
@@ -70,7 +70,10 @@ impl Mappings {
         if page < self.layout.stack.start && self.layout.stack.end - page <= stack_limit {
             self.grow_stack(page);
         }
-        let region = self.regions.find(page).ok_or(Refusal::Unmapped)?;
+        let Some(region) = self.regions.find(page) else {
+            let has_grown = crate::PROCESSES && self.grow_down(page, stack_limit);
+            return if has_grown { self.bring_in(page, access, 0) } else { Err(Refusal::Unmapped) };
+        };
         let (protection, end, table) = (region.protection, region.end, &mut self.table);
         if !protection.allows(access) {
             return Err(Refusal::Forbidden);
@@ -95,6 +98,17 @@ impl Mappings {
             }
         }
         Ok(None)
+    }
+
+    /// Extends the region above `page` to it, if that was mapped with `MAP_GROWSDOWN`. Returns whether it has.
+    #[cold]
+    fn grow_down(&mut self, page: usize, limit: usize) -> bool {
+        let above = self.regions.first_in(page..page.saturating_add(limit));
+        let Some(above) = above.filter(|it| it.has(mark::GROWS_DOWN) && it.end - page <= limit) else {
+            return false;
+        };
+        let grown = Region { start: page, end: above.start, ..above.clone() };
+        self.is_free(page.saturating_sub(STACK_GAP_BYTES)..grown.end) && self.map(grown).is_ok()
     }
 
     /// It stays clear of the mapping below it.

@@ -32,6 +32,13 @@ pub struct Loaded {
     pub stack_pointer: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Random,
+    /// For a debugger, which wants the same addresses in each run.
+    Fixed,
+}
+
 /// An ELF file's headers, and once it is loaded, where it lies.
 struct Executable {
     file: File,
@@ -79,11 +86,13 @@ pub fn load(
     file: File,
     program: &Program,
     facts: &[(u32, usize)],
+    placement: Placement,
     open: &dyn Fn(Vec<u8>) -> Result<File>,
 ) -> Result<Loaded> {
     let mut main = Executable::read(file)?;
     let noise = random::bytes::<32>();
     let shift = |at: usize, bits: u32| {
+        let bits = if PROCESSES && placement == Placement::Fixed { 0 } else { bits };
         u32::from_le_bytes(noise.as_chunks().0[at]) as usize % (1 << bits) * PAGE_BYTES
     };
     let memory = AddressSpace::new(MAPPINGS_END - shift(0, MAPPING_RANDOM_BITS))?;

@@ -1,8 +1,8 @@
 //! What an address space's lock guards: its regions and its page table. Every page in the table lies in a region.
 
 use super::page_start;
-use super::regions::{Inheritance, Region, Regions, Sharing};
-use crate::{Errno, Result, errno::ensure};
+use super::regions::{Inheritance, Region, Regions, Sharing, mark};
+use crate::{Errno, PROCESSES, Result, errno::ensure, gated::Gated};
 use core::ops::Range;
 use unikiln_fs::{File, FilePage, Inode, Purpose, Unmap};
 use unikiln_hal::{Access, Backing, Frame, PAGE_BYTES, PageTable, Protection, USER_END};
@@ -35,6 +35,10 @@ pub struct Mappings {
     pub(super) streak: Range<usize>,
     /// Whether the program has asked for no large pages anywhere. It then gets only those that it fills in order.
     pub shuns_large_pages: bool,
+    /// What `mlockall` has asked for the mappings that are still to come.
+    pub future_marks: Gated<u32>,
+    /// The most pages that were resident before some of them went.
+    past_peak: Gated<usize>,
     /// Mappings with no address of their own go below this.
     mappings_end: usize,
     /// Where the search for a gap begins. It moves up again when a mapping above it goes.
@@ -50,6 +54,8 @@ impl Mappings {
             zero_page: None,
             streak: 0..0,
             shuns_large_pages: false,
+            future_marks: Gated::default(),
+            past_peak: Gated::default(),
             mappings_end,
             search_from: mappings_end,
         })
@@ -75,8 +81,58 @@ impl Mappings {
         self.table.resident_pages()
     }
 
+    pub fn peak_pages(&self) -> usize {
+        self.resident_pages().max(*self.past_peak)
+    }
+
+    #[inline(always)]
+    fn note_peak(&mut self) {
+        if PROCESSES {
+            *self.past_peak = self.peak_pages();
+        }
+    }
+
+    /// How many pages of `range` are resident, and how many of those have been written.
+    pub fn count_pages(&mut self, range: Range<usize>) -> [usize; 2] {
+        self.table.count(range)
+    }
+
     pub fn mapped_bytes(&self) -> usize {
         self.regions.iter().map(|region| region.end - region.start).sum()
+    }
+
+    /// How much of `range` lies in the regions that are `chosen`.
+    pub fn bytes_in(&self, range: Range<usize>, chosen: fn(&Region) -> bool) -> usize {
+        let overlap =
+            |region: &Region| region.end.min(range.end).saturating_sub(region.start.max(range.start));
+        self.regions.iter().filter(|region| chosen(region)).map(overlap).sum()
+    }
+
+    pub fn locked_bytes(&self, range: Range<usize>) -> usize {
+        self.bytes_in(range, |region| region.has(mark::LOCKED))
+    }
+
+    /// Whether any of `range` is locked. It looks only at the regions there.
+    pub fn has_locks(&self, range: Range<usize>) -> bool {
+        let next = |last: &&Region| self.regions.first_in(last.end..range.end);
+        core::iter::successors(self.regions.first_in(range.clone()), next)
+            .any(|region| region.has(mark::LOCKED))
+    }
+
+    /// What counts against `RLIMIT_DATA`: all that is private and writable, but the stack.
+    pub fn data_bytes(&self) -> usize {
+        let is_data = |region: &Region| !region.is_shared() && region.protection.allows(Access::Write);
+        self.bytes_in(0..USER_END, is_data) - self.bytes_in(self.layout.stack.clone(), is_data)
+    }
+
+    /// Gives the bits of `mask` the values that they have in `marks`, in whatever is mapped of `range`.
+    pub fn set_marks(&mut self, mut range: Range<usize>, mask: u32, marks: u32) -> Result<()> {
+        self.regions.reserve()?;
+        while let Some(mut part) = self.regions.cut_first(range.clone()) {
+            (*part.marks, range.start) = (*part.marks & !mask | marks, part.end);
+            self.regions.insert(part);
+        }
+        Ok(())
     }
 
     /// Whether it may map `bytes` more under `RLIMIT_AS`, which is `limit`.
@@ -134,6 +190,7 @@ impl Mappings {
 
     fn remove(&mut self, range: Range<usize>) {
         while let Some(part) = self.regions.cut_first(range.clone()) {
+            self.note_peak();
             self.table.unmap(part.start..part.end);
             self.search_from = self.search_from.max(part.end.min(self.mappings_end));
             if part.end == range.end {
@@ -175,6 +232,7 @@ impl Mappings {
 
     /// Drops the pages and keeps the regions.
     pub fn discard(&mut self, range: Range<usize>) {
+        self.note_peak();
         self.table.unmap(range);
     }
 
@@ -186,6 +244,10 @@ impl Mappings {
                     region.start.saturating_add(at.saturating_sub(view.offset) as usize).min(region.end)
                 };
                 let range = address(bytes.start).next_multiple_of(PAGE_BYTES)..page_start(address(bytes.end));
+                if crate::VOLUMES && which == Unmap::Uncopied && region.has(mark::LOCKED) {
+                    // A frame that is still mapped is not evicted.
+                    continue;
+                }
                 if which == Unmap::All || region.is_shared() {
                     self.table.unmap(range);
                 } else if crate::VOLUMES && which == Unmap::Uncopied {

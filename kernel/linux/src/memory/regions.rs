@@ -1,6 +1,6 @@
 //! The mapped ranges of an address space: sorted, never overlapping, never empty, and merged where they can be.
 
-use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure, gated::Gated};
 use alloc::collections::VecDeque;
 use core::{cell::Cell, ops::Range};
 use unikiln_fs::{File, Location, User};
@@ -41,19 +41,44 @@ pub enum Inheritance {
     Omitted,
 }
 
+/// The bits of what else a program has asked of a region.
+pub mod mark {
+    /// `mlock`: its pages stay in memory. With `ON_FAULT` they are not brought in beforehand.
+    pub const LOCKED: u32 = 1;
+    pub const ON_FAULT: u32 = 2;
+    pub const DONT_DUMP: u32 = 4;
+    pub const GROWS_DOWN: u32 = 8;
+    /// The mode and flags of `mbind` are in the upper half.
+    pub const POLICY_SHIFT: u32 = 16;
+}
+
 #[derive(Clone)]
 pub struct Region {
     pub start: usize,
     pub end: usize,
     pub protection: Protection,
     pub inheritance: Inheritance,
+    pub marks: Gated<u32>,
     /// `None` for private zeroed memory.
     pub view: Option<FileView>,
 }
 
 impl Region {
     pub fn new(range: Range<usize>, protection: Protection, view: Option<FileView>) -> Self {
-        Self { start: range.start, end: range.end, protection, inheritance: Inheritance::Copied, view }
+        Self {
+            start: range.start,
+            end: range.end,
+            protection,
+            inheritance: Inheritance::Copied,
+            marks: Gated::default(),
+            view,
+        }
+    }
+
+    /// `bits` are of [`mark`].
+    #[inline(always)]
+    pub fn has(&self, bits: u32) -> bool {
+        self.marks.get().is_some_and(|marks| marks & bits != 0)
     }
 
     pub fn sharing(&self) -> Sharing {
@@ -91,6 +116,7 @@ impl Region {
     fn continues_as(&self, next: &Self) -> bool {
         self.end == next.start
             && (self.protection, self.inheritance) == (next.protection, next.inheritance)
+            && self.marks.get() == next.marks.get()
             && match (&self.view, &next.view) {
                 (Some(own), Some(other)) => {
                     own.file.is(&other.file)
@@ -131,6 +157,7 @@ impl Regions {
         let mut copy = VecDeque::new();
         copy.try_reserve_exact(self.list.len() + 3)?;
         copy.extend(self.list.iter().filter(|region| region.inheritance != Inheritance::Omitted).cloned());
+        copy.iter_mut().for_each(|region| *region.marks &= !(mark::LOCKED | mark::ON_FAULT));
         Ok(Self { list: copy, hint: Cell::new(0) })
     }
 

@@ -101,3 +101,8 @@ pub fn shrink() -> bool {
 pub fn devices() -> alloc::vec::Vec<DeviceInfo> {
     NETWORK.with_interface(|stack| stack.devices())
 }
+
+/// Runs `action` on each shard in turn, under its lock.
+pub fn for_each_stack(action: &mut dyn FnMut(&mut Stack)) {
+    NETWORK.for_each_stack(action);
+}

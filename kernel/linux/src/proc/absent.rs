@@ -9,6 +9,10 @@ pub fn open(_: &Inode) -> Box<dyn Object> {
     Box::new(Regular)
 }
 
+pub fn process_of_folder(_: &Inode) -> Option<crate::ids::Pid> {
+    None
+}
+
 pub fn file_behind(_: &Inode) -> Option<Shared<OpenFile>> {
     None
 }

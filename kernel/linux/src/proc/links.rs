@@ -38,8 +38,8 @@ pub(super) fn first_descriptor(node: Node, from: u32) -> Option<u32> {
         .find(|&number| descriptors.closes_on_exec(Fd(number.cast_signed())).is_ok())
 }
 
-fn described_file(node: Node) -> Result<Shared<OpenFile>> {
-    ensure(matches!(node.content(), Content::Descriptor), Errno::ENOENT)?;
+pub(super) fn described_file(node: Node) -> Result<Shared<OpenFile>> {
+    ensure(matches!(node.content(), Content::Descriptor | Content::Details), Errno::ENOENT)?;
     node.process()?.descriptors.file_or_path(Fd(node.number.cast_signed())).or(Err(Errno::ENOENT))
 }
 

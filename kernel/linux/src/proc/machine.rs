@@ -1,12 +1,15 @@
-//! The files that describe the machine. CPU time is that of the processes that still exist, and counts as theirs.
+//! The files that describe the machine.  CPU time is that of processes, and each CPU shows an equal part of it.
 
-use super::{Node, text_of};
+use super::Node;
 use crate::Result;
-use crate::process::{Process, Thread, processes, thread_count, threads};
+use crate::process::usage::{Usage, keep_sampling};
+use crate::process::{Process, Thread, load, thread_count};
+use crate::sched::CpuSet;
 use crate::time::{SECOND, TICK_NANOSECONDS};
 use alloc::{format, string::String, vec::Vec};
 use core::arch::x86_64::{__cpuid, __cpuid_count};
 use core::fmt::Write;
+use unikiln_hal::sync::{Rank, SpinLock};
 use unikiln_hal::{PAGE_BYTES, memory_use, random, smp::cpu_count, time};
 
 /// The names of `cpuid`'s bits: leaf 1's `edx` and `ecx`, and leaf 7's `ebx`.
@@ -23,7 +26,24 @@ pub(super) fn first_cpu(_: Node, from: u32) -> Option<u32> {
 }
 
 pub(super) fn cpu_list(_: Node) -> Result<Vec<u8>> {
-    Ok(if cpu_count() == 1 { b"0\n".into() } else { format!("0-{}\n", cpu_count() - 1).into() })
+    Ok((ranges(CpuSet::all().0) + "\n").into())
+}
+
+pub(super) fn cpu_map(_: Node) -> Result<Vec<u8>> {
+    Ok(format!("{:x}\n", CpuSet::all().0).into())
+}
+
+/// The bits that are set, as in `0-2,5`.
+pub(super) fn ranges(mut bits: u32) -> String {
+    let mut text = String::new();
+    while bits != 0 {
+        let first = bits.trailing_zeros();
+        let last = first + (bits >> first).trailing_ones() - 1;
+        let _ = if first == last { write!(text, "{first},") } else { write!(text, "{first}-{last},") };
+        bits &= u32::MAX.unbounded_shl(last + 1);
+    }
+    text.pop();
+    text
 }
 
 pub(super) fn cpuinfo(_: Node) -> Result<Vec<u8>> {
@@ -69,53 +89,79 @@ pub(super) fn meminfo(_: Node) -> Result<Vec<u8>> {
     let (memory, files, mut text) = (memory_use(), Process::first().folders().root.usage(), String::new());
     let (free, shared) = (memory.free_pages, (files.pages - files.free_pages) as usize);
     let cached = unikiln_fs::cached_pages() as usize;
-    let names = "MemTotal: MemFree: MemAvailable: Buffers: Cached: SwapTotal: SwapFree: Shmem:";
-    for (name, pages) in
-        names.split(' ').zip([memory.total_pages, free, free + cached, 0, shared + cached, 0, 0, shared])
-    {
+    let names = "MemTotal: MemFree: MemAvailable: Buffers: Cached: SwapCached: SwapTotal: SwapFree: Shmem: SReclaimable:";
+    for (name, pages) in names.split(' ').zip([
+        memory.total_pages,
+        free,
+        free + cached,
+        0,
+        shared + cached,
+        0,
+        0,
+        0,
+        shared,
+        0,
+    ]) {
         let _ = writeln!(text, "{name:<15} {:8} kB", pages * (PAGE_BYTES / 1024));
     }
-    Ok(text.into())
+    // There is no pool of huge pages for `MAP_HUGETLB`.
+    Ok((text + "HugePages_Total:       0\nHugePages_Free:        0\nHugepagesize:       2048 kB\n").into())
 }
 
-/// The ticks that an average processor has spent busy, and idle.
-fn ticks() -> [u64; 2] {
-    let busy: u64 =
-        processes().map(|process| process.cpu_nanoseconds() + process.children_cpu_nanoseconds()).sum();
-    let busy = busy / cpu_count() as u64;
-    [busy, time::now().saturating_sub(busy)].map(|time| time / TICK_NANOSECONDS)
+pub(super) fn node_meminfo(_: Node) -> Result<Vec<u8>> {
+    let [total, free] =
+        [memory_use().total_pages, memory_use().free_pages].map(|pages| pages * (PAGE_BYTES / 1024));
+    let used = total - free;
+    Ok(format!(
+        "Node 0 MemTotal: {total:14} kB\nNode 0 MemFree: {free:15} kB\nNode 0 MemUsed: {used:15} kB\n"
+    )
+    .into())
 }
 
-fn runnable() -> usize {
-    threads().filter(|thread| !thread.waker.is_waiting.load() && !thread.process.is_stopped()).count()
+pub(super) fn vmstat(_: Node) -> Result<Vec<u8>> {
+    let (free, faults) = (memory_use().free_pages, Usage::of_machine().faults);
+    Ok(format!("nr_free_pages {free}\npswpin 0\npswpout 0\npgfault {faults}\n").into())
+}
+
+/// The ticks that an average processor has spent in programs, in the kernel, and idle.
+fn ticks(used: Usage) -> [u64; 3] {
+    let [user, system] = used.ticks().map(|ticks| ticks / cpu_count() as u64);
+    [user, system, (time::now() / TICK_NANOSECONDS).saturating_sub(user + system)]
 }
 
 pub(super) fn stat(_: Node) -> Result<Vec<u8>> {
-    let ([busy, idle], count) = (ticks(), cpu_count() as u64);
-    let mut text = format!("cpu  {} 0 0 {} 0 0 0 0 0 0\n", busy * count, idle * count);
-    (0..count).for_each(|cpu| _ = writeln!(text, "cpu{cpu} {busy} 0 0 {idle} 0 0 0 0 0 0"));
-    let booted = time::epoch_offset() as u64 / SECOND;
+    keep_sampling();
+    let (used, count) = (Usage::of_machine(), cpu_count() as u64);
+    let [user, system, idle] = ticks(used);
+    let mut text = format!("cpu  {} 0 {} {} 0 0 0 0 0 0\n", user * count, system * count, idle * count);
+    (0..count).for_each(|cpu| _ = writeln!(text, "cpu{cpu} {user} 0 {system} {idle} 0 0 0 0 0 0"));
+    let (switches, booted) = (used.waits + used.preemptions, time::epoch_offset() as u64 / SECOND);
     let _ = writeln!(
         text,
-        "btime {booted}\nprocesses {}\nprocs_running {}\nprocs_blocked 0",
+        "ctxt {switches}\nbtime {booted}\nprocesses {}\nprocs_running {}\nprocs_blocked 0",
         Thread::last_id(),
-        runnable()
+        load::runnable()
     );
     Ok(text.into())
 }
 
 pub(super) fn uptime(_: Node) -> Result<Vec<u8>> {
-    let (up, idle) = (time::now() / TICK_NANOSECONDS, ticks()[1] * cpu_count() as u64);
+    let (up, idle) = (time::now() / TICK_NANOSECONDS, ticks(Usage::of_machine())[2] * cpu_count() as u64);
     Ok(format!("{}.{:02} {}.{:02}\n", up / 100, up % 100, idle / 100, idle % 100).into())
 }
 
-/// No averages are kept, which is also what `sysinfo` says.
 pub(super) fn loadavg(_: Node) -> Result<Vec<u8>> {
-    Ok(format!("0.00 0.00 0.00 {}/{} {}\n", runnable(), thread_count(), Thread::last_id()).into())
+    let mut text = String::new();
+    for hundredths in load::averages().map(|average| (average * 100 + load::ONE / 2) / load::ONE) {
+        let _ = write!(text, "{}.{:02} ", hundredths / 100, hundredths % 100);
+    }
+    Ok(format!("{text}{}/{} {}\n", load::runnable(), thread_count(), Thread::last_id()).into())
 }
 
-pub(super) fn host_name(_: Node) -> Result<Vec<u8>> {
-    Ok((text_of(&crate::process::host_name()) + "\n").into())
+pub(super) fn boot_id(node: Node) -> Result<Vec<u8>> {
+    static ID: SpinLock<Option<Vec<u8>>> = SpinLock::new(Rank::Leaf, None);
+    let new = uuid(node)?;
+    Ok(ID.lock().get_or_insert(new).clone())
 }
 
 pub(super) fn uuid(_: Node) -> Result<Vec<u8>> {

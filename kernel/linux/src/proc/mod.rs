@@ -3,25 +3,35 @@
 //!
 //! The VFS calls in with no lock held, since finding a process may take that of `control`.
 
+mod descriptors;
+mod ipc;
 mod links;
 mod machine;
+mod memory_use;
 mod mounts;
+#[cfg(feature = "network")]
+mod network;
 mod process;
+mod settings;
 mod table;
 
 use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::process::{Process, find_process};
+use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
 use crate::time::SECOND;
-use crate::{Errno, Outcome, Result, budget, ids::Pid};
+use crate::{Errno, Outcome, Result, budget, errno::ensure, ids::Pid};
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 pub use links::file_behind;
 use linux_raw_sys::general::*;
+pub use mounts::note_change as note_mount_change;
 use table::{Content, ENTRIES};
 use unikiln_fs::{Entry, FileSystem, Inode, Link, Mount, Nature, Stat, Time};
-use unikiln_hal::sync::{Rank, Shared, SpinLock};
+use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
 
 /// Every process id and descriptor is below this.
 const NUMBER_LIMIT: u32 = 1 << 24;
+
+const MAX_SETTING_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -50,7 +60,8 @@ impl Node {
         match self.content() {
             Content::Folder | Content::Each(_) => S_IFDIR | 0o555,
             Content::Link(_) | Content::Place(_) | Content::Program | Content::Descriptor => S_IFLNK | 0o777,
-            Content::Fixed(_) | Content::Text(_) => S_IFREG | 0o444,
+            Content::Fixed(_) | Content::Text(_) | Content::Mounts(_) | Content::Details => S_IFREG | 0o444,
+            Content::Number(_) | Content::Setting(..) => S_IFREG | 0o644,
         }
     }
 
@@ -77,7 +88,7 @@ impl Node {
     fn first_from(self, from: u32) -> Option<(Self, u32)> {
         let number = match self.content() {
             Content::Each(first) => first(self, from),
-            Content::Descriptor => links::first_descriptor(self, from),
+            Content::Descriptor | Content::Details => links::first_descriptor(self, from),
             _ => None,
         }?;
         let is_process = ENTRIES[self.entry].0.ends_with('%');
@@ -176,11 +187,26 @@ impl FileSystem for Generated {
 struct Snapshot {
     node: Node,
     text: SpinLock<Option<Shared<Vec<u8>>>>,
+    /// For a list of mounts: how many changes there had been when it was last read.
+    known_changes: AtomicU32,
+}
+
+/// The process, if `inode` is its own folder.
+pub fn process_of_folder(inode: &Inode) -> Option<Pid> {
+    inode
+        .is_generated()
+        .then(|| Node::of(inode))
+        .filter(|node| ENTRIES[node.entry].0 == "proc/%")
+        .map(|node| node.pid)
 }
 
 /// `inode` is a regular file of either tree.
 pub fn open(inode: &Inode) -> Box<dyn Object> {
-    Box::new(Snapshot { node: Node::of(inode), text: SpinLock::new(Rank::Leaf, None) })
+    Box::new(Snapshot {
+        node: Node::of(inode),
+        text: SpinLock::new(Rank::Leaf, None),
+        known_changes: AtomicU32::new(mounts::changes()),
+    })
 }
 
 impl Object for Snapshot {
@@ -191,12 +217,17 @@ impl Object for Snapshot {
     fn read(&self, file: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
         let start =
             message.position.map_or_else(|| *file.position.lock(), |given| given + message.done as u64);
+        if start == 0 {
+            self.known_changes.store(mounts::changes());
+        }
         let kept = self.text.lock().clone().filter(|_| start > 0);
         let text = match (kept, self.node.content()) {
             (Some(text), _) => text,
-            (None, Content::Text(generate)) => {
+            (None, Content::Text(generate) | Content::Mounts(generate) | Content::Setting(generate, _)) => {
                 budget::ensure_room().and_then(|()| generate(self.node))?.into()
             }
+            (None, Content::Details) => descriptors::details(self.node)?.into(),
+            (None, Content::Number(number)) => Shared::new(format!("{}\n", number.value()).into()),
             (None, Content::Fixed(text)) => Shared::new(text.into()),
             (None, _) => return Err(Errno::EINVAL.into()),
         };
@@ -208,6 +239,29 @@ impl Object for Snapshot {
             *file.position.lock() = start + bytes as u64;
         }
         Ok(bytes)
+    }
+
+    /// Each write is a whole new value.
+    fn write(&self, _: &OpenFile, from: &mut Buffers, _: &Message) -> Outcome {
+        ensure(from.len() <= MAX_SETTING_BYTES, Errno::EINVAL)?;
+        let mut text = budget::zeroed(from.len())?;
+        from.fetch(0, &mut text)?;
+        match self.node.content() {
+            _ if text.is_empty() => {}
+            Content::Number(number) => number.set(settings::parse(&text)?)?,
+            Content::Setting(_, set) => set(self.node, &text)?,
+            _ => return Err(Errno::EINVAL.into()),
+        }
+        Ok(text.len())
+    }
+
+    fn readiness(&self) -> Events {
+        let (Content::Mounts(_), changes) = (self.node.content(), mounts::changes()) else { return IN | OUT };
+        IN | events_if(self.known_changes.load() != changes, POLLPRI | POLLERR)
+    }
+
+    fn wait_queue(&self) -> Option<&WaitQueue> {
+        matches!(self.node.content(), Content::Mounts(_)).then_some(&mounts::WATCHERS)
     }
 }
 

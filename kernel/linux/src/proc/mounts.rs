@@ -2,9 +2,24 @@
 
 use super::{Node, append};
 use crate::Result;
+use crate::sched::WaitQueue;
 use alloc::{format, string::String, vec::Vec};
-use linux_raw_sys::general::{MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY};
+use linux_raw_sys::general::{MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY, POLLERR, POLLPRI};
 use unikiln_fs::{Mount, split_device};
+use unikiln_hal::sync::AtomicU32;
+
+pub(super) static WATCHERS: WaitQueue = WaitQueue::new();
+static CHANGES: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn changes() -> u32 {
+    CHANGES.load()
+}
+
+/// Tells those who poll a list that the mounts have changed.
+pub fn note_change() {
+    CHANGES.fetch_add(1);
+    WATCHERS.notify(POLLPRI | POLLERR);
+}
 
 /// Has `line` describe each mount, given its escaped path.
 fn each_mount(node: Node, line: fn(&mut Vec<u8>, &Mount, &[u8]) -> Result<()>) -> Result<Vec<u8>> {

@@ -1,14 +1,14 @@
 //! The files that describe a process or one of its threads, in the formats of `proc(5)`.
 
-use super::{Node, append, links::path_of, text_of};
+use super::{Node, memory_use, text_of};
 use crate::memory::Layout;
-use crate::process::{Process, Thread, control, find_thread, process_from, threads_from};
+use crate::process::{Process, Thread, control, find_thread, process_from, threads_from, usage};
 use crate::signal::{Action, MAX_SIGNAL, bit};
 use crate::time::TICK_NANOSECONDS;
 use crate::{Errno, Result, budget, ids::Pid};
 use alloc::{format, string::String, vec::Vec};
 use core::{fmt::Write, ops::Range};
-use unikiln_fs::split_device;
+
 use unikiln_hal::PAGE_BYTES;
 use unikiln_hal::sync::Shared;
 
@@ -44,7 +44,12 @@ impl Subject {
     }
 
     fn name(&self) -> String {
-        text_of(&self.thread.as_ref().map_or([0; 16], |thread| *thread.name.lock()))
+        text_of(
+            &self
+                .thread
+                .as_ref()
+                .map_or_else(|| self.process.ledger.last_name(), |thread| *thread.name.lock()),
+        )
     }
 
     fn state(&self) -> &'static str {
@@ -108,17 +113,25 @@ pub(super) fn stat(node: Node) -> Result<Vec<u8>> {
     let subject = Subject::of(node)?;
     let (process, [mapped, resident]) = (&subject.process, subject.sizes());
     let own_thread = subject.thread.as_ref().filter(|_| node.number != 0);
-    let used = own_thread.map_or_else(|| process.cpu_nanoseconds(), |thread| thread.waker.cpu_nanoseconds());
-    let [used, children, started] = [used, process.children_cpu_nanoseconds(), process.started_at]
-        .map(|time| (time / TICK_NANOSECONDS) as i64);
+    usage::keep_sampling();
+    let used =
+        [own_thread.map_or_else(|| process.usage(), |thread| thread.usage()), process.children_usage()];
+    let (started, policy) =
+        (process.started_at / TICK_NANOSECONDS, subject.thread.as_ref().map(|it| it.waker.policy()));
     let [parent, group, session] =
         [&process.parent, &process.group, &process.session].map(|id| id.get().0.into());
     let [pending, _, blocked, ignored, caught] = subject.signal_sets().map(|set| set as i64 & 0x7fff_ffff);
-    let (nice, threads) = (i64::from(process.nice.load().cast_signed()), process.thread_count() as i64);
+    let [kind, realtime, nice] =
+        policy.map_or([0; 3], |it| [it.kind.into(), it.priority.into(), it.nice.into()]);
+    let (priority, threads) =
+        (if realtime == 0 { 20 + nice } else { -1 - realtime }, process.thread_count().max(1));
     // Numbered as in the manual, from 1.
     let mut fields = [0_i64; 53];
     fields[4..9].copy_from_slice(&[parent, group, session, 0, -1]);
-    fields[14..23].copy_from_slice(&[used, 0, children, 0, 20 + nice, nice, threads, 0, started]);
+    fields[10..12].copy_from_slice(&used.map(|it| it.faults as i64));
+    fields[14..18].copy_from_slice(used.map(|it| it.ticks().map(u64::cast_signed)).as_flattened());
+    fields[18..23].copy_from_slice(&[priority, nice, threads as i64, 0, started as i64]);
+    fields[40..42].copy_from_slice(&[realtime, kind]);
     fields[23..26].copy_from_slice(&[(mapped * PAGE_BYTES) as i64, resident as i64, i64::MAX]);
     fields[31..35].copy_from_slice(&[pending, blocked, ignored, caught]);
     fields[38] = control::lock().exit_signal(process).into();
@@ -134,15 +147,9 @@ pub(super) fn stat(node: Node) -> Result<Vec<u8>> {
     Ok((text + "\n").into())
 }
 
-pub(super) fn statm(node: Node) -> Result<Vec<u8>> {
-    let [mapped, resident] = Subject::of(node)?.sizes();
-    Ok(format!("{mapped} {resident} 0 0 0 0 0\n").into())
-}
-
 pub(super) fn status(node: Node) -> Result<Vec<u8>> {
     let subject = Subject::of(node)?;
-    let (process, [mapped, resident]) =
-        (&subject.process, subject.sizes().map(|pages| pages * (PAGE_BYTES / 1024)));
+    let process = &subject.process;
     let (name, state, umask, credentials) =
         (subject.name(), subject.state(), process.folders().umask, process.credentials());
     let mut text = format!(
@@ -151,18 +158,17 @@ pub(super) fn status(node: Node) -> Result<Vec<u8>> {
         subject.id,
         process.parent.get()
     );
-    for (label, [real, effective, saved]) in ["Uid", "Gid"].into_iter().zip(credentials.ids) {
-        let _ = writeln!(text, "{label}:\t{real}\t{effective}\t{saved}\t{effective}");
+    for (kind, label) in ["Uid", "Gid"].into_iter().enumerate() {
+        let ([real, effective, saved], for_files) = (credentials.ids[kind], credentials.file_ids[kind]);
+        let _ = writeln!(text, "{label}:\t{real}\t{effective}\t{saved}\t{for_files}");
     }
     let _ = write!(text, "FDSize:\t{}\nGroups:\t", process.descriptors.end().max(64));
-    // A group takes at most 11 bytes, and the lines after the groups less than 1024.
-    text.try_reserve(credentials.groups.len() * 11 + 1024)?;
+    // A group takes at most 11 bytes, and the lines after the groups less than 2048.
+    text.try_reserve(credentials.groups.len() * 11 + 2048)?;
     credentials.groups.iter().for_each(|group| _ = write!(text, "{group} "));
-    let _ = writeln!(
-        text,
-        "\nVmSize:\t{mapped:8} kB\nVmRSS:\t{resident:8} kB\nVmSwap:\t       0 kB\nThreads:\t{}",
-        process.thread_count()
-    );
+    text.push('\n');
+    process.memory().inspect(|memory| memory_use::write_sizes(&mut text, &mut memory.lock()));
+    let _ = writeln!(text, "Threads:\t{}", process.thread_count().max(1));
     for (label, set) in "SigPnd ShdPnd SigBlk SigIgn SigCgt".split(' ').zip(subject.signal_sets()) {
         let _ = writeln!(text, "{label}:\t{set:016x}");
     }
@@ -171,8 +177,18 @@ pub(super) fn status(node: Node) -> Result<Vec<u8>> {
     for (label, set) in "Inh Prm Eff Bnd Amb".split(' ').zip(sets) {
         let _ = writeln!(text, "Cap{label}:\t{set:016x}");
     }
-    let _ =
-        writeln!(text, "Cpus_allowed:\t{:x}", subject.thread.map_or(0, |thread| thread.waker.affinity().0));
+    let _ = writeln!(text, "NoNewPrivs:\t{}", u8::from(credentials.has_no_new_privileges));
+    if let Some(thread) = &subject.thread {
+        let (cpus, used) = (thread.waker.affinity().0, thread.usage());
+        let _ = writeln!(
+            text,
+            "Cpus_allowed:\t{cpus:x}\nCpus_allowed_list:\t{}\nMems_allowed:\t00000001\nMems_allowed_list:\t0\n\
+             voluntary_ctxt_switches:\t{}\nnonvoluntary_ctxt_switches:\t{}",
+            super::machine::ranges(cpus),
+            used.waits,
+            used.preemptions
+        );
+    }
     Ok(text.into())
 }
 
@@ -190,35 +206,11 @@ pub(super) fn limits(node: Node) -> Result<Vec<u8>> {
     Ok(text.into())
 }
 
-/// The address space is locked for one region at a time, so as on Linux the text may mix several moments.
-pub(super) fn maps(node: Node) -> Result<Vec<u8>> {
-    let (process, mut text, mut from) = (node.process()?, Vec::new(), 0);
-    let (Some(memory), folders) = (process.memory(), process.folders()) else { return Ok(text) };
-    let layout = memory.lock().layout.clone();
-    loop {
-        let next =
-            memory.lock().regions().first_in(from..usize::MAX).map(|it| it.part(it.start.max(from)..it.end));
-        let Some(region) = next else { return Ok(text) };
-        from = region.end;
-        let holds = |range: &Range<usize>| region.start < range.end && range.start < region.end;
-        let name = match &region.view {
-            Some(view) => match path_of(&view.file, &folders.root).unwrap_or_default() {
-                path if path == b"/ (deleted)" => b"/dev/zero (deleted)".into(),
-                path => path,
-            },
-            None if holds(&layout.stack) => b"[stack]".into(),
-            None if holds(&layout.heap) && !layout.heap.is_empty() => b"[heap]".into(),
-            None if region.start == layout.vdso => b"[vdso]".into(),
-            None => Vec::new(),
-        };
-        let bits = region.protection.bits() as usize | usize::from(region.is_shared()) << 3;
-        let letters = [b"-r", b"-w", b"-x", b"ps"].into_iter().enumerate();
-        let access: String = letters.map(|(bit, pair)| char::from(pair[bits >> bit & 1])).collect();
-        let key = region.view.as_ref().map(|view| view.file.key());
-        let ([major, minor], inode) = key.map_or(([0; 2], 0), |key| (split_device(key.device), key.number));
-        let (start, end, offset) = (region.start, region.end, region.offset_of(region.start));
-        let line = format!("{start:08x}-{end:08x} {access} {offset:08x} {major:02x}:{minor:02x} {inode} ");
-        let width = if name.is_empty() { 0 } else { 73 };
-        append(&mut text, &[format!("{line:width$}").as_bytes(), &name, b"\n"])?;
+pub(super) fn children(node: Node) -> Result<Vec<u8>> {
+    let (control, mut text) = (control::lock(), Vec::new());
+    // Children belong to the process, and are shown under its first thread.
+    for child in control.children(node.pid, Pid::ZERO).filter(|_| node.number == node.pid.0) {
+        super::append(&mut text, &[format!("{} ", child.process.pid).as_bytes()])?;
     }
+    Ok(text)
 }

@@ -182,6 +182,7 @@ impl Control {
             parent.watchers.notify(CHILD_CHANGED);
         }
         if status.is_final() && !is_awaited {
+            process.bequeath_usage(None);
             self.reap(process);
         }
     }
@@ -190,6 +191,7 @@ impl Control {
     pub fn acknowledge(&mut self, process: &Process) {
         if self.as_child(process).and_then(|child| child.wait_status.take()).is_some_and(WaitStatus::is_final)
         {
+            process.bequeath_usage(self.get(process.parent.get()).map(|parent| &**parent));
             self.reap(process);
         }
     }
@@ -198,8 +200,6 @@ impl Control {
         self.nodes.remove(&process.pid);
         if let Some(parent) = self.nodes.get_mut(&process.parent.get()) {
             parent.children.remove(parent.place_of(process.pid));
-            let used = process.cpu_nanoseconds() + process.children_cpu_nanoseconds();
-            parent.process.children_cpu_nanoseconds.fetch_add(used);
         }
     }
 

@@ -1,14 +1,13 @@
-//! The open files that report on signals, timers and processes, and the `SIGIO` that any file can raise.
+//! The open files that report on signals, timers and processes.
 
-use super::{Process, current_thread, find_process, timer::Timer};
-use crate::file::{Attachment, Kind, Message, Object, OpenFile, buffers::Buffers, eventfd::store_count};
-use crate::sched::{Events, IN, Observer, WaitQueue, cpu, events_if};
+use super::{Process, current_thread, timer::Timer};
+use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers, eventfd::store_count};
+use crate::sched::{Events, IN, WaitQueue, events_if};
 use crate::signal::{Info, Set};
-use crate::{Errno, Outcome, Result, errno::ensure, ids::Pid};
-use alloc::boxed::Box;
-use core::any::Any;
-use linux_raw_sys::general::{FASYNC, POLLHUP, POLLIN, SI_TIMER, SIGCHLD, SIGIO};
-use unikiln_hal::sync::{AtomicU32, AtomicU64, Shared, Weak};
+use crate::{Errno, Outcome, errno::ensure};
+
+use linux_raw_sys::general::{POLLIN, SI_TIMER, SIGCHLD};
+use unikiln_hal::sync::{AtomicU64, Shared};
 use zerocopy::IntoBytes;
 
 /// Of every `signalfd`. One shows the signals of whichever thread uses it, so it belongs to no process.
@@ -114,63 +113,5 @@ impl Object for PidFd {
 
     fn wait_queue(&self) -> Option<&WaitQueue> {
         Some(&self.0.watchers)
-    }
-}
-
-/// Who gets `SIGIO` when a file with `FASYNC` has input.
-pub struct SignalOwner {
-    file: Weak<OpenFile>,
-    /// A process, or a group's negative, as the bits of an `i32`.
-    id: AtomicU32,
-}
-
-impl Attachment for Shared<SignalOwner> {
-    fn detach(&self, object: &dyn Object) {
-        object.wait_queue().into_iter().for_each(|queue| queue.remove(&**self));
-    }
-}
-
-fn owner_among(attachments: &[Box<dyn Attachment>]) -> Option<&Shared<SignalOwner>> {
-    attachments.iter().find_map(|it| (&**it as &dyn Any).downcast_ref())
-}
-
-impl SignalOwner {
-    /// `F_GETOWN`.
-    pub fn get(file: &OpenFile) -> i32 {
-        file.with_attachments(|all| owner_among(all).map_or(0, |owner| owner.id.load().cast_signed()))
-    }
-
-    /// `F_SETOWN`.
-    pub fn set(file: &Shared<OpenFile>, id: i32) -> Result<()> {
-        file.with_attachments(|all| {
-            if let Some(owner) = owner_among(all) {
-                owner.id.store(id.cast_unsigned());
-                return Ok(());
-            }
-            let owner =
-                Shared::new(Self { file: Shared::downgrade(file), id: AtomicU32::new(id.cast_unsigned()) });
-            all.try_reserve(1)?;
-            ensure(
-                file.object().wait_queue().is_none_or(|queue| queue.add(owner.clone(), POLLIN)),
-                Errno::ENOMEM,
-            )?;
-            all.push(Box::new(owner));
-            Ok(())
-        })
-    }
-}
-
-impl Observer for SignalOwner {
-    fn notify(self: Shared<Self>, events: Events) {
-        let wants_signal = |file: Shared<OpenFile>| file.has_flag(FASYNC) && file.is_readable();
-        if events & (POLLIN | POLLHUP) != 0 && self.file.upgrade().is_some_and(wants_signal) {
-            let id = self.id.load().cast_signed();
-            cpu::defer(move || match (Pid(id.unsigned_abs()), id) {
-                (pid, 1..) => {
-                    find_process(pid).into_iter().for_each(|it| it.signal(Info::from_kernel(SIGIO)))
-                }
-                (group, _) => Process::signal_group(group, SIGIO),
-            });
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Resource limits. Those on descriptors, processes, address space, stack, file size and queued signals are enforced.
+//! Resource limits. Each is enforced where its resource is taken.
 
 use linux_raw_sys::general::*;
 use unikiln_hal::sync::AtomicU64;
@@ -15,6 +15,11 @@ impl Default for Limits {
         limits.set(RLIMIT_CORE, [0, u64::MAX]);
         limits.set(RLIMIT_NOFILE, [MAX_DESCRIPTORS; 2]);
         limits.set(RLIMIT_SIGPENDING, [4096; 2]);
+        if crate::PROCESSES {
+            limits.set(RLIMIT_MSGQUEUE, [819_200; 2]);
+            limits.set(RLIMIT_NICE, [0; 2]);
+            limits.set(RLIMIT_RTPRIO, [0; 2]);
+        }
         limits
     }
 }

@@ -3,31 +3,38 @@
 //! A process lives on after its last thread, until its parent has waited for it. Its parts have a spin lock each.
 //! Only the tree of parents and children needs the sleeping lock of [`control`], which no frequent call takes.
 
+mod async_io;
 pub mod clock;
 pub mod control;
 pub mod credentials;
 mod files;
 mod host_name;
 mod limits;
+pub mod load;
 pub mod power_button;
 mod signals;
 mod status;
 mod thread;
 pub mod timer;
+mod traits;
+pub mod usage;
 
 use crate::file::{OpenFile, descriptors::Descriptors};
+use crate::gated::Gated;
 use crate::memory::AddressSpace;
 use crate::sched::{Events, WaitQueue, Waker};
 use crate::signal::Pending;
 use crate::{Errno, PROCESSES, Result, ids::Pid};
+pub use async_io::SignalOwner;
 use credentials::Credentials;
-pub use files::{PidFd, SignalFd, SignalOwner, TimerFd};
-pub use host_name::{host_name, set_host_name};
+pub use files::{PidFd, SignalFd, TimerFd};
+pub use host_name::{DOMAIN_NAME, HOST_NAME, Name};
 pub use limits::{Limits, MAX_DESCRIPTORS};
 use linux_raw_sys::general::RLIMIT_NOFILE;
 pub use signals::Target;
 pub use status::WaitStatus;
 pub use thread::{Awaited, Thread, current_thread, find_thread, thread_count, threads, threads_from};
+pub use traits::Traits;
 use unikiln_fs::{Inode, Location, Unmap};
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, Once, Rank, Shared, SpinLock};
 
@@ -73,8 +80,9 @@ pub struct Process {
     pub timers: timer::Timers,
     /// Threads that wait for a child, and `pidfd`s, which hear `IN` when it has ended.
     pub watchers: WaitQueue,
-    /// Kept for the program to read back, as the bits of an `i32`. There are no priorities.
-    pub nice: AtomicU32,
+    pub ledger: Gated<usage::Ledger>,
+    /// `oom_score_adj`, as the bits of an `i32`: thousandths of all memory that count against it when that runs out.
+    pub kill_bias: Gated<AtomicU32>,
     /// What it gets when its parent ends, or 0.
     pub parent_death_signal: AtomicU32,
     /// Whether it adopts its orphaned descendants.
@@ -90,8 +98,7 @@ pub struct Process {
     has_ended: AtomicBool,
     /// The thread that waits in `vfork` until this process runs a program or ends.
     vfork_parent: SpinLock<Option<Shared<Waker>>>,
-    /// That of the children that it has waited for, and of theirs.
-    children_cpu_nanoseconds: AtomicU64,
+
     /// The most that its CPU clock has read.
     last_cpu_reading: AtomicU64,
 }
@@ -108,7 +115,8 @@ impl Process {
             limits: Limits::default(),
             timers: timer::Timers::default(),
             watchers: WaitQueue::new(),
-            nice: AtomicU32::new(0),
+            ledger: Gated::default(),
+            kill_bias: Gated::default(),
             parent_death_signal: AtomicU32::new(0),
             is_subreaper: AtomicBool::new(false),
             credentials: SpinLock::new(Rank::Leaf, Shared::new(credentials)),
@@ -119,7 +127,7 @@ impl Process {
             is_stopped: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             vfork_parent: SpinLock::new(Rank::Leaf, None),
-            children_cpu_nanoseconds: AtomicU64::new(0),
+
             last_cpu_reading: AtomicU64::new(0),
         }
     }
@@ -149,7 +157,7 @@ impl Process {
         let mut child = Self::new(pid, credentials, folders, memory);
         child.descriptors = self.descriptors.fork()?;
         child.limits.copy_from(&self.limits);
-        child.nice.store(self.nice.load());
+        child.kill_bias.store(self.kill_bias.load());
         child.signals.get_mut().inherit(&self.signals.lock());
         Ok(Shared::new(child))
     }
@@ -168,6 +176,15 @@ impl Process {
         self.credentials.lock().can(capability)
     }
 
+    /// Whether it may look into `other`, or take what that holds.
+    pub fn may_inspect(&self, other: &Self) -> Result<()> {
+        let (own, theirs) = (self.credentials(), other.credentials());
+        let is_same_user = (0..2).all(|kind| theirs.ids[kind] == [own.ids[kind][0]; 3]) && theirs.is_dumpable;
+        let is_allowed =
+            self.pid == other.pid || is_same_user || own.can(linux_raw_sys::general::CAP_SYS_PTRACE);
+        crate::errno::ensure(is_allowed, Errno::EPERM)
+    }
+
     #[inline]
     pub fn folders(&self) -> Shared<Folders> {
         self.folders.lock().clone()
@@ -184,7 +201,12 @@ impl Process {
 
     /// Returns the old one, which the caller drops outside the lock.
     pub fn replace_memory(&self, memory: Option<Shared<AddressSpace>>) -> Option<Shared<AddressSpace>> {
-        core::mem::replace(&mut self.memory.lock(), memory)
+        let old = core::mem::replace(&mut *self.memory.lock(), memory);
+        if let (Some(ledger), Some(old)) = (self.ledger.get(), &old) {
+            let peak = old.lock().peak_pages();
+            ledger.note_peak(peak);
+        }
+        old
     }
 
     /// Gives `file` the lowest free descriptor. `flags` may have `O_CLOEXEC`.
@@ -213,10 +235,6 @@ impl Process {
     pub fn release_vfork_parent(&self) {
         let parent = self.vfork_parent.lock().take();
         parent.into_iter().for_each(|parent| parent.wake());
-    }
-
-    pub fn children_cpu_nanoseconds(&self) -> u64 {
-        self.children_cpu_nanoseconds.load()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::sched::{IN, cpu};
 use crate::signal::{Action, DEFAULT_HANDLER, Info, MAX_SIGNAL, STOPPING, Set, UNBLOCKABLE, bit};
 use crate::{PROCESSES, Result, ids::Pid};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{RLIMIT_SIGPENDING, SI_TIMER, SIGCONT, SIGKILL, SIGSTOP};
+use linux_raw_sys::general::{RLIMIT_CPU, RLIMIT_SIGPENDING, SI_TIMER, SIGCONT, SIGKILL, SIGSTOP, SIGXCPU};
 use unikiln_hal::sync::Shared;
 
 /// What a process's `signals` lock guards.
@@ -129,6 +129,8 @@ impl Process {
             let mut control = control::lock();
             // Nothing would continue a group that has no parent in its session, so a terminal's signals pass it by.
             if (signal == SIGSTOP || !control.is_orphaned(process.group.get())) && process.set_stopped(true) {
+                // Its threads on other CPUs must have left their program before the parent hears of it.
+                unikiln_hal::smp::synchronize();
                 control.tell_parent(&process, WaitStatus::Stopped(signal as u8));
             }
         });
@@ -224,6 +226,17 @@ impl Process {
     /// The oldest thread that has not been told to exit.
     pub fn first_thread(&self) -> Option<Shared<Thread>> {
         self.signals.lock().threads.iter().find(|thread| thread.is_alive()).cloned()
+    }
+
+    /// Raises the signals of `RLIMIT_CPU`. As on Linux, each `SIGXCPU` moves the soft limit on by a second.
+    #[cold]
+    pub fn enforce_cpu_limit(self: &Shared<Self>) {
+        let Some([soft, hard]) = self.limits.get(RLIMIT_CPU) else { return };
+        let seconds = self.cpu_nanoseconds() / crate::time::SECOND;
+        if seconds >= soft {
+            self.limits.set(RLIMIT_CPU, [hard.min(soft + 1), hard]);
+            self.signal(Info::from_kernel(if seconds >= hard { SIGKILL } else { SIGXCPU }));
+        }
     }
 
     /// It never goes back, though the clocks of threads on other CPUs are read in passing.

@@ -1,7 +1,8 @@
 //! The part of a thread that others read or change, and the table of all threads by id.
 
-use super::{Process, control};
-use crate::sched::{CpuSet, Slot, Waker, cpu};
+use super::{Process, Traits, control, usage::Meter};
+use crate::gated::Gated;
+use crate::sched::{CpuSet, Policy, Slot, Waker, cpu};
 use crate::signal::Pending;
 use crate::{Errno, PROCESSES, Result, budget, errno::ensure, ids::Pid};
 use alloc::vec::Vec;
@@ -34,6 +35,8 @@ pub struct Thread {
     /// The address of its list of robust futexes.
     pub robust_list: AtomicUsize,
     pub awaited: SpinLock<Option<Awaited>>,
+    pub traits: Gated<SpinLock<Traits>>,
+    pub meter: Gated<Meter>,
     pub(super) pending: Pending,
     /// Its signal mask, and the signals that it takes all the same in `sigtimedwait`. Only it changes them.
     pub(super) blocked: AtomicU64,
@@ -60,16 +63,27 @@ impl Thread {
         Pid((LAST_ID.load() % MAX_ID) as u32)
     }
 
-    /// A thread that has `parent`'s name, mask and affinity. It is in no table until `register`.
+    /// A thread that has `parent`'s name, mask, affinity, policy and traits. It is in no table until `register`.
     pub fn new(tid: Pid, process: Shared<Process>, parent: Option<&Self>) -> Result<Shared<Self>> {
         let slot = Slot::take().or(Err(Errno::EAGAIN))?;
         Ok(Shared::new(Self {
             tid: AtomicU32::new(tid.0),
             process,
-            waker: Waker::new(parent.map_or_else(CpuSet::all, |parent| parent.waker.affinity()), slot),
+            waker: Waker::new(
+                parent.map_or_else(CpuSet::all, |parent| parent.waker.affinity()),
+                parent.map_or_else(Policy::default, |parent| parent.waker.policy().inherited()),
+                slot,
+            ),
             name: SpinLock::new(Rank::Leaf, parent.map_or([0; 16], |parent| *parent.name.lock())),
             robust_list: AtomicUsize::new(0),
             awaited: SpinLock::new(Rank::Leaf, None),
+            traits: Gated::new(|| {
+                SpinLock::new(
+                    Rank::Leaf,
+                    parent.map_or_else(Traits::default, |parent| parent.traits().inherited()),
+                )
+            }),
+            meter: Gated::default(),
             pending: Pending::default(),
             blocked: AtomicU64::new(parent.map_or(0, Self::blocked)),
             awaited_signals: AtomicU64::new(0),
@@ -92,6 +106,9 @@ impl Thread {
     pub fn unregister(&self) -> bool {
         let mut state = self.process.signals.lock();
         state.cpu_nanoseconds += self.waker.cpu_nanoseconds();
+        if PROCESSES {
+            self.process.ledger.add_thread(self);
+        }
         let at = state.threads.iter().rposition(|other| core::ptr::eq(&**other, self));
         at.map(|at| state.threads.remove(at));
         remove(&mut THREADS.lock(), self.tid());
@@ -119,6 +136,10 @@ impl Thread {
     #[inline(always)]
     pub fn is_alive(&self) -> bool {
         !self.is_doomed.load()
+    }
+
+    pub fn traits(&self) -> Traits {
+        *self.traits.lock()
     }
 
     pub fn set_name(&self, text: &[u8]) {

@@ -21,9 +21,9 @@ impl Ring for Waker {
         self.wake();
     }
 
-    /// A thread that woke would not run before then anyway.
+    /// An ordinary thread that woke would not run before then anyway.
     fn can_wait(&self) -> bool {
-        !crate::SMP
+        !crate::SMP && (!crate::PROCESSES || self.policy().priority == 0)
     }
 }
 

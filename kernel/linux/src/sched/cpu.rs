@@ -51,6 +51,13 @@ pub fn reschedule() {
     need_attention();
 }
 
+/// As `reschedule`, for any CPU. If the request crosses that CPU's own, it is met at the end of the slice.
+#[cold]
+pub(super) fn preempt(cpu: usize) {
+    CPUS.of(cpu).must_yield.store(true);
+    if SMP && cpu != smp::current_cpu() { smp::poke(cpu) } else { need_attention() }
+}
+
 #[inline(always)]
 pub fn take_yield_request() -> bool {
     let flag = &CPUS.get().must_yield;

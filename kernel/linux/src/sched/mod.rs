@@ -6,12 +6,14 @@
 pub mod alarms;
 pub mod cpu;
 pub mod parking;
+mod priority;
 pub mod run_queue;
 mod slot;
 mod wait_queue;
 mod wake_state;
 mod waker;
 
+pub use priority::{Policy, ROUND_NANOSECONDS};
 pub use slot::Slot;
 use unikiln_hal::sync::{AtomicU32, fence};
 pub use wait_queue::{ALWAYS, Events, IN, OUT, Observer, Ticket, WaitQueue, events_if};

@@ -1,10 +1,10 @@
-//! The runnable threads that have no CPU. Each CPU has a queue, and serves it round robin.
+//! The runnable threads that have no CPU. Each CPU has a queue, and serves it round robin, after any real-time threads.
 //!
 //! A thread wakes where it last ran, and an idle CPU steals from the others. The exception is a hand-off: a thread that
 //! has a habit of blocking just after it wakes another gives that one its own CPU, which saves waking a second CPU.
 //! A CPU whose queue is not empty always has its timer set for the end of a slice, so no queued thread starves.
 
-use super::{SLICE_NANOSECONDS, Waker, cpu, wake_state::IdleCpus};
+use super::{SLICE_NANOSECONDS, Waker, cpu, priority, wake_state::IdleCpus};
 use crate::{Result, SMP, budget};
 use alloc::collections::VecDeque;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, PerCpu, Rank, Shared, SpinLock};
@@ -35,9 +35,22 @@ static IDLE: IdleCpus = IdleCpus(AtomicU32::new(0));
 
 impl RunQueue {
     fn push(&self, thread: Shared<Waker>) {
+        if priority::is_in_use() && thread.policy().priority > 0 {
+            return self.push_realtime(thread);
+        }
         let mut threads = self.threads.lock();
         threads.push_back(thread);
         self.len.store(threads.len());
+    }
+
+    #[cold]
+    fn push_realtime(&self, thread: Shared<Waker>) {
+        let mut threads = self.threads.lock();
+        let has_woken = priority::insert(&mut threads, thread);
+        self.len.store(threads.len());
+        drop(threads);
+        let cpu = QUEUES.iter().position(|queue| core::ptr::eq(queue, self));
+        cpu.filter(|_| has_woken).into_iter().for_each(cpu::preempt);
     }
 
     /// The first thread that may run on `cpu`.
@@ -57,6 +70,34 @@ impl RunQueue {
 #[inline(always)]
 pub fn is_contended() -> bool {
     QUEUES.get().len.load() > 0 || park::has_ready() || super::parking::is_write_back_due()
+}
+
+/// How long `thread`, which is getting this CPU, may keep it from others.
+#[inline(always)]
+pub fn slice_for(thread: &Waker) -> u64 {
+    if priority::is_in_use() {
+        priority::slice(&QUEUES.get().threads.lock(), thread)
+    } else {
+        SLICE_NANOSECONDS
+    }
+}
+
+/// Moves a queued thread to where its new policy puts it.
+pub(super) fn sort_in(thread: &Shared<Waker>) {
+    for (cpu, queue) in QUEUES.iter().enumerate() {
+        let mut threads = queue.threads.lock();
+        if let Some(at) = threads.iter().position(|queued| Shared::ptr_eq(queued, thread)) {
+            threads.remove(at);
+            thread.end_turn();
+            if thread.policy().priority == 0 {
+                threads.push_back(thread.clone());
+            } else {
+                priority::insert(&mut threads, thread.clone());
+            }
+            drop(threads);
+            return cpu::preempt(cpu);
+        }
+    }
 }
 
 /// Makes room in every queue for `count` threads.

@@ -137,6 +137,11 @@ impl WaitQueue {
         }
     }
 
+    /// Whether a thread is blocked until it can use up `wanted`.
+    pub fn has_exclusive(&self, wanted: Events) -> bool {
+        self.first_exclusive(wanted).is_some()
+    }
+
     fn first_exclusive(&self, wanted: Events) -> Option<Shared<dyn Observer>> {
         let watchers = self.watchers.lock();
         let first = watchers.iter().find(|watcher| watcher.is_exclusive && watcher.wanted == wanted);

@@ -2,8 +2,9 @@
 //!
 //! The rest of the thread is its context. A CPU owns that while it runs the thread, and otherwise it lies here.
 
+use super::priority::{self, Policy, Turn};
 use super::{Slot, cpu, run_queue, wake_state::WakeState};
-use crate::SMP;
+use crate::{PROCESSES, SMP, gated::Gated};
 use alloc::boxed::Box;
 use core::any::Any;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, Rank, Sendable, Shared, SpinLock};
@@ -37,6 +38,9 @@ pub struct Waker {
     /// Where it runs, or last ran.
     cpu: AtomicU32,
     affinity: AtomicU32,
+    /// The bytes of a `Policy`.
+    policy: AtomicU32,
+    pub(super) turn: Gated<Turn>,
     /// Whether it is in a wait, which `/proc` shows.
     pub is_waiting: AtomicBool,
     /// The nanoseconds that it has run for. While it runs, the time at which it began is subtracted,
@@ -46,12 +50,14 @@ pub struct Waker {
 }
 
 impl Waker {
-    pub fn new(affinity: CpuSet, slot: Slot) -> Shared<Self> {
+    pub fn new(affinity: CpuSet, policy: Policy, slot: Slot) -> Shared<Self> {
         Shared::new(Self {
             state: WakeState::default(),
             context: SpinLock::new(Rank::Leaf, None),
             cpu: AtomicU32::new(smp::current_cpu() as u32),
             affinity: AtomicU32::new(affinity.0),
+            policy: AtomicU32::new(zerocopy::transmute!(policy)),
+            turn: Gated::default(),
             is_waiting: AtomicBool::new(false),
             cpu_time: AtomicU64::new(0),
             _slot: slot,
@@ -124,6 +130,27 @@ impl Waker {
     pub fn set_affinity(self: &Shared<Self>, cpus: CpuSet) {
         self.affinity.store(cpus.0);
         self.interrupt();
+    }
+
+    #[inline(always)]
+    pub fn policy(&self) -> Policy {
+        zerocopy::transmute!(self.policy.load())
+    }
+
+    /// The minimal kernel only keeps it.
+    pub fn set_policy(self: &Shared<Self>, policy: Policy) {
+        self.policy.store(zerocopy::transmute!(policy));
+        if PROCESSES {
+            priority::start_using();
+            run_queue::sort_in(self);
+            cpu::preempt(self.cpu());
+        }
+    }
+
+    /// Has a real-time thread go behind its equals when it is next queued.
+    #[inline(always)]
+    pub fn end_turn(&self) {
+        self.turn.get().inspect(|turn| turn.goes_on.store(false));
     }
 
     #[inline(always)]

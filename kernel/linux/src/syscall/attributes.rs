@@ -1,7 +1,7 @@
 //! Changing a file's mode, owner, times and size.
 
 use crate::time::Unit;
-use crate::{Errno, Result, errno::ensure, ids::Fd, task::Task};
+use crate::{Errno, Outcome, PROCESSES, Result, errno::ensure, ids::Fd, leases, task::Task};
 use linux_raw_sys::general::*;
 use unikiln_fs::{Inode, Location, Time, User};
 
@@ -61,11 +61,14 @@ fn resize(task: &Task, file: &Inode, size: i64) -> Result<()> {
     Ok(file.truncate(size.cast_unsigned())?)
 }
 
-pub fn truncate(task: &mut Task, path: usize, size: i64) -> Result<()> {
+pub fn truncate(task: &mut Task, path: usize, size: i64) -> Outcome<()> {
     ensure(size >= 0, Errno::EINVAL)?;
     let path = task.path(Fd::CWD, path)?;
+    if leases::any_exists() {
+        super::lock::break_leases(task, &path, O_WRONLY)?;
+    }
     let file = path.open(O_WRONLY, 0)?;
-    resize(task, &file, size)
+    Ok(resize(task, &file, size)?)
 }
 
 pub fn ftruncate(task: &mut Task, fd: Fd, size: i64) -> Result<()> {
@@ -79,7 +82,7 @@ pub fn fallocate(task: &mut Task, fd: Fd, mode: u32, offset: i64, len: i64) -> R
     ensure(file.is_writable(), Errno::EBADF)?;
     let (node, offset, len) =
         (file.regular().ok_or(Errno::ESPIPE)?, offset.cast_unsigned(), len.cast_unsigned());
-    if mode == 0 {
+    if mode == 0 || PROCESSES && mode == FALLOC_FL_KEEP_SIZE && !node.is_on_disk() {
         may_grow(task, node, offset + len)?;
     }
     Ok(node.fallocate(mode, offset, len)?)

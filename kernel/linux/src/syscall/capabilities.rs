@@ -1,6 +1,8 @@
 //! The sets of `capabilities(7)`.
 
-use crate::process::credentials::{ALL_CAPABILITIES, Capabilities, Credentials};
+use crate::process::credentials::{
+    ALL_CAPABILITIES, Capabilities, Credentials, KEEP_CAPABILITIES, NO_AMBIENT_RAISE,
+};
 use crate::process::find_process;
 use crate::task::Task;
 use crate::{Errno, Result, errno::ensure, ids::Pid};
@@ -55,23 +57,42 @@ pub fn capset(task: &mut Task, header: usize, sets_at: usize) -> Result {
 /// The operations of `prctl` on capabilities.
 pub fn control(credentials: &mut Credentials, operation: u32, first: usize, second: usize) -> Result {
     let bit = |number: usize| {
-        1_u64.checked_shl(number as u32).filter(|bit| bit & ALL_CAPABILITIES != 0).ok_or(Errno::EINVAL)
+        1_u64
+            .checked_shl(number.min(64) as u32)
+            .filter(|bit| bit & ALL_CAPABILITIES != 0)
+            .ok_or(Errno::EINVAL)
     };
     let may_bound = credentials.can(CAP_SETPCAP);
     let own = &mut credentials.capabilities;
     match (operation, first as u32) {
-        (PR_GET_KEEPCAPS, _) => return Ok(own.are_kept.into()),
-        (PR_SET_KEEPCAPS, keep @ (0 | 1)) => own.are_kept = keep == 1,
+        (PR_GET_KEEPCAPS, _) => return Ok(own.has_bit(KEEP_CAPABILITIES).into()),
+        (PR_SET_KEEPCAPS, keep @ (0 | 1)) => {
+            set_secure_bits(own, own.secure_bits & !KEEP_CAPABILITIES | (keep as u8 * KEEP_CAPABILITIES))?;
+        }
+        (PR_GET_SECUREBITS, _) => return Ok(own.secure_bits.into()),
+        (PR_SET_SECUREBITS, _) => {
+            set_secure_bits(own, first.try_into().ok().filter(|_| may_bound).ok_or(Errno::EPERM)?)?;
+        }
         (PR_CAPBSET_READ, _) => return Ok((own.bounding & bit(first)? != 0).into()),
         (PR_CAPBSET_DROP, _) => own.bounding &= !ensure(may_bound, Errno::EPERM).and(bit(first))?,
         (PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET) => return Ok((own.ambient & bit(second)? != 0).into()),
         (PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE) => {
-            ensure(own.permitted & own.inheritable & bit(second)? != 0, Errno::EPERM)?;
+            ensure(
+                own.permitted & own.inheritable & bit(second)? != 0 && !own.has_bit(NO_AMBIENT_RAISE),
+                Errno::EPERM,
+            )?;
             own.ambient |= bit(second)?;
         }
         (PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER) => own.ambient &= !bit(second)?,
-        (PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL) => own.ambient = 0,
+        (PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL) if second == 0 => own.ambient = 0,
         _ => return Err(Errno::EINVAL),
     }
     Ok(0)
+}
+
+/// Each odd bit locks the one below it, and itself.
+fn set_secure_bits(own: &mut Capabilities, bits: u8) -> Result<()> {
+    let locks = own.secure_bits & 0xaa;
+    ensure((own.secure_bits ^ bits) & (locks | locks >> 1) == 0, Errno::EPERM)
+        .map(|()| own.secure_bits = bits)
 }

@@ -1,13 +1,12 @@
-//! Reading clocks, and sleeping. All CPU time counts as the program's own.
+//! Reading clocks, and sleeping.
 
 use crate::process::clock::Clock;
 use crate::sched::has_passed;
 use crate::task::Task;
-use crate::time::{SECOND, TICK_NANOSECONDS, Unit};
+use crate::time::{SECOND, Unit};
 use crate::{Errno, Outcome, Result, Stop, errno::ensure};
-use linux_raw_sys::general::{RUSAGE_CHILDREN, RUSAGE_SELF, RUSAGE_THREAD, TIMER_ABSTIME};
+use linux_raw_sys::general::TIMER_ABSTIME;
 use unikiln_hal::time::{now, realtime};
-use unikiln_hal::{PAGE_BYTES, memory_use};
 
 pub fn clock_gettime(task: &mut Task, clock: i32, address: usize) -> Result<()> {
     task.write(address, Unit::Nanoseconds.encode(Clock::named(clock)?.read()))
@@ -48,28 +47,4 @@ pub fn clock_nanosleep(
         task.write_optional(left_at, Unit::Nanoseconds.encode(deadline.saturating_sub(now())))?;
     }
     Err(stop)
-}
-
-pub fn times(task: &mut Task, address: usize) -> Result {
-    let used = [task.process.cpu_nanoseconds(), 0, task.process.children_cpu_nanoseconds(), 0];
-    task.write_optional(address, used.map(|time| time / TICK_NANOSECONDS))?;
-    Ok((now() / TICK_NANOSECONDS) as usize)
-}
-
-pub fn getrusage(task: &mut Task, whose: i32, address: usize) -> Result<()> {
-    let nanoseconds = match whose.cast_unsigned() {
-        RUSAGE_SELF => task.process.cpu_nanoseconds(),
-        RUSAGE_THREAD => task.thread.waker.cpu_nanoseconds(),
-        _ if whose == RUSAGE_CHILDREN => task.process.children_cpu_nanoseconds(),
-        _ => return Err(Errno::EINVAL),
-    };
-    task.write(address, usage(nanoseconds))
-}
-
-/// `struct rusage`. The greatest resident size is given as all the memory that is in use now.
-pub fn usage(nanoseconds: u64) -> [[u64; 2]; 9] {
-    let (mut usage, memory) = ([[0; 2]; 9], memory_use());
-    usage[0] = Unit::Microseconds.encode(nanoseconds);
-    usage[2][0] = ((memory.total_pages - memory.free_pages) * PAGE_BYTES / 1024) as u64;
-    usage
 }

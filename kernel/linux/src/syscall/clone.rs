@@ -153,6 +153,9 @@ fn copy_state(parent: &mut Task, child: &mut Task, request: &Request) {
     if !request.has(CLONE_VM) || request.has(CLONE_VFORK) {
         child.signals.stack = parent.signals.stack;
     }
+    if PROCESSES && !request.has(CLONE_VM) {
+        child.rseq = parent.rseq;
+    }
     if request.stack != 0 {
         child.registers.rsp = request.stack;
     }

@@ -27,6 +27,9 @@ pub fn arch_prctl(task: &mut Task, operation: u32, address: usize) -> Result<()>
 }
 
 pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) -> Result {
+    if PROCESSES {
+        check_unused(operation, [argument, second, task.registers.r10, task.registers.r8])?;
+    }
     let process = &task.process;
     match operation {
         PR_SET_NAME => {
@@ -49,10 +52,17 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
         PR_GET_PDEATHSIG => task.write(argument, process.parent_death_signal.load())?,
         PR_SET_CHILD_SUBREAPER => process.is_subreaper.store(argument != 0),
         PR_GET_CHILD_SUBREAPER => task.write(argument, u32::from(process.is_subreaper.load()))?,
-        PR_GET_SECCOMP | PR_GET_SECUREBITS => {}
+        PR_GET_SECCOMP => {}
+        PR_GET_SECUREBITS if !PROCESSES => {}
         PR_SET_THP_DISABLE => task.memory.lock().shuns_large_pages = argument != 0,
-        // A timer may always be less late than it is allowed to be.
-        PR_SET_TIMERSLACK => {}
+        PR_GET_THP_DISABLE if PROCESSES => return Ok(task.memory.lock().shuns_large_pages.into()),
+        PR_SET_TIMERSLACK => {
+            _ = task.thread.traits.get().inspect(|own| own.lock().set_timer_slack(argument as u64))
+        }
+        PR_GET_TIMERSLACK if PROCESSES => return Ok(task.thread.traits().timer_slack as usize),
+        PR_GET_TID_ADDRESS if PROCESSES => task.write(argument, task.clear_tid_at)?,
+        PR_GET_TIMING if PROCESSES => {}
+        PR_SET_TIMING if PROCESSES && argument == PR_TIMING_STATISTICAL as usize => {}
         _ if PROCESSES => {
             return process
                 .change_credentials(|own| super::capabilities::control(own, operation, argument, second));
@@ -60,4 +70,21 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
         _ => return Err(Errno::EINVAL),
     }
     Ok(0)
+}
+
+/// The newer operations insist on 0 for the arguments that they do not use.
+fn check_unused(operation: u32, arguments: [usize; 4]) -> Result<()> {
+    let used = match operation {
+        PR_GET_NO_NEW_PRIVS | PR_GET_THP_DISABLE => 0,
+        PR_SET_NO_NEW_PRIVS | PR_SET_THP_DISABLE => 1,
+        PR_CAP_AMBIENT => 2,
+        _ => 4,
+    };
+    ensure(arguments[used..].iter().all(|&argument| argument == 0), Errno::EINVAL)
+}
+
+/// All ones only asks.
+pub fn personality(task: &Task, new: u32) -> u32 {
+    let own = &mut task.thread.traits.lock().personality;
+    core::mem::replace(own, if new == u32::MAX { *own } else { new })
 }

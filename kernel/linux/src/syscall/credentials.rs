@@ -1,7 +1,7 @@
 //! User and group ids. They belong to the process, so one thread's change is every thread's.
 
 use crate::task::Task;
-use crate::{Errno, Result, budget, errno::ensure};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
 use linux_raw_sys::general::{CAP_SETGID, CAP_SETUID, NGROUPS_MAX};
 use unikiln_hal::sync::Shared;
 use zerocopy::IntoBytes;
@@ -41,6 +41,9 @@ pub fn set_all(task: &Task, kind: Kind, new: [u32; 3]) -> Result<()> {
         if matches!(kind, Kind::User) {
             own.follow_user_change(old);
         }
+        if PROCESSES {
+            own.set_file_id(kind as usize, own.ids[kind as usize][1]);
+        }
         Ok(())
     })
 }
@@ -53,9 +56,23 @@ pub fn set(task: &Task, kind: Kind, id: u32) -> Result<()> {
 
 pub fn set_two(task: &Task, kind: Kind, real: u32, effective: u32) -> Result<()> {
     let [old_real, old_effective, _] = get(task, kind);
+    // Unlike the effective id, the real one cannot be taken from the saved one.
+    let is_own = [UNCHANGED, old_real, old_effective].contains(&real);
+    ensure(!PROCESSES || is_own || task.process.can(kind.capability()), Errno::EPERM)?;
     let saves = real != UNCHANGED || effective != UNCHANGED && effective != old_real;
     let effective = if effective == UNCHANGED { old_effective } else { effective };
     set_all(task, kind, [real, effective, if saves { effective } else { UNCHANGED }])
+}
+
+/// `setfsuid` and `setfsgid`, which give the old id whether or not they succeed.
+pub fn set_for_files(task: &Task, kind: Kind, id: u32) -> u32 {
+    task.process.change_credentials(|own| {
+        let old = own.file_ids[kind as usize];
+        if id != UNCHANGED && (own.ids[kind as usize].contains(&id) || own.can(kind.capability())) {
+            own.set_file_id(kind as usize, id);
+        }
+        old
+    })
 }
 
 pub fn getgroups(task: &mut Task, room: i32, address: usize) -> Result {

@@ -1,11 +1,12 @@
 //! Duplicating, closing and configuring descriptors.
 
 use super::arguments::Argument;
-use crate::file::{OpenFile, pipe::PipeEnd};
+use crate::file::{OpenFile, pipe, pipe::PipeEnd};
 use crate::process::SignalOwner;
+use crate::signal::MAX_SIGNAL;
 use crate::task::Task;
 use crate::terminal::TerminalEnd;
-use crate::{Errno, Outcome, PROCESSES, Result, errno::ensure, ids::Fd};
+use crate::{Errno, Outcome, PROCESSES, Result, errno::ensure, ids::Fd, ids::Pid, leases};
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{FIOASYNC, FIOCLEX, FIONBIO, FIONCLEX, FIONREAD};
 use unikiln_hal::sync::Shared;
@@ -61,29 +62,88 @@ pub fn fcntl(task: &mut Task, fd: Fd, command: u32, argument: usize) -> Outcome 
         F_GETFD => descriptors.closes_on_exec(fd)?.into(),
         F_SETFD => descriptors.set_closes_on_exec(fd, value & FD_CLOEXEC != 0).map(|()| 0)?,
         F_GETFL => descriptors.file_or_path(fd)?.flags() as usize,
-        _ => control_file(task, &task.file(fd)?, command, argument)?,
+        _ => control_file(task, fd, &task.file(fd)?, command, argument)?,
     })
 }
 
 /// The commands of `fcntl` that are for the open file.
-fn control_file(task: &mut Task, file: &Shared<OpenFile>, command: u32, argument: usize) -> Outcome {
+fn control_file(task: &mut Task, fd: Fd, file: &Shared<OpenFile>, command: u32, argument: usize) -> Outcome {
     let pipe = || file.as_a::<PipeEnd>().map(|end| &end.pipe).ok_or(Errno::EBADF);
     match command {
-        F_SETFL => file.set_flags(CHANGEABLE_FLAGS, u32::decode(argument)),
+        F_SETFL => {
+            if PROCESSES && u32::decode(argument) & FASYNC != 0 {
+                SignalOwner::of(file)?.set_descriptor(fd);
+            }
+            file.set_flags(CHANGEABLE_FLAGS, u32::decode(argument));
+        }
         F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW => {
             super::lock::record_lock(task, file, command, argument)?;
         }
-        F_SETOWN => SignalOwner::set(file, i32::decode(argument))?,
-        F_GETOWN => return Ok(SignalOwner::get(file) as usize),
+        F_SETOWN => set_owner(task, file, i32::decode(argument))?,
+        F_GETOWN => return Ok(SignalOwner::of(file)?.id() as usize),
         F_GETOWN_EX => {
-            let owner = SignalOwner::get(file);
-            task.write(argument, [if owner < 0 { F_OWNER_PGRP } else { F_OWNER_PID }, owner.unsigned_abs()])?;
+            let owner = SignalOwner::of(file)?;
+            task.write(argument, [owner.kind(), owner.id().unsigned_abs()])?;
         }
+        F_SETOWN_EX if PROCESSES => {
+            let [kind, id] = task.read(argument)?;
+            SignalOwner::of(file)?.set(kind, Pid(id), task.process.credentials().ids[0][1])?;
+        }
+        F_GETSIG if PROCESSES => return Ok(SignalOwner::of(file)?.signal().load() as usize),
+        F_SETSIG if PROCESSES && u32::decode(argument) <= MAX_SIGNAL => {
+            SignalOwner::of(file)?.signal().store(u32::decode(argument));
+        }
+        F_GETLEASE if PROCESSES => return Ok(leases::get(&SignalOwner::of(file)?) as usize),
+        F_SETLEASE if PROCESSES => set_lease(task, fd, file, u32::decode(argument))?,
+        #[cfg(feature = "processes")]
+        F_GET_SEALS => return Ok(file.regular().and_then(|node| node.seals()).ok_or(Errno::EINVAL)? as usize),
+        #[cfg(feature = "processes")]
+        F_ADD_SEALS => add_seals(file, u32::decode(argument))?,
         F_GETPIPE_SZ => return Ok(pipe()?.capacity()),
-        F_SETPIPE_SZ => return Ok(pipe()?.set_capacity(u32::decode(argument) as usize)?),
+        F_SETPIPE_SZ => {
+            let limit = if PROCESSES && task.process.can(CAP_SYS_RESOURCE) {
+                usize::MAX
+            } else {
+                pipe::max_capacity()
+            };
+            return Ok(pipe()?.set_capacity(u32::decode(argument) as usize, limit)?);
+        }
         _ => return Err(Errno::EINVAL.into()),
     }
     Ok(0)
+}
+
+/// `id` is a process, or a group's negative.
+pub fn set_owner(task: &Task, file: &Shared<OpenFile>, id: i32) -> Result<()> {
+    let kind = if id < 0 { F_OWNER_PGRP } else { F_OWNER_PID };
+    let sender = if PROCESSES { task.process.credentials().ids[0][1] } else { 0 };
+    SignalOwner::of(file)?.set(kind, Pid(id.unsigned_abs()), sender)
+}
+
+fn set_lease(task: &Task, fd: Fd, file: &Shared<OpenFile>, kind: u32) -> Result<()> {
+    let node = file.regular().filter(|node| node.kind() == S_IFREG).ok_or(Errno::EINVAL)?;
+    let credentials = task.process.credentials();
+    ensure(credentials.effective().uid == node.stat().uid || credentials.can(CAP_LEASE), Errno::EACCES)?;
+    let owner = SignalOwner::of(file)?;
+    owner.set_descriptor(fd);
+    if owner.id() == 0 {
+        set_owner(task, file, task.process.pid.0.cast_signed())?;
+    }
+    leases::set(file, node.key(), &owner, kind)
+}
+
+#[cfg(feature = "processes")]
+fn add_seals(file: &OpenFile, seals: u32) -> Result<()> {
+    let node = file.regular().filter(|node| node.seals().is_some()).ok_or(Errno::EINVAL)?;
+    ensure(file.is_writable(), Errno::EPERM)?;
+    let may_write = |view: &crate::memory::regions::FileView| {
+        view.file.is(node) && view.sharing == crate::memory::regions::Sharing::Shared
+    };
+    let is_mapped_for_writing = || {
+        let mut spaces = crate::process::threads().filter_map(|thread| thread.process.memory());
+        spaces.any(|space| space.lock().regions().iter().flat_map(|region| &region.view).any(may_write))
+    };
+    Ok(node.add_seals(seals, &is_mapped_for_writing)?)
 }
 
 pub fn ioctl(task: &mut Task, fd: Fd, request: u32, argument: usize) -> Outcome {

@@ -8,20 +8,29 @@ use unikiln_fs::{Inode, Location};
 const ENTRY_HEADER_BYTES: usize = 19;
 const MAX_LISTING_BYTES: usize = 32 << 10;
 
-pub fn getdents64(task: &mut Task, fd: Fd, address: usize, size: u32) -> Result {
+/// Where a record has its kind of file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// `struct linux_dirent64`: before the name.
+    New,
+    /// `struct linux_dirent`: in its last byte.
+    Old,
+}
+
+pub fn getdents(task: &mut Task, fd: Fd, address: usize, size: u32, layout: Layout) -> Result {
     let file = task.file(fd)?;
     let folder = file.node().ok_or(Errno::ENOTDIR)?;
     let position = file.position.lock();
     // Listing `/proc` takes the lock of `control`, which comes before the position's.
     let (start, held) = (*position, Some(position).filter(|_| !folder.is_generated()));
-    let (records, next) = list(folder, start, MAX_LISTING_BYTES.min(size as usize))?;
+    let (records, next) = list(folder, start, MAX_LISTING_BYTES.min(size as usize), layout)?;
     task.write_bytes(address, &records)?;
     *held.unwrap_or_else(|| file.position.lock()) = next;
     Ok(records.len())
 }
 
-/// As many of `struct linux_dirent64` as fit in `limit` bytes, and the position after them.
-fn list(folder: &Inode, mut position: u64, limit: usize) -> Result<(Vec<u8>, u64)> {
+/// As many records as fit in `limit` bytes, and the position after them.
+fn list(folder: &Inode, mut position: u64, limit: usize, layout: Layout) -> Result<(Vec<u8>, u64)> {
     let (mut records, mut refusal) = (Vec::new(), Ok(()));
     folder.list(position, &mut |entry| {
         let bytes = (ENTRY_HEADER_BYTES + entry.name.len() + 1).next_multiple_of(8);
@@ -34,6 +43,9 @@ fn list(folder: &Inode, mut position: u64, limit: usize) -> Result<(Vec<u8>, u64
                 records.extend_from_slice(field);
             }
             records.resize(end, 0);
+            if PROCESSES && layout == Layout::Old {
+                records[end - bytes + ENTRY_HEADER_BYTES - 1..].rotate_left(1);
+            }
             position = entry.next;
         }
         refusal.is_ok()

@@ -77,6 +77,9 @@ pub fn lseek(task: &Task, fd: Fd, offset: i64, whence: u32) -> Result {
         _ if node.is_on_disk() && !node.is_folder() => {
             node.seek_on_disk(offset.cast_unsigned(), whence)?.cast_signed()
         }
+        _ if crate::PROCESSES && node.kind() == S_IFREG && !node.is_on_disk() => {
+            node.seek_in_memory(offset.cast_unsigned(), whence).ok_or(Errno::ENXIO)?.cast_signed()
+        }
         SEEK_DATA => offset,
         _ => size,
     };

@@ -1,12 +1,13 @@
-//! Advisory locks on files.
+//! Advisory locks on files, and waiting for a lease to be given up.
 
 use crate::file::OpenFile;
 use crate::ids::{Fd, Pid};
 use crate::locks::{Lock, Owner, WAITERS, number_of};
+use crate::path::Path;
 use crate::process::{Awaited, threads};
 use crate::sched::NEVER;
 use crate::task::Task;
-use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure};
+use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure, leases};
 use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -110,4 +111,20 @@ fn encode(lock: Lock) -> Request {
         len: len.cast_signed(),
         pid,
     }
+}
+
+/// Waits until no lease is in the way of opening `path` with `flags`. Any other error is left for that to find.
+#[cold]
+pub fn break_leases(task: &mut Task, path: &Path, flags: u32) -> Outcome<()> {
+    let (writes, ticket) = (flags & (O_ACCMODE | O_TRUNC) != O_RDONLY, leases::WAITERS.ticket());
+    let found = path.at().lookup(unikiln_fs::Follow::Yes).ok();
+    let Some(file) = found.filter(|file| file.access(path.user(), if writes { W_OK } else { R_OK }).is_ok())
+    else {
+        return Ok(());
+    };
+    let Some(deadline) = leases::break_down_to(if writes { F_UNLCK } else { F_RDLCK }, file.key()) else {
+        return Ok(());
+    };
+    ensure(flags & O_NONBLOCK == 0, Errno::EAGAIN)?;
+    Err(task.wait_on_queue((&leases::WAITERS, ticket), None, deadline, Stop::RESTARTABLE))
 }

@@ -13,19 +13,25 @@ mod epoll;
 mod exec;
 mod folder;
 mod futex;
+mod futex_vector;
 mod inotify;
 mod io;
 mod limits;
 mod lock;
+mod message_queue;
+mod mlock;
 mod mmap;
 #[cfg(feature = "processes")]
 mod mount;
 mod mremap;
 mod names;
 mod notifier;
+mod numa;
 mod open;
 mod pages;
 mod poll;
+mod posix_queue;
+mod priority;
 mod sched;
 mod semaphore;
 mod session;
@@ -41,8 +47,10 @@ mod table;
 mod terminal;
 mod timer;
 mod trace;
+mod usage;
 mod wait;
 mod wall_clock;
+#[cfg(feature = "processes")]
 mod xattr;
 
 use crate::task::Task;

@@ -1,11 +1,11 @@
 //! Opening files and pipes.
 
-use crate::file::pipe::{OPENED, Pipe, PipeEnd, Sides};
+use crate::file::pipe::{self, OPENED, Pipe, PipeEnd, Sides};
 use crate::file::{Object, OpenFile, device::Device, regular::Regular};
 use crate::sched::NEVER;
 use crate::task::{Task, wait::FileWait};
 use crate::{
-    Errno, Outcome, PROCESSES, Result, Stop, budget, errno::ensure, ids::Fd, mounts, proc, terminal,
+    Errno, Outcome, PROCESSES, Result, Stop, budget, errno::ensure, ids::Fd, leases, mounts, proc, terminal,
 };
 use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::*;
@@ -25,6 +25,9 @@ pub fn openat(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32) -
     };
     let path = task.path(folder, path)?;
     task.process.ensure_free_descriptor()?;
+    if leases::any_exists() && flags & O_PATH == 0 {
+        super::lock::break_leases(task, &path, flags)?;
+    }
     let node = path.open(flags, mode)?;
     let object: Box<dyn Object> = match node.kind() {
         _ if flags & O_PATH != 0 => Box::new(Regular),
@@ -106,12 +109,23 @@ pub fn memfd_create(task: &mut Task, name: usize, flags: u32) -> Result {
     ensure(task.append_string(&mut label, name, MAX_NAME_BYTES + 1)? <= MAX_NAME_BYTES, Errno::EINVAL)?;
     let node = mounts::root().anonymous(task.process.credentials().effective(), 0o777)?;
     node.label(label);
+    #[cfg(feature = "processes")]
+    if flags & MFD_ALLOW_SEALING != 0 {
+        node.allow_seals();
+    }
     let file = OpenFile::new(Box::new(Regular), O_RDWR | O_LARGEFILE, Some(node));
     task.process.install(file, if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
 }
 
 pub fn pipe2(task: &mut Task, address: usize, flags: u32) -> Result<()> {
-    ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
+    ensure(flags & !(O_CLOEXEC | O_NONBLOCK | if PROCESSES { O_DIRECT } else { 0 }) == 0, Errno::EINVAL)?;
     let pipe = Pipe::new();
-    task.install_pair([pipe.open(O_RDONLY | flags, None), pipe.open(O_WRONLY | flags, None)], flags, address)
+    if PROCESSES && pipe::max_capacity() < pipe.capacity() && !task.process.can(CAP_SYS_RESOURCE) {
+        pipe.set_capacity(pipe::max_capacity(), usize::MAX)?;
+    }
+    task.install_pair(
+        [pipe.open(O_RDONLY | flags & !O_DIRECT, None), pipe.open(O_WRONLY | flags, None)],
+        flags,
+        address,
+    )
 }

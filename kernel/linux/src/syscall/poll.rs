@@ -1,5 +1,6 @@
 //! `poll` and `select`.
 
+use crate::process::Traits;
 use crate::sched::{ALWAYS, Events, IN, OUT, has_passed};
 use crate::task::{Task, wait::Wait};
 use crate::time::Unit;
@@ -104,7 +105,8 @@ fn select_until(task: &mut Task, count: usize, sets_at: [usize; 3], deadline: u6
         let set: Vec<u8> = task.read_array(address, count.div_ceil(8))?;
         for number in (0..count).filter(|number| set[number / 8] & 1 << (number % 8) != 0) {
             let fd = Fd(number as i32);
-            task.file(fd)?;
+            // One that was opened with `O_PATH` counts as ready for anything.
+            task.process.descriptors.file_or_path(fd)?;
             budget::push(&mut requests, Request { fd, wanted, ready: 0 })?;
         }
     }
@@ -128,7 +130,10 @@ fn with_timeout(
     let timeout = task.read_timeout(address, unit)?;
     let deadline = task.deadline_after(timeout);
     let outcome = wait(task, deadline);
-    if timeout.is_some() && outcome != Err(Stop::BLOCKED) {
+    if timeout.is_some()
+        && outcome != Err(Stop::BLOCKED)
+        && !task.thread.has_personality(Traits::STICKY_TIMEOUTS)
+    {
         // Linux lets a timeout in read-only memory pass.
         let _ = task.write(address, unit.encode(deadline.saturating_sub(unikiln_hal::time::now())));
     }

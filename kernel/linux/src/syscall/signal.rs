@@ -1,11 +1,11 @@
 //! Handling, blocking, awaiting and sending signals.
 
-use crate::process::{PidFd, Target, find_process, find_thread, processes};
+use crate::process::{Target, find_process, find_thread, processes};
 use crate::sched::{NEVER, cpu, has_passed};
 use crate::signal::{Action, AlternateStack, Info, MAX_SIGNAL, Set, UNBLOCKABLE, bit};
 use crate::task::Task;
 use crate::time::Unit;
-use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd, ids::Pid};
+use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure, ids::Fd, ids::Pid};
 use linux_raw_sys::general::*;
 
 fn check_size(set_bytes: usize) -> Result<()> {
@@ -118,6 +118,16 @@ pub fn kill(task: &mut Task, whom: i32, signal: u32, info_at: Option<usize>) -> 
     result
 }
 
+/// `rt_sigqueueinfo`, which is never for a group.
+pub fn queue(task: &mut Task, whom: i32, signal: u32, info_at: usize) -> Result<()> {
+    if PROCESSES {
+        let code = task.read::<Info>(info_at)?.code;
+        ensure(code < 0 && code != SI_TKILL || whom == task.thread.tid().0.cast_signed(), Errno::EPERM)?;
+        ensure(whom > 0, Errno::ESRCH)?;
+    }
+    kill(task, whom, signal, Some(info_at))
+}
+
 pub fn tgkill(
     task: &mut Task,
     pid: Option<Pid>,
@@ -134,9 +144,12 @@ pub fn tgkill(
 
 pub fn pidfd_send_signal(task: &mut Task, fd: Fd, signal: u32, info_at: usize, flags: u32) -> Result<()> {
     ensure(flags == 0, Errno::EINVAL)?;
-    let process = task.file(fd)?.as_a::<PidFd>().ok_or(Errno::EBADF)?.0.clone();
-    // Its id may belong to another by now.
-    ensure(find_process(process.pid).is_ok_and(|found| core::ptr::eq(&*found, &*process)), Errno::ESRCH)?;
+    // A process's folder in `/proc` serves too.
+    let process = match task.file(fd)?.node().and_then(|node| crate::proc::process_of_folder(node)) {
+        Some(pid) => find_process(pid)?,
+        None => super::wait::process_of(task, fd)?,
+    };
+    ensure(info_at == 0 || task.read::<u32>(info_at)? == signal, Errno::EINVAL)?;
     send(task, Target::Process(process), signal, SI_USER as i32, (info_at != 0).then_some(info_at))
 }
 

@@ -2,8 +2,8 @@
 //! a pipe takes back what could not be written, and a socket is read only into a pipe that has room.
 
 use crate::file::buffers::{Buffers, MAX_TRANSFER_BYTES};
-use crate::file::{Message, OpenFile, pipe::PipeEnd};
-use crate::sched::{IN, OUT};
+use crate::file::{Kind, Message, OpenFile, pipe::PipeEnd};
+use crate::sched::{IN, OUT, Ticket};
 use crate::task::{Task, transfer::Stalled};
 use crate::{Errno, Outcome, Result, Stop, budget, errno::ensure, ids::Fd};
 use alloc::vec::Vec;
@@ -66,6 +66,7 @@ pub fn sendfile(task: &mut Task, to: Fd, from: Fd, position_at: usize, count: us
 
 pub fn copy_file_range(task: &mut Task, from: Side, to: Side, mut count: usize, flags: u32) -> Outcome {
     let files = [task.file(from.0)?, task.file(to.0)?];
+    ensure(files.iter().all(|file| file.node().is_none_or(|node| !node.is_folder())), Errno::EISDIR)?;
     ensure(!files[1].has_flag(O_APPEND), Errno::EBADF)?;
     let (Some(source), Some(target), 0) = (files[0].regular(), files[1].regular(), flags) else {
         return Err(Errno::EINVAL.into());
@@ -87,10 +88,66 @@ pub fn copy_file_range(task: &mut Task, from: Side, to: Side, mut count: usize, 
 pub fn splice(task: &mut Task, from: Side, to: Side, count: usize, flags: u32) -> Outcome {
     let files = [task.file(from.0)?, task.file(to.0)?];
     let are_pipes = files.each_ref().map(|file| file.as_a::<PipeEnd>().is_some());
+    ensure(files[0].is_readable() && files[1].is_writable(), Errno::EBADF)?;
+    let kinds = files.each_ref().map(|file| file.object().kind());
+    let has_bytes = |file: &OpenFile| {
+        !matches!(file.object().kind(), Kind::Anonymous(_))
+            && file.node().is_none_or(|node| !node.is_folder())
+    };
+    ensure(has_bytes(&files[0]) && has_bytes(&files[1]), Errno::EINVAL)?;
+    ensure(!(are_pipes[0] && kinds[0] == kinds[1]), Errno::EINVAL)?;
     ensure(are_pipes.contains(&true) && !files[1].has_flag(O_APPEND) && flags < 16, Errno::EINVAL)?;
     ensure(!(are_pipes[0] && from.1 != 0 || are_pipes[1] && to.1 != 0), Errno::ESPIPE)?;
     let tickets = files.each_ref().map(|file| file.ticket());
     let result = step(task, &files, [from.1, to.1], count);
+    finish(task, &files, tickets, flags, result)
+}
+
+/// Copies from one pipe to another, and leaves the bytes in the first.
+pub fn tee(task: &mut Task, from: Fd, to: Fd, count: usize, flags: u32) -> Outcome {
+    let files = [task.file(from)?, task.file(to)?];
+    ensure(files[0].is_readable() && files[1].is_writable(), Errno::EBADF)?;
+    let [Some(source), Some(target)] = files.each_ref().map(|file| file.as_a::<PipeEnd>()) else {
+        return Err(Errno::EINVAL.into());
+    };
+    ensure(flags < 16 && !Shared::ptr_eq(&source.pipe, &target.pipe), Errno::EINVAL)?;
+    let tickets = files.each_ref().map(|file| file.ticket());
+    let result = source.pipe.peek(count.min(MAX_STEP_BYTES)).map_err(Stop::from).and_then(|bytes| {
+        let mut piece = Buffers::kernel(&bytes);
+        let result = task.write_all_that_fits(&files[1], &mut piece, &mut Message::default());
+        if piece.len() < bytes.len() { Ok(bytes.len() - piece.len()) } else { result.map(|()| 0) }
+    });
+    finish(task, &files, tickets, flags, result)
+}
+
+/// The pages are always copied, so the program may use them again at once.
+pub fn vmsplice(task: &mut Task, fd: Fd, address: usize, count: usize, flags: u32) -> Outcome {
+    ensure(flags < 16, Errno::EINVAL)?;
+    let (file, spans) = (task.file_to_wait_on(fd)?, task.read_spans(address, count)?);
+    file.as_a::<PipeEnd>().ok_or(Errno::EBADF)?;
+    let flags = if flags & SPLICE_F_NONBLOCK == 0 { 0 } else { MSG_DONTWAIT };
+    let (buffers, message) = (&mut Buffers::user(&spans)?, &mut Message { flags, ..Message::default() });
+    if !file.is_writable() {
+        return task.read_file(&file, buffers, message);
+    }
+    // Unlike `write`, it returns once the pipe is full.
+    let (total, ticket) = (buffers.len(), file.ticket());
+    match task.write_all_that_fits(&file, buffers, message) {
+        Err(stop) if buffers.len() == total => {
+            task.wait_or_finish(Stalled { file: &file, events: OUT, ticket, flags, done: 0 }, stop)
+        }
+        _ => Ok(total - buffers.len()),
+    }
+}
+
+/// Ends a call that has tried to move something between two files, or has it wait for the one that was not ready.
+fn finish(
+    task: &mut Task,
+    files: &[Shared<OpenFile>; 2],
+    tickets: [Ticket; 2],
+    flags: u32,
+    result: Outcome,
+) -> Outcome {
     if result != Err(Stop::WOULD_BLOCK) {
         return result;
     }
@@ -98,7 +155,11 @@ pub fn splice(task: &mut Task, from: Side, to: Side, count: usize, flags: u32) -
     task.end_wait();
     let side =
         usize::from(files[1].object().readiness() & OUT == 0 || files[0].object().readiness() & IN != 0);
-    let flags = if flags & SPLICE_F_NONBLOCK != 0 && are_pipes[side] { MSG_DONTWAIT } else { 0 };
+    let flags = if flags & SPLICE_F_NONBLOCK != 0 && files[side].as_a::<PipeEnd>().is_some() {
+        MSG_DONTWAIT
+    } else {
+        0
+    };
     let stalled =
         Stalled { file: &files[side], events: [IN, OUT][side], ticket: tickets[side], flags, done: 0 };
     let result = task.wait_or_finish(stalled, Stop::WOULD_BLOCK);

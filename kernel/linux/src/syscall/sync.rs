@@ -2,8 +2,8 @@
 
 use super::io;
 use crate::file::Kind;
-use crate::{Errno, Outcome, Result, VOLUMES, errno::ensure, ids::Fd, task::Task};
-use linux_raw_sys::general::{POSIX_FADV_DONTNEED, RWF_DSYNC, RWF_SYNC};
+use crate::{Errno, Outcome, PROCESSES, Result, VOLUMES, errno::ensure, ids::Fd, task::Task};
+use linux_raw_sys::general::{POSIX_FADV_DONTNEED, POSIX_FADV_NOREUSE, RWF_DSYNC, RWF_SYNC, S_IFREG};
 use unikiln_fs::Durability;
 
 const WHOLE_FILE: core::ops::Range<u64> = 0..i64::MAX as u64;
@@ -36,6 +36,7 @@ pub fn pwritev2(task: &mut Task, fd: Fd, spans: [usize; 2], offset: i64, flags: 
 /// Only `POSIX_FADV_DONTNEED` is acted on: the pages are written back, and leave the cache.
 pub fn fadvise(task: &mut Task, fd: Fd, offset: u64, len: u64, advice: u32) -> Result<()> {
     io::check_advice(task, fd)?;
+    ensure(!PROCESSES || advice <= POSIX_FADV_NOREUSE && len.cast_signed() >= 0, Errno::EINVAL)?;
     if VOLUMES
         && advice == POSIX_FADV_DONTNEED
         && let Some(node) = task.file(fd)?.regular()
@@ -45,6 +46,16 @@ pub fn fadvise(task: &mut Task, fd: Fd, offset: u64, len: u64, advice: u32) -> R
         let _ = node.sync_range(offset.min(end)..end, Durability::Direct);
     }
     Ok(())
+}
+
+/// Reads bring in what follows them in any case.
+pub fn readahead(task: &Task, fd: Fd) -> Result<()> {
+    if !PROCESSES {
+        return io::check_advice(task, fd);
+    }
+    let file = task.file(fd)?;
+    ensure(file.is_readable(), Errno::EBADF)?;
+    ensure(file.node().is_some_and(|node| node.kind() == S_IFREG), Errno::EINVAL)
 }
 
 pub fn syncfs(task: &mut Task, fd: Fd) -> Result<()> {

@@ -6,11 +6,13 @@ use super::{stat, *};
 use crate::Errno;
 use crate::PROCESSES;
 use crate::ids::{Fd, Pid};
+use crate::process::{DOMAIN_NAME, HOST_NAME};
 use crate::time::Unit::{Microseconds, Nanoseconds};
 use credentials::Kind::{Group, User};
 use linux_raw_sys::general::*;
 use unikiln_fs::Durability;
 use unikiln_hal::Registers;
+#[cfg(feature = "processes")]
 use xattr::Subject::{Descriptor, Link, Path};
 
 type Handler = fn(&mut Task) -> Outcome;
@@ -64,12 +66,14 @@ calls! { t;
     __NR_sendfile(to, from, offset_at, count) => splice::sendfile(t, to, from, offset_at, count),
     __NR_copy_file_range(from, from_at, to, to_at, count, flags) if PROCESSES => splice::copy_file_range(t, (from, from_at), (to, to_at), count, flags),
     __NR_splice(from, from_at, to, to_at, count, flags) if PROCESSES => splice::splice(t, (from, from_at), (to, to_at), count, flags),
+    __NR_tee(from, to, count, flags) if PROCESSES => splice::tee(t, from, to, count, flags),
+    __NR_vmsplice(fd, spans, count, flags) if PROCESSES => splice::vmsplice(t, fd, spans, count, flags),
     __NR_fsync(fd) => sync::fsync(t, fd, Durability::All),
     __NR_fdatasync(fd) => sync::fsync(t, fd, Durability::Data),
     __NR_sync_file_range(fd, offset, len, flags) => sync::sync_file_range(t, fd, offset, len, flags),
     __NR_syncfs(fd) => sync::syncfs(t, fd),
     __NR_fadvise64(fd, offset, len, advice) => sync::fadvise(t, fd, offset, len, advice),
-    __NR_readahead(fd) => io::check_advice(t, fd),
+    __NR_readahead(fd) => sync::readahead(t, fd),
     __NR_sync() => sync::sync(),
 
     __NR_close(fd) => t.close(fd),
@@ -77,7 +81,7 @@ calls! { t;
     __NR_dup(fd) => descriptor::dup(t, fd, 0, 0),
     __NR_dup2(old, new) => descriptor::dup2(t, old, new),
     __NR_dup3(old, new, flags) => descriptor::dup3(t, old, new, flags),
-    // Partial: no leases, seals or `F_NOTIFY`. `SIGIO` tells only of input, and no other signal can replace it.
+    // Partial: no `F_NOTIFY`. `SIGIO` tells of room to write only for a pipe.
     __NR_fcntl(fd, command, argument) => descriptor::fcntl(t, fd, command, argument),
     // Partial: a terminal has no flow control or packet mode, and takes any `VMIN` above 0 as 1.
     __NR_ioctl(fd, request, argument) => descriptor::ioctl(t, fd, request, argument),
@@ -103,7 +107,8 @@ calls! { t;
     __NR_readlink(path, at, len) => stat::readlinkat(t, Fd::CWD, path, at, len),
     __NR_readlinkat(folder, path, at, len) => stat::readlinkat(t, folder, path, at, len),
 
-    __NR_getdents64(fd, at, len) => folder::getdents64(t, fd, at, len),
+    __NR_getdents64(fd, at, len) => folder::getdents(t, fd, at, len, folder::Layout::New),
+    __NR_getdents(fd, at, len) if PROCESSES => folder::getdents(t, fd, at, len, folder::Layout::Old),
     __NR_getcwd(at, len) => folder::getcwd(t, at, len),
     __NR_chdir(path) => folder::chdir(t, path),
     __NR_fchdir(fd) => folder::fchdir(t, fd),
@@ -123,8 +128,8 @@ calls! { t;
     __NR_symlink(target, path) => folder::symlinkat(t, target, Fd::CWD, path),
     __NR_symlinkat(target, folder, path) => folder::symlinkat(t, target, folder, path),
     // Partial: only tmpfs, proc, sysfs and bind mounts. None can be moved or shared, and a remount changes only flags.
-    #[cfg(feature = "processes")] __NR_mount(source, target, kind, flags, data) => mount::mount(t, source, target, kind, flags, data),
-    #[cfg(feature = "processes")] __NR_umount2(target, flags) => mount::umount2(t, target, flags),
+    #[cfg(feature = "processes")] __NR_mount(source, target, kind, flags, data) => mount::mount(t, source, target, kind, flags, data).map(|()| crate::proc::note_mount_change()),
+    #[cfg(feature = "processes")] __NR_umount2(target, flags) => mount::umount2(t, target, flags).map(|()| crate::proc::note_mount_change()),
 
     __NR_umask(mask) => folder::umask(t, mask),
     __NR_chmod(path, mode) => attributes::chmod(t, Fd::CWD, Some(path), mode, 0),
@@ -142,21 +147,21 @@ calls! { t;
     __NR_truncate(path, size) => attributes::truncate(t, path, size),
     __NR_ftruncate(fd, size) => attributes::ftruncate(t, fd, size),
     __NR_fallocate(fd, mode, offset, len) => attributes::fallocate(t, fd, mode, offset, len),
-    __NR_getxattr(path, name, at, len) if PROCESSES => xattr::get(t, Path(path), name, at, len),
-    __NR_lgetxattr(path, name, at, len) if PROCESSES => xattr::get(t, Link(path), name, at, len),
-    __NR_fgetxattr(fd, name, at, len) if PROCESSES => xattr::get(t, Descriptor(fd), name, at, len),
-    // Partial: only files on a volume have extended attributes, and access control lists are refused.
-    __NR_setxattr(path, name, at, len, flags) if PROCESSES => xattr::set(t, Path(path), name, at, len, flags),
+    #[cfg(feature = "processes")] __NR_getxattr(path, name, at, len) => xattr::get(t, Path(path), name, at, len),
+    #[cfg(feature = "processes")] __NR_lgetxattr(path, name, at, len) => xattr::get(t, Link(path), name, at, len),
+    #[cfg(feature = "processes")] __NR_fgetxattr(fd, name, at, len) => xattr::get(t, Descriptor(fd), name, at, len),
+    // Partial: access control lists are refused.
+    #[cfg(feature = "processes")] __NR_setxattr(path, name, at, len, flags) => xattr::set(t, Path(path), name, at, len, flags),
     // Partial: as `setxattr`.
-    __NR_lsetxattr(path, name, at, len, flags) if PROCESSES => xattr::set(t, Link(path), name, at, len, flags),
+    #[cfg(feature = "processes")] __NR_lsetxattr(path, name, at, len, flags) => xattr::set(t, Link(path), name, at, len, flags),
     // Partial: as `setxattr`.
-    __NR_fsetxattr(fd, name, at, len, flags) if PROCESSES => xattr::set(t, Descriptor(fd), name, at, len, flags),
-    __NR_removexattr(path, name) if PROCESSES => xattr::remove(t, Path(path), name),
-    __NR_lremovexattr(path, name) if PROCESSES => xattr::remove(t, Link(path), name),
-    __NR_fremovexattr(fd, name) if PROCESSES => xattr::remove(t, Descriptor(fd), name),
-    __NR_listxattr(path, at, len) if PROCESSES => xattr::list(t, Path(path), at, len),
-    __NR_llistxattr(path, at, len) if PROCESSES => xattr::list(t, Link(path), at, len),
-    __NR_flistxattr(fd, at, len) if PROCESSES => xattr::list(t, Descriptor(fd), at, len),
+    #[cfg(feature = "processes")] __NR_fsetxattr(fd, name, at, len, flags) => xattr::set(t, Descriptor(fd), name, at, len, flags),
+    #[cfg(feature = "processes")] __NR_removexattr(path, name) => xattr::remove(t, Path(path), name),
+    #[cfg(feature = "processes")] __NR_lremovexattr(path, name) => xattr::remove(t, Link(path), name),
+    #[cfg(feature = "processes")] __NR_fremovexattr(fd, name) => xattr::remove(t, Descriptor(fd), name),
+    #[cfg(feature = "processes")] __NR_listxattr(path, at, len) => xattr::list(t, Path(path), at, len),
+    #[cfg(feature = "processes")] __NR_llistxattr(path, at, len) => xattr::list(t, Link(path), at, len),
+    #[cfg(feature = "processes")] __NR_flistxattr(fd, at, len) => xattr::list(t, Descriptor(fd), at, len),
     __NR_inotify_init() if PROCESSES => inotify::init(t, 0),
     __NR_inotify_init1(flags) if PROCESSES => inotify::init(t, flags),
     // Partial: no `IN_UNMOUNT`. A file with several links is reported under the name that it was last looked up by.
@@ -189,12 +194,21 @@ calls! { t;
     __NR_madvise(at, len, advice) => pages::madvise(t, at, len, advice),
     __NR_mincore(at, len, answers) => pages::mincore(t, at, len, answers),
     __NR_msync(at, len, flags) => pages::msync(t, at, len, flags),
-    __NR_mlock | __NR_mlock2 | __NR_munlock(at, len) => pages::mlock(t, at, len),
-    // With no swap, every page is locked.
-    __NR_mlockall | __NR_munlockall() => (),
-    // Partial: always `ENOSYS`, and never reported. C libraries try it at every start, and do without it.
-    __NR_rseq() => Stop::failed(Errno::ENOSYS),
-    __NR_membarrier(command) => pages::membarrier(command),
+    __NR_remap_file_pages(at, len, protection, page) if PROCESSES => mmap::remap_file_pages(t, at, len, protection, page),
+    __NR_mlock(at, len) => mlock::mlock(t, at, len, 0),
+    __NR_mlock2(at, len, flags) => mlock::mlock(t, at, len, flags),
+    __NR_munlock(at, len) => mlock::munlock(t, at, len),
+    __NR_mlockall(flags) => mlock::mlockall(t, flags),
+    __NR_munlockall() => mlock::munlockall(t),
+    __NR_set_mempolicy(mode, nodes, bits) if PROCESSES => numa::set_policy(t, mode, nodes, bits),
+    __NR_get_mempolicy(mode_at, nodes, bits, at, flags) if PROCESSES => numa::get_policy(t, mode_at, nodes, bits, at, flags),
+    __NR_mbind(at, len, mode, nodes, bits, flags) if PROCESSES => numa::bind(t, [at, len], mode, nodes, bits, flags),
+    __NR_migrate_pages(pid, bits, from, to) if PROCESSES => numa::migrate_pages(t, pid, bits, from, to),
+    __NR_move_pages(pid, count, pages, nodes, statuses, flags) if PROCESSES => numa::move_pages(t, pid, count, [pages, nodes, statuses], flags),
+    // Partial: the minimal kernel gives `ENOSYS`, and does not report it. C libraries try it at every start.
+    __NR_rseq(at, len, flags, signature) => if PROCESSES { t.register_sequences(at, len, flags, signature) } else { Err(Errno::ENOSYS) },
+    // Partial: no `MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ`.
+    __NR_membarrier(command, flags) => pages::membarrier(command, flags),
 
     // Partial: no namespaces, and a new process can share only its memory.
     __NR_clone(flags, stack, parent_tid_at, child_tid_at, tls) => clone::clone(t, flags, stack, parent_tid_at, child_tid_at, tls),
@@ -210,11 +224,17 @@ calls! { t;
     __NR_waitid(kind, id, info_at, options, usage_at) if PROCESSES => wait::waitid(t, kind, id, info_at, options, usage_at),
     __NR_pidfd_open(pid, flags) if PROCESSES => wait::pidfd_open(t, pid, flags),
     __NR_pidfd_send_signal(fd, signal, info_at, flags) if PROCESSES => signal::pidfd_send_signal(t, fd, signal, info_at, flags),
+    __NR_pidfd_getfd(pidfd, fd, flags) if PROCESSES => wait::pidfd_getfd(t, pidfd, fd, flags),
+    // Partial: no `KCMP_EPOLL_TFD`.
+    __NR_kcmp(first, second, kind, first_fd, second_fd) if PROCESSES => wait::kcmp(t, [first, second], kind, [first_fd, second_fd]),
     __NR_set_tid_address(at) => clone::set_tid_address(t, at),
     __NR_set_robust_list(head, len) => futex::set_robust_list(t, head, len),
     __NR_get_robust_list(tid, head_at, len_at) => futex::get_robust_list(t, tid, head_at, len_at),
-    // Partial: no `FUTEX_WAIT_REQUEUE_PI`.
+    // Partial: no `FUTEX_WAIT_REQUEUE_PI`, and a lock's owner does not inherit its waiters' priority.
     __NR_futex(at, operation, value, argument, other, third) => futex::futex(t, at, operation, value, argument, other, third),
+    __NR_futex_waitv(at, count, flags, timeout_at, clock) if PROCESSES => futex_vector::wait(t, at, count, flags, timeout_at, clock),
+    // Partial: acts only on `ADDR_NO_RANDOMIZE`, `STICKY_TIMEOUTS`, `UNAME26` and `PER_LINUX32`.
+    __NR_personality(new) if PROCESSES => control::personality(t, new),
     __NR_arch_prctl(operation, at) => control::arch_prctl(t, operation, at),
     __NR_prctl(operation, first, second) => control::prctl(t, operation, first, second),
     __NR_getpid() => t.process.pid,
@@ -229,28 +249,42 @@ calls! { t;
     __NR_shmget(key, len, flags) if PROCESSES => shared_memory::shmget(t, key, len, flags),
     __NR_shmat(id, at, flags) if PROCESSES => shared_memory::shmat(t, id, at, flags),
     __NR_shmdt(at) if PROCESSES => shared_memory::shmdt(t, at),
-    // Partial: cannot list segments.
     __NR_shmctl(id, command, at) if PROCESSES => shared_memory::shmctl(t, id, command, at),
     __NR_semget(key, count, flags) if PROCESSES => semaphore::semget(t, key, count, flags),
     __NR_semop(id, at, count) if PROCESSES => semaphore::semtimedop(t, id, at, count, 0),
     __NR_semtimedop(id, at, count, timeout_at) if PROCESSES => semaphore::semtimedop(t, id, at, count, timeout_at),
-    // Partial: cannot list sets.
     __NR_semctl(id, number, command, argument) if PROCESSES => semaphore::semctl(t, id, number, command, argument),
+    __NR_msgget(key, flags) if PROCESSES => message_queue::msgget(t, key, flags),
+    __NR_msgsnd(id, at, len, flags) if PROCESSES => message_queue::msgsnd(t, id, at, len, flags),
+    __NR_msgrcv(id, at, len, kind, flags) if PROCESSES => message_queue::msgrcv(t, id, at, len, kind, flags),
+    __NR_msgctl(id, command, at) if PROCESSES => message_queue::msgctl(t, id, command, at),
+    // Partial: queues cannot be mounted as a filesystem.
+    __NR_mq_open(name, flags, mode, at) if PROCESSES => posix_queue::open(t, name, flags, mode, at),
+    __NR_mq_unlink(name) if PROCESSES => posix_queue::unlink(t, name),
+    __NR_mq_timedsend(fd, at, len, priority, timeout_at) if PROCESSES => posix_queue::send(t, fd, at, len, priority, timeout_at),
+    __NR_mq_timedreceive(fd, at, len, priority_at, timeout_at) if PROCESSES => posix_queue::receive(t, fd, at, len, priority_at, timeout_at),
+    __NR_mq_notify(fd, event_at) if PROCESSES => posix_queue::notify(t, fd, event_at),
+    __NR_mq_getsetattr(fd, new_at, old_at) if PROCESSES => posix_queue::exchange_attributes(t, fd, new_at, old_at),
 
-    __NR_sched_yield() => sched::sched_yield(),
+    __NR_sched_yield() => sched::sched_yield(t),
     __NR_sched_getaffinity(tid, len, at) => sched::get_affinity(t, tid, len, at),
     __NR_sched_setaffinity(tid, len, at) => sched::set_affinity(t, tid, len, at),
-    __NR_sched_getscheduler(tid) => sched::get_policy(tid),
-    // Partial: there is only `SCHED_OTHER`.
-    __NR_sched_setscheduler(tid, policy, at) => sched::set_policy(t, tid, policy, at),
-    __NR_sched_getparam(tid, at) => sched::get_parameters(t, tid, at),
-    __NR_sched_setparam(tid, at) => sched::set_policy(t, tid, SCHED_NORMAL, at),
-    __NR_sched_get_priority_min(policy) => sched::priority_limit(policy, 1),
-    __NR_sched_get_priority_max(policy) => sched::priority_limit(policy, 99),
-    __NR_sched_rr_get_interval(tid, at) if PROCESSES => sched::get_interval(t, tid, at),
-    __NR_getpriority(kind, id) => sched::getpriority(kind, id),
-    // Partial: the value reads back, but does not change scheduling.
-    __NR_setpriority(kind, id, value) => sched::setpriority(t, kind, id, value),
+    __NR_sched_getscheduler(tid) => priority::get_policy(tid),
+    // Partial: no `SCHED_DEADLINE`. Priorities order the threads of each CPU, and not those of the whole machine.
+    __NR_sched_setscheduler(tid, policy, at) => priority::set_policy(t, tid, Some(policy), at),
+    // Partial: as `sched_setscheduler`.
+    __NR_sched_setattr(tid, at, flags) if PROCESSES => priority::set_attributes(t, tid, at, flags),
+    __NR_sched_getattr(tid, at, len, flags) if PROCESSES => priority::get_attributes(t, tid, at, len, flags),
+    __NR_sched_getparam(tid, at) => priority::get_parameters(t, tid, at),
+    __NR_sched_setparam(tid, at) => priority::set_policy(t, tid, None, at),
+    __NR_sched_get_priority_min(policy) => priority::priority_limit(policy, 1),
+    __NR_sched_get_priority_max(policy) => priority::priority_limit(policy, 99),
+    __NR_sched_rr_get_interval(tid, at) if PROCESSES => priority::get_interval(t, tid, at),
+    __NR_getpriority(kind, id) => priority::getpriority(t, kind, id),
+    __NR_setpriority(kind, id, value) => priority::setpriority(t, kind, id, value),
+    __NR_ioprio_get(kind, id) if PROCESSES => priority::ioprio_get(t, kind, id),
+    // Partial: the value reads back, but does not change the order of requests.
+    __NR_ioprio_set(kind, id, value) if PROCESSES => priority::ioprio_set(t, kind, id, value),
     __NR_getcpu(cpu_at, node_at) => sched::getcpu(t, cpu_at, node_at),
 
     __NR_rt_sigaction(signal, new_at, old_at, set_bytes) => signal::sigaction(t, signal, new_at, old_at, set_bytes),
@@ -262,7 +296,7 @@ calls! { t;
     __NR_pause() => signal::pause(t),
     __NR_sigaltstack(new_at, old_at) => signal::sigaltstack(t, new_at, old_at),
     __NR_kill(pid, signal) => signal::kill(t, pid, signal, None),
-    __NR_rt_sigqueueinfo(pid, signal, info_at) => signal::kill(t, pid, signal, Some(info_at)),
+    __NR_rt_sigqueueinfo(pid, signal, info_at) => signal::queue(t, pid, signal, info_at),
     __NR_tkill(tid, signal) => signal::tgkill(t, None, tid, signal, None),
     __NR_tgkill(pid, tid, signal) => signal::tgkill(t, Some(pid), tid, signal, None),
     __NR_rt_tgsigqueueinfo(pid, tid, signal, info_at) => signal::tgkill(t, Some(pid), tid, signal, Some(info_at)),
@@ -279,9 +313,9 @@ calls! { t;
     __NR_adjtimex(at) if PROCESSES => wall_clock::clock_adjtime(t, CLOCK_REALTIME, at),
     __NR_nanosleep(at, left_at) => clock::clock_nanosleep(t, CLOCK_MONOTONIC.cast_signed(), 0, at, left_at),
     __NR_clock_nanosleep(clock, flags, at, left_at) => clock::clock_nanosleep(t, clock, flags, at, left_at),
-    __NR_times(at) => clock::times(t, at),
-    // Partial: all time counts as user time, the greatest size is all the memory in use, and the other counts are 0.
-    __NR_getrusage(whose, at) => clock::getrusage(t, whose, at),
+    __NR_times(at) => usage::times(t, at),
+    // Partial: every fault counts as minor, and the counts of blocks are 0.
+    __NR_getrusage(whose, at) => usage::getrusage(t, whose, at),
     __NR_alarm(seconds) => timer::alarm(t, seconds),
     __NR_setitimer(which, new_at, old_at) => timer::set(t, timer::interval(t, which), 0, [new_at, old_at], Microseconds),
     __NR_getitimer(which, at) => timer::get(t, timer::interval(t, which), at, Microseconds),
@@ -303,17 +337,20 @@ calls! { t;
     __NR_setregid(real, effective) => credentials::set_two(t, Group, real, effective),
     __NR_setresuid(real, effective, saved) => credentials::set_all(t, User, [real, effective, saved]),
     __NR_setresgid(real, effective, saved) => credentials::set_all(t, Group, [real, effective, saved]),
+    __NR_setfsuid(id) if PROCESSES => credentials::set_for_files(t, User, id),
+    __NR_setfsgid(id) if PROCESSES => credentials::set_for_files(t, Group, id),
     __NR_getgroups(room, at) => credentials::getgroups(t, room, at),
     __NR_setgroups(count, at) => credentials::setgroups(t, count, at),
     __NR_capget(header, sets_at) if PROCESSES => capabilities::capget(t, header, sets_at),
-    // Partial: capabilities belong to the process, and the filesystem and System V objects go by the user's id alone.
+    // Partial: capabilities belong to the process, and the filesystem goes by the user's id alone.
     __NR_capset(header, sets_at) if PROCESSES => capabilities::capset(t, header, sets_at),
     __NR_getrlimit(resource, at) => limits::prlimit(t, Pid::ZERO, resource, 0, at),
     __NR_setrlimit(resource, at) => limits::prlimit(t, Pid::ZERO, resource, at, 0),
-    // Partial: enforces only the limits on descriptors, processes, address space, stack, file size and queued signals.
+    // Partial: `RLIMIT_RTTIME` is not enforced.
     __NR_prlimit64(pid, resource, new_at, old_at) => limits::prlimit(t, pid, resource, new_at, old_at),
     __NR_uname(at) => system::uname(t, at),
-    __NR_sethostname(at, len) => system::sethostname(t, at, len),
+    __NR_sethostname(at, len) => system::set_name(t, &HOST_NAME, at, len),
+    __NR_setdomainname(at, len) if PROCESSES => system::set_name(t, &DOMAIN_NAME, at, len),
     __NR_sysinfo(at) => system::sysinfo(t, at),
     __NR_getrandom(at, len, flags) => system::getrandom(t, at, len, flags),
 

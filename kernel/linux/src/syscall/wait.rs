@@ -1,13 +1,13 @@
 //! Waiting for children, and the descriptors that stand for processes.
 
-use super::clock::usage;
 use crate::process::control::{self, Child};
-use crate::process::{PidFd, WaitStatus, find_process};
+use crate::process::{PidFd, Process, WaitStatus, find_process, usage};
 use crate::signal::Info;
 use crate::task::Task;
 use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd, ids::Pid};
 use alloc::boxed::Box;
 use linux_raw_sys::general::*;
+use unikiln_hal::sync::Shared;
 
 const KINDS_OF_CHILD: u32 = __WNOTHREAD | __WALL | __WCLONE;
 
@@ -38,6 +38,9 @@ fn take_status(
     options: u32,
     usage_at: usize,
 ) -> Outcome<Option<(WaitStatus, Info)>> {
+    if usage_at != 0 {
+        usage::keep_sampling();
+    }
     let (ticket, mut control) = (task.process.watchers.ticket(), control::lock());
     let (from, most) = if let Choice::Process(pid) = choice { (pid, 1) } else { (Pid::ZERO, usize::MAX) };
     let candidates = control.children(task.process.pid, from).take(most);
@@ -58,12 +61,15 @@ fn take_status(
         control.acknowledge(&child);
     }
     drop(control);
-    task.write_optional(usage_at, usage(child.cpu_nanoseconds() + child.children_cpu_nanoseconds()))?;
+    if usage_at != 0 {
+        task.write(usage_at, super::usage::encode(child.usage_with_children()))?;
+    }
     Ok(Some((status, status.info(SIGCHLD, &child))))
 }
 
 pub fn wait4(task: &mut Task, whom: i32, status_at: usize, options: u32, usage_at: usize) -> Outcome<u32> {
     ensure(options & !(WNOHANG | WUNTRACED | WCONTINUED | KINDS_OF_CHILD) == 0, Errno::EINVAL)?;
+    ensure(whom != i32::MIN, Errno::ESRCH)?;
     let choice = match whom {
         -1 => Choice::Any,
         0 => Choice::Group(task.process.group.get()),
@@ -96,7 +102,11 @@ pub fn waitid(
         (P_PIDFD, 0..) => Choice::Process(task.file(Fd(id))?.as_a::<PidFd>().ok_or(Errno::EBADF)?.0.pid),
         _ => return Err(Errno::EINVAL.into()),
     };
-    let info = take_status(task, choice, options, usage_at)?.map(|(_, info)| info).unwrap_or_default();
+    let is_nonblocking = kind == P_PIDFD && options & WNOHANG == 0 && task.file(Fd(id))?.has_flag(O_NONBLOCK);
+    let status =
+        take_status(task, choice, if is_nonblocking { options | WNOHANG } else { options }, usage_at)?;
+    ensure(status.is_some() || !is_nonblocking, Errno::EAGAIN)?;
+    let info = status.map(|(_, info)| info).unwrap_or_default();
     Ok(task.write_optional(info_at, info)?)
 }
 
@@ -105,4 +115,37 @@ pub fn pidfd_open(task: &Task, pid: Pid, flags: u32) -> Result {
     let process = find_process(pid)?;
     ensure(process.pid == pid, Errno::EINVAL)?;
     task.open_object(Box::new(PidFd(process)), O_RDWR | O_CLOEXEC | flags)
+}
+
+/// The process that a descriptor stands for, unless it has been reaped: its id may belong to another by now.
+pub fn process_of(task: &Task, fd: Fd) -> Result<Shared<Process>> {
+    let process = task.file(fd)?.as_a::<PidFd>().ok_or(Errno::EBADF)?.0.clone();
+    let is_current = find_process(process.pid).is_ok_and(|found| Shared::ptr_eq(&found, &process));
+    ensure(is_current, Errno::ESRCH).map(|()| process)
+}
+
+pub fn pidfd_getfd(task: &Task, pidfd: Fd, fd: Fd, flags: u32) -> Result {
+    ensure(flags == 0, Errno::EINVAL)?;
+    let process = process_of(task, pidfd)?;
+    ensure(!process.has_ended(), Errno::ESRCH)?;
+    task.process.may_inspect(&process)?;
+    task.process.install(process.descriptors.file_or_path(fd)?, O_CLOEXEC)
+}
+
+/// Says whether two threads share a resource: 0 if so, and otherwise 1 or 2, by an order that stays the same.
+pub fn kcmp(task: &Task, tids: [Pid; 2], kind: u32, fds: [Fd; 2]) -> Result {
+    const FILE: u32 = 0;
+    const MEMORY: u32 = 1;
+    /// Descriptors, folders, signal handlers, I/O and semaphore undos, which only a process's own threads share.
+    const OF_PROCESS: core::ops::RangeInclusive<u32> = 2..=6;
+    ensure(!tids.contains(&Pid::ZERO), Errno::ESRCH)?;
+    let processes = [find_process(tids[0])?, find_process(tids[1])?];
+    processes.iter().try_for_each(|process| task.process.may_inspect(process))?;
+    let address = |side: usize| match kind {
+        FILE => processes[side].descriptors.file_or_path(fds[side]).map(|file| Shared::as_ptr(&file).addr()),
+        MEMORY => Ok(processes[side].memory().map_or(0, |memory| Shared::as_ptr(&memory).addr())),
+        _ => ensure(OF_PROCESS.contains(&kind), Errno::EINVAL)
+            .map(|()| Shared::as_ptr(&processes[side]).addr()),
+    };
+    Ok([1, 0, 2][(address(0)?.cmp(&address(1)?) as isize + 1) as usize])
 }

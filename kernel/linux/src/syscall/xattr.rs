@@ -1,4 +1,4 @@
-//! Extended attributes, which only files on a volume have.
+//! Extended attributes.
 
 use crate::{Errno, Result, errno::ensure, ids::Fd, task::Task};
 use alloc::vec::Vec;

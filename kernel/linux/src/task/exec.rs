@@ -2,9 +2,9 @@
 //! and the process's other threads have gone.
 
 use super::Task;
-use crate::memory::loader::{self, Loaded, Program};
+use crate::memory::loader::{self, Loaded, Placement, Program};
 use crate::path::Path;
-use crate::process::{control, credentials::Credentials, timer::FIRST_POSIX};
+use crate::process::{Traits, control, credentials::Credentials, timer::FIRST_POSIX};
 use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd};
 use alloc::vec::Vec;
 use linux_raw_sys::auxvec::*;
@@ -56,7 +56,9 @@ impl Task {
         ];
         let link =
             (PROCESSES && stat.links > 1).then(|| file.path(&self.process.folders().root).ok()).flatten();
-        let loaded = loader::load(file, &program, &facts, &open)?;
+        let is_fixed = self.thread.has_personality(Traits::ADDR_NO_RANDOMIZE) && uid == euid && gid == egid;
+        let placement = if is_fixed { Placement::Fixed } else { Placement::Random };
+        let loaded = loader::load(file, &program, &facts, placement, &open)?;
         if let Some(link) = link {
             loaded.memory.lock().layout.program_path = Some(link.text);
         }
@@ -81,6 +83,7 @@ impl Task {
         (*self.vectors(), self.segment_bases) = (Default::default(), [0; 2]);
         (self.clear_tid_at, self.signals.stack) = (0, Default::default());
         self.thread.robust_list.store(0);
+        self.rseq = Default::default();
         if self.thread.tid() != self.process.pid {
             self.thread.become_leader();
         }

@@ -60,14 +60,17 @@ fn kill_for_memory() {
     }
     cpu::reschedule();
     let pages = |process: &Process| process.memory().map_or(0, |memory| memory.lock().resident_pages());
-    let (mut victim, mut most) = (None, 0);
+    let total = hal::memory_use().total_pages as isize;
+    let bias = |process: &Process| process.kill_bias.load().cast_signed() as isize;
+    let (mut victim, mut most) = (None, isize::MIN);
     for process in processes().skip(1).filter(|it| !it.has_ended()) {
         if process.ending().is_some() {
             // It is about to give its memory back.
             return;
         }
-        if pages(&process) >= most {
-            (most, victim) = (pages(&process), Some(process));
+        let score = pages(&process) as isize + bias(&process) * total / 1000;
+        if score >= most {
+            (most, victim) = (score, Some(process));
         }
     }
     let is_first_to_blame = || pages(Process::first()) > hal::memory_use().total_pages / 2;

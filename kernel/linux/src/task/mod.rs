@@ -10,12 +10,14 @@ mod exit;
 mod fault;
 mod frame;
 mod paths;
+mod rseq;
 mod signals;
 pub mod transfer;
 pub mod user;
 pub mod wait;
 
 use crate::futex::Waiter;
+use crate::gated::Gated;
 use crate::memory::AddressSpace;
 use crate::process::{Process, Thread};
 use crate::sched::{cpu, run_queue};
@@ -36,6 +38,7 @@ pub struct Task {
     /// The word that is cleared, and woken as a futex, when the thread exits.
     pub clear_tid_at: usize,
     pub habit: run_queue::Habit,
+    pub rseq: Gated<rseq::Registration>,
     /// Stale while the CPU's own registers hold the state.
     vectors: VectorState,
     are_vectors_loaded: bool,
@@ -55,6 +58,7 @@ impl Task {
             segment_bases: [0; 2],
             clear_tid_at: 0,
             habit: run_queue::Habit::default(),
+            rseq: Gated::default(),
             vectors: VectorState::default(),
             are_vectors_loaded: false,
             wait: wait::State::default(),

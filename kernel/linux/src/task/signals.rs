@@ -80,6 +80,7 @@ impl Task {
             self.restart_interrupted_call();
         }
         self.signals.interrupted_call = None;
+        self.restart_sequence();
         let blocked = self.thread.blocked();
         let old_mask = self.signals.saved_mask.take().unwrap_or(blocked);
         if action.has(SA_RESETHAND) {

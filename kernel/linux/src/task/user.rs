@@ -95,6 +95,12 @@ impl Task {
         Ok(items)
     }
 
+    /// For a structure that may grow: whether all is zero from the `known` bytes on to its length.
+    pub fn is_zero_past(&mut self, address: usize, known: usize, len: usize) -> Result<bool> {
+        let rest: Vec<u8> = self.read_array(address.wrapping_add(known), len.saturating_sub(known))?;
+        Ok(rest.iter().all(|&byte| byte == 0))
+    }
+
     /// A C string without its NUL, or its first `limit` bytes.
     pub fn read_string(&mut self, address: usize, limit: usize) -> Result<Vec<u8>> {
         let mut text = Vec::new();

@@ -5,7 +5,8 @@
 
 use super::{Task, exec::Image};
 use crate::file::OpenFile;
-use crate::futex::Futex;
+use crate::futex::{Futex, Waiter};
+use crate::gated::Gated;
 use crate::process::{Awaited, CHILD_CHANGED, Process};
 use crate::sched::alarms::Alarm;
 use crate::sched::{ALWAYS, Events, IN, NEVER, Ticket, WaitQueue, cpu};
@@ -24,6 +25,8 @@ pub enum Wait {
     /// `poll` and `select`.
     AnyOf(Vec<Shared<OpenFile>>),
     Futex,
+    /// `futex_waitv`: its place on each futex.
+    Futexes(Gated<Vec<Shared<Waiter>>>),
     /// A change in one of the process's children.
     Child,
     /// A queue that all share who wait for a kind of thing, such as record locks.
@@ -138,6 +141,7 @@ impl Task {
         }
         if PROCESSES {
             self.thread.waker.is_waiting.store(true);
+            self.thread.meter.waits.add_one();
         }
         cpu::need_attention();
         Stop::BLOCKED
@@ -175,6 +179,11 @@ impl Task {
             Some(Wait::AnyOf(files)) => files.iter().for_each(leave),
             Some(Wait::Futex) if self.futex_waiter.leave() => {
                 (self.registers.rax, self.wait.wait) = (0, None)
+            }
+            Some(Wait::Futexes(waiters)) if PROCESSES => {
+                if let Some(index) = Waiter::leave_all(waiters) {
+                    (self.registers.rax, self.wait.wait) = (index, None);
+                }
             }
             Some(Wait::Child) if PROCESSES => self.process.watchers.remove(waker),
             Some(Wait::Queue(queue)) => {

@@ -40,6 +40,17 @@ impl PageTable {
         self.pages
     }
 
+    /// How many pages of `range` it holds, and how many of those can be written.
+    pub fn count(&mut self, range: Range<usize>) -> [usize; 2] {
+        let mut counts = [0; 2];
+        self.update(range, Covered::Whole, &mut |_, value| {
+            let pages = if value & LARGE == 0 { 1 } else { ENTRIES };
+            counts = [counts[0] + pages, counts[1] + if value & WRITABLE == 0 { 0 } else { pages }];
+            value
+        });
+        counts
+    }
+
     pub fn get(&mut self, address: usize) -> Option<Backing> {
         let mut value = self.entry(address);
         if value & LARGE != 0 {

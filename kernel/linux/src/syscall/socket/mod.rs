@@ -10,20 +10,22 @@ mod unix;
 
 use crate::file::{Object, OpenFile};
 use crate::network::InternetSocket;
+use crate::process::SignalOwner;
 use crate::sched::{IN, OUT};
 use crate::task::{Task, transfer::Stalled};
 use crate::unix::{UnixSocket, identity_of};
 use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd};
 use alloc::boxed::Box;
 use linux_raw_sys::general::{CAP_NET_RAW, O_CLOEXEC, O_NONBLOCK, O_RDWR};
-use linux_raw_sys::ioctl::{SIOCATMARK, TIOCOUTQ};
+use linux_raw_sys::ioctl::{FIOGETOWN, FIOSETOWN, SIOCATMARK, SIOCGPGRP, SIOCSPGRP, TIOCOUTQ};
 use linux_raw_sys::net::*;
-use unikiln_hal::console;
+use unikiln_hal::{console, sync::Shared};
 use unikiln_net::{Family, Protocol, Shutdown};
 
 const TCP: u32 = 6;
 const UDP: u32 = 17;
 const UDP_LITE: u32 = 136;
+const NETLINK_SOCK_DIAG: u32 = 4;
 const TYPE_BITS: u32 = 0xf;
 
 #[derive(Clone, Copy)]
@@ -70,6 +72,12 @@ fn create(task: &Task, family: u32, kind: u32, protocol: u32) -> Result<Box<dyn 
     };
     let protocol = match (kind & TYPE_BITS, protocol) {
         (SOCK_RAW | SOCK_DGRAM, 0) if is_netlink => Protocol::Netlink,
+        (SOCK_RAW | SOCK_DGRAM, NETLINK_SOCK_DIAG) if is_netlink => {
+            let socket = InternetSocket::open(family, Protocol::Netlink)?;
+            return socket
+                .ask(|stack, handle| stack.use_for_diagnostics(handle))
+                .map(|()| socket as Box<dyn Object>);
+        }
         _ if is_netlink => return Err(Errno::EPROTONOSUPPORT),
         (SOCK_STREAM, 0 | TCP) => Protocol::Tcp,
         (SOCK_DGRAM, 0 | UDP) => Protocol::Udp,
@@ -179,12 +187,17 @@ pub fn shutdown(task: &Task, fd: Fd, how: u32) -> Result<()> {
 }
 
 /// The requests that only sockets take.
-pub fn ioctl(task: &mut Task, file: &OpenFile, request: u32, argument: usize) -> Result {
+pub fn ioctl(task: &mut Task, file: &Shared<OpenFile>, request: u32, argument: usize) -> Result {
     let value = match (request, Socket::of(file)?) {
         (0x8910..=0x8970, _) => return devices::ioctl(task, request, argument).map(|()| 0),
         (TIOCOUTQ, Socket::Internet(socket)) => {
             socket.ask(|stack, handle| stack.unacknowledged_bytes(handle))?
         }
+        (FIOSETOWN | SIOCSPGRP, _) => {
+            let id = task.read(argument)?;
+            return super::descriptor::set_owner(task, file, id).map(|()| 0);
+        }
+        (FIOGETOWN | SIOCGPGRP, _) => SignalOwner::of(file)?.id() as usize,
         (TIOCOUTQ, Socket::Unix(socket)) => socket.unsent_bytes(),
         (SIOCATMARK, Socket::Internet(socket)) if socket.protocol() == Protocol::Tcp => {
             socket.ask(|stack, handle| stack.is_at_mark(handle))?.into()
