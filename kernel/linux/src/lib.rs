@@ -27,8 +27,9 @@ mod tunable;
 mod sched;
 
 // What a process holds.
-mod file;
 mod memory;
+
+mod file;
 
 mod futex;
 
