@@ -62,6 +62,7 @@ async function furnish(stack: Stack) {
   await client.unpublishRun(run.id);
   const token = await client.accounts.createToken({ name: MARK });
   const [series] = await client.history.listSeries();
+  await stack.sql("insert into sboms (build_id, document) values ($1, $2)", [run.build.id, `"${MARK}"`]);
   const [matrix] = await stack.sql(
     "insert into matrices (build_id, hypervisors) values ($1, '{}') returning id",
     [run.build.id],
@@ -148,8 +149,9 @@ test("no route gives or changes anything private for one who has no right to it"
     await learnsNothing("another project's token", elsewhere, refusal(isAboutAccount ? 403 : 404));
     for (const [who, caller] of Object.entries(readers)) {
       // That readers get through shows that the refusals above were of requests that could have worked.
-      // The image here is no real one, so it makes no disk.
-      if (access === "read") await attempt(who, caller, [id === "getDisk" ? 422 : 200]);
+      // The image here is no real one, so it makes no disk and cannot be inspected.
+      const status = ["getDisk", "inspectBuild"].includes(id) ? 422 : 200;
+      if (access === "read") await attempt(who, caller, [status]);
       else if (caller !== viewer || !isAboutAccount) await learnsNothing(who, caller, refusal(403));
     }
     if (access === "read") expect.soft(method, id).toBe("GET");
