@@ -37,7 +37,11 @@ impl<T: Fn(bool) + Shareable> Callback for T {}
 
 pub enum Delivery {
     None,
-    Signal { signal: u32, value: usize },
+    Signal {
+        signal: u32,
+        value: usize,
+    },
+    #[cfg_attr(not(feature = "network"), expect(dead_code, reason = "the call is made through netlink"))]
     Call(Box<dyn Callback>),
 }
 
