@@ -74,7 +74,20 @@ const STEPS = {
   machine: {
     needs: ["packages", "kvm", "namespaces", "linux", "boot-loader", "memcaslap", "machine-catalog"],
   },
-  build: { needs: ["kernel", "linux-init", "volume-tool", "plugins", "engine", "registry", "sbom", "catalog", "js", "web"] },
+  build: {
+    needs: [
+      "kernel",
+      "linux-init",
+      "volume-tool",
+      "plugins",
+      "engine",
+      "registry",
+      "sbom",
+      "catalog",
+      "js",
+      "web",
+    ],
+  },
 };
 
 /** An installed package carries what is built, and only its machine is left to prepare. */

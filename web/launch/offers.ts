@@ -41,7 +41,8 @@ export const OFFERS: Offer[] = [
     field: "volume",
     label: "Keep its data on a volume",
     apply: (draft) => typing("volume", draft.text.volume || `${draft.values.volume ?? "/data"}`)(draft),
-    isMissingFrom: ({ suite }, { conditions }) => !["firewall", "disk"].includes(suite) && !conditions?.volume,
+    isMissingFrom: ({ suite }, { conditions }) =>
+      !["firewall", "disk"].includes(suite) && !conditions?.volume,
   },
   {
     field: "suite",
