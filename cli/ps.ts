@@ -32,11 +32,11 @@ function ageOf(since: string): string {
 }
 
 /** In the words of `docker ps`. */
-function statusOf({ phase, since, exitStatus, health }: GuestState): string {
+function statusOf({ phase, since, exitStatus, health, isAsleep }: GuestState): string {
   const verdict = health ? ` (${health.status === "starting" ? "health: starting" : health.status})` : "";
   return {
     starting: "Starting",
-    running: `Up ${ageOf(since)}${verdict}`,
+    running: `Up ${ageOf(since)}${verdict}${isAsleep ? " (asleep)" : ""}`,
     restarting: `Restarting (${exitStatus}) ${ageOf(since)} ago`,
     exited: `Exited (${exitStatus}) ${ageOf(since)} ago`,
     dead: "Dead",

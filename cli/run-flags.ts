@@ -33,6 +33,7 @@ export interface RunFlags extends MachineOptions, EnvFlags {
   restart?: RestartPolicy;
   watch?: true;
   stopTimeout: number;
+  sleepAfter?: number;
 }
 
 function isPort(port: number): boolean {
@@ -50,7 +51,7 @@ export function collectForward(text: string, previous: Forward[] = []): Forward[
   return [...previous, { address, ...ports, protocol: /udp/i.test(protocol) ? "udp" : "tcp" }];
 }
 
-function collectHostPort(text: string, previous: HostPort[] = []): HostPort[] {
+export function collectHostPort(text: string, previous: HostPort[] = []): HostPort[] {
   const [, port, protocol = "tcp"] = /^(\d+)(?:\/(tcp|udp))?$/i.exec(text) ?? [];
   if (!isPort(Number(port))) throw new InvalidArgumentError("Write it as PORT or PORT/udp, from 1 to 65535.");
   return [...previous, { port: Number(port), protocol: /udp/i.test(protocol) ? "udp" : "tcp" }];
@@ -61,6 +62,11 @@ function parsePort(text: string): number {
   throw new InvalidArgumentError(
     "It must be a port from 1 to 65535. With no port, put --gdb after the image.",
   );
+}
+
+function parseIdleTime(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text) && Number(text) >= 0.1 && Number(text) <= 86_400) return Number(text);
+  throw new InvalidArgumentError("It must be a number of seconds from 0.1 to 86400, with no unit.");
 }
 
 function parseRestart(text: string): RestartPolicy {
@@ -117,6 +123,14 @@ export function addRunFlags(command: Command): Command {
     .option("--restart <policy>", "no, on-failure[:N], always or unless-stopped", parseRestart)
     .addOption(
       new Option("--watch", "build and start it again on each change").conflicts(["detach", "restart"]),
+    )
+    .addOption(
+      new Option(
+        "--sleep-after <seconds>",
+        "save and end it when it has had no client for so long; the next wakes it",
+      )
+        .argParser(parseIdleTime)
+        .conflicts("gdb"),
     )
     .option(
       "--stop-timeout <seconds>",

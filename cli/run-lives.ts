@@ -49,7 +49,8 @@ export async function keepLives(
   try {
     await keeper.listen(stopper);
     const kept = { ...io, ...stopper.signals, stdout: keeper.stdout, stderr: keeper.stderr, onStart };
-    status = await runLives(plan, kept, (...args) => keeper.onRestart(...args));
+    const onSleep = (isAsleep: boolean): void => keeper.onSleep(isAsleep);
+    status = await runLives(plan, { ...kept, onSleep }, (...args) => keeper.onRestart(...args));
     return status;
   } catch (error) {
     if (error instanceof Error) keeper.logOnly.write(`${escapeTerminal(`unikiln: ${error.message}`)}\n`);

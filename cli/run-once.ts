@@ -20,7 +20,7 @@ export interface RunPlan extends Launchable {
   cwd: string;
 }
 
-export interface RunIo extends Stopping, Pick<RunImageOptions, "stdin" | "terminal" | "onStart"> {
+export interface RunIo extends Stopping, Pick<RunImageOptions, "stdin" | "terminal" | "onStart" | "onSleep"> {
   stdout: Writable;
   stderr: Writable;
 }
@@ -51,6 +51,7 @@ export async function runOnce(plan: RunPlan, io: RunIo): Promise<number> {
     memoryMib: flags.memory ?? plan.memoryMib,
     cpus: flags.cpus,
     timeoutSeconds: flags.timeout,
+    sleepAfterSeconds: flags.sleepAfter,
     wantsAgent: false,
     env: environmentOf(flags),
     defaults: io.terminal && TERMINAL_ENV,

@@ -71,7 +71,7 @@ export function register(program: Command): void {
     .description("boot an image, show its output and exit with its program's status")
     .argument(
       "<image>",
-      "an image from `unikiln build`, a reference to one in a registry, or a folder or catalog:NAME to build first",
+      "an image or a snapshot, a reference to an image in a registry, or a folder or catalog:NAME to build first",
     )
     .argument("[args...]", "the program's arguments for this run, after --");
   addRunFlags(command).action(run);

@@ -5,12 +5,14 @@ import { z } from "zod";
 import { checkOutput, replaceAtomically } from "../builder/output.ts";
 import { note, print } from "../client/terminal.ts";
 import { sizeText } from "../core/build.ts";
-import { type Environment, RunSettings } from "../core/config.ts";
+import { RunSettings } from "../core/config.ts";
 import { UnikilnError } from "../core/errors.ts";
 import { BUILD_SETTINGS } from "../core/settings/index.ts";
 import { takeSnapshot } from "../runner/snapshot/take.ts";
 import type { VolumeMount } from "../runner/volumes/attach.ts";
 import { fileOf } from "../runner/volumes/volume.ts";
+import { addEnvOptions, type EnvFlags, environmentOf } from "./run-env.ts";
+import { collectHostPort, type RunFlags } from "./run-flags.ts";
 import {
   addMachineOptions,
   type MachineOptions,
@@ -21,14 +23,14 @@ import {
 import { flagParser } from "./setting-flags.ts";
 import { collectMount } from "./volume.ts";
 
-interface Options extends MachineOptions {
+interface Options extends MachineOptions, EnvFlags, Pick<RunFlags, "cpus" | "egress" | "hostPort"> {
   output: string;
-  env?: Environment;
   volume?: VolumeMount[];
   port?: number;
   path?: string;
   readyText?: string;
   warm?: number;
+  args: string[];
 }
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
@@ -42,7 +44,10 @@ async function save(image: string, options: Options, path: string, signal: Abort
       output,
       hypervisor: options.hypervisor,
       memoryMib: options.memory,
-      env: options.env,
+      cpus: options.cpus,
+      args: options.args,
+      env: environmentOf(options),
+      reach: { egress: options.egress, hostPorts: options.hostPort },
       volumes: options.volume,
       readiness: {
         port: options.port,
@@ -87,6 +92,7 @@ export function register(program: Command): void {
     .command("snapshot")
     .description("boot an image, and save the guest once its program is ready, for `run` to restore")
     .argument("<image>", "an image from `unikiln build`")
+    .argument("[args...]", "the program's arguments, after --")
     .requiredOption("-o, --output <file>", "where to save it; only you can read the file")
     .option(
       "--port <port>",
@@ -100,16 +106,18 @@ export function register(program: Command): void {
       parseBy(z.string().min(1)),
     )
     .option("--warm <requests>", "send this many requests before saving", parseBy(Requests, readNumber))
+    .option("--egress", "let it connect to other machines until it is saved")
     .option(
-      "--env <name=value>",
-      "set a variable or secret, which the snapshot then holds (repeatable)",
-      flagParser(BUILD_SETTINGS.env),
+      "--host-port <port[/udp]>",
+      "let it reach this port of the host's loopback (repeatable)",
+      collectHostPort,
     )
+    .option("--cpus <n>", "the number of vCPUs (default: the image's)", flagParser(BUILD_SETTINGS.cpus))
     .option("-v, --volume <volume:path[:ro]>", "mount a volume, as `run` does (repeatable)", collectMount);
   addMachineOptions(
-    command,
+    addEnvOptions(command),
     `how long the program may take to be ready (default: ${DEFAULT_TIMEOUT_SECONDS})`,
-  ).action((image: string, options: Options) =>
-    untilInterrupted((signal) => snapshot(image, options, signal)),
+  ).action((image: string, args: string[], options: Options) =>
+    untilInterrupted((signal) => snapshot(image, { ...options, args }, signal)),
   );
 }

@@ -1,4 +1,4 @@
-/** Runs an image once, to its end. */
+/** Runs an image or a snapshot once, to its end. */
 
 import type { TargetName } from "../core/config.ts";
 import { MountPath, plainPath } from "../core/volumes.ts";
@@ -6,13 +6,16 @@ import { boot, type Rig, type RigOptions, volumeObstacle, withRig, withVolumes }
 import { withDebugging } from "./crash/debugging.ts";
 import { type RunOutcome, type SessionOptions, withSession } from "./run/session.ts";
 import { withShape } from "./run/shape.ts";
+import { isSnapshot, type Snapshot } from "./snapshot/file.ts";
+import { restoring, withoutInput, withSnapshotRig } from "./snapshot/restore.ts";
+import { requireSleep, runSleeping, type SleepOptions } from "./snapshot/sleep.ts";
 import { TARGETS } from "./targets/index.ts";
 import { defaultVolumeName, type VolumeMount } from "./volumes/attach.ts";
 import { fileOf } from "./volumes/volume.ts";
 
 export type { RunOutcome };
 
-export interface RunImageOptions extends RigOptions, SessionOptions {
+export interface RunImageOptions extends RigOptions, SessionOptions, SleepOptions {
   volumes?: VolumeMount[];
   /** Whether each of the image's `VOLUME` paths that `volumes` leaves out gets a named volume of its own. */
   keepsDeclaredPaths?: boolean;
@@ -54,11 +57,17 @@ export function runImage(options: RunImageOptions): Promise<RunOutcome> {
   return withDebugging(options, runSession);
 }
 
-function runSession(options: RunImageOptions): Promise<RunOutcome> {
-  return withSession(options, (session) =>
-    withRunRig({ ...options, signal: session.signal }, session.target, async (rig) => {
+async function runSession(options: RunImageOptions): Promise<RunOutcome> {
+  const [isSaved, sleeps] = [await isSnapshot(options.image), options.sleepAfterSeconds !== undefined];
+  return withSession(isSaved ? withoutInput(options) : options, (session) => {
+    async function run(rig: Rig, snapshot?: Snapshot): Promise<RunOutcome> {
+      if (sleeps) requireSleep(rig, options);
       await session.open(rig);
-      return boot(rig, session.target, session.bootOptions(rig), (guest) => session.attend(guest, rig));
-    }),
-  );
+      if (sleeps) return runSleeping(session, rig, options, snapshot);
+      const starting = snapshot ? restoring(rig, snapshot) : rig;
+      return boot(starting, session.target, session.bootOptions(rig), (guest) => session.attend(guest, rig));
+    }
+    const own = { ...options, signal: session.signal };
+    return isSaved ? withSnapshotRig(own, run) : withRunRig(own, session.target, run);
+  });
 }

@@ -31,6 +31,11 @@ export class Channel {
   /** Takes the bodies of the console's `channel` records. */
   receive: (bytes: Buffer) => void = () => {};
 
+  /** Whether a command runs beside the program. */
+  get hasCommands(): boolean {
+    return [...this.#jobs.keys()].some((job) => job !== PROGRAM_JOB);
+  }
+
   attach(toGuest: Writable): void {
     this.#toGuest = toGuest;
     this.receive = frameReader((frame, job) => this.#accept(frame, job));

@@ -20,7 +20,7 @@ export interface Outputs {
   /** Each report as it comes, even when there are too many to keep. */
   onReport?: (report: Report) => void;
   /** Is joined to the guest's agent, in a boot that has one. */
-  channel?: Channel;
+  channel?: Pick<Channel, "attach" | "receive">;
   dumps?: Dumps;
 }
 

@@ -41,13 +41,19 @@ export interface Executed {
   program?: number;
 }
 
-export interface GuestParts extends Pick<Plan, "onLaunch"> {
-  /** The hypervisor, waiting for a line on its standard input. */
+/** The process that runs a guest. One that sleeps has a new one each time that it wakes. */
+export interface HypervisorProcess extends Pick<Plan, "onLaunch" | "hasMonitor"> {
+  /** It waits for a line on its standard input. */
   child: Child;
-  command: Command;
-  hasMonitor?: boolean;
   /** The console's records. */
   records: Readable;
+}
+
+export interface GuestParts {
+  process: HypervisorProcess;
+  /** Prepares another, in the same namespace. */
+  relaunch(hypervisor: Hypervisor, own: Own): Promise<HypervisorProcess>;
+  command: Command;
   counter?: Counter;
   /** Of its companions, and whatever else serves it. */
   servicePids?: number[];
@@ -89,14 +95,23 @@ export class Guest {
   readonly #stopped = new AbortController();
   /** Set once the hypervisor has gone and all that it said has been read. */
   #exit: Exit | undefined;
-  readonly #monitor: Monitor | undefined;
+  #child: Child;
+  #monitor: Monitor | undefined;
+  /** Whether that hypervisor has gone, and all that it said has been read. */
+  #isSilent = false;
+  /** While it is, the guest outlives its hypervisor. */
+  #isSuspended = false;
+  /** From a suspension until the guest runs again: whether its power button is then to be pressed. */
+  #held: { isPressed: boolean } | undefined;
   readonly #lockStep: LockStep | undefined;
   /** The state in which the hypervisor has paused the guest, if it has. */
   #pausedIn: string | undefined;
 
   constructor(parts: GuestParts) {
-    const { child, console, signal } = parts;
+    const { process, console, signal } = parts;
+    const { child } = process;
     this.#parts = parts;
+    this.#child = child;
     this.console = console;
     this.env = parts.env ?? {};
     this.machine = parts.machine;
@@ -107,38 +122,20 @@ export class Guest {
     console.on("change", () => {
       if (console.ending || this.#exit || signal?.aborted) this.#stopped.abort();
     });
-    if (parts.hasMonitor) {
-      this.#monitor = new Monitor(child.pipe(FD.control), (state) => {
-        this.#pausedIn = state;
-        if (state === PAUSED_BY_GUEST && parts.holds) console.emit("change");
-        else void child.kill();
-      });
-    }
+    this.#adopt(process);
     const { counter, machine, servicePids = [] } = parts;
     if (this.#monitor && counter) {
       const qemu = { pid: child.pid, machine, monitor: this.#monitor, counter, turns: child.pipe(FD.turns) };
       this.#lockStep = new LockStep(qemu, servicePids);
     }
-    const reading = [
-      console.readRecords(parts.records),
-      console.readLines(child.stdout),
-      console.readLines(child.stderr),
-    ];
-    void child.exited.then(async (exit) => {
-      // After a cancellation, an output that nobody reads must not hold up the end.
-      if (!signal?.aborted) await Promise.allSettled(reading);
-      this.target.startup?.onExit?.(console, exit);
-      this.#exit = exit;
-      console.emit("change");
-    });
-    parts.onLaunch?.({ child, monitor: this.#monitor, console });
+    void process.onLaunch?.({ child, monitor: this.#monitor, console });
     this.launchedAtMs = performance.now();
     this.target.startup?.onLaunch?.(console, this.launchedAtMs);
     child.stdin.end("\n");
   }
 
   get pid(): number {
-    return this.#parts.child.pid;
+    return this.#child.pid;
   }
 
   get namespace(): Namespace {
@@ -200,7 +197,8 @@ export class Guest {
 
   /** Returns false if the runner cannot reach this hypervisor's button. Linux heeds it only if booted with `powerButton`. */
   pressPowerButton(): boolean {
-    this.#monitor?.pressPowerButton();
+    if (this.#held) this.#held.isPressed = true;
+    else this.#monitor?.pressPowerButton();
     return this.#monitor !== undefined;
   }
 
@@ -270,7 +268,30 @@ export class Guest {
 
   /** Waits until the hypervisor has gone, and all that it said has been read. */
   async silent(): Promise<void> {
-    while (!this.#exit && !this.#parts.signal?.aborted) await this.#change(LONGEST_WAIT_MS);
+    while (!this.#isSilent && !this.#parts.signal?.aborted) await this.#change(LONGEST_WAIT_MS);
+  }
+
+  /** `save` is to end the hypervisor. That does not stop the guest, which goes on at {@link resume}. */
+  suspend<T>(save: () => Promise<T>): Promise<T> {
+    [this.#isSuspended, this.#held] = [true, { isPressed: false }];
+    return save();
+  }
+
+  /** `hypervisor` is to restore the guest. Returns once that runs, and `own` then has its process. */
+  async resume(hypervisor: Hypervisor, own: Own): Promise<void> {
+    const process = await this.#parts.relaunch(hypervisor, own);
+    const { child } = process;
+    [this.#child, this.#isSuspended] = [child, false];
+    this.#adopt(process);
+    let isRunning: true | undefined;
+    void process.onLaunch?.({ child, monitor: this.#monitor, console: this.console }).then(() => {
+      isRunning = true;
+      this.console.emit("change");
+    });
+    child.stdin.end("\n");
+    await this.#untilBooted(() => isRunning);
+    if (this.#held?.isPressed) this.#monitor?.pressPowerButton();
+    this.#held = undefined;
   }
 
   /** Waits for the guest to pause itself, does `work`, and resumes it. */
@@ -293,12 +314,39 @@ export class Guest {
 
   /** Sends a byte to the baseline's init, which waits for one where it holds. */
   wakeInit(): void {
-    this.#parts.child.pipe(FD.console).write("\n");
+    this.#child.pipe(FD.console).write("\n");
   }
 
   async close(): Promise<void> {
     this.#stopped.abort();
-    await this.#parts.child.kill();
+    await this.#child.kill();
+  }
+
+  /** Listens to a hypervisor, until it has gone. */
+  #adopt({ child, hasMonitor, records }: HypervisorProcess): void {
+    const { console, signal, holds } = this.#parts;
+    const onPause = (state: string): void => {
+      this.#pausedIn = state;
+      if (state === PAUSED_BY_GUEST && holds) console.emit("change");
+      else void child.kill();
+    };
+    this.#monitor = hasMonitor ? new Monitor(child.pipe(FD.control), onPause) : undefined;
+    this.#isSilent = false;
+    const reading = [
+      console.readRecords(records),
+      console.readLines(child.stdout),
+      console.readLines(child.stderr),
+    ];
+    void child.exited.then(async (exit) => {
+      // After a cancellation, an output that nobody reads must not hold up the end.
+      if (!signal?.aborted) await Promise.allSettled(reading);
+      this.#isSilent = true;
+      if (!this.#isSuspended) {
+        this.target.startup?.onExit?.(console, exit);
+        this.#exit = exit;
+      }
+      console.emit("change");
+    });
   }
 
   async #untilBooted<T>(find: () => T | undefined): Promise<T> {

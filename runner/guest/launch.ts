@@ -21,7 +21,7 @@ import type { Boot, Target } from "../targets/target.ts";
 import type { Attached } from "../volumes/attach.ts";
 import { GuestConsole, type Outputs } from "./console.ts";
 import { throwIfCancelled } from "./failures.ts";
-import { Guest } from "./guest.ts";
+import { Guest, type HypervisorProcess } from "./guest.ts";
 import { Secrets } from "./secrets.ts";
 
 /** What a target is given to launch. */
@@ -35,6 +35,8 @@ export interface Site {
   attachVolumes?(own: Own): Promise<Attached[]>;
   /** Whether the guest is to wait for the runner at its program's start and end. */
   holds?: boolean;
+  /** That of a guest which is being woken. By default it gets a new one. */
+  namespace?: Namespace;
 }
 
 /** A guest's child process, ready to start. */
@@ -132,14 +134,9 @@ function descriptorsOf({
   });
 }
 
-async function start(options: LaunchOptions, own: Own): Promise<Guest> {
-  const { target, hypervisor, machine, holds, env, signal } = options;
-  throwIfCancelled(signal);
-  const prepared = await target.launch(options, own);
-  const { command, wrapped, hasMonitor, counter, namespace } = prepared;
-  const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
-  const servicePids = await startServices(options, prepared, dialer, own);
-
+async function startProcess(options: LaunchOptions, prepared: Process, own: Own): Promise<HypervisorProcess> {
+  const { wrapped, hasMonitor, onLaunch, consolePipe } = prepared;
+  const { signal } = options;
   const child = startChild(pinned(wrapped, options.cpus), {
     env: SANDBOX_ENV,
     stdin: "pipe",
@@ -158,14 +155,24 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
     );
   }
   options.channel?.attach(child.pipe(FD.console));
+  return { child, hasMonitor, onLaunch, records: consolePipe?.read(child.exited) ?? child.pipe(FD.console) };
+}
+
+async function start(options: LaunchOptions, own: Own): Promise<Guest> {
+  const { target, hypervisor, machine, holds, env, signal } = options;
+  throwIfCancelled(signal);
+  const prepared = await target.launch(options, own);
+  const { command, counter, namespace } = prepared;
+  const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
+  const servicePids = await startServices(options, prepared, dialer, own);
+  const process = await startProcess(options, prepared, own);
   const console = new GuestConsole(options, options.secrets ?? new Secrets());
   return own(
     new Guest({
-      child,
+      process,
+      relaunch: async (hypervisor, own) =>
+        startProcess(options, await target.launch({ ...options, hypervisor, namespace }, own), own),
       command,
-      hasMonitor,
-      onLaunch: prepared.onLaunch,
-      records: prepared.consolePipe?.read(child.exited) ?? child.pipe(FD.console),
       counter,
       servicePids,
       holds,

@@ -91,8 +91,8 @@ export interface Plan {
   counter?: Counter;
   /** Further descriptors that are to be sockets. */
   sockets?: number[];
-  /** Called just before the process is let go. */
-  onLaunch?(running: Running): void;
+  /** Called just before the process is let go. Resolves once a saved guest runs again, and never rejects. */
+  onLaunch?(running: Running): Promise<void>;
 }
 
 /** The hypervisor runs in the guest's namespace, with no privileges and no view of the machine's data. */

@@ -19,6 +19,9 @@ export class Keeper {
   #state: GuestState = { phase: "starting", since: "", restarts: 0, pid: process.pid };
   #running: Running | undefined;
   #controls: Closable | undefined;
+  /** A health check must not wake the guest. */
+  #awake: Promise<void> = Promise.resolve();
+  #onWake: () => void = () => {};
 
   /** The guest must have been claimed. What is logged goes to `echo` too. */
   constructor(guest: NamedGuest, echo: { stdout?: Writable; stderr?: Writable }) {
@@ -43,9 +46,24 @@ export class Keeper {
   onStart(running: Running): void {
     const { healthCheck, inside, stopped } = running;
     [this.#running, this.hasStarted] = [running, true];
+    this.#awake = Promise.resolve();
     this.#enter("running");
     if (healthCheck && typeof inside !== "string")
-      void watchHealth(healthCheck, inside, stopped, (health) => this.#change({ health }));
+      void watchHealth(
+        healthCheck,
+        inside,
+        stopped,
+        (health) => this.#change({ health }),
+        () => this.#awake,
+      );
+  }
+
+  onSleep(isAsleep: boolean): void {
+    this.#change({ isAsleep });
+    if (!isAsleep) return void this.#onWake();
+    this.#awake = new Promise((resolve) => {
+      this.#onWake = resolve;
+    });
   }
 
   onRestart(exitStatus: number, restarts: number): void {
@@ -58,7 +76,7 @@ export class Keeper {
   }
 
   #enter(phase: GuestState["phase"], more: Partial<GuestState> = {}): void {
-    this.#change({ phase, since: new Date().toISOString(), health: undefined, ...more });
+    this.#change({ phase, since: new Date().toISOString(), health: undefined, isAsleep: undefined, ...more });
   }
 
   /** A full disk leaves `ps` out of date, and does not stop the program. */

@@ -22,6 +22,8 @@ export interface GuestState {
   exitStatus?: number;
   restarts: number;
   health?: Health;
+  /** Under `--sleep-after`, whether it waits to be woken. */
+  isAsleep?: boolean;
   /** Of its keeper. */
   pid?: number;
 }

@@ -53,12 +53,13 @@ export function nextHealth(
   return { status: failingStreak >= retries ? "unhealthy" : health.status, failingStreak, output };
 }
 
-/** Tells `onResult` at once, and after each check until `stopped` aborts. */
+/** Tells `onResult` at once, and after each check until `stopped` aborts. A check waits for `awake`. */
 export async function watchHealth(
   check: HealthCheck,
   inside: Inside,
   stopped: AbortSignal,
   onResult: (health: Health) => void,
+  awake?: () => Promise<unknown>,
 ): Promise<void> {
   const earlyUntil = performance.now() + check.startPeriodSeconds * 1000;
   const isEarly = (): boolean => performance.now() < earlyUntil;
@@ -67,6 +68,7 @@ export async function watchHealth(
     const seconds =
       health.status === "starting" && isEarly() ? check.startIntervalSeconds : check.intervalSeconds;
     if (!(await sleep(milliseconds(seconds), true, { signal: stopped }).catch(() => false))) return;
+    await awake?.();
     const wasEarly = isEarly();
     health = nextHealth(health, await probe(check, inside), check.retries, wasEarly);
   }

@@ -21,7 +21,7 @@ const FLOW_IDLE_MS = 90_000;
 const MAX_FLOWS = 1024;
 const DRAIN = { everyMs: 20, patienceMs: 2000 };
 
-export class Relays extends EventEmitter<{ idle: []; demand: [] }> {
+export class Relays extends EventEmitter<{ idle: []; demand: []; datagram: [] }> {
   readonly #listeners: (Server | UdpSocket)[] = [];
   readonly #clients = new Set<Socket>();
   /** By the listener's port and the sender. The one that was used last comes last. */
@@ -47,6 +47,7 @@ export class Relays extends EventEmitter<{ idle: []; demand: [] }> {
       this.#flows.delete(key);
       this.#flows.set(key, flow);
       flow.expiry.refresh();
+      this.emit("datagram");
       const route = await flow.route;
       if (this.#flows.get(key) === flow) route?.socket.send(datagram, route.port, route.address);
     });
@@ -101,6 +102,7 @@ export class Relays extends EventEmitter<{ idle: []; demand: [] }> {
       route.socket.on("message", (datagram) => {
         if (this.#flows.get(key)?.expiry !== expiry) return;
         expiry.refresh();
+        this.emit("datagram");
         reply(datagram);
       });
       return route;

@@ -79,12 +79,12 @@ const KILL_WAIT_MS = { plain: 5000, withVolumes: 60_000 };
 
 export class Session {
   readonly ports = new Forwarder();
+  readonly channel = new Channel();
   readonly target: TargetName;
   /** For the rig. */
   readonly signal: AbortSignal;
   readonly #options: SessionOptions;
   readonly #cut = new AbortController();
-  readonly #channel = new Channel();
   /** While a program runs. Each returns false if it cannot be done. */
   #ending: { ask(): boolean; kill(): boolean } | undefined;
   #killWait: NodeJS.Timeout | undefined;
@@ -131,7 +131,7 @@ export class Session {
       ...(reach && !rig.machine.routed && { furnish: (place) => furnishNetwork(place, reach, note) }),
       ...(!this.#obstacle(rig) && {
         agent: { input: terminal ?? (stdin ? "pipe" : "none") },
-        channel: this.#channel,
+        channel: this.channel,
       }),
     };
   }
@@ -160,7 +160,7 @@ export class Session {
       };
     } finally {
       this.#ending = undefined;
-      this.#channel.detach();
+      this.channel.detach();
       this.ports.detach();
     }
   }
@@ -199,8 +199,8 @@ export class Session {
   #enter(guest: Guest, rig: Rig): Inside {
     const { workdir, uid, gid, groups } = rig.image.manifest;
     return {
-      program: new Job(this.#channel.openProgram),
-      open: this.#channel.open,
+      program: new Job(this.channel.openProgram),
+      open: this.channel.open,
       complete: (request) => ({
         workdir,
         uid,

@@ -13,6 +13,7 @@ import { readerOf } from "../../host/read-at.ts";
 import { Report } from "../guest/records.ts";
 import type { Image } from "../image.ts";
 import { MIB } from "../machine.ts";
+import { residentEnd } from "../targets/paged-root.ts";
 import { Host } from "./fit.ts";
 import type { Saved } from "./resumable.ts";
 import { SavedVolume } from "./volumes.ts";
@@ -28,13 +29,17 @@ const Header = z.object({
   host: Host,
   memoryMib: z.int().positive(),
   manifest: Manifest,
+  /** The variables that were given at boot, for `exec`, and to keep them out of logs. */
+  env: z.record(z.string(), z.string()),
+  /** Where the kernel ended in memory, which decided whether it has an agent. */
+  loadedEnd: z.int().min(0),
   rootBytes: z.int().min(0),
   volumes: z.array(SavedVolume),
   console: z.object({ guestBootMs: z.number(), reports: z.array(Report), unfinished: z.base64() }),
 });
 
 /** What a snapshot says of the machine that its guest needs. */
-export type Needs = Pick<z.infer<typeof Header>, "hypervisor" | "host" | "memoryMib" | "volumes">;
+export type Needs = Pick<z.infer<typeof Header>, "hypervisor" | "host" | "memoryMib" | "volumes" | "env">;
 
 export interface Snapshot extends Needs {
   /** Its `file` is the snapshot's own. */
@@ -47,7 +52,7 @@ function digestOf(bytes: Uint8Array): Buffer {
 }
 
 /** Copies a part of one file into another, which must have only holes or nothing there. Zeros stay holes. */
-export async function copySparsely(
+async function copySparsely(
   from: FileHandle,
   { offset, bytes }: Image["root"],
   to: FileHandle,
@@ -73,7 +78,8 @@ export async function completeSnapshot(file: FileHandle, snapshot: Snapshot): Pr
   const { image, saved, ...needs } = snapshot;
   const { manifest, root } = image;
   const console = { ...saved.console, unfinished: saved.console.unfinished.toString("base64") };
-  const header = Buffer.from(JSON.stringify({ ...needs, manifest, rootBytes: root.bytes, console }));
+  const sizes = { loadedEnd: residentEnd(image), rootBytes: root.bytes };
+  const header = Buffer.from(JSON.stringify({ ...needs, manifest, ...sizes, console }));
   const tail = Buffer.concat([saved.state, header]);
   const lengths = Buffer.from(Uint32Array.of(saved.state.length, header.length, FORMAT).buffer);
   const memoryBytes = needs.memoryMib * MIB;
@@ -105,13 +111,12 @@ async function readSnapshot(path: string, file: FileHandle): Promise<Snapshot> {
   if (trailer.readUInt32LE(8) !== FORMAT) refuse("is from another version of Unikiln");
 
   const header = Header.safeParse(JSON.parse(tail.toString("utf8", stateBytes))).data ?? damaged();
-  const { manifest, rootBytes, console, ...needs } = header;
+  const { manifest, loadedEnd, rootBytes, console, ...needs } = header;
   const root = { offset: needs.memoryMib * MIB, bytes: rootBytes };
   if (root.offset + root.bytes !== tailStart) damaged();
   return {
     ...needs,
-    // Nothing of it is loaded: the saved memory has the kernel.
-    image: { file, bytes: size, manifest, loadedEnd: 0, root },
+    image: { file, bytes: size, manifest, loadedEnd, root },
     saved: {
       state: tail.subarray(0, stateBytes),
       console: { ...console, unfinished: Buffer.from(console.unfinished, "base64") },

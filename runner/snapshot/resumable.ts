@@ -2,9 +2,7 @@
  * Guests whose memory is a file, so that they can be saved and restored. Each is booted in the usual way, on a rig whose
  * hypervisor has been adapted here. So whatever works with a booted guest works with a restored one.
  */
-import { randomUUID } from "node:crypto";
-import { type FileHandle, mkdir, open, rm } from "node:fs/promises";
-import { join } from "node:path";
+import type { FileHandle } from "node:fs/promises";
 import { invalidConfig, UnikilnError } from "../../core/errors.ts";
 import { SNAPSHOT_MARK } from "../../core/snapshot.ts";
 import type { Rig } from "../boot.ts";
@@ -12,7 +10,6 @@ import type { Carried } from "../guest/console.ts";
 import { guestFailure, programEnded, throwIfCancelled } from "../guest/failures.ts";
 import type { Guest } from "../guest/guest.ts";
 import type { Hypervisor, Running } from "../hypervisors/hypervisor.ts";
-import { MIB } from "../machine.ts";
 import type { SnapshotDriver, SnapshotPlan } from "./driver.ts";
 
 /** All of a saved guest but its memory and its disks. */
@@ -34,21 +31,11 @@ export function requireSnapshots({ snapshots, name }: Hypervisor): SnapshotDrive
   throw invalidConfig(`The runner cannot save a guest on ${name}. Use QEMU or Firecracker.`);
 }
 
-/** An empty file for a guest's memory. It has no name, so its secrets go with this process. */
-export async function namelessMemory(folder: string, { machine }: Rig): Promise<FileHandle> {
-  await mkdir(folder, { recursive: true });
-  const path = join(folder, `memory-${randomUUID()}`);
-  const file = await open(path, "wx+", 0o600);
-  await rm(path);
-  await file.truncate(machine.memoryMib * MIB);
-  return file;
-}
-
-/** With `saved`, the rig's guests carry on from there, and otherwise they boot. */
+/** With `saved`, the rig's guests carry on from there, and otherwise they boot. One that has only slept keeps its console. */
 export function onMemoryFile(
   rig: Rig,
   file: FileHandle,
-  { saved, isWritable }: { saved?: Saved; isWritable: boolean },
+  { saved, isWritable }: { saved?: Pick<Saved, "state"> & Partial<Saved>; isWritable: boolean },
 ): Resumable {
   const driver = requireSnapshots(rig.hypervisor);
   let current: { plan: SnapshotPlan; running: Running } | undefined;
@@ -58,9 +45,10 @@ export function onMemoryFile(
     const launch = saved ? { ...usual, kernel: undefined, module: undefined } : usual;
     const memory = { file, isWritable, state: saved?.state };
     const plan = await driver(await rig.hypervisor.plan(launch, own), launch, memory, own);
-    function onLaunch(running: Running): void {
+    function onLaunch(running: Running): Promise<void> {
       current = { plan, running };
-      plan.start(running).then(saved && running.console.carryOn(saved.console), (error: Error) => {
+      const onResume = saved?.console && running.console.carryOn(saved.console);
+      return plan.start(running).then(onResume, (error: Error) => {
         running.console.log(`The guest cannot be restored: ${error.message}`);
         void running.child.kill();
       });

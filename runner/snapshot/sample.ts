@@ -8,7 +8,8 @@ import type { Entrant } from "../lineup.ts";
 import { MIB } from "../machine.ts";
 import type { Sampler, Slot } from "../sampler.ts";
 import type { Measurement, Workload } from "../suites/suite.ts";
-import { namelessMemory, onMemoryFile, requireSnapshots } from "./resumable.ts";
+import { namelessMemory } from "./memory.ts";
+import { onMemoryFile, requireSnapshots } from "./resumable.ts";
 import { withHeldVolumes } from "./volumes.ts";
 
 const IN_MEMORY = "/dev/shm";

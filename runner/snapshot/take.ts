@@ -3,21 +3,23 @@ import type { FileHandle } from "node:fs/promises";
 import { invalidConfig } from "../../core/errors.ts";
 import { DEFAULT_HYPERVISOR } from "../../core/hypervisors.ts";
 import { boot, type Rig, type RigOptions, withRig, withVolumes } from "../boot.ts";
-import type { Outputs } from "../guest/console.ts";
 import { MIB } from "../machine.ts";
+import { type Session, type SessionOptions, withSession } from "../run/session.ts";
+import { withShape } from "../run/shape.ts";
 import type { VolumeMount } from "../volumes/attach.ts";
 import { completeSnapshot } from "./file.ts";
 import { hostOf } from "./fit.ts";
 import { awaitReady, type Readiness } from "./ready.ts";
-import { onMemoryFile } from "./resumable.ts";
+import { onMemoryFile, requireSnapshots } from "./resumable.ts";
 import { describeVolumes, withHeldVolumes } from "./volumes.ts";
 
-export interface SnapshotOptions extends Omit<RigOptions, "counted" | "companions">, Outputs {
+type Taken = "stdout" | "stderr" | "onLog" | "onReport" | "onNote" | "args" | "cpus" | "reach";
+
+export interface SnapshotOptions extends Omit<RigOptions, "counted">, Pick<SessionOptions, Taken> {
   /** Empty, and open for reading and writing. It is a snapshot only once the call has resolved. */
   output: FileHandle;
   readiness: Readiness;
   volumes?: VolumeMount[];
-  onNote?(sentence: string): void;
 }
 
 /** A snapshot can be run many times only while its volumes stay the same, so a VOLUME gets none by default. */
@@ -27,25 +29,34 @@ export function describeUnkeptPaths({ image, volumes }: Rig): string[] {
     .map((path) => `What is written under ${path} is kept only in memory: the snapshot has no volume there.`);
 }
 
-async function saveOn(usual: Rig, options: SnapshotOptions): Promise<void> {
-  const { output, readiness, stdout, stderr, onLog, onReport, hypervisor = DEFAULT_HYPERVISOR } = options;
-  const { image, machine, attached = [] } = usual;
+async function saveOn(usual: Rig, session: Session, options: SnapshotOptions): Promise<void> {
+  const { output, readiness, hypervisor = DEFAULT_HYPERVISOR } = options;
+  const { image, machine, env, attached = [] } = usual;
+  const { memoryMib } = machine;
   const { rig, save } = onMemoryFile(usual, output, { isWritable: true });
   for (const sentence of describeUnkeptPaths(rig)) options.onNote?.(sentence);
-  await output.truncate(machine.memoryMib * MIB);
-  const saved = await boot(rig, "unikernel", { stdout, stderr, onLog, onReport }, async (guest) => {
+  await session.open(rig);
+  await output.truncate(memoryMib * MIB);
+  const saved = await boot(rig, "unikernel", session.bootOptions(rig), async (guest) => {
     await awaitReady(guest, readiness);
     return save(guest);
   });
   const [host, volumes] = [await hostOf(rig), await describeVolumes(attached)];
-  await completeSnapshot(output, { hypervisor, host, memoryMib: machine.memoryMib, volumes, image, saved });
+  await completeSnapshot(output, { hypervisor, host, memoryMib, env, volumes, image, saved });
 }
 
-export function takeSnapshot(options: SnapshotOptions): Promise<void> {
-  return withRig(options, (bare) => {
-    if (bare.machine.routed) throw invalidConfig("A router has no program to wait for, and so no snapshot.");
-    return withVolumes(bare, options.volumes ?? [], (rig) =>
-      withHeldVolumes(rig, (held) => saveOn(held, options)),
-    );
-  });
+/** The guest is booted as `run` would boot it, with the agent, so that `exec` and health checks work on a restored one. */
+export function takeSnapshot(given: SnapshotOptions): Promise<void> {
+  const { volumes = [] } = given;
+  const options = { ...given, wantsAgent: true, hasVolumes: volumes.length > 0 };
+  return withSession(options, (session) =>
+    withRig(options, (bare) => {
+      if (bare.machine.routed)
+        throw invalidConfig("A router has no program to wait for, and so no snapshot.");
+      requireSnapshots(bare.hypervisor);
+      return withShape(bare, "unikernel", options, (shaped) =>
+        withVolumes(shaped, volumes, (rig) => withHeldVolumes(rig, (held) => saveOn(held, session, options))),
+      );
+    }),
+  );
 }

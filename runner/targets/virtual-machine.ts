@@ -42,7 +42,7 @@ export async function launchMachine(site: Site, given: string[], own: Own): Prom
   const { hypervisor, machine, boot, image } = site;
   // A retransmission would add to a count, and only a slow host would cause it.
   const tap = { ...TAP, slowPeer: machine.counted ? NETWORK.guest : undefined };
-  const namespace = own(await Namespace.create(machine.networked ? tap : undefined));
+  const namespace = site.namespace ?? own(await Namespace.create(machine.networked ? tap : undefined));
   if (machine.routed) await addFarTap(namespace);
   const isImage = !boot.kernel && !boot.ownDisk;
   const ours = boot.head ? own(await shareBytes(boot.head)) : image;

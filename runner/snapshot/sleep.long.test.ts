@@ -1,0 +1,113 @@
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { beforeAll, expect, test } from "vitest";
+import { runChecked, runChild } from "../../host/child.ts";
+import { cliPath, volumeToolPath } from "../../host/paths.ts";
+import { runImage } from "../index.ts";
+import { freePort, visit, whileServing } from "../test/clients.ts";
+import { childrenOf, folder, imageOf, PORT, program } from "../test/fixtures.ts";
+import { createVolume } from "../volumes/manage.ts";
+
+const PATIENCE = { timeout: 30_000, interval: 5 };
+const options = { image: "", sleepAfterSeconds: 0.1, memoryMib: 64 };
+
+const hypervisors = () => childrenOf(process.pid).filter(({ command }) => command.startsWith("qemu"));
+const asleep = (state) => expect.poll(() => [state.isAsleep, hypervisors()], PATIENCE).toEqual([true, []]);
+
+beforeAll(async () => {
+  options.image = await imageOf({ path: program("visits") });
+});
+
+test("no request is lost or repeated, whether it comes during the save, the sleep or the waking", async () => {
+  const seen = [];
+  const outcome = await whileServing(options, async ({ port, state }) => {
+    let descriptors = 0;
+    for (const delayMs of [0, 2, 5, 10, 20, 50, 300]) {
+      await expect.poll(() => state.isAsleep, PATIENCE).toBe(true);
+      const late = [0, 1, 30, 80].map((more) => sleep(delayMs + more).then(() => visit(port)));
+      seen.push(...(await Promise.all(late)).map(({ visits }) => visits));
+      descriptors ||= readdirSync("/proc/self/fd").length;
+    }
+    expect(readdirSync("/proc/self/fd").length).toBeLessThan(descriptors + 6);
+    await asleep(state);
+  });
+  expect(seen.toSorted((a, b) => a - b)).toEqual(seen.map((_, index) => index + 1));
+  // The stop woke it, and no line of its output was lost.
+  const lines = ["listening", ...seen.map((_, index) => `visit ${index + 1}`)];
+  expect(outcome).toMatchObject({ status: 7, console: `${lines.join("\n")}\n` });
+});
+
+test("a client that is connected keeps it awake, and a sleep does not hold its clock back", async () => {
+  await whileServing(options, async ({ port, state }) => {
+    await asleep(state);
+    await sleep(3000);
+    const [startSeconds, socket] = [Math.floor(Date.now() / 1000), connect(port, "127.0.0.1")];
+    await expect.poll(() => state.isAsleep, PATIENCE).toBe(false);
+    await sleep(1000);
+    expect(state).toEqual({ isAsleep: false, sleeps: 1 });
+    expect((await visit(port, socket)).time).toBeGreaterThanOrEqual(startSeconds);
+  });
+});
+
+test("a datagram wakes it, and is answered", async () => {
+  const [image, port] = [await imageOf({ path: program("udp-echo") }), await freePort()];
+  const forwards = [{ host: port, guest: 7000, protocol: "udp" }];
+  await whileServing({ ...options, image, forwards }, async ({ state }) => {
+    await asleep(state);
+    const socket = createSocket("udp4");
+    socket.send("x", port, "127.0.0.1");
+    const [reply] = await once(socket, "message", { signal: AbortSignal.timeout(PATIENCE.timeout) });
+    socket.close();
+    expect(`${reply}`).toBe("x");
+  });
+});
+
+test("a volume has what was written before a sleep, stays locked, and is clean after a stop", async () => {
+  const [source, cut] = ["data.ext4", "cut.ext4"].map((name) => join(folder, name));
+  await createVolume(source, 8);
+  const run = { ...options, args: ["/data/visits"], volumes: [{ source, path: "/data" }] };
+  await whileServing(run, async ({ port, state }) => {
+    await expect.poll(() => visit(port), PATIENCE).toMatchObject({ size: 1 });
+    await asleep(state);
+    await runChecked(["cp", source, cut]);
+    await expect(runImage({ ...run, sleepAfterSeconds: undefined })).rejects.toThrow(/in use/);
+    expect(await visit(port)).toMatchObject({ size: 2 });
+    await asleep(state);
+  });
+  expect(await runChecked([volumeToolPath, source, "check"])).toBe("clean\n");
+  const afterCut = { ...run, volumes: [{ source: cut, path: "/data" }] };
+  await whileServing(afterCut, ({ port }) =>
+    expect.poll(() => visit(port), PATIENCE).toMatchObject({ visits: 1, size: 2 }),
+  );
+});
+
+test("the time limit counts a sleep too", async () => {
+  const run = whileServing({ ...options, timeoutSeconds: 2 }, () => sleep(3000));
+  await expect(run).rejects.toThrow("did not end in 2 s");
+  expect(childrenOf(process.pid)).toEqual([]);
+});
+
+test.each([
+  [{}, "publish a port"],
+  [{ target: "linux", forwards: [{ host: 1, guest: 1 }] }, "Only a program on the unikernel"],
+])("%j is refused", (more, words) => expect(runImage({ ...options, ...more })).rejects.toThrow(words));
+
+test("a named guest is shown asleep, and `stop` ends it in its own way", async () => {
+  const [port, env] = [await freePort(), { ...process.env, UNIKILN_HOME: join(folder, "home") }];
+  const cli = async (...args) => (await runChild([cliPath, ...args], { env, timeoutMs: 60_000 })).stdout;
+  const flags = ["-d", "--name", "nap", "--timeout", "100", "--sleep-after", "0.2", "-p", `${port}:${PORT}`];
+  expect(await cli("run", options.image, ...flags)).toBe("nap\n");
+  try {
+    await expect.poll(() => cli("ps"), PATIENCE).toMatch(/Up .*\(asleep\)/);
+    expect(await visit(port)).toMatchObject({ visits: 1 });
+    await expect.poll(() => cli("ps"), PATIENCE).toMatch(/Up .*\(asleep\)/);
+  } finally {
+    await cli("stop", "nap");
+  }
+  expect(await cli("ps", "-a")).toContain("Exited (7)");
+  expect(await cli("logs", "nap")).toBe("listening\nvisit 1\n");
+});
