@@ -82,7 +82,7 @@ test.each([
   ["--targets", "linux,linux", "each target once"],
   ["--targets", "linux,bsd", "unikernel"],
   ["--hypervisor", "xen-pvh", "cannot run xen-pvh. Run it in Xen's control domain"],
-  ["--suite", "ftp", "boot, run, http"],
+  ["--suite", "ftp", "boot, restore, run, http"],
   ["--path", "index.html", "start with '/'"],
 ])("%s %s is refused", async (flag, value, words) => {
   const { exitCode, stderr } = await bench("catalog:hello", flag, value);
