@@ -52,7 +52,7 @@ export async function runOnce(plan: RunPlan, io: RunIo): Promise<number> {
     cpus: flags.cpus,
     timeoutSeconds: flags.timeout,
     sleepAfterSeconds: flags.sleepAfter,
-    wantsAgent: false,
+    wantsAgent: !flags.asBuilt,
     env: environmentOf(flags),
     defaults: io.terminal && TERMINAL_ENV,
     forwards: flags.publish,

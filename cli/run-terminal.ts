@@ -1,4 +1,5 @@
 /** This command's own standard input and terminal, as `run` and `exec` lend them to a process in a guest. */
+import { spawnSync } from "node:child_process";
 import { fstatSync, readFileSync, statSync } from "node:fs";
 import { PassThrough, type Readable } from "node:stream";
 import type { TerminalSize } from "../runner/channel/job.ts";
@@ -38,6 +39,12 @@ function mayRead(): boolean {
   return foreground === group || foreground === "-1";
 }
 
+/** Node's raw mode still adds a CR to each LF, which spoils a program that draws on the whole screen. */
+function setRaw(isRaw: boolean): void {
+  process.stdin.setRawMode(isRaw);
+  if (isRaw) spawnSync("stty", ["-opost"], { stdio: ["inherit", "ignore", "ignore"] });
+}
+
 export function lendStreams(wantsTerminal: boolean): Lent {
   const terminal = wantsTerminal ? currentSize() : undefined;
   // A terminal has an end of file only if one is typed.
@@ -47,7 +54,7 @@ export function lendStreams(wantsTerminal: boolean): Lent {
   const setReading = (reads: boolean): void => {
     if (!stdin || reads === isReading) return;
     isReading = reads;
-    if (terminal && process.stdin.isTTY && mayRead()) process.stdin.setRawMode(reads);
+    if (terminal && process.stdin.isTTY && mayRead()) setRaw(reads);
     if (reads) process.stdin.pipe(stdin);
     else process.stdin.unpipe(stdin).pause();
   };

@@ -100,7 +100,8 @@ export const VOLUME_VARIANTS: KernelVariant[] = ["volumes", "full"];
 
 /** Of today's kernel of that variant. */
 export function featuresOf(variant: KernelVariant): string[] {
-  return VOLUME_VARIANTS.includes(variant) ? ["volumes"] : [];
+  const hasChannel = variant !== "minimal" && variant !== "router";
+  return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), ...(hasChannel ? ["channel"] : [])];
 }
 
 export function roundUp(value: number, multiple: number): number {

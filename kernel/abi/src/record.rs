@@ -12,6 +12,7 @@ pub enum Kind {
     Report = 5,
     Log = 6,
     Trace = 7,
+    Channel = 8,
 }
 
 /// The bytes that go before a body of at most [`MAX_BODY_BYTES`].

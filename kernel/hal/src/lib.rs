@@ -6,6 +6,9 @@
 
 extern crate alloc;
 
+#[cfg(not(all(target_os = "none", feature = "channel")))]
+#[path = "channel_absent.rs"]
+pub mod channel;
 pub mod counts;
 #[cfg(target_os = "none")]
 mod metal;

@@ -15,6 +15,8 @@ impl Pid {
     pub const INIT: Self = Self(1);
     /// The image's program. The machine ends with it.
     pub const FIRST: Self = Self(2);
+    /// The agent of `unikiln run`, in a boot that has one.
+    pub const AGENT: Self = Self(3);
 
     /// Whether a program passed a negative number, which is never an id.
     pub fn is_negative(self) -> bool {

@@ -62,6 +62,7 @@ mod path;
 // A thread's own state, and the calls that it makes.
 mod task;
 
+mod agent;
 mod profile;
 mod syscall;
 

@@ -1,12 +1,12 @@
 //! What the kernel tells the host about how the program is getting on. Each thing is said once.
 
-use crate::{DIAGNOSTICS, Errno, Result, budget};
+use crate::{DIAGNOSTICS, Errno, Result, budget, ids::Pid, process::find_thread};
 use alloc::{collections::VecDeque, format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::{manifest::Manifest, record::Kind};
 use unikiln_fs::At;
-use unikiln_hal::console;
 use unikiln_hal::sync::{AtomicBool, Rank, SpinLock};
+use unikiln_hal::{channel, console};
 
 const MAX_MISSING_PATHS: usize = 256;
 const MAX_LATE_PATHS: usize = 8;
@@ -78,6 +78,11 @@ fn note_found(at: &At) {
 
 #[inline(never)]
 fn note_missing(at: &At) {
+    if channel::agent().is_some()
+        && find_thread(Pid(at.thread)).is_ok_and(|it| it.process.is_from_agent.load())
+    {
+        return;
+    }
     let (hash, mut paths) = (hash_of(at), PATHS.lock());
     if paths.missing.len() < MAX_MISSING_PATHS {
         if remember(&mut paths.missing, hash) {

@@ -268,6 +268,7 @@ fn take_interrupts() -> u64 {
         clock::note_step();
     }
     power_button::handle(interrupts);
+    file::channel::handle_interrupt();
     network::handle_interrupt(interrupts.network, now);
     alarms::ring_due(now);
     now

@@ -7,7 +7,8 @@ use crate::process::{Process, Thread, credentials::Credentials, power_button};
 use crate::sched::{cpu, parking};
 use crate::task::Task;
 use crate::{
-    DIAGNOSTICS, Errno, PROCESSES, Result, budget, ids::Pid, mounts, network, profile, report, run, volumes,
+    DIAGNOSTICS, Errno, PROCESSES, Result, agent, budget, ids::Pid, mounts, network, profile, report, run,
+    volumes,
 };
 use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::{O_RDONLY, O_WRONLY};
@@ -45,7 +46,10 @@ pub fn start(boot: Boot) -> ! {
         _ => fail("The working folder is not in the image. Add it, or name another."),
     }
     console::send(Kind::Started, &hal::time::now().to_le_bytes());
-    let program = program(manifest, command_line);
+    let mut program = program(manifest, command_line);
+    if PROCESSES && !program.path.contains(&b'/') {
+        search_path(&task, &mut program);
+    }
     let file = Path::new(&task.thread, program.path.clone()).open_program(0);
     match file.and_then(|file| task.load_program(file, program)) {
         Ok(image) => task.enter_program(image),
@@ -56,7 +60,13 @@ pub fn start(boot: Boot) -> ! {
         Err(_) if PROCESSES => fail("The program is neither an x86-64 Linux executable nor a script."),
         Err(_) => fail("The program is not a static x86-64 Linux executable, as the minimal kernel needs."),
     }
-    task.start();
+    if PROCESSES && let Some(executable) = hal::channel::agent() {
+        let agent = agent::prepare(&task, executable, command_line);
+        task.start();
+        agent.unwrap_or_else(|_| fail("The agent cannot be started. Give the guest more memory.")).start();
+    } else {
+        task.start();
+    }
     parking::start();
     hal::smp::start_cpus(run::run)
 }
@@ -75,6 +85,19 @@ pub fn first_task(image: &'static [u8], credentials: Credentials) -> Result<(Loc
         task.open_object(Box::new(device), flags)?;
     }
     Ok((root, task))
+}
+
+/// For a command that `unikiln run` was given by its name alone.
+#[cold]
+fn search_path(task: &Task, program: &mut Program) {
+    let variable = program.env.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(b"PATH="));
+    let folders = variable.unwrap_or(b"/bin:/usr/bin").split(|&byte| byte == b':');
+    let found = folders
+        .map(|folder| Path::new(&task.thread, [folder, b"/", &program.path].concat()))
+        .find(|path| path.at().lookup(Follow::Yes).is_ok_and(|it| it.open_program(path.user()).is_ok()));
+    if let Some(found) = found {
+        program.path = found.text;
+    }
 }
 
 /// The manifest's program, with the command line's overrides.

@@ -14,6 +14,18 @@ pub struct Ip {
     pub name_servers: [Option<Ipv4Addr>; 2],
 }
 
+/// What the program's standard input is, in a boot that has an agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    None,
+    Pipe,
+    /// Its outputs are this terminal too.
+    Terminal {
+        rows: u16,
+        columns: u16,
+    },
+}
+
 impl CommandLine {
     pub fn read() -> Result<Self> {
         Ok(Self(fs::read_to_string("/proc/cmdline")?))
@@ -44,6 +56,17 @@ impl CommandLine {
     /// Whether to wait for the runner before starting the program, while it reads its count of instructions.
     pub fn holds(&self) -> bool {
         self.value("unikiln.hold=") == Some("1")
+    }
+
+    pub fn input(&self) -> Input {
+        let size = |name| self.value(name).and_then(|text| text.parse().ok()).unwrap_or(0);
+        match self.value("unikiln.input=") {
+            Some("pipe") => Input::Pipe,
+            Some("terminal") => {
+                Input::Terminal { rows: size("unikiln.rows="), columns: size("unikiln.columns=") }
+            }
+            _ => Input::None,
+        }
     }
 
     /// The time between a profile's samples.

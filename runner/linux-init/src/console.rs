@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Write},
+    io::{self, Read, Write},
     sync::{Mutex, PoisonError},
 };
 
@@ -44,6 +44,11 @@ impl Console {
         Ok(Self(Mutex::new(file.try_clone()?)))
     }
 
+    /// For the agent, which reads what the host sends.
+    pub fn port(&self) -> io::Result<File> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).try_clone()
+    }
+
     pub fn send(&self, kind: Kind, body: &[u8]) {
         self.send_records(&[&record::header(kind, body.len()), body].concat());
     }
@@ -66,6 +71,11 @@ impl Console {
     pub fn exit(&self, ending: Ending) {
         self.send(Kind::Exit, &[ending.code, ending.signal]);
         self.await_host();
+    }
+
+    /// For a host that may still be sending to an agent that has gone.
+    pub fn await_hang_up(&self) {
+        let _ = self.port().and_then(|mut port| io::copy(&mut port, &mut io::sink()));
     }
 
     /// Returns when the host sends a byte, or hangs up.

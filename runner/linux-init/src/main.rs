@@ -1,8 +1,9 @@
 //! Process 1 of the Linux baseline. It gives the program what the unikernel gives it, and then sleeps.
 //!
-//! The runner's initramfs holds this program, `/modules` and `/manifest`. With no manifest, the boot is a
-//! trial of the machine itself, and ends as soon as the console works.
+//! The runner's initramfs holds this program, `/modules`, `/manifest` and, for `unikiln run`, `/agent`. With no
+//! manifest, the boot is a trial of the machine itself, and ends as soon as the console works.
 
+mod agent;
 mod button;
 mod command_line;
 mod console;
@@ -24,7 +25,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use unikiln_abi::{manifest::Manifest, record::Kind};
 
-use crate::{button::Button, command_line::CommandLine, console::Console, program::Ending, volumes::Volumes};
+use crate::{
+    agent::Agent, button::Button, command_line::CommandLine, console::Console, program::Ending,
+    volumes::Volumes,
+};
 
 const START_FAILED: Ending = Ending { code: 127, signal: 0 };
 
@@ -38,15 +42,21 @@ fn main() -> Result<()> {
     system::load_modules(&command_line)?;
     let console = command_line.records_terminal().map_or_else(Console::open, Console::on_terminal)?;
     let console: &'static Console = Box::leak(Box::new(console));
+    let agent = Agent::find(command_line.input());
+    let has_agent = agent.is_some();
     let ending = match fs::read("/manifest") {
         Ok(bytes) => run(
             Manifest::parse(&bytes).context("the manifest is of an unknown version")?,
             &command_line,
+            agent,
             console,
         )?,
         Err(_) => Ending { code: 0, signal: 0 },
     };
     console.exit(ending);
+    if has_agent {
+        console.await_hang_up();
+    }
     system::power_off()
 }
 
@@ -54,11 +64,16 @@ fn run_hosted(command_line: &CommandLine) -> Result<()> {
     let bytes = hosted::enter(command_line.ip())?;
     let manifest = Manifest::parse(&bytes).context("the manifest is of an unknown version")?;
     let console: &'static Console = Box::leak(Box::new(Console::on(hosted::inherited(hosted::CONSOLE_FD))?));
-    console.exit(supervise(manifest, command_line, console)?);
+    console.exit(supervise(manifest, command_line, None, console)?);
     Ok(())
 }
 
-fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
+fn run(
+    manifest: Manifest,
+    command_line: &CommandLine,
+    agent: Option<Agent>,
+    console: &'static Console,
+) -> Result<Ending> {
     root::enter()?;
     system::raise_limits()?;
     system::enable_huge_pages()?;
@@ -72,7 +87,7 @@ fn run(manifest: Manifest, command_line: &CommandLine, console: &'static Console
     }
     #[cfg(feature = "sampler")]
     let sampler = sampler::Sampler::start(command_line.sample_period()?, console)?;
-    let ending = supervise(manifest, command_line, console)?;
+    let ending = supervise(manifest, command_line, agent, console)?;
     #[cfg(feature = "sampler")]
     sampler.finish();
     if ending.was_killed() && system::has_killed_for_memory() {
@@ -88,7 +103,12 @@ fn start_failed(console: &Console, error: &anyhow::Error) -> Ending {
     START_FAILED
 }
 
-fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static Console) -> Result<Ending> {
+fn supervise(
+    manifest: Manifest,
+    command_line: &CommandLine,
+    agent: Option<Agent>,
+    console: &'static Console,
+) -> Result<Ending> {
     if command_line.reports_listeners() {
         thread::spawn(|| listeners::watch(console));
     }
@@ -98,7 +118,7 @@ fn supervise(manifest: Manifest, command_line: &CommandLine, console: &'static C
     if command_line.holds() {
         console.await_host();
     }
-    match program::start(manifest, console) {
+    match program::start(manifest, agent, console) {
         Ok(running) => {
             button.connect(running.pid, manifest.stop_signal());
             running.wait(console)

@@ -44,6 +44,17 @@ impl Relay {
         Ok((Self { thread, pauses }, writer))
     }
 
+    /// With no pauses, for what someone is waiting to see: a terminal, or the agent's answers.
+    pub fn at_once(mut source: impl Read + Send + 'static, kind: Kind, console: &'static Console) -> Self {
+        let thread = thread::spawn(move || {
+            let mut buffer = vec![0; BUFFER_BYTES];
+            while let Ok(count @ 1..) = source.read(&mut buffer) {
+                console.send(kind, &buffer[..count]);
+            }
+        });
+        Self { thread, pauses: channel().0 }
+    }
+
     /// Returns once the pipe's last writer has gone, and all its bytes have been sent.
     pub fn finish(self) {
         drop(self.pauses);

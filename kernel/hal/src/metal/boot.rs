@@ -58,6 +58,8 @@ extern "C" fn start(start_info: usize) -> ! {
     let (mut manifest, mut root) =
         layout.map_or((&[][..], &[][..]), |layout| (&payload[layout.manifest], &payload[layout.root]));
     let module = reserved(info.module.clone());
+    #[cfg(feature = "channel")]
+    let module = super::channel::take_agent(CommandLine::new(command_line), module);
     if Manifest::parse(module).is_some() {
         manifest = module;
     } else if module.get(1024..1028) == Some(&EROFS_MAGIC) && info.module.start.is_multiple_of(4096) {

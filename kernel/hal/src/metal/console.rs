@@ -18,7 +18,11 @@ static HOLDS: AtomicBool = AtomicBool::new(false);
 pub(super) fn init(command_line: CommandLine) {
     IS_FRAMED.store(command_line.settings(b"unikiln.records=").next().is_some(), Relaxed);
     HOLDS.store(command_line.settings(b"unikiln.hold=").next().is_some(), Relaxed);
-    let (port, xen) = (virtio::console::Port::open(), xen::console::Console::open());
+    let port = virtio::console::Port::open(
+        #[cfg(feature = "channel")]
+        super::channel::is_wanted(command_line),
+    );
+    let xen = xen::console::Console::open();
     PORT.with(|slot| *slot = port);
     XEN.with(|slot| *slot = xen);
 }
@@ -36,7 +40,7 @@ pub fn send(kind: Kind, body: &[u8]) {
         _ if IS_FRAMED.load(Relaxed) => [&record::header(kind, body.len()), body, b""],
         Kind::Stdout | Kind::Stderr => [b"", body, b""],
         Kind::Log | Kind::Trace => [b"unikiln: ", body, b"\n"],
-        Kind::Started | Kind::Exit | Kind::Report => return,
+        Kind::Started | Kind::Exit | Kind::Report | Kind::Channel => return,
     };
     for part in parts {
         if XEN.try_with(|xen| xen.as_ref().map(|xen| xen.write(part))).flatten().is_none() {

@@ -1,6 +1,8 @@
 //! The interface on an x86-64 virtual machine.
 
 mod boot;
+#[cfg(feature = "channel")]
+pub mod channel;
 pub mod console;
 mod cpu;
 mod cpu_local;

@@ -5,6 +5,7 @@
 //! open file only queues its clean-up, which runs before the CPU returns to a program.
 
 pub mod buffers;
+pub mod channel;
 mod closing;
 pub mod descriptors;
 pub mod device;

@@ -153,9 +153,14 @@ impl Control {
     /// `setsid`.
     pub fn start_session(&mut self, leader: &Process) -> Result<()> {
         ensure(self.all().all(|other| other.group.get() != leader.pid), Errno::EPERM)?;
+        self.make_leader(leader);
+        Ok(())
+    }
+
+    /// For a process whose group has no other member.
+    pub fn make_leader(&mut self, leader: &Process) {
         leader.group.set(leader.pid);
         leader.session.set(leader.pid);
-        Ok(())
     }
 
     /// For a process that has let go of all it held.

@@ -83,6 +83,8 @@ pub struct Process {
     pub ledger: Gated<usage::Ledger>,
     /// `oom_score_adj`, as the bits of an `i32`: thousandths of all memory that count against it when that runs out.
     pub kill_bias: Gated<AtomicU32>,
+    /// Whether it is the agent of `unikiln run`, or descends from that. Reports and traces leave such a process out.
+    pub is_from_agent: Gated<AtomicBool>,
     /// What it gets when its parent ends, or 0.
     pub parent_death_signal: AtomicU32,
     /// Whether it adopts its orphaned descendants.
@@ -117,6 +119,7 @@ impl Process {
             watchers: WaitQueue::new(),
             ledger: Gated::default(),
             kill_bias: Gated::default(),
+            is_from_agent: Gated::default(),
             parent_death_signal: AtomicU32::new(0),
             is_subreaper: AtomicBool::new(false),
             credentials: SpinLock::new(Rank::Leaf, Shared::new(credentials)),
@@ -150,6 +153,11 @@ impl Process {
         &FIRST
     }
 
+    /// It is spared by `kill -1`, and when memory runs out.
+    pub fn is_agent(&self) -> bool {
+        PROCESSES && self.pid == Pid::AGENT && self.is_from_agent.load()
+    }
+
     /// A copy with no threads, which `Control::add_child` then puts in the tree.
     pub fn fork(&self, pid: Pid, memory: Shared<AddressSpace>) -> Result<Shared<Self>> {
         let (credentials, own) = ((*self.credentials()).clone(), self.folders());
@@ -158,6 +166,7 @@ impl Process {
         child.descriptors = self.descriptors.fork()?;
         child.limits.copy_from(&self.limits);
         child.kill_bias.store(self.kill_bias.load());
+        child.is_from_agent.store(self.is_from_agent.load());
         child.signals.get_mut().inherit(&self.signals.lock());
         Ok(Shared::new(child))
     }

@@ -67,8 +67,8 @@ pub fn run(task: &mut Task) {
 /// The same, off the fast path: for a call that has waited, or that may be traced.
 #[inline(never)]
 pub fn run_slowly(task: &mut Task) {
-    let outcome =
-        if DIAGNOSTICS && report::traces_calls() { trace::run(task) } else { table::dispatch(task) };
+    let is_traced = DIAGNOSTICS && report::traces_calls() && !task.process.is_from_agent.load();
+    let outcome = if is_traced { trace::run(task) } else { table::dispatch(task) };
     if outcome != Err(Stop::BLOCKED) {
         task.end_wait();
     }

@@ -1,6 +1,6 @@
 //! Handling, blocking, awaiting and sending signals.
 
-use crate::process::{Target, find_process, find_thread, processes};
+use crate::process::{Process, Target, find_process, find_thread, processes};
 use crate::sched::{NEVER, cpu, has_passed};
 use crate::signal::{Action, AlternateStack, Info, MAX_SIGNAL, Set, UNBLOCKABLE, bit};
 use crate::task::Task;
@@ -110,7 +110,9 @@ pub fn kill(task: &mut Task, whom: i32, signal: u32, info_at: Option<usize>) -> 
         return send(task, Target::Process(find_process(id)?), signal, SI_USER as i32, info_at);
     }
     let (group, mut result) = (if whom == 0 { task.process.group.get() } else { id }, Err(Errno::ESRCH));
-    for process in processes().filter(|it| if whom == -1 { it.pid != own } else { it.group.get() == group }) {
+    let is_meant =
+        |it: &Process| if whom == -1 { it.pid != own && !it.is_agent() } else { it.group.get() == group };
+    for process in processes().filter(|it| is_meant(it)) {
         result = result.or(send(task, Target::Process(process), signal, SI_USER as i32, info_at));
         // A stop is put off until now, and there is no room to put off any number of them.
         cpu::run_deferred();

@@ -98,7 +98,8 @@ fn dismantle(process: &Process) {
 fn end_machine(status: WaitStatus) -> ! {
     if PROCESSES {
         report::late_paths();
-        if processes().skip(1).any(|process| process.ending().is_none() && !process.has_ended()) {
+        let is_left = |it: &Process| it.ending().is_none() && !it.has_ended() && !it.is_from_agent.load();
+        if processes().skip(1).any(|process| is_left(&process)) {
             report::left_running();
         }
     }

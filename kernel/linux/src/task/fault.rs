@@ -63,7 +63,7 @@ fn kill_for_memory() {
     let total = hal::memory_use().total_pages as isize;
     let bias = |process: &Process| process.kill_bias.load().cast_signed() as isize;
     let (mut victim, mut most) = (None, isize::MIN);
-    for process in processes().skip(1).filter(|it| !it.has_ended()) {
+    for process in processes().skip(1).filter(|it| !it.has_ended() && !it.is_agent()) {
         if process.ending().is_some() {
             // It is about to give its memory back.
             return;

@@ -2,6 +2,7 @@
 //!
 //! Signals are sent after the terminal's lock has been released, since finding a group takes the lock of `control`.
 
+mod console;
 mod discipline;
 mod session;
 
@@ -11,10 +12,12 @@ use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
 use crate::signal::Info;
 use crate::{Errno, Outcome, Result, errno::ensure, ids::Pid};
 use alloc::{boxed::Box, format, vec::Vec};
+pub use console::open_console;
 use discipline::Discipline;
 pub use discipline::Modes;
 use linux_raw_sys::general::*;
 pub use session::{Job, end_session};
+use unikiln_abi::record;
 use unikiln_fs::{At, File, User};
 use unikiln_hal::sync::{Rank, Shared, SpinLock, Weak};
 
@@ -43,6 +46,8 @@ struct State {
     slaves: usize,
     has_had_slave: bool,
     is_unlocked: bool,
+    /// Whether its output goes to the host, and not to its master.
+    is_console: bool,
     job: Job,
 }
 
@@ -228,6 +233,10 @@ impl Object for TerminalEnd {
                 Side::Master => signal = state.discipline.type_in(piece[done]),
             }
             done += 1;
+        }
+        if state.is_console {
+            unikiln_hal::console::send(record::Kind::Stdout, state.discipline.output.make_contiguous());
+            state.discipline.output.clear();
         }
         drop(state);
         signal.into_iter().for_each(|signal| Process::signal_group(terminal.job().foreground, signal));

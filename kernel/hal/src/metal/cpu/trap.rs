@@ -15,6 +15,8 @@ pub const BUTTON_VECTOR: u32 = 35;
 pub const XEN_VECTOR: u32 = 36;
 #[cfg(feature = "volumes")]
 pub const DISK_VECTOR: u32 = 37;
+#[cfg(feature = "channel")]
+pub const CHANNEL_VECTOR: u32 = 38;
 #[cfg(feature = "smp")]
 pub const FLUSH_VECTOR: u32 = 46;
 pub const SPURIOUS_VECTOR: u32 = 47;
@@ -48,6 +50,9 @@ const TIMER: u32 = 1;
 const NETWORK: u32 = 2;
 const BUTTON: u32 = 4;
 const DISK: u32 = 8;
+/// Only for `has_fired`. The channel keeps a flag of its own, which any CPU may take.
+#[cfg(feature = "channel")]
+const CHANNEL: u32 = 16;
 
 /// What has interrupted each CPU since it last asked. Only that CPU touches its word.
 static FIRED: PerCpu<AtomicU32> = crate::per_cpu!(AtomicU32::new(0));
@@ -164,6 +169,11 @@ pub fn note_interrupt(vector: u32) {
         }
         #[cfg(feature = "network")]
         BUTTON_VECTOR => fire(BUTTON * u32::from(crate::metal::platform::button::was_pressed())),
+        #[cfg(feature = "channel")]
+        CHANNEL_VECTOR => {
+            fire(CHANNEL);
+            crate::metal::channel::note_interrupt();
+        }
         #[cfg(feature = "network")]
         XEN_VECTOR => return note_xen_events(),
         _ => return,

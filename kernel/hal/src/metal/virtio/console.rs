@@ -1,4 +1,4 @@
-//! Port 1 of a virtio console (section 5.3), for output only. Each record is a buffer of its own.
+//! Port 1 of a virtio console (section 5.3), and its output. Each record is a buffer of its own.
 
 use super::Device;
 use super::queue::{Direction, Queue};
@@ -86,11 +86,13 @@ impl Channel {
 pub struct Port(Channel);
 
 impl Port {
-    pub fn open() -> Option<Self> {
+    pub fn open(#[cfg(feature = "channel")] takes_input: bool) -> Option<Self> {
         let device = Device::claim(DEVICE_ID, F_MULTIPORT).filter(|device| device.has(F_MULTIPORT))?;
         let (mut events, mut control) =
             (Channel::new(&device, 2, 128)?, Channel::new(&device, 3, CONTROL_BYTES)?);
         let output = Channel::new(&device, 5, PAGE_BYTES)?;
+        #[cfg(feature = "channel")]
+        let input = takes_input.then(|| super::console_input::Pending::new(&device)).flatten();
         device.finish();
         (0..QUEUE_SIZE).for_each(|_| events.offer(&[], &[0; 128], Direction::FromDevice));
         // The device lists its ports before it returns the buffer that says that the driver is ready.
@@ -99,6 +101,8 @@ impl Port {
         while events.reclaim().map(|number| events.buffer(number)[..6] != added[..6])? {}
         control.send_control(PORT, PORT_READY);
         control.send_control(PORT, PORT_OPEN);
+        #[cfg(feature = "channel")]
+        input.and_then(|input| input.start(device)).into_iter().for_each(crate::metal::channel::attach);
         Some(Self(output))
     }
 

@@ -3,6 +3,8 @@
 #[cfg(feature = "volumes")]
 pub mod block;
 pub mod console;
+#[cfg(feature = "channel")]
+pub mod console_input;
 pub mod discovery;
 #[cfg(feature = "network")]
 pub mod entropy;
