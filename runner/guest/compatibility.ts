@@ -1,5 +1,5 @@
 /** A guest's reports, as a compatibility report, and the part of that which may explain a failure. */
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { type Compatibility, describeMissing, describeUnimplemented } from "../../core/compatibility.ts";
 import type { GuestConsole } from "./console.ts";
 import type { Report } from "./records.ts";
@@ -53,6 +53,16 @@ function namedIn(output: string, paths: string[]): string[] {
   });
 }
 
+/** A search along `PATH` that misses a command in the first folder, and not in every one, has found it. */
+export function withoutFoundCommands(missing: string[], searchPath: string | undefined): string[] {
+  const folders = searchPath?.split(":").filter((folder) => folder.startsWith("/")) ?? [];
+  return missing.filter((path) => {
+    const places = folders.map((folder) => join(folder, basename(path)));
+    const absent = places.map((place) => missing.includes(place));
+    return !(places.includes(path) && absent[0] && absent.includes(false));
+  });
+}
+
 /** The missing files that may be why a program failed. `output` is the end of what it printed. */
 export function suspectsAmong(missing: string[], output: string, lastWords = ""): string[] {
   const named = namedIn(output.slice(-RECENT_CHARACTERS), missing);
@@ -68,6 +78,7 @@ export function suspectsAmong(missing: string[], output: string, lastWords = "")
 /** For a program that has failed: a sentence for each kind of thing that it did not get, and that may be the cause. */
 export function describeCauses(console: GuestConsole): string[] {
   const compatibility = compatibilityOf(console.reports, (text) => console.redact(text));
-  const suspects = suspectsAmong(compatibility.missing, console.programText(), console.lastWords()?.text);
+  const missing = withoutFoundCommands(compatibility.missing, console.searchPath);
+  const suspects = suspectsAmong(missing, console.programText(), console.lastWords()?.text);
   return [...describeUnimplemented(compatibility), ...describeMissing(suspects)];
 }

@@ -53,14 +53,17 @@ export class GuestConsole extends EventEmitter<{ change: [] }> {
   /** The last crash, once `examineCrash` has found one. */
   crash: Examined | undefined;
   readonly reports: Report[] = [];
+  /** The program's `PATH`, which tells a search for a command from a file that it lacks. */
+  readonly searchPath: string | undefined;
   readonly #transcript: Transcript;
   readonly #speech: Speech;
   readonly #outputs: Outputs;
   readonly #secrets: Secrets;
   readonly #decoder = new RecordDecoder();
 
-  constructor(outputs: Outputs, secrets: Secrets) {
+  constructor(outputs: Outputs, secrets: Secrets, searchPath?: string) {
     super();
+    this.searchPath = searchPath;
     this.#outputs = outputs;
     this.#secrets = secrets;
     this.#transcript = new Transcript(secrets);

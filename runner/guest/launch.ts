@@ -166,7 +166,7 @@ async function start(options: LaunchOptions, own: Own): Promise<Guest> {
   const dialer = machine.networked ? own(await Dialer.start(namespace)) : undefined;
   const servicePids = await startServices(options, prepared, dialer, own);
   const process = await startProcess(options, prepared, own);
-  const console = new GuestConsole(options, options.secrets ?? new Secrets());
+  const console = new GuestConsole(options, options.secrets ?? new Secrets(), options.env?.PATH);
   return own(
     new Guest({
       process,
