@@ -26,7 +26,8 @@ async function results(words: string[], options: Options, signal: AbortSignal): 
   const saved = await measureCases(cases, {
     settings,
     page: write,
-    measure: (catalog, all) => measure({ input: { catalog } }, { settings: all, signal }),
+    measure: ({ entry, build }, all) =>
+      measure({ input: { catalog: entry }, settings: build }, { settings: all, signal }),
     log: note,
   });
   print(formatReport(saved, words));

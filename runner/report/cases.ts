@@ -1,15 +1,23 @@
 /** What `unikiln results` runs: each suite on its catalog workloads. */
-import type { RunSettings, SuiteName } from "../../core/config.ts";
+import type { BuildSettings, RunSettings, SuiteName } from "../../core/config.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { throughputName } from "../../core/router/curves.ts";
+import { MIB } from "../machine.ts";
 
 export interface Case {
   /** `SUITE/ENTRY`, unless a pair has several. */
   name: string;
   entry: string;
+  build?: Pick<BuildSettings, "compress">;
   settings: Partial<RunSettings>;
   /** The metrics that get a row, each with the speed-up over Linux that the project aims for under TCG, if any. */
   rows: Record<string, number | null>;
+  /** The same, over tuned Linux. */
+  tunedGoals?: Record<string, number>;
+  /** The most bytes that the unikernel is to take, by metric. */
+  limits?: Record<string, number>;
+  /** The case that boots the same program, and how many times sooner the restored unikernel is to answer. */
+  cold?: { case: string; goal: number };
   /** Metrics of the first target that are shown as a share of another of its own, each with the share aimed for, if any. */
   shares?: [part: string, whole: string, goal?: number][];
   /** It takes long, so it runs only when it is named. */
@@ -32,6 +40,21 @@ function onVolume({ entry, settings, name, ...rest }: Case, volume: string): Cas
   return { ...rest, name: `${kind}/${entry}`, entry, settings: { ...settings, volume }, isExtra: true };
 }
 
+/** A cold boot, and right after it a restore. */
+function starts(entry: string, goal: number): Case[] {
+  const rows = { launch_to_answer: null };
+  return [of("boot", entry, rows), { ...of("restore", entry, rows), cold: { case: `boot/${entry}`, goal } }];
+}
+
+function sized(entry: string, limits?: Case["limits"]): Case {
+  return { ...of("memory", entry, { least_memory: null, image_size: null }), limits };
+}
+
+function compressed(entry: string, memoryMib: number, imageMib: number): Case {
+  const limits = { least_memory: memoryMib * MIB, image_size: imageMib * MIB };
+  return { ...sized(entry, limits), name: `compressed/${entry}`, build: { compress: true } };
+}
+
 /** These are quick, or close to their goals. */
 const MANY = { pairs: 16 };
 const SCALED = ["fork", "tcp", "files", "pages"];
@@ -46,9 +69,14 @@ export const CASES: Case[] = [
   { ...counted("http", "node-http", null), isExtra: true },
   { ...counted("postgres", "postgres", null), isExtra: true },
   of("boot", "hello", { launch_to_start: 20, guest_boot: null }),
+  ...starts("python-http", 8),
+  ...starts("node-http", 5),
   of("http", "go-http", { requests_per_second: 2.2, ...SERVER }),
   of("http", "nginx", { requests_per_second: 3, ...SERVER }),
-  of("http", "node-http", { requests_per_second: null, ...SERVER }),
+  {
+    ...of("http", "node-http", { requests_per_second: null, ...SERVER }),
+    tunedGoals: { memory_in_use: 1.1 },
+  },
   of("http", "python-http", { requests_per_second: null, ...SERVER }),
   of("http-churn", "go-http", { requests_per_second: 3, requests_per_second_alone: null }),
   of("http-churn", "rust-http", { requests_per_second: 4, requests_per_second_alone: null }),
@@ -80,9 +108,12 @@ export const CASES: Case[] = [
     }),
     shares: SCALED.map((name) => [`${name}_two`, `${name}_one`, 1.6]),
   },
-  ...["hello", "sqlite", "nginx", "redis"].map((entry) =>
-    of("memory", entry, { least_memory: null, image_size: null }),
-  ),
+  sized("hello", { least_memory: 2 * MIB, image_size: 184 * 1024 }),
+  sized("sqlite"),
+  sized("nginx"),
+  sized("redis"),
+  compressed("nginx", 9, 5.5),
+  compressed("redis", 12, 8),
   of(
     "concurrency",
     "guestbook",

@@ -16,7 +16,7 @@ export interface ReportOptions {
   settings: Partial<Pick<RunSettings, "pairs" | "targets">>;
   /** The Markdown page into which the figures are merged. */
   page?: string;
-  measure(entry: string, settings: Partial<RunSettings>): Promise<Result>;
+  measure(it: Case, settings: Partial<RunSettings>): Promise<Result>;
   log(text: string): void;
 }
 
@@ -38,7 +38,7 @@ export function selectCases(words: string[]): Case[] {
 /** A program that fails is a result too. A machine that lacks something is not. */
 async function measureCase(it: Case, { settings, measure, log }: ReportOptions): Promise<Saved[string]> {
   try {
-    const result = await measure(it.entry, { pairs: MIN_PAIRS, ...it.settings, ...settings });
+    const result = await measure(it, { pairs: MIN_PAIRS, ...it.settings, ...settings });
     log(summarize(result));
     return ResultSummary.parse({ ...result, compatibility: undefined });
   } catch (error) {

@@ -10,6 +10,7 @@ import {
   formatMedian,
   formatNumber,
   formatPoint,
+  formatValue,
   metricLabel,
   sweepLevels,
   targetLabel,
@@ -37,13 +38,20 @@ export function judgeGoal(goal: number, found?: Pick<Comparison, "low" | "high" 
   return found && found.bound !== "lower" && found.high < goal ? "not met" : "unsettled";
 }
 
-/** Goals are for the unikernel against Debian's Linux, under emulation. Any other comparison gets no text. */
-export function formatGoal({ rows }: Case, result: ResultSummary, metric: Metric, baseline: string): string {
-  const goal = rows[metric.name];
-  const applies =
-    result.targets[0] === "unikernel" && baseline === "linux" && result.environment.accelerator === "tcg";
-  const found = metric.comparisons.find((it) => it.baseline === baseline);
-  return goal && applies ? `${goal}×, ${judgeGoal(goal, found)}` : "";
+/** A size has no interval, and does not depend on a baseline. */
+export function formatLimit({ limits }: Case, metric: Metric): string {
+  const [limit, [bytes] = []] = [limits?.[metric.name], metric.samples.unikernel];
+  if (limit === undefined || bytes === undefined) return "";
+  return `${formatValue(limit, metric.unit)}, ${bytes <= limit ? "met" : "not met"}`;
+}
+
+/** Goals are for the unikernel against Debian's Linux or the tuned one, under emulation. Any other comparison gets no text. */
+export function formatGoal(it: Case, result: ResultSummary, metric: Metric, baseline: string): string {
+  const goal = { linux: it.rows, "linux-tuned": it.tunedGoals }[baseline]?.[metric.name];
+  const applies = result.targets[0] === "unikernel" && result.environment.accelerator === "tcg";
+  const found = metric.comparisons.find((comparison) => comparison.baseline === baseline);
+  const over = baseline === "linux" ? "" : " over tuned Linux";
+  return goal && applies ? `${goal}×${over}, ${judgeGoal(goal, found)}` : formatLimit(it, metric);
 }
 
 function metricRows(it: Case, result: ResultSummary, metric: Metric): string[][] {
@@ -116,6 +124,33 @@ export function shareTable(
   ];
 }
 
+/** The two are from separate runs, so the interval does not allow for a drift between those. */
+export function restoreTable(cases: Case[], saved: Saved): string[] {
+  const rows = cases.flatMap(({ name, cold }) => {
+    const [restored, booted] = [name, cold?.case ?? ""].map((it) =>
+      resultOf(saved, it)?.metrics.find((metric) => metric.name === "launch_to_answer"),
+    );
+    const [soon = [], late = []] = [restored, booted].map((metric) => metric?.samples.unikernel);
+    const count = Math.min(soon.length, late.length);
+    if (!cold || !restored || !booted || count < MIN_PAIRS) return [];
+    const found = compare(soon.slice(0, count), late.slice(0, count), "lower");
+    return [
+      [
+        `\`${name}\``,
+        formatMedian(booted, "unikernel"),
+        formatMedian(restored, "unikernel"),
+        formatComparison(found),
+        `${cold.goal}×, ${judgeGoal(cold.goal, restored.hindered || booted.hindered ? undefined : found)}`,
+      ],
+    ];
+  });
+  if (rows.length === 0) return [];
+  return [
+    "The unikernel's first answer from a snapshot, against its own cold boot in the `boot` case:",
+    table(["Case", "Cold", "Restored", "Sooner (95% interval)", "Goal"], rows),
+  ];
+}
+
 /** Each distinct text once, after the cases that it holds for. */
 function grouped(cases: Case[], textsOf: (it: Case) => string[]): string[] {
   return [...new Set(cases.flatMap(textsOf))].map((text) => {
@@ -180,7 +215,9 @@ export function formatCases(saved: Saved): string {
     const result = resultOf(saved, it.name);
     return result ? [...sweepTable(it.name, result), ...shareTable(it, result)] : [];
   });
-  return [table(HEADING, rows), ...others, ...formatNotes(cases, saved)].join("\n\n");
+  return [table(HEADING, rows), ...others, ...restoreTable(cases, saved), ...formatNotes(cases, saved)].join(
+    "\n\n",
+  );
 }
 
 export function formatPreset(

@@ -8,7 +8,7 @@ import { formatComparison, formatMedian, metricLabel, targetLabel } from "../../
 import { SUITES } from "../suites/index.ts";
 import { versionOf } from "../suites/suite.ts";
 import { CASES, type Case } from "./cases.ts";
-import { formatGoal, formatNotes, shareTable, table } from "./markdown.ts";
+import { formatGoal, formatLimit, formatNotes, restoreTable, shareTable, table } from "./markdown.ts";
 import { resultOf, type Saved } from "./saved.ts";
 
 const SPEED_HEADING = [
@@ -26,8 +26,10 @@ function isOutdated({ suite, suiteVersion, targets }: ResultSummary): boolean {
   return targets.length > 1 && suiteVersion !== versionOf(SUITES[suite]);
 }
 
-function shownMetrics({ rows }: Case, { metrics }: ResultSummary): Metric[] {
-  const names = Object.keys(rows).filter((name, index) => index === 0 || rows[name] !== null);
+function shownMetrics({ rows, tunedGoals }: Case, { metrics }: ResultSummary): Metric[] {
+  const names = Object.keys(rows).filter(
+    (name, index) => index === 0 || rows[name] !== null || tunedGoals?.[name],
+  );
   return names.flatMap((name) => metrics.find((metric) => metric.name === name) ?? []);
 }
 
@@ -54,17 +56,19 @@ function speedRows(it: Case, result: ResultSummary | undefined): string[][] {
     metricLabel(metric),
     `${formatMedian(metric, target)}${target === "unikernel" ? "" : ` (${targetLabel(target)})`}`,
     overBaseline(metric, "linux"),
-    formatGoal(it, result, metric, "linux"),
+    formatGoal(it, result, metric, it.tunedGoals?.[metric.name] ? "linux-tuned" : "linux"),
     overStrongest(metric, baselines),
     String(metric.samples[target]?.length ?? 0),
   ]);
 }
 
-function sizeRow({ name, rows }: Case, result: ResultSummary | undefined): string[] {
+function sizeRow(it: Case, result: ResultSummary | undefined): string[] {
+  const { name, rows } = it;
   if (!result) return [`\`${name}\``, "failed"];
   const figures = Object.keys(rows).flatMap((wanted) => {
-    const metric = result.metrics.find((it) => it.name === wanted);
-    return ["unikernel", "linux"].map((target) => (metric ? formatMedian(metric, target) : ""));
+    const metric = result.metrics.find((found) => found.name === wanted);
+    if (!metric) return ["", "", ""];
+    return [formatMedian(metric, "unikernel"), formatLimit(it, metric), formatMedian(metric, "linux")];
   });
   return [`\`${name}\``, ...figures];
 }
@@ -87,10 +91,11 @@ export function formatPage(saved: Saved): string {
       const result = resultOf(saved, it.name);
       return result ? shareTable(it, result) : [];
     }),
+    ...restoreTable(cases, saved),
     ...(missing.length > 0 ? [`Not measured with today's suites: ${missing.join(", ")}.`] : []),
     "## Size",
     table(
-      ["Case", "Least memory", "On Linux", "Image", "On Linux"],
+      ["Case", "Least memory", "Goal", "On Linux", "Image", "Goal", "On Linux"],
       cases.filter(isOfSize).map((it) => sizeRow(it, resultOf(saved, it.name))),
     ),
     "## Conditions",

@@ -34,6 +34,7 @@ test("cases are chosen by name, suite, entry or preset", () => {
     "boot/hello",
     "redis/redis",
     "memory/redis",
+    "compressed/redis",
   ]);
   expect(names("nanos")).toEqual(["http-churn/go-http", "http-churn/rust-http"]);
   expect(() => names("constructor")).toThrow(/no case or preset/);
@@ -55,6 +56,28 @@ test("a share is taken within each pair, and held to its goal", () => {
   const text = formatCases({ "flatness/firewall": result });
   expect(text).toMatch(/ports_5000 .* 97\.0% \(97\.0% to 97\.0%\) +\| 95%, met /);
   expect(text).toMatch(/addresses_5000 .* 90\.0% .* 95%, not met /);
+});
+
+test("sizes, a restore and memory in use are held to their goals", () => {
+  const result = (suite, unit, values, comparisons = []) => ({
+    ...{ suite, suiteVersion: versionOf(SUITES[suite]), targets: ["unikernel", "linux-tuned"], warnings: [] },
+    environment: { accelerator: "tcg", versions: {} },
+    metrics: Object.entries(values).map(([name, unikernel]) => {
+      return { name, label: name, unit, better: "lower", samples: { unikernel }, comparisons };
+    }),
+  });
+  const overTuned = { baseline: "linux-tuned", speedup: 1.3, low: 1.2, high: 1.4, verdict: "better" };
+  const saved = {
+    "compressed/nginx": result("memory", "B", { least_memory: [9 << 20], image_size: [6 << 20] }),
+    "boot/python-http": result("boot", "ms", { launch_to_answer: Array(6).fill(700) }),
+    "restore/python-http": result("restore", "ms", { launch_to_answer: Array(6).fill(100) }),
+    "http/node-http": result("http", "B", { memory_in_use: [1] }, [overTuned]),
+  };
+  for (const text of [formatPage(saved), formatCases(saved)]) {
+    expect(text).toMatch(/9 MiB, met.*5\.5 MiB, not met/s);
+    expect(text).toMatch(/700 ms .* 100 ms .* 7\.0× .* 8×, not met/);
+    expect(text).toContain("1.1× over tuned Linux, met");
+  }
 });
 
 test.each([
