@@ -1,7 +1,7 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
@@ -83,6 +83,32 @@ test("a volume has what was written before a sleep, stays locked, and is clean a
   await whileServing(afterCut, ({ port }) =>
     expect.poll(() => visit(port), PATIENCE).toMatchObject({ visits: 1, size: 2 }),
   );
+});
+
+test("a connection of its own outlasts a sleep, and is reset after a restore before it is used", async () => {
+  const server = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
+  await once(server.unref(), "listening");
+  const [{ port: peer }, file] = [server.address(), join(folder, "pool.snapshot")];
+  const reach = { hostPorts: [{ port: peer }] };
+  await whileServing({ ...options, reach, env: { PEER: `${peer}` } }, async ({ port, state }) => {
+    for (const _ of [1, 2]) {
+      await asleep(state);
+      expect(await visit(port)).toMatchObject({ peer: 1 });
+    }
+  });
+  await runChecked([
+    cliPath,
+    "snapshot",
+    options.image,
+    "-o",
+    file,
+    `--host-port=${peer}`,
+    `--env=PEER=${peer}`,
+  ]);
+  await whileServing({ image: file, reach }, ({ port }) =>
+    expect.poll(() => visit(port), { timeout: 5000 }).toMatchObject({ peer: 0 }),
+  );
+  server.close();
 });
 
 test("the time limit counts a sleep too", async () => {

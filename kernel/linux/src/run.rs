@@ -266,6 +266,7 @@ fn take_interrupts() -> u64 {
     let (interrupts, now) = (cpu::take_interrupts(), time::now());
     if time::follow_host(now) {
         clock::note_step();
+        network::probe_peers();
     }
     power_button::handle(interrupts);
     file::channel::handle_interrupt();

@@ -13,6 +13,8 @@ pub fn deadline() -> u64 {
 
 pub fn handle_interrupt(_has_fired: bool, _now: u64) {}
 
+pub fn probe_peers() {}
+
 pub fn deliver_events() {}
 
 pub fn poll() {}

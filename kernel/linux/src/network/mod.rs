@@ -65,6 +65,13 @@ pub fn handle_interrupt(has_fired: bool, now: u64) {
     NETWORK.on_interrupt(has_fired, now);
 }
 
+/// For a machine that may have been away, as in a snapshot. A pool then drops its dead connections before it uses them.
+#[cold]
+pub fn probe_peers() {
+    NETWORK.for_each_stack(Stack::probe_peers);
+    NETWORK.flush();
+}
+
 /// Does what could not be done under a shard's lock.
 #[inline]
 pub fn deliver_events() {

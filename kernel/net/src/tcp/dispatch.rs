@@ -100,6 +100,21 @@ impl<D: Device> Stack<D> {
         self.with_connection(index, |connection, link, cx| connection.run_timers(link, cx));
     }
 
+    /// Sends a keepalive probe on each open connection to another host. A peer that has forgotten it answers with a reset.
+    #[cold]
+    pub fn probe_peers(&mut self) {
+        for index in 0..self.table.slot_count() {
+            if self.table.at(index).is_none() {
+                continue;
+            }
+            self.with_connection(index, |connection, _, _| {
+                if connection.state == State::Established && !connection.is_local {
+                    (connection.owes_probe, connection.wants_output) = (true, true);
+                }
+            });
+        }
+    }
+
     pub(crate) fn report_to_tcp(&mut self, flow: &Flow, seq: Seq, problem: Problem) {
         if !self.is_home_of(flow) {
             self.hand_off(|| Some(Handoff::Problem(*flow, seq, problem)));

@@ -53,12 +53,14 @@ fn publish(index: usize, word: u64) {
     vdso::publish(index, word);
 }
 
-/// Compares the wall clock with the host's, if that is due, and says whether it stepped. Call it after each interrupt.
+/// Compares the wall clock with the host's, if that is due, and says whether it stepped, as a restore always
+/// counts. Call it after each interrupt.
 #[inline]
 pub fn follow_host(now: u64) -> bool {
     #[cfg(feature = "network")]
     if crate::metal::restore::is_marked() {
-        return compare_with_host();
+        compare_with_host();
+        return true;
     }
     now >= FOLLOW_AT.load() && compare_with_host()
 }
