@@ -75,6 +75,21 @@ test.each([
   },
 );
 
+test("a root is paged from its virtio disk, which may hold more than the guest's memory", async () => {
+  writeFileSync(join(folder, "large"), Buffer.alloc(24 << 20, 1));
+  const files = [{ host: join(folder, "large"), guest: "/large" }];
+  const [large, disk] = [await imageOf({ path: program("stopping") }, {}, files), join(folder, "large.raw")];
+  await runChecked([cliPath, "export", large, "-o", disk]);
+  const drive = (path, bus) => ["-drive", `file=${path},format=raw,if=${bus},snapshot=on`];
+  const boot = (...flags) => bootAndStop(["-machine", "pc", ...flags], `${MODERN},romfile=`);
+  expect(await boot("-m", "16", ...drive(disk, "virtio"))).toContain("signal 15\n");
+  // Another image's disk is not taken for its own.
+  const other = ["-boot", "c", ...drive(await exported("raw"), "virtio")];
+  expect(await boot("-m", "16", ...drive(disk, "ide"), ...other)).toContain(
+    "neither in memory nor on the first",
+  );
+});
+
 test("microvm has a power button too", async () => {
   const flags = ["-machine", "microvm", "-kernel", image, "-append", "ip=10.0.2.9::10.0.2.2:255.255.255.0"];
   expect(await bootAndStop(flags, "virtio-net-device")).toMatch(/^time \d+\nup at 10.0.2.9\nsignal 15\n$/);

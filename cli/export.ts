@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { type Command, Option } from "commander";
-import { checkOutput, writeAtomically } from "../builder/output.ts";
+import { checkOutput, sha256Of, writeAtomically } from "../builder/output.ts";
 import { note, print } from "../client/terminal.ts";
 import { BootParameter } from "../formats/disk/grub.ts";
 import { EXPORT_FORMATS, ExportFormat, exportDisk } from "../formats/disk/index.ts";
@@ -24,8 +24,8 @@ function write(
   return withImage(path, async ({ file }) => {
     await checkOutput(output, [path]);
     const { label, isZipped } = EXPORT_FORMATS[format];
-    const loader = await readBootLoader();
-    const disk = await exportDisk({ image: readerOf(file), loader, format, parameters: parameter });
+    const [loader, sha256] = [await readBootLoader(), await sha256Of(path)];
+    const disk = await exportDisk({ image: readerOf(file), sha256, loader, format, parameters: parameter });
     const bytes = Readable.from(disk.chunks(), { objectMode: false });
     await writeAtomically(output, isZipped ? bytes.compose(createGzip()) : bytes, signal);
     note(`${label}, for BIOS and UEFI:`);

@@ -104,6 +104,14 @@ export function featuresOf(variant: KernelVariant): string[] {
   return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), ...(hasChannel ? ["channel"] : [])];
 }
 
+/** A smaller root is loaded sooner than it is paged, and saves little. */
+const LEAST_PAGED_BYTES = 1 << 20;
+
+/** Whether its root filesystem is left on a disk, where there is one. */
+export function isPaged({ canPage, root }: ImageLayout): boolean {
+  return canPage === true && root.bytes > LEAST_PAGED_BYTES;
+}
+
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }

@@ -61,9 +61,10 @@ export function hypervisorRoutes(app: App, context: Context): void {
     }),
     async ({ project, params: { id }, query: { format, parameter = [] } }, reply) => {
       const build = await getBuild(db, project, id);
-      const image = blobs.readerOf(requireImage(build));
+      const stored = requireImage(build);
+      const [image, { sha256 }] = [blobs.readerOf(stored), stored];
       const loader = await readBootLoader();
-      const disk = await exportDisk({ image, loader, format, parameters: [parameter].flat() });
+      const disk = await exportDisk({ image, sha256, loader, format, parameters: [parameter].flat() });
       const { extension, isZipped } = EXPORT_FORMATS[format];
       const name = imageFileName(build).replace(/img$/, extension);
       const bytes = Readable.from(disk.chunks(), { objectMode: false });

@@ -21,12 +21,17 @@ export interface GrubEntry {
   protocol: "multiboot2" | "linux";
   kernel: Content;
   module?: Content;
+  /** If the module is a root filesystem that the kernel may read from the disk instead, the label that it has. */
+  rootLabel?: string;
   parameters: string[];
 }
 
-function script({ protocol, module, parameters }: GrubEntry): string {
-  const words = parameters.map((word) => `'${BootParameter.parse(word)}'`);
-  const loadModule = protocol === "linux" ? "initrd /module" : "module2 --nounzip /module";
+function script({ protocol, module, rootLabel, parameters }: GrubEntry, moduleOffset: number): string {
+  const paging = rootLabel ? [`unikiln.root=${moduleOffset}`, `unikiln.root_label=${rootLabel}`] : [];
+  const words = [...paging, ...parameters].map((word) => `'${BootParameter.parse(word)}'`);
+  const load = protocol === "linux" ? "initrd /module" : "module2 --nounzip /module";
+  // A kernel that can read the disk may do without a module for which there is no room.
+  const loadModule = rootLabel ? `${load}; true` : load;
   return [
     // UEFI copies its console to the serial port by itself.
     "if [ $grub_platform = pc ]; then if serial; then terminfo serial dumb; terminal_output serial; fi; fi",
@@ -39,9 +44,10 @@ function script({ protocol, module, parameters }: GrubEntry): string {
 export function grubDisk(loader: Uint8Array, entry: GrubEntry): Content {
   const { kernel, module } = entry;
   const files = {
-    "grub.cfg": literal(new TextEncoder().encode(script(entry))),
-    kernel,
+    // It comes first, after its header, so that the script can say where it is.
     ...(module && { module }),
+    "grub.cfg": literal(new TextEncoder().encode(script(entry, loader.length + SECTOR_BYTES))),
+    kernel,
   };
   const partition = padded(tarOf(files), 1 << 20);
   const mbr = Uint8Array.from(loader.subarray(0, SECTOR_BYTES));

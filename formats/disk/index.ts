@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { ReadAt } from "../../core/elf.ts";
 import { type Content, padded } from "./content.ts";
 import { grubDisk } from "./grub.ts";
-import { multibootOf } from "./multiboot.ts";
+import { multibootOf, pagedRootOf } from "./multiboot.ts";
 import { qcow2Of } from "./qcow2.ts";
 import { tarOf } from "./tar.ts";
 
@@ -33,6 +33,8 @@ export const EXPORT_FORMATS: Record<ExportFormat, Format> = {
 
 export interface ExportRequest {
   image: ReadAt;
+  /** The image's, in hex. */
+  sha256: string;
   loader: Uint8Array;
   format: ExportFormat;
   /** The words of the kernel's command line. */
@@ -40,6 +42,13 @@ export interface ExportRequest {
 }
 
 /** Throws `invalid_image` before it returns, so before anything is written. */
-export async function exportDisk({ image, loader, format, parameters }: ExportRequest): Promise<Content> {
-  return EXPORT_FORMATS[format].wrap(grubDisk(loader, { ...(await multibootOf(image)), parameters }));
+export async function exportDisk({
+  image,
+  sha256,
+  loader,
+  format,
+  parameters,
+}: ExportRequest): Promise<Content> {
+  const entry = { ...(await multibootOf(image)), ...(await pagedRootOf(image, sha256)), parameters };
+  return EXPORT_FORMATS[format].wrap(grubDisk(loader, entry));
 }

@@ -11,7 +11,7 @@ import {
   readSegments,
 } from "../../core/elf.ts";
 import { UnikilnError } from "../../core/errors.ts";
-import { encodePayloadHead, type Manifest, readImageLayout } from "../../core/image.ts";
+import { encodePayloadHead, isPaged, type Manifest, readImageLayout } from "../../core/image.ts";
 import { joined, literal, range } from "./content.ts";
 import type { GrubEntry } from "./grub.ts";
 
@@ -23,6 +23,25 @@ function multibootHeader(entry: number): Uint8Array {
   const tags = [3, 12, entry, 0, 6, 8, 0, 8];
   const bytes = 4 * (4 + tags.length);
   return new Uint8Array(Uint32Array.of(MAGIC, 0, bytes, -(MAGIC + bytes), ...tags).buffer);
+}
+
+/** Where an EROFS superblock has its `volume_name`. */
+const LABEL = { offset: 1024 + 64, bytes: 16 };
+
+/** The root filesystem, labelled so that the kernel takes no other disk's for it. Nothing if it is not to be paged. */
+export async function pagedRootOf(
+  read: ReadAt,
+  sha256: string,
+): Promise<Pick<GrubEntry, "module" | "rootLabel">> {
+  const layout = await readImageLayout(read);
+  if (!isPaged(layout)) return {};
+  const [{ offset, bytes }, rootLabel] = [layout.root, sha256.slice(0, LABEL.bytes)];
+  const end = LABEL.offset + LABEL.bytes;
+  const label = literal(new TextEncoder().encode(rootLabel));
+  return {
+    rootLabel,
+    module: joined(range(read, offset, LABEL.offset), label, range(read, offset + end, bytes - end)),
+  };
 }
 
 /** `manifest` replaces the image's own. */

@@ -1,16 +1,8 @@
 /** Boots an image with its root filesystem left on the machine's disk, where pages that are never used cost no memory. */
 import { decodeElfHeader, encodeSegments, PT_LOAD, readSegments, viewOf } from "../../core/elf.ts";
-import { ROOT_BYTES_AT } from "../../core/image.ts";
+import { isPaged, ROOT_BYTES_AT } from "../../core/image.ts";
 import { readerOf } from "../../host/read-at.ts";
 import type { Image } from "../image.ts";
-import { MIB } from "../machine.ts";
-
-/** A smaller root is loaded sooner than it is paged, and saves little. */
-const LEAST_PAGED_BYTES = MIB;
-
-export function isPaged({ canPage, root }: Image): boolean {
-  return canPage === true && root.bytes > LEAST_PAGED_BYTES;
-}
 
 /** The physical address at which what is loaded of the image ends. */
 export function residentEnd(image: Image): number {

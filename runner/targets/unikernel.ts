@@ -1,6 +1,6 @@
-import { encodeManifest } from "../../core/image.ts";
+import { encodeManifest, isPaged } from "../../core/image.ts";
 import { MIB } from "../machine.ts";
-import { isPaged, residentEnd, withoutRoot } from "./paged-root.ts";
+import { residentEnd, withoutRoot } from "./paged-root.ts";
 import type { Target } from "./target.ts";
 import { virtualMachine } from "./virtual-machine.ts";
 

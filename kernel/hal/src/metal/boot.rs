@@ -68,10 +68,39 @@ extern "C" fn start(start_info: usize) -> ! {
         start_failed(format_args!("The boot module is neither a manifest nor an EROFS filesystem."));
     }
     #[cfg(feature = "paging")]
-    if let (Some(offset), []) = (CommandLine::new(command_line).number(b"unikiln.root"), root) {
-        super::virtio::root_disk::open(offset);
+    if root.is_empty() || core::ptr::eq(root, module) {
+        // SAFETY: `init` had that memory, and `module` is not used again.
+        root = unsafe { prefer_disk(&info, CommandLine::new(command_line), root) };
     }
     unikiln_main(Boot { command_line, manifest, root })
+}
+
+/// Gives an empty root if the filesystem is to be read from a disk. An exported disk's boot loader cannot tell whether
+/// we have a driver for that, so it loads the filesystem too, as the module. That copy's memory is then freed.
+///
+/// # Safety
+/// `root` must be empty or the module, and the caller must drop all other references to it.
+#[cfg(feature = "paging")]
+unsafe fn prefer_disk(info: &StartInfo, command_line: CommandLine, root: &'static [u8]) -> &'static [u8] {
+    let Some(offset) = command_line.number(b"unikiln.root") else { return root };
+    let label = command_line.settings(b"unikiln.root_label=").last();
+    if (root.is_empty() || label.is_some()) && super::virtio::root_disk::open(offset, label) {
+        let Range { start, end } = info.module;
+        for ram in info.ram().iter().filter(|_| !root.is_empty()) {
+            let part = start.max(ram.start).next_multiple_of(crate::PAGE_BYTES)..end.min(ram.end);
+            if !part.is_empty() {
+                // SAFETY: it was reserved, and the caller vouches for the rest.
+                unsafe { memory::frame::adopt(part) };
+            }
+        }
+        return &[];
+    }
+    if root.is_empty() {
+        start_failed(format_args!(
+            "The root filesystem is neither in memory nor on the first virtio disk. Attach its disk there, or give a guest that boots from it more memory."
+        ));
+    }
+    root
 }
 
 /// One of the ranges that `start` keeps from the frame allocator.

@@ -107,9 +107,24 @@ pub(super) unsafe fn init(ram: &[Range<usize>], reserved: &[Range<usize>]) {
         // SAFETY: passed on to the caller.
         unsafe { free_run(start, (free.end - start) / PAGE_BYTES) };
     });
-    let total = POOL.0.count.load(Relaxed) + tables_bytes / PAGE_BYTES;
-    TOTAL_PAGES.store(total, Relaxed);
-    HALF_RESERVE_PAGES.store((total / 64).min(MAX_RESERVE_PAGES) / 2, Relaxed);
+    set_total(POOL.0.count.load(Relaxed) + tables_bytes / PAGE_BYTES);
+}
+
+#[inline(always)]
+fn set_total(pages: usize) {
+    TOTAL_PAGES.store(pages, Relaxed);
+    HALF_RESERVE_PAGES.store((pages / 64).min(MAX_RESERVE_PAGES) / 2, Relaxed);
+}
+
+/// Adds memory that was reserved at first.
+///
+/// # Safety
+/// It must start on a page, lie in the `ram` that [`init`] had, and have no further use.
+#[cfg(feature = "paging")]
+pub(crate) unsafe fn adopt(range: Range<usize>) {
+    // SAFETY: passed on to the caller.
+    unsafe { free_run(range.start, range.len() / PAGE_BYTES) };
+    set_total(total_pages() + range.len() / PAGE_BYTES);
 }
 
 /// Gives `found` each run of whole pages that lies in `ram` and is not reserved.

@@ -12,6 +12,8 @@ static DEVICES: Lock<Vec<(u32, Location)>> = Lock::new(Vec::new());
 enum Location {
     Mmio(MmioTransport),
     Pci(pci::Function),
+    #[cfg(feature = "paging")]
+    GivenBack(Box<dyn Transport>),
 }
 
 pub fn init(tables: &Tables, command_line: CommandLine) {
@@ -33,11 +35,19 @@ pub fn init(tables: &Tables, command_line: CommandLine) {
     DEVICES.with(|slot| *slot = devices);
 }
 
+/// For a device that has been reset. It is the next of its kind to be taken.
+#[cfg(feature = "paging")]
+pub(super) fn give_back(kind: u32, transport: Box<dyn Transport>) {
+    DEVICES.with(|all| all.insert(0, (kind, Location::GivenBack(transport))));
+}
+
 pub(super) fn take(kind: u32) -> Option<Box<dyn Transport>> {
     let (_, location) =
         DEVICES.with(|all| all.iter().position(|device| device.0 == kind).map(|at| all.remove(at)))?;
     Some(match location {
         Location::Mmio(transport) => Box::new(transport),
+        #[cfg(feature = "paging")]
+        Location::GivenBack(transport) => transport,
         Location::Pci(function) => match PciTransport::open(function) {
             Some(transport) => Box::new(transport),
             #[cfg(feature = "network")]

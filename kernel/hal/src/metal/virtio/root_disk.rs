@@ -3,13 +3,13 @@
 //! It is only read, one request at a time, and the CPU halts until each is done. So a read may be made under a spin
 //! lock, and needs none of the parking that volumes have.
 
-use super::Device;
 use super::queue::{Direction, Queue};
+use super::{Device, discovery};
 use crate::PAGE_BYTES;
 use crate::metal::cpu::trap::{self, POKE_VECTOR};
 use crate::metal::lock::Lock;
-use crate::metal::memory::{kernel_map::physical_run, mmio::Mmio};
-use crate::metal::{smp, start_failed, time};
+use crate::metal::memory::{kernel_map::physical_run, mmio::Mmio, run::Run};
+use crate::metal::{smp, time};
 use crate::sync::Once;
 
 const DEVICE_ID: u32 = 2;
@@ -18,6 +18,8 @@ const SECTOR_BYTES: u64 = 512;
 const QUEUE_SIZE: u16 = 4;
 const HEADER_BYTES: usize = 16;
 const STATUS_OK: u8 = 0;
+/// Of the `volume_name` in an EROFS superblock.
+const LABEL_OFFSET: usize = 1024 + 64;
 
 // The runner and the exporter look for this note, before they leave the root filesystem out of memory.
 core::arch::global_asm!(
@@ -46,20 +48,22 @@ pub struct RootDisk {
     driver: Lock<Driver>,
 }
 
-/// Ends the machine if there is no such disk.
-pub fn open(offset: u64) {
-    let driver = Device::claim(DEVICE_ID, 0).and_then(|device| {
-        // The interrupt only has to end a halt.
-        device.transport.route_interrupts(0, POKE_VECTOR)?;
-        let queue = device.queue(0, QUEUE_SIZE)?;
-        device.finish();
-        let (request, request_address) = Mmio::shared(HEADER_BYTES + 1);
-        Some(Driver { device, queue, request, request_address })
-    });
-    let Some(driver) = driver else {
-        start_failed(format_args!("The root filesystem is to be read from a virtio disk, and there is none."))
-    };
-    DISK.set(RootDisk { offset, driver: Lock::new(driver) });
+/// Says whether there is such a disk. One whose filesystem lacks `label` is left to be found again, as a volume's.
+pub fn open(offset: u64, label: Option<&[u8]>) -> bool {
+    let Some(device) = Device::claim(DEVICE_ID, 0) else { return false };
+    // The interrupt only has to end a halt.
+    let queue = device.transport.route_interrupts(0, POKE_VECTOR).and_then(|()| device.queue(0, QUEUE_SIZE));
+    let Some(queue) = queue else { return false };
+    device.finish();
+    let (request, request_address) = Mmio::shared(HEADER_BYTES + 1);
+    let mut driver = Driver { device, queue, request, request_address };
+    if label.is_none_or(|label| driver.finds_label(offset, label)) {
+        DISK.set(RootDisk { offset, driver: Lock::new(driver) });
+        return true;
+    }
+    driver.device.transport.set_status(0);
+    discovery::give_back(DEVICE_ID, driver.device.transport);
+    false
 }
 
 impl RootDisk {
@@ -84,6 +88,14 @@ impl RootDisk {
 }
 
 impl Driver {
+    fn finds_label(&mut self, offset: u64, label: &[u8]) -> bool {
+        let Ok(mut run) = Run::new(1) else { return false };
+        let page = &mut run.pages()[0];
+        // SAFETY: the page is ours.
+        let is_read = unsafe { self.read(offset, physical_run(&page[0]).0, PAGE_BYTES) };
+        is_read && core::hint::black_box(page)[LABEL_OFFSET..].starts_with(label)
+    }
+
     /// # Safety
     /// The physical memory must be the caller's to write.
     unsafe fn read(&mut self, offset: u64, address: usize, bytes: usize) -> bool {
