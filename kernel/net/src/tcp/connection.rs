@@ -12,6 +12,7 @@ use super::{
     recovery::Recovery,
     rtt::Rtt,
     send_queue::SendQueue,
+    timers::FIRST_ACK_DELAY,
     tuning::Tuning,
     urgent::Mark,
 };
@@ -116,8 +117,10 @@ pub struct Connection {
     pub(super) unannounced: u32,
     /// Acknowledgements due at the next flush: several, if a peer may be counting duplicates.
     pub(super) acks_owed: u8,
-    /// The program answers quickly, so an acknowledgement is worth delaying.
-    pub(super) is_interactive: bool,
+    /// How long an acknowledgement waits for a reply to go with. It is 0 once the program has failed to answer in time.
+    pub(super) ack_delay: u64,
+    /// What is sent before this time counts as a quick answer to the last data.
+    pub(super) answer_by: u64,
     /// Where the peer's FIN is, which may be beyond a gap.
     pub(super) peer_fin: Option<Seq>,
     pub(super) urgent_in: Option<Mark>,
@@ -196,7 +199,8 @@ impl Connection {
             last_ack_sent: Seq(0),
             unannounced: 0,
             acks_owed: 0,
-            is_interactive: true,
+            ack_delay: FIRST_ACK_DELAY,
+            answer_by: 0,
             peer_fin: None,
             urgent_in: None,
             has_peer_finished: false,

@@ -210,15 +210,15 @@ impl Connection {
         let is_kept = self.received.append(packet, cx.memory);
         if is_kept {
             self.events |= Ready::IN;
-            self.data_heard_at = cx.now;
+            (self.data_heard_at, self.answer_by) = (cx.now, cx.now + ACK_DELAY);
         }
         is_kept
     }
 
     #[inline(always)]
     fn acknowledge(&mut self, is_routine: bool, now: u64) {
-        if is_routine && self.is_interactive && self.received.next - self.last_ack_sent <= self.mss {
-            self.ack_at = self.ack_at.min(now + ACK_DELAY);
+        if is_routine && self.ack_delay > 0 && self.received.next - self.last_ack_sent <= self.mss {
+            self.ack_at = self.ack_at.min(now + self.ack_delay);
         } else {
             self.ack_now();
         }

@@ -225,7 +225,9 @@ impl Connection {
         }
         self.next = end;
         self.rtt.on_first_send(end, cx.now);
-        self.is_interactive |= cx.now - self.data_heard_at < ACK_DELAY;
+        if cx.now < self.answer_by {
+            self.ack_delay = ACK_DELAY;
+        }
         if is_last {
             (self.must_push, self.uncork_at) = (false, NEVER);
             if len < self.mss {

@@ -168,7 +168,7 @@ impl Connection {
     }
 
     pub fn stop_delaying_acks(&mut self) {
-        self.is_interactive = false;
+        self.ack_delay = 0;
         if self.ack_at != NEVER {
             self.ack_now();
         }

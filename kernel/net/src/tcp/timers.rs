@@ -10,6 +10,9 @@ use crate::{
 };
 
 pub const ACK_DELAY: u64 = 40 * MILLISECOND;
+/// Until a program has been seen to answer quickly. Linux does not wait at all then, so a peer may count on its second
+/// short write, which Nagle's rule holds for this acknowledgement, to leave promptly.
+pub const FIRST_ACK_DELAY: u64 = 4 * MILLISECOND;
 pub const CORK_LIMIT: u64 = 200 * MILLISECOND;
 /// How often a writer that waits only for the memory budget looks again.
 const MEMORY_RETRY: u64 = 20 * MILLISECOND;
@@ -43,7 +46,7 @@ impl Connection {
             return self.time_out(cx);
         }
         if self.ack_at <= cx.now {
-            (self.ack_at, self.is_interactive) = (NEVER, false);
+            (self.ack_at, self.ack_delay) = (NEVER, 0);
             self.ack_now();
         }
         if self.uncork_at <= cx.now {

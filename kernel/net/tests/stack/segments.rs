@@ -30,7 +30,7 @@ fn a_request_on_a_kept_connection_takes_one_segment() {
     for round in 0..100 {
         assert_eq!(script.data(1 + 3 * round, 1 + 5 * round, b"GET"), NOTHING);
         script.host.read(socket, 100).unwrap();
-        assert_eq!(script.wait(10 * MS), NOTHING);
+        assert_eq!(script.wait(if round == 0 { 3 * MS } else { 30 * MS }), NOTHING);
         assert_eq!(script.write(socket, 5), [format!("{}+5 ack {}", 1 + 5 * round, 4 + 3 * round)]);
     }
 }
@@ -39,8 +39,16 @@ fn a_request_on_a_kept_connection_takes_one_segment() {
 fn an_ack_waits_only_for_a_program_that_answers() {
     let (mut script, _) = Script::connected();
     assert_eq!(script.data(1, 1, b"a"), NOTHING);
-    assert_eq!(script.wait(50 * MS), ["1 ack 2"]);
+    assert_eq!(script.wait(9 * MS), ["1 ack 2"]);
     assert_eq!(script.data(2, 1, b"b"), ["1 ack 3"]);
+}
+
+#[test]
+fn speaking_first_is_no_answer() {
+    let (mut script, socket) = Script::connected();
+    assert_eq!(script.write(socket, 5), ["1+5 ack 1"]);
+    assert_eq!(script.data(1, 6, b"head"), NOTHING);
+    assert_eq!(script.wait(9 * MS), ["6 ack 5"]);
 }
 
 #[test]
