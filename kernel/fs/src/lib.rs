@@ -36,6 +36,7 @@ mod permission;
 mod quota;
 mod remove;
 mod rename;
+mod rules;
 #[cfg(feature = "mounts")]
 mod seals;
 mod table;
@@ -60,6 +61,7 @@ pub use mount::Mount;
 pub use mount::WhenBusy;
 pub use open::File;
 pub use path::{At, Follow};
+pub use rules::Rules;
 pub use types::{Entry, Errno, Key, NAME_MAX, PATH_MAX, Result, Stat, Time, Usage, User, split_device};
 
 const SMP: bool = cfg!(feature = "smp");

@@ -6,7 +6,7 @@
 #[cfg(not(feature = "mounts"))]
 use crate::FileSystem;
 use crate::types::{PATH_MAX, Result, User, copy_of, ensure};
-use crate::{Inode, Link, Location, MOUNTS};
+use crate::{Inode, Link, Location, MOUNTS, Rules};
 use alloc::borrow::Cow;
 use core::ops::Range;
 use linux_raw_sys::errno::{EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
@@ -26,6 +26,7 @@ pub struct At<'a> {
     /// Where a relative path starts.
     pub folder: &'a Location,
     pub path: &'a [u8],
+    pub rules: Rules,
 }
 
 /// Whether to follow a symbolic link that ends a path.
@@ -56,7 +57,7 @@ pub(crate) fn check_length(path: &[u8]) -> Result<()> {
 
 impl<'a> At<'a> {
     pub fn as_kernel(root: &'a Location, path: &'a [u8]) -> Self {
-        Self { user: User::ROOT, thread: 0, root, folder: root, path }
+        Self { user: User::ROOT, thread: 0, root, folder: root, path, rules: Rules::NONE }
     }
 
     pub fn lookup(&self, follow: Follow) -> Result<Location> {
@@ -85,7 +86,9 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(at: &'a At<'a>) -> Result<Self> {
         check_length(at.path)?;
-        let here = if at.path.starts_with(b"/") { at.root } else { at.folder }.clone();
+        let here =
+            if at.path.starts_with(b"/") { at.rules.check_absolute().and(Ok(at.root))? } else { at.folder }
+                .clone();
         Ok(Self { at, here, path: Cow::Borrowed(at.path), name: 0..0, links: 0 })
     }
 
@@ -145,7 +148,24 @@ impl<'a> Walk<'a> {
         }
     }
 
+    #[inline(always)]
     fn step(&mut self, follow: Follow) -> Result<Step> {
+        if self.at.rules.has_any() { self.step_by_rules(follow) } else { self.step_freely(follow) }
+    }
+
+    #[cold]
+    fn step_by_rules(&mut self, follow: Follow) -> Result<Step> {
+        let (At { rules, root, .. }, from, goes_up) = (*self.at, self.here.clone(), self.name() == b"..");
+        rules.check_name(&from, self.name(), root)?;
+        let step = self.step_freely(follow)?;
+        rules.check_move(&from, &self.here)?;
+        if goes_up {
+            rules.check_inside(&self.here, root)?;
+        }
+        Ok(step)
+    }
+
+    fn step_freely(&mut self, follow: Follow) -> Result<Step> {
         match self.name() {
             b"" | b"." => {}
             b".." => self.here.go_up(self.at.root)?,
@@ -167,7 +187,11 @@ impl<'a> Walk<'a> {
     fn follow(&mut self, link: Shared<Inode>) -> Result<Step> {
         ensure(self.links < MAX_LINKS, ELOOP)?;
         self.links += 1;
-        match link.driver().follow(&link, self.at.thread)? {
+        let target = link.driver().follow(&link, self.at.thread)?;
+        if self.at.rules.has_any() {
+            self.at.rules.check_link(&target)?;
+        }
+        match target {
             Link::Path(mut target) => {
                 let rest = &self.path[self.name.end..];
                 target.try_reserve_exact(rest.len())?;

@@ -8,11 +8,12 @@ use crate::process::{Folders, Thread, credentials::Credentials};
 use crate::{Errno, Result, ids::Pid, report};
 use alloc::vec::Vec;
 use linux_raw_sys::general::{AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, S_IFLNK};
-use unikiln_fs::{At, File, Follow, Location, User};
+use unikiln_fs::{At, File, Follow, Location, Rules, User};
 use unikiln_hal::sync::Shared;
 
 pub struct Path {
     pub text: Vec<u8>,
+    pub rules: Rules,
     credentials: Shared<Credentials>,
     folders: Shared<Folders>,
     /// The open folder that it starts in, if not the working folder.
@@ -25,6 +26,7 @@ impl Path {
         let process = &thread.process;
         Self {
             text,
+            rules: Rules::NONE,
             credentials: process.credentials(),
             folders: process.folders(),
             start: None,
@@ -39,7 +41,8 @@ impl Path {
     pub fn at(&self) -> At<'_> {
         let start = self.start.as_ref().and_then(|file| file.node());
         let folder = start.map_or(&self.folders.workdir, |node| node);
-        At { user: self.user(), thread: self.tid.0, root: &self.folders.root, folder, path: &self.text }
+        let root = if self.rules.is_scoped() { folder } else { &self.folders.root };
+        At { user: self.user(), thread: self.tid.0, root, folder, path: &self.text, rules: self.rules }
     }
 
     pub fn user(&self) -> User<'_> {

@@ -4,7 +4,7 @@
 
 use crate::gated::Gated;
 use crate::process::{clock, power_button, usage::Sampler};
-use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, parking, run_queue};
+use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, jobs, parking, run_queue};
 use crate::task::Task;
 use crate::{DIAGNOSTICS, PROCESSES, SMP, VOLUMES, file, network, profile, report, syscall, volumes};
 use alloc::boxed::Box;
@@ -108,6 +108,7 @@ impl Scheduler {
                 task.suspend();
                 cpu::need_attention();
             } else {
+                task.run_work();
                 if task.last_wait().is_some() {
                     syscall::run_slowly(&mut task);
                 }
@@ -190,10 +191,12 @@ impl Scheduler {
     #[inline]
     fn take_task(&mut self, mut now: u64) -> Box<Task> {
         let task: Box<Task> = loop {
-            while park::has_ready() || parking::is_write_back_due() {
-                // Either returns when the stack is next needed, which may be much later.
+            while park::has_ready() || parking::is_write_back_due() || jobs::is_due() {
+                // Each returns when the stack is next needed, which may be much later.
                 if park::has_ready() {
                     park::resume_ready()
+                } else if jobs::is_due() {
+                    jobs::run_next()
                 } else {
                     volumes::write_back()
                 }

@@ -24,6 +24,11 @@ impl Inode {
     }
 
     #[inline(always)]
+    pub fn is_cached(&self, _bytes: Range<u64>) -> bool {
+        true
+    }
+
+    #[inline(always)]
     pub fn sync_range(&self, _bytes: Range<u64>, _: Durability) -> Result<()> {
         Ok(())
     }

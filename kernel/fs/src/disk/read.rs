@@ -56,6 +56,13 @@ pub(super) fn new_frames(count: u64) -> Result<Vec<Frame>> {
 }
 
 impl Inode {
+    /// Whether the cache has all of these bytes that lie within the file.
+    pub fn is_cached(&self, bytes: Range<u64>) -> bool {
+        let state = self.state();
+        let mut indices = bytes.start / PAGE..bytes.end.min(state.stat.size).div_ceil(PAGE);
+        indices.all(|index| state.contents.pages.get(index).is_some())
+    }
+
     /// Brings in the first page of `wanted`, and as many of the absent ones after it as seem worth while. Gives its frame,
     /// which cannot be evicted while it is held, or `None` past the file's end.
     pub(crate) fn load(&self, store: &dyn Store, wanted: Range<u64>) -> Result<Option<Frame>> {

@@ -128,7 +128,7 @@ pub fn compare_operations(
             }
             _ => &top,
         };
-        let at = At { user, thread: 0, root, folder, path: path.as_bytes() };
+        let at = At { user, thread: 0, root, folder, path: path.as_bytes(), rules: unikiln_fs::Rules::NONE };
         if let (Operation::Link { .. }, Ok(source)) = (&operation, at.lookup(Follow::No)) {
             // Whether others may link a file is a setting of the host.
             user = if source.stat().uid == user.uid { user } else { users[0] };

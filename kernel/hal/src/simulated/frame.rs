@@ -71,6 +71,14 @@ impl Frame {
         self.bytes()[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    pub fn load_word(&self, offset: usize) -> u32 {
+        u32::from_le_bytes(self.bytes().as_chunks().0[offset / 4])
+    }
+
+    pub fn store_word(&self, offset: usize, value: u32) {
+        self.write(offset & !3, &value.to_le_bytes());
+    }
+
     pub fn fill(&self, range: Range<usize>, byte: u8) {
         self.bytes()[range].fill(byte);
     }

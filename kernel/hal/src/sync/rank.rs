@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     // The ranks of a `Mutex`.
+    /// An io_uring or an AIO context, whose operations may do whatever a system call does.
+    Ring,
     Control,
     FilePosition,
     Rename,

@@ -4,7 +4,7 @@
 use super::network;
 use super::{Node, ipc, links, machine, memory_use, mounts, process, settings};
 use crate::ipc::{memory, message, posix, semaphore};
-use crate::process::{DOMAIN_NAME, HOST_NAME, Thread};
+use crate::process::{DOMAIN_NAME, HOST_NAME, Thread, aio};
 use crate::tunable::Tunable;
 use crate::{Result, file::pipe, leases};
 use alloc::vec::Vec;
@@ -63,6 +63,8 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sysvipc/shm", Text(ipc::segments)),
     ("proc/sys", Folder),
     ("proc/sys/fs", Folder),
+    ("proc/sys/fs/aio-max-nr", Number(&aio::MOST_EVENTS)),
+    ("proc/sys/fs/aio-nr", Text(|_| Ok(alloc::format!("{}\n", aio::EVENTS.load()).into()))),
     ("proc/sys/fs/file-max", Fixed("9223372036854775807\n")),
     ("proc/sys/fs/inotify", Folder),
     ("proc/sys/fs/inotify/max_queued_events", Fixed("16384\n")),

@@ -3,6 +3,8 @@
 //! A process lives on after its last thread, until its parent has waited for it. Its parts have a spin lock each.
 //! Only the tree of parents and children needs the sleeping lock of [`control`], which no frequent call takes.
 
+#[cfg_attr(not(feature = "network"), allow(dead_code, reason = "it is for rings"))]
+pub mod aio;
 mod async_io;
 pub mod clock;
 pub mod control;
@@ -76,6 +78,7 @@ pub struct Process {
     pub session: SharedPid,
     pub started_at: u64,
     pub descriptors: Descriptors,
+    pub aio: Gated<aio::Contexts>,
     pub limits: Limits,
     pub timers: timer::Timers,
     /// Threads that wait for a child, and `pidfd`s, which hear `IN` when it has ended.
@@ -114,6 +117,7 @@ impl Process {
             session: SharedPid::new(Pid::INIT),
             started_at: unikiln_hal::time::now(),
             descriptors: Descriptors::default(),
+            aio: Gated::default(),
             limits: Limits::default(),
             timers: timer::Timers::default(),
             watchers: WaitQueue::new(),
@@ -211,6 +215,7 @@ impl Process {
     /// Returns the old one, which the caller drops outside the lock.
     pub fn replace_memory(&self, memory: Option<Shared<AddressSpace>>) -> Option<Shared<AddressSpace>> {
         let old = core::mem::replace(&mut *self.memory.lock(), memory);
+        self.aio.get().inspect(|contexts| contexts.clear());
         if let (Some(ledger), Some(old)) = (self.ledger.get(), &old) {
             let peak = old.lock().peak_pages();
             ledger.note_peak(peak);

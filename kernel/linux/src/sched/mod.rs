@@ -5,6 +5,8 @@
 
 pub mod alarms;
 pub mod cpu;
+#[allow(dead_code, reason = "only some variants have rings")]
+pub mod jobs;
 pub mod parking;
 mod priority;
 pub mod run_queue;

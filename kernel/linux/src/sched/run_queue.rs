@@ -69,7 +69,10 @@ impl RunQueue {
 /// Whether a thread, or a parked call, is waiting for this CPU.
 #[inline(always)]
 pub fn is_contended() -> bool {
-    QUEUES.get().len.load() > 0 || park::has_ready() || super::parking::is_write_back_due()
+    QUEUES.get().len.load() > 0
+        || park::has_ready()
+        || super::parking::is_write_back_due()
+        || super::jobs::is_due()
 }
 
 /// How long `thread`, which is getting this CPU, may keep it from others.

@@ -80,6 +80,17 @@ impl Waker {
         }
     }
 
+    /// As `interrupt`, for what a thread that was blocked sees in any case.
+    #[inline]
+    pub fn summon(self: &Shared<Self>) {
+        cpu::need_attention();
+        if self.state.wake() {
+            run_queue::add_woken(self.clone());
+        } else if SMP && self.cpu() != smp::current_cpu() {
+            smp::poke(self.cpu());
+        }
+    }
+
     /// Forgets the wake-ups so far. The thread must then look at its signals, and at what it waits for.
     #[inline(always)]
     pub fn acknowledge(&self) {

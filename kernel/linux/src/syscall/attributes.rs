@@ -77,7 +77,7 @@ pub fn ftruncate(task: &mut Task, fd: Fd, size: i64) -> Result<()> {
 }
 
 pub fn fallocate(task: &mut Task, fd: Fd, mode: u32, offset: i64, len: i64) -> Result<()> {
-    let file = task.file(fd)?;
+    let file = task.file_to_wait_on(fd)?;
     ensure(offset >= 0 && len > 0, Errno::EINVAL)?;
     ensure(file.is_writable(), Errno::EBADF)?;
     let (node, offset, len) =

@@ -89,5 +89,5 @@ pub fn lseek(task: &Task, fd: Fd, offset: i64, whence: u32) -> Result {
 
 /// All that most advice about a file comes to.
 pub fn check_advice(task: &Task, fd: Fd) -> Result<()> {
-    task.file(fd).and_then(|file| ensure_seekable(&file))
+    task.file_to_wait_on(fd).and_then(|file| ensure_seekable(&file))
 }

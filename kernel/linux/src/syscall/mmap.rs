@@ -165,6 +165,8 @@ fn file_view(
             Err(Errno::EPERM)
         }
         Some(node) => Ok(Some(FileView { file: node.clone(), offset, sharing })),
+        #[cfg(all(feature = "network", feature = "processes"))]
+        None if let Some(view) = super::ring::uring::mapping(&file, offset) => view.map(Some),
         None => ensure(file.as_a() == Some(&Device::Zero), Errno::ENODEV).map(|()| None),
     }
 }

@@ -32,6 +32,8 @@ mod pages;
 mod poll;
 mod posix_queue;
 mod priority;
+#[cfg(all(feature = "network", feature = "processes"))]
+mod ring;
 mod sched;
 mod semaphore;
 mod session;

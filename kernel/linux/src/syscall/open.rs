@@ -9,13 +9,55 @@ use crate::{
 };
 use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::*;
-use unikiln_fs::{File, Key};
+use unikiln_fs::{File, Key, Rules};
+use unikiln_hal::PAGE_BYTES;
 use unikiln_hal::sync::{Rank, Shared, SpinLock, Weak};
 
 /// The FIFOs that are open.
 static NAMED_PIPES: SpinLock<Vec<(Key, Weak<Pipe>)>> = SpinLock::new(Rank::Descriptors, Vec::new());
 
+/// `struct open_how`, once it has been checked.
+#[derive(Clone, Copy)]
+pub struct How {
+    pub flags: u32,
+    pub mode: u32,
+    /// `RESOLVE_*`.
+    pub resolve: u32,
+}
+
+/// Unlike `open`, it refuses whatever it would otherwise ignore.
+pub fn read_how(task: &mut Task, address: usize, len: usize) -> Result<How> {
+    /// The access mode, and every bit from `O_CREAT` to `O_TMPFILE`.
+    const KNOWN_FLAGS: u32 = O_ACCMODE | (2 * __O_TMPFILE - O_CREAT);
+    const PATH_FLAGS: u32 = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    const SCOPES: u32 = RESOLVE_BENEATH | RESOLVE_IN_ROOT;
+    ensure(len >= size_of::<open_how>(), Errno::EINVAL)?;
+    ensure(len <= PAGE_BYTES && task.is_zero_past(address, size_of::<open_how>(), len)?, Errno::E2BIG)?;
+    let [flags, mode, resolve] =
+        task.read::<[u64; 3]>(address)?.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
+    let is_valid = flags & !if flags & O_PATH == 0 { KNOWN_FLAGS } else { PATH_FLAGS } == 0
+        && mode <= if flags & (O_CREAT | __O_TMPFILE) == 0 { 0 } else { 0o7777 }
+        && resolve < 2 * RESOLVE_CACHED
+        && resolve & SCOPES != SCOPES;
+    ensure(is_valid, Errno::EINVAL).and(Ok(How { flags, mode, resolve }))
+}
+
+pub fn openat2(task: &mut Task, folder: Fd, path: usize, how_at: usize, len: usize) -> Outcome {
+    let how = read_how(task, how_at, len)?;
+    open(task, folder, path, how)
+}
+
+pub fn open(task: &mut Task, folder: Fd, path: usize, How { flags, mode, resolve }: How) -> Outcome {
+    ensure(resolve & RESOLVE_CACHED == 0 || flags & (O_CREAT | O_TRUNC | __O_TMPFILE) == 0, Errno::EAGAIN)?;
+    open_by_rules(task, folder, path, flags, mode, Rules::new(resolve))
+}
+
+#[inline(always)]
 pub fn openat(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32) -> Outcome {
+    open_by_rules(task, folder, path, flags, mode, Rules::NONE)
+}
+
+fn open_by_rules(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32, rules: Rules) -> Outcome {
     if let Some(wait) = task.last_file_wait() {
         return await_partner(task, wait.file.clone(), flags, wait.progress);
     }
@@ -23,7 +65,8 @@ pub fn openat(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32) -
         0 => flags | O_LARGEFILE,
         _ => flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
     };
-    let path = task.path(folder, path)?;
+    let path =
+        if rules.has_any() { task.path_by_rules(folder, path, rules) } else { task.path(folder, path) }?;
     task.process.ensure_free_descriptor()?;
     if leases::any_exists() && flags & O_PATH == 0 {
         super::lock::break_leases(task, &path, flags)?;

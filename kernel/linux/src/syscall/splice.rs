@@ -87,6 +87,19 @@ pub fn copy_file_range(task: &mut Task, from: Side, to: Side, mut count: usize, 
 
 pub fn splice(task: &mut Task, from: Side, to: Side, count: usize, flags: u32) -> Outcome {
     let files = [task.file(from.0)?, task.file(to.0)?];
+    let tickets = files.each_ref().map(|file| file.ticket());
+    let result = splice_once(task, &files, [from.1, to.1], count, flags);
+    finish(task, &files, tickets, flags, result)
+}
+
+/// Gives `EAGAIN` in place of a wait.
+pub fn splice_once(
+    task: &mut Task,
+    files: &[Shared<OpenFile>; 2],
+    positions_at: [usize; 2],
+    count: usize,
+    flags: u32,
+) -> Outcome {
     let are_pipes = files.each_ref().map(|file| file.as_a::<PipeEnd>().is_some());
     ensure(files[0].is_readable() && files[1].is_writable(), Errno::EBADF)?;
     let kinds = files.each_ref().map(|file| file.object().kind());
@@ -97,27 +110,30 @@ pub fn splice(task: &mut Task, from: Side, to: Side, count: usize, flags: u32) -
     ensure(has_bytes(&files[0]) && has_bytes(&files[1]), Errno::EINVAL)?;
     ensure(!(are_pipes[0] && kinds[0] == kinds[1]), Errno::EINVAL)?;
     ensure(are_pipes.contains(&true) && !files[1].has_flag(O_APPEND) && flags < 16, Errno::EINVAL)?;
-    ensure(!(are_pipes[0] && from.1 != 0 || are_pipes[1] && to.1 != 0), Errno::ESPIPE)?;
-    let tickets = files.each_ref().map(|file| file.ticket());
-    let result = step(task, &files, [from.1, to.1], count);
-    finish(task, &files, tickets, flags, result)
+    ensure(!(are_pipes[0] && positions_at[0] != 0 || are_pipes[1] && positions_at[1] != 0), Errno::ESPIPE)?;
+    step(task, files, positions_at, count)
 }
 
 /// Copies from one pipe to another, and leaves the bytes in the first.
 pub fn tee(task: &mut Task, from: Fd, to: Fd, count: usize, flags: u32) -> Outcome {
     let files = [task.file(from)?, task.file(to)?];
+    let tickets = files.each_ref().map(|file| file.ticket());
+    let result = tee_once(task, &files, count, flags);
+    finish(task, &files, tickets, flags, result)
+}
+
+/// Gives `EAGAIN` in place of a wait.
+pub fn tee_once(task: &mut Task, files: &[Shared<OpenFile>; 2], count: usize, flags: u32) -> Outcome {
     ensure(files[0].is_readable() && files[1].is_writable(), Errno::EBADF)?;
     let [Some(source), Some(target)] = files.each_ref().map(|file| file.as_a::<PipeEnd>()) else {
         return Err(Errno::EINVAL.into());
     };
     ensure(flags < 16 && !Shared::ptr_eq(&source.pipe, &target.pipe), Errno::EINVAL)?;
-    let tickets = files.each_ref().map(|file| file.ticket());
-    let result = source.pipe.peek(count.min(MAX_STEP_BYTES)).map_err(Stop::from).and_then(|bytes| {
+    source.pipe.peek(count.min(MAX_STEP_BYTES)).map_err(Stop::from).and_then(|bytes| {
         let mut piece = Buffers::kernel(&bytes);
         let result = task.write_all_that_fits(&files[1], &mut piece, &mut Message::default());
         if piece.len() < bytes.len() { Ok(bytes.len() - piece.len()) } else { result.map(|()| 0) }
-    });
-    finish(task, &files, tickets, flags, result)
+    })
 }
 
 /// The pages are always copied, so the program may use them again at once.
@@ -153,8 +169,7 @@ fn finish(
     }
     // The file that the call waits on may differ from run to run.
     task.end_wait();
-    let side =
-        usize::from(files[1].object().readiness() & OUT == 0 || files[0].object().readiness() & IN != 0);
+    let side = stalled_side(files);
     let flags = if flags & SPLICE_F_NONBLOCK != 0 && files[side].as_a::<PipeEnd>().is_some() {
         MSG_DONTWAIT
     } else {
@@ -168,6 +183,11 @@ fn finish(
         task.thread.waker.wake();
     }
     result
+}
+
+/// Which of the source and the destination to wait for.
+pub fn stalled_side([from, to]: &[Shared<OpenFile>; 2]) -> usize {
+    usize::from(to.object().readiness() & OUT == 0 || from.object().readiness() & IN != 0)
 }
 
 fn step(

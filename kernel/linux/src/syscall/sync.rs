@@ -9,13 +9,13 @@ use unikiln_fs::Durability;
 const WHOLE_FILE: core::ops::Range<u64> = 0..i64::MAX as u64;
 
 pub fn fsync(task: &mut Task, fd: Fd, durability: Durability) -> Result<()> {
-    Ok(task.file(fd)?.regular().ok_or(Errno::EINVAL)?.sync_range(WHOLE_FILE, durability)?)
+    Ok(task.file_to_wait_on(fd)?.regular().ok_or(Errno::EINVAL)?.sync_range(WHOLE_FILE, durability)?)
 }
 
 /// It always waits for the pages that it writes. Like Linux, it flushes nothing.
 pub fn sync_file_range(task: &mut Task, fd: Fd, offset: i64, len: i64, flags: u32) -> Result<()> {
     const WRITE: u32 = 2;
-    let file = task.file(fd)?;
+    let file = task.file_to_wait_on(fd)?;
     ensure(flags < 8 && offset >= 0 && len >= 0 && offset.checked_add(len).is_some(), Errno::EINVAL)?;
     ensure(file.object().kind() == Kind::Regular, Errno::ESPIPE)?;
     let end = if len == 0 { WHOLE_FILE.end } else { (offset + len).cast_unsigned() };
@@ -39,7 +39,7 @@ pub fn fadvise(task: &mut Task, fd: Fd, offset: u64, len: u64, advice: u32) -> R
     ensure(!PROCESSES || advice <= POSIX_FADV_NOREUSE && len.cast_signed() >= 0, Errno::EINVAL)?;
     if VOLUMES
         && advice == POSIX_FADV_DONTNEED
-        && let Some(node) = task.file(fd)?.regular()
+        && let Some(node) = task.file_to_wait_on(fd)?.regular()
     {
         let end = if len == 0 { WHOLE_FILE.end } else { offset.saturating_add(len).min(WHOLE_FILE.end) };
         // A page whose write fails stays dirty, for `fsync` to report.

@@ -89,6 +89,8 @@ calls! { t;
 
     __NR_open(path, flags, mode) => open::openat(t, Fd::CWD, path, flags, mode),
     __NR_openat(folder, path, flags, mode) => open::openat(t, folder, path, flags, mode),
+    // Partial: `RESOLVE_CACHED` always gives `EAGAIN` on a volume.
+    __NR_openat2(folder, path, how_at, len) if PROCESSES => open::openat2(t, folder, path, how_at, len),
     __NR_creat(path, mode) => open::openat(t, Fd::CWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode),
     __NR_memfd_create(name, flags) => open::memfd_create(t, name, flags),
     __NR_pipe(fds_at) => open::pipe2(t, fds_at, 0),
@@ -185,6 +187,20 @@ calls! { t;
     __NR_timerfd_create(clock, flags) => notifier::timerfd_create(t, clock, flags),
     __NR_timerfd_settime(fd, flags, new_at, old_at) => timer::set(t, notifier::timer_of(t, fd), flags, [new_at, old_at], Nanoseconds),
     __NR_timerfd_gettime(fd, at) => timer::get(t, notifier::timer_of(t, fd), at, Nanoseconds),
+
+    // Partial: see [io_uring and AIO](rings.md#departures-from-linux).
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_uring_setup(entries, at) => ring::uring::setup(t, entries, at),
+    // Partial: as `io_uring_setup`.
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_uring_enter(fd, count, wanted, flags, at, len) => ring::uring::enter(t, fd, count, wanted, flags, [at, len]),
+    // Partial: no personalities, and no settings for worker threads.
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_uring_register(fd, opcode, at, count) => ring::uring::register(t, fd, opcode, at, count),
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_setup(count, id_at) => ring::aio::setup(t, count, id_at),
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_destroy(id) => ring::aio::destroy(t, id),
+    // Partial: a request that waits for a pipe or a socket is cancelled if its thread has exited.
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_submit(id, count, list) => ring::aio::submit(t, id, count, list),
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_cancel(id, at) => ring::aio::cancel(t, id, at),
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_getevents(id, least, most, at, timeout_at) => ring::aio::get_events(t, id, [least, most], at, timeout_at, 0),
+    #[cfg(all(feature = "network", feature = "processes"))] __NR_io_pgetevents(id, least, most, at, timeout_at, mask_at) => ring::aio::get_events(t, id, [least, most], at, timeout_at, mask_at),
 
     __NR_mmap(at, len, protection, flags, fd, offset) => mmap::mmap(t, at, len, protection, flags, fd, offset),
     __NR_munmap(at, len) => mmap::munmap(t, at, len),

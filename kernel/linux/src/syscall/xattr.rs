@@ -21,7 +21,7 @@ fn find(task: &mut Task, subject: Subject) -> Result<Option<Location>> {
     match subject {
         Subject::Path(path) => task.lookup(Fd::CWD, path, 0).map(Some),
         Subject::Link(path) => task.lookup(Fd::CWD, path, AT_SYMLINK_NOFOLLOW).map(Some),
-        Subject::Descriptor(fd) => Ok(task.file(fd)?.node().map(|node| Location::clone(node))),
+        Subject::Descriptor(fd) => Ok(task.file_to_wait_on(fd)?.node().map(|node| Location::clone(node))),
     }
 }
 

@@ -83,7 +83,7 @@ impl Task {
         (*self.vectors(), self.segment_bases) = (Default::default(), [0; 2]);
         (self.clear_tid_at, self.signals.stack) = (0, Default::default());
         self.thread.robust_list.store(0);
-        self.rseq = Default::default();
+        (self.rseq, self.work) = Default::default();
         if self.thread.tid() != self.process.pid {
             self.thread.become_leader();
         }

@@ -15,6 +15,8 @@ mod signals;
 pub mod transfer;
 pub mod user;
 pub mod wait;
+#[cfg_attr(not(feature = "network"), allow(dead_code, reason = "it is for rings"))]
+pub mod work;
 
 use crate::futex::Waiter;
 use crate::gated::Gated;
@@ -39,6 +41,7 @@ pub struct Task {
     pub clear_tid_at: usize,
     pub habit: run_queue::Habit,
     pub rseq: Gated<rseq::Registration>,
+    pub work: Gated<work::State>,
     /// Stale while the CPU's own registers hold the state.
     vectors: VectorState,
     are_vectors_loaded: bool,
@@ -59,6 +62,7 @@ impl Task {
             clear_tid_at: 0,
             habit: run_queue::Habit::default(),
             rseq: Gated::default(),
+            work: Gated::default(),
             vectors: VectorState::default(),
             are_vectors_loaded: false,
             wait: wait::State::default(),

@@ -3,7 +3,8 @@
 use super::Task;
 use crate::{Errno, Result, errno::ensure, ids::Fd, mounts, path::Path};
 use alloc::vec::Vec;
-use unikiln_fs::{Location, PATH_MAX};
+use linux_raw_sys::general::RESOLVE_IN_ROOT;
+use unikiln_fs::{Location, PATH_MAX, Rules};
 
 impl Task {
     pub fn read_path_text(&mut self, address: usize) -> Result<Vec<u8>> {
@@ -17,6 +18,17 @@ impl Task {
         mounts::add_special_files();
         let mut path = Path::new(&self.thread, text);
         if folder != Fd::CWD && !path.text.starts_with(b"/") {
+            path.start_in(self.process.descriptors.file_or_path(folder)?)?;
+        }
+        Ok(path)
+    }
+
+    /// As `path`, for `openat2`.
+    #[cold]
+    pub fn path_by_rules(&mut self, folder: Fd, address: usize, rules: Rules) -> Result<Path> {
+        let mut path = self.path(folder, address)?;
+        path.rules = rules;
+        if folder != Fd::CWD && rules.has(RESOLVE_IN_ROOT) {
             path.start_in(self.process.descriptors.file_or_path(folder)?)?;
         }
         Ok(path)

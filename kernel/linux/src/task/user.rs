@@ -45,6 +45,13 @@ impl Task {
     /// Apart, so that a copy that meets no absent page saves no registers.
     #[cfg_attr(feature = "processes", cold, inline(never))]
     fn fault_and_read(&mut self, address: usize, to: &mut [u8]) -> Result<()> {
+        if PROCESSES && let Some(saved) = self.work.saved_from(address) {
+            // A string is read in pieces that may pass its end.
+            let (inside, past) = to.split_at_mut(saved.len().min(to.len()));
+            inside.copy_from_slice(&saved[..inside.len()]);
+            past.fill(0);
+            return Ok(());
+        }
         self.retry_faults(Access::Read, |_| copy_from_user(address, to))
     }
 
@@ -59,6 +66,9 @@ impl Task {
 
     #[cfg_attr(feature = "processes", cold, inline(never))]
     fn fault_and_write(&mut self, address: usize, from: &[u8]) -> Result<()> {
+        if PROCESSES && let Some(saved) = self.work.saved_from(address) {
+            return saved.get_mut(..from.len()).map(|saved| saved.copy_from_slice(from)).ok_or(Errno::EFAULT);
+        }
         self.retry_faults(Access::Write, |_| copy_to_user(address, from))
     }
 

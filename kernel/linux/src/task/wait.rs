@@ -194,6 +194,23 @@ impl Task {
         }
     }
 
+    /// For an operation of a ring. Until `end_attempt`, a handler sees a call that has waited on `file` until its deadline.
+    #[cfg_attr(not(feature = "network"), allow(dead_code))]
+    #[inline]
+    pub fn begin_attempt(&mut self, file: Option<Shared<OpenFile>>) {
+        self.wait.wait = file.map(|file| Wait::File(FileWait { file, events: 0, progress: 0 }));
+        self.wait.deadline = 0;
+    }
+
+    #[cfg_attr(not(feature = "network"), allow(dead_code))]
+    #[inline]
+    pub fn end_attempt(&mut self) {
+        if self.is_blocked() {
+            self.leave_queues();
+        }
+        self.wait.wait = None;
+    }
+
     /// Forgets the call that has just ended, and gives what it last waited for.
     #[inline]
     pub fn end_wait(&mut self) -> Option<Wait> {

@@ -1,7 +1,7 @@
 //! `Frame`: a counted reference to a page, which programs and files may share.
 //!
 //! A program or another CPU may write to a shared page at any time, so no Rust reference points into one. Its bytes are
-//! only copied, by assembly code about which the compiler assumes nothing.
+//! only copied, by assembly code about which the compiler assumes nothing, or used as atomic words.
 
 use super::copy::{fill_shared, move_shared};
 use super::frame::{self, Reserve};
@@ -11,7 +11,7 @@ use core::mem::ManuallyDrop;
 use core::num::NonZeroUsize;
 use core::ops::Range;
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// Far enough from overflow that every CPU can pass it once.
 const MAX_REFERENCES: u32 = 1 << 31;
@@ -53,6 +53,24 @@ impl Frame {
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: as in `read`.
         unsafe { move_shared(self.at(offset, bytes.len()), bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// One access, which acquires. `offset` is rounded down to a whole word.
+    #[inline(always)]
+    pub fn load_word(&self, offset: usize) -> u32 {
+        self.word(offset).load(Acquire)
+    }
+
+    /// One access, which releases.
+    #[inline(always)]
+    pub fn store_word(&self, offset: usize, value: u32) {
+        self.word(offset).store(value, Release);
+    }
+
+    #[inline(always)]
+    fn word(&self, offset: usize) -> &AtomicU32 {
+        // SAFETY: `at` checks the bounds, the word is aligned, and an atomic may be written by others at any time.
+        unsafe { AtomicU32::from_ptr(self.at(offset & !3, 4).cast()) }
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use zerocopy::{FromBytes, IntoBytes};
 
 pub const HEADER_BYTES: usize = 16;
-const MAX_BYTES: usize = 20480;
+pub const MAX_BYTES: usize = 20480;
 
 /// Takes each message's level, kind and data.
 type Visit<'a> = &'a mut dyn FnMut(&mut Task, u32, u32, &[u8]) -> Result<()>;

@@ -50,16 +50,16 @@ pub fn send(
     task.write_file(&file, &mut Buffers::user(spans)?, &mut message)
 }
 
-struct Received {
+pub struct Received {
     /// What the call returns.
-    result: usize,
-    control_bytes: usize,
+    pub result: usize,
+    pub control_bytes: usize,
     /// `msg_flags`.
-    flags: u32,
+    pub flags: u32,
 }
 
 #[inline(always)]
-fn receive(
+pub fn receive(
     task: &mut Task,
     fd: Fd,
     spans: &[Span],
@@ -130,7 +130,7 @@ pub fn recvfrom(task: &mut Task, fd: Fd, span: Span, flags: u32, from: [usize; 2
 }
 
 /// A `struct msghdr`: its name, its data and its control messages.
-pub(super) fn read_header(task: &mut Task, header: usize) -> Result<(Span, Vec<Span>, Span)> {
+pub fn read_header(task: &mut Task, header: usize) -> Result<(Span, Vec<Span>, Span)> {
     let [[name, name_len], [spans, count], control]: [Span; 3] = task.read(header)?;
     ensure(name == 0 || name_len as i32 >= 0, Errno::EINVAL)?;
     ensure(count <= UIO_MAXIOV as usize, Errno::EMSGSIZE)?;

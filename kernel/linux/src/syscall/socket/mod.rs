@@ -2,7 +2,7 @@
 
 pub mod address;
 pub mod batch;
-mod control;
+pub mod control;
 mod devices;
 pub mod message;
 pub mod options;
@@ -26,7 +26,7 @@ const TCP: u32 = 6;
 const UDP: u32 = 17;
 const UDP_LITE: u32 = 136;
 const NETLINK_SOCK_DIAG: u32 = 4;
-const TYPE_BITS: u32 = 0xf;
+pub const TYPE_BITS: u32 = 0xf;
 
 #[derive(Clone, Copy)]
 enum Socket<'a> {
@@ -176,7 +176,7 @@ pub fn connect(task: &mut Task, fd: Fd, at: usize, len: u32) -> Outcome {
 }
 
 pub fn shutdown(task: &Task, fd: Fd, how: u32) -> Result<()> {
-    let file = task.file(fd)?;
+    let file = task.file_to_wait_on(fd)?;
     let socket = Socket::of(&file)?;
     let how = *[Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how as usize).ok_or(Errno::EINVAL)?;
     match socket {

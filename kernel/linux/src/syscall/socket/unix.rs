@@ -100,9 +100,11 @@ pub fn read_envelope(
             (SOL_SOCKET, SCM_RIGHTS) => {
                 ensure(envelope.files.len() + data.len() / 4 <= MAX_FILES, Errno::EINVAL)?;
                 for &number in data.as_chunks().0.iter().filter(|_| sends_files) {
-                    envelope
-                        .files
-                        .push(task.process.descriptors.file_or_path(Fd(i32::from_le_bytes(number)))?);
+                    let file = task.process.descriptors.file_or_path(Fd(i32::from_le_bytes(number)))?;
+                    // As on Linux. The ring may hold the socket, and the collector of sockets cannot see that.
+                    #[cfg(feature = "processes")]
+                    ensure(!crate::syscall::ring::is_ring(&file), Errno::EINVAL)?;
+                    envelope.files.push(file);
                 }
             }
             (SOL_SOCKET, SCM_CREDENTIALS) => envelope.sender = Some(claimed_identity(task, data)?),
