@@ -27,17 +27,26 @@ function inherited(name: string): Environment {
   return value === undefined ? {} : { [name]: value };
 }
 
+/** Why a value that is not in quotes cannot be taken. Docker keeps what Compose and a shell would drop, so this does not guess. */
+function doubtAbout(value: string): string | undefined {
+  if (/^\s*("[^"]*|'[^']*)$/.test(value)) return "opens a quote that is never closed. Correct it";
+  if (/^\s*["']/.test(value))
+    return "goes on after its closing quote. Put the whole value in the other kind of quotes";
+  if (/\s#/.test(value))
+    return "has a # that may start a comment. Put the value in quotes, or the comment on a line of its own";
+  return undefined;
+}
+
 /** Docker's format, and the quotes and `export` of a `.env` file. No message shows a line, since it may be a secret. */
 export function parseEnvFile(bytes: Uint8Array, path: string): Environment {
   const [text, env] = [decodeSource(bytes, path), {} as Environment];
   for (let at = 0; at < text.length; ) {
     const rest = text.slice(at);
     const [whole, name, double, single, plain] = SKIPPED.exec(rest) ?? ENTRY.exec(rest) ?? [];
-    if (whole === undefined || /^[ \t]*("[^"]*|'[^']*)$/.test(plain ?? "")) {
-      const why = whole === undefined ? "is not NAME=VALUE or NAME" : "opens a quote that is never closed";
-      throw invalidConfig(`Line ${text.slice(0, at).split("\n").length} of ${path} ${why}. Correct it.`);
-    }
-    const value = double ?? single ?? plain;
+    const doubt = whole === undefined ? "is not NAME=VALUE or NAME. Correct it" : doubtAbout(plain ?? "");
+    if (whole === undefined || doubt)
+      throw invalidConfig(`Line ${text.slice(0, at).split("\n").length} of ${path} ${doubt}.`);
+    const value = double ?? single ?? plain?.trim();
     if (name) Object.assign(env, value === undefined ? inherited(name) : { [name]: value });
     at += whole.length;
   }

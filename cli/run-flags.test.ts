@@ -6,9 +6,9 @@ const parse = (text: string, encoding: BufferEncoding = "utf8"): unknown =>
   parseEnvFile(Buffer.from(text, encoding), "a.env");
 
 test("a file of variables is read as Docker and as a shell's users write it", () => {
-  const text = `# note\n\n  A=1 # kept\nexport B="two words" # dropped\nC='say "hi"'\nKEY="x\ny="\nD=\nE={"a":"b"}\nF=it's`;
+  const text = `# note\n\n  A = 1#kept \nexport B="two words" # dropped\nC='say "hi"'\nKEY="x\ny="\nD=\nE={"a":"b"}\nF=it's`;
   const expected = {
-    A: "1 # kept",
+    A: "1#kept",
     B: "two words",
     C: 'say "hi"',
     KEY: "x\ny=",
@@ -23,6 +23,8 @@ test("a file of variables is read as Docker and as a shell's users write it", ()
 test.each([
   ["A=1\nmy secret=2", "Line 2 of a.env is not NAME=VALUE or NAME. Correct it."],
   ['A="secret\nB=2', "Line 1 of a.env opens a quote that is never closed. Correct it."],
+  ["A=secret # why", /^Line 1 of a.env has a # that may start a comment. Put the value in quotes, or/],
+  ['A="a \\"secret\\""', /^Line 1 of a.env goes on after its closing quote/],
   ["=secret", "Line 1 of a.env is not NAME=VALUE or NAME. Correct it."],
 ])("%j is refused by its line's number alone", (text, message) => expect(() => parse(text)).toThrow(message));
 
