@@ -1,23 +1,16 @@
-import { once } from "node:events";
-import { chmodSync, mkdirSync } from "node:fs";
-import { connect, createServer } from "node:net";
+import { copyFileSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { scratch } from "../builder/test/fixtures.ts";
 import { firstOutput, runChild, startChild } from "../host/child.ts";
-import { cliPath, packageRoot } from "../host/paths.ts";
+import { cliPath } from "../host/paths.ts";
 import { isRoot } from "../host/sandbox.ts";
-import { childrenOf, expectGone, folder, imageOf, PORT, program, subject } from "../runner/test/fixtures.ts";
+import { childrenOf, expectGone, imageOf, PORT, program, subject, TARGETS } from "../runner/test/fixtures.ts";
+import { asOrdinaryUser, freePort, newUser, shellImage, timeoutMs } from "./test/guests.ts";
 
-const timeoutMs = 100_000;
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
+const { feeding, succeeds } = newUser();
 
 /** Starts `unikiln run`, and waits for the program's first line. */
 async function serving(image, ...flags) {
@@ -43,6 +36,18 @@ test.each([
 ])("the status of %j is %i", async (args, exitCode, words) => {
   const finished = await runChild([cliPath, "run", await subject(...args)], { timeoutMs });
   expect(finished).toMatchObject({ exitCode, stdout: "", stderr: expect.stringContaining(words) });
+});
+
+test.each(TARGETS)("standard input reaches the program on %s", async (target) => {
+  const finished = await feeding("a\nb\n", "run", await shellImage(), "--target", target, "--", "wc", "-l");
+  expect(finished).toMatchObject({ exitCode: 0, stdout: "2\n", stderr: "" });
+});
+
+test("a guest in the background takes a command, and a stop", async () => {
+  await succeeds("run", "-d", "--name", "idle", await shellImage(), "--", "sleep", "100");
+  expect(await succeeds("exec", "idle", "cat", "/proc/2/cmdline")).toContain("sleep");
+  await succeeds("stop", "idle");
+  expect(await succeeds("ps", "-a")).toContain("Exited (143)");
 });
 
 test("-p carries both directions, a greeting and a half-close; Ctrl-C ends everything", async () => {
@@ -90,22 +95,9 @@ test.each([
 
 test("it needs no root", async ({ skip }) => {
   skip(!isRoot, "needs root, to become another user; the other tests have just run without it");
-  const image = await subject("exit", "7");
-  chmodSync(folder, 0o755);
-  chmodSync(image, 0o644);
-  mkdirSync(join(folder, "view"));
-  // Private mounts give an ordinary user what one has on a usual machine: the package, Node and a usable tun.
-  const script = `
-    set -e; mount -t tmpfs -o mode=755 none "$1"; cd "$1"
-    mkdir package; mount --bind "$2" package
-    touch node; mount --bind "$3" node
-    cp -a /dev/net/tun tun; chmod 666 tun; mount --bind tun /dev/net/tun
-    exec setpriv --reuid=65532 --regid=65532 --clear-groups ./node package/dist/js/cli/main.js run "$4"`;
-  const args = [join(folder, "view"), packageRoot, process.execPath, image];
-  const env = { PATH: "/usr/bin:/bin", HOME: "/nonexistent", UNIKILN_ACCELERATOR: "tcg" };
-  const finished = await runChild(["unshare", "--mount", "sh", "-c", script, "sh", ...args], {
-    env,
-    timeoutMs,
-  });
+  const home = scratch();
+  copyFileSync(await subject("exit", "7"), join(home, "app.img"));
+  const env = { PATH: "/usr/bin:/bin" };
+  const finished = await runChild(asOrdinaryUser(home, [], ["run", "app.img"]), { env, timeoutMs });
   expect(finished).toMatchObject({ exitCode: 7, stderr: expect.stringContaining("mode exit") });
 });
