@@ -67,6 +67,17 @@ CHECK(a_file_is_written_synced_and_read) {
   EQ(lseek(fd, 0, SEEK_CUR), 0);
 }
 
+CHECK(an_event_overflows_a_full_eventfd) {
+  int counter = OK(eventfd(0, 0));
+  OK(eventfd_write(counter, UINT64_MAX - 1));
+  Block *sync = BLOCK(FSYNC, new_file("file", ""), .aio_flags = IOCB_FLAG_RESFD, .aio_resfd = counter);
+  EQ(run(new_context(1), sync), 0);
+  await(counter, 0);
+  eventfd_t count;
+  OK(eventfd_read(counter, &count));
+  EQ(count, UINT64_MAX);
+}
+
 CHECK(a_bad_request_is_refused_and_ends_the_list) {
   aio_context_t context = new_context(4);
   int fd = new_file("file", "text");

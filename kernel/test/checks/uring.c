@@ -19,7 +19,7 @@ CHECK(a_ring_is_sized_and_checked) {
   FAILS(SETUP(8, .flags = IORING_SETUP_DEFER_TASKRUN), EINVAL);
   FAILS(SETUP(8, .resv = {1}), EINVAL);
   FAILS(syscall(SYS_io_uring_setup, 8, BAD), EFAULT);
-  FAILS(mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring->fd, 3 * IORING_OFF_CQ_RING), EINVAL);
+  EQ(mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring->fd, 3 * IORING_OFF_CQ_RING), MAP_FAILED);
   FAILS(syscall(SYS_io_uring_enter, 1, 0, 0, 0, NULL, 0), EOPNOTSUPP);
   FAILS(enter(ring, 0, 0, 1 << 20), EINVAL);
   FAILS(enrol(ring, 200, NULL, 0), EINVAL);

@@ -24,6 +24,9 @@ CHECK(a_file_is_written_synced_and_read) {
   EQ(lseek(fd, 0, SEEK_CUR), 7);
   EQ(RUN(ring, FALLOCATE, .fd = fd, .addr = 2 * PAGE), 0);
   EQ(stat_of(fd).st_size, 2 * PAGE);
+  IN_CHILD(set_limit(RLIMIT_FSIZE, MIB); ring = new_ring();
+           EQ(RUN(ring, FALLOCATE, .fd = fd, .addr = 2 * MIB), -EFBIG));
+  EQ(RUN(ring, READ, .fd = fd, .ioprio = -1), -EINVAL);
   EQ(RUN(ring, READ, .fd = fd, .addr = AT(BAD), .len = 1), -EFAULT);
   EQ(RUN(ring, READ, .fd = fd, BYTES(first), .off = -2), -EINVAL);
   EQ(RUN(ring, WRITE, .fd = OK(open("file", O_RDONLY)), TEXT("x")), -EBADF);
@@ -47,6 +50,18 @@ CHECK(many_direct_transfers_are_under_way_at_once) {
     for (int page = 0; page < PAGES; page++) NEXT(ring, 0, PAGE);
   }
   EQ(memcmp(in, out, PAGES * PAGE), 0);
+}
+
+CHECK(appends_keep_their_order) {
+  Ring *ring = new_ring();
+  int fd = new_file("file", "");
+  OK(ftruncate(fd, PAGE - 1));
+  OK(fcntl(fd, F_SETFL, O_APPEND));
+  for (int at = 0; at < 8; at++)
+    ADD(ring, 0, WRITE, .fd = fd, .addr = AT(&"abcdefgh"[at]), .len = 1, .off = at % 2 * MIB);
+  for (int at = 0; at < 8; at++) NEXT(ring, 0, 1);
+  OK(lseek(fd, PAGE - 1, SEEK_SET));
+  SAME(got(fd), "abcdefgh");
 }
 
 CHECK(names_are_made_moved_and_removed) {

@@ -2,8 +2,8 @@
 
 use super::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
-use crate::{Errno, Outcome, Result, errno::ensure};
-use linux_raw_sys::general::{EFD_SEMAPHORE, POLLIN, POLLOUT};
+use crate::{Errno, Outcome, PROCESSES, Result, errno::ensure};
+use linux_raw_sys::general::{EFD_SEMAPHORE, POLLERR, POLLIN, POLLOUT};
 use unikiln_hal::sync::{Rank, SpinLock};
 use zerocopy::IntoBytes;
 
@@ -18,6 +18,15 @@ impl EventFd {
     pub fn new(value: u32, flags: u32) -> Self {
         let most = if flags & EFD_SEMAPHORE == 0 { u64::MAX } else { 1 };
         Self { value: SpinLock::new(Rank::Object, value.into()), most, watchers: WaitQueue::new() }
+    }
+
+    /// Adds 1 for the kernel, which cannot wait. So the counter may reach the value that means overflow.
+    #[cfg_attr(not(all(feature = "network", feature = "processes")), expect(dead_code))]
+    pub fn signal(&self) {
+        let mut value = self.value.lock();
+        *value = value.saturating_add(1);
+        drop(value);
+        self.watchers.notify(IN);
     }
 }
 
@@ -60,7 +69,9 @@ impl Object for EventFd {
 
     fn readiness(&self) -> Events {
         let value = *self.value.lock();
-        events_if(value > 0, POLLIN) | events_if(value < u64::MAX - 1, POLLOUT)
+        events_if(PROCESSES && value == u64::MAX, POLLERR)
+            | events_if(value > 0, POLLIN)
+            | events_if(value < u64::MAX - 1, POLLOUT)
     }
 
     fn wait_queue(&self) -> Option<&WaitQueue> {

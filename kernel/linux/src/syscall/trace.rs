@@ -18,13 +18,13 @@ const SHOWN_STRINGS: usize = 8;
 const SIGNATURES: &str = "\
     :getpid gettid getppid getpgrp setsid getuid geteuid getgid getegid fork vfork sched_yield pause sync rt_sigreturn,\
     d:close dup fsync fdatasync fchdir exit exit_group alarm setuid setgid getpgid getsid epoll_create,\
-    dd:dup2 kill tkill listen shutdown setpgid flock,ddd:tgkill socket setresuid setresgid,ddx:dup3 fcntl,dddx:epoll_ctl socketpair,\
+    dd:dup2 kill tkill listen shutdown setpgid flock,ddd:tgkill socket setresuid setresgid,ddx:dup3 fcntl,dddx:epoll_ctl socketpair io_uring_enter,\
     drn:read recvfrom,din:write sendto,drnn:pread64,dinn:pwrite64,dn:ftruncate,dnd:lseek,ddxn:sendfile,dxx:ioctl getsockname getpeername accept,\
     dx:fstat fstatfs clock_gettime getrlimit setrlimit,dxn:readv writev getdents64 bind connect,dxxx:wait4 accept4 rt_sigaction rt_sigprocmask,\
     dxdd:epoll_wait epoll_pwait,dddxx:setsockopt getsockopt,x:brk set_tid_address uname sysinfo pipe epoll_create1,xn:munmap getcwd,\
     xx:pipe2 nanosleep arch_prctl sigaltstack clone3,xnx:mprotect madvise getrandom,xnxxdx:mmap,xnd:poll,xddx:futex,o:umask,\
     s:chdir unlink rmdir,sx:stat lstat statfs access,so:mkdir chmod creat,sxo:open,ss:rename link symlink,sdd:chown lchown,srn:readlink,\
-    svx:execve,asvxx:execveat,asxo:openat,asxx:newfstatat statx faccessat2 utimensat,asx:unlinkat faccessat,aso:mkdirat fchmodat,asrn:readlinkat,\
+    svx:execve,asvxx:execveat,asxo:openat,asxx:openat2 newfstatat statx faccessat2 utimensat,asx:unlinkat faccessat,aso:mkdirat fchmodat,asrn:readlinkat,\
     asas:renameat renameat2 linkat,sas:symlinkat";
 
 /// From 1 on, without their `E`.

@@ -7,6 +7,7 @@ use super::operations::{timeout, transfer};
 use super::pages::SharedPages;
 use super::request::{Chain, Ending, Request, Sqe};
 use super::resources::count_successes;
+use super::waiting::Waiting;
 use super::{Context, Interface, Ring, State, signal, uring};
 use crate::file::{OpenFile, buffers::Buffers};
 use crate::memory::regions::Region;
@@ -230,13 +231,10 @@ pub fn cancel(task: &mut Task, id: usize, address: usize) -> Result<()> {
     ensure(task.read::<u32>(address.wrapping_add(offset_of!(ControlBlock, key)))? == 0, Errno::EINVAL)?;
     let file = task.process.aio.find(id)?;
     let mut state = open(&file)?.0.state.lock();
-    let mut meant = state.waiting.iter_mut().filter(|it| it.chain.head.sqe.user_data == address as u64);
-    let is_cancelled = meant.any(|it| {
-        // A poll reports that nothing happened.
-        let is_poll = it.chain.head.sqe.is(IORING_OP_POLL_ADD);
-        it.cancel(if is_poll { Ending::of(Ok(0)) } else { Ending::CANCELLED }).is_ok()
-    });
-    Err(if is_cancelled { Errno::EINPROGRESS } else { Errno::EINVAL })
+    let waiting = state.waiting.find(address as u64, &Waiting::is_armed).ok_or(Errno::EINVAL)?;
+    // A poll reports that nothing happened.
+    let is_poll = waiting.chain.head.sqe.is(IORING_OP_POLL_ADD);
+    waiting.cancel(if is_poll { Ending::of(Ok(0)) } else { Ending::CANCELLED }).and(Err(Errno::EINPROGRESS))
 }
 
 /// `mask_at` is that of `io_pgetevents`: where the address and the size of a signal mask are.

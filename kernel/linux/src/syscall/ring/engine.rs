@@ -16,7 +16,7 @@ impl Context<'_> {
         loop {
             let ending = match operations::attempt(self, &mut chain.head) {
                 Step::Done(ending) => ending,
-                step => match self.state.waiting.reserve(self.task, self.ring) {
+                step => match self.state.waiting.reserve(self.task, self.ring, chain.head.sqe.user_data) {
                     Ok(trigger) => {
                         let waiting = Waiting::new(chain, trigger, Stage::Armed);
                         let Some(ended) = settle(self.state, Some(self.task), waiting, step) else { return };
@@ -36,7 +36,10 @@ impl Context<'_> {
     #[cold]
     pub fn hold(&mut self, mut chain: Chain) {
         let waiting = &mut self.state.waiting;
-        match waiting.reserve_turn().and_then(|()| waiting.reserve(self.task, self.ring)) {
+        match waiting
+            .reserve_turn()
+            .and_then(|()| waiting.reserve(self.task, self.ring, chain.head.sqe.user_data))
+        {
             Ok(trigger) => waiting.hold(chain, trigger),
             Err(error) => {
                 chain.head.extra().refusal = Some(error);

@@ -9,6 +9,7 @@
 pub mod aio;
 mod engine;
 mod groups;
+mod index;
 mod operations;
 mod pages;
 mod request;
@@ -16,7 +17,7 @@ mod resources;
 pub mod uring;
 mod waiting;
 
-use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers};
+use crate::file::{Kind, Object, OpenFile, eventfd::EventFd};
 use crate::sched::{Events, WaitQueue, cpu};
 use crate::task::Task;
 use alloc::boxed::Box;
@@ -154,7 +155,6 @@ pub fn is_ring(file: &OpenFile) -> bool {
     Ring::of(file).is_some()
 }
 
-/// Adds 1 to an `eventfd`. One that is full is readable already.
 fn signal(eventfd: &OpenFile) {
-    let _ = eventfd.object().write(eventfd, &mut Buffers::kernel(&1_u64.to_le_bytes()), &Message::default());
+    eventfd.as_a::<EventFd>().inspect(|counter| counter.signal());
 }

@@ -1,5 +1,6 @@
 //! The requests of a ring that have not ended, and what wakes each.
 
+use super::index::Index;
 use super::operations::timeout;
 use super::request::{Chain, Ending};
 use super::{Ring, engine};
@@ -129,6 +130,10 @@ impl Waiting {
         }
     }
 
+    pub fn is_armed(&self) -> bool {
+        matches!(self.stage, Stage::Armed)
+    }
+
     pub fn disarm(&mut self) {
         self.stop_watching();
         self.cancel_alarm();
@@ -152,6 +157,7 @@ pub struct List {
     places: Vec<Option<Box<Waiting>>>,
     /// Has room for all places.
     free: Vec<usize>,
+    by_data: Index,
     /// The places of the held requests, oldest first.
     held: VecDeque<usize>,
     /// Whether the request that is under way must end before any other begins.
@@ -164,14 +170,21 @@ impl List {
     }
 
     /// Sets a place aside, for [`Self::put`] or [`Self::free`].
-    pub fn reserve(&mut self, task: &mut Task, ring: &Shared<Ring>) -> Result<Shared<Trigger>> {
+    pub fn reserve(
+        &mut self,
+        task: &mut Task,
+        ring: &Shared<Ring>,
+        user_data: u64,
+    ) -> Result<Shared<Trigger>> {
         budget::ensure_room()?;
         let place = task.reserve_work()?;
         if self.free.is_empty() {
             self.free.try_reserve(self.places.len() + 1)?;
+            self.by_data.reserve(self.places.len() + 1)?;
             budget::push(&mut self.places, None)?;
         }
         let index = self.free.pop().unwrap_or(self.places.len() - 1);
+        self.by_data.insert(index, user_data);
         Ok(Shared::new(Trigger { ring: ring.clone(), index, place, is_pulled: AtomicBool::new(false) }))
     }
 
@@ -189,8 +202,25 @@ impl List {
 
     pub fn free(&mut self, mut waiting: Waiting) -> Chain {
         waiting.disarm();
+        self.by_data.remove(waiting.trigger.index);
         self.free.push(waiting.trigger.index);
         waiting.chain
+    }
+
+    /// The oldest request with this user data that is `wanted`.
+    pub fn find(&mut self, user_data: u64, wanted: &dyn Fn(&Waiting) -> bool) -> Option<&mut Waiting> {
+        let is_it = |it: &Waiting| it.chain.head.sqe.user_data == user_data && wanted(it);
+        let index = self
+            .by_data
+            .candidates(user_data)
+            .find(|&index| self.places[index].as_deref().is_some_and(is_it))?;
+        self.places[index].as_deref_mut()
+    }
+
+    /// For a request whose user data has changed.
+    pub fn refile(&mut self, trigger: &Trigger, user_data: u64) {
+        self.by_data.remove(trigger.index);
+        self.by_data.insert(trigger.index, user_data);
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Waiting> {

@@ -1,6 +1,7 @@
 //! Cancelling requests. One that is cancelled is never attempted again, and its own thread posts its result.
 
 use super::super::request::{Request, Sqe, Step, flag};
+use super::super::waiting::{Stage, Waiting};
 use super::{Context, cut_short};
 use crate::{Errno, Result, errno::ensure, ids::Fd};
 use linux_raw_sys::io_uring::{
@@ -52,8 +53,17 @@ pub fn cancel(context: &mut Context, criteria: Criteria) -> Result<[usize; 2]> {
             && (!criteria.has(OP) || u32::from(it.sqe.opcode) == criteria.opcode)
             && file.as_ref().is_none_or(|file| it.file.as_ref().is_some_and(|own| Shared::ptr_eq(own, file)))
     };
+    let list = &mut context.state.waiting;
+    if goes_by_data && !criteria.wants_all() {
+        let Some(waiting) = list.find(criteria.user_data, &|it| it.is_armed() && is_meant(&it.chain.head))
+        else {
+            let is_running = |it: &Waiting| matches!(it.stage, Stage::OnDisk) && is_meant(&it.chain.head);
+            return Ok([0, list.find(criteria.user_data, &is_running).is_some().into()]);
+        };
+        return waiting.cancel(cut_short(&waiting.chain.head, Errno::ECANCELED)).and(Ok([1, 0]));
+    }
     let [mut cancelled, mut running] = [0; 2];
-    for waiting in context.state.waiting.iter_mut().filter(|it| is_meant(&it.chain.head)) {
+    for waiting in list.iter_mut().filter(|it| is_meant(&it.chain.head)) {
         match waiting.cancel(cut_short(&waiting.chain.head, Errno::ECANCELED)) {
             Ok(()) if !criteria.wants_all() => return Ok([1, 0]),
             Ok(()) => cancelled += 1,

@@ -254,7 +254,7 @@ fn receive_with_summary(
 }
 
 /// Reads into `span`, or else into the request's own buffers. Also returns the length of the sender's name.
-#[inline(always)]
+#[inline(never)]
 fn receive_once(
     task: &mut Task,
     request: &mut Request,

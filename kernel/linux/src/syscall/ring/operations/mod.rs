@@ -60,10 +60,10 @@ macro_rules! operations {
 operations! {
     IORING_OP_NOP: POLLED, PRIO, nothing, |_, _| Ok(Step::done(0));
 
-    IORING_OP_READ: FILE | SELECTS | POLLED, 0, nothing, transfer::read;
+    IORING_OP_READ: FILE | SELECTS | POLLED, 0, transfer::check_priority, transfer::read;
     IORING_OP_READV: FILE | SELECTS | POLLED, 0, transfer::save_spans, transfer::read;
     IORING_OP_READ_FIXED: FILE | POLLED, 0, transfer::check_buffer, transfer::read;
-    IORING_OP_WRITE: FILE | POLLED, 0, nothing, transfer::write;
+    IORING_OP_WRITE: FILE | POLLED, 0, transfer::check_priority, transfer::write;
     IORING_OP_WRITEV: FILE | POLLED, 0, transfer::save_spans, transfer::write;
     IORING_OP_WRITE_FIXED: FILE | POLLED, 0, transfer::check_buffer, transfer::write;
     IORING_OP_FSYNC: FILE, PRIO | ADDR | BUF | SLOT, transfer::check_fsync, transfer::maintain;

@@ -2,7 +2,7 @@
 
 use super::super::Ring;
 use super::super::request::{Ending, Request, Step, flag};
-use super::super::waiting::Stage;
+use super::super::waiting::Waiting;
 use super::Context;
 use crate::sched::{ALWAYS, Events};
 use crate::{Errno, Result, errno::ensure};
@@ -51,13 +51,8 @@ pub fn check_update(_: &mut Context, Request { sqe, .. }: &mut Request) -> Resul
 
 /// Changes a poll, or with no flags cancels it.
 pub fn update(context: &mut Context, Request { sqe, .. }: &mut Request) -> Result<Step> {
-    let poll = context.state.waiting.iter_mut().find(|it| {
-        let other = &it.chain.head.sqe;
-        other.user_data == sqe.address as u64
-            && other.is(IORING_OP_POLL_ADD)
-            && matches!(it.stage, Stage::Armed)
-    });
-    let poll = poll.ok_or(Errno::ENOENT)?;
+    let is_poll = |it: &Waiting| it.is_armed() && it.chain.head.sqe.is(IORING_OP_POLL_ADD);
+    let poll = context.state.waiting.find(sqe.address as u64, &is_poll).ok_or(Errno::ENOENT)?;
     if sqe.len == 0 {
         return poll.cancel(Ending::CANCELLED).and(Ok(Step::done(0)));
     }
@@ -70,7 +65,9 @@ pub fn update(context: &mut Context, Request { sqe, .. }: &mut Request) -> Resul
     }
     // It begins afresh.
     other.len &= !HAS_BEGUN;
+    let (user_data, trigger) = (other.user_data, poll.trigger.clone());
     poll.disarm();
-    poll.trigger.pull();
+    context.state.waiting.refile(&trigger, user_data);
+    trigger.pull();
     Ok(Step::done(0))
 }

@@ -4,7 +4,6 @@
 
 use super::super::Ring;
 use super::super::request::{Chain, Ending, Request, Step};
-use super::super::waiting::Stage;
 use super::Context;
 use crate::process::clock::Clock;
 use crate::sched::{IN, NEVER, has_passed};
@@ -100,25 +99,24 @@ pub fn prepare_update(context: &mut Context, Request { sqe, .. }: &mut Request) 
 
 /// Gives a timeout a new time, or with no flags cancels it.
 pub fn update(context: &mut Context, Request { sqe, .. }: &mut Request) -> Result<Step> {
+    let (list, user_data) = (&mut context.state.waiting, sqe.address as u64);
     let is_for_limit = sqe.op_flags & IORING_LINK_TIMEOUT_UPDATE != 0;
-    let opcode = if is_for_limit { IORING_OP_LINK_TIMEOUT } else { IORING_OP_TIMEOUT };
-    for waiting in context.state.waiting.iter_mut().filter(|it| matches!(it.stage, Stage::Armed)) {
-        let timeout =
-            if is_for_limit { waiting.chain.rest.front_mut() } else { Some(&mut waiting.chain.head) };
-        let Some(timeout) = timeout.filter(|it| it.sqe.is(opcode) && it.sqe.user_data == sqe.address as u64)
-        else {
-            continue;
-        };
-        if sqe.op_flags == 0 {
-            return waiting.cancel(Ending::CANCELLED).and(Ok(Step::done(0)));
-        }
-        // It counts results no longer.
-        (timeout.sqe.address, timeout.sqe.offset, timeout.extra().due) = (sqe.offset, 0, None);
-        timeout.sqe.op_flags = timeout.sqe.op_flags & !IORING_TIMEOUT_ABS | sqe.op_flags & IORING_TIMEOUT_ABS;
-        waiting.trigger.pull();
-        return Ok(Step::done(0));
+    let waiting = if is_for_limit {
+        let is_it = |next: &Request| is_linked(next) && next.sqe.user_data == user_data;
+        list.iter_mut().find(|it| it.is_armed() && it.chain.rest.front().is_some_and(is_it))
+    } else {
+        list.find(user_data, &|it| it.is_armed() && it.chain.head.sqe.is(IORING_OP_TIMEOUT))
+    };
+    let waiting = waiting.ok_or(Errno::ENOENT)?;
+    if sqe.op_flags == 0 {
+        return waiting.cancel(Ending::CANCELLED).and(Ok(Step::done(0)));
     }
-    Err(Errno::ENOENT)
+    let timeout = if is_for_limit { &mut waiting.chain.rest[0] } else { &mut waiting.chain.head };
+    // It counts results no longer.
+    (timeout.sqe.address, timeout.sqe.offset, timeout.extra().due) = (sqe.offset, 0, None);
+    timeout.sqe.op_flags = timeout.sqe.op_flags & !IORING_TIMEOUT_ABS | sqe.op_flags & IORING_TIMEOUT_ABS;
+    waiting.trigger.pull();
+    Ok(Step::done(0))
 }
 
 /// How long a call may wait for results. A null pointer is for ever, and a negative time has passed.

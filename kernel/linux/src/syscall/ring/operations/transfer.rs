@@ -16,7 +16,17 @@ use unikiln_fs::Durability;
 const OWN_POSITION: usize = usize::MAX;
 pub const KNOWN_FLAGS: u32 = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT;
 
+/// A priority is checked as `ioprio_set` would, and then changes nothing.
+pub fn check_priority(context: &mut Context, request: &mut Request) -> Result<()> {
+    match (request.sqe.ioprio >> 13, request.sqe.ioprio & 0x1fff) {
+        (0, 0) | (2, 0..8) | (3, _) => Ok(()),
+        (1, 0..8) => ensure(context.task.process.can(CAP_SYS_NICE), Errno::EPERM),
+        _ => Err(Errno::EINVAL),
+    }
+}
+
 pub fn save_spans(context: &mut Context, request: &mut Request) -> Result<()> {
+    check_priority(context, request)?;
     ensure(!request.sqe.has(flag::BUFFER_SELECT) || request.sqe.len == 1, Errno::EINVAL)?;
     let mut room = SpanRoom::default();
     let spans = context.task.read_spans_into(&mut room, request.sqe.address, request.sqe.len as usize)?;
@@ -24,6 +34,7 @@ pub fn save_spans(context: &mut Context, request: &mut Request) -> Result<()> {
 }
 
 pub fn check_buffer(context: &mut Context, request: &mut Request) -> Result<()> {
+    check_priority(context, request)?;
     context.state.resources.check_buffer(request)
 }
 
@@ -145,11 +156,17 @@ pub fn maintain(context: &mut Context, request: &mut Request) -> Result<Step> {
 }
 
 fn maintain_now(task: &mut Task, request: &mut Request) -> Result<Ending> {
+    // `fallocate` would raise `SIGXFSZ` too, which on Linux goes to a worker that ignores it.
+    let size = request.file()?.regular().map_or(0, |node| node.size() as usize);
+    let end = request.sqe.offset.saturating_add(request.sqe.address);
+    let passes_limit =
+        request.sqe.len <= FALLOC_FL_KEEP_SIZE && end > task.process.limits.soft(RLIMIT_FSIZE).max(size);
     let result = request.call(task, |task, Request { sqe, .. }| match () {
         () if sqe.is(IORING_OP_FSYNC) => {
             sync::fsync(task, OWN_FILE, if sqe.op_flags == 0 { Durability::All } else { Durability::Data })
                 .encode()
         }
+        () if sqe.is(IORING_OP_FALLOCATE) && passes_limit => Err(Errno::EFBIG.into()),
         () if sqe.is(IORING_OP_FALLOCATE) => {
             attributes::fallocate(task, OWN_FILE, sqe.len, sqe.offset as i64, sqe.address as i64).encode()
         }
