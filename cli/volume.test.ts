@@ -108,6 +108,18 @@ test("a tree goes in, survives a failed copy and a resize, and comes out the sam
   ]);
 });
 
+test("a resize keeps the attributes of a file whose truncation was cut short", async () => {
+  const [volume, note] = [join(folder, "cut.ext4"), "n".repeat(300)];
+  const debugfs = (input: string): string =>
+    execFileSync(requireTool("debugfs"), ["-w", volume], { input, encoding: "utf8", stdio: "pipe" });
+  await succeeds("volume", "create", volume, "--size", "8");
+  const [, inode] = /Allocated inode: (\d+)/.exec(debugfs(`write ${import.meta.filename} file`)) ?? [];
+  debugfs(`ea_set file user.note ${note}\nset_inode_field file size 1\nset_super_value last_orphan ${inode}`);
+  await succeeds("volume", "resize", volume, "--size", "16");
+  expect(debugfs("ea_get file user.note")).toContain(note);
+  expectClean("cut.ext4");
+});
+
 test("what is no volume, or has a feature that we lack, is refused by name and left as it is", async () => {
   const image = await notes();
   mkdirSync(join(folder, "a-folder"));

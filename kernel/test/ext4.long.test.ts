@@ -1,7 +1,7 @@
 /** The tests of kernel/ext4, at the counts that docs/volumes.md states. `cargo test` runs a small share of each. */
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runChecked } from "../../host/child.ts";
+import { runChild } from "../../host/child.ts";
 import { rawEnvironment } from "../../host/environment.ts";
 import { packageRoot } from "../../host/paths.ts";
 
@@ -12,5 +12,6 @@ test.for([
 ] as const)("ext4 passes %s", { timeout: 1_800_000 }, async ([, name, counts]) => {
   const command = ["cargo", "test", "--locked", "--package", "unikiln-ext4", "--test", "volume", name];
   const options = { cwd: join(packageRoot, "kernel"), env: { ...rawEnvironment, ...counts } };
-  expect(await runChecked(command, options)).toContain("1 passed");
+  const { stdout, stderr } = await runChild(command, options);
+  expect(stdout, `${stderr}${stdout}`).toContain("ok. 1 passed");
 });

@@ -151,6 +151,8 @@ export function resizeVolume(name: string, sizeMib: number, signal?: AbortSignal
         throw new UnikilnError("invalid_config", `The volume ${name} ${failure}, and is unchanged: ${said}`);
       };
       await copyInto(copy, original, "--preserve=mode,ownership");
+      // If it had to finish a truncation, e2fsck 1.47.0 would drop that file's extended attributes.
+      await copy.tool(["recover"], signal);
       await run([requireTool("e2fsck"), "-f", "-p", GIVEN], 1, "is damaged");
       await run([requireTool("resize2fs"), GIVEN, `${sizeMib}M`], 0, `cannot be made ${sizeMib} MiB`);
       await copy.file.truncate(sizeMib * MIB);

@@ -4,6 +4,7 @@ use crate::disk::{Disk, Event, after_cut};
 use crate::driver::{Commit, Driver, Node, Tree, options};
 use crate::operations::{FORMATS, Operation};
 use fastrand::Rng;
+use std::sync::Arc;
 use unikiln_ext4::Options;
 
 const CUTS_PER_RUN: u64 = 50;
@@ -61,6 +62,24 @@ fn record(seed: u64, random: &mut Rng) -> (Vec<u8>, Vec<Event>, Vec<Commit>) {
     (base, events, commits)
 }
 
+/// e2fsck replays the journal, with Linux's own code for that, and frees the orphans.
+///
+/// Version 1.47.0 wrongly drops the attribute block of a file whose truncation it finishes. Where it would, debugfs
+/// replays the journal with the same code, and the orphans are left to this crate.
+fn recovered_by_e2fsprogs(cut: Arc<Disk>, context: &str) -> Arc<Disk> {
+    let checked = cut.copy();
+    let said = checked.change_with("e2fsck", &["-p"]);
+    for rest in said.split("Truncating orphaned inode ").skip(1) {
+        let inode = rest.split(' ').next().unwrap();
+        cut.debugfs("journal_run");
+        if !cut.debugfs(&format!("stat <{inode}>")).contains("File ACL: 0") {
+            return cut;
+        }
+    }
+    checked.assert_clean(context);
+    checked
+}
+
 #[test]
 fn every_cut_leaves_a_clean_volume_with_all_that_was_committed() {
     let first = crate::count("UNIKILN_EXT4_FIRST_SEED", 0);
@@ -73,11 +92,7 @@ fn every_cut_leaves_a_clean_volume_with_all_that_was_committed() {
             let context = format!("seed {seed}, cut {round} after {cut} events");
             let mut disk = after_cut(&base, &events[..cut], &mut random);
             match round % 5 {
-                // e2fsck replays the journal, with Linux's own code for that.
-                1 => {
-                    disk.change_with("e2fsck", &["-p"]);
-                    disk.assert_clean(&context);
-                }
+                1 => disk = recovered_by_e2fsprogs(disk, &context),
                 // The power fails again, during recovery.
                 2 => {
                     let again = disk.copy();

@@ -90,8 +90,10 @@ impl Disk {
             tempfile::NamedTempFile::new_in("/dev/shm").or_else(|_| tempfile::NamedTempFile::new()).unwrap();
         file.as_file().write_all_at(&self.state().bytes, 0).unwrap();
         let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
-        let output = Command::new(tool).env("PATH", path).args(arguments).arg(file.path()).output();
-        let output = output.expect("e2fsprogs is installed");
+        // To give the child a `PATH` of its own would make it a `fork` of this large process.
+        let program = std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|it| it.exists());
+        let mut command = Command::new(program.expect("e2fsprogs is installed"));
+        let output = command.args(arguments).arg(file.path()).output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         (file, output.status.code().unwrap(), text)
     }
