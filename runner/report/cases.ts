@@ -95,6 +95,7 @@ export const CASES: Case[] = [
   onVolume(of("postgres", "postgres", { transactions_per_second: 1.5 }), "/tmp"),
   onVolume(counted("disk", "fio", null), "/data"),
   onVolume(counted("sqlite", "sqlite", null), "/tmp"),
+  onVolume(counted("postgres", "postgres", null), "/tmp"),
   of("micro", "micro", { getpid: 3, sched_yield: 5, allocation: null, first_write: 8 }, MANY),
   of("stream", "stream", { copy: 1, scale: 1, add: 1, triad: 1 }, MANY),
   {

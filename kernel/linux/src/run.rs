@@ -33,6 +33,8 @@ pub fn run(_cpu: usize) -> ! {
 #[derive(Default)]
 pub struct Scheduler {
     slice_end: u64,
+    /// Whether the thread has waited for something since it last used up a slice.
+    has_waited: bool,
     sampler: Gated<Sampler>,
     /// The FS and GS bases that the CPU holds.
     segment_bases: [usize; 2],
@@ -88,8 +90,11 @@ impl Scheduler {
     #[inline(never)]
     pub fn attend(&mut self, mut task: Box<Task>) -> Box<Task> {
         while cpu::needs_attention() {
+            if let parked @ 1.. = parking::take_time_parked() {
+                (self.slice_end, self.has_waited) = (self.slice_end + parked, true);
+            }
             let may_stay = task.thread.waker.affinity().contains(smp::current_cpu());
-            if cpu::take_yield_request() | task.is_blocked() | !may_stay | park::has_ready() {
+            if cpu::take_yield_request() | task.is_blocked() | !may_stay | self.gives_way_to_call() {
                 if !task.is_blocked() {
                     task.restart_sequence();
                 }
@@ -99,7 +104,7 @@ impl Scheduler {
             cpu::clear_attention();
             task.thread.waker.acknowledge();
             task.leave_queues();
-            if SMP && !task.thread.waker.affinity().contains(smp::current_cpu()) || park::has_ready() {
+            if SMP && !task.thread.waker.affinity().contains(smp::current_cpu()) || self.gives_way_to_call() {
                 cpu::need_attention();
             }
             if !task.thread.is_alive() {
@@ -126,6 +131,13 @@ impl Scheduler {
         );
         self.set_timer();
         task
+    }
+
+    /// Whether a parked call that is ready takes the CPU at once. A thread that has just waited is likely to wait again
+    /// soon, so it keeps the CPU until then, or to the end of its slice. That saves two switches of address space.
+    #[inline(always)]
+    fn gives_way_to_call(&self) -> bool {
+        park::has_ready() && !self.has_waited
     }
 
     /// A thread alone is interrupted only for what is due, and once a second so that the clock can follow the host's.
@@ -219,6 +231,9 @@ impl Scheduler {
     #[inline(always)]
     fn start_slice(&mut self, task: &Task, now: u64) {
         self.slice_end = now + run_queue::slice_for(&task.thread.waker);
+        if VOLUMES {
+            self.has_waited = task.is_blocked();
+        }
         task.thread.waker.start_clock(now);
         parking::set_running(Some(&task.thread.waker));
         task.habit.apply();

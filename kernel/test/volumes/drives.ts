@@ -71,10 +71,16 @@ export function withFilteredGuest<T>(
   });
 }
 
-export const SLOW: Filter = {
+const SLOW: Filter = {
   options: "driver=throttle,throttle-group=slow,file=vdb",
-  args: ["-object", "throttle-group,id=slow,x-iops-read=20"],
+  args: ["-object", "throttle-group,id=slow,x-iops-total=40"],
 };
+
+export function expectSuccessOnSlowDisk(options: GuestOptions): Promise<void> {
+  return withFilteredGuest(options, SLOW, async (guest) =>
+    expect(await guest.ended(100), guest.console.text()).toMatchObject({ exitCode: 0 }),
+  );
+}
 
 export function failingAt(sector: number): Filter {
   const rule = `event=write_aio,iotype=write,sector=${sector}`.replace(/(^|,)/g, "$1file.inject-error.0.");

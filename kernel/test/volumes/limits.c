@@ -45,6 +45,24 @@ ROLE(larger_than_memory) {
   return 0;
 }
 
+// More files than memory could hold the inodes of. Every other one is left, for e2fsck to judge.
+ROLE(more_files_than_memory) {
+  enum { FILES = 30000, FOLDERS = 3 };
+  char name[40];
+  for (int folder = 0; folder < FOLDERS; folder++) OK(mkdir(text_of("/data/%d", folder), 0755));
+  for (int is_reading = 0; is_reading < 2; is_reading++)
+    for (long number = 0; number < FILES; number++) {
+      sprintf(name, "/data/%ld/%ld", number % FOLDERS, number);
+      const int fd = OK(open(name, is_reading ? O_RDONLY : O_WRONLY | O_CREAT | O_EXCL, 0644));
+      long held = number;
+      EQ(is_reading ? read(fd, &held, sizeof held) : write(fd, &held, sizeof held), sizeof held);
+      EQ(held, number);
+      OK(close(fd));
+      if (is_reading && number % 2) OK(unlink(name));
+    }
+  return 0;
+}
+
 static long available(void) {
   struct statvfs usage;
   OK(statvfs("/data", &usage));
@@ -71,29 +89,80 @@ ROLE(fill_up) {
 static atomic_long rounds;
 static atomic_bool is_done;
 
-static long use_cached_file(long fd) {
-  for (char byte = 0; !is_done; rounds++) EQ(pwrite(fd, &byte, 1, 0), 1), OK(access("/data/other", R_OK));
+// Each round takes the locks of a file, a folder, the volume and the address space, and needs nothing from the disk.
+static long use_what_is_cached(long fd) {
+  for (char byte = 0; !is_done; rounds++) {
+    EQ(pwrite(fd, &byte, 1, 0), 1);
+    OK(close(OK(open("/data/passing", O_WRONLY | O_CREAT, 0644))));
+    OK(unlink("/data/passing"));
+    char *fresh = shared_pages(1);
+    *fresh = byte;
+    OK(munmap(fresh, PAGE));
+  }
   return 0;
 }
 
 // A thread that gets as far as a lock, and waits there, ends one round at most.
 #define OVERLAPS(...) ({ const long before = rounds; __VA_ARGS__; rounds > before + 2; })
 
-// On one vCPU and a slow disk. The other thread can only run during a read if that gives up the CPU, and the volume.
+static int new_uncached_file(const char *path, int flags) {
+  const int fd = OK(open(path, O_RDWR | O_CREAT | flags, 0644));
+  EQ(write(fd, page, PAGE), PAGE);
+  OK(fsync(fd));
+  OK(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
+  return fd;
+}
+
+// On one vCPU and a slow disk. The other thread can only run during a wait if that gives up the CPU, and its locks.
 // The folders /data/0 to /data/9 have not been read yet.
 ROLE(wait_alone) {
-  const int slow = OK(open("/data/slow", O_RDWR | O_CREAT | O_DIRECT, 0644));
-  EQ(write(slow, page, PAGE), PAGE);
-  const pthread_t other = spawn(use_cached_file, OK(open("/data/other", O_RDWR | O_CREAT, 0644)));
-  int with_data = 0, with_metadata = 0;
-  for (int tries = 0; tries < 10; tries++) {
-    with_data += OVERLAPS(EQ(pread(slow, page, PAGE, 0), PAGE));
+  enum { TRIES = 10 };
+  const int direct = new_uncached_file("/data/direct", O_DIRECT), plain = new_uncached_file("/data/plain", 0);
+  const int root = OK(open("/data", O_RDONLY));
+  const pthread_t other = spawn(use_what_is_cached, OK(open("/data/other", O_RDWR | O_CREAT, 0644)));
+  while (rounds == 0) sched_yield();
+  int with_direct_read = 0, with_read = 0, with_fault = 0, with_metadata = 0, with_commit = 0;
+  for (int tries = 0; tries < TRIES; tries++) {
+    with_direct_read += OVERLAPS(EQ(pread(direct, page, PAGE, 0), PAGE));
+    with_read += OVERLAPS(EQ(pread(plain, page, PAGE, 0), PAGE));
+    OK(posix_fadvise(plain, 0, 0, POSIX_FADV_DONTNEED));
+    volatile char *mapped = (char *)OK(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, plain, 0));
+    with_fault += OVERLAPS(EQ(*mapped, 0));
+    OK(munmap((void *)mapped, PAGE));
+    OK(posix_fadvise(plain, 0, 0, POSIX_FADV_DONTNEED));
     with_metadata += OVERLAPS(FAILS(access(text_of("/data/%d/absent", tries), F_OK), ENOENT));
+    with_commit += OVERLAPS(OK(fsync(root)));
   }
   is_done = true;
   join(other);
-  TRUE(with_data >= 5);
-  TRUE(with_metadata >= 5);
+  TRUE(with_direct_read >= TRIES / 2);
+  TRUE(with_read >= TRIES / 2);
+  TRUE(with_fault >= TRIES / 2);
+  TRUE(with_metadata >= TRIES / 2);
+  TRUE(with_commit >= TRIES / 2);
+  return 0;
+}
+
+static pthread_barrier_t crowd;
+static atomic_long reads_begun, reads_ended;
+
+static long read_with_crowd(long fd) {
+  pthread_barrier_wait(&crowd);
+  reads_begun++;
+  EQ(pread(fd, page, PAGE, 0), PAGE);
+  return reads_ended++;
+}
+
+// More threads wait for a slow disk than it takes requests, and one more still gets the CPU.
+ROLE(wait_in_crowd) {
+  pthread_t readers[120];
+  const int fd = new_uncached_file("/data/direct", O_DIRECT);
+  EQ(pthread_barrier_init(&crowd, NULL, COUNT(readers) + 1), 0);
+  for (int index = 0; index < COUNT(readers); index++) readers[index] = spawn(read_with_crowd, fd);
+  pthread_barrier_wait(&crowd);
+  while (reads_begun < COUNT(readers)) sched_yield();
+  TRUE(reads_ended < COUNT(readers) / 3);
+  for (int index = 0; index < COUNT(readers); index++) join(readers[index]);
   return 0;
 }
 

@@ -3,7 +3,7 @@ import { test } from "vitest";
 import { runChecked } from "../../../host/child.ts";
 import { requireTool } from "../../../host/tools.ts";
 import { newPath } from "../compile.ts";
-import { expectClean, newVolume } from "./drives.ts";
+import { expectClean, expectSuccessOnSlowDisk, newVolume } from "./drives.ts";
 import { expectSyncsToSurvive } from "./syncs.ts";
 import { compareWithLinux, outputOf, workout } from "./workout.ts";
 
@@ -25,15 +25,20 @@ test.for([1, 2])("what was synced in any way survives 250 cuts, on %i vCPUs", { 
   expectSyncsToSurvive(300, 250, cpus),
 );
 
+test("120 threads that wait for the disk hold up no other", { timeout }, async () =>
+  expectSuccessOnSlowDisk(await workout("wait_in_crowd", await newVolume(16))),
+);
+
 test.for([
   ["larger_than_memory", "unikernel", 2, 32],
   ["larger_than_memory", "linux", 1, 100],
+  ["more_files_than_memory", "unikernel", 1, 16],
   ["fill_up", "linux", 1, 160],
   ["share_pages_with_disk", "unikernel", 2, 160],
   ["share_pages_with_disk", "linux", 1, 160],
   ["find_holes", "linux", 1, 160],
 ] as const)("%s on %s with %i vCPUs", { timeout }, async ([role, target, cpus, memoryMib]) => {
-  const volume = await newVolume(128);
+  const volume = await newVolume(role === "more_files_than_memory" ? 512 : 128);
   await outputOf({ ...(await workout(role, volume, cpus)), target, memoryMib });
   await expectClean(volume);
 });

@@ -5,7 +5,7 @@ import { runChecked, runChild } from "../../../host/child.ts";
 import { requireTool } from "../../../host/tools.ts";
 import { withVolume } from "../../../runner/volumes/volume.ts";
 import { compileC, imageOf, newPath, sourceDir, sourcesIn } from "../compile.ts";
-import { expectClean, failingAt, newVolume, SLOW, withFilteredGuest } from "./drives.ts";
+import { expectClean, expectSuccessOnSlowDisk, failingAt, newVolume, withFilteredGuest } from "./drives.ts";
 import { expectSyncsToSurvive } from "./syncs.ts";
 import { compareWithLinux, outputOf, workout } from "./workout.ts";
 
@@ -35,12 +35,11 @@ test.for([
   await expectClean(volume);
 });
 
-test("a thread that waits for data or metadata holds up no other", async () => {
+test("a thread that waits for data, metadata or a commit holds up no other", async () => {
   const [volume, tree] = [await newVolume(16), newPath("folders")];
   for (let name = 0; name < 10; name++) mkdirSync(`${tree}/${name}`, { recursive: true });
   await withVolume(volume, "write", (it) => it.tool(["put", `${tree}/.`, "/"]));
-  const options = await workout("wait_alone", volume);
-  expect(await withFilteredGuest(options, SLOW, (guest) => guest.ended(100))).toMatchObject({ exitCode: 0 });
+  await expectSuccessOnSlowDisk(await workout("wait_alone", volume));
 });
 
 test("a block that cannot be written gives EIO, harms no other file, and fails the run", async () => {

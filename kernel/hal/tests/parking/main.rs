@@ -19,7 +19,7 @@ use unikiln_hal::{MAX_CPUS, ParkHooks};
 const CALLS: usize = 600;
 const CPUS: usize = if MAX_CPUS == 1 { 1 } else { 2 };
 /// The simulated machine's memory allows this many on each CPU.
-const SPARES: usize = 16;
+const SPARES: usize = 64 / CPUS;
 
 static LOCKS: [Mutex<usize>; 3] = [const { Mutex::new(Rank::Volume, 0) }; _];
 static STARTED: AtomicUsize = AtomicUsize::new(0);

@@ -1,15 +1,17 @@
 //! The scheduler's part in parking: what a CPU puts aside when a call waits for the disk, and when that call goes on.
 //!
-//! A parked call may hold locks, so once it is ready it comes before every thread. Its thread is in no run queue
+//! A parked call may hold locks, so once it is ready it comes before every queued thread. Its thread is in no run queue
 //! meanwhile: a wake-up or a signal is only noted, and is seen when the call has ended.
 
 use super::{Waker, cpu, run_queue};
 use crate::VOLUMES;
-use unikiln_hal::sync::{AtomicBool, PerCpu, Rank, Shared, SpinLock};
+use unikiln_hal::sync::{AtomicBool, AtomicU64, PerCpu, Rank, Shared, SpinLock};
 use unikiln_hal::{ParkHooks, park, per_cpu, time};
 
 /// The thread whose clock each CPU is running.
 static RUNNING: PerCpu<SpinLock<Option<Shared<Waker>>>> = per_cpu!(SpinLock::new(Rank::Leaf, None));
+/// How long that thread has been parked since the run loop last asked.
+static PARKED_NANOSECONDS: PerCpu<AtomicU64> = per_cpu!(AtomicU64::new(0));
 static IS_WRITE_BACK_DUE: AtomicBool = AtomicBool::new(false);
 
 /// Has a CPU put its thread aside, and write the volumes back on its own stack.
@@ -41,6 +43,16 @@ pub fn set_running(thread: Option<&Shared<Waker>>) {
     }
 }
 
+/// How long this CPU's thread has been parked since the last call.
+#[inline(always)]
+pub fn take_time_parked() -> u64 {
+    let parked = if VOLUMES { PARKED_NANOSECONDS.get().load() } else { 0 };
+    if parked > 0 {
+        PARKED_NANOSECONDS.get().store(0);
+    }
+    parked
+}
+
 #[inline]
 fn swap_running(thread: Option<Shared<Waker>>) -> Option<Shared<Waker>> {
     core::mem::replace(&mut RUNNING.get().lock(), thread)
@@ -49,9 +61,18 @@ fn swap_running(thread: Option<Shared<Waker>>) -> Option<Shared<Waker>> {
 fn around_switch(switch: &mut dyn FnMut()) {
     let (thread, tid) = (swap_running(None), cpu::current_tid());
     let (must_yield, hands_off) = (cpu::take_yield_request(), run_queue::set_hands_off(true));
-    thread.as_ref().inspect(|thread| thread.stop_clock(time::now()));
+    let parked = take_time_parked();
+    let left_at = thread.as_ref().map(|thread| {
+        let now = time::now();
+        thread.stop_clock(now);
+        now
+    });
     switch();
-    thread.as_ref().inspect(|thread| thread.start_clock(time::now()));
+    if let (Some(thread), Some(left_at)) = (&thread, left_at) {
+        let now = time::now();
+        thread.start_clock(now);
+        PARKED_NANOSECONDS.get().store(parked + now.saturating_sub(left_at));
+    }
     swap_running(thread);
     cpu::set_current_tid(tid);
     run_queue::set_hands_off(hands_off);

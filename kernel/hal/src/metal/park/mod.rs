@@ -17,9 +17,8 @@ use crate::sync::{AtomicBool, AtomicUsize, Once, ParkQueue, PerCpu, order::parki
 use alloc::vec::Vec;
 use stack::Suspended;
 
-/// For each CPU, and fewer on a small machine: one for this many pages of memory.
-const MAX_SPARES: usize = 64;
-const PAGES_FOR_A_SPARE: usize = 1024;
+/// The CPUs together make at most one for this many pages of memory, which is a sixteenth of it.
+const PAGES_FOR_A_SPARE: usize = 256;
 
 /// Every disk interrupt wakes it. A driver waits here, with a condition that takes in what the device has finished.
 pub static DISK: ParkQueue = ParkQueue::new();
@@ -67,7 +66,7 @@ pub fn has_ready() -> bool {
 pub fn resume_ready() {
     order::check_none_held();
     if let Some(call) = take_ready() {
-        switch(call, &mut |own| stacks(|stacks| stacks.spares.push(own)));
+        switch(call, registers::save_for_spare(), &mut |own| stacks(|stacks| stacks.spares.push(own)));
     }
 }
 
@@ -114,7 +113,9 @@ pub(crate) fn wait(is_done: &mut dyn FnMut() -> bool) {
                 is_done,
             )
         };
-        switch(next, &mut |own| stacks(|stacks| stacks.parked.push((own, is_done))));
+        switch(next, registers::save_for_call(), &mut |own| {
+            stacks(|stacks| stacks.parked.push((own, is_done)))
+        });
     }
     PARKED_CALLS.fetch_sub(1);
     if has_ready() {
@@ -124,7 +125,7 @@ pub(crate) fn wait(is_done: &mut dyn FnMut() -> bool) {
 
 fn take_spare() -> Option<Suspended> {
     stacks(|stacks| stacks.spares.pop()).or_else(|| {
-        let limit = (frame::memory_use().total_pages / PAGES_FOR_A_SPARE).min(MAX_SPARES);
+        let limit = frame::memory_use().total_pages / PAGES_FOR_A_SPARE / smp::cpu_count();
         let may_make = HOOKS.get().is_some() && MAIN.get().is_some() && stacks(|stacks| stacks.made) < limit;
         let top = (may_make && frame::has_room()).then(scattered::allocate_stack)?.ok()?;
         stacks(|stacks| stacks.made += 1);
@@ -156,15 +157,15 @@ fn take_ready() -> Option<Suspended> {
     Some(stacks(|stacks| stacks.parked.remove(index).0))
 }
 
-/// Gives this stack to `keep`, and goes on with `next`. It returns with the CPU as it was.
-fn switch(next: Suspended, keep: &mut dyn FnMut(Suspended)) {
-    let mut next = Some(next);
+/// Gives this stack to `keep`, and goes on with `next`. It returns with `registers` in the CPU.
+fn switch(next: Suspended, registers: registers::Saved, keep: &mut dyn FnMut(Suspended)) {
+    let mut pending = Some((next, registers));
     (HOOKS.around_switch)(&mut || {
-        let (registers, held) = (registers::save(), order::take_held());
+        let ((next, registers), held) = (pending.take().expect("a hook switched twice"), order::take_held());
         // SAFETY: `keep` only stores the stack for this CPU, which is the only one that has `next`.
-        unsafe { next.take().expect("a hook switched twice").resume(keep) };
+        unsafe { next.resume(keep) };
         order::restore_held(held);
         registers.restore();
     });
-    assert!(next.is_none(), "a hook did not switch");
+    assert!(pending.is_none(), "a hook did not switch");
 }

@@ -4,15 +4,19 @@ use crate::metal::cpu::{segment_bases, set_segment_bases, vectors::VectorState};
 use crate::metal::memory::root::{self, TableHandle};
 
 pub struct Saved {
-    vectors: VectorState,
     segment_bases: [usize; 2],
-    table: Option<TableHandle>,
+    program: Option<(VectorState, Option<TableHandle>)>,
 }
 
-pub fn save() -> Saved {
+pub fn save_for_call() -> Saved {
     let mut vectors = VectorState::default();
     vectors.save();
-    Saved { vectors, segment_bases: segment_bases(), table: root::loaded() }
+    Saved { segment_bases: segment_bases(), program: Some((vectors, root::loaded())) }
+}
+
+/// A spare has no thread. Its run loop only remembers the segment bases, and loads the rest for the next thread.
+pub fn save_for_spare() -> Saved {
+    Saved { segment_bases: segment_bases(), program: None }
 }
 
 /// Makes the CPU as the run loop first finds it.
@@ -22,8 +26,10 @@ pub fn reset() {
 
 impl Saved {
     pub fn restore(self) {
-        self.vectors.load();
         set_segment_bases(segment_bases(), self.segment_bases);
-        self.table.inspect(TableHandle::activate);
+        if let Some((vectors, table)) = self.program {
+            vectors.load();
+            table.inspect(TableHandle::activate);
+        }
     }
 }
