@@ -100,8 +100,9 @@ export const VOLUME_VARIANTS: KernelVariant[] = ["volumes", "full"];
 
 /** Of today's kernel of that variant. */
 export function featuresOf(variant: KernelVariant): string[] {
-  const hasChannel = variant !== "minimal" && variant !== "router";
-  return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), ...(hasChannel ? ["channel"] : [])];
+  if (variant === "minimal") return [];
+  if (variant === "router") return ["nat"];
+  return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), "channel"];
 }
 
 /** A smaller root is loaded sooner than it is paged, and saves little. */

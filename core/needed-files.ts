@@ -5,6 +5,7 @@
 import { parseDocument } from "yaml";
 import { z } from "zod";
 import { contextSources, ignoreFilesOf, ignoreMatcher, topDockerfile } from "./dockerfile.ts";
+import { includePaths, includesIn } from "./router/includes.ts";
 
 const CONFIG = "unikiln.yaml";
 const PRIVATE_NAME =
@@ -38,7 +39,7 @@ function namesIn(path: string): string[] {
 }
 
 /** A class of characters counts as any character. */
-function matches(pattern: string, name: string): boolean {
+export function matches(pattern: string, name: string): boolean {
   if (pattern === name) return true;
   if (!/[*?[\\]/.test(pattern)) return false;
   const expression = pattern.replace(/\*+|\?|\[.+?\]|\\?(.)/gsu, (token, character?: string) =>
@@ -167,6 +168,18 @@ async function findNamed(folder: FolderReader, named: string): Promise<string[]>
   return folder.findDockerfiles();
 }
 
+/** What the rules may include, at any depth. A pattern's files are needed, but are not looked into. */
+async function includedBy(folder: FolderReader, rules: string): Promise<string[]> {
+  const base = rules.replace(/[^/]*$/, "");
+  const files = new Set([rules.slice(base.length)]);
+  for (const file of files) {
+    const text = await folder.readText(namesIn(base + file).join("/"));
+    for (const { name } of includesIn(text ?? ""))
+      for (const path of includePaths(name, file)) files.add(path);
+  }
+  return [...files].map((file) => base + file);
+}
+
 /** `dockerfile` overrides the one that unikiln.yaml names. */
 export async function findNeededFiles(folder: FolderReader, dockerfile?: string): Promise<NeededFiles> {
   const { topNames } = folder;
@@ -174,7 +187,8 @@ export async function findNeededFiles(folder: FolderReader, dockerfile?: string)
   const { program, rules, files = [], companions = {} } = config;
   const hosts = files.map((file) => /^(.+?):\//s.exec(file)?.[1]);
   const seeds = Object.values(companions).map(({ seed }) => seed);
-  const listed = [CONFIG, program, rules, ...hosts, ...seeds].flatMap((path) =>
+  const ruleFiles = rules ? await includedBy(folder, rules) : [];
+  const listed = [CONFIG, program, ...ruleFiles, ...hosts, ...seeds].flatMap((path) =>
     path ? namesIn(path).join("/") : [],
   );
   const named = dockerfile || config.dockerfile || topDockerfile(topNames);

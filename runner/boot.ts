@@ -76,8 +76,8 @@ export interface BootOptions extends Outputs, DumpOptions, Pick<LaunchOptions, "
   reportListeners?: boolean;
   /** Whether the power button may be pressed. Its drivers lengthen Linux's boot, so a measured one has none. */
   powerButton?: boolean;
-  /** Replaces these parts of the image's manifest. */
-  manifest?: Partial<Manifest>;
+  /** Gives the parts of the image's manifest that are to be replaced. */
+  manifest?(own: Manifest): Partial<Manifest>;
   /** Whether the guest is to wait for the runner at its program's start and end. See `Target.countAtHold`. */
   holds?: boolean;
   /** What the unikernel is to tell of the program: each system call, or each path that it uses. */
@@ -206,7 +206,7 @@ export async function bootTarget<T>(
   const env = { ...variables, ...rig.env };
   const isChanged = changes || trace || agent || Object.keys(env).length > 0;
   const manifest = isChanged
-    ? { ...image.manifest, ...changes, env: { ...image.manifest.env, ...env }, trace }
+    ? { ...image.manifest, ...changes?.(image.manifest), env: { ...image.manifest.env, ...env }, trace }
     : undefined;
   const hasVolumes = rig.volumes.length > 0;
   const files = await target.boot({

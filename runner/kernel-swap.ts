@@ -10,6 +10,7 @@ import {
   type Manifest,
   readImageLayout,
 } from "../core/image.ts";
+import { upgradeRules } from "../formats/firewall/upgrade.ts";
 import { kernelHead } from "../host/kernel.ts";
 import { readerOf } from "../host/read-at.ts";
 import { descriptorPath, shareCopy } from "../host/sandbox.ts";
@@ -30,7 +31,10 @@ export async function withKernel<T>(
 ): Promise<T> {
   const own = image.manifest.variant;
   const variant = KernelVariant.options.findLast((it) => it === own || it === least) ?? own;
-  const file = await shareCopy(swapped(image, { ...image.manifest, variant, features: featuresOf(variant) }));
+  const firewall = image.manifest.firewall && upgradeRules(image.manifest.firewall);
+  const file = await shareCopy(
+    swapped(image, { ...image.manifest, variant, features: featuresOf(variant), firewall }),
+  );
   try {
     await file.chmod(0o444);
     return await work({ ...(await readImageLayout(readerOf(file))), file, bytes: (await file.stat()).size });

@@ -2,6 +2,7 @@
 
 import { posix } from "node:path";
 import { CONFIG_NAME, parseConfig } from "../../client/config/config-file.ts";
+import { rulesInTree } from "../../client/config/rules.ts";
 import { filesOf } from "../../client/files/context.ts";
 import { scan } from "../../client/files/scan.ts";
 import {
@@ -88,7 +89,7 @@ async function configured(root: Folder, file: Node, label: string): Promise<Sour
       `${CONFIG_NAME} names ${path}, which is not in ${label}. Give a path inside the archive.`,
     );
   }
-  const config = parseConfig(file, CONFIG_NAME, inside);
+  const config = parseConfig(file, CONFIG_NAME, inside, (folder) => rulesInTree(root, folder));
   const copy = folderCopier();
   const files = config.files.map((file) => ({ ...file, node: copy(inside(file.host)) }));
   if (!config.program) return { context: filesOf(root, label), archive: true, config: { ...config, files } };

@@ -1,13 +1,15 @@
-// An nftables ruleset or the output of iptables-save, by itself: it becomes a router.
+// An nftables ruleset or the rules of iptables, by itself: it becomes a router.
 
-import { readRules } from "../../client/config/rules.ts";
+import { dirname } from "node:path";
+import { readRules, rulesOnHost } from "../../client/config/rules.ts";
 import { scan } from "../../client/files/scan.ts";
 import { decodeText } from "../../core/text.ts";
 import { isIptables } from "../../formats/firewall/iptables.ts";
 import type { InputKind } from "./kind.ts";
 
 const NFT_INTERPRETER = /^#!.*\bnft\b/;
-const NFT_STATEMENT = /^(flush ruleset|((add|create) )?table (\w+ )?\S+\s*(\{|$)|define \w+\s*=)/;
+const NFT_STATEMENT =
+  /^(flush ruleset|((add|create) )?table (\w+ )?\S+\s*(\{|$)|define \w+\s*=|include "|(delete|destroy|flush) table )/;
 
 export const rules: InputKind = {
   matches({ name, start }) {
@@ -23,5 +25,8 @@ export const rules: InputKind = {
     return /\.nft$|\brules\.v[46]$/.test(name) || NFT_STATEMENT.test(first) || isIptables(first);
   },
 
-  load: async ({ path, name }) => ({ rules: readRules(scan(path, undefined), name) }),
+  // What lies beside an upload is not the uploader's.
+  load: async ({ path, name }, { untrusted }) => ({
+    rules: readRules(scan(path, undefined), name, untrusted ? undefined : rulesOnHost(dirname(path))),
+  }),
 };

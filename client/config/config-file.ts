@@ -1,7 +1,7 @@
 // Reads unikiln.yaml. Every scalar is read as the text that was typed, so `1.10` and `0755` reach the program intact.
 
 import { readFileSync, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, posix, resolve } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import type { BuildSettings } from "../../core/config.ts";
@@ -16,7 +16,7 @@ import { reading } from "../files/file-error.ts";
 import { withinTimeLimit } from "../files/time-limit.ts";
 import { type Node, newFile, sizeOf } from "../files/tree.ts";
 import type { ExtraFile, RunDefaults } from "./input.ts";
-import { readRules } from "./rules.ts";
+import { type RuleFolder, readRules, rulesOnHost } from "./rules.ts";
 import { readSeed, seedsIn } from "./seeds.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -91,7 +91,12 @@ function withoutEmptyKeys(value: unknown): unknown {
 }
 
 /** Its paths stay as they were written. */
-export function parseConfig(file: Node, path: string, findSeed: (name: string) => Node): Config {
+export function parseConfig(
+  file: Node,
+  path: string,
+  findSeed: (name: string) => Node,
+  findRules: (folder: string) => RuleFolder,
+): Config {
   const refuse = (reason: string): UnikilnError =>
     new UnikilnError("invalid_config", `In ${path}, ${reason}.`);
   if (sizeOf(file) > MAX_CONFIG_BYTES) {
@@ -106,7 +111,12 @@ export function parseConfig(file: Node, path: string, findSeed: (name: string) =
   const { description, program, files } = parsed.data;
   const { settings, run } = splitSettings(parsed.data);
   // These name files, where the API takes their text.
-  if (settings.rules) settings.rules = readRules(findSeed(settings.rules), settings.rules);
+  if (settings.rules)
+    settings.rules = readRules(
+      findSeed(settings.rules),
+      settings.rules,
+      findRules(posix.dirname(settings.rules)),
+    );
   for (const companion of Object.values(run.companions ?? {}))
     if (companion.seed) companion.seed = readSeed(companion.seed, findSeed(companion.seed));
   return { path, description, program, files, settings, run };
@@ -118,7 +128,9 @@ export function readConfig(path: string): Config {
     size > MAX_CONFIG_BYTES
       ? { path: Buffer.from(path), bytes: size }
       : reading(path, () => readFileSync(path));
-  const config = parseConfig(newFile(content), path, seedsIn(dirname(path)));
+  const config = parseConfig(newFile(content), path, seedsIn(dirname(path)), (folder) =>
+    rulesOnHost(resolve(dirname(path), folder)),
+  );
   const folder = dirname(path);
   return {
     ...config,

@@ -16,7 +16,6 @@ const Interface = z.strictObject({
   name,
   addresses: z
     .array(prefix)
-    .min(1)
     .max(8)
     .refine((all) => all.filter((it) => !it.includes(":")).length <= 1, "may hold only one IPv4 address"),
   /** Picks the device. The interfaces without one take the other devices in order. */
@@ -25,17 +24,39 @@ const Interface = z.strictObject({
     .regex(/^([\da-f]{2}:){5}[\da-f]{2}$/i, "must be like 52:54:00:12:34:56")
     .optional(),
   mtu: z.int().min(1280).max(9000).optional(),
+  /** It has no device of its own, and takes its parent's frames that have this tag. */
+  vlan: z.strictObject({ parent: name, id: z.int().min(1).max(4094) }).optional(),
 });
 
 export const Interfaces = z
   .array(Interface)
   .min(2, "must list two or more")
-  .max(8)
+  .max(64)
+  .refine((all) => all.filter((it) => !it.vlan).length <= 8, "must have at most 8 that are not VLANs")
   .refine(
     (all) => new Set(all.map((it) => it.name)).size === all.length,
     "must each have a name of their own",
-  );
+  )
+  .refine(
+    (all) => all.every((it) => it.addresses.length > 0 || all.some(({ vlan }) => vlan?.parent === it.name)),
+    "must each have an address, or be the parent of a VLAN",
+  )
+  .refine(
+    (all) =>
+      all.every(
+        ({ vlan }, at) => !vlan || all.slice(0, at).some((it) => it.name === vlan.parent && !it.vlan),
+      ),
+    "must list each VLAN after its parent, which cannot be a VLAN itself",
+  )
+  .refine((all) => {
+    const tags = all.flatMap(({ vlan }) => (vlan ? `${vlan.parent} ${vlan.id}` : []));
+    return new Set(tags).size === tags.length && !all.some((it) => it.vlan && it.mac);
+  }, "must give each VLAN of a parent an id of its own, and no mac");
 export type Interfaces = z.infer<typeof Interfaces>;
+
+export const InterfaceNames = z
+  .array(z.string().regex(/^[\w.*-]{1,15}$/, "must be a name like wg0 or veth*"))
+  .max(64);
 
 export const Routes = z
   .array(

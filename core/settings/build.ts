@@ -1,6 +1,6 @@
 /** The settings of a build: what goes into an image besides its files. */
 import { z } from "zod";
-import { Interfaces, Routes } from "../router/topology.ts";
+import { InterfaceNames, Interfaces, Routes } from "../router/topology.ts";
 import { setting, type TextLimit } from "./setting.ts";
 import { Environment, guestPath, KIB, MAX_PATH_BYTES, text, wholeNumber } from "./values.ts";
 
@@ -230,7 +230,7 @@ export const ROUTER = {
     notation: "document",
     help: "An nftables ruleset or the output of iptables-save.",
     details:
-      "In `unikiln.yaml` it names a file, and in the API it is the text. With a program, the rules filter its input. See [the firewall](firewall.md).",
+      "In `unikiln.yaml` it names a file, and in the API it is the text. With a program, the rules filter its traffic. See [the firewall](firewall.md).",
     form: false,
     condition: false,
     ranked: true,
@@ -241,6 +241,16 @@ export const ROUTER = {
     label: "Interfaces",
     help: "A router's interfaces, each with its name and addresses.",
     example: "[{name: eth0, addresses: [10.0.1.1/24]}]",
+    form: false,
+    condition: false,
+    ranked: true,
+  }),
+  absentInterfaces: setting({
+    schema: InterfaceNames,
+    group: "router",
+    label: "Absent interfaces",
+    help: "Interfaces that the rules name and the image lacks. No packet matches them.",
+    example: '[docker0, "veth*"]',
     form: false,
     condition: false,
     ranked: true,

@@ -102,6 +102,32 @@ export const LOAD = {
     condition: true,
     ranked: false,
   }),
+  nat: setting({
+    schema: z.boolean(),
+    group: "load",
+    label: "NAT",
+    help: "Measures a router as it masquerades, in place of its filtering.",
+    flag: "--nat",
+    yaml: false,
+    suites: ["firewall"],
+    condition: true,
+    ranked: false,
+  }),
+  through: setting({
+    schema: z
+      .array(z.string().regex(/^[\w.-]{1,15}$/, "must be a name like eth0"))
+      .length(2, "must name two interfaces")
+      .refine(allDiffer, "must name two interfaces"),
+    group: "load",
+    label: "Through",
+    help: "Measures a router's own rules, with traffic from the first of these interfaces to the second.",
+    example: "[inside, outside]",
+    flag: "--through <in,out>",
+    yaml: false,
+    suites: ["firewall"],
+    condition: true,
+    ranked: false,
+  }),
   forms: setting({
     schema: z
       .array(shortName)

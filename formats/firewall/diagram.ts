@@ -7,14 +7,12 @@
 
 import { UnikilnError } from "../../core/errors.ts";
 import { compareBigInts } from "./ranges.ts";
-import { FIELDS, type Field, maxOf, type Rule } from "./rules.ts";
+import { canMatch, FIELD_ORDER, FIELDS, type Field, fieldsOf, maxOf, offsetOf, type Rule } from "./rules.ts";
 
 export type Node = { id: number } & ({ rules: number[] } | { keyByte: number; steps: Step<number>[] });
 /** Its node holds from `from` up to the next step's. */
 type Step<T> = { from: T; node: Node };
 
-const ORDER = Object.keys(FIELDS) as Field[];
-const OFFSETS = ORDER.map((_, at) => ORDER.slice(0, at).reduce((sum, field) => sum + FIELDS[field], 0));
 const WIDE: Field[] = ["destinationPort", "sourcePort", "source", "destination"];
 const NODE_WORK = 10;
 const MAX_WORK = 60_000_000;
@@ -36,8 +34,9 @@ class Builder {
   readonly #built = new Map<string, Node>();
   work = 0;
 
-  /** `endsAt` has, for each rule that ends the chain, the last field that it tests. */
+  /** `order` has the fields that some rule tests. `endsAt` has, for each rule that ends the chain, the last of its own. */
   constructor(
+    private readonly order: Field[],
     private readonly rules: Rule[],
     private readonly endsAt: number[],
     private readonly budget: number,
@@ -47,15 +46,14 @@ class Builder {
     const end = candidates.findIndex((id) => (this.endsAt[id] ?? 0) < from);
     const ids = end < 0 ? candidates : candidates.slice(0, end + 1);
     this.#spend(ids.length + 1);
-    const depth = ORDER.findIndex(
+    const depth = this.order.findIndex(
       (field, at) => at >= from && ids.some((id) => this.rules[id]?.match[field]),
     );
-    const field = ORDER[depth];
+    const field = this.order[depth];
     if (!field) return this.#intern(`=${ids}`, (id) => ({ id, rules: [...ids] }));
     const key = `${depth}:${ids}`;
     const node =
-      this.#built.get(key) ??
-      this.#byBytes(OFFSETS[depth] ?? 0, FIELDS[field], this.#sweep(depth, field, ids));
+      this.#built.get(key) ?? this.#byBytes(offsetOf(field), FIELDS[field], this.#sweep(depth, field, ids));
     this.#built.set(key, node);
     return node;
   }
@@ -126,17 +124,22 @@ class Builder {
   }
 }
 
-/** `spent` is the work done for the whole ruleset, which is bounded since rules may be anyone's upload. */
-export function diagramsOf(rules: Rule[], spent: { work: number }): Node[] {
-  const endsAt = rules.map(({ match, action: { kind } }) =>
-    kind === "continue" || kind === "jump" ? ORDER.length : ORDER.findLastIndex((field) => match[field]),
+/**
+ * `isLast` says whether nothing follows a rule once it has matched. `spent` is the work done for the whole ruleset,
+ * which is bounded since rules may be anyone's upload.
+ */
+export function diagramsOf(rules: Rule[], isLast: (rule: Rule) => boolean, spent: { work: number }): Node[] {
+  const tested = new Set(rules.flatMap(({ match }) => fieldsOf(match)));
+  const order = FIELD_ORDER.filter((field) => tested.has(field));
+  const endsAt = rules.map((rule) =>
+    isLast(rule) ? order.findLastIndex((field) => rule.match[field]) : order.length,
   );
   const weight = (id: number): number =>
-    ORDER.reduce((sum, field) => sum + (rules[id]?.match[field]?.length ?? 0) * (2 + FIELDS[field]), 0);
+    order.reduce((sum, field) => sum + (rules[id]?.match[field]?.length ?? 0) * (2 + FIELDS[field]), 0);
   const attempt = (ids: number[]): Node[] => {
     if (ids.length === 0) return [];
     const budget = ids.length === 1 ? MAX_WORK : ids.reduce((sum, id) => sum + 16 * weight(id), 100_000);
-    const builder = new Builder(rules, endsAt, Math.min(budget, MAX_WORK - spent.work));
+    const builder = new Builder(order, rules, endsAt, Math.min(budget, MAX_WORK - spent.work));
     try {
       return [builder.build(0, ids)];
     } catch (error) {
@@ -158,6 +161,5 @@ export function diagramsOf(rules: Rule[], spent: { work: number }): Node[] {
     const half = ids.length >> 1;
     return (shapes.size > 1 ? [...shapes.values()] : [ids.slice(0, half), ids.slice(half)]).flatMap(attempt);
   };
-  const canMatch = (id: number): boolean => ORDER.every((field) => rules[id]?.match[field]?.length !== 0);
-  return attempt([...rules.keys()].filter(canMatch));
+  return attempt(rules.flatMap((rule, id) => (canMatch(rule) ? id : [])));
 }

@@ -1,219 +1,191 @@
-// One `-A` line of iptables-save.
+// One rule of iptables. Its addresses, interfaces and protocol are tested first, and then its matches in order.
 
-import type { Family } from "../../core/router/address.ts";
+import { Draft } from "./draft.ts";
+import { MATCHES } from "./iptables-matches.ts";
+import { type Extension, Options, type Section } from "./iptables-options.ts";
+import { TARGETS } from "./iptables-targets.ts";
+import { parseInterface } from "./machine.ts";
 import { Words } from "./nft-tokens.ts";
-import { bytesWhere, only, type Range, type Ranges, union } from "./ranges.ts";
-import {
-  type Action,
-  type Chain,
-  type Field,
-  type Match,
-  narrow,
-  quoted,
-  Refusal,
-  type Rule,
-  unsupported,
-} from "./rules.ts";
-import {
-  ICMP_TYPES,
-  PORT_UNREACHABLE,
-  PORTS,
-  PROTOCOLS,
-  parseAddresses,
-  parseFlags,
-  parseInterface,
-  parseNumber,
-  parseNumbers,
-  STATES,
-  UNREACHABLE_CODES,
-} from "./values.ts";
+import { only, union } from "./ranges.ts";
+import { quoted, Refusal, unsupported } from "./report.ts";
+import { narrow, type Rule } from "./rules.ts";
+import { PROTOCOLS, parseAddresses, parseNumber } from "./values.ts";
 
-/** A set of ipset: addresses of a family, or else ports. */
-export interface IpSet {
-  family: Family | undefined;
-  members: Range[];
-  merged?: Ranges;
+interface Loaded {
+  extension: Extension;
+  options: Options;
 }
 
-export interface Section {
-  family: Family;
-  interfaces: string[];
-  chains: Map<string, Chain>;
-  sets: Map<string, IpSet>;
-}
-
-const MODULES =
-  "tcp udp udplite sctp dccp icmp icmp6 icmpv6 multiport iprange state conntrack set comment".split(" ");
-const SHORT_NAMES = new Map(
+/** The options that every rule may have, by their long names. */
+const COMMON = new Map(
   Object.entries({
-    "--source": "-s",
-    "--src": "-s",
-    "--destination": "-d",
-    "--dst": "-d",
-    "--protocol": "-p",
-    "--in-interface": "-i",
-    "--out-interface": "-o",
-    "--match": "-m",
-    "--jump": "-j",
-    "--goto": "-g",
-    "--fragment": "-f",
-    "--source-port": "--sport",
-    "--source-ports": "--sport",
-    "--sports": "--sport",
-    "--destination-port": "--dport",
-    "--destination-ports": "--dport",
-    "--dports": "--dport",
-    "--ctstate": "--state",
-    "--icmpv6-type": "--icmp-type",
-    "--src-range": "-s",
-    "--dst-range": "-d",
+    source: "-s",
+    src: "-s",
+    destination: "-d",
+    dst: "-d",
+    protocol: "-p",
+    "in-interface": "-i",
+    "out-interface": "-o",
+    match: "-m",
+    jump: "-j",
+    goto: "-g",
+    fragment: "-f",
+    "set-counters": "-c",
   }),
 );
+/** The match that `-p` brings with it. */
+const PROTOCOL_MATCHES = new Map([
+  [1, "icmp"],
+  [6, "tcp"],
+  [17, "udp"],
+  [33, "dccp"],
+  [58, "icmp6"],
+  [132, "sctp"],
+  [136, "udplite"],
+]);
+const NEED_PROTOCOL = [...PROTOCOL_MATCHES.values(), "icmpv6", "multiport"];
 
-function ports(list: string): Ranges {
-  const spelled = (item: string): string =>
-    item.replace(/^:/, "0:").replace(/:$/, ":65535").replace(":", "-");
-  return union(list.split(",").map((item) => parseNumbers(spelled(item), PORTS, 65535)));
+/** The form of the option that `name` is, or else is the start of. */
+function formOf({ options }: Extension, name: string, mayBeCut: boolean): string | undefined {
+  const fits = (spelling: string): boolean => (mayBeCut ? spelling.startsWith(name) : spelling === name);
+  return options.split(/\s+/).find((form) => form.match(/[\w-]+/g)?.some(fits));
 }
 
-function target(name: string, kind: "jump" | "goto", { chains }: Section): Action {
-  const chain = chains.get(name);
-  if (chain && !chain.hook) return { kind, chain };
-  if (kind === "jump" && name === "REJECT") return { kind: "reject", codes: PORT_UNREACHABLE };
-  if (kind === "goto" || !["ACCEPT", "DROP", "RETURN"].includes(name)) throw unsupported(`-j ${name}`);
-  return { kind: name.toLowerCase() as "accept" | "drop" | "return" };
-}
+class RuleReader {
+  readonly draft: Draft;
+  readonly #matches: Loaded[] = [];
+  #target: Loaded | undefined;
+  #protocol: number | undefined;
 
-function rejection(name: string, family: Family): Action {
-  if (name === "tcp-reset") return { kind: "reset" };
-  const code = parseNumber(name.replace(/^icmp6?-/, ""), UNREACHABLE_CODES[family], 255);
-  return { kind: "reject", codes: [code, code] };
-}
-
-/** Where a condition is "this or that", the matches that do not overlap and together make it up. */
-type Cases = [Field, Ranges, negated: boolean][][];
-
-function condition(option: string, words: Words, section: Section, not: boolean): Cases {
-  const { family, interfaces, sets } = section;
-  const one = (field: Field, ranges: Ranges): Cases => [[[field, ranges, not]]];
-  const inHeader = (cases: Cases): Cases => cases.map((it) => [["hasTransport", only(1), false], ...it]);
-  const both = (a: Field, x: Ranges, b: Field, y: Ranges, flip: boolean): Cases =>
-    not === flip
-      ? [
-          [
-            [a, x, flip],
-            [b, y, flip],
-          ],
-        ]
-      : [
-          [[a, x, !flip]],
-          [
-            [a, x, flip],
-            [b, y, !flip],
-          ],
-        ];
-  const flags = (mask: number, value: number): Cases =>
-    inHeader(
-      one(
-        "tcpFlags",
-        bytesWhere((byte) => (byte & mask) === value),
-      ),
-    );
-  if (option === "--syn") return flags(parseFlags(["fin", "syn", "rst", "ack"]), parseFlags(["syn"]));
-  if (option === "-f") return one("hasTransport", only(0));
-  if (words.isDone) throw unsupported(option);
-  const value = words.next();
-  const list = value.split(",");
-  switch (option) {
-    case "-s":
-    case "-d":
-      return one(
-        option === "-s" ? "source" : "destination",
-        union(list.map((it) => parseAddresses(it, family))),
-      );
-    case "-i":
-    case "-o":
-      return one(option === "-i" ? "input" : "output", parseInterface(value, "+", interfaces));
-    case "-p":
-      return one(
-        "protocol",
-        /^(all|0)$/i.test(value) ? [[0n, 255n]] : only(parseNumber(value, PROTOCOLS, 255)),
-      );
-    case "--sport":
-    case "--dport":
-      return inHeader(one(option === "--sport" ? "sourcePort" : "destinationPort", ports(value)));
-    case "--ports":
-      return inHeader(both("sourcePort", ports(value), "destinationPort", ports(value), true));
-    case "--tcp-flags":
-      return flags(parseFlags(list), parseFlags(words.next().split(",")));
-    case "--state":
-      return one("state", only(...list.map((it) => parseNumber(it, STATES, 4))));
-    case "--icmp-type": {
-      const [type = "", code] = value.split("/");
-      const types: Ranges = /^(any|255)$/.test(type)
-        ? [[0n, 255n]]
-        : only(parseNumber(type, ICMP_TYPES[family], 255));
-      if (code === undefined) return inHeader(one("icmpType", types));
-      return inHeader(both("icmpType", types, "icmpCode", only(parseNumber(code, new Map(), 255)), false));
-    }
-    case "--match-set": {
-      const [set, isSource] = [sets.get(value), words.expect("src", "dst") === "src"];
-      if (!set || (set.family ?? family) !== family) {
-        throw new Refusal(
-          `there is no IPv${family} set ${quoted(value)}. Put the output of \`ipset save\` first.`,
-        );
-      }
-      set.merged ??= union(set.members);
-      if (set.family) return one(isSource ? "source" : "destination", set.merged);
-      // A set of ports holds no packet but those of TCP and UDP.
-      const port = isSource ? "sourcePort" : "destinationPort";
-      const cases = inHeader(both("protocol", only(6, 17), port, set.merged, false));
-      return not ? [[["hasTransport", only(0), false]], ...cases] : cases;
-    }
-    default:
-      throw unsupported(option);
+  constructor(
+    private readonly words: Words,
+    line: number,
+    private readonly section: Section,
+  ) {
+    this.draft = new Draft(line);
   }
-}
 
-export function readRule(words: Words, line: number, section: Section): Rule[] {
-  let [matches, action]: [Match[], Action] = [[{}], { kind: "continue" }];
-  let protocol = false;
-  while (!words.isDone) {
-    const not = words.take("!") !== undefined;
-    const given = words.next();
-    const option = SHORT_NAMES.get(given) ?? given;
-    if (not && ["-m", "-j", "-g", "--reject-with", "--comment"].includes(option))
-      throw unsupported(`! ${given}`);
-    protocol ||= option === "-p" && !not;
-    if (/^--(.?ports?|syn|tcp-flags|icmp-type)$/.test(option) && !protocol) {
-      throw new Refusal(`${given} needs a protocol, named with -p before it.`);
+  read(): Rule {
+    const { words, draft, section } = this;
+    while (!words.isDone) {
+      const [not, given] = [words.take("!") !== undefined, words.next()];
+      const common = /^-[a-z46]$/.test(given) ? given : COMMON.get(given.replace(/^--/, ""));
+      if (common && given.startsWith("-")) this.#readCommon(common, not);
+      else if (given.startsWith("--")) this.#readLong(given.slice(2), not);
+      else throw new Refusal(`${quoted(given)} is not expected here.`);
     }
-    if (option === "-m") {
-      const name = words.next();
-      if (!MODULES.includes(name)) throw unsupported(`-m ${name}`);
-      // These modules pass over a fragment that has no ports, whatever else they are asked.
-      if (name === "tcp" || name === "udp") for (const match of matches) narrow(match, "hasTransport", 1);
+    const needy = NEED_PROTOCOL.find((name) =>
+      this.#matches.some((it) => it.extension === MATCHES.get(name)),
+    );
+    if (needy && this.#protocol === undefined)
+      throw new Refusal(`-m ${needy} needs a protocol, named with -p.`);
+    for (const { extension, options } of this.#matches) extension.apply(options, draft, section);
+    draft.step({ kind: "count" });
+    this.#target?.extension.apply(this.#target.options, draft, section);
+    return draft.finish();
+  }
+
+  #readCommon(option: string, not: boolean): void {
+    const { words, draft, section } = this;
+    if (not && !"-s -d -p -i -o -f".includes(option)) throw unsupported(`! ${option}`);
+    if (option === "-f") {
+      narrow(draft.first, "hasTransport", 0, not);
+      return;
+    }
+    if (option === "-4" || option === "-6") {
+      narrow(draft.first, "family", Number(option[1]));
+      return;
+    }
+    const value = words.next();
+    if (option === "-s" || option === "-d") {
+      const ranges = union(value.split(",").map((it) => parseAddresses(it, section.family)));
+      narrow(draft.first, option === "-s" ? "source" : "destination", ranges, not);
+    } else if (option === "-i" || option === "-o") {
+      const ranges = parseInterface(value, "+", section.machine, draft.line);
+      // A packet with no such interface has the empty name.
+      narrow(draft.first, option === "-i" ? "input" : "output", value === "+" ? [[0n, 255n]] : ranges, not);
+    } else if (option === "-p") {
+      const protocol = /^all$/i.test(value) ? 0 : parseNumber(value, PROTOCOLS, 255);
+      narrow(draft.first, "protocol", protocol === 0 ? [[0n, 255n]] : only(protocol), not);
+      if (!not && protocol !== 0) this.#protocol = protocol;
+    } else if (option === "-m") {
+      this.#load(value);
     } else if (option === "-j" || option === "-g") {
-      action = target(words.next(), option === "-j" ? "jump" : "goto", section);
-    } else if (option === "--reject-with" && action.kind === "reject") {
-      action = rejection(words.next(), section.family);
-    } else if (option === "--comment") {
+      this.#aim(value, option === "-j" ? "jump" : "goto");
+    } else if (option === "-c") {
       words.next();
     } else {
-      const cases = condition(option, words, section, not);
-      if (matches.length * cases.length > 64) throw new Refusal("the rule has too many alternatives.");
-      matches = matches.flatMap((before) =>
-        cases.map((conditions) => {
-          const match = { ...before };
-          for (const [field, ranges, negated] of conditions) narrow(match, field, ranges, negated);
-          return match;
-        }),
-      );
+      throw unsupported(option);
     }
   }
-  return matches.map((match) => ({ line, match, action, counts: true }));
+
+  #load(name: string): Loaded {
+    const extension = MATCHES.get(name);
+    if (!extension) throw unsupported(`-m ${name}`);
+    const loaded = { extension, options: new Options() };
+    this.#matches.push(loaded);
+    return loaded;
+  }
+
+  #aim(name: string, kind: "jump" | "goto"): void {
+    if (this.#target) throw new Refusal("the rule has two targets.");
+    const chain = this.section.chains.get(name);
+    const extension: Extension | undefined =
+      chain && !chain.hook
+        ? { options: "", apply: (_, draft) => draft.end({ kind, chain }) }
+        : TARGETS.get(kind === "jump" ? name : "");
+    if (!extension && /[a-z]/.test(name)) throw new Refusal(`there is no chain ${quoted(name)}.`);
+    if (!extension) throw unsupported(`-j ${name}`);
+    this.#target = { extension, options: new Options() };
+  }
+
+  /** An option belongs to the latest extension that has it. As getopt allows, its name may be cut short. */
+  #readLong(name: string, not: boolean): void {
+    const implied = PROTOCOL_MATCHES.get(this.#protocol ?? -1) ?? "";
+    const loaded = [...(this.#target ? [this.#target] : []), ...this.#matches.toReversed()];
+    for (const mayBeCut of [false, true]) {
+      const common = [...COMMON].find(([long]) => mayBeCut && long.startsWith(name));
+      if (common) {
+        this.#readCommon(common[1], not);
+        return;
+      }
+      const owner = loaded.find(({ extension }) => formOf(extension, name, mayBeCut));
+      if (owner) {
+        this.#readOption(owner, formOf(owner.extension, name, mayBeCut) ?? "", not);
+        return;
+      }
+    }
+    const extension = MATCHES.get(implied);
+    const form = extension && (formOf(extension, name, false) ?? formOf(extension, name, true));
+    if (form) {
+      this.#readOption(this.#load(implied), form, not);
+      return;
+    }
+    if (!implied && NEED_PROTOCOL.some((it) => formOf(MATCHES.get(it) as Extension, name, false)))
+      throw new Refusal(`--${name} needs a protocol, named with -p before it.`);
+    throw unsupported(`--${name}`);
+  }
+
+  #readOption({ options }: Loaded, form: string, not: boolean): void {
+    const name = /[\w-]+/.exec(form)?.[0] ?? "";
+    if (not && !form.startsWith("!")) throw unsupported(`! --${name}`);
+    const values = (form.match(/=/g) ?? []).map(() => this.words.next());
+    options.all.push({ name, value: values.join(" "), not });
+  }
 }
 
+export function readRule(words: Words, line: number, section: Section): Rule {
+  return new RuleReader(words, line, section).read();
+}
+
+/** With quotes taken off, `--name=value` as two words, and no comment at the end. */
 export function wordsOf(text: string, line: number): Words {
-  return new Words((text.match(/"(\\.|[^"\\])*"|\S+/g) ?? []).map((word) => ({ text: word, line })));
+  const written = text.match(/"(\\.|[^"\\])*"|'[^']*'(?!\S)|--[\w-]+=|#.*|\S+/g) ?? [];
+  const plain = (word: string): string =>
+    /^(["']).*\1$/.test(word)
+      ? word.slice(1, -1).replace(/\\(.)/g, "$1")
+      : word.replace(/^(--[\w-]+)=$/, "$1");
+  return new Words(
+    written.filter((word) => !word.startsWith("#")).map((word) => ({ text: plain(word), line })),
+  );
 }

@@ -1,13 +1,13 @@
 // The words of an nftables file, with their lines.
 
-import { quoted, Refusal, refusedAt } from "./rules.ts";
+import { quoted, Refusal } from "./report.ts";
 
 export interface Token {
   text: string;
   line: number;
 }
 
-const TOKEN = /\\\r?\n|#.*|"[^"\n]*"|[!=<>]=|[^\s{};,"#()|&=!<>\\]+|\n|\S/g;
+const TOKEN = /\\\r?\n|#.*|"[^"\n]*"|[!=<>]=|\$[\w./-]+|[^\s{};,"#()|&^=!<>$\\]+|\n|\S/g;
 const MAX_TOKENS = 4_000_000;
 
 export function tokenize(text: string): Token[] {
@@ -37,8 +37,8 @@ export class Words {
     return this.#at >= this.tokens.length;
   }
 
-  peek(): string {
-    return this.tokens[this.#at]?.text ?? "";
+  peek(ahead = 0): string {
+    return this.tokens[this.#at + ahead]?.text ?? "";
   }
 
   next(): string {
@@ -63,11 +63,18 @@ export class Words {
     if (!this.isDone) throw new Refusal(`${quoted(this.next())} is not expected here.`);
   }
 
+  /** The next word, with those that `-` or `/` joins to it. */
+  value(): string {
+    let text = unquoted(this.next());
+    while (/^[-/]/.test(this.peek()) || (/[-/]$/.test(text) && /^\w/.test(this.peek()))) text += this.next();
+    return text;
+  }
+
   /** After an opening brace: all that lies before its closing one. */
   block(): Words {
     const start = this.#at;
     for (let depth = 1; depth > 0; ) {
-      if (this.isDone) throw refusedAt(this.tokens[start - 1]?.line ?? 1, "this brace is never closed.");
+      if (this.isDone) throw new Refusal("this brace is never closed.", this.tokens[start - 1]?.line);
       const word = this.next();
       depth += Number(word === "{") - Number(word === "}");
     }
@@ -91,8 +98,8 @@ export class Words {
     const tokens: Token[] = [];
     for (const token of this.tokens.slice(this.#at)) {
       const value = token.text.startsWith("$") ? variables.get(token.text.slice(1)) : [token];
-      if (!value) throw refusedAt(token.line, `${quoted(token.text)} is not defined.`);
-      if (tokens.length + value.length > MAX_TOKENS) throw refusedAt(token.line, "this is too long.");
+      if (!value) throw new Refusal(`${quoted(token.text)} is not defined.`, token.line);
+      if (tokens.length + value.length > MAX_TOKENS) throw new Refusal("this is too long.", token.line);
       for (const { text } of value) if (text !== "\n") tokens.push({ text, line: token.line });
     }
     return new Words(tokens);

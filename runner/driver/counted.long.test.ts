@@ -15,16 +15,17 @@ test.each([
   ["sqlite", {}, "instructions to run the program"],
   ["hello", { suite: "boot", targets: ["linux"] }, "instructions from reset to program start"],
   ["hello", { suite: "run", hypervisor: "qemu-q35" }, "instructions to run the program"],
-  ["firewall", { ruleCounts: [500] }, "instructions per MiB with 500 rules by destination port"],
+  ["firewall", { ruleCounts: [500] }, "instructions per packet with 500 rules by source address"],
+  ["firewall", { nat: true }, "instructions per packet with NAT"],
   [
     "firewall",
     { ruleCounts: [500], targets: ["linux-ipset"] },
-    "instructions per MiB with 500 rules by destination port",
+    "instructions per packet with 500 rules by source address",
   ],
 ])("%s with %o is counted", async (entry, settings, label) => {
   const result = await sampleOf(entry, { ...counted, ...settings });
   expect(result.metrics[0]).toMatchObject({ name: "instructions", label: expect.stringContaining(label) });
-  expect(figure(result, "instructions", result.targets[0])).toBeGreaterThan(500);
+  expect(figure(result, "instructions", result.targets[0])).toBeGreaterThan(entry === "firewall" ? 200 : 500);
 });
 
 test.each(TARGETS)("%s is counted on two vCPUs", async (target) => {

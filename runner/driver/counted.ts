@@ -94,7 +94,7 @@ function coresOf({ cpus, rig }: Run): number[] {
 export async function takeCounts(run: Run, count: Count): Promise<void> {
   const { counting, spec, targets, pairs, sampler } = count;
   const { reporter, suite } = run;
-  const options = { holds: counting.holds, manifest: counting.manifest?.() };
+  const options = { holds: counting.holds, manifest: counting.manifest };
   // On one core, whatever holds up the load holds up the guest too, which then cannot sit idle and tick.
   const workloadOn = (core: number): Workload => ({
     ...run.workload,

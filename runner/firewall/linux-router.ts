@@ -1,6 +1,6 @@
 /**
  * The baselines: Debian's kernel as a router, with nothing running but a shell that waits to load the next rules.
- * It has no connection tracking, and the tools are this machine's.
+ * It has no connection tracking until it is sent what NAT needs, and the tools are this machine's.
  */
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
@@ -18,16 +18,29 @@ import { FAR_NETWORK, NETWORK } from "../machine.ts";
 import { baselineFile, linux, linuxParameters } from "../targets/linux.ts";
 import type { Target } from "../targets/target.ts";
 import { SEEN_FROM_OUTSIDE, virtualMachine } from "../targets/virtual-machine.ts";
-import { ipsetMembers, ipsetRule, iptablesRules, nftRules, nftSet, type Point } from "./rulesets.ts";
+import {
+  IPTABLES_NAT,
+  ipsetMembers,
+  ipsetRule,
+  iptablesRules,
+  nftNat,
+  nftRules,
+  nftSet,
+  type Point,
+} from "./rulesets.ts";
 
 interface Filter {
   modules: string[];
   tools: ("nft" | "ipset" | "iptables-legacy-restore")[];
   /** What each tool is given to read. */
   inputs(point: Point): string[];
+  /** For NAT: further modules and plugins of iptables, and what the last tool reads. */
+  nat: { modules: string[]; plugins: string[]; input: string };
 }
 
 const IPTABLES = ["iptable_filter", "xt_tcpudp"];
+const XT_NAT = { modules: ["iptable_nat", "xt_MASQUERADE"], plugins: ["MASQUERADE"], input: IPTABLES_NAT };
+const NFT_NAT = ["nft_chain_nat", "nft_masq"];
 const COMMANDS = {
   nft: "nft -f",
   ipset: "ipset restore <",
@@ -39,30 +52,37 @@ export const FILTERS = {
     modules: IPTABLES,
     tools: ["iptables-legacy-restore"],
     inputs: (it) => [iptablesRules(it)],
+    nat: XT_NAT,
   },
   "linux-ipset": {
     modules: [...IPTABLES, "xt_set", "ip_set_bitmap_port", "ip_set_hash_ip"],
     tools: ["ipset", "iptables-legacy-restore"],
     inputs: (it) => [ipsetMembers(it), ipsetRule(it)],
+    nat: XT_NAT,
   },
   "linux-nftables": {
     modules: ["nf_tables"],
     tools: ["nft"],
     inputs: (it) => [nftRules(it)],
+    nat: { modules: NFT_NAT, plugins: [], input: nftNat({ withFlowtable: false }) },
   },
   "linux-nftables-sets": {
     modules: ["nf_tables"],
     tools: ["nft"],
     inputs: (it) => [nftSet(it)],
+    nat: {
+      modules: [...NFT_NAT, "nf_flow_table_inet", "nft_flow_offload"],
+      plugins: [],
+      input: nftNat({ withFlowtable: true }),
+    },
   },
 } satisfies Record<string, Filter>;
 export type FilterName = keyof typeof FILTERS;
 
 const CONTROL_PORT = 9;
 const LOAD_TIMEOUT_MS = 180_000;
-const PLUGINS = ["standard", "tcp", "set"].map(
-  (name) => `/usr/lib/x86_64-linux-gnu/xtables/libxt_${name}.so`,
-);
+const pluginPath = (name: string): string => `/usr/lib/x86_64-linux-gnu/xtables/libxt_${name}.so`;
+const PLUGINS = ["standard", "tcp", "set"].map(pluginPath);
 
 const INIT = `#!/bin/busybox sh
 set -e
@@ -138,14 +158,39 @@ export function linuxRouter(name: FilterName): Target {
   };
 }
 
+/** What NAT needs is sent only when it is measured, so it adds nothing to the size of the baseline's image. */
+async function natFiles({ nat }: Filter): Promise<Buffer> {
+  const modules = await readModules(nat.modules);
+  const plugins = nat.plugins.map(pluginPath).filter((path) => existsSync(path));
+  return archiveOf(
+    ["/nat"],
+    [
+      ...modules.map(({ name, bytes }, at): [string, Uint8Array] => [`/nat/${100 + at}-${name}.ko`, bytes]),
+      ...(await Promise.all(
+        plugins.map(async (path): Promise<[string, Uint8Array]> => [path, await readFile(path)]),
+      )),
+    ],
+  );
+}
+
+/** Some of the modules are loaded already. If another fails to load, so do the rules. */
+const LOAD_NAT =
+  'cd /; cpio -i </files 2>/dev/null; for module in /nat/*; do insmod "$module" 2>/dev/null || :; done';
+
 /** Replaces the guest's rules. */
 async function loadRules(guest: Guest, name: FilterName, point: Point): Promise<void> {
-  const { tools, inputs }: Filter = FILTERS[name];
-  const steps = inputs(point).map(
+  const filter: Filter = FILTERS[name];
+  const isNat = point.kind === "nat";
+  const [tools, inputs] = isNat
+    ? [filter.tools.slice(-1), [filter.nat.input]]
+    : [filter.tools, filter.inputs(point)];
+  const steps = inputs.map(
     (input, at) => `cat >/input <<END\n${input}END\n${COMMANDS[tools[at] ?? "nft"]} /input`,
   );
-  // The shell reads a socket a byte at a time, so the script goes to a file first.
-  const script = Buffer.from(`set -e\n${steps.join("\n")}\necho loaded\n`);
+  // The shell reads a socket a byte at a time, so the script goes to a file first. The files follow its end.
+  const script = Buffer.from(`set -e\n${[...(isNat ? [LOAD_NAT] : []), ...steps].join("\n")}\necho loaded\n`);
+  const sent = Buffer.concat([script, isNat ? await natFiles(filter) : Buffer.alloc(0)]);
+  const split = `head -c ${script.length} /sent >/script; tail -c +${script.length + 1} /sent >/files`;
   const deadline = performance.now() + LOAD_TIMEOUT_MS;
   let answer = "The guest did not answer.";
   while (performance.now() < deadline) {
@@ -153,9 +198,9 @@ async function loadRules(guest: Guest, name: FilterName, point: Point): Promise<
     const socket = await guest.connect(CONTROL_PORT, 1000).catch(() => sleep(100, undefined));
     if (!socket) continue;
     socket.setTimeout(LOAD_TIMEOUT_MS, () => socket.destroy());
-    socket.write(`echo; head -c ${script.length} >/script; exec sh /script 2>&1\n`);
+    socket.write(`echo; head -c ${sent.length} >/sent; ${split}; exec sh /script 2>&1\n`);
     await new Promise((resolve) => socket.once("readable", resolve).once("error", resolve));
-    socket.write(script);
+    socket.write(sent);
     answer = await text(socket).catch(String);
     if (answer.endsWith("loaded\n")) return;
     break;

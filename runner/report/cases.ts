@@ -137,6 +137,18 @@ export const CASES: Case[] = [
     packets_5000: null,
   }),
   {
+    ...of("firewall", "firewall", { throughput_nat: 2, packets_nat: 2 }, { nat: true }),
+    name: "nat/firewall",
+  },
+  {
+    ...of("firewall", "firewall", { [COUNT_METRIC]: null }, { measure: "instructions" }),
+    name: "instructions/firewall",
+  },
+  {
+    ...of("firewall", "firewall", { [COUNT_METRIC]: 2 }, { measure: "instructions", nat: true }),
+    name: "instructions/firewall-nat",
+  },
+  {
     // A loss of 5% shows only in many pairs, whose points lie close together in time.
     ...of("firewall", "firewall", {}, { targets: ["unikernel"], ruleCounts: [5000], pairs: 40 }),
     name: "flatness/firewall",

@@ -124,7 +124,7 @@ export class Session {
     const note = (sentence: string): void => onNote?.(rig.secrets.redact(sentence));
     return {
       ...{ stdout, stderr, onLog, onReport, trace, powerButton: stop !== undefined },
-      ...(args?.length && { manifest: {} }),
+      ...(args?.length && { manifest: () => ({}) }),
       core: this.#options.core,
       onChildCrash: (crash) => describeChildCrash(crash).forEach(note),
       variables: defaults && { ...defaults, ...rig.image.manifest.env },

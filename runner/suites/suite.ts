@@ -58,8 +58,8 @@ export interface Measurement {
 
 /** One of several boots that together make a sample. Each gives some of its values. */
 export interface Stage {
-  /** Replaces these parts of the image's manifest. */
-  manifest?: Partial<Manifest>;
+  /** Gives the parts of the image's manifest that are to be replaced. */
+  manifest?(own: Manifest): Partial<Manifest>;
   measure(guest: Guest): Promise<Measurement>;
 }
 
@@ -79,8 +79,8 @@ export interface Counting {
   label: string;
   /** Whether guests must hold at their program's start and end. A target that cannot has no count. */
   holds?: boolean;
-  /** Replaces these parts of the image's manifest. */
-  manifest?(): Partial<Manifest>;
+  /** As for a stage. */
+  manifest?: Stage["manifest"];
   /** `onTrialGuest` boots the first target once more, counted, for `work`. */
   plan(
     workload: Workload,

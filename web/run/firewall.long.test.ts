@@ -25,10 +25,10 @@ async function drop(rule: string): Promise<void> {
 }
 
 test("a rule that cannot be kept fails the build with its line", async () => {
-  await drop("-A FORWARD -j LOG");
+  await drop("-A FORWARD -j NFQUEUE");
   await startRun(dashboard.page);
   await waitForEnd(dashboard.page);
-  await expectText(dashboard.page.getByRole("main"), 'Line 3 of the rules: "-j LOG" is not supported');
+  await expectText(dashboard.page.getByRole("main"), 'Line 3 of the rules: "-j NFQUEUE" is not supported');
 });
 
 test("an uploaded ruleset becomes a router, whose throughput is charted against rules", {

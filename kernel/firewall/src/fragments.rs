@@ -3,6 +3,7 @@
 
 use alloc::vec::Vec;
 
+use smoltcp::wire::Ipv4Packet;
 use unikiln_net::Ip;
 
 use crate::{
@@ -20,6 +21,22 @@ struct Partial {
     len: Option<usize>,
     /// Each frame after the part of the datagram that it has, in order.
     pieces: Vec<(usize, usize, Vec<u8>)>,
+}
+
+/// Gives every fragment what the rules made of the first one's IP header.
+pub fn follow_first(pieces: &mut [Vec<u8>]) {
+    let [first, others @ ..] = pieces else { return };
+    let first = &first[ETHERNET_LEN..];
+    let is_v4 = first[0] >> 4 == 4;
+    for piece in others.iter_mut().map(|piece| &mut piece[ETHERNET_LEN..]) {
+        // The traffic class, the hop limit, and the addresses.
+        for range in if is_v4 { [1..2, 8..9, 12..20] } else { [0..2, 7..8, 8..40] } {
+            piece[range.clone()].copy_from_slice(&first[range]);
+        }
+        if is_v4 {
+            Ipv4Packet::new_unchecked(piece).fill_checksum();
+        }
+    }
 }
 
 /// Oldest first.

@@ -3,17 +3,18 @@
 use smoltcp::wire::checksum;
 use unikiln_net::Ip;
 
-use crate::{ETHERNET_LEN, tracking::State};
+use crate::ETHERNET_LEN;
 
 pub const ICMP: u8 = 1;
 pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
+pub const DCCP: u8 = 33;
+pub const GRE: u8 = 47;
 pub const ICMPV6: u8 = 58;
+pub const SCTP: u8 = 132;
+pub const UDP_LITE: u8 = 136;
 /// In a key, for a packet that has no such interface.
 pub const NO_PORT: u8 = 255;
-
-/// In the order of `FIELDS` in formats/firewall/rules.ts.
-pub type Key = [u8; 46];
 
 #[derive(Clone, Copy)]
 pub struct Fragment {
@@ -35,9 +36,13 @@ pub struct Packet {
     pub len: usize,
     /// Where the transport header starts.
     pub start: usize,
+    /// From there to the end.
+    pub transport_len: usize,
     /// The transport header's first bytes. A fragment but the first has none.
     pub transport: Option<[u8; 14]>,
     pub fragment: Option<Fragment>,
+    /// That of its IPv6 routing header.
+    pub routing_type: Option<u8>,
 }
 
 fn be16(high: u8, low: u8) -> usize {
@@ -59,7 +64,7 @@ impl Packet {
             (TCP, Some(Fragment { offset: 1..20, .. })) => return None,
             _ if packet.transport.is_none() => 1,
             (TCP, _) => 20,
-            (UDP | ICMP | ICMPV6 | 33 | 132 | 136, _) => 8,
+            (UDP | ICMP | ICMPV6 | DCCP | SCTP | UDP_LITE, _) => 8,
             _ => 0,
         };
         (is_sound && (packet.start + least..=bytes.len()).contains(&packet.len)).then_some(packet)
@@ -74,6 +79,7 @@ impl Packet {
             _ => return None,
         };
         let rest = bytes.get(packet.start..bytes.len().min(packet.len))?;
+        packet.transport_len = packet.len - packet.start;
         if packet.fragment.is_none_or(|fragment| fragment.offset == 0) {
             packet.transport = Some(match rest.first_chunk() {
                 Some(&whole) => whole,
@@ -104,7 +110,9 @@ impl Packet {
             hop_limit: h[8],
             len: be16(h[2], h[3]),
             start,
+            transport_len: 0,
             transport: None,
+            routing_type: None,
             fragment: (offset != 0 || !is_last).then_some(Fragment {
                 id: be16(h[4], h[5]) as u32,
                 offset,
@@ -119,6 +127,7 @@ impl Packet {
         let (source, destination) =
             (Ip::from_octets(*h[8..].first_chunk()?), Ip::from_octets(*h.last_chunk()?));
         let (mut protocol, mut start, mut fragment) = (h[6], 40, None::<Fragment>);
+        let mut routing_type = None;
         while matches!(protocol, 0 | 43 | 44 | 60) && fragment.is_none_or(|it| it.offset == 0) {
             let &[next, units, high, low, a, b, c, d] = bytes.get(start..)?.first_chunk()?;
             start += 8 + if protocol == 44 { 0 } else { 8 * usize::from(units) };
@@ -128,6 +137,7 @@ impl Packet {
                     return None;
                 }
             }
+            routing_type = routing_type.or((protocol == 43).then_some(high));
             protocol = next;
         }
         let (next_header, hop_limit, len) = (h[6], h[7], 40 + be16(h[4], h[5]));
@@ -139,8 +149,10 @@ impl Packet {
             hop_limit,
             len,
             start,
+            transport_len: 0,
             transport: None,
             fragment,
+            routing_type,
         };
         (!source.is_v4() && !destination.is_v4()).then_some(packet)
     }
@@ -163,31 +175,12 @@ impl Packet {
     /// The datagram that this is the first fragment of, when it has `bytes` after the fragments' own headers.
     pub fn reassembled(mut self, ip: &[u8], bytes: usize) -> Self {
         if let Some(Fragment { start, .. }) = self.fragment.take() {
+            self.transport_len = bytes - (self.start - start);
             self.len = bytes + if self.is_v4() { start } else { start - 8 };
             if !self.is_v4() && start == 48 {
                 self.next_header = ip[40];
             }
         }
         self
-    }
-
-    pub fn key(&self, [input, output]: [u8; 2], state: State) -> Key {
-        let [a, b, c, d, .., flags] = self.transport.unwrap_or_default();
-        let (family, shift) = if self.is_v4() { (4, 96) } else { (6, 0) };
-        let has_transport = self.transport.is_some().into();
-        let mut key = [0; size_of::<Key>()];
-        key[..7].copy_from_slice(&[
-            family,
-            input,
-            output,
-            state as u8,
-            self.protocol,
-            self.next_header,
-            has_transport,
-        ]);
-        key[7..14].copy_from_slice(&[flags, a, b, c, d, a, b]);
-        key[14..30].copy_from_slice(&(self.source.to_bits() << shift).to_be_bytes());
-        key[30..].copy_from_slice(&(self.destination.to_bits() << shift).to_be_bytes());
-        key
     }
 }

@@ -8,7 +8,7 @@ use unikiln_net::{Extent, Ip, Route};
 use crate::{
     ETHERNET_LEN, Filter,
     packet::{ICMP, ICMPV6, Packet, TCP},
-    program::Verdict,
+    rules::Verdict,
     tracking::{ACK, FIN, RST, SYN},
 };
 
@@ -46,7 +46,7 @@ fn reset(packet: &Packet, ip: &[u8]) -> Option<Vec<u8>> {
     let mut reply = [0; 20];
     reply[..4].copy_from_slice(&[header[2], header[3], header[0], header[1]]);
     if header[13] & ACK == 0 {
-        let data = (packet.len - packet.start).checked_sub(usize::from(header[12] >> 4) * 4)?;
+        let data = packet.transport_len.checked_sub(usize::from(header[12] >> 4) * 4)?;
         let len = data as u32 + (header[13] & (SYN | FIN)).count_ones();
         let ack = u32::from_be_bytes(*ip[packet.start + 4..].first_chunk()?).wrapping_add(len);
         reply[8..12].copy_from_slice(&ack.to_be_bytes());

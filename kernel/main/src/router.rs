@@ -14,7 +14,7 @@ pub fn run(boot: Boot) -> ! {
         hal::start_failed(format_args!("The image has no rules. Build it with unikiln build."))
     };
     let table_bytes = hal::memory_use().free_pages * PAGE_BYTES / 8;
-    let filter = Filter::new(program, &hal::random::bytes(), table_bytes);
+    let filter = Filter::new(program, &hal::random::bytes(), table_bytes, console::log);
     let mut ports = Ports::open();
     let macs = ports.macs();
     let mut router = Router::new(filter, &macs).unwrap_or_else(|index| {
@@ -31,7 +31,7 @@ pub fn run(boot: Boot) -> ! {
     loop {
         let (interrupts, now) = (hal::take_interrupts(), time::now());
         if interrupts.power_button {
-            router.filter.program.take_counts(&mut console::log);
+            router.filter.log_counters();
             hal::exit(0, 0);
         }
         if interrupts.timer {
@@ -50,10 +50,13 @@ pub fn run(boot: Boot) -> ! {
             ports.transmit(device, buffer);
         }
         ports.kick();
+        if router.filter.take_has_logged() {
+            // The console may have used the timer.
+            timer_at = 0;
+        }
         if count_at <= now {
             count_at = now + COUNTER_INTERVAL;
-            router.filter.program.take_counts(&mut console::log);
-            // The console may have used the timer.
+            router.filter.log_counters();
             timer_at = 0;
         } else if !is_busy && ports.prepare_to_sleep() {
             // What is left in the outbox waits for a buffer. The timer reaches a second at most.
@@ -73,8 +76,8 @@ fn forward(router: &mut Router, ports: &mut Ports, devices: usize) -> bool {
     for device in 0..devices {
         for taken in 1..=BATCH {
             let Some(mut buffer) = ports.receive(device) else { break };
-            let mut offload = Offload(buffer.offload);
-            match router.receive(device, buffer.frame(), &mut offload) {
+            let (mut offload, len) = (Offload(buffer.offload), buffer.frame().len());
+            match router.receive(device, buffer.room(), len, &mut offload) {
                 Some((output, len)) => {
                     buffer.set_len(len);
                     buffer.offload = offload.0;

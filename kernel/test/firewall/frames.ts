@@ -36,14 +36,31 @@ function checksum(...parts: Buffer[]): number {
   return sum % 0xffff === 0 ? 0 : 0xffff - (sum % 0xffff);
 }
 
-export const tcp = (from: number, to: number, flags: number): Buffer =>
-  words(from, to, 0, flags & 2 ? 0 : 1, 0, flags & 16 ? 1 : 0, 0x5000 | flags, 0xffff, 0, 0);
+export interface TcpFields {
+  seq?: number;
+  ack?: number;
+  window?: number;
+  /** A multiple of four bytes. */
+  options?: Buffer;
+  bytes?: number;
+}
+
+export function tcp(from: number, to: number, flags: number, fields: TcpFields = {}): Buffer {
+  const {
+    seq = flags & 2 ? 0 : 1,
+    ack = flags & 16 ? 1 : 0,
+    window = 0xffff,
+    options = words(),
+    bytes = 0,
+  } = fields;
+  const offset = (20 + options.length) << 10;
+  const header = words(from, to, seq >>> 16, seq, ack >>> 16, ack, offset | flags, window, 0, 0);
+  return Buffer.concat([header, options, Buffer.alloc(bytes, 7)]);
+}
 export const udp = (from: number, to: number, bytes = 4): Buffer =>
   Buffer.concat([words(from, to, 8 + bytes, 0), Buffer.alloc(bytes, 7)]);
 export const icmp = (type: number, code: number, id: number, rest: Buffer = words(7)): Buffer =>
   Buffer.concat([words((type << 8) | code, 0, id, 0), rest]);
-
-let serial = 0;
 
 /** In fragments if its payload is over `room` bytes. */
 export function framesOf(datagram: Datagram, room = 65536): Frame[] {
@@ -58,7 +75,7 @@ export function framesOf(datagram: Datagram, room = 65536): Frame[] {
   const next = extended && isV6(source) ? 60 : protocol;
   if (next === 60) payload = Buffer.concat([words(protocol << 8, 0x104, 0, 0), payload]);
   const macs = Buffer.from((ROUTER_MACS[side] + GATEWAY_MAC).replaceAll(":", ""), "hex");
-  const id = ++serial % 0xffff;
+  const id = checksum(addresses, payload);
   return Array.from({ length: Math.ceil(payload.length / room) }, (_, nth): Frame => {
     const [part, more] = [
       payload.subarray(nth * room, (nth + 1) * room),
@@ -89,13 +106,24 @@ export const SOLICITATIONS: Frame[] = ([0, 1] as const).flatMap((side) => {
   return framesOf({ side, source, destination, protocol: 58, payload, hops: 255 });
 });
 
+/** What a frame has in its IP header, and what follows that and its extensions. */
+export function datagramOf([side, bytes]: Frame): Datagram {
+  const ip = bytes.subarray(14);
+  const v6 = ip.readUInt8(0) >> 4 === 6;
+  const address = (at: number): string =>
+    v6 ? (ip.toString("hex", at, at + 16).match(/..../g) ?? []).join(":") : ip.subarray(at, at + 4).join(".");
+  let [protocol, start] = v6 ? [ip.readUInt8(6), 40] : [ip.readUInt8(9), 20];
+  for (; v6 && (protocol === 60 || protocol === 44); start += 8) protocol = ip.readUInt8(start);
+  const payload = ip.subarray(start, v6 ? 40 + ip.readUInt16BE(4) : ip.readUInt16BE(2));
+  return { side, source: address(v6 ? 8 : 12), destination: address(v6 ? 24 : 16), protocol, payload };
+}
+
 /** A forwarded packet whole. Of the router's own, only what must not differ between routers. */
-export function describeFrame(text: string): string {
-  const ip = Buffer.from(text.slice(2 + 28), "hex");
+export function describeFrame([side, bytes]: Frame): string {
+  const ip = bytes.subarray(14);
   const v6 = ip.readUInt8(0) >> 4 === 6;
   const [start, length] = v6 ? [40, 40 + ip.readUInt16BE(4)] : [20, ip.readUInt16BE(2)];
   const [protocol, hops] = v6 ? [ip[6], ip[7]] : [ip[9], ip[8]];
-  const side = text.slice(0, 1);
   // Linux cuts a datagram that it has tracked afresh, with a new number and its headers reordered.
   if (v6 && (protocol === 44 || (protocol === 60 && ip[40] === 44))) {
     return `${side} forwarded ${ip.toString("hex", 7, 40)}`;
@@ -108,6 +136,10 @@ export function describeFrame(text: string): string {
   const isLeft = protocol === 6 && checksum(...pseudo) + rest.readUInt16BE(16) === 0xffff;
   const sum = isLeft ? 0 : checksum(...pseudo, rest);
   if (protocol === 6) return `${side} reset ${addresses} ${rest.toString("hex", 0, 14)} ${sum}`;
-  const detail = rest[0] === 136 ? "" : rest.toString("hex", 6, 8);
+  let detail = rest[0] === 136 ? "" : rest.toString("hex", 4, 8);
+  if (v6 ? rest.readUInt8(0) < 128 : rest[0] !== 0) {
+    const quoted = datagramOf([side, Buffer.concat([Buffer.alloc(14), rest.subarray(8)])]);
+    detail += ` ${quoted.source} ${quoted.destination} ${quoted.payload.toString("hex", 0, 8)}`;
+  }
   return `${side} icmp ${rest[0]}/${rest[1]} ${addresses} ${detail} ${sum}`;
 }

@@ -1,11 +1,24 @@
 import { expect, test } from "vitest";
-import { compare, compareSeed, NFT } from "./compare.ts";
+import { compare, compareGateway, compareSeed, NFT } from "./compare.ts";
 import { type Frame, framesOf, udp } from "./frames.ts";
 import { nftRuleset, Random, traffic } from "./random.ts";
 import { throughOurs } from "./routers.ts";
+import { connection, TELLING_RULES } from "./segments.ts";
 
 test.each(Array.from({ length: 24 }, (_, at) => 7 + at))("seed %i matches Linux", async (seed) => {
   expect(new Set(await compareSeed(seed)).size).toBeGreaterThan(1);
+});
+
+test.each(Array.from({ length: 24 }, (_, at) => 3 + at))("gateway %i matches Linux", async (seed) => {
+  expect(new Set(await compareGateway(seed)).size).toBeGreaterThan(1);
+});
+
+test.each([2, 3, 4])("the TCP connections of seed %i are judged as by Linux", async (seed) => {
+  const random = new Random(seed);
+  await compare(
+    [[NFT, TELLING_RULES]],
+    Array.from({ length: 100 }, (_, at) => connection(random, 2000 + at)).flat(),
+  );
 });
 
 test("counters count what those of nftables do", async () => {
@@ -53,7 +66,14 @@ test("damaged frames do not stop the router", async () => {
     protocol: 17,
     payload: udp(1, 2),
   });
-  const rules =
-    "table inet t { chain c { type filter hook forward priority 0; ct state invalid reject; tcp dport 22 reject with tcp reset; }; }";
-  expect((await throughOurs(rules, [...damaged, ...last])).at(-1)?.[0]).toMatch(/^1 forwarded/);
+  const rules = `table inet t {
+      chain c {
+        type filter hook forward priority 0
+        tcp option maxseg size set rt mtu log
+        ct state invalid reject
+        tcp dport 22 reject with tcp reset
+      }
+      chain n { type nat hook postrouting priority 100; masquerade; }
+    }`;
+  expect((await throughOurs(rules, [...damaged, ...last])).at(-1)?.outcome[0]).toMatch(/^1 forwarded/);
 });

@@ -1,94 +1,101 @@
-//! The way of a frame through the router. The checks come in Linux's order: route, TTL, MTU, rules.
+//! The way of a frame through the router, in Linux's order: the prerouting hook, the route, TTL and MTU, and then the
+//! forward and postrouting hooks.
 
 use alloc::vec::Vec;
 
 use smoltcp::wire::Ipv4Packet;
 use unikiln_net::Ip;
 
-use super::{Offload, Router};
+use super::{Offload, Router, vlan};
 use crate::{
-    ETHERNET_LEN,
+    ETHERNET_LEN, fragments,
     packet::Packet,
-    program::{Hook, Verdict},
+    passage::{Checksum, Passage},
     replies::Problem,
+    rules::{Hook, Verdict},
 };
 
-const TTL_AT: usize = ETHERNET_LEN + 8;
-
 impl Router {
-    /// Returns the device to send the frame through, now that it has been changed for that, and its length.
+    /// The frame is the first `len` bytes of `buffer`. Returns the device to send it through, now that it has been
+    /// changed for that, and its length.
     #[inline]
     pub fn receive(
         &mut self,
         device: usize,
-        frame: &mut [u8],
+        buffer: &mut [u8],
+        mut len: usize,
         offload: &mut Offload,
     ) -> Option<(usize, usize)> {
-        let input = self.ports.iter().position(|port| port.device == device)?;
-        let is_to_us = *frame.first_chunk()? == self.ports[input].interface.mac.0;
-        if !is_to_us && frame[0] & 1 == 0 {
+        let vlan = vlan::untag(buffer, &mut len, offload);
+        let input = self.network.ports.iter().position(|port| (port.device, port.vlan) == (device, vlan))?;
+        let frame = &mut buffer[..len];
+        if *frame.first_chunk()? != self.network.ports[input].interface.mac.0 && frame[0] & 1 == 0 {
             return None;
         }
         let Some(packet) = Packet::from_frame(frame) else {
             self.receive_arp(input, frame);
             return None;
         };
-        let frame = &mut frame[..ETHERNET_LEN + packet.len];
-        let Packet { source, destination, .. } = packet;
-        if self.is_group(source) || source.is_loopback() || self.owns(source) {
+        let (frame, source) = (&mut frame[..ETHERNET_LEN + packet.len], packet.source);
+        if self.network.is_group(source) || source.is_loopback() || self.network.owns(source) {
             return None;
         }
-        if self.is_group(destination) || self.owns(destination) {
-            self.receive_local(input, &packet, frame);
+        if packet.fragment.is_some() && self.filter.tracks(source) {
+            self.receive_fragment(input, &packet, frame);
+            return None;
+        }
+        let mut passage =
+            Passage::incoming(frame, packet, input as u8, offload.checksum(ETHERNET_LEN + packet.start));
+        offload.prepare_to_send();
+        let (output, hop) = self.admit(&mut passage, packet.len, *offload)?;
+        self.pass_on(output, hop, &passage.packet, passage.frame, offload).then_some(())?;
+        let port = &self.network.ports[output];
+        Some((port.device, vlan::tag(buffer, ETHERNET_LEN + packet.len, port.vlan, offload)?))
+    }
+
+    /// The port and next hop, if the packet is to be forwarded. `len` is that of the largest of its fragments.
+    #[inline(always)]
+    fn admit(&mut self, passage: &mut Passage, len: usize, offload: Offload) -> Option<(usize, Ip)> {
+        let verdict = self.filter.traverse(Hook::Prerouting, passage, &self.network, self.now);
+        self.obey(verdict, passage)?;
+        let Packet { source, destination, hop_limit, .. } = passage.packet;
+        if self.network.is_group(destination) || self.network.owns(destination) {
+            self.receive_local(passage);
             return None;
         }
         let is_confined = |ip: Ip| ip.is_any() || ip.is_loopback() || ip.is_link_local();
-        if !is_to_us || is_confined(source) || is_confined(destination) {
+        if passage.frame[0] & 1 != 0 || is_confined(source) || is_confined(destination) {
             return None;
         }
-        offload.prepare_to_send();
-        if packet.fragment.is_some() && self.filter.is_tracking() {
-            self.forward_fragment(input, &packet, frame);
-            return None;
-        }
-        let (output, hop) = self.admit(input, &packet, frame, packet.len, *offload)?;
-        self.pass_on(output, hop, &packet, frame, offload).then(|| (self.ports[output].device, frame.len()))
-    }
-
-    #[inline]
-    fn is_group(&self, ip: Ip) -> bool {
-        ip.is_multicast() || self.ports.iter().any(|port| port.interface.is_broadcast(ip))
-    }
-
-    /// The port and next hop, if the packet may go on. `len` is that of the largest of its fragments.
-    #[inline(always)]
-    fn admit(
-        &mut self,
-        input: usize,
-        packet: &Packet,
-        frame: &[u8],
-        len: usize,
-        offload: Offload,
-    ) -> Option<(usize, Ip)> {
-        let may_fragment = packet.is_v4() && frame[ETHERNET_LEN + 6] & 0x40 == 0;
-        let problem = match self.route(packet.destination) {
+        let may_fragment = source.is_v4() && passage.ip()[6] & 0x40 == 0;
+        let mtu = |port: usize| self.network.ports[port].mtu;
+        let problem = match self.network.route(destination) {
             None => Problem::Unreachable([0, 0]),
-            Some(_) if packet.hop_limit <= 1 => Problem::Expired,
-            Some((output, _)) if wire_len(packet, len, offload) > self.ports[output].mtu && !may_fragment => {
-                Problem::TooBig(self.ports[output].mtu as u16)
+            Some(_) if hop_limit <= 1 => Problem::Expired,
+            Some((output, _)) if wire_len(&passage.packet, len, offload) > mtu(output) && !may_fragment => {
+                Problem::TooBig(mtu(output) as u16)
             }
             Some((output, hop)) => {
-                let (ip, ports) = (&frame[ETHERNET_LEN..], [input as u8, output as u8]);
-                let verdict = self.filter.judge(Hook::Forward, packet, ip, ports, self.now);
+                passage.set_hop_limit(hop_limit - 1);
+                passage.ports[1] = output as u8;
+                let mut verdict = self.filter.traverse(Hook::Forward, passage, &self.network, self.now);
                 if verdict == Verdict::Accept {
-                    return Some((output, hop));
+                    verdict = self.filter.finish(Hook::Postrouting, passage, &self.network, self.now);
                 }
-                self.refuse(input, packet, frame, verdict);
-                return None;
+                return self.obey(verdict, passage).map(|()| (output, hop));
             }
         };
-        self.report(input, packet, frame, problem);
+        self.report(passage, problem);
         None
+    }
+
+    /// `None` unless the packet was accepted.
+    #[inline(always)]
+    pub(super) fn obey(&mut self, verdict: Verdict, passage: &Passage) -> Option<()> {
+        if !matches!(verdict, Verdict::Accept | Verdict::Drop) {
+            self.refuse(passage, verdict);
+        }
+        (verdict == Verdict::Accept).then_some(())
     }
 
     /// Returns whether the frame is ready to leave as it lies.
@@ -101,15 +108,8 @@ impl Router {
         frame: &mut [u8],
         offload: &mut Offload,
     ) -> bool {
-        if packet.is_v4() {
-            // RFC 1624.
-            let sum = u32::from(u16::from_be_bytes([frame[TTL_AT + 2], frame[TTL_AT + 3]])) + 0x100;
-            frame[TTL_AT + 2..][..2]
-                .copy_from_slice(&((sum + u32::from(sum >= 0xffff)) as u16).to_be_bytes());
-        }
-        frame[if packet.is_v4() { TTL_AT } else { TTL_AT - 1 }] = packet.hop_limit - 1;
-        let excess =
-            wire_len(packet, frame.len() - ETHERNET_LEN, *offload).saturating_sub(self.ports[output].mtu);
+        let mtu = self.network.ports[output].mtu;
+        let excess = wire_len(packet, frame.len() - ETHERNET_LEN, *offload).saturating_sub(mtu);
         match offload.segment_size() {
             _ if excess == 0 => {}
             Some(size) => offload.set_segment_size(size.saturating_sub(excess)),
@@ -122,18 +122,14 @@ impl Router {
     }
 
     #[cold]
-    fn forward_fragment(&mut self, input: usize, fragment: &Packet, frame: &[u8]) -> Option<()> {
-        let (whole, pieces) = self.filter.fragments.add(fragment, frame, input as u8, self.now)?;
+    fn receive_fragment(&mut self, input: usize, fragment: &Packet, frame: &[u8]) -> Option<()> {
+        let (whole, mut pieces) = self.filter.fragments.add(fragment, frame, input as u8, self.now)?;
         let longest = pieces.iter().map(Vec::len).max()? - ETHERNET_LEN;
-        let (output, hop) = self.admit(input, &whole, &pieces[0], longest, Offload::default())?;
+        let mut passage = Passage::incoming(&mut pieces[0], whole, input as u8, Checksum::Trusted);
+        let (output, hop) = self.admit(&mut passage, longest, Offload::default())?;
+        fragments::follow_first(&mut pieces);
         for mut piece in pieces {
-            let packet = Packet { hop_limit: whole.hop_limit, ..Packet::from_frame(&piece)? };
-            if whole.is_v4() {
-                let mut header = Ipv4Packet::new_unchecked(&mut piece[ETHERNET_LEN..]);
-                header.set_hop_limit(whole.hop_limit);
-                header.fill_checksum();
-            }
-            if self.pass_on(output, hop, &packet, &mut piece, &mut Offload::default()) {
+            if self.pass_on(output, hop, &Packet::from_frame(&piece)?, &mut piece, &mut Offload::default()) {
                 self.queue(output, piece, Offload::default());
             }
         }
@@ -152,7 +148,7 @@ impl Router {
     ) -> Option<()> {
         offload.complete_checksum(frame)?;
         let (headers, data) = frame.split_at(ETHERNET_LEN + header_len);
-        let room = (self.ports[output].mtu - header_len) & !7;
+        let room = (self.network.ports[output].mtu - header_len) & !7;
         for (nth, part) in data.chunks(room).enumerate() {
             let mut piece = [headers, part].concat();
             let mut header = Ipv4Packet::new_unchecked(&mut piece[ETHERNET_LEN..]);

@@ -2,113 +2,122 @@
 
 use alloc::vec::Vec;
 
-use smoltcp::wire::checksum;
-use unikiln_net::{Ip, pseudo_sum};
+use unikiln_net::Ip;
 
 use super::{Offload, Router};
 use crate::{
-    ETHERNET_LEN,
+    host::Host,
     packet::{NO_PORT, Packet, TCP, UDP},
-    program::{Hook, Verdict},
+    passage::{Checksum, Passage},
     replies::{self, Problem},
-    tracking::State,
+    rules::{Hook, Verdict},
+    tracking::{Link, State},
 };
+
+const PORT_UNREACHABLE: Problem = Problem::Unreachable([3, 4]);
 
 impl Router {
     #[cold]
     pub(super) fn receive_arp(&mut self, port: usize, frame: &[u8]) {
         if let Some([0x08, 0x06, message @ ..]) = frame.get(12..)
-            && self.ports[port].interface.receive_arp(message, self.now)
+            && self.network.ports[port].interface.receive_arp(message, self.now)
         {
             self.unpark();
         }
     }
 
     #[cold]
-    pub(super) fn receive_local(&mut self, port: usize, packet: &Packet, frame: &[u8]) -> Option<()> {
-        let (ip, is_unicast) = (&frame[ETHERNET_LEN..], self.owns(packet.destination));
-        let interface = &self.ports[port].interface;
-        let is_heard = is_unicast
-            || interface.is_broadcast(packet.destination)
-            || interface.ipv6.is_in(packet.destination);
-        if !is_heard || packet.fragment.is_some() {
-            return None;
+    pub(super) fn receive_local(&mut self, passage: &mut Passage) -> Option<()> {
+        let (port, destination) = (usize::from(passage.ports[0]), passage.packet.destination);
+        let (interface, is_unicast) = (&self.network.ports[port].interface, self.network.owns(destination));
+        let is_heard = is_unicast || interface.is_broadcast(destination) || interface.ipv6.is_in(destination);
+        let is_whole = passage.packet.fragment.is_none() && passage.ip().len() == passage.packet.len;
+        (is_heard && is_whole).then_some(())?;
+        let verdict = self.filter.finish(Hook::Input, passage, &self.network, self.now);
+        self.obey(verdict, passage)?;
+        let (packet, kind) = (passage.packet, passage.packet.icmp());
+        let is_known = matches!(packet.protocol, TCP | UDP) || kind.is_some();
+        (is_known && passage.has_right_checksum()).then_some(())?;
+        let interface = &mut self.network.ports[port].interface;
+        match packet.protocol {
+            TCP if is_unicast => {
+                let reset =
+                    self.filter.refusal(Verdict::Reset, destination, &packet, passage.ip(), self.now)?;
+                self.originate(reset, port as u8, None)
+            }
+            UDP if is_unicast => self.report(passage, PORT_UNREACHABLE),
+            _ if is_unicast && kind == Some([if packet.is_v4() { 8 } else { 128 }, 0]) => {
+                self.originate(replies::echo(destination, &packet, passage.ip()), port as u8, None)
+            }
+            _ => (kind.is_some()
+                && !packet.is_v4()
+                && interface.receive_discovery(packet.source, packet.hop_limit, passage.segment(), self.now))
+            .then(|| self.unpark()),
         }
-        let verdict = match self.filter.judge(Hook::Input, packet, ip, [port as u8, NO_PORT], self.now) {
-            Verdict::Accept if packet.protocol == TCP => Verdict::Reset,
-            Verdict::Accept if packet.protocol == UDP => Verdict::Reject([3, 4]),
-            verdict => verdict,
-        };
-        if verdict != Verdict::Accept {
-            return is_unicast.then(|| self.refuse(port, packet, frame, verdict))?;
-        }
-        let (kind, message) = (packet.icmp()?, &ip[packet.start..]);
-        let pseudo = pseudo_sum(packet.source, packet.destination, packet.protocol.into(), message.len());
-        if checksum::combine(&[if packet.is_v4() { 0 } else { pseudo }, checksum::data(message)]) != !0 {
-            return None;
-        }
-        let interface = &mut self.ports[port].interface;
-        if is_unicast && kind == [if packet.is_v4() { 8 } else { 128 }, 0] {
-            let reply = replies::echo(packet.destination, packet, ip);
-            let (output, hop) = self.route_back(port, packet.source)?;
-            self.may_leave(output, &reply).then(|| self.send(output, hop, reply, Offload::default()));
-        } else if !packet.is_v4()
-            && interface.receive_discovery(packet.source, packet.hop_limit, message, self.now)
-        {
-            self.unpark();
-        }
-        Some(())
     }
 
-    /// Asks the output rules about a frame of our own.
-    pub(super) fn may_leave(&mut self, port: usize, frame: &[u8]) -> bool {
+    /// Asks the rules about a frame of ARP or neighbour discovery, which has its port and its addresses already.
+    pub(super) fn may_discover(&mut self, port: usize, frame: &mut [u8]) -> bool {
         Packet::from_frame(frame).is_none_or(|packet| {
-            let (ip, ports) = (&frame[ETHERNET_LEN..], [NO_PORT, port as u8]);
-            self.filter.judge(Hook::Output, &packet, ip, ports, self.now) == Verdict::Accept
+            let mut passage = Passage::outgoing(frame, packet, port as u8, Checksum::Trusted);
+            self.filter.traverse(Hook::Output, &mut passage, &self.network, self.now) == Verdict::Accept
+                && self.filter.finish(Hook::Postrouting, &mut passage, &self.network, self.now)
+                    == Verdict::Accept
         })
     }
 
     #[cold]
-    pub(super) fn report(
-        &mut self,
-        port: usize,
-        packet: &Packet,
-        frame: &[u8],
-        problem: Problem,
-    ) -> Option<()> {
-        let source = self.source_for(port, packet)?;
-        let reply = self.filter.error(source, packet, &frame[ETHERNET_LEN..], problem, self.now)?;
-        self.send_related(port, reply)
+    pub(super) fn report(&mut self, cause: &Passage, problem: Problem) -> Option<()> {
+        let error =
+            self.filter.error(self.source_for(cause)?, &cause.packet, cause.ip(), problem, self.now)?;
+        self.originate(error, cause.ports[0], cause.link)
     }
 
     #[inline(never)]
-    pub(super) fn refuse(
-        &mut self,
-        port: usize,
-        packet: &Packet,
-        frame: &[u8],
-        verdict: Verdict,
-    ) -> Option<()> {
-        let source = (verdict != Verdict::Drop).then(|| self.source_for(port, packet))??;
-        let reply = self.filter.refusal(verdict, source, packet, &frame[ETHERNET_LEN..], self.now)?;
-        self.send_related(port, reply)
+    pub(super) fn refuse(&mut self, cause: &Passage, verdict: Verdict) -> Option<()> {
+        (!self.network.is_group(cause.packet.destination)).then_some(())?;
+        let reply =
+            self.filter.refusal(verdict, self.source_for(cause)?, &cause.packet, cause.ip(), self.now)?;
+        if let Some(link) = cause.link.filter(|_| verdict == Verdict::Reset) {
+            self.filter.tracker.abort(link, self.now);
+        }
+        self.originate(reply, cause.ports[0], cause.link)
     }
 
-    fn source_for(&self, port: usize, packet: &Packet) -> Option<Ip> {
-        let own = self.owns(packet.destination).then_some(packet.destination);
-        own.or_else(|| self.ports[port].interface.source_for(packet.source))
+    /// The address from which we answer the packet.
+    fn source_for(&self, cause: &Passage) -> Option<Ip> {
+        let Packet { source, destination, .. } = cause.packet;
+        if self.network.owns(destination) {
+            return Some(destination);
+        }
+        // As on Linux, that is of the interface that it came in at for IPv6, and of the way back for IPv4.
+        let on_input = self.network.address_on(cause.ports[0], source).filter(|_| !source.is_v4());
+        on_input.or_else(|| self.network.address_on(self.route_back(cause.ports[0], source)?.0 as u8, source))
     }
 
-    /// As on Linux, the output rules see an error or a reset as related to what caused it.
-    fn send_related(&mut self, port: usize, frame: Vec<u8>) -> Option<()> {
+    /// Sends a packet of our own, in answer to one that came in at `port`. As on Linux, an error or a rejection is
+    /// related to the flow that caused it, and so is translated as that flow's other packets are.
+    fn originate(&mut self, mut frame: Vec<u8>, port: u8, cause: Option<Link>) -> Option<()> {
         let packet = Packet::from_frame(&frame)?;
-        let (output, hop) = self.route_back(port, packet.destination)?;
-        let key = packet.key([NO_PORT, output as u8], State::Related);
-        let verdict = self.filter.program.decide(Hook::Output, &key, packet.len);
+        let (output, _) = self.route_back(port, packet.destination)?;
+        let mut passage = Passage::outgoing(&mut frame, packet, output as u8, Checksum::Trusted);
+        if let Some(link) = cause {
+            (passage.state, passage.link) = (State::Related, Some(link.reversed()));
+        }
+        let verdict = self.filter.traverse(Hook::Output, &mut passage, &self.network, self.now);
+        let destination = passage.packet.destination;
+        (verdict == Verdict::Accept && !self.network.owns(destination)).then_some(())?;
+        // NAT may have changed where it goes.
+        let (output, hop) = self.route_back(port, destination)?;
+        passage.ports[1] = output as u8;
+        let verdict = self.filter.finish(Hook::Postrouting, &mut passage, &self.network, self.now);
         (verdict == Verdict::Accept).then(|| self.send(output, hop, frame, Offload::default()))
     }
 
-    fn route_back(&self, port: usize, to: Ip) -> Option<(usize, Ip)> {
-        if to.is_link_local() { Some((port, to)) } else { self.route(to).filter(|_| !to.is_any()) }
+    fn route_back(&self, port: u8, to: Ip) -> Option<(usize, Ip)> {
+        if to.is_link_local() {
+            return (port != NO_PORT).then_some((port.into(), to));
+        }
+        self.network.route(to).filter(|_| !to.is_any())
     }
 }

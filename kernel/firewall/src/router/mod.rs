@@ -3,32 +3,25 @@
 
 mod forward;
 mod local;
+mod network;
 mod offload;
+mod vlan;
 
 use alloc::{collections::VecDeque, vec::Vec};
 
-use unikiln_net::{Interface, Ip, Ipv4Config};
+use unikiln_net::Ip;
 
-use crate::{Filter, packet::Packet, program::prefix, replies::Problem};
+use crate::{
+    Filter,
+    packet::{NO_PORT, Packet},
+    passage::{Checksum, Passage},
+    replies::Problem,
+};
+use network::Network;
 pub use offload::Offload;
 
 const MAX_QUEUED: usize = 256;
 const MAX_PARKED_BYTES: usize = 1 << 20;
-
-struct Port {
-    /// Its position among the devices.
-    device: usize,
-    interface: Interface,
-    mtu: usize,
-}
-
-struct Route {
-    network: u128,
-    mask: u128,
-    is_v4: bool,
-    via: Option<Ip>,
-    port: usize,
-}
 
 /// A frame that waits for its next hop's Ethernet address.
 struct Parked {
@@ -42,9 +35,7 @@ pub struct Router {
     pub filter: Filter,
     /// Frames to send, each after its device.
     pub outbox: VecDeque<(usize, Vec<u8>, Offload)>,
-    ports: Vec<Port>,
-    /// The longest prefix is first.
-    routes: Vec<Route>,
+    network: Network,
     parked: VecDeque<Parked>,
     now: u64,
 }
@@ -52,64 +43,34 @@ pub struct Router {
 impl Router {
     /// `macs` are the devices'. Fails with the position of an interface that has no device.
     pub fn new(filter: Filter, macs: &[[u8; 6]]) -> Result<Self, usize> {
-        let program = &filter.program;
-        let wanted = |&[high, low, ..]: &[u32; 4]| (u64::from(high) << 24 | u64::from(low)).to_be_bytes();
-        let named = |mac: &[u8; 6]| program.interfaces().iter().position(|it| wanted(it)[2..] == *mac);
-        let mut unnamed = (0..macs.len()).filter(|&device| named(&macs[device]).is_none());
-        let mut ports = Vec::new();
-        for (index, words @ &[.., mtu, addresses]) in program.interfaces().iter().enumerate() {
-            let device = if wanted(words) == [0; 8] {
-                unnamed.next()
-            } else {
-                macs.iter().position(|it| named(it) == Some(index))
-            };
-            let device = device.ok_or(index)?;
-            let interface = configured(macs[device], program.list(addresses));
-            ports.push(Port { device, interface, mtu: mtu as usize });
-        }
-        let routes = program.routes().iter().map(|words| {
-            let ((to, bits), (via, via_bits)) = (prefix(words), prefix(&words[5..]));
-            let mask = !u128::MAX.unbounded_shr(bits.into());
-            let via = (via_bits != 0).then_some(via);
-            Route { network: to.to_bits() & mask, mask, is_v4: to.is_v4(), via, port: words[10] as usize }
-        });
-        let routes = routes.collect();
-        Ok(Self { filter, outbox: VecDeque::new(), ports, routes, parked: VecDeque::new(), now: 0 })
+        let network = Network::new(&filter.program, macs)?;
+        Ok(Self { filter, outbox: VecDeque::new(), network, parked: VecDeque::new(), now: 0 })
     }
 
     /// Call it before and after each batch of frames. Returns when it is next needed if none arrives.
     pub fn advance(&mut self, now: u64) -> u64 {
         self.now = now;
         let mut deadline = u64::MAX;
-        for port in 0..self.ports.len() {
-            while self.ports[port].interface.deadline() <= now
-                && let Some(hop) = self.ports[port].interface.run_timers(now)
+        for port in 0..self.network.ports.len() {
+            while self.network.ports[port].interface.deadline() <= now
+                && let Some(hop) = self.network.ports[port].interface.run_timers(now)
             {
                 self.give_up_on(port, hop);
             }
-            while let Some(frame) = self.ports[port].interface.frames.pop_front() {
-                if self.may_leave(port, &frame) {
+            while let Some(mut frame) = self.network.ports[port].interface.frames.pop_front() {
+                if self.may_discover(port, &mut frame) {
                     self.queue(port, frame, Offload::default());
                 }
             }
-            deadline = deadline.min(self.ports[port].interface.deadline());
+            deadline = deadline.min(self.network.ports[port].interface.deadline());
         }
         deadline
-    }
-
-    /// The port and the next hop.
-    #[inline]
-    fn route(&self, destination: Ip) -> Option<(usize, Ip)> {
-        let (bits, is_v4) = (destination.to_bits(), destination.is_v4());
-        let route =
-            self.routes.iter().find(|route| bits & route.mask == route.network && route.is_v4 == is_v4)?;
-        Some((route.port, route.via.unwrap_or(destination)))
     }
 
     /// Fills in the Ethernet addresses. Returns false, and keeps a copy, if the next hop's is not yet known.
     #[inline]
     fn address(&mut self, port: usize, hop: Ip, frame: &mut [u8], offload: Offload) -> bool {
-        let interface = &mut self.ports[port].interface;
+        let interface = &mut self.network.ports[port].interface;
         let Some(mac) = interface.resolve(hop, self.now) else {
             self.park(Parked { port, hop, frame: frame.into(), offload });
             return false;
@@ -125,9 +86,13 @@ impl Router {
         }
     }
 
-    fn queue(&mut self, port: usize, frame: Vec<u8>, offload: Offload) {
-        if self.outbox.len() < MAX_QUEUED {
-            self.outbox.push_back((self.ports[port].device, frame, offload));
+    fn queue(&mut self, port: usize, mut frame: Vec<u8>, mut offload: Offload) {
+        let (port, len) = (&self.network.ports[port], frame.len());
+        if port.vlan != 0 {
+            frame.resize(len + vlan::TAG_LEN, 0);
+        }
+        if self.outbox.len() < MAX_QUEUED && vlan::tag(&mut frame, len, port.vlan, &mut offload).is_some() {
+            self.outbox.push_back((port.device, frame, offload));
         }
     }
 
@@ -152,35 +117,12 @@ impl Router {
         let (lost, kept) =
             core::mem::take(&mut self.parked).into_iter().partition(|it| (it.port, it.hop) == (port, hop));
         self.parked = kept;
-        for Parked { frame, .. } in VecDeque::into_iter(lost) {
-            if let Some(packet) = Packet::from_frame(&frame).filter(|it| !self.owns(it.source))
-                && let Some((back, _)) = self.route(packet.source)
-            {
-                self.report(back, &packet, &frame, Problem::Unreachable([1, 3]));
+        for Parked { mut frame, .. } in VecDeque::into_iter(lost) {
+            // Its flow is forgotten by now, but tracking finds it again from what the error quotes.
+            if let Some(packet) = Packet::from_frame(&frame) {
+                let passage = Passage::incoming(&mut frame, packet, NO_PORT, Checksum::Trusted);
+                self.report(&passage, Problem::Unreachable([1, 3]));
             }
         }
     }
-
-    #[inline]
-    fn owns(&self, ip: Ip) -> bool {
-        self.ports.iter().any(|port| port.interface.owns(ip))
-    }
-}
-
-fn configured(mac: [u8; 6], addresses: &[[u32; 5]]) -> Interface {
-    let mut interface = Interface::new(mac, None);
-    interface.is_router = true;
-    for (ip, bits) in addresses.iter().map(|words| prefix(words)) {
-        if ip.is_v4() {
-            let netmask = (!u32::MAX.unbounded_shr(u32::from(bits) - 96)).into();
-            interface.ipv4 =
-                Some(Ipv4Config { address: ip.v4(), netmask, gateway: None, dns_servers: [None; 3] });
-            continue;
-        }
-        if interface.ipv6.addresses.is_empty() {
-            interface.start_ipv6(0);
-        }
-        interface.add_ipv6(ip, bits, 0);
-    }
-    interface
 }

@@ -2,6 +2,8 @@
 
 use smoltcp::wire::checksum;
 
+use crate::passage::Checksum;
+
 const NEEDS_CHECKSUM: u8 = 1;
 
 /// The first ten bytes of a virtio-net header (virtio 1.2, 5.1.6), which has one form in both directions.
@@ -11,6 +13,27 @@ pub struct Offload(pub [u8; 10]);
 impl Offload {
     fn field(self, at: usize) -> usize {
         u16::from_le_bytes([self.0[at], self.0[at + 1]]).into()
+    }
+
+    /// For the transport header at `start`. In a tunnel, what is left to the device may be an inner checksum.
+    #[inline]
+    pub(super) fn checksum(self, start: usize) -> Checksum {
+        match self.0[0] {
+            0 => Checksum::Unverified,
+            flags if flags & NEEDS_CHECKSUM != 0 && self.field(6) == start => Checksum::Partial,
+            _ => Checksum::Trusted,
+        }
+    }
+
+    /// What follows the Ethernet addresses has moved by that many bytes.
+    pub(super) fn shift(&mut self, bytes: i16) {
+        // The length of the headers, and where the checksum starts. Each is zero if it is not in use.
+        for at in [2, 6] {
+            if self.field(at) != 0 {
+                let moved = (self.field(at) as u16).wrapping_add_signed(bytes);
+                self.0[at..at + 2].copy_from_slice(&moved.to_le_bytes());
+            }
+        }
     }
 
     /// "The checksum is valid" may not be said to a device.

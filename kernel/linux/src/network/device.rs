@@ -1,4 +1,4 @@
-//! The stacks' device: the driver, behind the image's input rules in the variant that can run them.
+//! The stacks' device: the driver, behind the image's rules in the variant that can run them.
 
 use alloc::boxed::Box;
 use unikiln_hal::{self as hal, Nic};
@@ -18,15 +18,20 @@ impl Device {
                 hal::start_failed(format_args!("The image's rules are damaged. Build it again."))
             };
             let table_bytes = hal::memory_use().total_pages * hal::PAGE_BYTES / 32;
-            Filter::new(program, &hal::random::bytes(), table_bytes)
+            Filter::new(program, &hal::random::bytes(), table_bytes, hal::console::log)
         });
         Self(Guard::new(nic, filter, uses_dhcp, hal::time::now))
     }
 
     pub fn log_counters(&mut self) {
-        if let Some(filter) = &mut self.0.filter {
-            filter.program.take_counts(&mut hal::console::log);
+        if let Some(rules) = &mut self.0.rules {
+            rules.filter.log_counters();
         }
+    }
+
+    #[inline(always)]
+    fn holds_frames(&self) -> bool {
+        self.0.holds_frames()
     }
 }
 
@@ -40,6 +45,11 @@ impl Device {
     }
 
     pub fn log_counters(&mut self) {}
+
+    #[inline(always)]
+    fn holds_frames(&self) -> bool {
+        false
+    }
 }
 
 impl unikiln_net::Device for Device {
@@ -71,7 +81,7 @@ impl unikiln_shards::Driver for Device {
 
     #[inline(always)]
     fn has_frames(&self) -> bool {
-        self.0.has_frames()
+        self.0.has_frames() || self.holds_frames()
     }
 
     fn request_interrupt(&mut self) {

@@ -37,6 +37,12 @@ impl Buffer {
         &mut self.bytes[HEADER_ROOM..][..self.len]
     }
 
+    /// The frame, and all that it could grow into.
+    #[inline]
+    pub fn room(&mut self) -> &mut [u8] {
+        &mut self.bytes[HEADER_ROOM..]
+    }
+
     #[inline]
     pub fn set_len(&mut self, len: usize) {
         self.len = len.min(self.bytes.len() - HEADER_ROOM);
