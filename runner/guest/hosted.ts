@@ -3,6 +3,8 @@
  * hypervisor, and then shut into a copy of the image's files in memory, with processes of its own.
  */
 import { UnikilnError } from "../../core/errors.ts";
+import { decodeManifest } from "../../core/image.ts";
+import { Cgroup } from "../../host/cgroup.ts";
 import { type Command, runChecked } from "../../host/child.ts";
 import { Namespace } from "../../host/namespace.ts";
 import { linuxInitPath } from "../../host/paths.ts";
@@ -10,11 +12,11 @@ import { confine, descriptorPath, shareBytes, shareFile, sharePart } from "../..
 import { requireBuilt, requireTool } from "../../host/tools.ts";
 import { configure } from "../firewall/ends.ts";
 import { FD, type Own } from "../hypervisors/hypervisor.ts";
-import { NETWORK } from "../machine.ts";
+import { MIB, NETWORK } from "../machine.ts";
 import { GATE, type Process, type Site } from "./launch.ts";
 
-/** How the program is reached. */
-export type HostedNetwork = "loopback" | "veth";
+/** A container is reached through a veth pair, and has a cgroup and a seccomp filter. A native program has none of those. */
+export type HostedKind = "native" | "container";
 
 // Arguments: fsck.erofs, unshare, then what runs init. The capabilities kept are those of the new user namespace.
 const UNPACK = `
@@ -41,10 +43,10 @@ function hostedCommand(parameters: string[]): Command {
 }
 
 /** The namespace for the program: `outer` itself, or a new one that a veth pair joins to it. */
-async function hostedNetwork(outer: Namespace, network: HostedNetwork, own: Own): Promise<Namespace> {
+async function hostedNetwork(outer: Namespace, kind: HostedKind, own: Own): Promise<Namespace> {
   const { guest, host, prefixBits } = NETWORK;
-  const inner = network === "veth" ? own(await Namespace.create(undefined, outer)) : outer;
-  if (network === "veth") {
+  const inner = kind === "container" ? own(await Namespace.create(undefined, outer)) : outer;
+  if (kind === "container") {
     const link = `link add veth0 type veth peer name eth0 netns ${inner.pid}`;
     await configure(outer, [link, `address add ${host}/${prefixBits} dev veth0`, "link set veth0 up"]);
     await configure(inner, [`address add ${guest}/${prefixBits} dev eth0`, "link set eth0 up"]);
@@ -59,8 +61,8 @@ async function hostedNetwork(outer: Namespace, network: HostedNetwork, own: Own)
 }
 
 export async function launchHosted(
-  { machine: { disk }, boot, image }: Site,
-  network: HostedNetwork,
+  { machine: { disk, memoryMib }, boot, image }: Site,
+  kind: HostedKind,
   own: Own,
 ): Promise<Process> {
   if (!image || !disk || !boot.module) throw new UnikilnError("internal", "A hosted program needs an image.");
@@ -70,8 +72,12 @@ export async function launchHosted(
     [FD.disk]: own(await sharePart(image, disk)),
     [FD.module]: own(await shareBytes(boot.module)),
   };
-  const command = hostedCommand(boot.parameters);
-  const place = await hostedNetwork(namespace, network, own);
+  const command = hostedCommand([...boot.parameters, ...(kind === "container" ? ["unikiln.seccomp=1"] : [])]);
+  const place = await hostedNetwork(namespace, kind, own);
   const wrapped = place.enter(confine(command, { devices: [], keep: "", ordinary: true }));
-  return { command, files, wrapped, namespace };
+  if (kind === "native") return { command, files, wrapped, namespace };
+  // The copy of the image's files is charged to the group, and unlike a container's files it cannot be evicted.
+  const copyBytes = decodeManifest(boot.module).unpackedBytes ?? disk.bytes;
+  const group = own(await Cgroup.create(memoryMib * MIB + copyBytes));
+  return { command, files, wrapped: group.enter(wrapped), namespace };
 }

@@ -2,20 +2,21 @@
 import { release } from "node:os";
 import { UnikilnError } from "../../core/errors.ts";
 import { encodeManifest } from "../../core/image.ts";
+import { requireCgroups } from "../../host/cgroup.ts";
 import { environment } from "../../host/environment.ts";
 import { UNALLOCATED_ID } from "../../host/sandbox.ts";
-import { type HostedNetwork, launchHosted } from "../guest/hosted.ts";
+import { type HostedKind, launchHosted } from "../guest/hosted.ts";
 import { networkParameters } from "../machine.ts";
 import type { Target } from "./target.ts";
 
-function hosted(name: string, network: HostedNetwork): Target {
+function hosted(name: HostedKind): Target {
   return {
     // It has no boot, and its processor time cannot be told from that of other processes.
     offers: ["program span"],
-    launch: (site, own) => launchHosted(site, network, own),
+    launch: (site, own) => launchHosted(site, name, own),
     isEmulated: () => false,
     check() {
-      if (environment.UNIKILN_HOST_TARGETS) return;
+      if (environment.UNIKILN_HOST_TARGETS) return void (name === "container" && requireCgroups());
       const remedy = "If you trust the programs that it will run, set UNIKILN_HOST_TARGETS=1 for the runner.";
       throw new UnikilnError(
         "forbidden",
@@ -33,5 +34,5 @@ function hosted(name: string, network: HostedNetwork): Target {
   };
 }
 
-export const native: Target = hosted("native", "loopback");
-export const container: Target = hosted("container", "veth");
+export const native: Target = hosted("native");
+export const container: Target = hosted("container");

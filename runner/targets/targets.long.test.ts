@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { cgroupParents } from "../../host/cgroup.ts";
 import { tunedLinuxDir } from "../../host/paths.ts";
 import { folder, imageOf } from "../test/fixtures.ts";
 import { figure, sampleOf } from "../test/sample.ts";
@@ -28,7 +29,8 @@ test("a foreign disk that names another file is refused", async () => {
   await expect(sampleOf("rust-http", {}, { foreign })).rejects.toThrow(/refers to another file/);
 });
 
-test("the host's targets serve, once they are allowed", async () => {
+test("the host's targets serve, once they are allowed", async ({ skip }) => {
+  skip(cgroupParents().length === 0, "needs a cgroup");
   vi.stubEnv("UNIKILN_HOST_TARGETS", "1");
   const result = await sampleOf("nginx", { targets: ["native", "container"] }, { load });
   for (const target of result.targets)

@@ -53,6 +53,11 @@ impl CommandLine {
         self.value("unikiln.report_listeners=") == Some("1")
     }
 
+    /// Whether the program runs under a container's seccomp filter.
+    pub fn filters_calls(&self) -> bool {
+        self.value("unikiln.seccomp=") == Some("1")
+    }
+
     /// Whether to wait for the runner before starting the program, while it reads its count of instructions.
     pub fn holds(&self) -> bool {
         self.value("unikiln.hold=") == Some("1")

@@ -16,6 +16,7 @@ mod relay;
 mod root;
 #[cfg(feature = "sampler")]
 mod sampler;
+mod seccomp;
 mod system;
 mod volumes;
 
@@ -62,6 +63,9 @@ fn main() -> Result<()> {
 
 fn run_hosted(command_line: &CommandLine) -> Result<()> {
     let bytes = hosted::enter(command_line.ip())?;
+    if command_line.filters_calls() {
+        seccomp::install()?;
+    }
     let manifest = Manifest::parse(&bytes).context("the manifest is of an unknown version")?;
     let console: &'static Console = Box::leak(Box::new(Console::on(hosted::inherited(hosted::CONSOLE_FD))?));
     console.exit(supervise(manifest, command_line, None, console)?);
