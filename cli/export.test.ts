@@ -101,6 +101,22 @@ test("qcow2 is sound, and holds the raw disk", async () => {
   expect(await runChecked(["qemu-img", "compare", "-f", "raw", raw, qcow2])).toContain("identical");
 });
 
+test("an appliance has a descriptor and a sound VMDK, which boots from IDE and finds its vmxnet3", async () => {
+  const [raw, vmdk, ova] = [await exported("raw"), await exported("vmdk"), await exported("ova")];
+  expect(await runChecked(["qemu-img", "compare", "-f", "raw", "-F", "vmdk", raw, vmdk])).toContain(
+    "identical",
+  );
+  const bytes = readFileSync(vmdk);
+  expect(readFileSync(ova).toString("latin1", 257, 265)).toBe("ustar\x0000");
+  expect(await runChecked(["tar", "-xvf", ova, "-C", folder])).toBe("unikiln.ovf\ndisk.vmdk\n");
+  expect(readFileSync(vmdk).equals(bytes)).toBe(true);
+  const descriptor = readFileSync(join(folder, "unikiln.ovf"), "utf8");
+  for (const fact of [`ovf:size="${bytes.length}"`, `ovf:capacity="${statSync(raw).size}"`, ">VmxNet3<"])
+    expect(descriptor).toContain(fact);
+  const flags = ["-machine", "pc", "-drive", `file=${vmdk},format=vmdk,if=ide,snapshot=on`];
+  expect(await bootAndStop(flags, "vmxnet3,romfile=")).toContain("up at 10.0.2.15\nsignal 15\n");
+});
+
 test("Google Cloud's archive is GNU tar with a disk.raw of whole GiB, which boots from virtio-scsi", async () => {
   const archive = await exported("gce");
   const head = execFileSync("sh", ["-c", 'gzip -dc "$0" | head -c 512', archive]);
@@ -118,7 +134,7 @@ test("bad input is refused, and the output keeps what it held", async () => {
   writeFileSync(output, "before");
   for (const [args, words] of [
     [[program("stopping"), "-o", output], "not a Unikiln image"],
-    [[image, "-o", output, "--format", "vmdk"], "raw, qcow2, gce"],
+    [[image, "-o", output, "--format", "vhd"], "raw, qcow2, gce, vmdk, ova"],
     [[image, "-o", output, "--parameter", "env.A=it's"], "a quote"],
     [[image, "-o", image], "would overwrite"],
   ]) {

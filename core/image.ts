@@ -101,8 +101,8 @@ export const VOLUME_VARIANTS: KernelVariant[] = ["volumes", "full"];
 /** Of today's kernel of that variant. */
 export function featuresOf(variant: KernelVariant): string[] {
   if (variant === "minimal") return [];
-  if (variant === "router") return ["nat"];
-  return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), "channel"];
+  if (variant === "router") return ["nat", "vmxnet3"];
+  return [...(VOLUME_VARIANTS.includes(variant) ? ["volumes"] : []), "channel", "vmxnet3"];
 }
 
 /** A smaller root is loaded sooner than it is paged, and saves little. */

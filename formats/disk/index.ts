@@ -2,19 +2,22 @@
 
 import { z } from "zod";
 import type { ReadAt } from "../../core/elf.ts";
+import { type Manifest, readImageLayout } from "../../core/image.ts";
 import { type Content, padded } from "./content.ts";
 import { grubDisk } from "./grub.ts";
 import { multibootOf, pagedRootOf } from "./multiboot.ts";
+import { ovaOf } from "./ova.ts";
 import { qcow2Of } from "./qcow2.ts";
 import { tarOf } from "./tar.ts";
+import { vmdkOf } from "./vmdk.ts";
 
-export const ExportFormat = z.enum(["raw", "qcow2", "gce"]);
+export const ExportFormat = z.enum(["raw", "qcow2", "gce", "vmdk", "ova"]);
 export type ExportFormat = z.infer<typeof ExportFormat>;
 
 interface Format {
   label: string;
   extension: string;
-  wrap(disk: Content): Content;
+  wrap(disk: Content, manifest: Manifest): Content;
   /** Whether the caller is to gzip the bytes. */
   isZipped?: boolean;
 }
@@ -29,6 +32,8 @@ export const EXPORT_FORMATS: Record<ExportFormat, Format> = {
     wrap: (disk) => tarOf({ "disk.raw": padded(disk, 1 << 30) }),
     isZipped: true,
   },
+  vmdk: { label: "VMware disk", extension: "vmdk", wrap: vmdkOf },
+  ova: { label: "VMware appliance", extension: "ova", wrap: ovaOf },
 };
 
 export interface ExportRequest {
@@ -50,5 +55,5 @@ export async function exportDisk({
   parameters,
 }: ExportRequest): Promise<Content> {
   const entry = { ...(await multibootOf(image)), ...(await pagedRootOf(image, sha256)), parameters };
-  return EXPORT_FORMATS[format].wrap(grubDisk(loader, entry));
+  return EXPORT_FORMATS[format].wrap(grubDisk(loader, entry), (await readImageLayout(image)).manifest);
 }

@@ -1,14 +1,34 @@
-// Changes a router's compiled rules so that it can be measured on a machine with two devices.
+// The interfaces in a router's compiled rules: which devices it needs, and how to measure it on a machine with two.
 
 import { invalidConfig } from "../../core/errors.ts";
 import { quoted } from "./report.ts";
 import { HOOKS } from "./rules.ts";
-import { HEADER, wordsOf } from "./words.ts";
+import { HEADER, type WordList, wordsOf } from "./words.ts";
 
 /** An interface's IPv4 address, as a number, and the length of its prefix. */
 export interface Attachment {
   address: number;
   bits: number;
+}
+
+function namesIn(list: WordList): string[] {
+  const texts = list.items(list.at(HEADER.interfaceNames), 1).map(([at = 0]) => list.items(at, 1).flat());
+  // The program may be anyone's, and a name goes into messages and files.
+  return texts.map((bytes) => String.fromCharCode(...bytes.slice(0, 15)).replace(/[^\w.-]/g, "_"));
+}
+
+/** The interfaces that need a device, in order. */
+export function devicesOf(program: string): { name: string; mac?: string }[] {
+  const list = wordsOf(program);
+  const [interfaces, vlans] = [
+    list.items(list.at(HEADER.interfaces), 4),
+    list.items(list.at(HEADER.vlans), 2),
+  ];
+  return namesIn(list).flatMap((name, port) => {
+    const [high = 0, low = 0] = interfaces[port] ?? [];
+    const hex = (high * 2 ** 24 + low).toString(16).padStart(12, "0");
+    return vlans[port]?.[0] ? [] : { name, mac: high || low ? hex.match(/../g)?.join(":") : undefined };
+  });
 }
 
 /**
@@ -21,10 +41,7 @@ export function rewire(
   macs: readonly string[],
 ): { filtered: string; unfiltered: string; attachments: Attachment[] } {
   const list = wordsOf(program);
-  const decoder = new TextDecoder();
-  const names = list
-    .items(list.at(HEADER.interfaceNames), 1)
-    .map(([at = 0]) => decoder.decode(Uint8Array.from(list.items(at, 1).flat())));
+  const names = namesIn(list);
   const [interfaces, vlans] = [list.at(HEADER.interfaces) + 1, list.at(HEADER.vlans) + 1];
   const attachments = through.map((name): Attachment => {
     if (!names.includes(name))

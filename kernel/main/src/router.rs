@@ -19,7 +19,7 @@ pub fn run(boot: Boot) -> ! {
     let macs = ports.macs();
     let mut router = Router::new(filter, &macs).unwrap_or_else(|index| {
         hal::start_failed(format_args!(
-            "Interface {} of the router has no device. The machine has {}: give it a virtio-net device for each.",
+            "Interface {} of the router has no device. The machine has {}: give it a virtio-net or vmxnet3 device for each.",
             index + 1,
             macs.len()
         ))

@@ -24,6 +24,8 @@ pub mod smp;
 mod stop;
 pub mod time;
 mod virtio;
+#[cfg(feature = "network")]
+mod vmxnet3;
 mod xen;
 
 #[cfg(feature = "volumes")]

@@ -1,6 +1,6 @@
 //! The machine's network device, whichever kind it is.
 
-use super::{virtio, xen};
+use super::{virtio, vmxnet3, xen};
 use alloc::{boxed::Box, vec::Vec};
 use unikiln_net::{Capabilities, Device, Incoming, Outgoing, RingFull};
 
@@ -23,13 +23,21 @@ pub struct Nic(Driver);
 enum Driver {
     Virtio(virtio::net::Nic),
     Xen(xen::net::Nic),
+    Vmxnet3(vmxnet3::nic::Nic),
 }
 
 macro_rules! with_driver {
     ($driver:expr, $name:ident => $action:expr) => {
         match $driver {
             Driver::Virtio($name) => $action,
-            Driver::Xen($name) => $action,
+            Driver::Xen($name) => {
+                core::hint::cold_path();
+                $action
+            }
+            Driver::Vmxnet3($name) => {
+                core::hint::cold_path();
+                $action
+            }
         }
     };
 }
@@ -37,7 +45,8 @@ macro_rules! with_driver {
 impl Nic {
     pub fn open() -> Option<Self> {
         let xen = || xen::net::Nic::open().map(Driver::Xen);
-        virtio::net::Nic::open().map(Driver::Virtio).or_else(xen).map(Self)
+        let vmware = || vmxnet3::nic::Nic::open().map(Driver::Vmxnet3);
+        virtio::net::Nic::open().map(Driver::Virtio).or_else(xen).or_else(vmware).map(Self)
     }
 
     /// Refills the receive queue, and tells the device of all that is new.

@@ -1,5 +1,7 @@
 //! Every virtio-net device, for a router. A buffer is one run of memory that holds the largest frame, so it can
 //! go from one device's receive queue to another's transmit queue as one descriptor, unread.
+//!
+//! Any vmxnet3 devices are numbered after those. Their frames are copied, and the only offload is the check of checksums.
 
 use super::net::{F_ANY_LAYOUT, separate_header_bytes};
 use super::queue::{Direction, Queue};
@@ -7,12 +9,16 @@ use super::{Device, F_VERSION_1, discovery};
 use crate::PAGE_BYTES;
 use crate::metal::cpu::trap::NETWORK_VECTOR;
 use crate::metal::memory::{frame::memory_use, mmio::Mmio};
+use crate::metal::vmxnet3::{self, Offload, Vmxnet3};
 use alloc::vec::Vec;
 
 const DEVICE_ID: u32 = 1;
 const F_MAC: u64 = 1 << 5;
 /// Checksums, and segmentation for both families with ECN, in both directions.
 const OFFLOADS: u64 = 0b11 | 0b111 << 7 | 0b111 << 11;
+
+const DATA_VALID: u8 = 2;
+const MOST_MTU: u16 = 9000;
 
 const QUEUE_SIZE: u16 = 256;
 const HEADER_ROOM: usize = 12;
@@ -100,6 +106,7 @@ struct Port {
 
 pub struct Ports {
     ports: Vec<Port>,
+    vmware: Vec<Vmxnet3>,
     free: Vec<Buffer>,
     /// How many buffers each receive queue gets.
     share: u16,
@@ -109,10 +116,13 @@ impl Ports {
     /// The buffers take up to half of the free memory. Offloads are used only if every device has all of them.
     pub fn open() -> Self {
         let transports: Vec<_> = core::iter::from_fn(|| discovery::take(DEVICE_ID)).collect();
-        let has_offloads = transports.iter().all(|transport| {
-            transport.set_status(0);
-            u64::from(transport.offered_features(0)) & OFFLOADS == OFFLOADS
-        });
+        let vmware: Vec<_> =
+            vmxnet3::find().filter_map(|function| Vmxnet3::open(function, MOST_MTU)).collect();
+        let has_offloads = vmware.is_empty()
+            && transports.iter().all(|transport| {
+                transport.set_status(0);
+                u64::from(transport.offered_features(0)) & OFFLOADS == OFFLOADS
+            });
         let (offloads, bytes) = if has_offloads { (OFFLOADS, LARGE_BYTES) } else { (0, SMALL_BYTES) };
         let open = |transport| {
             let device = Device::start(transport, offloads | F_MAC | F_ANY_LAYOUT);
@@ -137,18 +147,22 @@ impl Ports {
         let buffers = memory.chunks_mut(bytes).zip((first..).step_by(bytes));
         let free =
             buffers.map(|(bytes, physical)| Buffer { bytes, physical, len: 0, offload: [0; 10] }).collect();
-        let mut all = Self { ports, free, share: share as u16 };
+        let mut all = Self { ports, vmware, free, share: share as u16 };
         all.kick();
         all
     }
 
     pub fn macs(&self) -> Vec<[u8; 6]> {
-        self.ports.iter().map(|port| core::array::from_fn(|at| port.device.transport.config(at))).collect()
+        let virtio =
+            self.ports.iter().map(|port| core::array::from_fn(|at| port.device.transport.config(at)));
+        virtio.chain(self.vmware.iter().map(|device| device.mac)).collect()
     }
 
     #[inline]
     pub fn receive(&mut self, device: usize) -> Option<Buffer> {
-        let port = &mut self.ports[device];
+        let Some(port) = self.ports.get_mut(device) else {
+            return self.receive_copy(device - self.ports.len());
+        };
         let (mut buffer, bytes) = port.receive.pop()?;
         buffer.offload.copy_from_slice(&buffer.bytes[port.header_start..][..10]);
         buffer.set_len((port.header_start + bytes).saturating_sub(HEADER_ROOM));
@@ -158,7 +172,9 @@ impl Ports {
     /// The frame is dropped if the device has no room.
     #[inline]
     pub fn transmit(&mut self, device: usize, buffer: Buffer) {
-        let port = &mut self.ports[device];
+        let Some(port) = self.ports.get_mut(device) else {
+            return self.transmit_copy(device - self.ports.len(), buffer);
+        };
         if port.transmit.is_full() {
             return self.release(buffer);
         }
@@ -166,6 +182,22 @@ impl Ports {
         buffer.bytes[port.header_start..][..10].copy_from_slice(&buffer.offload);
         let end = HEADER_ROOM + buffer.len;
         port.transmit.push(buffer, port.header_start, end, Direction::ToDevice);
+    }
+
+    #[inline(never)]
+    fn receive_copy(&mut self, nth: usize) -> Option<Buffer> {
+        let buffer = self.free.last_mut()?;
+        let (len, is_checksum_valid) = self.vmware[nth].receive(buffer.room())?;
+        (buffer.len, buffer.offload) = (len, [0; 10]);
+        buffer.offload[0] = if is_checksum_valid { DATA_VALID } else { 0 };
+        self.free.pop()
+    }
+
+    #[inline(never)]
+    fn transmit_copy(&mut self, nth: usize, mut buffer: Buffer) {
+        let frame = &*buffer.frame();
+        self.vmware[nth].transmit([frame].into_iter(), frame.len(), Offload::None);
+        self.release(buffer);
     }
 
     pub fn allocate(&mut self) -> Option<Buffer> {
@@ -179,6 +211,7 @@ impl Ports {
 
     /// Takes back what was sent, refills the receive queues, and tells the devices of all that is new.
     pub fn kick(&mut self) {
+        self.vmware.iter_mut().for_each(Vmxnet3::kick);
         for port in &mut self.ports {
             port.transmit.queue.kick();
         }
@@ -200,6 +233,10 @@ impl Ports {
 
     /// Asks for an interrupt when there is work. Returns false if there is some already.
     pub fn prepare_to_sleep(&mut self) -> bool {
+        self.vmware.iter_mut().for_each(Vmxnet3::request_interrupt);
+        if self.vmware.iter().any(Vmxnet3::has_frames) {
+            return false;
+        }
         // A receive queue that runs low needs the buffers that are being sent.
         let is_short = self
             .ports
