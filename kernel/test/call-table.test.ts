@@ -15,6 +15,6 @@ test("docs/compatibility.md is current. If not: npx vitest run kernel/test/call-
 test("no call that the kernel's table names is listed as absent", () => {
   const table = readFileSync(join(packageRoot, "kernel", "linux", "src", "syscall", "table.rs"), "utf8");
   const absent = callTable().split("### ")[2];
-  expect(absent).toContain("`ptrace`");
+  expect(absent).toContain("`init_module`");
   expect(table.match(/(?<=__NR_)\w+/g).filter((name) => absent.includes(`\`${name}\``))).toEqual([]);
 });

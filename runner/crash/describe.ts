@@ -9,6 +9,8 @@ const MAX_NAME_LENGTH = 200;
 const RUNTIME_FILE = /^(libc|libm|libpthread|libstdc\+\+|libgcc_s|ld-musl-x86_64)[.-]/;
 const RUNTIME_FUNCTION =
   /^_*(GI_+)?(pthread_kill|raise|gsignal|abort|assert_fail|libc_message|malloc_printerr|restore_sigs|str[a-z]+_(sse|avx|evex)|mem[a-z]+_(sse|avx|evex))/;
+/** Those of Go's and Rust's own libraries. */
+const LANGUAGE_FUNCTION = /^(runtime\.|<?(std|core|alloc)::|__rust|rust_|__restore_rt)/;
 
 const hex = (value: bigint): string => `0x${value.toString(16)}`;
 
@@ -23,7 +25,8 @@ function describeFrame({ address, function: name, source, file, offset = 0n }: F
 }
 
 function isOwn({ file, function: name = "" }: Frame): boolean {
-  return file !== undefined && !RUNTIME_FILE.test(basename(file)) && !RUNTIME_FUNCTION.test(name);
+  const isRuntime = RUNTIME_FUNCTION.test(name) || LANGUAGE_FUNCTION.test(name);
+  return file !== undefined && !RUNTIME_FILE.test(basename(file)) && !isRuntime;
 }
 
 /** As in "killed by SIGSEGV at address 0x0, in strlen (…), called from main (…)". */

@@ -59,7 +59,11 @@ function afterLastWords({ console }: Subject, fate: string): string {
 }
 
 /** Only the minimal kernel and those of old images report a fault with no dump. Linux reports neither. */
-function howKilled({ console: { crash, reports } }: Subject, signal: number): string {
+function howKilled({ console }: Subject, signal: number): string {
+  const { crash, reports } = console;
+  // With GOTRACEBACK=crash, Go aborts from a signal handler of its own.
+  const site = console.lastWords()?.site;
+  if (site) return `killed by ${signalName(signal)}, in ${site}.`;
   if (crash?.signal === signal) return `${describeCrash(crash)}.`;
   const fault = reportsOf(reports, "fault").at(-1);
   const where = fault
@@ -84,11 +88,12 @@ export function programEnded(guest: Subject, { exitCode, signal }: Ending): Unik
   if (signal !== 0)
     return guestFailure(guest, "program_crashed", afterLastWords(guest, `was ${howKilled(guest, signal)}`));
   if (exitCode !== 0) {
+    const site = guest.console.lastWords()?.site;
     const child = crash ? ` Its process ${crash.processName} had been ${describeCrash(crash)}.` : "";
     return guestFailure(
       guest,
       "program_failed",
-      afterLastWords(guest, `exited with status ${exitCode}.${child}`),
+      afterLastWords(guest, `exited with status ${exitCode}${site ? `, in ${site}` : ""}.${child}`),
     );
   }
   const remedy =

@@ -24,8 +24,23 @@ export function lastWordsIn(output: string): string | undefined {
   return line.length > MAX_LENGTH ? `${line.slice(0, MAX_LENGTH)}…` : line;
 }
 
+/** A frame of a goroutine: its function with the arguments, and below that its source. */
+const GO_FRAME = /^(\S+)\(.*\)\r?\n\t(?:.*\/)?(\S+:\d+)/gm;
+const GO_RUNTIME = /^(panic$|(runtime|internal)[./])/;
+
+/** Go catches its own faults and exits, so there is no dump. Its traceback starts with the goroutine that panicked. */
+export function goPanicSiteIn(output: string): string | undefined {
+  const panics = output.split(/^(?:panic|fatal error|SIG[A-Z]+): /m).slice(1);
+  const [, stack = ""] = (panics.at(-1) ?? "").split(/^goroutine \d+ .*\]:\r?$/m, 2);
+  const [, name, source] = [...stack.matchAll(GO_FRAME)].find(([, it = ""]) => !GO_RUNTIME.test(it)) ?? [];
+  const site = name && `${name} (${source})`;
+  return site && site.length <= MAX_LENGTH && !/\p{Cc}/u.test(site) ? site : undefined;
+}
+
 export interface LastWords {
   text: string;
+  /** The function in which a Go program panicked, with its source line. */
+  site?: string;
   /** Whether they came on standard error. */
   isError: boolean;
 }
@@ -55,8 +70,11 @@ export class Speech {
 
   lastWords(): LastWords | undefined {
     const stream = this.#inOrder().at(-1);
-    const text = lastWordsIn(stream?.transcript.text() ?? "");
-    return text === undefined ? undefined : { text, isError: stream === this.#error };
+    const output = stream?.transcript.text() ?? "";
+    const text = lastWordsIn(output);
+    return text === undefined
+      ? undefined
+      : { text, site: goPanicSiteIn(output), isError: stream === this.#error };
   }
 
   #inOrder(): { transcript: Transcript }[] {

@@ -124,7 +124,8 @@ export class Session {
     const note = (sentence: string): void => onNote?.(rig.secrets.redact(sentence));
     return {
       ...{ stdout, stderr, onLog, onReport, trace, powerButton: stop !== undefined },
-      ...(args?.length && { manifest: () => ({}) }),
+      // The rig's manifest then differs from the one in the image's file.
+      ...((args?.length || this.#options.gdbPort !== undefined) && { manifest: () => ({}) }),
       core: this.#options.core,
       onChildCrash: (crash) => describeChildCrash(crash).forEach(note),
       variables: defaults && { ...defaults, ...rig.image.manifest.env },

@@ -13,6 +13,7 @@ pub enum Kind {
     Log = 6,
     Trace = 7,
     Channel = 8,
+    Core = 9,
 }
 
 /// The bytes that go before a body of at most [`MAX_BODY_BYTES`].

@@ -6,6 +6,7 @@
 
 extern crate alloc;
 
+mod breakpoints;
 #[cfg(not(all(target_os = "none", feature = "channel")))]
 #[path = "channel_absent.rs"]
 pub mod channel;
@@ -22,6 +23,7 @@ pub mod sync;
 mod types;
 mod wall_clock;
 
+pub use breakpoints::Breakpoints;
 #[cfg(target_os = "none")]
 pub use metal::*;
 #[cfg(not(target_os = "none"))]

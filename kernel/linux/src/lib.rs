@@ -19,6 +19,7 @@ mod budget;
 mod gated;
 mod ids;
 
+mod bpf;
 mod signal;
 mod time;
 mod tunable;
@@ -58,6 +59,8 @@ mod mounts;
 mod volumes;
 
 mod path;
+
+mod core_dump;
 
 // A thread's own state, and the calls that it makes.
 mod task;

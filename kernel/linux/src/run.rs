@@ -6,7 +6,7 @@ use crate::gated::Gated;
 use crate::process::{clock, power_button, usage::Sampler};
 use crate::sched::{NEVER, SLICE_NANOSECONDS, Waker, alarms, cpu, jobs, parking, run_queue};
 use crate::task::Task;
-use crate::{DIAGNOSTICS, PROCESSES, SMP, VOLUMES, file, network, profile, report, syscall, volumes};
+use crate::{PROCESSES, SMP, VOLUMES, file, network, profile, report, syscall, volumes};
 use alloc::boxed::Box;
 use linux_raw_sys::general::RLIMIT_CPU;
 use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
@@ -15,18 +15,21 @@ use unikiln_hal::{self as hal, Trap, counts, park, smp, time};
 #[inline(never)]
 pub fn run(_cpu: usize) -> ! {
     let mut scheduler = Scheduler::default();
-    // Whether the boot has asked for anything that the fast path leaves out.
-    let is_observed = DIAGNOSTICS && (report::traces_calls() || profile::is_on());
     let mut task = scheduler.next_task();
     loop {
         if cpu::needs_attention() {
             task = scheduler.attend(task);
         }
         match hal::run_user(&mut task.registers) {
-            Trap::Syscall if !is_observed => syscall::run(&mut task),
+            Trap::Syscall if task.is_observed.get() != Some(&true) => syscall::run(&mut task),
             trap => scheduler.handle(&mut task, trap),
         }
     }
+}
+
+/// Whether the boot has asked for anything that the fast path leaves out.
+pub fn observes_all_calls() -> bool {
+    report::traces_calls() || profile::is_on()
 }
 
 /// What one CPU remembers from one trap to the next.
@@ -43,12 +46,20 @@ pub struct Scheduler {
 impl Scheduler {
     #[inline(never)]
     fn handle(&mut self, task: &mut Task, trap: Trap) {
+        if task.thread.has_tracing() {
+            task.disarm_traps(trap);
+        }
         profile::account(Some(task), profile::PROGRAM);
         let number = task.registers.rax;
         match trap {
             Trap::Syscall => {
                 counts::SYSTEM_CALLS.add(1);
-                syscall::run_slowly(task);
+                if PROCESSES {
+                    *task.is_observed = observes_all_calls() || task.thread.is_watched();
+                    syscall::watched::enter(task);
+                } else {
+                    syscall::run_slowly(task);
+                }
             }
             Trap::Interrupt => {
                 let hands_off = run_queue::set_hands_off(false);
@@ -106,6 +117,15 @@ impl Scheduler {
             task.leave_queues();
             if SMP && !task.thread.waker.affinity().contains(smp::current_cpu()) || self.gives_way_to_call() {
                 cpu::need_attention();
+            }
+            if task.thread.is_watched() {
+                *task.is_observed = true;
+                if task.thread.has_tsc_faulting() {
+                    hal::set_tsc_faulting(true);
+                }
+                if task.thread.has_tracing() && syscall::watched::attend_tracee(&mut task) {
+                    continue;
+                }
             }
             if !task.thread.is_alive() {
                 task = self.replace(task);

@@ -12,6 +12,17 @@ pub const MAX_SIGNAL: u32 = 64;
 pub const UNBLOCKABLE: Set = bit(SIGKILL) | bit(SIGSTOP);
 const IGNORED_BY_DEFAULT: Set = bit(SIGCHLD) | bit(SIGCONT) | bit(SIGURG) | bit(SIGWINCH);
 pub const STOPPING: Set = bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
+/// Those whose default action leaves a core dump.
+pub const DUMPING: Set = bit(SIGQUIT)
+    | bit(SIGILL)
+    | bit(SIGTRAP)
+    | bit(SIGABRT)
+    | bit(SIGBUS)
+    | bit(SIGFPE)
+    | bit(SIGSEGV)
+    | bit(SIGXCPU)
+    | bit(SIGXFSZ)
+    | bit(SIGSYS);
 pub const DEFAULT_HANDLER: usize = 0;
 const IGNORE_HANDLER: usize = 1;
 
@@ -152,6 +163,13 @@ impl Pending {
             self.set.fetch_and(!bit(signal));
         }
         Some(info)
+    }
+
+    /// Makes `set` show a signal that cannot be blocked while `action` runs. That is `SIGKILL`, which is never queued.
+    pub fn with_phantom(&self, action: impl FnOnce()) {
+        self.set.fetch_or(bit(SIGKILL));
+        action();
+        self.set.fetch_and(!bit(SIGKILL));
     }
 
     pub fn discard(&self, set: Set) {

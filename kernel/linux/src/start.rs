@@ -3,7 +3,7 @@
 use crate::file::device::Device;
 use crate::memory::{AddressSpace, loader::Program};
 use crate::path::Path;
-use crate::process::{Process, Thread, credentials::Credentials, power_button};
+use crate::process::{Process, Thread, crash, credentials::Credentials, power_button};
 use crate::sched::{cpu, parking};
 use crate::task::Task;
 use crate::{
@@ -38,6 +38,10 @@ pub fn start(boot: Boot) -> ! {
     if DIAGNOSTICS {
         report::start(manifest);
         profile::start(manifest, command_line, boot.root);
+        *task.is_observed = run::observes_all_calls();
+        if command_line.number(b"unikiln.core") == Some(1) {
+            crash::send_whole_dumps_to_host();
+        }
     }
     network::start(command_line, manifest.firewall(), &root);
     volumes::start(&root, command_line);

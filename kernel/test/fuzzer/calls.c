@@ -3,6 +3,8 @@
 #include "fuzzer.h"
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -116,6 +118,22 @@ static long message(void) {
                       sizeof words);
 }
 
+// A short seccomp filter that is often valid, and leaves most calls alone.
+static long filter(void) {
+  static _Thread_local struct sock_filter code[5];
+  static _Thread_local struct sock_fprog program;
+  code[0] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4 * below(17));
+  code[1] = (struct sock_filter){below(0xb0) & PICK(0xff, 0xfc, 0x67), below(2), below(2), below(20)};
+  code[2] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, below(20), 0, 1);
+  code[3] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K,
+                                         PICK(0, 3, 5, 0x7fc0, 0x7ff0, 0x8000) << 16 | below(9999));
+  code[4] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  program = (struct sock_fprog){COUNT(code), code};
+  return (long)&program;
+}
+
+long ptrace_request(void) { return below(2) ? below(34) : 0x4200 + below(16); }
+
 static long argument(char kind) {
   switch (kind) {
   case 'a': return address();
@@ -136,6 +154,8 @@ static long argument(char kind) {
     return PICK(O_RDWR | O_CREAT, O_RDONLY, O_WRONLY | O_APPEND, O_PATH, O_TMPFILE | O_RDWR) |
            (below(4) ? 0 : any_value());
   case 'p': return path();
+  case 'q': return ptrace_request();
+  case 'F': return filter();
   case 'r': return PICK(MAP_PRIVATE, MAP_SHARED) | below(2) * MAP_ANONYMOUS | MAP_FIXED;
   case 's': return small(4);
   case 't': return PICK(SIGKILL, SIGSTOP, 65, -1);
@@ -159,7 +179,7 @@ static const char *confined[512] = {
     [SYS_exit] = NEVER,         [SYS_exit_group] = NEVER, [SYS_clone] = NEVER,     [SYS_clone3] = NEVER,
     [SYS_fork] = NEVER,         [SYS_vfork] = NEVER,      [SYS_execve] = NEVER,    [SYS_execveat] = NEVER,
     [SYS_rt_sigreturn] = NEVER, [SYS_arch_prctl] = NEVER, [SYS_reboot] = NEVER,    [SYS_brk] = NEVER,
-    [SYS_shmat] = "sm",
+    [SYS_shmat] = "sm",         [SYS_seccomp] = NEVER,
 };
 static const char *likely[512] = {
     [SYS_read] = "db",
@@ -252,6 +272,12 @@ static const struct {
     {SYS_rt_sigaction, "jbb8"},
     {SYS_prlimit64, "idbb"},
     {SYS_prctl, "dj"},
+    {SYS_prlimit64, "04b0"},
+    {SYS_ptrace, "qib"},
+    {SYS_seccomp, "1dF"},
+    {SYS_seccomp, "ssb"},
+    {SYS_process_vm_readv, "ivsvs0"},
+    {SYS_process_vm_writev, "ivsvs0"},
     {SYS_brk, ""},
     {SYS_exit, ""},
 };

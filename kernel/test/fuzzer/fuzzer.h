@@ -20,6 +20,7 @@ typedef struct {
 extern _Thread_local uint64_t random_state;
 uint64_t below(uint64_t limit);
 long any_value(void);
+long ptrace_request(void);
 Call random_call(void);
 // One of the calls that `random_call` confines or leaves out, since they could end the caller.
 Call random_process_call(void);

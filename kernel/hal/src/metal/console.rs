@@ -40,13 +40,18 @@ pub fn send(kind: Kind, body: &[u8]) {
         _ if IS_FRAMED.load(Relaxed) => [&record::header(kind, body.len()), body, b""],
         Kind::Stdout | Kind::Stderr => [b"", body, b""],
         Kind::Log | Kind::Trace => [b"unikiln: ", body, b"\n"],
-        Kind::Started | Kind::Exit | Kind::Report | Kind::Channel => return,
+        Kind::Started | Kind::Exit | Kind::Report | Kind::Channel | Kind::Core => return,
     };
     for part in parts {
         if XEN.try_with(|xen| xen.as_ref().map(|xen| xen.write(part))).flatten().is_none() {
             serial::write(part);
         }
     }
+}
+
+/// Whether a host reads records, and so can take more than text.
+pub fn has_records() -> bool {
+    IS_FRAMED.load(Relaxed) || PORT.try_with(|port| port.is_some()).unwrap_or(false)
 }
 
 pub fn log(line: Arguments) {

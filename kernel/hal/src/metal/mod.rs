@@ -30,9 +30,10 @@ mod xen;
 
 #[cfg(feature = "volumes")]
 pub use cpu::crc::crc32c;
+pub use cpu::debug::{arm_breakpoints, disarm_breakpoints};
 pub use cpu::trap::{idle, run_user, take_interrupts};
 pub use cpu::vectors::VectorState;
-pub use cpu::{capabilities, set_segment_bases};
+pub use cpu::{capabilities, set_segment_bases, set_tsc_faulting};
 #[cfg(feature = "volumes")]
 pub use disk::{Disk, FramePart};
 pub use memory::counted::Frame;

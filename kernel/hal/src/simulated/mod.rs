@@ -30,6 +30,10 @@ pub mod console {
         RECORDS.with_borrow_mut(|records| records.push((kind, body.to_vec())));
     }
 
+    pub fn has_records() -> bool {
+        true
+    }
+
     pub fn log(line: Arguments) {
         send(Kind::Log, line.to_string().as_bytes());
     }
@@ -157,6 +161,16 @@ pub fn run_user(_: &mut Registers) -> Trap {
 }
 
 pub fn set_segment_bases(_: [usize; 2], _: [usize; 2]) {}
+
+pub fn arm_breakpoints(_: &crate::Breakpoints) {}
+
+pub fn disarm_breakpoints() -> usize {
+    0
+}
+
+pub fn set_tsc_faulting(_: bool) -> bool {
+    false
+}
 
 pub fn capabilities() -> u32 {
     0

@@ -8,11 +8,13 @@ mod fault;
 pub mod loader;
 mod mappings;
 pub mod regions;
+mod remote;
 mod space;
 mod stack;
 
 pub use fault::Refusal;
 pub use mappings::{LOWEST_ADDRESS, Layout, Mappings};
+pub use remote::bytes_in_page;
 pub use space::AddressSpace;
 use unikiln_hal::{PAGE_BYTES, memory_use};
 

@@ -5,8 +5,8 @@ use alloc::boxed::Box;
 use unikiln_fs::Inode;
 use unikiln_hal::sync::Shared;
 
-pub fn open(_: &Inode) -> Box<dyn Object> {
-    Box::new(Regular)
+pub fn open(_: &Inode) -> crate::Result<Box<dyn Object>> {
+    Ok(Box::new(Regular))
 }
 
 pub fn process_of_folder(_: &Inode) -> Option<crate::ids::Pid> {

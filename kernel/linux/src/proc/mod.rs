@@ -7,6 +7,7 @@ mod descriptors;
 mod ipc;
 mod links;
 mod machine;
+mod mem;
 mod memory_use;
 mod mounts;
 #[cfg(feature = "network")]
@@ -16,7 +17,7 @@ mod settings;
 mod table;
 
 use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers};
-use crate::process::{Process, find_process};
+use crate::process::{Process, find_process, find_thread};
 use crate::sched::{Events, IN, OUT, WaitQueue, events_if};
 use crate::time::SECOND;
 use crate::{Errno, Outcome, Result, budget, errno::ensure, ids::Pid};
@@ -62,6 +63,7 @@ impl Node {
             Content::Link(_) | Content::Place(_) | Content::Program | Content::Descriptor => S_IFLNK | 0o777,
             Content::Fixed(_) | Content::Text(_) | Content::Mounts(_) | Content::Details => S_IFREG | 0o444,
             Content::Number(_) | Content::Setting(..) => S_IFREG | 0o644,
+            Content::Memory => S_IFREG | 0o600,
         }
     }
 
@@ -105,6 +107,10 @@ impl Node {
                 .strip_prefix(prefix)
                 .filter(|digits| *digits == "0" || !digits.starts_with(['0', '+']))?;
             let number = digits.parse().ok()?;
+            // Every thread has a folder beside those of the processes, which is not listed.
+            if name == "%" && number != 0 && find_thread(Pid(number)).is_ok() {
+                return Some(Self { pid: Pid(number), ..child });
+            }
             child.first_from(number).filter(|first| first.1 == number).map(|first| first.0)
         })
     }
@@ -201,12 +207,16 @@ pub fn process_of_folder(inode: &Inode) -> Option<Pid> {
 }
 
 /// `inode` is a regular file of either tree.
-pub fn open(inode: &Inode) -> Box<dyn Object> {
-    Box::new(Snapshot {
-        node: Node::of(inode),
+pub fn open(inode: &Inode) -> Result<Box<dyn Object>> {
+    let node = Node::of(inode);
+    if matches!(node.content(), Content::Memory) {
+        return Ok(Box::new(mem::Memory::open(node)?));
+    }
+    Ok(Box::new(Snapshot {
+        node,
         text: SpinLock::new(Rank::Leaf, None),
         known_changes: AtomicU32::new(mounts::changes()),
-    })
+    }))
 }
 
 impl Object for Snapshot {

@@ -21,8 +21,8 @@ pub(super) fn first_process(_: Node, from: u32) -> Option<u32> {
 }
 
 pub(super) fn first_thread(node: Node, from: u32) -> Option<u32> {
-    let thread =
-        threads_from(Pid(from)).find(|thread| thread.process.pid == node.pid && thread.is_alive())?;
+    let pid = node.process().ok()?.pid;
+    let thread = threads_from(Pid(from)).find(|thread| thread.process.pid == pid && thread.is_alive())?;
     Some(thread.tid().0)
 }
 
@@ -38,6 +38,9 @@ impl Subject {
     fn of(node: Node) -> Result<Self> {
         let process = node.process()?;
         Ok(match Pid(node.number) {
+            Pid::ZERO if node.pid != process.pid => {
+                Self { thread: Some(find_thread(node.pid)?), id: node.pid, process }
+            }
             Pid::ZERO => Self { thread: process.first_thread(), id: process.pid, process },
             id => Self { thread: Some(find_thread(id)?), id, process },
         })
@@ -55,6 +58,8 @@ impl Subject {
     fn state(&self) -> &'static str {
         match &self.thread {
             None => "Z (zombie)",
+            Some(thread) if thread.tid() != self.id => "Z (zombie)",
+            Some(thread) if thread.is_in_ptrace_stop() => "t (tracing stop)",
             Some(_) if self.process.is_stopped() => "T (stopped)",
             Some(thread) if thread.waker.is_waiting.load() => "S (sleeping)",
             Some(_) => "R (running)",
@@ -153,10 +158,11 @@ pub(super) fn status(node: Node) -> Result<Vec<u8>> {
     let (name, state, umask, credentials) =
         (subject.name(), subject.state(), process.folders().umask, process.credentials());
     let mut text = format!(
-        "Name:\t{name}\nUmask:\t{umask:04o}\nState:\t{state}\nTgid:\t{}\nPid:\t{}\nPPid:\t{}\nTracerPid:\t0\n",
+        "Name:\t{name}\nUmask:\t{umask:04o}\nState:\t{state}\nTgid:\t{}\nPid:\t{}\nPPid:\t{}\nTracerPid:\t{}\n",
         process.pid,
         subject.id,
-        process.parent.get()
+        process.parent.get(),
+        subject.thread.as_ref().and_then(|it| it.attachment()).map_or(Pid::ZERO, |it| it.tracer.pid)
     );
     for (kind, label) in ["Uid", "Gid"].into_iter().enumerate() {
         let ([real, effective, saved], for_files) = (credentials.ids[kind], credentials.file_ids[kind]);
@@ -179,6 +185,8 @@ pub(super) fn status(node: Node) -> Result<Vec<u8>> {
     }
     let _ = writeln!(text, "NoNewPrivs:\t{}", u8::from(credentials.has_no_new_privileges));
     if let Some(thread) = &subject.thread {
+        let seccomp = thread.seccomp();
+        let _ = writeln!(text, "Seccomp:\t{}\nSeccomp_filters:\t{}", seccomp.mode(), seccomp.filters().len());
         let (cpus, used) = (thread.waker.affinity().0, thread.usage());
         let _ = writeln!(
             text,

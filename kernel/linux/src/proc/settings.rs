@@ -2,7 +2,7 @@
 
 use super::{Node, text_of};
 use crate::ipc::semaphore::{OPERATIONS, SET_SIZE, SETTINGS, TOTAL_SIZE};
-use crate::process::{Name, Thread, current_thread, find_thread};
+use crate::process::{Name, Thread, crash, current_thread, find_thread};
 use crate::tunable::Tunable;
 use crate::{Errno, Result, errno::ensure, ids::Pid};
 use alloc::{format, vec::Vec};
@@ -81,6 +81,26 @@ pub(super) fn set_kill_bias(node: Node, text: &[u8]) -> Result<()> {
     ensure(bias >= floor.into() || caller.can(CAP_SYS_RESOURCE), Errno::EACCES)?;
     process.kill_bias.store(bias as u32);
     Ok(())
+}
+
+pub(super) fn core_pattern(_: Node) -> Result<Vec<u8>> {
+    Ok([&crash::core_pattern()[..], b"\n"].concat())
+}
+
+/// The kernel starts no programs, so it refuses a pattern that would pipe the dump to one.
+pub(super) fn set_core_pattern(_: Node, text: &[u8]) -> Result<()> {
+    const MAX_BYTES: usize = 127;
+    let len = text.iter().take_while(|byte| !matches!(byte, b'\n' | 0)).count().min(MAX_BYTES);
+    ensure(!text.starts_with(b"|"), Errno::EINVAL).map(|()| crash::set_core_pattern(&text[..len]))
+}
+
+pub(super) fn dump_filter(node: Node) -> Result<Vec<u8>> {
+    Ok(format!("{:08x}\n", node.process()?.dump_filter.load()).into())
+}
+
+pub(super) fn set_dump_filter(node: Node, text: &[u8]) -> Result<()> {
+    let filter: u32 = parse(text)?.try_into().or(Err(Errno::EINVAL))?;
+    node.process().map(|process| process.dump_filter.store(filter & 0x1ff))
 }
 
 pub(super) fn personality(node: Node) -> Result<Vec<u8>> {

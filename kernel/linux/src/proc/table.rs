@@ -4,7 +4,7 @@
 use super::network;
 use super::{Node, ipc, links, machine, memory_use, mounts, process, settings};
 use crate::ipc::{memory, message, posix, semaphore};
-use crate::process::{DOMAIN_NAME, HOST_NAME, Thread, aio};
+use crate::process::{DOMAIN_NAME, HOST_NAME, Thread, aio, crash};
 use crate::tunable::Tunable;
 use crate::{Result, file::pipe, leases};
 use alloc::vec::Vec;
@@ -27,6 +27,8 @@ pub(super) enum Content {
     Place(fn(Node) -> Result<Location>),
     /// The link to its program.
     Program,
+    /// Its address space.
+    Memory,
     Fixed(&'static str),
     Text(fn(Node) -> Result<Vec<u8>>),
     /// A text that `poll` reports on when the mounts change.
@@ -79,6 +81,8 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/fs/pipe-max-size", Number(&pipe::CAPACITY_LIMIT)),
     ("proc/sys/kernel", Folder),
     ("proc/sys/kernel/cap_last_cap", Fixed("40\n")),
+    ("proc/sys/kernel/core_pattern", Setting(settings::core_pattern, settings::set_core_pattern)),
+    ("proc/sys/kernel/core_uses_pid", Number(&crash::CORE_USES_PID)),
     (
         "proc/sys/kernel/domainname",
         Setting(|_| settings::name(&DOMAIN_NAME), |_, text| settings::set_name(&DOMAIN_NAME, text)),
@@ -127,6 +131,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/cgroup", Fixed("0::/\n")),
     ("proc/%/cmdline", Text(process::command_line)),
     ("proc/%/comm", Setting(process::name, settings::set_thread_name)),
+    ("proc/%/coredump_filter", Setting(settings::dump_filter, settings::set_dump_filter)),
     ("proc/%/cwd", Place(links::workdir)),
     ("proc/%/environ", Text(process::environment)),
     ("proc/%/exe", Program),
@@ -136,6 +141,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/fdinfo/#", Details),
     ("proc/%/limits", Text(process::limits)),
     ("proc/%/maps", Text(memory_use::maps)),
+    ("proc/%/mem", Memory),
     ("proc/%/mountinfo", Mounts(mounts::details)),
     ("proc/%/mounts", Mounts(mounts::table)),
     #[cfg(feature = "network")]
@@ -173,6 +179,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/task/#/cmdline", Text(process::command_line)),
     ("proc/%/task/#/comm", Setting(process::name, settings::set_thread_name)),
     ("proc/%/task/#/maps", Text(memory_use::maps)),
+    ("proc/%/task/#/mem", Memory),
     ("proc/%/task/#/stat", Text(process::stat)),
     ("proc/%/task/#/statm", Text(memory_use::statm)),
     ("proc/%/task/#/status", Text(process::status)),

@@ -8,11 +8,13 @@ use crate::sched::IN;
 use crate::signal::Info;
 use crate::{Errno, Result, errno::ensure, ids::Pid};
 use alloc::collections::{BTreeMap, VecDeque};
+use alloc::vec::Vec;
 use core::ops::Bound;
 use linux_raw_sys::general::{SA_NOCLDSTOP, SA_NOCLDWAIT, SI_USER, SIGCHLD};
 use unikiln_hal::sync::{Mutex, MutexGuard, Rank, Shared};
 
-static CONTROL: Mutex<Control> = Mutex::new(Rank::Control, Control { nodes: BTreeMap::new() });
+static CONTROL: Mutex<Control> =
+    Mutex::new(Rank::Control, Control { nodes: BTreeMap::new(), tracees: Vec::new() });
 
 pub fn lock() -> MutexGuard<'static, Control> {
     CONTROL.lock()
@@ -20,6 +22,7 @@ pub fn lock() -> MutexGuard<'static, Control> {
 
 pub struct Control {
     nodes: BTreeMap<Pid, Node>,
+    pub(super) tracees: Vec<Shared<Thread>>,
 }
 
 struct Node {
@@ -165,9 +168,12 @@ impl Control {
 
     /// For a process that has let go of all it held.
     pub fn end(&mut self, process: &Process) {
+        self.detach_all(process.pid);
         self.orphan_children(process);
         process.has_ended.store(true);
-        self.tell_parent(process, process.ending().unwrap_or(WaitStatus::Exited(0)));
+        if !self.tell_leaders_tracer(process) {
+            self.tell_parent(process, process.final_status());
+        }
         process.watchers.notify(IN);
     }
 

@@ -2,7 +2,7 @@
 
 use crate::{PROCESSES, gated::Gated};
 use alloc::vec::Vec;
-use linux_raw_sys::general::{CAP_KILL, CAP_LAST_CAP, S_ISGID, S_ISUID, S_IXGRP};
+use linux_raw_sys::general::{CAP_KILL, CAP_LAST_CAP, CAP_SYS_PTRACE, S_ISGID, S_ISUID, S_IXGRP};
 use unikiln_fs::{Stat, User};
 use unikiln_hal::sync::Shared;
 
@@ -47,7 +47,7 @@ pub struct Credentials {
     pub capabilities: Capabilities,
     /// `PR_SET_NO_NEW_PRIVS`.
     pub has_no_new_privileges: bool,
-    /// Kept for the program to read back, since there are no core dumps.
+    /// Whether it may leave a core file, and be looked into by its own user. A change of its ids ends that.
     pub is_dumpable: bool,
 }
 
@@ -74,7 +74,7 @@ impl Credentials {
             }
             ids[2] = ids[1];
         }
-        self.is_dumpable = true;
+        self.is_dumpable = !PROCESSES || self.ids.iter().all(|ids| ids[0] == ids[1]);
         let ([real, effective, _], own) = (self.ids[0], &mut self.capabilities);
         let favours_root = !own.has_bit(NO_ROOT);
         let is_root = favours_root && (real == 0 || effective == 0);
@@ -104,6 +104,7 @@ impl Credentials {
     /// `kind` is 0 for the user, and 1 for the group.
     pub fn set_file_id(&mut self, kind: usize, id: u32) {
         let (old, own) = (core::mem::replace(&mut self.file_ids[kind], id), &mut self.capabilities);
+        self.is_dumpable &= old == id;
         if kind == 0 && (old == 0) != (id == 0) && !own.has_bit(NO_SETUID_FIXUP) {
             own.effective = own.effective & !FOR_FILES | if id == 0 { own.permitted & FOR_FILES } else { 0 };
         }
@@ -121,6 +122,11 @@ impl Credentials {
 
     pub fn can(&self, capability: u32) -> bool {
         self.capabilities.effective >> capability & 1 != 0
+    }
+
+    /// Whether taking control of `other` would gain it nothing.
+    pub fn has_capabilities_of(&self, other: &Self) -> bool {
+        other.capabilities.permitted & !self.capabilities.permitted == 0 || self.can(CAP_SYS_PTRACE)
     }
 
     pub fn may_signal(&self, other: &Self) -> bool {

@@ -16,7 +16,8 @@ static AVERAGES: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 static IS_KEPT: AtomicBool = AtomicBool::new(false);
 
 pub fn runnable() -> usize {
-    threads().filter(|thread| !thread.waker.is_waiting.load() && !thread.process.is_stopped()).count()
+    let awake = threads().filter(|thread| !thread.waker.is_waiting.load());
+    awake.filter(|thread| !thread.process.is_stopped() && !thread.is_in_ptrace_stop()).count()
 }
 
 pub fn averages() -> [u64; 3] {

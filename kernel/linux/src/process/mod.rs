@@ -7,19 +7,25 @@
 pub mod aio;
 mod async_io;
 pub mod clock;
+pub mod context;
 pub mod control;
+pub mod crash;
 pub mod credentials;
 mod files;
 mod host_name;
 mod limits;
 pub mod load;
 pub mod power_button;
+pub mod ptrace;
+pub mod seccomp;
 mod signals;
 mod status;
 mod thread;
 pub mod timer;
+mod tracees;
 mod traits;
 pub mod usage;
+mod watch;
 
 use crate::file::{OpenFile, descriptors::Descriptors};
 use crate::gated::Gated;
@@ -42,6 +48,9 @@ use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, Once, Rank, Shared, Sp
 
 /// An event of `Process::watchers` that no program sees: a child has ended, stopped or continued.
 pub const CHILD_CHANGED: Events = 1 << 24;
+
+/// Anonymous memory, ELF headers and private large pages.
+const DEFAULT_DUMP_FILTER: u32 = 0x33;
 
 static FIRST: Once<Shared<Process>> = Once::new();
 
@@ -88,6 +97,8 @@ pub struct Process {
     pub kill_bias: Gated<AtomicU32>,
     /// Whether it is the agent of `unikiln run`, or descends from that. Reports and traces leave such a process out.
     pub is_from_agent: Gated<AtomicBool>,
+    /// `coredump_filter` of `core(5)`.
+    pub dump_filter: Gated<AtomicU32>,
     /// What it gets when its parent ends, or 0.
     pub parent_death_signal: AtomicU32,
     /// Whether it adopts its orphaned descendants.
@@ -124,6 +135,7 @@ impl Process {
             ledger: Gated::default(),
             kill_bias: Gated::default(),
             is_from_agent: Gated::default(),
+            dump_filter: Gated::new(|| AtomicU32::new(DEFAULT_DUMP_FILTER)),
             parent_death_signal: AtomicU32::new(0),
             is_subreaper: AtomicBool::new(false),
             credentials: SpinLock::new(Rank::Leaf, Shared::new(credentials)),
@@ -171,6 +183,7 @@ impl Process {
         child.limits.copy_from(&self.limits);
         child.kill_bias.store(self.kill_bias.load());
         child.is_from_agent.store(self.is_from_agent.load());
+        child.dump_filter.store(self.dump_filter.load());
         child.signals.get_mut().inherit(&self.signals.lock());
         Ok(Shared::new(child))
     }
@@ -193,9 +206,16 @@ impl Process {
     pub fn may_inspect(&self, other: &Self) -> Result<()> {
         let (own, theirs) = (self.credentials(), other.credentials());
         let is_same_user = (0..2).all(|kind| theirs.ids[kind] == [own.ids[kind][0]; 3]) && theirs.is_dumpable;
-        let is_allowed =
-            self.pid == other.pid || is_same_user || own.can(linux_raw_sys::general::CAP_SYS_PTRACE);
+        let is_allowed = self.pid == other.pid
+            || is_same_user && own.has_capabilities_of(&theirs)
+            || own.can(linux_raw_sys::general::CAP_SYS_PTRACE);
         crate::errno::ensure(is_allowed, Errno::EPERM)
+    }
+
+    /// Its memory, if `asker` may look into it. `execve` changes memory and credentials together, under the same lock.
+    pub fn inspect_memory(&self, asker: &Self) -> Result<Option<Shared<AddressSpace>>> {
+        let _control = control::lock();
+        asker.may_inspect(self).map(|()| self.memory())
     }
 
     #[inline]

@@ -3,11 +3,12 @@
 //! Sending takes spin locks only, so a timer or a terminal can do it. A sender makes the signal pending and then reads
 //! the masks. A thread changes its mask and then reads what is pending. So one of the two always finds a taker.
 
-use super::{Process, Thread, WaitStatus, control, files, processes};
+use super::{Process, Thread, WaitStatus, control, crash::Crash, files, processes, ptrace::request};
+use crate::gated::Gated;
 use crate::sched::{IN, cpu};
 use crate::signal::{Action, DEFAULT_HANDLER, Info, MAX_SIGNAL, STOPPING, Set, UNBLOCKABLE, bit};
 use crate::{PROCESSES, Result, ids::Pid};
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use linux_raw_sys::general::{RLIMIT_CPU, RLIMIT_SIGPENDING, SI_TIMER, SIGCONT, SIGKILL, SIGSTOP, SIGXCPU};
 use unikiln_hal::sync::Shared;
 
@@ -17,14 +18,24 @@ pub(super) struct State {
     /// Oldest first.
     pub threads: Vec<Shared<Thread>>,
     /// How the process ends, once that is settled.
-    ending: Option<WaitStatus>,
+    pub ending: Option<WaitStatus>,
+    pub crash: Gated<Option<Box<Crash>>>,
+    /// The signal that has stopped it.
+    stop_signal: Gated<Option<u32>>,
     /// The CPU time of the threads that have gone.
     pub cpu_nanoseconds: u64,
 }
 
 impl Default for State {
     fn default() -> Self {
-        Self { actions: [Action::default(); _], threads: Vec::new(), ending: None, cpu_nanoseconds: 0 }
+        Self {
+            actions: [Action::default(); _],
+            threads: Vec::new(),
+            ending: None,
+            crash: Gated::default(),
+            stop_signal: Gated::default(),
+            cpu_nanoseconds: 0,
+        }
     }
 }
 
@@ -96,15 +107,21 @@ impl Process {
         if PROCESSES && bit(signal) & (STOPPING | bit(SIGCONT)) != 0 {
             self.cancel_opposite(signal);
         }
+        if PROCESSES && signal == SIGKILL {
+            self.skip_exit_stops();
+        }
         let mut state = self.signals.lock();
         let action = *state.action(signal);
-        let is_blocked = state.taker(thread, signal).is_none_or(|taker| taker.blocked() & bit(signal) != 0);
-        if state.ending.is_some() || !is_blocked && action.ignores(signal) {
+        // The thread may unblock the signal later, and a tracer sees even one that is ignored.
+        let must_queue = state
+            .taker(thread, signal)
+            .is_none_or(|taker| taker.blocked() & bit(signal) != 0 || taker.is_traced());
+        if state.ending.is_some() || !must_queue && action.ignores(signal) {
             return Ok(());
         }
         // These two need no thread to take them, and a stop then interrupts no call.
         if signal == SIGKILL
-            || !is_blocked && action.handler == DEFAULT_HANDLER && bit(signal) & STOPPING != 0
+            || !must_queue && action.handler == DEFAULT_HANDLER && bit(signal) & STOPPING != 0
         {
             drop(state);
             self.take_default_action(signal);
@@ -128,7 +145,9 @@ impl Process {
         cpu::defer(move || {
             let mut control = control::lock();
             // Nothing would continue a group that has no parent in its session, so a terminal's signals pass it by.
-            if (signal == SIGSTOP || !control.is_orphaned(process.group.get())) && process.set_stopped(true) {
+            if (signal == SIGSTOP || !control.is_orphaned(process.group.get()))
+                && process.set_stopped(Some(signal))
+            {
                 // Its threads on other CPUs must have left their program before the parent hears of it.
                 unikiln_hal::smp::synchronize();
                 control.tell_parent(&process, WaitStatus::Stopped(signal as u8));
@@ -143,19 +162,32 @@ impl Process {
             let process = self.clone();
             cpu::defer(move || {
                 let mut control = control::lock();
-                if process.set_stopped(false) {
+                if process.set_stopped(None) {
                     control.tell_parent(&process, WaitStatus::Continued);
                 }
             });
         }
     }
 
-    /// Returns whether that is a change.
-    fn set_stopped(&self, is_stopped: bool) -> bool {
-        let state = self.signals.lock();
-        let has_changed = state.ending.is_none() && self.is_stopped.swap(is_stopped) != is_stopped;
-        state.threads.iter().filter(|_| has_changed).for_each(|thread| thread.waker.interrupt());
+    /// With no signal it is continued. Returns whether that is a change. A tracer hears of it either way.
+    fn set_stopped(&self, signal: Option<u32>) -> bool {
+        let (mut state, is_stopped) = (self.signals.lock(), signal.is_some());
+        if state.ending.is_some() {
+            return false;
+        }
+        *state.stop_signal = signal;
+        let has_changed = self.is_stopped.swap(is_stopped) != is_stopped;
+        for thread in &state.threads {
+            if !thread.request_stop(request::JOB_CONTROL) && has_changed {
+                thread.waker.interrupt();
+            }
+        }
         has_changed
+    }
+
+    /// `None` unless it is stopped.
+    pub fn stop_signal(&self) -> Option<u32> {
+        *self.signals.lock().stop_signal
     }
 
     #[inline(always)]
@@ -173,6 +205,11 @@ impl Process {
 
     pub fn ending(&self) -> Option<WaitStatus> {
         self.signals.lock().ending
+    }
+
+    /// For a process whose threads have all gone.
+    pub(super) fn final_status(&self) -> WaitStatus {
+        self.ending().unwrap_or(WaitStatus::Exited(0))
     }
 
     pub fn action(&self, signal: u32) -> Action {
@@ -268,6 +305,15 @@ impl Thread {
     #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.pending_signals() & !self.blocked() != 0 || !self.is_alive()
+    }
+
+    /// For the thread itself: `call` finds it interrupted, as if by a signal.
+    pub fn while_interrupted(&self, call: impl FnOnce()) {
+        self.pending.with_phantom(call);
+    }
+
+    pub fn has_living_siblings(&self) -> bool {
+        self.process.signals.lock().threads.iter().any(|other| other.is_alive() && other.tid() != self.tid())
     }
 
     pub fn set_blocked(&self, mask: Set) {

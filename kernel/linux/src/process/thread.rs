@@ -1,6 +1,6 @@
 //! The part of a thread that others read or change, and the table of all threads by id.
 
-use super::{Process, Traits, control, usage::Meter};
+use super::{Process, Traits, control, usage::Meter, watch::Watch};
 use crate::gated::Gated;
 use crate::sched::{CpuSet, Policy, Slot, Waker, cpu};
 use crate::signal::Pending;
@@ -37,6 +37,7 @@ pub struct Thread {
     pub awaited: SpinLock<Option<Awaited>>,
     pub traits: Gated<SpinLock<Traits>>,
     pub meter: Gated<Meter>,
+    pub(super) watch: Gated<Watch>,
     pub(super) pending: Pending,
     /// Its signal mask, and the signals that it takes all the same in `sigtimedwait`. Only it changes them.
     pub(super) blocked: AtomicU64,
@@ -84,6 +85,7 @@ impl Thread {
                 )
             }),
             meter: Gated::default(),
+            watch: Gated::default(),
             pending: Pending::default(),
             blocked: AtomicU64::new(parent.map_or(0, Self::blocked)),
             awaited_signals: AtomicU64::new(0),
@@ -95,6 +97,9 @@ impl Thread {
     pub fn register(self: &Shared<Self>, parent: Option<&Self>) -> Result<()> {
         let mut state = self.process.signals.lock();
         ensure(parent.is_none_or(Self::is_alive), Errno::EAGAIN)?;
+        if PROCESSES && let Some(parent) = parent {
+            self.inherit_watch(parent);
+        }
         let mut table = THREADS.lock();
         table.try_reserve(1).or(Err(Errno::EAGAIN))?;
         budget::push(&mut state.threads, self.clone()).or(Err(Errno::EAGAIN))?;

@@ -10,6 +10,9 @@ use crate::{
 };
 use alloc::boxed::Box;
 use linux_raw_sys::general::*;
+use linux_raw_sys::ptrace::{
+    PTRACE_EVENT_CLONE, PTRACE_EVENT_FORK, PTRACE_EVENT_VFORK, PTRACE_EVENT_VFORK_DONE,
+};
 use unikiln_hal::sync::Shared;
 use unikiln_hal::{PAGE_BYTES, USER_END};
 use zerocopy::IntoBytes;
@@ -33,6 +36,14 @@ struct Request {
 impl Request {
     fn has(&self, flag: impl Into<u64>) -> bool {
         self.flags & flag.into() != 0
+    }
+
+    fn ptrace_event(&self) -> u32 {
+        match self.exit_signal {
+            _ if self.has(CLONE_VFORK) => PTRACE_EVENT_VFORK,
+            SIGCHLD => PTRACE_EVENT_FORK,
+            _ => PTRACE_EVENT_CLONE,
+        }
     }
 }
 
@@ -84,6 +95,9 @@ fn start(task: &mut Task, request: &Request) -> Outcome<Pid> {
     let _ = request.has(CLONE_PARENT_SETTID) && task.write(request.parent_tid_at, tid).is_ok();
     let _ =
         request.has(CLONE_CHILD_SETTID) && child.memory.write(request.child_tid_at, tid.as_bytes()).is_ok();
+    if task.thread.has_tracing() {
+        task.pass_on_tracer(&child, request.ptrace_event(), request.flags as u32);
+    }
     if !PROCESSES || !request.has(CLONE_VFORK) || request.has(CLONE_THREAD) {
         child.start();
         return Ok(tid);
@@ -150,6 +164,7 @@ fn copy_state(parent: &mut Task, child: &mut Task, request: &Request) {
     child.registers.clone_from(&parent.registers);
     child.vectors().clone_from(parent.vectors());
     (child.registers.rax, child.segment_bases, child.habit) = (0, parent.segment_bases, parent.habit);
+    child.is_observed = parent.is_observed;
     if !request.has(CLONE_VM) || request.has(CLONE_VFORK) {
         child.signals.stack = parent.signals.stack;
     }
@@ -173,7 +188,9 @@ fn resume_vfork(task: &mut Task) -> Option<Outcome<Pid>> {
     Some(if child.has_vfork_parent() {
         Err(task.block(Wait::Vfork(child.clone()), NEVER))
     } else {
-        Ok(child.pid)
+        let pid = child.pid;
+        task.note_event(PTRACE_EVENT_VFORK_DONE, pid.0 as usize);
+        Ok(pid)
     })
 }
 

@@ -52,7 +52,9 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
         PR_GET_PDEATHSIG => task.write(argument, process.parent_death_signal.load())?,
         PR_SET_CHILD_SUBREAPER => process.is_subreaper.store(argument != 0),
         PR_GET_CHILD_SUBREAPER => task.write(argument, u32::from(process.is_subreaper.load()))?,
+        PR_GET_SECCOMP if PROCESSES => return Ok(task.thread.seccomp().mode()),
         PR_GET_SECCOMP => {}
+        PR_SET_SECCOMP if PROCESSES => return super::seccomp::set_mode(task, argument, second),
         PR_GET_SECUREBITS if !PROCESSES => {}
         PR_SET_THP_DISABLE => task.memory.lock().shuns_large_pages = argument != 0,
         PR_GET_THP_DISABLE if PROCESSES => return Ok(task.memory.lock().shuns_large_pages.into()),
@@ -61,6 +63,21 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
         }
         PR_GET_TIMERSLACK if PROCESSES => return Ok(task.thread.traits().timer_slack as usize),
         PR_GET_TID_ADDRESS if PROCESSES => task.write(argument, task.clear_tid_at)?,
+        PR_GET_TSC if PROCESSES => {
+            task.write(
+                argument,
+                if task.thread.has_tsc_faulting() { PR_TSC_SIGSEGV } else { PR_TSC_ENABLE },
+            )?;
+        }
+        PR_SET_TSC if PROCESSES && matches!(argument as u32, PR_TSC_ENABLE | PR_TSC_SIGSEGV) => {
+            task.thread.set_tsc_faulting(argument as u32 == PR_TSC_SIGSEGV);
+        }
+        // Speculation is on, and there is no defence to turn on.
+        PR_GET_SPECULATION_CTRL | PR_SET_SPECULATION_CTRL if PROCESSES => {
+            ensure(argument <= PR_SPEC_INDIRECT_BRANCH as usize, Errno::ENODEV)?;
+            return ensure(operation == PR_GET_SPECULATION_CTRL, Errno::ENXIO)
+                .map(|()| PR_SPEC_ENABLE as usize);
+        }
         PR_GET_TIMING if PROCESSES => {}
         PR_SET_TIMING if PROCESSES && argument == PR_TIMING_STATISTICAL as usize => {}
         _ if PROCESSES => {
@@ -76,8 +93,8 @@ pub fn prctl(task: &mut Task, operation: u32, argument: usize, second: usize) ->
 fn check_unused(operation: u32, arguments: [usize; 4]) -> Result<()> {
     let used = match operation {
         PR_GET_NO_NEW_PRIVS | PR_GET_THP_DISABLE => 0,
-        PR_SET_NO_NEW_PRIVS | PR_SET_THP_DISABLE => 1,
-        PR_CAP_AMBIENT => 2,
+        PR_SET_NO_NEW_PRIVS | PR_SET_THP_DISABLE | PR_GET_SPECULATION_CTRL => 1,
+        PR_CAP_AMBIENT | PR_SET_SPECULATION_CTRL => 2,
         _ => 4,
     };
     ensure(arguments[used..].iter().all(|&argument| argument == 0), Errno::EINVAL)

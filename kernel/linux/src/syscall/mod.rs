@@ -32,9 +32,12 @@ mod pages;
 mod poll;
 mod posix_queue;
 mod priority;
+mod process_vm;
+mod ptrace;
 #[cfg(all(feature = "network", feature = "processes"))]
 mod ring;
 mod sched;
+mod seccomp;
 mod semaphore;
 mod session;
 mod shared_memory;
@@ -52,6 +55,7 @@ mod trace;
 mod usage;
 mod wait;
 mod wall_clock;
+pub mod watched;
 #[cfg(feature = "processes")]
 mod xattr;
 

@@ -74,7 +74,7 @@ fn open_by_rules(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32
     let node = path.open(flags, mode)?;
     let object: Box<dyn Object> = match node.kind() {
         _ if flags & O_PATH != 0 => Box::new(Regular),
-        S_IFREG if node.is_generated() => proc::open(&node),
+        S_IFREG if node.is_generated() => proc::open(&node)?,
         S_IFREG | S_IFDIR => Box::new(Regular),
         S_IFCHR => match node.stat().rdev {
             number if PROCESSES && terminal::is_terminal(number) => {

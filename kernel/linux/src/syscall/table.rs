@@ -11,7 +11,7 @@ use crate::time::Unit::{Microseconds, Nanoseconds};
 use credentials::Kind::{Group, User};
 use linux_raw_sys::general::*;
 use unikiln_fs::Durability;
-use unikiln_hal::Registers;
+use unikiln_hal::{Access, Registers};
 #[cfg(feature = "processes")]
 use xattr::Subject::{Descriptor, Link, Path};
 
@@ -243,6 +243,12 @@ calls! { t;
     __NR_pidfd_getfd(pidfd, fd, flags) if PROCESSES => wait::pidfd_getfd(t, pidfd, fd, flags),
     // Partial: no `KCMP_EPOLL_TFD`.
     __NR_kcmp(first, second, kind, first_fd, second_fd) if PROCESSES => wait::kcmp(t, [first, second], kind, [first_fd, second_fd]),
+    // Partial: no `PTRACE_SYSEMU`, `PTRACE_SINGLEBLOCK` or `PTRACE_PEEKSIGINFO`, and filters can be neither read nor suspended.
+    __NR_ptrace(operation, tid, at, data) if PROCESSES => ptrace::ptrace(t, operation, tid, at, data),
+    __NR_process_vm_readv(pid, near, nears, far, fars, flags) if PROCESSES => process_vm::transfer(t, Access::Read, pid, [near, nears], [far, fars], flags),
+    __NR_process_vm_writev(pid, near, nears, far, fars, flags) if PROCESSES => process_vm::transfer(t, Access::Write, pid, [near, nears], [far, fars], flags),
+    // Partial: no notification of a supervisor (`SECCOMP_FILTER_FLAG_NEW_LISTENER`).
+    __NR_seccomp(operation, flags, at) if PROCESSES => seccomp::seccomp(t, operation, flags, at),
     __NR_set_tid_address(at) => clone::set_tid_address(t, at),
     __NR_set_robust_list(head, len) => futex::set_robust_list(t, head, len),
     __NR_get_robust_list(tid, head_at, len_at) => futex::get_robust_list(t, tid, head_at, len_at),

@@ -1,7 +1,7 @@
 //! Waiting for children, and the descriptors that stand for processes.
 
-use crate::process::control::{self, Child};
-use crate::process::{PidFd, Process, WaitStatus, find_process, usage};
+use crate::process::control::{self, Child, Control};
+use crate::process::{PidFd, Process, Thread, WaitStatus, find_process, usage};
 use crate::signal::Info;
 use crate::task::Task;
 use crate::{Errno, Outcome, Result, errno::ensure, ids::Fd, ids::Pid};
@@ -22,49 +22,81 @@ impl Choice {
     fn includes(self, child: &Child, options: u32) -> bool {
         let is_right_kind =
             options & __WALL != 0 || (child.exit_signal != SIGCHLD) == (options & __WCLONE != 0);
-        is_right_kind
-            && match self {
-                Self::Any => true,
-                Self::Process(pid) => child.process.pid == pid,
-                Self::Group(group) => child.process.group.get() == group,
-            }
+        is_right_kind && self.names(child.process.pid, &child.process)
+    }
+
+    /// `id` is that of the process, or of one of its threads.
+    fn names(self, id: Pid, process: &Process) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Process(pid) => id == pid,
+            Self::Group(group) => process.group.get() == group,
+        }
     }
 }
 
-/// `None` if nothing has happened and the caller will not wait.
+/// A change, as `wait4` and as `waitid` give it. `None` if nothing has happened and the caller will not wait.
 fn take_status(
     task: &mut Task,
     choice: Choice,
     options: u32,
     usage_at: usize,
-) -> Outcome<Option<(WaitStatus, Info)>> {
+) -> Outcome<Option<(u32, Info)>> {
     if usage_at != 0 {
         usage::keep_sampling();
     }
     let (ticket, mut control) = (task.process.watchers.ticket(), control::lock());
-    let (from, most) = if let Choice::Process(pid) = choice { (pid, 1) } else { (Pid::ZERO, usize::MAX) };
-    let candidates = control.children(task.process.pid, from).take(most);
-    let mut chosen = candidates.filter(|child| choice.includes(child, options)).peekable();
-    ensure(chosen.peek().is_some(), Errno::ECHILD)?;
-    let is_wanted = |status: &WaitStatus| match status {
-        WaitStatus::Exited(_) | WaitStatus::Killed(_) => options & WEXITED != 0,
-        WaitStatus::Stopped(_) => options & WSTOPPED != 0,
-        WaitStatus::Continued => options & WCONTINUED != 0,
+    let (own, is_chosen) = (task.process.pid, |tracee: &Thread| choice.names(tracee.tid(), &tracee.process));
+    let (process, status, info) = match control.tracee_change(own, is_chosen, options & WEXITED != 0) {
+        Some((tracee, status, info)) => {
+            if options & WNOWAIT == 0 {
+                control.acknowledge_tracee(&tracee, status);
+            }
+            (tracee.process.clone(), status, info)
+        }
+        None => match child_change(&control, own, choice, options) {
+            Ok(Some((child, status))) => {
+                if options & WNOWAIT == 0 {
+                    control.acknowledge(&child);
+                }
+                (child.clone(), status.encode(), status.info(SIGCHLD, &child))
+            }
+            Err(error) if !control.tracees(own).any(|tracee| is_chosen(tracee)) => return Err(error.into()),
+            _ => {
+                drop(control);
+                return if options & WNOHANG == 0 { Err(task.wait_for_child(ticket)) } else { Ok(None) };
+            }
+        },
     };
-    let found = chosen.find_map(|it| Some((it.wait_status.filter(is_wanted)?, it.process.clone())));
-    drop(chosen);
-    let Some((status, child)) = found else {
-        drop(control);
-        return if options & WNOHANG == 0 { Err(task.wait_for_child(ticket)) } else { Ok(None) };
-    };
-    if options & WNOWAIT == 0 {
-        control.acknowledge(&child);
-    }
     drop(control);
     if usage_at != 0 {
-        task.write(usage_at, super::usage::encode(child.usage_with_children()))?;
+        task.write(usage_at, super::usage::encode(process.usage_with_children()))?;
     }
-    Ok(Some((status, status.info(SIGCHLD, &child))))
+    Ok(Some((status, info)))
+}
+
+/// `ECHILD` if no child is chosen.
+fn child_change(
+    control: &Control,
+    parent: Pid,
+    choice: Choice,
+    options: u32,
+) -> Result<Option<(Shared<Process>, WaitStatus)>> {
+    let (from, most) = if let Choice::Process(pid) = choice { (pid, 1) } else { (Pid::ZERO, usize::MAX) };
+    let candidates = control.children(parent, from).take(most);
+    let mut chosen = candidates.filter(|child| choice.includes(child, options)).peekable();
+    ensure(chosen.peek().is_some(), Errno::ECHILD)?;
+    let is_wanted = |child: &Child, status: WaitStatus| match status {
+        WaitStatus::Exited(_) | WaitStatus::Killed(_) => options & WEXITED != 0,
+        // A parent that is the tracer too hears of each stop once, as the tracer.
+        WaitStatus::Stopped(_) => {
+            options & WSTOPPED != 0
+                && !control.tracees(parent).any(|tracee| tracee.tid() == child.process.pid)
+        }
+        WaitStatus::Continued => options & WCONTINUED != 0,
+    };
+    Ok(chosen
+        .find_map(|it| Some((it.process.clone(), it.wait_status.filter(|&status| is_wanted(it, status))?))))
 }
 
 pub fn wait4(task: &mut Task, whom: i32, status_at: usize, options: u32, usage_at: usize) -> Outcome<u32> {
@@ -77,7 +109,7 @@ pub fn wait4(task: &mut Task, whom: i32, status_at: usize, options: u32, usage_a
         _ => Choice::Group(Pid(whom.unsigned_abs())),
     };
     let Some((status, info)) = take_status(task, choice, options | WEXITED, usage_at)? else { return Ok(0) };
-    task.write_optional(status_at, status.encode())?;
+    task.write_optional(status_at, status)?;
     Ok(info.source[0])
 }
 

@@ -1,7 +1,7 @@
 //! The signal that each processor exception raises.
 
 use super::Task;
-use crate::signal::Info;
+use crate::{PROCESSES, signal::Info};
 use linux_raw_sys::general::*;
 
 impl Task {
@@ -10,10 +10,17 @@ impl Task {
         let ip = self.registers.rip;
         let info = match self.registers.vector {
             0 => Info::fault(SIGFPE, FPE_INTDIV, ip),
+            1 if self.tracee.get().is_some_and(|it| it.breakpoints.has_hit()) => {
+                Info::fault(SIGTRAP, TRAP_HWBKPT, ip)
+            }
             1 => Info::fault(SIGTRAP, TRAP_TRACE, ip),
             3 => Info::fault(SIGTRAP, SI_KERNEL, 0),
             6 => Info::fault(SIGILL, ILL_ILLOPN, ip),
             11 | 12 => Info::fault(SIGBUS, SI_KERNEL, 0),
+            // Another thread may have left `rdtsc` faulting on this CPU. The instruction then runs again.
+            13 if PROCESSES && !self.thread.has_tsc_faulting() && unikiln_hal::set_tsc_faulting(false) => {
+                return;
+            }
             17 => Info::fault(SIGBUS, BUS_ADRALN, 0),
             vector @ (16 | 19) => Info::fault(SIGFPE, self.floating_point_code(vector), ip),
             _ => Info::fault(SIGSEGV, SI_KERNEL, 0),

@@ -5,7 +5,7 @@ use super::Task;
 use crate::memory::loader::{self, Loaded, Placement, Program};
 use crate::path::Path;
 use crate::process::{Traits, control, credentials::Credentials, timer::FIRST_POSIX};
-use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd};
+use crate::{Errno, PROCESSES, Result, errno::ensure, gated::Gated, ids::Fd};
 use alloc::vec::Vec;
 use linux_raw_sys::auxvec::*;
 use linux_raw_sys::general::{MS_NOSUID, RLIMIT_STACK, S_ISGID, S_ISUID};
@@ -42,7 +42,10 @@ impl Task {
         ensure(program.args.len() + program.env.len() + program.path.len() <= limit, Errno::E2BIG)?;
 
         let mut credentials = (*self.process.credentials()).clone();
-        let ignored_bits = if file.mount().flags() & MS_NOSUID == 0 { 0 } else { S_ISUID | S_ISGID };
+        // A tracer would gain whatever the program does.
+        let is_exposed = PROCESSES && self.thread.attachment().is_some_and(|it| !it.is_privileged);
+        let ignored_bits =
+            if file.mount().flags() & MS_NOSUID == 0 && !is_exposed { 0 } else { S_ISUID | S_ISGID };
         let stat = file.stat();
         credentials.enter_program(&Stat { mode: stat.mode & !ignored_bits, ..stat });
         let [[uid, euid, _], [gid, egid, _]] = credentials.ids;
@@ -67,10 +70,12 @@ impl Task {
 
     /// For a thread that is alone in its process.
     pub fn enter_program(&mut self, Image { loaded, credentials, path }: Image) {
+        let control = Gated::new(control::lock);
         self.process.replace_memory(Some(loaded.memory.clone()));
+        self.process.change_credentials(|own| *own = credentials);
+        drop(control);
         loaded.memory.activate();
         self.memory = loaded.memory;
-        self.process.change_credentials(|own| *own = credentials);
         self.registers = Registers::default();
         (self.registers.rip, self.registers.rsp) = (loaded.entry, loaded.stack_pointer);
         self.thread.set_name(path.rsplit(|&byte| byte == b'/').next().unwrap_or_default());
@@ -84,8 +89,11 @@ impl Task {
         (self.clear_tid_at, self.signals.stack) = (0, Default::default());
         self.thread.robust_list.store(0);
         (self.rseq, self.work) = Default::default();
-        if self.thread.tid() != self.process.pid {
+        let former_tid = self.thread.tid();
+        if former_tid != self.process.pid {
+            let mut control = control::lock();
             self.thread.become_leader();
+            control.forget_old_leader(&self.thread);
         }
         self.process.forget_handlers();
         self.process.timers.delete_from(FIRST_POSIX);
@@ -95,6 +103,7 @@ impl Task {
         closing.for_each(|fd| _ = self.close(fd));
         control::lock().note_exec(&self.process);
         self.process.release_vfork_parent();
+        self.report_exec(former_tid);
     }
 }
 

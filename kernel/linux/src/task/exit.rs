@@ -4,9 +4,9 @@
 
 use super::Task;
 use crate::futex::{ALL_BITS, Futex, Key, Scope, update};
-use crate::process::{Process, WaitStatus, control, processes};
+use crate::process::{Process, Thread, WaitStatus, control, processes};
 use crate::sched::Slot;
-use crate::{PROCESSES, Result, SMP, ids::Pid, ipc, locks, network, report, terminal};
+use crate::{PROCESSES, Result, SMP, core_dump, ids::Pid, ipc, locks, network, report, terminal};
 use alloc::boxed::Box;
 use linux_raw_sys::general::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, ROBUST_LIST_LIMIT, SIGKILL};
 use unikiln_hal::Access;
@@ -20,9 +20,15 @@ impl Task {
     pub fn exit(mut self: Box<Self>) {
         if self.process.pid == Pid::FIRST
             && let Some(status) = self.process.ending()
+            && !(PROCESSES && self.process.is_crashing())
             && !IS_MACHINE_ENDING.swap(true)
         {
             end_machine(status);
+        }
+        if PROCESSES && self.process.is_crashing() {
+            self.add_to_dump();
+            // A debugger finds the threads of a dump by their ids.
+            self.clear_tid_at = 0;
         }
         self.end_wait();
         // A thread that leaves bad pointers behind only loses the wake-ups.
@@ -34,10 +40,14 @@ impl Task {
                 self.write(address, 0_u32).and_then(|()| Key::new(&self.memory, address, Scope::Shared));
             key.into_iter().for_each(|key| _ = Futex::lock(key).wake(1, ALL_BITS));
         }
+        if self.thread.has_tracing() {
+            self.report_exit();
+        }
         let thread = self.thread.clone();
         drop(self);
         thread.process.hand_over_signals();
         if thread.unregister() && PROCESSES {
+            finish_crash(&thread);
             dismantle(&thread.process);
         }
     }
@@ -73,6 +83,15 @@ impl Task {
             futex.wake(is_own(old).into(), ALL_BITS);
             Ok(())
         })
+    }
+}
+
+/// For a process's last thread. The machine has been waiting for the first process's dump.
+fn finish_crash(thread: &Thread) {
+    let Some(crash) = thread.process.take_crash() else { return };
+    core_dump::write(thread, &crash);
+    if thread.process.pid == Pid::FIRST && !IS_MACHINE_ENDING.swap(true) {
+        end_machine(WaitStatus::Killed(crash.info.signal as u8));
     }
 }
 

@@ -66,7 +66,7 @@ fn kill_for_memory() {
     for process in processes().skip(1).filter(|it| !it.has_ended() && !it.is_agent()) {
         if process.ending().is_some() {
             // It is about to give its memory back.
-            return;
+            return process.skip_exit_stops();
         }
         let score = pages(&process) as isize + bias(&process) * total / 1000;
         if score >= most {

@@ -68,7 +68,23 @@ fn general(registers: &mut Registers) -> [&mut usize; 18] {
     [r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, rflags]
 }
 
+/// Where the vector registers and the frame go.
+#[inline(always)]
+fn places_below(top: usize, state_bytes: usize) -> (usize, usize) {
+    let vectors_at = top.wrapping_sub(state_bytes + 4) & !63;
+    (vectors_at, (vectors_at.wrapping_sub(size_of::<Frame>()) & !15).wrapping_sub(8))
+}
+
 impl Task {
+    /// For a thread on its alternate stack: the stack pointer that it had when it moved there.
+    pub(super) fn stack_pointer_in_outermost_frame(&mut self) -> Result {
+        let top = self.signals.stack.base.wrapping_add(self.signals.stack.bytes);
+        let (_, frame_at) = places_below(top, self.vectors.bytes().len());
+        let context: Context = self.read(frame_at.wrapping_add(offset_of!(Frame, context)))?;
+        let [.., rsp, _rip, _rflags] = context.general;
+        Ok(rsp)
+    }
+
     pub(super) fn signal_frame_bytes(&self) -> usize {
         (self.vectors.bytes().len() + size_of::<Frame>() + 4 + 64 + 16).next_multiple_of(16)
     }
@@ -83,8 +99,7 @@ impl Task {
             pointer.wrapping_sub(RED_ZONE_BYTES)
         };
         let state_bytes = vectors.bytes().len();
-        let vectors_at = top.wrapping_sub(state_bytes + 4) & !63;
-        let frame_at = (vectors_at.wrapping_sub(size_of::<Frame>()) & !15).wrapping_sub(8);
+        let (vectors_at, frame_at) = places_below(top, state_bytes);
         ensure(!(switches || stack.contains(pointer)) || frame_at > stack.base, Errno::EFAULT)?;
 
         let features = VectorState::features() as u32;

@@ -3,6 +3,7 @@
 //! A [`Task`] belongs to the CPU that runs it, so it needs no lock. It is also the only way to resolve a fault or to
 //! wait. The layers below it own the spin locks and cannot name it, so neither can happen under one of those locks.
 
+mod context;
 mod descriptors;
 mod exception;
 pub mod exec;
@@ -12,6 +13,7 @@ mod frame;
 mod paths;
 mod rseq;
 mod signals;
+pub mod tracee;
 pub mod transfer;
 pub mod user;
 pub mod wait;
@@ -34,6 +36,8 @@ pub struct Task {
     pub process: Shared<Process>,
     /// Active while the task runs.
     pub memory: Shared<AddressSpace>,
+    /// Whether its calls take the slow path, for a trace, a profile, a tracer or a filter. It may be set needlessly.
+    pub is_observed: Gated<bool>,
     pub signals: signals::State,
     /// FS and GS. A change takes effect once the CPU is told that it needs attention.
     pub segment_bases: [usize; 2],
@@ -47,6 +51,7 @@ pub struct Task {
     are_vectors_loaded: bool,
     wait: wait::State,
     futex_waiter: Shared<Waiter>,
+    pub tracee: Gated<tracee::State>,
 }
 
 impl Task {
@@ -57,6 +62,7 @@ impl Task {
             futex_waiter: Waiter::new(thread.waker.clone()),
             thread,
             memory,
+            is_observed: Gated::default(),
             signals: signals::State::default(),
             segment_bases: [0; 2],
             clear_tid_at: 0,
@@ -66,6 +72,7 @@ impl Task {
             vectors: VectorState::default(),
             are_vectors_loaded: false,
             wait: wait::State::default(),
+            tracee: Gated::default(),
         })
     }
 

@@ -4,7 +4,7 @@ use super::Task;
 use crate::process::Target;
 use crate::sched::cpu;
 use crate::signal::{Action, AlternateStack, DEFAULT_HANDLER, Info, Set, bit};
-use crate::{Errno, Result, errno::ensure, ids::Pid};
+use crate::{Errno, PROCESSES, Result, errno::ensure, gated::Gated, ids::Pid};
 use linux_raw_sys::general::*;
 use unikiln_hal::console;
 
@@ -16,7 +16,9 @@ pub struct State {
     /// The mask to go back to after a call such as `ppoll`, which brings its own.
     saved_mask: Option<Set>,
     /// The number of the call that a signal has just cut short, if it may be restarted.
-    interrupted_call: Option<usize>,
+    pub(super) interrupted_call: Option<usize>,
+    /// Whether any handler keeps it from running again, even one with `SA_RESTART`.
+    pub(super) is_restart_only_unhandled: Gated<bool>,
 }
 
 impl Task {
@@ -36,6 +38,7 @@ impl Task {
     pub fn interrupt_call(&mut self) {
         self.signals.interrupted_call =
             Some(core::mem::replace(&mut self.registers.rax, Errno::EINTR.0.wrapping_neg()));
+        self.signals.is_restart_only_unhandled = Gated::default();
         cpu::need_attention();
     }
 
@@ -69,17 +72,20 @@ impl Task {
         self.restore_saved_mask();
     }
 
-    fn deliver(&mut self, info: Info, action: Action) {
+    pub(super) fn deliver(&mut self, info: Info, action: Action) {
         if action.ignores(info.signal) {
             return;
         }
         if action.handler == DEFAULT_HANDLER {
-            return self.process.take_default_action(info.signal);
+            return self.take_default_action(info);
         }
-        if action.has(SA_RESTART) {
+        if action.has(SA_RESTART) && self.signals.is_restart_only_unhandled.get() != Some(&true) {
             self.restart_interrupted_call();
         }
         self.signals.interrupted_call = None;
+        if PROCESSES {
+            self.tracee.interrupted_deadline = None;
+        }
         self.restart_sequence();
         let blocked = self.thread.blocked();
         let old_mask = self.signals.saved_mask.take().unwrap_or(blocked);
@@ -97,21 +103,35 @@ impl Task {
         }
     }
 
-    fn restart_interrupted_call(&mut self) {
+    pub(super) fn restart_interrupted_call(&mut self) {
         if let Some(number) = self.signals.interrupted_call.take() {
             self.registers.rax = number;
-            self.registers.rip -= SYSCALL_INSTRUCTION_BYTES;
+            self.registers.rip = self.registers.rip.wrapping_sub(SYSCALL_INSTRUCTION_BYTES);
         }
     }
 
-    fn restore_saved_mask(&mut self) {
+    pub(super) fn restore_saved_mask(&mut self) {
         if let Some(mask) = self.signals.saved_mask.take() {
             self.thread.set_blocked(mask);
         }
     }
 
-    /// A fault cannot wait or be ignored, since the instruction would only fault again.
+    /// The default action of a signal that is not ignored by default. That may be only to stop.
+    #[inline(always)]
+    pub fn take_default_action(&mut self, info: Info) {
+        if PROCESSES {
+            self.prepare_dump(info);
+        }
+        self.process.take_default_action(info.signal);
+    }
+
+    #[inline(always)]
     pub fn raise_fault(&mut self, info: Info) {
+        if self.thread.has_tracing() { self.defer_fault(info) } else { self.force_signal(info) }
+    }
+
+    /// A fault cannot wait or be ignored, since the instruction would only fault again.
+    pub(super) fn force_signal(&mut self, info: Info) {
         let action = self.process.action(info.signal);
         if self.thread.blocked() & bit(info.signal) != 0 || !action.has_handler() {
             return self.die_of_fault(info);
@@ -133,9 +153,12 @@ impl Task {
             ));
         }
         let victim = crate::report::Unpadded(if is_program { "The program" } else { "A child process" });
-        console::log(format_args!(
-            "{victim} was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
-        ));
-        self.process.take_default_action(signal);
+        self.take_default_action(info);
+        // From a dump, the host can say more.
+        if !(PROCESSES && self.process.is_dumping_to_host()) {
+            console::log(format_args!(
+                "{victim} was killed by signal {signal}: a fault at {ip:#x}, address {address:#x}."
+            ));
+        }
     }
 }

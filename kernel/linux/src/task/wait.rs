@@ -79,6 +79,11 @@ impl Task {
         }
     }
 
+    /// Has the call that is about to run take itself for one that has waited already.
+    pub(super) fn pose_as_woken(&mut self, wait: Wait, deadline: u64) {
+        (self.wait.wait, self.wait.deadline) = (Some(wait), deadline);
+    }
+
     /// Blocks until `deadline`, or gives `interrupted` once there is a signal to handle.
     pub fn sleep(&mut self, deadline: u64, interrupted: Stop) -> Stop {
         if self.thread.is_interrupted() { interrupted } else { self.block(Wait::Time, deadline) }

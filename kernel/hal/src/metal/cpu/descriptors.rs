@@ -29,6 +29,10 @@ pub struct Tables {
 }
 
 pub const RING_0_STACK_AT: usize = core::mem::offset_of!(Tables, tss) + 4;
+/// The top of the debug exception's stack. It lies within the emergency stack, whose other users need only five words or
+/// never return.
+#[cfg(feature = "breakpoints")]
+pub const DEBUG_STACK_AT: usize = core::mem::offset_of!(Tables, emergency_stack) + 2048;
 
 pub static mut TABLES: [Tables; MAX_CPUS] =
     [const { Tables { scratch: 0, tss: [0; _], gdt: [0; _], emergency_stack: [0; _] } }; _];
@@ -60,6 +64,11 @@ pub unsafe fn init(cpu: usize) {
         let own = &mut *tables(cpu);
         let (tss, emergency) = (own.tss.as_ptr() as u64, own.emergency_stack.as_ptr_range().end as u64);
         (own.tss[9], own.tss[10]) = (emergency as u32, (emergency >> 32) as u32);
+        #[cfg(feature = "breakpoints")]
+        {
+            let top = tables(cpu) as usize + DEBUG_STACK_AT;
+            (own.tss[11], own.tss[12]) = (top as u32, (top >> 32) as u32);
+        }
         own.tss[25] = 104 << 16; // The I/O bitmap lies past the limit, so programs reach no port.
         own.gdt[..7].copy_from_slice(&SEGMENTS);
         own.gdt[FIRST_TSS + cpu] = 103 | (tss & 0xff_ffff) << 16 | 0x89 << 40 | (tss >> 24 & 0xff) << 56;
@@ -84,6 +93,9 @@ pub unsafe fn init(cpu: usize) {
 fn gate(vector: usize) -> [u64; 2] {
     let handler = (trap_stubs as *const () as usize + vector * STUB_BYTES) as u64;
     let stack = u64::from(matches!(vector, 2 | 8 | 18));
+    #[cfg(feature = "breakpoints")]
+    let (handler, stack) =
+        if vector == 1 { (super::debug::debug_entry as *const () as u64, 2) } else { (handler, stack) };
     // A program may raise the breakpoint and overflow exceptions itself.
     let kind = if matches!(vector, 3 | 4) { 0xee } else { 0x8e };
     [

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "volumes")]
 pub mod crc;
+pub mod debug;
 pub mod descriptors;
 pub mod instructions;
 pub mod trap;
@@ -12,6 +13,7 @@ use core::arch::asm;
 use core::arch::x86_64::{__cpuid, __cpuid_count};
 use instructions::write_msr;
 
+const CR4_TSD: usize = 1 << 2;
 const CR4_PGE: usize = 1 << 7;
 const CR4_OSXSAVE: usize = 1 << 18;
 const CR4_SMEP: usize = 1 << 20;
@@ -35,6 +37,19 @@ pub(super) unsafe fn init(cpu: usize) {
     if extended & 1 << 9 != 0 {
         super::memory::copy::use_fast_strings();
     }
+}
+
+/// Makes `rdtsc` fault in programs on this CPU, or work again. Returns whether it faulted before.
+pub fn set_tsc_faulting(faults: bool) -> bool {
+    let old: usize;
+    // SAFETY: the bit has no effect on the kernel.
+    unsafe {
+        asm!("mov {}, cr4", out(reg) old, options(nomem, nostack));
+        if (old & CR4_TSD != 0) != faults {
+            asm!("mov cr4, {}", in(reg) old ^ CR4_TSD, options(nostack));
+        }
+    }
+    old & CR4_TSD != 0
 }
 
 /// The feature bits that Linux passes as `AT_HWCAP`.
