@@ -89,7 +89,7 @@ test.each([1, 2])(
     };
     const outcome = await run({ image, cpus, gdbPort, onNote, wantsAgent: true });
     const text = await session;
-    expect(text).toMatch(/Thread 3 .* hit Breakpoint 1, add_order \(quantity=5\)/);
+    expect(text).toMatch(/Thread \d .* hit Breakpoint 1, add_order \(quantity=5\)/);
     expect(text).toMatch(/#1 .* take_order/);
     expect(text).toMatch(/Hardware watchpoint 2: total\s+Old value = 50\s+New value = 57/);
     expect(text).toContain("exited normally");

@@ -127,7 +127,7 @@ export class Session {
       // The rig's manifest then differs from the one in the image's file.
       ...((args?.length || this.#options.gdbPort !== undefined) && { manifest: () => ({}) }),
       core: this.#options.core,
-      onChildCrash: (crash) => describeChildCrash(crash).forEach(note),
+      onChildCrash: onNote && ((crash) => describeChildCrash(crash).forEach(note)),
       variables: defaults && { ...defaults, ...rig.image.manifest.env },
       ...(reach && !rig.machine.routed && { furnish: (place) => furnishNetwork(place, reach, note) }),
       ...(!this.#obstacle(rig) && {
@@ -150,7 +150,9 @@ export class Session {
       const ending = await guest.ended(this.#options.timeoutSeconds);
       // Its last replies may still be on their way.
       await this.ports.drain(this.signal);
-      await guest.console.examineCrash();
+      // That unpacks the image, so it is skipped where nobody would hear of the crash.
+      const hasFailed = ending.signal !== 0 || ending.exitCode !== 0;
+      if (hasFailed || this.#options.onNote || this.#options.core) await guest.console.examineCrash();
       const { reports, crash } = guest.console;
       return {
         status: ending.signal === 0 ? ending.exitCode : 128 + ending.signal,
