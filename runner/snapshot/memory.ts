@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { type FileHandle, mkdir, open, rm, statfs } from "node:fs/promises";
 import { join } from "node:path";
+import { fileError } from "../../client/files/file-error.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { FIRST_EXTRA_FD, runChecked } from "../../host/child.ts";
 import { descriptorPath } from "../../host/sandbox.ts";
@@ -11,14 +12,17 @@ import type { Snapshot } from "./file.ts";
 
 /** It is empty. A hypervisor dies at a page for which the disk has no room, so there must be room for all. */
 export async function namelessMemory(folder: string, { machine }: Rig): Promise<FileHandle> {
-  await mkdir(folder, { recursive: true });
+  const refuse = (error: unknown): never => {
+    throw fileError(error, "write", folder);
+  };
+  await mkdir(folder, { recursive: true }).catch(refuse);
   const { bavail, bsize } = await statfs(folder);
   if (bavail * bsize < machine.memoryMib * MIB) {
     const cause = `${folder} has no room for the guest's ${machine.memoryMib} MiB of memory.`;
     throw new UnikilnError("too_large", `${cause} Free some space there, or give the guest less memory.`);
   }
   const path = join(folder, `memory-${randomUUID()}`);
-  const file = await open(path, "wx+", 0o600);
+  const file = await open(path, "wx+", 0o600).catch(refuse);
   await rm(path);
   await file.truncate(machine.memoryMib * MIB);
   return file;

@@ -1,12 +1,15 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
-import { runChecked, runChild } from "../../host/child.ts";
-import { cliPath, volumeToolPath } from "../../host/paths.ts";
+import { busyboxLayers, startRegistry } from "../../builder/test/containers.ts";
+import { runChecked, startChild } from "../../host/child.ts";
+import { cliPath, packageRoot, volumeToolPath } from "../../host/paths.ts";
+import { isRoot } from "../../host/sandbox.ts";
 import { runImage } from "../index.ts";
 import { freePort, visit, whileServing } from "../test/clients.ts";
 import { childrenOf, folder, imageOf, PORT, program } from "../test/fixtures.ts";
@@ -41,8 +44,8 @@ test("no request is lost or repeated, whether it comes during the save, the slee
   expect(outcome).toMatchObject({ status: 7, console: `${lines.join("\n")}\n` });
 });
 
-test("a client that is connected keeps it awake, and a sleep does not hold its clock back", async () => {
-  await whileServing(options, async ({ port, state }) => {
+test("a client that is connected keeps it awake, and a sleep does not hold its clock back, on two vCPUs", async () => {
+  await whileServing({ ...options, cpus: 2 }, async ({ port, state }) => {
     await asleep(state);
     await sleep(3000);
     const [startSeconds, socket] = [Math.floor(Date.now() / 1000), connect(port, "127.0.0.1")];
@@ -122,18 +125,65 @@ test.each([
   [{ target: "linux", forwards: [{ host: 1, guest: 1 }] }, "Only a program on the unikernel"],
 ])("%j is refused", (more, words) => expect(runImage({ ...options, ...more })).rejects.toThrow(words));
 
-test("a named guest is shown asleep, and `stop` ends it in its own way", async () => {
+test("saving, restoring and sleeping need no root", async ({ skip }) => {
+  skip(!isRoot, "needs root, to become another user; the other tests have just run without it");
+  const [port, view] = [await freePort(), join(folder, "view")];
+  chmodSync(folder, 0o755);
+  mkdirSync(view);
+  // Private mounts give an ordinary user what one has on a usual machine: a home, the package, Node and a usable tun.
+  const script = `
+    set -e; mount -t tmpfs -o mode=777 none "$1"; cd "$1"; export HOME="$1"
+    mkdir package; mount --bind "$2" package
+    touch node; mount --bind "$3" node
+    cp -a /dev/net/tun tun; chmod 666 tun; mount --bind tun /dev/net/tun
+    unikiln="setpriv --reuid=65532 --regid=65532 --clear-groups ./node package/dist/js/cli/main.js"
+    $unikiln snapshot "$4" -o saved --memory 64
+    exec $unikiln run saved --sleep-after 0.1 -p "$5"`;
+  const args = [view, packageRoot, process.execPath, options.image, `${port}:${PORT}`];
+  const env = { PATH: "/usr/bin:/bin", UNIKILN_ACCELERATOR: "tcg" };
+  const command = ["unshare", "--mount", "sh", "-c", script, "sh", ...args];
+  const child = startChild(command, { env, stdout: "ignore", stderr: "inherit", timeoutMs: 100_000 });
+  await expect.poll(() => visit(port), { timeout: 60_000 }).toMatchObject({ secret: "" });
+  const { visits } = await visit(port);
+  const started = () => childrenOf(child.pid).map((it) => it.command);
+  await expect.poll(started, PATIENCE).not.toContainEqual(expect.stringMatching(/^qemu/));
+  expect(await visit(port)).toMatchObject({ visits: visits + 1 });
+  expect(await child.stop("SIGINT", 30_000)).toMatchObject({ exitCode: 7 });
+});
+
+/** BusyBox's web server, with a health check. */
+async function webServer() {
+  const [registry, context] = [await startRegistry(), join(folder, "context")];
+  const lines = [
+    `FROM ${await registry.push("base", await busyboxLayers())}`,
+    "HEALTHCHECK --interval=1s CMD test -s /tmp/index.html",
+    `CMD ${JSON.stringify(["sh", "-c", `echo $GREETING >/tmp/index.html; exec httpd -f -p ${PORT} -h /tmp`])}`,
+  ];
+  mkdirSync(context);
+  writeFileSync(join(context, "Dockerfile"), lines.join("\n"));
+  return imageOf({ path: context }).finally(() => registry.stop());
+}
+
+test("a named guest sleeps between its health checks, and a client, `exec` or `stop` wakes it", async () => {
   const [port, env] = [await freePort(), { ...process.env, UNIKILN_HOME: join(folder, "home") }];
-  const cli = async (...args) => (await runChild([cliPath, ...args], { env, timeoutMs: 60_000 })).stdout;
-  const flags = ["-d", "--name", "nap", "--timeout", "100", "--sleep-after", "0.2", "-p", `${port}:${PORT}`];
-  expect(await cli("run", options.image, ...flags)).toBe("nap\n");
+  const cli = (...args) => runChecked([cliPath, ...args], { env, timeoutMs: 100_000 });
+  const file = join(folder, "web.snapshot");
+  await cli("snapshot", await webServer(), "-o", file, "--env", "GREETING=hello", "--memory", "64");
+  const flags = ["-d", "--name", "nap", "--timeout", "200", "--sleep-after", "3", "-p", `${port}:${PORT}`];
+  expect(await cli("run", file, ...flags)).toBe("nap\n");
+  const shownAsleep = () => expect.poll(() => cli("ps"), PATIENCE).toMatch(/Up .*\(healthy\) \(asleep\)/);
   try {
-    await expect.poll(() => cli("ps"), PATIENCE).toMatch(/Up .*\(asleep\)/);
-    expect(await visit(port)).toMatchObject({ visits: 1 });
-    await expect.poll(() => cli("ps"), PATIENCE).toMatch(/Up .*\(asleep\)/);
+    await shownAsleep();
+    await sleep(1500);
+    expect(await cli("ps")).toContain("(asleep)");
+    expect(await cli("exec", "nap", "sh", "-c", "sleep 4; echo $GREETING")).toBe("hello\n");
+    await shownAsleep();
+    const socket = connect(port, "127.0.0.1");
+    socket.write("GET / HTTP/1.0\r\n\r\n");
+    expect(await text(socket)).toMatch(/\r\n\r\nhello\n$/);
+    await shownAsleep();
   } finally {
     await cli("stop", "nap");
   }
-  expect(await cli("ps", "-a")).toContain("Exited (7)");
-  expect(await cli("logs", "nap")).toBe("listening\nvisit 1\n");
+  expect(await cli("ps", "-a")).toContain("Exited (143)");
 });
