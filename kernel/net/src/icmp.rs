@@ -8,6 +8,7 @@ use crate::{
     address::{Endpoint, Flow, Ip},
     error_queue::Report,
     input::Envelope,
+    interface::MLD_QUERY,
     link::{Extent, Route},
     memory::try_collect,
     packet::Packet,
@@ -116,6 +117,9 @@ impl<D: Device> Stack<D> {
         }
         self.deliver_raw(envelope, message);
         let hops = envelope.time_to_live;
+        if !is_v4 && kind == MLD_QUERY {
+            return self.receive_mld_query(envelope, message);
+        }
         if !is_v4 && kind > version.echo_reply {
             self.hand_off(|| Some(Handoff::Discovery(envelope.source, hops, Packet::copy_of(message)?)));
         }
@@ -175,9 +179,14 @@ impl<D: Device> Stack<D> {
         match (protocol, problem) {
             _ if self.link.is_local(remote) => {}
             (IpProtocol::Tcp, _) => self.report_to_tcp(&flow, Seq(u32::from_be_bytes([e, f, g, h])), problem),
-            (IpProtocol::Udp, Problem::Unreachable(error)) => {
-                let report = Report { error, kind_and_code, offender, destination: flow.remote };
+            (IpProtocol::Udp, _) => {
+                let report = Report::new(problem, kind_and_code, offender, flow.remote);
                 self.report_to_udp(Protocol::Udp, &flow, report, &quoted[header_len + UDP_HEADER_LEN..]);
+            }
+            (IpProtocol::Icmp | IpProtocol::Icmpv6, _) if a == version(remote).echo_request => {
+                let flow = Flow::new(local, u16::from_be_bytes([e, f]), remote, 0);
+                let report = Report::new(problem, kind_and_code, offender, flow.remote);
+                self.report_to_udp(Protocol::Echo, &flow, report, &quoted[header_len..]);
             }
             _ => {}
         }

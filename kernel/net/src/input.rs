@@ -118,8 +118,10 @@ impl<D: Device> Stack<D> {
             return;
         }
         let is_unicast = self.link.interface.owns(destination);
-        // Of the rest, UDP takes groups and DHCP the offers to an address that is not yet ours.
-        if !(is_unicast && source != Ip::ANY_V4 || protocol == IpProtocol::Udp.into()) {
+        // Of the rest, UDP and IGMP take groups, and DHCP the offers to an address that is not yet ours.
+        if !(is_unicast && source != Ip::ANY_V4
+            || matches!(protocol.into(), IpProtocol::Udp | IpProtocol::Igmp))
+        {
             return;
         }
         let envelope_of = |protocol| Envelope {
@@ -172,6 +174,7 @@ impl<D: Device> Stack<D> {
             IpProtocol::Udp => self.receive_udp(Protocol::Udp, envelope, packet),
             UDP_LITE => self.receive_udp(Protocol::UdpLite, envelope, packet),
             IpProtocol::Icmp | IpProtocol::Icmpv6 => self.receive_icmp(envelope, packet.bytes()),
+            IpProtocol::Igmp if envelope.source.is_v4() => self.receive_igmp(packet.bytes()),
             _ => {}
         }
     }

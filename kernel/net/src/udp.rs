@@ -1,6 +1,6 @@
 //! UDP (RFC 768) and UDP-Lite (RFC 3828), and the receive queue that every socket for datagrams has.
 
-use alloc::{collections::VecDeque, vec::Vec};
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 
 use smoltcp::wire::{DHCP_CLIENT_PORT, DHCP_SERVER_PORT, IpProtocol, UdpPacket, checksum};
 
@@ -8,6 +8,7 @@ use crate::{
     Device, Error, Family, Fault, MessageFlags, Overrides, Protocol, Ready, Received, Result, SocketOption,
     Stack,
     address::{Endpoint, Flow},
+    calls::{DatagramOptions, Held},
     error_queue::Report,
     icmp,
     input::Envelope,
@@ -43,6 +44,9 @@ pub struct Udp {
     pub write_closed: bool,
     pub last: Option<Arrival>,
     pub overrides: Overrides,
+    pub options: DatagramOptions,
+    /// What `MSG_MORE` or `UDP_CORK` has held back.
+    pub held: Option<Box<Held>>,
     /// A bit for each kind of ICMP message that a raw socket does not want.
     pub icmp_filter: Vec<u8>,
     /// For netlink: whether it is of `NETLINK_SOCK_DIAG`.
@@ -63,6 +67,8 @@ impl Udp {
             last: None,
             is_for_diagnostics: false,
             overrides: Overrides::default(),
+            options: DatagramOptions::default(),
+            held: None,
             icmp_filter: Vec::new(),
         }
     }
@@ -114,6 +120,7 @@ impl Udp {
             self.pop(memory);
         }
         self.clear_reports(memory);
+        self.held.take().into_iter().for_each(|held| memory.release(held.bytes));
     }
 
     pub fn clear_reports(&mut self, memory: &mut Memory) {
@@ -183,12 +190,8 @@ impl<D: Device> Stack<D> {
                 None if self.link.is_local(flow.remote.ip) => {
                     let back = Flow { local: flow.remote, remote: flow.local };
                     let kind_and_code = icmp::version(flow.local.ip).port_unreachable;
-                    let report = Report {
-                        error: Error::ConnectionRefused,
-                        kind_and_code,
-                        offender: flow.local.ip,
-                        destination: flow.local,
-                    };
+                    let problem = icmp::Problem::Unreachable(Error::ConnectionRefused);
+                    let report = Report::new(problem, kind_and_code, flow.local.ip, flow.local);
                     self.report_to_udp(
                         protocol,
                         &back,
@@ -203,7 +206,12 @@ impl<D: Device> Stack<D> {
             || self.link.interface.ipv6.is_in(flow.local.ip)
         {
             let wants = |&index: &u32| {
-                self.table[index].covers(flow.local.ip) && rank(&self.table[index], &flow).is_some()
+                let entry = &self.table[index];
+                let is_choosy =
+                    matches!(&entry.kind, Kind::Udp(udp) if !udp.options.hears_all_groups(flow.local.ip));
+                entry.covers(flow.local.ip)
+                    && rank(entry, &flow).is_some()
+                    && (!is_choosy || self.groups.has_member(flow.local.ip, index))
             };
             for index in try_collect(self.ports.sockets(protocol, flow.local.port).filter(wants)) {
                 self.deliver_copy(index, flow.remote, envelope, &packet.bytes()[HEADER_LEN..]);

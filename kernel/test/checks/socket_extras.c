@@ -177,3 +177,128 @@ CHECK(recvmmsg_waits_for_all_its_messages) {
   put_x(fd);
   TAKES_MS(10, EQ(recvmmsg(fd, messages, 2, 0, NULL), 1));
 }
+
+CHECK(recvmmsg_looks_at_its_timeout_only_when_a_message_has_come) {
+  int fd = bound(SOCK_DGRAM);
+  struct mmsghdr messages[3] = {0};
+  struct timespec limit = {100, 0};
+  OK(connect(fd, ADDRESS(address_of(fd))));
+  put_x(fd);
+  pthread_t writer = soon(put_x, fd);
+  EQ(recvmmsg(fd, messages, 2, 0, &limit), 2);
+  TRUE(limit.tv_sec < 100);
+  join(writer);
+  put_x(fd), put_x(fd);
+  EQ(recvmmsg(fd, messages, 3, 0, &(struct timespec){0}), 1);
+}
+
+enum { BATCH = 8, BATCH_BYTES = 100000 };
+
+static long count_bytes(long fd) {
+  static char bytes[BATCH_BYTES];
+  long total = 0;
+  for (long got; (got = OK(read(fd, bytes, sizeof bytes))) > 0;) total += got;
+  return total;
+}
+
+CHECK(sendmmsg_waits_for_room_for_each_message) {
+  static char bytes[BATCH_BYTES];
+  struct iovec vector = {bytes, sizeof bytes};
+  struct mmsghdr messages[BATCH];
+  int pair[2];
+  for (int at = 0; at < BATCH; at++) messages[at] = (struct mmsghdr){{.msg_iov = &vector, .msg_iovlen = 1}};
+  OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+  pthread_t reader = soon(count_bytes, pair[1]);
+  EQ(syscall(SYS_sendmmsg, pair[0], messages, BATCH, 0), BATCH);
+  close(pair[0]);
+  EQ(join(reader), BATCH * BATCH_BYTES);
+}
+
+CHECK(a_read_that_times_out_below_the_low_water_mark_gives_what_has_come) {
+  Connection pair = new_connection();
+  set_option(pair.server, SOL_SOCKET, SO_RCVLOWAT, 9);
+  OK(setsockopt(pair.server, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000}, sizeof(struct timeval)));
+  put(pair.client, "ab");
+  while (unread_bytes(pair.server) < 2) sleep_ms(1);
+  SAME(got(pair.server), "ab");
+}
+
+CHECK(a_fast_open_connects_and_sends) {
+  int listener = new_listener(), fd = new_socket(SOCK_STREAM);
+  EQ(sendto(fd, "hello", 5, MSG_FASTOPEN, ADDRESS(address_of(listener))), 5);
+  SAME(got(OK(accept(listener, NULL, NULL))), "hello");
+  FAILS(sendto(fd, "again", 5, MSG_FASTOPEN, ADDRESS(address_of(listener))), EISCONN);
+}
+
+CHECK(one_send_can_be_several_datagrams) {
+  enum { SEGMENT = 103, GRO = 104 };
+  int fd = bound(SOCK_DGRAM);
+  OK(connect(fd, ADDRESS(address_of(fd))));
+  set_option(fd, IPPROTO_UDP, SEGMENT, 2);
+  EQ(option(fd, IPPROTO_UDP, SEGMENT), 2);
+  put(fd, "abc");
+  SAME(got(fd), "ab");
+  SAME(got(fd), "c");
+  FAILS(write(fd, (char[999]){0}, 999), EINVAL);
+  struct {
+    struct cmsghdr header;
+    uint16_t bytes;
+  } control = {{.cmsg_len = CMSG_LEN(2), .cmsg_level = IPPROTO_UDP, .cmsg_type = SEGMENT}, 3};
+  struct msghdr message = {
+      .msg_iov = &(struct iovec){"defg", 4}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+  EQ(sendmsg(fd, &message, 0), 4);
+  SAME(got(fd), "def");
+  SAME(got(fd), "g");
+  set_option(fd, IPPROTO_UDP, GRO, 1);
+  EQ(option(fd, IPPROTO_UDP, GRO), 1);
+}
+
+CHECK(several_sends_can_be_one_datagram) {
+  enum { CORK = 1 };
+  int fd = bound(SOCK_DGRAM);
+  EQ(sendto(fd, "a", 1, MSG_MORE, ADDRESS(address_of(fd))), 1);
+  EQ(ready(fd), POLLOUT);
+  put(fd, "b");
+  SAME(got(fd), "ab");
+  OK(connect(fd, ADDRESS(address_of(fd))));
+  set_option(fd, IPPROTO_UDP, CORK, 1);
+  put(fd, "c"), put(fd, "d");
+  set_option(fd, IPPROTO_UDP, CORK, 0);
+  SAME(got(fd), "cd");
+}
+
+CHECK(a_socket_may_hear_only_the_groups_that_it_has_joined) {
+  int sockets[3];
+  Address address = {.sin_family = AF_INET};
+  struct ip_mreq request = {{inet_addr("239.1.2.3")}, {htonl(INADDR_LOOPBACK)}};
+  for (int at = 0; at < 3; at++) {
+    set_option(sockets[at] = new_socket(SOCK_DGRAM), SOL_SOCKET, SO_REUSEADDR, 1);
+    OK(bind(sockets[at], ADDRESS(at ? address : (Address){.sin_family = AF_INET})));
+    if (at == 0) address = address_of(sockets[0]);
+  }
+  OK(setsockopt(sockets[0], IPPROTO_IP, IP_ADD_MEMBERSHIP, &request, sizeof request));
+  OK(setsockopt(sockets[0], IPPROTO_IP, IP_MULTICAST_IF, &request.imr_interface, 4));
+  set_option(sockets[2], IPPROTO_IP, IP_MULTICAST_ALL, 0);
+  address.sin_addr = request.imr_multiaddr;
+  EQ(sendto(sockets[0], "x", 1, 0, ADDRESS(address)), 1);
+  SAME(got(sockets[0]), "x");
+  SAME(got(sockets[1]), "x");
+  EQ(ready(sockets[2]), POLLOUT);
+}
+
+CHECK(a_unix_socket_reads_back_the_options_that_do_nothing) {
+  int fd = OK(socket(AF_UNIX, SOCK_STREAM, 0));
+  for (int value = 1; value >= 0; value--) {
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, value);
+    EQ(option(fd, SOL_SOCKET, SO_KEEPALIVE), value);
+  }
+}
+
+CHECK(an_internet_socket_ignores_descriptors_and_checks_the_room_for_an_address) {
+  Connection pair = new_connection();
+  struct cmsghdr control[2] = {{.cmsg_len = CMSG_LEN(4), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+  struct msghdr message = {
+      .msg_iov = &(struct iovec){"x", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_SPACE(4)};
+  EQ(sendmsg(pair.client, &message, 0), 1);
+  FAILS(recvfrom(pair.server, (char[1]){0}, 1, 0, (struct sockaddr *)&(Address){0}, &(socklen_t){-1}), EINVAL);
+}

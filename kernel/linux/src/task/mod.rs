@@ -46,6 +46,8 @@ pub struct Task {
     pub habit: run_queue::Habit,
     pub rseq: Gated<rseq::Registration>,
     pub work: Gated<work::State>,
+    #[cfg(feature = "network")]
+    pub batch: wait::Batch,
     /// Stale while the CPU's own registers hold the state.
     vectors: VectorState,
     are_vectors_loaded: bool,
@@ -69,6 +71,8 @@ impl Task {
             habit: run_queue::Habit::default(),
             rseq: Gated::default(),
             work: Gated::default(),
+            #[cfg(feature = "network")]
+            batch: wait::Batch::default(),
             vectors: VectorState::default(),
             are_vectors_loaded: false,
             wait: wait::State::default(),

@@ -1,7 +1,7 @@
 //! Reading and writing any file: bringing in the buffer's pages, and blocking when the file has no data or no room.
 
 use super::{Task, wait::FileWait};
-use crate::file::{Message, OpenFile, buffers::Buffers};
+use crate::file::{Kind, Message, OpenFile, buffers::Buffers};
 use crate::sched::{IN, NEVER, OUT, Ticket, has_passed};
 use crate::{Errno, Outcome, Stop, errno::ensure};
 use linux_raw_sys::general::{O_NONBLOCK, RLIMIT_FSIZE, SIGPIPE, SIGXFSZ};
@@ -93,7 +93,29 @@ impl Task {
                 Err(stop) => break stop,
             }
         };
-        self.wait_or_finish(Stalled { file, events: IN, ticket, flags: message.flags, done }, stop)
+        let outcome =
+            self.wait_or_finish(Stalled { file, events: IN, ticket, flags: message.flags, done }, stop);
+        if NETWORK
+            && outcome.is_err_and(|stop| stop != Stop::BLOCKED)
+            && stop == Stop::WOULD_BLOCK
+            && self.last_wait().is_some()
+        {
+            return self.read_what_has_come(file, buffers, message).or(outcome);
+        }
+        outcome
+    }
+
+    /// For a wait that a timeout or a signal has ended. A socket may have data, though less than `SO_RCVLOWAT`.
+    #[cold]
+    fn read_what_has_come(
+        &mut self,
+        file: &OpenFile,
+        buffers: &mut Buffers,
+        message: &mut Message,
+    ) -> Outcome {
+        ensure(file.object().kind() == Kind::Socket && file.object().unread_bytes(file)? > 0, Errno::EAGAIN)?;
+        message.flags |= MSG_DONTWAIT;
+        self.transfer(buffers, Access::Write, |buffers, _| file.object().read(file, buffers, message))
     }
 
     /// Makes the first attempt as `read_file` does.

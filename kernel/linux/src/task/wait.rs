@@ -45,6 +45,14 @@ pub struct FileWait {
     pub progress: usize,
 }
 
+/// How far `sendmmsg` or `recvmmsg` has got. Its `Wait` is only that of the message in hand.
+#[cfg(feature = "network")]
+#[derive(Default)]
+pub struct Batch {
+    pub done: usize,
+    pub deadline: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct State {
     /// Set from a call's first block until it ends.

@@ -19,7 +19,7 @@ use linux_raw_sys::net::{SOCK_DGRAM, SOCK_STREAM};
 pub use names::{Address, Name, find};
 pub use transfer::Envelope;
 use transfer::Queue;
-use unikiln_hal::sync::{AtomicBool, AtomicUsize, Rank, Shared, SpinLock, Weak};
+use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicUsize, Rank, Shared, SpinLock, Weak};
 
 /// Linux's default size of a socket's buffer.
 const DEFAULT_CAPACITY: usize = 212_992;
@@ -36,6 +36,8 @@ pub fn identity_of(process: &Process) -> Identity {
 pub struct UnixSocket {
     end: Shared<Endpoint>,
     pub timeouts: Timeouts,
+    /// A bit for each option that is on and has no effect, by its number.
+    pub idle_switches: AtomicU32,
 }
 
 /// What other sockets see of a socket.
@@ -92,7 +94,7 @@ impl UnixSocket {
             is_unaccepted: AtomicBool::new(false),
             in_flight_at: AtomicUsize::new(in_flight::NOWHERE),
         });
-        Ok(Box::new(Self { end, timeouts: Timeouts::default() }))
+        Ok(Box::new(Self { end, timeouts: Timeouts::default(), idle_switches: AtomicU32::new(0) }))
     }
 
     /// `SOCK_*`.

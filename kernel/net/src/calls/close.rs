@@ -53,7 +53,7 @@ impl<D: Device> Stack<D> {
             Kind::Listener(_) => self.stop_listening(index),
             Kind::Udp(udp) => {
                 udp.clear(&mut self.memory);
-                self.groups.leave_all(index);
+                self.leave_groups(index);
             }
             Kind::Idle => {}
         }

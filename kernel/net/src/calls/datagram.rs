@@ -4,6 +4,7 @@ use core::net::SocketAddr;
 
 use linux_raw_sys::net::*;
 
+use super::datagram_options::{DatagramOption, UDP_SEGMENT};
 use super::transfer::Copied;
 use crate::{
     Device, Error, FlushNeed, Protocol, Result, Socket, SocketOption, Stack,
@@ -18,12 +19,18 @@ use crate::{
     udp::{self, Arrival},
 };
 
+/// What fits a datagram of IPv6. IPv4 counts its own header too.
+pub(super) const MAX_PAYLOAD: usize = u16::MAX as usize - udp::HEADER_LEN;
+
 /// What the control messages of one `sendmsg` choose.
 #[derive(Clone, Copy, Default)]
 pub struct Overrides {
-    source: Option<Ip>,
-    time_to_live: Option<u8>,
-    type_of_service: Option<u8>,
+    pub(super) source: Option<Ip>,
+    pub(super) time_to_live: Option<u8>,
+    pub(super) type_of_service: Option<u8>,
+    pub(super) segment_bytes: Option<u16>,
+    /// For data that the stack has already taken: it may fill the outbox past a program's share.
+    pub(super) cannot_wait: bool,
 }
 
 impl Overrides {
@@ -43,6 +50,11 @@ impl Overrides {
             (SOL_IPV6, IPV6_PKTINFO, _) => {
                 self.source = Some(Ip::from_octets(*data.first_chunk().ok_or(Error::Invalid)?));
             }
+            (SOL_UDP, UDP_SEGMENT, &[low, high]) => {
+                self.segment_bytes = Some(u16::from_le_bytes([low, high]))
+            }
+            // These are for Unix sockets, and Linux lets them pass on any other.
+            (SOL_SOCKET, SCM_RIGHTS | SCM_CREDENTIALS, _) => {}
             (SOL_IP | SOL_IPV6 | SOL_SOCKET | SOL_UDP, ..) => return Err(Error::Invalid),
             _ => {}
         }
@@ -107,16 +119,23 @@ impl<D: Device> Stack<D> {
         }
     }
 
+    /// Has the socket told when the outbox has room again.
+    pub(super) fn wait_for_outbox(&mut self, index: u32) -> Error {
+        self.waiting.push(FOR_OUTBOX, index);
+        Error::WouldBlock
+    }
+
     #[inline(never)]
     pub(super) fn send_datagram(
         &mut self,
         index: u32,
         len: usize,
         to: Option<SocketAddr>,
+        overrides: Overrides,
         copy: &mut dyn FnMut(usize, &mut [u8]) -> Copied,
     ) -> Result<usize> {
         let Kind::Udp(udp) = &mut self.table[index].kind else { return Err(Error::NotSupported) };
-        let (protocol, connected, overrides) = (udp.protocol, udp.flow, core::mem::take(&mut udp.overrides));
+        let (protocol, connected) = (udp.protocol, udp.flow);
         let header_len = if protocol.has_ports() { udp::HEADER_LEN } else { 0 };
         if len > usize::from(u16::MAX) {
             return Err(Error::MessageTooLong);
@@ -146,16 +165,17 @@ impl<D: Device> Stack<D> {
         // A group that is sent to from a loopback address is on that device.
         let is_local = self.link.is_local(flow.remote.ip) || flow.local.ip.is_loopback();
         let mut route = Route::for_socket(&flow, protocol.number(flow.remote.ip), options);
-        route.must_stay_whole = options.forbids_fragments();
-        if route.must_stay_whole
-            && !is_local
-            && route.header_len() + header_len + len > self.link.mtu_for(flow.remote.ip)
-        {
+        route.must_stay_whole = options.forbids_fragments()
+            || !flow.remote.ip.is_v4() && udp.options.is_on(DatagramOption::ForbidsIpv6Fragments);
+        let mtu = || match options.amount(SocketOption::MtuDiscovery) {
+            IP_PMTUDISC_PROBE => self.link.mtu_for(flow.remote.ip),
+            _ => self.link.datagram_mtu_for(flow.remote.ip, self.now),
+        };
+        if route.must_stay_whole && !is_local && route.header_len() + header_len + len > mtu() {
             return Err(Error::MessageTooLong);
         }
-        if !is_local && !self.link.has_room() {
-            self.waiting.push(FOR_OUTBOX, index);
-            return Err(Error::WouldBlock);
+        if !is_local && !self.link.has_room() && !overrides.cannot_wait {
+            return Err(self.wait_for_outbox(index));
         }
         if !self.memory.allows(Claim::FirstSend, header_len + len) {
             return Err(Error::NoBuffers);

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 
 use linux_raw_sys::net::*;
 
+use super::datagram_options::DatagramOption;
 use crate::{
     Device, Error, Family, Protocol, Result, Socket, SocketOption, Stack,
     address::Ip,
@@ -30,6 +31,16 @@ impl<D: Device> Stack<D> {
         let v4 = |at: usize| Some(Ip::from_v4((*value.get(at..)?.first_chunk::<4>()?).into()));
         let v6 = |at: usize| value.get(at..)?.first_chunk().copied().map(Ip::from_octets);
         let entry = self.table.get_mut(socket)?;
+        if let Kind::Udp(udp) = &mut entry.kind
+            && let Some(option) = DatagramOption::from_linux(level, name, entry.family)
+        {
+            udp.options.set(option, value)?;
+            if matches!(option, DatagramOption::Cork) && !udp.options.is_on(option) {
+                // As on Linux, the option is set whatever becomes of the datagram.
+                let _ = self.send_held(socket.index);
+            }
+            return Ok(());
+        }
         let (group, joins) = match (level, name, &mut entry.kind) {
             (SOL_TCP, TCP_CONGESTION, Kind::Idle | Kind::Listener(_) | Kind::Connection(_)) => {
                 let name = value.split(|&byte| byte == 0).next();
@@ -74,13 +85,17 @@ impl<D: Device> Stack<D> {
             _ => return Err(Error::NoSuchOption),
         };
         let group = group.ok_or(Error::Invalid)?;
-        if joins { self.groups.join(group, socket.index) } else { self.groups.leave(group, socket.index) }
+        if joins { self.join_group(group, socket.index) } else { self.leave_group(group, socket.index) }
     }
 
     #[cold]
     pub fn structured_option(&self, socket: Socket, level: u32, name: u32) -> Result<Vec<u8>> {
         let entry = self.table.get(socket)?;
         let Entry { kind, options, .. } = entry;
+        if let (Kind::Udp(udp), Some(option)) = (kind, DatagramOption::from_linux(level, name, entry.family))
+        {
+            return Ok(u32::from(udp.options.get(option)).to_le_bytes().into());
+        }
         Ok(match (level, name, kind) {
             (SOL_TCP, _, Kind::Udp(_)) => return Err(Error::NotSupported),
             (SOL_TCP, TCP_INFO, _) => tcp::info::<D>(kind, self.link.mtu, self.now),
@@ -99,7 +114,11 @@ impl<D: Device> Stack<D> {
             (SOL_IP, IP_MULTICAST_IF, _) => options.get(SocketOption::MulticastAddress).to_le_bytes().into(),
             (SOL_IP, IP_MTU, _) | (SOL_IPV6, IPV6_MTU, _) => {
                 let peer = crate::address::Endpoint::from(self.peer_address(socket)?).ip;
-                let mtu = if self.link.is_local(peer) { 65535 } else { self.link.mtu_for(peer) as u32 };
+                let mtu = if self.link.is_local(peer) {
+                    65535
+                } else {
+                    self.link.datagram_mtu_for(peer, self.now) as u32
+                };
                 mtu.to_le_bytes().into()
             }
             (SOL_SOCKET, SO_SNDLOWAT, _) => 1_u32.to_le_bytes().into(),

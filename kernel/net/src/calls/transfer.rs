@@ -20,7 +20,7 @@ impl<D: Device> Stack<D> {
     ) -> Result<usize> {
         match self.table.get(socket)?.kind {
             Kind::Udp(_) if flags.contains(MessageFlags::OOB) => Err(Error::NotSupported),
-            Kind::Udp(_) => self.send_datagram(socket.index, len, to, &mut copy),
+            Kind::Udp(_) => self.send_datagrams(socket.index, len, to, flags, &mut copy),
             _ => self.send_stream(socket, len, flags, copy),
         }
     }

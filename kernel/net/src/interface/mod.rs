@@ -4,6 +4,7 @@
 mod arp;
 mod autoconfiguration;
 mod discovery;
+mod membership;
 mod neighbours;
 
 use alloc::{collections::VecDeque, vec::Vec};
@@ -12,6 +13,7 @@ use smoltcp::wire::EthernetAddress;
 
 use crate::{Ipv4Config, address::Ip};
 use autoconfiguration::Ipv6;
+pub(crate) use membership::{IGMP_QUERY, MLD_QUERY, Membership};
 use neighbours::{Due, Neighbours};
 
 const MAX_FRAMES: usize = 512;

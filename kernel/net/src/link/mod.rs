@@ -6,6 +6,7 @@
 mod header;
 mod output;
 mod parking;
+mod path_mtus;
 
 use alloc::collections::VecDeque;
 
@@ -44,6 +45,7 @@ pub struct Link<D> {
     pub interface: Interface,
     pub mtu: usize,
     device_mtu: usize,
+    pub path_mtus: path_mtus::PathMtus,
     checksum_offload: bool,
     pub segmentation_offload: bool,
     pub looped: VecDeque<Datagram>,
@@ -67,6 +69,7 @@ impl<D: Device> Link<D> {
             interface: Interface::new(capabilities.mac, ipv4),
             mtu: device_mtu,
             device_mtu,
+            path_mtus: Default::default(),
             checksum_offload: capabilities.checksum_offload,
             segmentation_offload: capabilities.checksum_offload && capabilities.segmentation_offload,
             looped: VecDeque::new(),
@@ -103,6 +106,11 @@ impl<D: Device> Link<D> {
 
     pub fn mtu_for(&self, ip: Ip) -> usize {
         self.interface.ipv6.mtu.filter(|_| !ip.is_v4()).map_or(self.mtu, |mtu| mtu.min(self.mtu))
+    }
+
+    /// As `mtu_for`, or less if a router on the way has said so.
+    pub fn datagram_mtu_for(&self, ip: Ip, now: u64) -> usize {
+        self.mtu_for(ip).min(self.path_mtus.get(ip, now).unwrap_or(usize::MAX))
     }
 
     /// Our address for talking to `destination`, from a socket that is bound to `bound`.

@@ -120,7 +120,13 @@ impl<D: Device> Link<D> {
             let Some(hop) = self.interface.next_hop(destination) else { return Ok(()) };
             self.interface.resolve(hop, now).ok_or(Blocked::Unresolved)?
         };
-        let mut room = self.mtu_for(destination) - datagram.route.header_len();
+        // One that must stay whole was measured when it was queued, and may be a probe of the path.
+        let mtu = if datagram.route.must_stay_whole {
+            self.mtu_for(destination)
+        } else {
+            self.datagram_mtu_for(destination, now)
+        };
+        let mut room = mtu - datagram.route.header_len();
         if datagram.packet.len() > room && !destination.is_v4() {
             room -= FRAGMENT_HEADER_LEN;
         }

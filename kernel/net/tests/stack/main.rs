@@ -1,6 +1,7 @@
 //! Tests of the whole stack through its public interface, on a simulated clock unless Linux is the peer.
 
 mod cookies;
+mod datagrams;
 mod dhcp;
 mod fuzz;
 mod ip;

@@ -29,8 +29,12 @@ pub fn send(
     let (file, to_len) = (task.file_to_wait_on(fd)?, if to == 0 { 0 } else { to_len as u32 });
     let socket = Socket::of(&file)?;
     if flags & (MSG_OOB | MSG_FASTOPEN) != 0 {
-        // As on a Linux whose `tcp_fastopen` is off, which makes a library fall back to `connect`.
-        ensure(flags & MSG_FASTOPEN == 0 && matches!(socket, Socket::Internet(_)), Errno::EOPNOTSUPP)?;
+        ensure(flags & MSG_OOB == 0 || matches!(socket, Socket::Internet(_)), Errno::EOPNOTSUPP)?;
+        if flags & MSG_FASTOPEN != 0
+            && matches!(socket, Socket::Internet(it) if it.protocol() == Protocol::Tcp)
+        {
+            connect_first(task, fd, to, to_len)?;
+        }
     }
     let mut message = Message { flags, ..Message::default() };
     match socket {
@@ -48,6 +52,16 @@ pub fn send(
         }
     }
     task.write_file(&file, &mut Buffers::user(spans)?, &mut message)
+}
+
+/// `MSG_FASTOPEN`. As on a Linux that has no cookie from the server, the data follows the handshake.
+#[cold]
+fn connect_first(task: &mut Task, fd: Fd, to: usize, to_len: u32) -> Outcome<()> {
+    match super::connect(task, fd, to, to_len) {
+        // An earlier run has connected, and then waited for room.
+        Err(stop) if stop == Errno::EISCONN.into() && task.last_wait().is_some() => Ok(()),
+        outcome => outcome.map(drop),
+    }
 }
 
 pub struct Received {
@@ -97,7 +111,7 @@ pub fn receive(
         received.control_bytes = control.len();
         received.flags |= if was_cut { MSG_CTRUNC } else { 0 };
     } else if from != 0 {
-        task.write(from_len_at, 0_u32)?;
+        address::write_truncated(task, &[], from, from_len_at)?;
     }
     Ok(received)
 }

@@ -16,6 +16,9 @@ use zerocopy::{FromBytes, IntoBytes};
 
 const MAX_NAME_BYTES: usize = 108;
 const MAX_FILES: usize = 253;
+/// As on Linux, these general options read back, and make no difference to a Unix socket.
+const IDLE_SWITCHES: [u32; 6] =
+    [SO_REUSEADDR, SO_REUSEPORT, SO_KEEPALIVE, SO_BROADCAST, SO_DONTROUTE, SO_OOBINLINE];
 
 /// A `sun_path`, or `None` for `AF_UNSPEC`.
 fn read_name(task: &mut Task, at: usize, len: u32) -> Result<Option<Vec<u8>>> {
@@ -150,7 +153,6 @@ pub fn deliver_control(task: &Task, envelope: Envelope, room: usize, flags: u32)
     (control, is_identity_cut || numbers.len() < count)
 }
 
-/// As on Linux, the other general options make no difference to a Unix socket.
 pub fn set_option(socket: &UnixSocket, level: u32, name: u32, value: i32) -> Result<()> {
     ensure(level == SOL_SOCKET, Errno::EOPNOTSUPP)?;
     match name {
@@ -159,7 +161,9 @@ pub fn set_option(socket: &UnixSocket, level: u32, name: u32, value: i32) -> Res
             socket.with_capacities(|both| both[which] = 2 * value.clamp(2304, 4 << 20) as usize);
         }
         SO_PASSCRED => socket.passes_identity().store(value != 0),
-        SO_REUSEADDR | SO_REUSEPORT | SO_KEEPALIVE | SO_BROADCAST | SO_LINGER => {}
+        SO_LINGER => {}
+        _ if IDLE_SWITCHES.contains(&name) && value != 0 => _ = socket.idle_switches.fetch_or(1 << name),
+        _ if IDLE_SWITCHES.contains(&name) => _ = socket.idle_switches.fetch_and(!(1 << name)),
         _ => return Err(Errno::ENOPROTOOPT),
     }
     Ok(())
@@ -179,7 +183,8 @@ pub fn option(socket: &UnixSocket, level: u32, name: u32) -> Result<Vec<u8>> {
         SO_ACCEPTCONN => socket.is_listening().into(),
         SO_ERROR => socket.take_error().err().map_or(0, |error| error.0 as u32),
         SO_SNDLOWAT | SO_RCVLOWAT => 1,
-        SO_PROTOCOL | SO_REUSEADDR | SO_REUSEPORT | SO_KEEPALIVE | SO_BROADCAST => 0,
+        SO_PROTOCOL => 0,
+        _ if IDLE_SWITCHES.contains(&name) => socket.idle_switches.load() >> name & 1,
         _ => return Err(Errno::ENOPROTOOPT),
     };
     Ok(value.to_le_bytes().into())
