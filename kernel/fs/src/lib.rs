@@ -19,6 +19,8 @@ mod create;
 #[cfg_attr(not(feature = "volumes"), path = "disk/absent.rs")]
 mod disk;
 mod erofs;
+#[cfg(feature = "mounts")]
+mod export;
 mod file;
 mod filesystem;
 mod folder;

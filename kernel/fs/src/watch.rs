@@ -3,7 +3,7 @@
 use crate::hooks::HOOKS;
 use crate::types::copy_of;
 use crate::{Inode, MOUNTS};
-use linux_raw_sys::general::{IN_ATTRIB, IN_DELETE_SELF, IN_ISDIR};
+use linux_raw_sys::general::{IN_ATTRIB, IN_DELETE_SELF, IN_EXCL_UNLINK, IN_ISDIR};
 use unikiln_hal::sync::AtomicU32;
 
 static WATCHES: AtomicU32 = AtomicU32::new(0);
@@ -31,7 +31,7 @@ impl Inode {
         WATCHES.fetch_sub(1);
     }
 
-    /// Reports an event to the watchers of the inode and of its folder.
+    /// Reports an event to the watchers of the inode and of its folder. It has `IN_EXCL_UNLINK` if the inode has no name.
     #[inline(always)]
     pub fn announce(&self, event: u32) {
         if is_any_watched() {
@@ -44,6 +44,7 @@ impl Inode {
         let state = self.state();
         let parent = state.parent.as_ref().filter(|parent| parent.watches.load() > 0);
         let place = parent.map(|parent| (parent.clone(), copy_of(&state.name)));
+        let event = if state.stat.links == 0 { event | IN_EXCL_UNLINK } else { event };
         drop(state);
         if let Some((parent, Ok(name))) = place {
             parent.announce_entry(event, 0, &name, self);

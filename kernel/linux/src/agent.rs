@@ -22,7 +22,7 @@ const PROGRAM_INPUT: Fd = Fd(3);
 /// `program` has been loaded, and has not run yet. Returns the agent's task, which is ready to start.
 #[cold]
 pub fn prepare(program: &Task, executable: &[u8], command_line: CommandLine) -> Result<Box<Task>> {
-    let (pid, memory) = (Thread::next_id(), AddressSpace::new(USER_END)?);
+    let (pid, memory) = (Thread::next_id()?, AddressSpace::new(USER_END)?);
     let process = program.process.fork(pid, memory.clone())?;
     process.is_from_agent.store(true);
     process.change_credentials(|own| *own = Credentials::new(0, 0, Vec::new()));

@@ -4,14 +4,19 @@
 
 use crate::file::{Kind, Message, Object, OpenFile, buffers::Buffers};
 use crate::sched::{Events, IN, WaitQueue, events_if};
+use crate::tunable::Tunable;
 use crate::{Errno, Outcome, Result, budget, errno::ensure};
 use alloc::{collections::BTreeMap, collections::VecDeque, vec::Vec};
 use linux_raw_sys::general::*;
 use unikiln_fs::{Inode, Key};
-use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
+use unikiln_hal::sync::{AtomicU32, AtomicUsize, Rank, Shared, SpinLock};
 use zerocopy::IntoBytes;
 
-const MAX_QUEUED_EVENTS: usize = 16384;
+pub static MOST_EVENTS: Tunable = Tunable::count(16_384);
+/// Linux counts these two for each user. Here all users share them.
+pub static MOST_INSTANCES: Tunable = Tunable::count(8192);
+pub static MOST_WATCHES: Tunable = Tunable::count(1 << 20);
+static INSTANCES: AtomicUsize = AtomicUsize::new(0);
 const HEADER_BYTES: usize = 16;
 
 /// By inode, and then by the instance's address.
@@ -61,7 +66,7 @@ impl Instance {
         let mut record = [[number, event, cookie, name_bytes as u32].as_bytes(), name].concat();
         record.resize(HEADER_BYTES + name_bytes, 0);
         let mut events = self.events.lock();
-        if events.len() >= MAX_QUEUED_EVENTS
+        if events.len() >= MOST_EVENTS.get()
             || budget::ensure_room().is_err()
             || events.try_reserve(2).is_err()
         {
@@ -80,9 +85,10 @@ pub fn notify(inode: &Inode, event: u32, cookie: u32, name: &[u8]) {
     let (mut watches, key, mut from) = (WATCHES.lock(), inode.key(), 0);
     while let Some((_, watch)) = watches.range((key, from)..).next().filter(|(place, _)| place.0 == key) {
         let (instance, number, mask) = (watch.instance.clone(), watch.number, watch.mask);
-        let is_wanted = mask & event & IN_ALL_EVENTS != 0;
+        // The VFS marks an event of a file that has lost its name with the flag that excludes it.
+        let is_wanted = mask & event & IN_ALL_EVENTS != 0 && mask & event & IN_EXCL_UNLINK == 0;
         if is_wanted {
-            instance.queue(number, event, cookie, name);
+            instance.queue(number, event & !IN_EXCL_UNLINK, cookie, name);
         }
         if event == IN_DELETE_SELF || is_wanted && mask & IN_ONESHOT != 0 {
             let _ = instance.end_watch(&mut watches, number);
@@ -94,15 +100,17 @@ pub fn notify(inode: &Inode, event: u32, cookie: u32, name: &[u8]) {
 pub struct Inotify(Shared<Instance>);
 
 impl Inotify {
-    pub fn new() -> Self {
+    pub fn new() -> Result<Self> {
+        ensure(INSTANCES.load() < MOST_INSTANCES.get(), Errno::EMFILE)?;
+        INSTANCES.fetch_add(1);
         let events = SpinLock::new(Rank::Object, VecDeque::with_capacity(1));
         let watched = SpinLock::new(Rank::Object, VecDeque::new());
-        Self(Shared::new(Instance {
+        Ok(Self(Shared::new(Instance {
             events,
             watched,
             last_number: AtomicU32::new(0),
             readers: WaitQueue::new(),
-        }))
+        })))
     }
 
     /// Returns the watch's number.
@@ -114,13 +122,25 @@ impl Inotify {
             return Ok(watch.number);
         }
         let (mut watched, number) = (self.0.watched.lock(), self.0.last_number.load() + 1);
-        let has_room = budget::ensure_room().is_ok() && watched.try_reserve(1).is_ok();
+        let has_room = watches.len() < MOST_WATCHES.get()
+            && budget::ensure_room().is_ok()
+            && watched.try_reserve(1).is_ok();
         ensure(has_room && number.cast_signed() > 0, Errno::ENOSPC)?;
         self.0.last_number.store(number);
         watched.push_back((number, inode.key()));
         inode.watch();
         watches.insert(place, Watch { inode: inode.clone(), instance: self.0.clone(), number, mask });
         Ok(number)
+    }
+
+    /// The number, inode and mask of each watch.
+    pub fn watches(&self) -> Result<Vec<(u32, Key, u32)>> {
+        let (watches, mut all) = (WATCHES.lock(), Vec::new());
+        for &(number, key) in self.0.watched.lock().iter() {
+            let mask = watches.get(&(key, self.0.address())).map_or(0, |watch| watch.mask);
+            budget::push(&mut all, (number, key, mask & (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK)))?;
+        }
+        Ok(all)
     }
 
     pub fn remove_watch(&self, number: u32) -> Result<()> {
@@ -159,6 +179,7 @@ impl Object for Inotify {
 
 impl Drop for Inotify {
     fn drop(&mut self) {
+        INSTANCES.fetch_sub(1);
         let mut watches = WATCHES.lock();
         for (_, inode) in self.0.watched.lock().drain(..) {
             watches.remove(&(inode, self.0.address()));

@@ -93,6 +93,8 @@ pub fn set(file: &OpenFile, key: Key, owner: &Shared<SignalOwner>, kind: u32) ->
         let Some(lease) = own.map(|at| &mut leases[at]) else {
             return budget::push(leases, Lease { file: key, owner: owner.clone(), kind, breaking: None });
         };
+        // A writer is waiting, which a lease for reading would be in the way of too.
+        ensure(kind != F_RDLCK || !matches!(lease.breaking, Some((F_UNLCK, _))), Errno::EAGAIN)?;
         lease.kind = kind;
         lease.breaking.take_if(|(wanted, _)| *wanted == kind);
         Ok(())

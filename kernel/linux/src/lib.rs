@@ -27,22 +27,28 @@ mod tunable;
 // Who runs, and who waits.
 mod sched;
 
+mod kernel_log;
+
 // What a process holds.
 mod memory;
 
 mod file;
 
 mod futex;
+mod keys;
 
 // Processes, and what they share.
 mod process;
 
 mod report;
 
+mod accounting;
+mod dnotify;
 mod inotify;
 mod ipc;
 mod leases;
 mod locks;
+mod namespace;
 #[cfg_attr(not(feature = "network"), path = "network/absent.rs")]
 mod network;
 mod terminal;

@@ -46,8 +46,11 @@ impl Lock {
             && (held.kind == F_WRLCK || self.kind == F_WRLCK)
     }
 
+    /// Of several, Linux gives an owner's lowest, and programs walk a file's locks that way.
     pub fn conflict(&self) -> Option<Self> {
-        LOCKS.lock().iter().find(|held| self.conflicts_with(held)).copied()
+        let locks = LOCKS.lock();
+        let mut conflicts = locks.iter().filter(|held| self.conflicts_with(held));
+        if crate::PROCESSES { conflicts.min_by_key(|held| held.start) } else { conflicts.next() }.copied()
     }
 
     /// Sets the lock, or else returns one that is in its way.

@@ -2,7 +2,7 @@
 
 use crate::file::device::NODES;
 use crate::time::SECOND;
-use crate::{PROCESSES, Result, inotify, process, terminal};
+use crate::{PROCESSES, Result, dnotify, inotify, process, terminal};
 use linux_raw_sys::general::S_IFCHR;
 use unikiln_fs::{At, Hooks, Location, Time};
 use unikiln_hal::sync::{AtomicBool, Mutex, Once, Rank};
@@ -21,7 +21,7 @@ static HAS_SPECIAL_FILES: AtomicBool = AtomicBool::new(false);
 
 /// Mounts the image. Its writable layer may take seven eighths of memory.
 pub fn start(image: &'static [u8]) -> Result<Location> {
-    let notify = if PROCESSES { inotify::notify } else { |_: &_, _, _, _: &_| {} };
+    let notify = if PROCESSES { tell_watchers } else { |_: &_, _, _, _: &_| {} };
     unikiln_fs::install(Hooks { now, unmap: process::unmap_file, notify });
     let capacity_pages = memory_use().total_pages as u64 * 7 / 8;
     #[cfg(all(target_os = "none", feature = "network", feature = "processes"))]
@@ -32,6 +32,11 @@ pub fn start(image: &'static [u8]) -> Result<Location> {
     }
     let root = unikiln_fs::mount_root(image, capacity_pages)?;
     Ok(ROOT.set(root).clone())
+}
+
+fn tell_watchers(inode: &unikiln_fs::Inode, event: u32, cookie: u32, name: &[u8]) {
+    inotify::notify(inode, event, cookie, name);
+    dnotify::notify(inode, event, cookie);
 }
 
 pub fn now() -> Time {

@@ -1,6 +1,6 @@
 //! What the kernel tells the host about how the program is getting on. Each thing is said once.
 
-use crate::{DIAGNOSTICS, Errno, Result, budget, ids::Pid, process::find_thread};
+use crate::{DIAGNOSTICS, Errno, Result, budget, ids::Pid, kernel_log, process::find_thread};
 use alloc::{collections::VecDeque, format, string::String, vec::Vec};
 use core::fmt::Write;
 use unikiln_abi::{manifest::Manifest, record::Kind};
@@ -52,9 +52,12 @@ pub fn not_implemented(name: &'static str) -> Errno {
     let mut known = UNIMPLEMENTED.lock();
     if !known.contains(&name) {
         known.push(name);
+        if DIAGNOSTICS {
+            drop(known);
+        }
         let name = Unpadded(name);
         console::report(format_args!(r#"{{"event":"unimplemented","call":"{name}"}}"#));
-        console::log(format_args!("The program called {name}, which is not implemented."));
+        kernel_log::write(format_args!("The program called {name}, which is not implemented."));
     }
     Errno::ENOSYS
 }

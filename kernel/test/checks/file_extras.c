@@ -2,6 +2,7 @@
 #include "../harness/processes.h"
 #include <sys/epoll.h>
 #include <sys/fsuid.h>
+#include <sys/inotify.h>
 #include <sys/mount.h>
 #include <sys/select.h>
 #include <sys/uio.h>
@@ -119,4 +120,57 @@ CHECK(odd_files_can_be_waited_for) {
   fd_set set = {0};
   FD_SET(path, &set);
   EQ(select(path + 1, &set, NULL, NULL, &(struct timeval){0}), 1);
+}
+
+CHECK(an_exclusive_interest_is_plain_and_cannot_change) {
+  int epoll = OK(epoll_create1(0)), fd = new_pipe(0).in;
+  struct epoll_event event = {EPOLLIN | EPOLLEXCLUSIVE};
+  FAILS(epoll_ctl(epoll, EPOLL_CTL_ADD, OK(epoll_create1(0)), &event), EINVAL);
+  FAILS(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLEXCLUSIVE | EPOLLONESHOT}), EINVAL);
+  OK(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+  FAILS(epoll_ctl(epoll, EPOLL_CTL_MOD, fd, &(struct epoll_event){EPOLLIN}), EINVAL);
+}
+
+CHECK(a_folder_signals_its_changes) {
+  int folder = OK(open(".", O_RDONLY));
+  handle(SIGUSR1, count_signal, 0);
+  FAILS(fcntl(new_file("old", ""), F_NOTIFY, DN_CREATE), ENOTDIR);
+  OK(fcntl(folder, F_SETSIG, SIGUSR1) | fcntl(folder, F_NOTIFY, DN_CREATE));
+  OK(mkdir("first", 0700) | mkdir("second", 0700));
+  TRUE(caught[SIGUSR1] == 1 && last_signal.si_fd == folder);
+  OK(fcntl(folder, F_NOTIFY, DN_RENAME | DN_MULTISHOT));
+  OK(rename("old", "new"));
+  OK(rename("new", "newer"));
+  OK(rename("newer", "first/away"));
+  EQ(caught[SIGUSR1], 3);
+}
+
+CHECK(a_watch_can_ignore_files_that_have_lost_their_names) {
+  int watcher = OK(inotify_init1(IN_NONBLOCK)), fd = new_file("file", "");
+  OK(inotify_add_watch(watcher, ".", IN_MODIFY | IN_EXCL_UNLINK));
+  TRUE(strstr(whole_file(text_of("/proc/self/fdinfo/%d", watcher)), " mask:4000002 "));
+  OK(unlink("file"));
+  put_x(fd);
+  FAILS(read(watcher, (char[99]){0}, 99), EAGAIN);
+}
+
+CHECK(a_test_for_locks_gives_the_lowest) {
+  int fd = new_file("file", "");
+  OK(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 10, .l_len = 5}));
+  OK(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = 1, .l_len = 5}));
+  struct flock asked = {.l_type = F_WRLCK};
+  IN_CHILD(OK(fcntl(fd, F_GETLK, &asked)); EQ(asked.l_start, 1));
+}
+
+CHECK(a_write_that_fails_on_a_bad_vector_changes_nothing) {
+  int fd = new_file("file", "old text");
+  long written = writev(fd, (struct iovec[]){{"new", 3}, {map_pages(1, PROT_NONE), 3}}, 2);
+  SAME(contents_of("file"), written == 3 ? "new text" : "old text");
+}
+
+CHECK(a_mapping_checks_its_arguments_before_its_file) {
+  close(new_file("file", "text"));
+  FAILS(mmap(NULL, 0, PROT_READ, MAP_SHARED, OK(open("file", O_WRONLY)), 0), EINVAL);
+  void *zeros = (void *)OK(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, OK(open("/dev/zero", O_RDONLY)), 0));
+  FAILS(mprotect(zeros, PAGE, READ_WRITE), EACCES);
 }

@@ -98,7 +98,10 @@ CHECK(stat_and_status_describe_another_process) {
 CHECK(statm_status_and_meminfo_follow_the_memory_in_use) {
   long size = atol(field("/proc/self/statm", 1)), resident = atol(field("/proc/self/statm", 2));
   long free_kib = figure("/proc/meminfo", "MemFree:");
-  char *memory = memset(map_pages(4096, READ_WRITE), 1, 8 * MIB);
+  char *memory = map_pages(4096, PROT_READ);
+  // A large page cannot reach into the half that stays read-only.
+  OK(mprotect(memory, 8 * MIB, READ_WRITE));
+  memset(memory, 1, 8 * MIB);
   EQ(atol(field("/proc/self/statm", 1)) - size, 4096);
   TRUE(labs(atol(field("/proc/self/statm", 2)) - resident - 2048) < 256);
   TRUE(labs(figure("/proc/self/status", "VmRSS:") / 4 - resident - 2048) < 256);

@@ -98,3 +98,35 @@ CHECK(urgent_data_raises_its_signal) {
   EQ(send(connection.client, "!", 1, MSG_OOB), 1);
   while (!caught[SIGURG]) sleep_ms(1);
 }
+
+CHECK(a_process_that_has_been_woken_no_longer_shows_as_sleeping) {
+  volatile int *has_run = shared_pages(1);
+  handle(SIGUSR1, count_signal, 0);
+  pid_t child = CHILD(for (;;) pause(), *has_run = 1);
+  char *stat = strdup(text_of("/proc/%d/stat", child));
+  for (int round = 0; round < 2; round++) {
+    while (!strstr(whole_file(stat), ") S ")) sleep_ms(1);
+    if (round == 0) OK(kill(child, SIGUSR1));
+  }
+  EQ(*has_run, 1);
+  end_child(child);
+}
+
+CHECK(a_private_barrier_must_be_registered_for) {
+  enum { PRIVATE = 32, REGISTER = 64 };
+  IN_CHILD(FAILS(syscall(SYS_membarrier, PRIVATE, 0), EPERM); OK(syscall(SYS_membarrier, REGISTER, 0));
+           OK(syscall(SYS_membarrier, PRIVATE, 0)));
+}
+
+CHECK(errors_of_timers_clones_and_other_processes) {
+  int timer, fd = OK(syscall(SYS_timerfd_create, CLOCK_MONOTONIC, 0));
+  OK(syscall(SYS_timer_create, CLOCK_MONOTONIC, NULL, &timer));
+  FAILS(syscall(SYS_timer_settime, timer, 0, NULL, NULL), EINVAL);
+  OK(syscall(SYS_timer_delete, timer));
+  FAILS(syscall(SYS_timerfd_settime, fd, -1, &(struct itimerspec){0}, NULL), EINVAL);
+  FAILS(syscall(SYS_clone3, (uint64_t[32]){[31] = 1}, 32 * 8), E2BIG);
+  FAILS(syscall(SYS_capget, (int[]){0x20080522, -1}, (int[6]){0}), EINVAL);
+  FAILS(syscall(SYS_capget, (int[]){0x20080522, 4000000}, (int[6]){0}), ESRCH);
+  FAILS(syscall(SYS_sched_getparam, -1, &(int){0}), EINVAL);
+  FAILS(syscall(SYS_sched_getparam, 4000000, &(int){0}), ESRCH);
+}

@@ -26,6 +26,10 @@ impl Mount {
         0
     }
 
+    pub fn id(&self) -> u32 {
+        0
+    }
+
     pub fn magic(&self) -> u32 {
         OVERLAYFS_SUPER_MAGIC
     }

@@ -123,6 +123,15 @@ impl<'a> Buffers<'a> {
         (cfg!(feature = "network") && skip + len <= span).then_some(address + skip)
     }
 
+    /// Finds a bad span among up to a page of bytes, before the good ones have overwritten anything.
+    #[inline(never)]
+    fn probe(&mut self, offset: usize, len: usize) -> Result<()> {
+        self.each_span(offset, len, |address, part| {
+            copy_from_user(address, &mut [0])
+                .and_then(|()| copy_from_user(address + part.len() - 1, &mut [0]))
+        })
+    }
+
     #[inline(always)]
     fn note(&mut self, fault: Fault) -> Errno {
         self.fault = Some(fault);
@@ -177,6 +186,9 @@ impl unikiln_fs::Source for Buffers<'_> {
         if let Memory::Kernel(bytes) = self.memory {
             frame.write(part.start, &bytes[self.start + at..][..part.len()]);
             return Ok(());
+        }
+        if crate::PROCESSES && self.in_first_span(at, part.len()).is_none() {
+            self.probe(at, part.len())?;
         }
         let copy = |address, piece: Range<_>| {
             frame.copy_from_user(part.start + piece.start..part.start + piece.end, address)

@@ -8,7 +8,7 @@ use crate::sched::{ALWAYS, Events, IN, OUT, Observer, WaitQueue, events_if};
 use crate::{Errno, Result, SMP, budget, errno::ensure, ids::Fd};
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use core::any::Any;
-use linux_raw_sys::general::{EPOLLET, EPOLLONESHOT};
+use linux_raw_sys::general::{EPOLLET, EPOLLEXCLUSIVE, EPOLLONESHOT};
 use unikiln_hal::memory_use;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, Rank, Shared, SpinLock, Weak};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -86,6 +86,11 @@ impl Interest {
     #[inline]
     fn events(&self) -> Events {
         self.file.upgrade().map_or(0, |file| file.object().readiness() & self.wanted.load())
+    }
+
+    /// It is woken like any other, which `epoll_ctl(2)` allows.
+    pub fn is_exclusive(&self) -> bool {
+        self.wanted.load() & EPOLLEXCLUSIVE != 0
     }
 
     pub fn change(self: &Shared<Self>, event: Event) {

@@ -37,7 +37,6 @@ pub enum Kind {
     Terminal,
     /// With a number that its other ends share.
     Pipe(u64),
-    #[cfg_attr(not(feature = "network"), expect(dead_code))]
     Socket,
     /// With the name that follows `anon_inode:`.
     Anonymous(&'static str),

@@ -1,6 +1,6 @@
 //! System V shared memory. A segment is a nameless file, and it is attached wherever a region maps that file's start.
 
-use super::{Lookup, PRIVATE, Permissions, Settings, Status, Table, pair, seconds};
+use super::{Lookup, Object, PRIVATE, Permissions, Settings, Status, Table, pair, seconds};
 use crate::memory::{may_commit, regions::FileView};
 use crate::process::{Process, credentials::Credentials, threads};
 use crate::tunable::Tunable;
@@ -49,17 +49,22 @@ fn attachments(file: &Inode) -> usize {
 
 /// Removes those that have been marked for it, and are attached nowhere.
 pub fn remove_unused() {
-    SEGMENTS
-        .lock()
-        .objects
-        .retain(|it| it.permissions.mode & DESTROYED == 0 || attachments(&it.content.view.file) > 0);
+    let (mut segments, mut from) = (SEGMENTS.lock(), 0);
+    let is_unused = |it: &Object<Segment>| {
+        it.permissions.mode & DESTROYED != 0 && attachments(&it.content.view.file) == 0
+    };
+    while let Some((&index, _)) = segments.objects.range(from..).find(|(_, it)| is_unused(it)) {
+        segments.discard(index);
+        from = index;
+    }
 }
 
 /// `shmget`.
 pub fn get(caller: &Process, key: i32, bytes: usize, flags: u32) -> Result {
     SEGMENTS.lock().find_or_add(&caller.credentials(), (key, bytes, flags), |others| {
         ensure((1..=SEGMENT_BYTES.get()).contains(&bytes), Errno::EINVAL)?;
-        let pages = others.iter().map(|it| it.size).chain([bytes]).map(|size| size.div_ceil(PAGE_BYTES));
+        let pages =
+            others.objects.values().map(|it| it.size).chain([bytes]).map(|size| size.div_ceil(PAGE_BYTES));
         ensure(pages.sum::<usize>() <= TOTAL_PAGES.get(), Errno::ENOSPC)?;
         ensure(flags & HUGE_PAGES == 0 || caller.can(CAP_IPC_LOCK), Errno::EPERM)?;
         ensure(may_commit(bytes) && flags & HUGE_PAGES == 0, Errno::ENOMEM)?;
@@ -82,7 +87,7 @@ pub fn attach(caller: &Process, id: i32, wanted: u32, map: impl FnOnce(FileView,
 pub fn detach(caller: &Process, file: &Inode) -> Result {
     let mut segments = SEGMENTS.lock();
     let segment =
-        segments.objects.iter_mut().find(|it| it.content.view.file.is(file)).ok_or(Errno::EINVAL)?;
+        segments.objects.values_mut().find(|it| it.content.view.file.is(file)).ok_or(Errno::EINVAL)?;
     (segment.content.detached_at, segment.content.last_user) = (seconds(), caller.pid);
     Ok(segment.size.next_multiple_of(PAGE_BYTES))
 }
@@ -105,7 +110,9 @@ pub fn remove(user: &Credentials, id: i32) -> Result<()> {
         let mut segments = SEGMENTS.lock();
         let segment = segments.get(id)?;
         segment.check_owner(user)?;
-        (segment.permissions.key, segment.permissions.mode) = (PRIVATE, segment.permissions.mode | DESTROYED);
+        segment.permissions.mode |= DESTROYED;
+        let key = core::mem::replace(&mut segment.permissions.key, PRIVATE);
+        segments.indices.remove(&key);
     }
     remove_unused();
     Ok(())
@@ -128,7 +135,8 @@ pub fn status(user: &Credentials, lookup: Lookup) -> Result<(Status<8>, u64)> {
 /// The highest index in use, how many segments there are, and their pages: in all, and resident.
 pub fn totals() -> (usize, [usize; 3]) {
     let segments = SEGMENTS.lock();
-    let pages = segments.objects.iter().map(|it| it.size.div_ceil(PAGE_BYTES)).sum();
-    let resident = segments.objects.iter().map(|it| it.content.resident_bytes() as usize / PAGE_BYTES).sum();
+    let pages = segments.objects.values().map(|it| it.size.div_ceil(PAGE_BYTES)).sum();
+    let resident =
+        segments.objects.values().map(|it| it.content.resident_bytes() as usize / PAGE_BYTES).sum();
     (segments.highest_index(), [segments.objects.len(), pages, resident])
 }

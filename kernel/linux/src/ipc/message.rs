@@ -121,6 +121,6 @@ pub fn status(user: &Credentials, lookup: Lookup) -> Result<Status<9>> {
 /// The highest index in use, and how many queues, messages and bytes there are.
 pub fn totals() -> (usize, [usize; 3]) {
     let queues = QUEUES.lock();
-    let sum = |of: fn(&Queue) -> usize| queues.objects.iter().map(|object| of(&object.content)).sum();
+    let sum = |of: fn(&Queue) -> usize| queues.objects.values().map(|object| of(&object.content)).sum();
     (queues.highest_index(), [queues.objects.len(), sum(|it| it.messages.len()), sum(|it| it.bytes)])
 }

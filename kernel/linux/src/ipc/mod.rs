@@ -12,7 +12,7 @@ use crate::process::credentials::Credentials;
 use crate::time::SECOND;
 use crate::tunable::Tunable;
 use crate::{Errno, Result, budget, errno::ensure, ids::Pid};
-use alloc::vec::Vec;
+use alloc::collections::BTreeMap;
 use linux_raw_sys::general::{CAP_IPC_OWNER, CAP_SYS_ADMIN, R_OK};
 use unikiln_hal::sync::AtomicBool;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -85,8 +85,14 @@ struct Object<T> {
 }
 
 struct Table<T> {
-    /// In the order of their indices.
-    objects: Vec<Object<T>>,
+    /// By index.
+    objects: BTreeMap<usize, Object<T>>,
+    /// The index of each object that has a key.
+    indices: BTreeMap<i32, usize>,
+    /// Every index below this is in use.
+    used_below: usize,
+    /// The sum of the objects' sizes.
+    total_size: usize,
     sequence: u16,
     settings: &'static Settings,
 }
@@ -136,17 +142,18 @@ impl<T> Object<T> {
 
 impl<T> Table<T> {
     const fn new(settings: &'static Settings) -> Self {
-        Self { objects: Vec::new(), sequence: 0, settings }
-    }
-
-    /// Where the object with this index is, or else would be.
-    fn place_of(&self, index: usize) -> core::result::Result<usize, usize> {
-        self.objects.binary_search_by_key(&(index % INDICES), |object| object.id % INDICES)
+        Self {
+            objects: BTreeMap::new(),
+            indices: BTreeMap::new(),
+            used_below: 0,
+            total_size: 0,
+            sequence: 0,
+            settings,
+        }
     }
 
     fn at_index(&mut self, index: i32) -> Result<&mut Object<T>> {
-        let place = self.place_of(index as usize).ok().filter(|_| index >= 0).ok_or(Errno::EINVAL)?;
-        Ok(&mut self.objects[place])
+        self.objects.get_mut(&(index as usize % INDICES)).filter(|_| index >= 0).ok_or(Errno::EINVAL)
     }
 
     fn get(&mut self, id: i32) -> Result<&mut Object<T>> {
@@ -169,39 +176,46 @@ impl<T> Table<T> {
     }
 
     fn highest_index(&self) -> usize {
-        self.objects.last().map_or(0, |object| object.id % INDICES)
+        self.objects.last_key_value().map_or(0, |(&index, _)| index)
     }
 
     fn remove(&mut self, user: &Credentials, id: i32) -> Result<()> {
         self.get(id)?.check_owner(user)?;
-        self.objects.retain(|object| object.id != id as usize);
+        self.discard(id as usize % INDICES);
         Ok(())
     }
 
-    /// The id of the object with this key. If it is new, `make` fills it, given the others. `flags` are those of `shmget`.
+    fn discard(&mut self, index: usize) {
+        if let Some(object) = self.objects.remove(&index) {
+            self.indices.remove(&object.permissions.key);
+            (self.used_below, self.total_size) = (self.used_below.min(index), self.total_size - object.size);
+        }
+    }
+
+    /// The id of the object with this key. If it is new, `make` fills it, given the table. `flags` are those of `shmget`.
     fn find_or_add(
         &mut self,
         user: &Credentials,
         (key, size, flags): (i32, usize, u32),
-        make: impl FnOnce(&[Object<T>]) -> Result<T>,
+        make: impl FnOnce(&Self) -> Result<T>,
     ) -> Result {
-        if let Some(object) =
-            self.objects.iter().find(|object| key != PRIVATE && object.permissions.key == key)
-        {
+        if let Some(object) = self.indices.get(&key).and_then(|index| self.objects.get(index)) {
             ensure(flags & (CREATE | EXCLUSIVE) != CREATE | EXCLUSIVE, Errno::EEXIST)?;
             ensure(size <= object.size, Errno::EINVAL)?;
             return object.check_access(user, (flags >> 6 | flags >> 3 | flags) & 7).map(|()| object.id);
         }
         ensure(key == PRIVATE || flags & CREATE != 0, Errno::ENOENT)?;
         budget::ensure_room()?;
-        let content = make(&self.objects)?;
+        let content = make(self)?;
         ensure(self.objects.len() < self.settings.most_objects.get(), Errno::ENOSPC)?;
-        self.objects.try_reserve(1)?;
         let (id, owner) = (self.new_id()?, user.ids.map(|ids| ids[1]));
         let (mode, sequence) = (flags & 0o777, (id / INDICES) as u64);
         let permissions = Permissions { key, owner, creator: owner, mode, sequence, unused: [0; 2] };
-        let (Ok(place) | Err(place)) = self.place_of(id);
-        self.objects.insert(place, Object { id, permissions, size, changed_at: seconds(), content });
+        if key != PRIVATE {
+            self.indices.insert(key, id % INDICES);
+        }
+        self.total_size += size;
+        self.objects.insert(id % INDICES, Object { id, permissions, size, changed_at: seconds(), content });
         IS_IN_USE.store(true);
         Ok(id)
     }
@@ -210,11 +224,12 @@ impl<T> Table<T> {
         self.sequence = self.sequence.wrapping_add(1);
         let asked = usize::try_from(self.settings.next_id.value()).ok();
         self.settings.next_id.set(-1)?;
-        let first = asked.unwrap_or(usize::from(self.sequence) * INDICES);
-        let (Ok(place) | Err(place)) = self.place_of(first);
-        let taken = self.objects[place..].iter().zip(first % INDICES..);
-        let id = first + taken.take_while(|(object, index)| object.id % INDICES == *index).count();
-        ensure(id / INDICES == first / INDICES, Errno::ENOSPC).map(|()| id)
+        let from = asked.map_or(self.used_below, |id| id % INDICES);
+        let index = (from..INDICES).find(|index| !self.objects.contains_key(index)).ok_or(Errno::ENOSPC)?;
+        if asked.is_none() {
+            self.used_below = index + 1;
+        }
+        Ok(asked.map_or(usize::from(self.sequence), |id| id / INDICES) * INDICES + index)
     }
 }
 

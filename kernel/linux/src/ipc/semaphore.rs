@@ -70,7 +70,7 @@ fn with_set<R>(
 }
 
 pub(super) fn undo(pid: Pid) {
-    for set in SETS.lock().objects.iter_mut().map(|object| &mut object.content) {
+    for set in SETS.lock().objects.values_mut().map(|object| &mut object.content) {
         for undo in set.undos.extract_if(.., |undo| undo.pid == pid) {
             let value = &mut set.semaphores[undo.number].value;
             *value = i32::from(*value).saturating_add(undo.change).clamp(0, MAX_VALUE) as u16;
@@ -84,7 +84,7 @@ pub fn get(user: &Credentials, key: i32, count: usize, flags: u32) -> Result {
     ensure(count <= SET_SIZE.get(), Errno::EINVAL)?;
     SETS.lock().find_or_add(user, (key, count, flags), |others| {
         ensure(count > 0, Errno::EINVAL)?;
-        ensure(others.iter().fold(count, |sum, set| sum + set.size) <= TOTAL_SIZE.get(), Errno::ENOSPC)?;
+        ensure(others.total_size + count <= TOTAL_SIZE.get(), Errno::ENOSPC)?;
         Ok(Set { semaphores: budget::zeroed(count)?, operated_at: 0, undos: Vec::new() })
     })
 }
@@ -165,5 +165,5 @@ pub fn status(user: &Credentials, lookup: Lookup) -> Result<Status<7>> {
 /// The highest index in use, and how many sets and semaphores there are.
 pub fn totals() -> (usize, [usize; 2]) {
     let sets = SETS.lock();
-    (sets.highest_index(), [sets.objects.len(), sets.objects.iter().map(|set| set.size).sum()])
+    (sets.highest_index(), [sets.objects.len(), sets.total_size])
 }

@@ -37,6 +37,8 @@ pub struct Mappings {
     pub shuns_large_pages: bool,
     /// What `mlockall` has asked for the mappings that are still to come.
     pub future_marks: Gated<u32>,
+    /// The commands by which `membarrier` has been told what is to come.
+    pub barriers: Gated<u32>,
     /// The most pages that were resident before some of them went.
     past_peak: Gated<usize>,
     /// Mappings with no address of their own go below this.
@@ -55,6 +57,7 @@ impl Mappings {
             streak: 0..0,
             shuns_large_pages: false,
             future_marks: Gated::default(),
+            barriers: Gated::default(),
             past_peak: Gated::default(),
             mappings_end,
             search_from: mappings_end,
@@ -66,7 +69,7 @@ impl Mappings {
         let mut child = Self::new(self.mappings_end)?;
         (child.regions, child.layout, child.search_from) =
             (self.regions.inherited()?, self.layout.clone(), self.search_from);
-        child.shuns_large_pages = self.shuns_large_pages;
+        (child.shuns_large_pages, child.barriers) = (self.shuns_large_pages, self.barriers);
         let copied =
             self.regions.iter().filter(|it| it.inheritance == Inheritance::Copied && !it.is_shared());
         self.table.share(copied.map(|region| region.start..region.end), &mut child.table)?;

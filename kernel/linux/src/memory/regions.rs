@@ -1,12 +1,14 @@
 //! The mapped ranges of an address space: sorted, never overlapping, never empty, and merged where they can be.
 
-use crate::{Errno, PROCESSES, Result, budget, errno::ensure, gated::Gated};
+use crate::{Errno, PROCESSES, Result, budget, errno::ensure, gated::Gated, tunable::Tunable};
 use alloc::collections::VecDeque;
 use core::{cell::Cell, ops::Range};
 use unikiln_fs::{File, Location, User};
 use unikiln_hal::{PAGE_BYTES, Protection};
 
 const MAX_REGIONS: usize = 1 << 18;
+/// `max_map_count`.
+pub static MOST_REGIONS: Tunable = Tunable::count(MAX_REGIONS as i128);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
@@ -144,7 +146,7 @@ impl Regions {
 
     /// Call this before a change, which adds at most three regions. The change itself then cannot fail.
     pub(super) fn reserve(&mut self) -> Result<()> {
-        ensure(self.list.len() < MAX_REGIONS, Errno::ENOMEM)?;
+        ensure(self.list.len() < if PROCESSES { MOST_REGIONS.get() } else { MAX_REGIONS }, Errno::ENOMEM)?;
         if self.list.capacity() < self.list.len() + 3 {
             budget::ensure_room()?;
             self.list.try_reserve(3)?;

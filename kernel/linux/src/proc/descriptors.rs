@@ -1,6 +1,7 @@
 //! `/proc/PID/fdinfo`.
 
-use super::{Node, links::described_file};
+use super::{Node, append, links::described_file};
+use crate::inotify::Inotify;
 use crate::process::{PidFd, find_process};
 use crate::{Result, ids::Fd};
 use alloc::{format, vec::Vec};
@@ -17,5 +18,13 @@ pub(super) fn details(node: Node) -> Result<Vec<u8>> {
         let pid = find_process(process.pid).map_or(-1, |_| process.pid.0.cast_signed());
         let _ = writeln!(text, "Pid:\t{pid}\nNSpid:\t{pid}");
     }
-    Ok(text.into())
+    let mut text = text.into_bytes();
+    for (number, key, mask) in file.as_a::<Inotify>().map_or(Ok(Vec::new()), Inotify::watches)? {
+        let (inode, [major, minor]) = (key.number, unikiln_fs::split_device(key.device));
+        let device = major << 20 | minor;
+        let line =
+            format!("inotify wd:{number:x} ino:{inode:x} sdev:{device:x} mask:{mask:x} ignored_mask:0\n");
+        append(&mut text, &[line.as_bytes()])?;
+    }
+    Ok(text)
 }

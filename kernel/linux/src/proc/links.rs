@@ -2,6 +2,7 @@
 
 use super::{Node, table::Content};
 use crate::file::{Kind, OpenFile};
+use crate::namespace::{self, Namespace};
 use crate::process::{Thread, find_thread};
 use crate::{Errno, Result, errno::ensure, ids::Fd, ids::Pid};
 use alloc::{format, vec::Vec};
@@ -39,6 +40,9 @@ pub(super) fn first_descriptor(node: Node, from: u32) -> Option<u32> {
 }
 
 pub(super) fn described_file(node: Node) -> Result<Shared<OpenFile>> {
+    if let Content::Namespace(kind) = node.content() {
+        return namespace::file(kind);
+    }
     ensure(matches!(node.content(), Content::Descriptor | Content::Details), Errno::ENOENT)?;
     node.process()?.descriptors.file_or_path(Fd(node.number.cast_signed())).or(Err(Errno::ENOENT))
 }
@@ -77,6 +81,9 @@ pub(super) fn read(node: Node, tid: Pid) -> Result<Vec<u8>> {
     };
     Ok(match (file.node(), file.object().kind()) {
         (Some(node), _) => return path_of(node, root),
+        (None, Kind::Anonymous(name)) if file.as_a::<Namespace>().is_some() => {
+            format!("{name}:[{}]", file.number())
+        }
         (None, Kind::Anonymous(name)) => format!("anon_inode:{name}"),
         (None, Kind::Socket) => format!("socket:[{}]", file.number()),
         (None, _) => format!("pipe:[{}]", file.number()),

@@ -1,4 +1,4 @@
-//! The files that describe the machine.  CPU time is that of processes, and each CPU shows an equal part of it.
+//! The files that describe the machine. CPU time is that of processes, and each CPU shows an equal part of it.
 
 use super::Node;
 use crate::Result;
@@ -31,6 +31,10 @@ pub(super) fn cpu_list(_: Node) -> Result<Vec<u8>> {
 
 pub(super) fn cpu_map(_: Node) -> Result<Vec<u8>> {
     Ok(format!("{:x}\n", CpuSet::all().0).into())
+}
+
+pub(super) fn own_cpu_map(node: Node) -> Result<Vec<u8>> {
+    Ok(format!("{:x}\n", 1 << node.number).into())
 }
 
 /// The bits that are set, as in `0-2,5`.

@@ -1,9 +1,10 @@
 //! The files that describe a process's memory.
 
 use super::{Node, append, links::path_of};
-use crate::Result;
+use crate::file::buffers::Buffers;
 use crate::memory::regions::{Inheritance, Region, mark};
 use crate::memory::{AddressSpace, Mappings};
+use crate::{Errno, Result, errno::ensure};
 use alloc::{format, string::String, vec::Vec};
 use core::{fmt::Write, ops::Range};
 use unikiln_fs::split_device;
@@ -49,32 +50,71 @@ pub(super) fn statm(node: Node) -> Result<Vec<u8>> {
     Ok(format!("{mapped} {resident} {shared} 0 0 {data} 0\n").into())
 }
 
+/// Says whether each page is present, and whether it is a file's. As for a user with no privilege, it names no frame.
+pub(super) fn read_page_map(node: Node, start: u64, to: &mut Buffers) -> Result {
+    const WORD_BYTES: usize = 8;
+    const PRESENT: u64 = 1 << 63;
+    const OF_FILE: u64 = 1 << 61;
+    ensure((start as usize | to.len()).is_multiple_of(WORD_BYTES), Errno::EINVAL)?;
+    let Some(memory) = node.process()?.memory() else { return Ok(0) };
+    let pages = (start as usize / WORD_BYTES..USER_END / PAGE_BYTES).take(to.len() / WORD_BYTES);
+    let mut done = 0;
+    for page in pages.map(|index| index * PAGE_BYTES) {
+        let mut mappings = memory.lock();
+        let [resident, written] = mappings.count_pages(page..page + PAGE_BYTES);
+        let region = mappings.regions().find(page);
+        let is_of_file = region.is_some_and(|it| it.is_shared() || it.view.is_some() && written == 0);
+        drop(mappings);
+        let word = if resident == 0 { 0 } else { PRESENT | (u64::from(is_of_file) * OF_FILE) };
+        if to.store(done, &word.to_le_bytes()).is_err() {
+            break;
+        }
+        done += WORD_BYTES;
+    }
+    Ok(done)
+}
+
 pub(super) fn maps(node: Node) -> Result<Vec<u8>> {
     each_region(node, |_, _| String::new())
 }
 
-/// A page that is shared with another process counts whole in `Pss`, and is clean until this one writes to it.
+const COUNT_NAMES: &str =
+    "Rss: Pss: Shared_Clean: Shared_Dirty: Private_Clean: Private_Dirty: Anonymous: Swap: Locked:";
+
+/// The pages that `COUNT_NAMES` names. One that is shared with another process counts whole in `Pss`, and is clean until
+/// this one writes to it.
+fn page_counts(memory: &AddressSpace, region: &Region) -> [usize; 9] {
+    let [resident, written] = memory.lock().count_pages(region.start..region.end);
+    let [shared, private] = if region.is_shared() { [written, 0] } else { [0, written] };
+    let anonymous = if region.view.is_none() { resident } else { private };
+    let locked = if region.has(mark::LOCKED) { resident } else { 0 };
+    [resident, resident, resident - written, shared, 0, private, anonymous, 0, locked]
+}
+
+fn write_pages(text: &mut String, names: &str, counts: &[usize]) {
+    for (name, pages) in names.split(' ').zip(counts) {
+        let _ = writeln!(text, "{name:<15} {:8} kB", pages * (PAGE_BYTES / 1024));
+    }
+}
+
+/// The sums of `smaps`.
+pub(super) fn rollup(node: Node) -> Result<Vec<u8>> {
+    let Some(memory) = node.process()?.memory() else { return Ok(Vec::new()) };
+    let (mut sums, mut start, mut end) = ([0; 9], USER_END, 0);
+    while let Some(region) = { memory.lock().regions().first_in(end..USER_END).cloned() } {
+        sums.iter_mut().zip(page_counts(&memory, &region)).for_each(|(sum, pages)| *sum += pages);
+        (start, end) = (start.min(region.start), region.end);
+    }
+    let mut text = format!("{:73}[rollup]\n", format!("{start:08x}-{end:08x} ---p 00000000 00:00 0"));
+    write_pages(&mut text, COUNT_NAMES, &sums);
+    Ok(text.into())
+}
+
 pub(super) fn smaps(node: Node) -> Result<Vec<u8>> {
     each_region(node, |memory, region| {
-        let [resident, written] = memory.lock().count_pages(region.start..region.end);
-        let [shared, private] = if region.is_shared() { [written, 0] } else { [0, written] };
-        let counts = [
-            ("Size:", (region.end - region.start) / PAGE_BYTES),
-            ("KernelPageSize:", 1),
-            ("Rss:", resident),
-            ("Pss:", resident),
-            ("Shared_Clean:", resident - written),
-            ("Shared_Dirty:", shared),
-            ("Private_Clean:", 0),
-            ("Private_Dirty:", private),
-            ("Anonymous:", if region.view.is_none() { resident } else { private }),
-            ("Swap:", 0),
-            ("Locked:", if region.has(mark::LOCKED) { resident } else { 0 }),
-        ];
         let mut text = String::new();
-        counts
-            .iter()
-            .for_each(|(name, pages)| _ = writeln!(text, "{name:<15} {:8} kB", pages * (PAGE_BYTES / 1024)));
+        write_pages(&mut text, "Size: KernelPageSize:", &[(region.end - region.start) / PAGE_BYTES, 1]);
+        write_pages(&mut text, COUNT_NAMES, &page_counts(memory, region));
         let flags = [
             (" rd", region.protection.allows(Access::Read)),
             (" wr", region.protection.allows(Access::Write)),

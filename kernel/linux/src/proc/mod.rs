@@ -4,6 +4,8 @@
 //! The VFS calls in with no lock held, since finding a process may take that of `control`.
 
 mod descriptors;
+#[cfg(feature = "network")]
+mod interfaces;
 mod ipc;
 mod links;
 mod machine;
@@ -25,6 +27,7 @@ use alloc::{boxed::Box, format, string::String, vec::Vec};
 pub use links::file_behind;
 use linux_raw_sys::general::*;
 pub use mounts::note_change as note_mount_change;
+pub use table::FILESYSTEMS;
 use table::{Content, ENTRIES};
 use unikiln_fs::{Entry, FileSystem, Inode, Link, Mount, Nature, Stat, Time};
 use unikiln_hal::sync::{AtomicU32, Rank, Shared, SpinLock};
@@ -60,7 +63,12 @@ impl Node {
     fn mode(self) -> u32 {
         match self.content() {
             Content::Folder | Content::Each(_) => S_IFDIR | 0o555,
-            Content::Link(_) | Content::Place(_) | Content::Program | Content::Descriptor => S_IFLNK | 0o777,
+            Content::Link(_)
+            | Content::Place(_)
+            | Content::Program
+            | Content::Descriptor
+            | Content::Namespace(_) => S_IFLNK | 0o777,
+            Content::PageMap => S_IFREG | 0o400,
             Content::Fixed(_) | Content::Text(_) | Content::Mounts(_) | Content::Details => S_IFREG | 0o444,
             Content::Number(_) | Content::Setting(..) => S_IFREG | 0o644,
             Content::Memory => S_IFREG | 0o600,
@@ -199,11 +207,12 @@ struct Snapshot {
 
 /// The process, if `inode` is its own folder.
 pub fn process_of_folder(inode: &Inode) -> Option<Pid> {
-    inode
-        .is_generated()
-        .then(|| Node::of(inode))
-        .filter(|node| ENTRIES[node.entry].0 == "proc/%")
-        .map(|node| node.pid)
+    let node = inode.is_generated().then(|| Node::of(inode))?;
+    match ENTRIES[node.entry].0 {
+        "proc/%" => Some(node.pid),
+        "proc/1" => Some(Pid::INIT),
+        _ => None,
+    }
 }
 
 /// `inode` is a regular file of either tree.
@@ -227,6 +236,13 @@ impl Object for Snapshot {
     fn read(&self, file: &OpenFile, to: &mut Buffers, message: &mut Message) -> Outcome {
         let start =
             message.position.map_or_else(|| *file.position.lock(), |given| given + message.done as u64);
+        if let Content::PageMap = self.node.content() {
+            let bytes = memory_use::read_page_map(self.node, start, to)?;
+            if message.position.is_none() {
+                *file.position.lock() = start + bytes as u64;
+            }
+            return Ok(bytes);
+        }
         if start == 0 {
             self.known_changes.store(mounts::changes());
         }

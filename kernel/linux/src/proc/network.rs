@@ -20,6 +20,7 @@ use unikiln_net::{Protocol, Stats};
 const ESTABLISHED: u8 = 1;
 const TIME_WAIT: u8 = 6;
 const CLOSE: u8 = 7;
+const CLOSE_WAIT: u8 = 8;
 const LISTEN: u8 = 10;
 
 /// Each open socket once, with the user of a process that holds it.
@@ -143,6 +144,15 @@ pub(super) fn summary(_: Node) -> Result<Vec<u8>> {
     let pages = total(|stats| stats.buffer_bytes as u64) / unikiln_hal::PAGE_BYTES as u64;
     let tcp = format!("TCP: inuse {tcp} orphan 0 tw {waiting} alloc {tcp} mem {pages}");
     Ok(format!("sockets: used {all}\n{tcp}\nUDP: inuse {udp} mem 0\n").into())
+}
+
+/// Readers find a counter by its name, so those that the stack does not keep are left out.
+pub(super) fn counters(_: Node) -> Result<Vec<u8>> {
+    let is_open = |row: &&Row| matches!(row.state, ESTABLISHED | CLOSE_WAIT);
+    let (open, resent) =
+        (rows(Protocol::Tcp)?.iter().filter(is_open).count(), total(|stats| stats.retransmissions));
+    let ip = "Ip: Forwarding DefaultTTL\nIp: 2 64";
+    Ok(format!("{ip}\nTcp: MaxConn CurrEstab RetransSegs\nTcp: -1 {open} {resent}\n").into())
 }
 
 /// The stack counts only the frames of its device.

@@ -16,6 +16,13 @@ const LIMITS: &str = "cpu time:seconds,file size:bytes,data size:bytes,stack siz
     resident set:bytes,processes:processes,open files:files,locked memory:bytes,address space:bytes,file locks:locks,\
     pending signals:signals,msgqueue size:bytes,nice priority:,realtime priority:,realtime timeout:us";
 
+pub(super) const STATUS_OF_INIT: &str = "Name:\tunikiln\nState:\tS (sleeping)\nTgid:\t1\nPid:\t1\nPPid:\t0\n\
+    TracerPid:\t0\nUid:\t0\t0\t0\t0\nGid:\t0\t0\t0\t0\nThreads:\t1\n";
+
+pub(super) fn stat_of_init(_: Node) -> Result<Vec<u8>> {
+    Ok(format!("1 (unikiln) S 0 1 1 0 -1 {}20 0 1{}\n", "0 ".repeat(9), " 0".repeat(32)).into())
+}
+
 pub(super) fn first_process(_: Node, from: u32) -> Option<u32> {
     process_from(Pid(from)).map(|process| process.pid.0)
 }
@@ -61,7 +68,7 @@ impl Subject {
             Some(thread) if thread.tid() != self.id => "Z (zombie)",
             Some(thread) if thread.is_in_ptrace_stop() => "t (tracing stop)",
             Some(_) if self.process.is_stopped() => "T (stopped)",
-            Some(thread) if thread.waker.is_waiting.load() => "S (sleeping)",
+            Some(thread) if thread.waker.is_asleep() => "S (sleeping)",
             Some(_) => "R (running)",
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{Node, text_of};
 use crate::ipc::semaphore::{OPERATIONS, SET_SIZE, SETTINGS, TOTAL_SIZE};
+use crate::kernel_log::{CONSOLE_LEVEL, DEFAULT_CONSOLE_LEVEL, LEVEL};
 use crate::process::{Name, Thread, crash, current_thread, find_thread};
 use crate::tunable::Tunable;
 use crate::{Errno, Result, errno::ensure, ids::Pid};
@@ -43,6 +44,15 @@ pub(super) fn semaphore_limits(_: Node) -> Result<Vec<u8>> {
 pub(super) fn set_semaphore_limits(_: Node, text: &[u8]) -> Result<()> {
     let words = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     words.zip(SEMAPHORE_LIMITS).try_for_each(|(word, limit)| limit.set(parse(word)?))
+}
+
+/// The console's level, and then three that cannot be changed: a message's, the console's least and its default.
+pub(super) fn log_levels(_: Node) -> Result<Vec<u8>> {
+    Ok(format!("{}\t{LEVEL}\t1\t{DEFAULT_CONSOLE_LEVEL}\n", CONSOLE_LEVEL.get()).into())
+}
+
+pub(super) fn set_log_levels(_: Node, text: &[u8]) -> Result<()> {
+    CONSOLE_LEVEL.set(parse(text.trim_ascii().split(u8::is_ascii_whitespace).next().unwrap_or_default())?)
 }
 
 /// Only the pages of volumes are a cache. 1 and 3 drop those.

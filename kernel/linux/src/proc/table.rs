@@ -1,16 +1,19 @@
 //! Every entry of `/proc` and `/sys`. In a path, `%` stands for a process's id and `#` for any other number.
 
-#[cfg(feature = "network")]
-use super::network;
 use super::{Node, ipc, links, machine, memory_use, mounts, process, settings};
+#[cfg(feature = "network")]
+use super::{interfaces, network};
 use crate::ipc::{memory, message, posix, semaphore};
 use crate::process::{DOMAIN_NAME, HOST_NAME, Thread, aio, crash};
 use crate::tunable::Tunable;
-use crate::{Result, file::pipe, leases};
+use crate::{Result, file::pipe, inotify, keys, leases, memory::regions};
 use alloc::vec::Vec;
+use linux_raw_sys::general::{
+    CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER, CLONE_NEWUTS,
+};
 use unikiln_fs::Location;
 #[cfg(feature = "network")]
-use {core::net::SocketAddr, unikiln_net::Protocol};
+use {core::net::SocketAddr, interfaces::ETHERNET, interfaces::LOOPBACK, unikiln_net::Protocol};
 
 #[derive(Clone, Copy)]
 pub(super) enum Content {
@@ -29,6 +32,10 @@ pub(super) enum Content {
     Program,
     /// Its address space.
     Memory,
+    /// A link to the namespace with this flag of `clone`.
+    Namespace(u32),
+    /// A word for each page of the process's memory.
+    PageMap,
     Fixed(&'static str),
     Text(fn(Node) -> Result<Vec<u8>>),
     /// A text that `poll` reports on when the mounts change.
@@ -40,10 +47,14 @@ pub(super) enum Content {
 
 use Content::*;
 
+pub const FILESYSTEMS: &str = "nodev\toverlay\nnodev\tproc\nnodev\tsysfs\nnodev\ttmpfs\n";
+
 pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc", Folder),
+    // The real one carries the program's environment, which is not for every user to read.
+    ("proc/cmdline", Fixed("\n")),
     ("proc/cpuinfo", Text(machine::cpuinfo)),
-    ("proc/filesystems", Fixed("nodev\toverlay\nnodev\tproc\nnodev\tsysfs\nnodev\ttmpfs\n")),
+    ("proc/filesystems", Fixed(FILESYSTEMS)),
     ("proc/loadavg", Text(machine::loadavg)),
     ("proc/meminfo", Text(machine::meminfo)),
     ("proc/mounts", Link(|_| b"self/mounts".into())),
@@ -69,7 +80,9 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/fs/aio-nr", Text(|_| Ok(alloc::format!("{}\n", aio::EVENTS.load()).into()))),
     ("proc/sys/fs/file-max", Fixed("9223372036854775807\n")),
     ("proc/sys/fs/inotify", Folder),
-    ("proc/sys/fs/inotify/max_queued_events", Fixed("16384\n")),
+    ("proc/sys/fs/inotify/max_queued_events", Number(&inotify::MOST_EVENTS)),
+    ("proc/sys/fs/inotify/max_user_instances", Number(&inotify::MOST_INSTANCES)),
+    ("proc/sys/fs/inotify/max_user_watches", Number(&inotify::MOST_WATCHES)),
     ("proc/sys/fs/lease-break-time", Number(&leases::BREAK_SECONDS)),
     ("proc/sys/fs/mqueue", Folder),
     ("proc/sys/fs/mqueue/msg_default", Number(&posix::DEFAULTS[0])),
@@ -91,6 +104,11 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
         "proc/sys/kernel/hostname",
         Setting(|_| settings::name(&HOST_NAME), |_, text| settings::set_name(&HOST_NAME, text)),
     ),
+    ("proc/sys/kernel/keys", Folder),
+    ("proc/sys/kernel/keys/maxbytes", Number(&keys::MOST_BYTES[0])),
+    ("proc/sys/kernel/keys/maxkeys", Number(&keys::MOST_KEYS[0])),
+    ("proc/sys/kernel/keys/root_maxbytes", Number(&keys::MOST_BYTES[1])),
+    ("proc/sys/kernel/keys/root_maxkeys", Number(&keys::MOST_KEYS[1])),
     ("proc/sys/kernel/msg_next_id", Number(&message::SETTINGS.next_id)),
     ("proc/sys/kernel/msgmax", Number(&message::MESSAGE_BYTES)),
     ("proc/sys/kernel/msgmnb", Number(&message::QUEUE_BYTES)),
@@ -98,7 +116,9 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/kernel/ngroups_max", Fixed("65536\n")),
     ("proc/sys/kernel/osrelease", Fixed("6.1.0-unikiln\n")),
     ("proc/sys/kernel/ostype", Fixed("Linux\n")),
-    ("proc/sys/kernel/pid_max", Fixed("4194304\n")),
+    ("proc/sys/kernel/pid_max", Number(&crate::process::ID_LIMIT)),
+    ("proc/sys/kernel/printk", Setting(settings::log_levels, settings::set_log_levels)),
+    ("proc/sys/kernel/randomize_va_space", Fixed("2\n")),
     ("proc/sys/kernel/random", Folder),
     ("proc/sys/kernel/random/boot_id", Text(machine::boot_id)),
     ("proc/sys/kernel/random/entropy_avail", Fixed("256\n")),
@@ -120,12 +140,46 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/net", Folder),
     ("proc/sys/net/core", Folder),
     ("proc/sys/net/core/somaxconn", Fixed("65535\n")),
+    ("proc/sys/net/core/rmem_default", Fixed("212992\n")),
+    ("proc/sys/net/core/rmem_max", Fixed("4194304\n")),
+    ("proc/sys/net/core/wmem_default", Fixed("212992\n")),
+    ("proc/sys/net/core/wmem_max", Fixed("4194304\n")),
+    ("proc/sys/net/ipv4", Folder),
+    ("proc/sys/net/ipv4/ip_forward", Fixed("0\n")),
+    ("proc/sys/net/ipv4/ip_local_port_range", Fixed("32768\t60999\n")),
+    ("proc/sys/net/ipv4/ip_unprivileged_port_start", Fixed("0\n")),
+    ("proc/sys/net/ipv4/tcp_fastopen", Fixed("0\n")),
+    ("proc/sys/net/ipv4/tcp_keepalive_intvl", Fixed("75\n")),
+    ("proc/sys/net/ipv4/tcp_keepalive_probes", Fixed("9\n")),
+    ("proc/sys/net/ipv4/tcp_keepalive_time", Fixed("7200\n")),
+    ("proc/sys/net/ipv4/tcp_syncookies", Fixed("1\n")),
+    ("proc/sys/net/ipv6", Folder),
+    ("proc/sys/net/ipv6/bindv6only", Fixed("0\n")),
     ("proc/sys/vm", Folder),
     ("proc/sys/vm/drop_caches", Setting(|_| settings::line(0), settings::drop_caches)),
-    ("proc/sys/vm/max_map_count", Fixed("262144\n")),
+    ("proc/sys/vm/max_map_count", Number(&regions::MOST_REGIONS)),
     ("proc/sys/vm/mmap_min_addr", Fixed("65536\n")),
     // `fork` never fails for the size of what it would copy, which is what programs ask this for.
     ("proc/sys/vm/overcommit_memory", Fixed("1\n")),
+    // The kernel stands in for process 1, and shows as one of Linux's own threads would.
+    ("proc/1", Folder),
+    ("proc/1/cgroup", Fixed("0::/\n")),
+    ("proc/1/cmdline", Fixed("")),
+    ("proc/1/comm", Fixed("unikiln\n")),
+    ("proc/1/environ", Fixed("")),
+    ("proc/1/mountinfo", Mounts(mounts::details)),
+    ("proc/1/mounts", Mounts(mounts::table)),
+    ("proc/1/ns", Folder),
+    ("proc/1/ns/cgroup", Namespace(CLONE_NEWCGROUP)),
+    ("proc/1/ns/ipc", Namespace(CLONE_NEWIPC)),
+    ("proc/1/ns/mnt", Namespace(CLONE_NEWNS)),
+    ("proc/1/ns/net", Namespace(CLONE_NEWNET)),
+    ("proc/1/ns/pid", Namespace(CLONE_NEWPID)),
+    ("proc/1/ns/user", Namespace(CLONE_NEWUSER)),
+    ("proc/1/ns/uts", Namespace(CLONE_NEWUTS)),
+    ("proc/1/stat", Text(process::stat_of_init)),
+    ("proc/1/statm", Fixed("0 0 0 0 0 0 0\n")),
+    ("proc/1/status", Fixed(process::STATUS_OF_INIT)),
     ("proc/%", Each(process::first_process)),
     ("proc/%/auxv", Text(process::auxiliary)),
     ("proc/%/cgroup", Fixed("0::/\n")),
@@ -155,6 +209,12 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     #[cfg(feature = "network")]
     ("proc/%/net/route", Text(network::ipv4_routes)),
     #[cfg(feature = "network")]
+    ("proc/%/net/raw", Text(|_| network::internet(Protocol::RawIcmp, SocketAddr::is_ipv4))),
+    #[cfg(feature = "network")]
+    ("proc/%/net/raw6", Text(|_| network::internet(Protocol::RawIcmp, SocketAddr::is_ipv6))),
+    #[cfg(feature = "network")]
+    ("proc/%/net/snmp", Text(network::counters)),
+    #[cfg(feature = "network")]
     ("proc/%/net/sockstat", Text(network::summary)),
     #[cfg(feature = "network")]
     ("proc/%/net/tcp", Text(|_| network::internet(Protocol::Tcp, SocketAddr::is_ipv4))),
@@ -166,10 +226,20 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/net/udp6", Text(|_| network::internet(Protocol::Udp, SocketAddr::is_ipv6))),
     #[cfg(feature = "network")]
     ("proc/%/net/unix", Text(network::unix)),
+    ("proc/%/ns", Folder),
+    ("proc/%/ns/cgroup", Namespace(CLONE_NEWCGROUP)),
+    ("proc/%/ns/ipc", Namespace(CLONE_NEWIPC)),
+    ("proc/%/ns/mnt", Namespace(CLONE_NEWNS)),
+    ("proc/%/ns/net", Namespace(CLONE_NEWNET)),
+    ("proc/%/ns/pid", Namespace(CLONE_NEWPID)),
+    ("proc/%/ns/user", Namespace(CLONE_NEWUSER)),
+    ("proc/%/ns/uts", Namespace(CLONE_NEWUTS)),
     ("proc/%/oom_score_adj", Setting(settings::kill_bias, settings::set_kill_bias)),
+    ("proc/%/pagemap", PageMap),
     ("proc/%/personality", Text(settings::personality)),
     ("proc/%/root", Place(links::root)),
     ("proc/%/smaps", Text(memory_use::smaps)),
+    ("proc/%/smaps_rollup", Text(memory_use::rollup)),
     ("proc/%/stat", Text(process::stat)),
     ("proc/%/statm", Text(memory_use::statm)),
     ("proc/%/status", Text(process::status)),
@@ -185,13 +255,53 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/%/task/#/status", Text(process::status)),
     ("proc/%/timerslack_ns", Setting(settings::timer_slack, settings::set_timer_slack)),
     ("sys", Folder),
+    ("sys/class", Folder),
+    #[cfg(feature = "network")]
+    ("sys/class/net", Folder),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo", Folder),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/address", Text(|_| interfaces::address(LOOPBACK))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/flags", Text(|_| interfaces::flags(LOOPBACK))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/ifindex", Text(|_| interfaces::index(LOOPBACK))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/mtu", Text(|_| interfaces::mtu(LOOPBACK))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/type", Text(|_| interfaces::hardware(LOOPBACK))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/lo/operstate", Fixed("unknown\n")),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#", Each(interfaces::first_ethernet)),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/address", Text(|_| interfaces::address(ETHERNET))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/flags", Text(|_| interfaces::flags(ETHERNET))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/ifindex", Text(|_| interfaces::index(ETHERNET))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/mtu", Text(|_| interfaces::mtu(ETHERNET))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/type", Text(|_| interfaces::hardware(ETHERNET))),
+    #[cfg(feature = "network")]
+    ("sys/class/net/eth#/operstate", Fixed("up\n")),
     ("sys/devices", Folder),
     ("sys/devices/system", Folder),
     ("sys/devices/system/cpu", Folder),
+    ("sys/devices/system/cpu/kernel_max", Text(|_| settings::line(unikiln_hal::MAX_CPUS as u64 - 1))),
     ("sys/devices/system/cpu/online", Text(machine::cpu_list)),
     ("sys/devices/system/cpu/possible", Text(machine::cpu_list)),
     ("sys/devices/system/cpu/present", Text(machine::cpu_list)),
     ("sys/devices/system/cpu/cpu#", Each(machine::first_cpu)),
+    // Each CPU is a core of its own, in one package.
+    ("sys/devices/system/cpu/cpu#/topology", Folder),
+    ("sys/devices/system/cpu/cpu#/topology/core_id", Text(|node| settings::line(node.number))),
+    ("sys/devices/system/cpu/cpu#/topology/core_siblings", Text(machine::cpu_map)),
+    ("sys/devices/system/cpu/cpu#/topology/core_siblings_list", Text(machine::cpu_list)),
+    ("sys/devices/system/cpu/cpu#/topology/physical_package_id", Fixed("0\n")),
+    ("sys/devices/system/cpu/cpu#/topology/thread_siblings", Text(machine::own_cpu_map)),
+    ("sys/devices/system/cpu/cpu#/topology/thread_siblings_list", Text(|node| settings::line(node.number))),
     ("sys/devices/system/node", Folder),
     ("sys/devices/system/node/has_cpu", Fixed("0\n")),
     ("sys/devices/system/node/has_memory", Fixed("0\n")),

@@ -16,7 +16,7 @@ static AVERAGES: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 static IS_KEPT: AtomicBool = AtomicBool::new(false);
 
 pub fn runnable() -> usize {
-    let awake = threads().filter(|thread| !thread.waker.is_waiting.load());
+    let awake = threads().filter(|thread| !thread.waker.is_asleep());
     awake.filter(|thread| !thread.process.is_stopped() && !thread.is_in_ptrace_stop()).count()
 }
 

@@ -29,6 +29,7 @@ mod watch;
 
 use crate::file::{OpenFile, descriptors::Descriptors};
 use crate::gated::Gated;
+use crate::keys::OwnKeyrings;
 use crate::memory::AddressSpace;
 use crate::sched::{Events, WaitQueue, Waker};
 use crate::signal::Pending;
@@ -41,7 +42,9 @@ pub use limits::{Limits, MAX_DESCRIPTORS};
 use linux_raw_sys::general::RLIMIT_NOFILE;
 pub use signals::Target;
 pub use status::WaitStatus;
-pub use thread::{Awaited, Thread, current_thread, find_thread, thread_count, threads, threads_from};
+pub use thread::{
+    Awaited, ID_LIMIT, Thread, current_thread, find_thread, thread_count, threads, threads_from,
+};
 pub use traits::Traits;
 use unikiln_fs::{Inode, Location, Unmap};
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, Once, Rank, Shared, SpinLock};
@@ -99,6 +102,7 @@ pub struct Process {
     pub is_from_agent: Gated<AtomicBool>,
     /// `coredump_filter` of `core(5)`.
     pub dump_filter: Gated<AtomicU32>,
+    pub keyrings: Gated<SpinLock<OwnKeyrings>>,
     /// What it gets when its parent ends, or 0.
     pub parent_death_signal: AtomicU32,
     /// Whether it adopts its orphaned descendants.
@@ -136,6 +140,7 @@ impl Process {
             kill_bias: Gated::default(),
             is_from_agent: Gated::default(),
             dump_filter: Gated::new(|| AtomicU32::new(DEFAULT_DUMP_FILTER)),
+            keyrings: Gated::new(|| SpinLock::new(Rank::Leaf, OwnKeyrings::default())),
             parent_death_signal: AtomicU32::new(0),
             is_subreaper: AtomicBool::new(false),
             credentials: SpinLock::new(Rank::Leaf, Shared::new(credentials)),
@@ -181,6 +186,7 @@ impl Process {
         let mut child = Self::new(pid, credentials, folders, memory);
         child.descriptors = self.descriptors.fork()?;
         child.limits.copy_from(&self.limits);
+        *(*child.keyrings).get_mut() = OwnKeyrings { process: None, ..self.keyrings.lock().clone() };
         child.kill_bias.store(self.kill_bias.load());
         child.is_from_agent.store(self.is_from_agent.load());
         child.dump_filter.store(self.dump_filter.load());

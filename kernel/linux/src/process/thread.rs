@@ -4,12 +4,15 @@ use super::{Process, Traits, control, usage::Meter, watch::Watch};
 use crate::gated::Gated;
 use crate::sched::{CpuSet, Policy, Slot, Waker, cpu};
 use crate::signal::Pending;
+use crate::tunable::Tunable;
 use crate::{Errno, PROCESSES, Result, budget, errno::ensure, ids::Pid};
 use alloc::vec::Vec;
 use unikiln_hal::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Rank, Shared, SpinLock};
 
 /// Linux's highest `pid_max`.
 const MAX_ID: u64 = 1 << 22;
+/// `pid_max`: every new id is below it.
+pub static ID_LIMIT: Tunable = Tunable::new(MAX_ID as i128, 301..=MAX_ID as i128);
 
 /// Sorted by id. Ids count up, so a new thread nearly always goes at the end.
 static THREADS: SpinLock<Vec<Shared<Thread>>> = SpinLock::new(Rank::Leaf, Vec::new());
@@ -48,20 +51,24 @@ pub struct Thread {
 
 impl Thread {
     /// An id for a new thread or process. Ids are reused only after they wrap.
-    pub fn next_id() -> Pid {
-        loop {
+    pub fn next_id() -> Result<Pid> {
+        let limit = id_limit();
+        let mut tries = 0;
+        while !PROCESSES || tries < limit {
+            tries += 1;
             let count = LAST_ID.fetch_add(1) + 1;
-            let id = Pid((count % MAX_ID) as u32);
+            let id = Pid((count % limit) as u32);
             let is_used = || index_of(&THREADS.lock(), id).is_ok() || PROCESSES && control::lock().uses(id);
-            if count < MAX_ID || id > Pid::FIRST && !is_used() {
-                return id;
+            if count < limit || id > Pid::FIRST && !is_used() {
+                return Ok(id);
             }
         }
+        Err(Errno::EAGAIN)
     }
 
     /// The id that was given out last.
     pub fn last_id() -> Pid {
-        Pid((LAST_ID.load() % MAX_ID) as u32)
+        Pid((LAST_ID.load() % id_limit()) as u32)
     }
 
     /// A thread that has `parent`'s name, mask, affinity, policy and traits. It is in no table until `register`.
@@ -152,6 +159,10 @@ impl Thread {
         name[..15].iter_mut().zip(text).for_each(|(to, &from)| *to = from);
         *self.name.lock() = name;
     }
+}
+
+fn id_limit() -> u64 {
+    if PROCESSES { ID_LIMIT.get() as u64 } else { MAX_ID }
 }
 
 fn index_of(table: &[Shared<Thread>], tid: Pid) -> core::result::Result<usize, usize> {

@@ -102,6 +102,11 @@ impl Waker {
         self.state.is_woken()
     }
 
+    /// Whether it waits, and nothing has woken it yet.
+    pub fn is_asleep(&self) -> bool {
+        self.is_waiting.load() && !self.is_woken()
+    }
+
     /// For a thread whose context has been stored. One that was woken meanwhile stays runnable.
     #[inline]
     pub fn block(self: Shared<Self>) {

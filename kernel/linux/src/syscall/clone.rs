@@ -1,5 +1,6 @@
 //! Starting and ending threads and processes.
 
+use super::namespace::{self, ALL as NAMESPACES};
 use crate::file::OpenFile;
 use crate::process::control::{self, Parentage};
 use crate::process::{PidFd, Process, Thread, WaitStatus, thread_count, threads};
@@ -19,8 +20,6 @@ use zerocopy::IntoBytes;
 
 /// A thread has all of these. A process may have only the first.
 const SHARED: u32 = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-const NAMESPACES: u32 =
-    CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
 
 /// The first eight fields of `struct clone_args`, with the stack as its top.
 struct Request {
@@ -70,6 +69,7 @@ pub fn clone3(task: &mut Task, address: usize, bytes: usize) -> Outcome<Pid> {
     ensure(bytes <= PAGE_BYTES, Errno::E2BIG)?;
     ensure(bytes >= CLONE_ARGS_SIZE_VER0 as usize, Errno::EINVAL)?;
     task.read_bytes(address, &mut arguments.as_mut_bytes()[..bytes.min(CLONE_ARGS_SIZE_VER2 as usize)])?;
+    ensure(!PROCESSES || task.is_zero_past(address, CLONE_ARGS_SIZE_VER2 as usize, bytes)?, Errno::E2BIG)?;
     let [flags, pidfd_at, child_tid_at, parent_tid_at, signal, stack, stack_bytes, tls, _, chosen_tids, _] =
         arguments;
     ensure(chosen_tids == 0 && (stack == 0) == (stack_bytes == 0) && flags >> 33 == 0, Errno::EINVAL)?;
@@ -82,7 +82,7 @@ pub fn clone3(task: &mut Task, address: usize, bytes: usize) -> Outcome<Pid> {
 
 fn start(task: &mut Task, request: &Request) -> Outcome<Pid> {
     check(task, request)?;
-    let tid = Thread::next_id();
+    let tid = Thread::next_id()?;
     let mut child = if !PROCESSES || request.has(CLONE_THREAD) {
         let thread = Thread::new(tid, task.process.clone(), Some(&task.thread))?;
         thread.register(Some(&task.thread))?;
@@ -121,8 +121,12 @@ fn check(task: &Task, request: &Request) -> Result<()> {
     if shared != SHARED && !PROCESSES {
         return Err(report::not_implemented("fork"));
     }
+    if PROCESSES && request.has(NAMESPACES) {
+        ensure(!request.has(CLONE_NEWNS) || !request.has(CLONE_FS), Errno::EINVAL)?;
+        return Err(namespace::refusal(task, request.flags as u32));
+    }
     if request.has(NAMESPACES) || shared != SHARED && shared & !CLONE_VM != 0 {
-        report::not_implemented("clone(namespaces or partial sharing)");
+        report::not_implemented(if PROCESSES { "clone(partial sharing)" } else { "clone(namespaces)" });
         return Err(Errno::EINVAL);
     }
     let uid_of = |process: &Process| process.credentials().real().uid;

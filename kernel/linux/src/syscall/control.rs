@@ -11,17 +11,22 @@ const SET_GS: u32 = 0x1001;
 const SET_FS: u32 = 0x1002;
 const GET_FS: u32 = 0x1003;
 const GET_GS: u32 = 0x1004;
+const GET_CPUID: u32 = 0x1011;
+const SET_CPUID: u32 = 0x1012;
 
-pub fn arch_prctl(task: &mut Task, operation: u32, address: usize) -> Result<()> {
+pub fn arch_prctl(task: &mut Task, operation: u32, address: usize) -> Result {
     let segment = usize::from(matches!(operation, SET_GS | GET_GS));
     match operation {
         SET_FS | SET_GS => {
             ensure(address < USER_END, Errno::EPERM)?;
             task.segment_bases[segment] = address;
             cpu::need_attention();
-            Ok(())
+            Ok(0)
         }
-        GET_FS | GET_GS => task.write(address, task.segment_bases[segment]),
+        GET_FS | GET_GS => task.write(address, task.segment_bases[segment]).map(|()| 0),
+        // `cpuid` always works, as on a processor that cannot make it fault.
+        GET_CPUID if PROCESSES => Ok(1),
+        SET_CPUID if PROCESSES => Err(Errno::ENODEV),
         _ => Err(Errno::EINVAL),
     }
 }

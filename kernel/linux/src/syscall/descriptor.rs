@@ -1,17 +1,20 @@
 //! Duplicating, closing and configuring descriptors.
 
 use super::arguments::Argument;
-use crate::file::{OpenFile, pipe, pipe::PipeEnd};
+use crate::file::{OpenFile, device::Device, pipe, pipe::PipeEnd};
+use crate::namespace::Namespace;
 use crate::process::SignalOwner;
 use crate::signal::MAX_SIGNAL;
 use crate::task::Task;
 use crate::terminal::TerminalEnd;
 use crate::{Errno, Outcome, PROCESSES, Result, errno::ensure, ids::Fd, ids::Pid, leases};
 use linux_raw_sys::general::*;
-use linux_raw_sys::ioctl::{FIOASYNC, FIOCLEX, FIONBIO, FIONCLEX, FIONREAD};
+use linux_raw_sys::ioctl::{FIOASYNC, FIOCLEX, FIONBIO, FIONCLEX, FIONREAD, RNDGETENTCNT};
 use unikiln_hal::sync::Shared;
 
 const CHANGEABLE_FLAGS: u32 = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME | FASYNC;
+/// As on Linux, a generator that has been seeded is always full.
+const ENTROPY_BITS: u32 = 256;
 const CLOSE_RANGE_UNSHARE: u32 = 2;
 const CLOSE_RANGE_CLOEXEC: u32 = 4;
 
@@ -95,6 +98,15 @@ fn control_file(task: &mut Task, fd: Fd, file: &Shared<OpenFile>, command: u32, 
         }
         F_GETLEASE if PROCESSES => return Ok(leases::get(&SignalOwner::of(file)?) as usize),
         F_SETLEASE if PROCESSES => set_lease(task, fd, file, u32::decode(argument))?,
+        F_NOTIFY if PROCESSES => {
+            let folder = file.node().filter(|node| node.is_folder()).ok_or(Errno::ENOTDIR)?;
+            crate::dnotify::request(
+                file,
+                folder.inode(),
+                &own_signals(task, fd, file)?,
+                u32::decode(argument),
+            )?;
+        }
         #[cfg(feature = "processes")]
         F_GET_SEALS => return Ok(file.regular().and_then(|node| node.seals()).ok_or(Errno::EINVAL)? as usize),
         #[cfg(feature = "processes")]
@@ -124,12 +136,17 @@ fn set_lease(task: &Task, fd: Fd, file: &Shared<OpenFile>, kind: u32) -> Result<
     let node = file.regular().filter(|node| node.kind() == S_IFREG).ok_or(Errno::EINVAL)?;
     let credentials = task.process.credentials();
     ensure(credentials.effective().uid == node.stat().uid || credentials.can(CAP_LEASE), Errno::EACCES)?;
+    leases::set(file, node.key(), &own_signals(task, fd, file)?, kind)
+}
+
+/// Has the file's signals go to the caller, unless they have an owner already.
+fn own_signals(task: &Task, fd: Fd, file: &Shared<OpenFile>) -> Result<Shared<SignalOwner>> {
     let owner = SignalOwner::of(file)?;
     owner.set_descriptor(fd);
     if owner.id() == 0 {
         set_owner(task, file, task.process.pid.0.cast_signed())?;
     }
-    leases::set(file, node.key(), &owner, kind)
+    Ok(owner)
 }
 
 #[cfg(feature = "processes")]
@@ -155,6 +172,12 @@ pub fn ioctl(task: &mut Task, fd: Fd, request: u32, argument: usize) -> Outcome 
             file.set_flags(flag, if task.read::<i32>(argument)? == 0 { 0 } else { flag });
         }
         FIONREAD => task.write(argument, file.object().unread_bytes(&file)? as u32)?,
+        RNDGETENTCNT if PROCESSES && matches!(file.as_a(), Some(Device::Random | Device::Urandom)) => {
+            task.write(argument, ENTROPY_BITS)?;
+        }
+        _ if PROCESSES && file.as_a::<Namespace>().is_some() => {
+            return Ok(super::namespace::ioctl(task, &file, request, argument)?);
+        }
         #[cfg(feature = "network")]
         _ if file.object().kind() == crate::file::Kind::Socket => {
             return Ok(super::socket::ioctl(task, &file, request, argument)?);

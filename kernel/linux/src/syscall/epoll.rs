@@ -3,10 +3,13 @@
 use crate::file::epoll::{Epoll, Event};
 use crate::sched::{IN, has_passed};
 use crate::task::{Task, wait::FileWait};
-use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Fd, network};
+use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure, ids::Fd, network};
 use alloc::boxed::Box;
 use linux_raw_sys::general::*;
 use unikiln_hal::sync::Shared;
+
+/// All that an interest with `EPOLLEXCLUSIVE` may have.
+const WITH_EXCLUSIVE: u32 = EPOLLEXCLUSIVE | EPOLLIN | EPOLLOUT | EPOLLERR | EPOLLHUP | EPOLLWAKEUP | EPOLLET;
 
 pub fn create(task: &Task, flags: u32) -> Result {
     ensure(flags & !O_CLOEXEC == 0, Errno::EINVAL)?;
@@ -26,9 +29,15 @@ pub fn control(task: &mut Task, epoll: Fd, operation: u32, fd: Fd, event_at: usi
         own_file.as_a::<Epoll>().filter(|_| !Shared::ptr_eq(&own_file, &file)).ok_or(Errno::EINVAL)?;
     let interest = || epoll.find(&file, fd).ok_or(Errno::ENOENT);
     match (operation, event) {
-        (EPOLL_CTL_ADD, Some(event)) => epoll.add(&own_file, &file, fd, event),
+        (EPOLL_CTL_ADD, Some(event)) => {
+            if PROCESSES && event.events & EPOLLEXCLUSIVE != 0 {
+                ensure(event.events & !WITH_EXCLUSIVE == 0 && file.as_a::<Epoll>().is_none(), Errno::EINVAL)?;
+            }
+            epoll.add(&own_file, &file, fd, event)
+        }
         (EPOLL_CTL_MOD, Some(event)) if event.events & EPOLLEXCLUSIVE == 0 => {
-            interest().map(|it| it.change(event))
+            let interest = interest()?;
+            ensure(!PROCESSES || !interest.is_exclusive(), Errno::EINVAL).map(|()| interest.change(event))
         }
         (EPOLL_CTL_DEL, _) => interest().map(|it| it.remove()),
         _ => Err(Errno::EINVAL),

@@ -6,7 +6,7 @@ use crate::process::{clock::Clock, find_thread};
 use crate::sched::{NEVER, has_passed};
 use crate::task::{Task, wait::Wait};
 use crate::time::Unit;
-use crate::{Errno, Outcome, Result, Stop, errno::ensure, ids::Pid, report};
+use crate::{Errno, Outcome, PROCESSES, Result, Stop, errno::ensure, ids::Pid, report};
 use linux_raw_sys::general::*;
 use unikiln_hal::{Access, load_user_u32};
 
@@ -149,6 +149,11 @@ pub fn set_robust_list(task: &Task, head: usize, bytes: usize) -> Result<()> {
 }
 
 pub fn get_robust_list(task: &mut Task, tid: Pid, head_at: usize, bytes_at: usize) -> Result<()> {
-    task.write(head_at, find_thread(tid)?.robust_list.load())?;
+    ensure(!PROCESSES || tid != Pid::INIT, Errno::EPERM)?;
+    let thread = find_thread(tid)?;
+    if PROCESSES {
+        task.process.may_inspect(&thread.process)?;
+    }
+    task.write(head_at, thread.robust_list.load())?;
     task.write(bytes_at, ROBUST_HEAD_BYTES)
 }

@@ -6,7 +6,7 @@ use linux_raw_sys::general::*;
 
 pub fn init(task: &mut Task, flags: u32) -> Result {
     ensure(flags & !(O_CLOEXEC | O_NONBLOCK) == 0, Errno::EINVAL)?;
-    task.open_object(Box::new(Inotify::new()), flags | O_RDONLY)
+    task.open_object(Box::new(Inotify::new()?), flags | O_RDONLY)
 }
 
 pub fn add_watch(task: &mut Task, fd: Fd, path: usize, mask: u32) -> Result<u32> {

@@ -1,6 +1,6 @@
 //! Making, removing and protecting mappings.
 
-use crate::file::device::Device;
+use crate::file::{OpenFile, device::Device};
 use crate::memory::regions::{FileView, Region, Sharing, mark};
 use crate::memory::{LOWEST_ADDRESS, Mappings, may_commit, page_start};
 use crate::process::Process;
@@ -43,9 +43,9 @@ pub fn mmap(
 ) -> Result {
     let (protection, is_shared) = (Protection::from_bits(access), flags & MAP_TYPE != MAP_PRIVATE);
     ensure(offset.is_multiple_of(PAGE_BYTES as u64), Errno::EINVAL)?;
-    let mut view =
-        if flags & MAP_ANONYMOUS == 0 { file_view(task, fd, offset, flags, protection)? } else { None };
+    let file = if flags & MAP_ANONYMOUS == 0 { Some(task.file(fd)?) } else { None };
     ensure(bytes > 0 && (MAP_SHARED..=MAP_SHARED_VALIDATE).contains(&(flags & MAP_TYPE)), Errno::EINVAL)?;
+    let mut view = if let Some(file) = &file { file_view(file, offset, flags, protection)? } else { None };
     if PROCESSES && flags & MAP_TYPE == MAP_SHARED_VALIDATE {
         ensure(flags & MAP_ANONYMOUS == 0, Errno::EINVAL)?;
         ensure(flags & !KNOWN_FLAGS == 0, Errno::EOPNOTSUPP)?;
@@ -56,7 +56,10 @@ pub fn mmap(
         protection.allows(Access::Write) && flags & MAP_NORESERVE == 0 && !(is_shared && view.is_some());
     ensure(flags & MAP_HUGETLB == 0 && (!needs_memory || may_commit(bytes)), Errno::ENOMEM)?;
     if is_shared && view.is_none() {
-        view = Some(FileView::shared_memory(&Process::first().folders().root, bytes)?);
+        let zeros = view.insert(FileView::shared_memory(&Process::first().folders().root, bytes)?);
+        if PROCESSES && file.as_ref().is_some_and(|file| !file.is_writable()) {
+            zeros.sharing = Sharing::SharedReadOnly;
+        }
     }
 
     let mut mappings = task.memory.lock();
@@ -145,14 +148,7 @@ pub(super) fn place(mappings: &mut Mappings, address: usize, bytes: usize, flags
 }
 
 /// `None` for `/dev/zero`, which maps as anonymous memory.
-fn file_view(
-    task: &Task,
-    fd: Fd,
-    offset: u64,
-    flags: u32,
-    protection: Protection,
-) -> Result<Option<FileView>> {
-    let file = task.file(fd)?;
+fn file_view(file: &OpenFile, offset: u64, flags: u32, protection: Protection) -> Result<Option<FileView>> {
     let sharing = match flags & MAP_TYPE {
         MAP_PRIVATE => Sharing::Private,
         _ if file.is_writable() => Sharing::Shared,

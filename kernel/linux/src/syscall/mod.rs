@@ -14,10 +14,15 @@ mod exec;
 mod folder;
 mod futex;
 mod futex_vector;
+#[cfg(feature = "processes")]
+mod handle;
 mod inotify;
 mod io;
+mod keys;
 mod limits;
 mod lock;
+#[cfg(feature = "processes")]
+mod machine;
 mod message_queue;
 mod mlock;
 mod mmap;
@@ -25,6 +30,7 @@ mod mmap;
 mod mount;
 mod mremap;
 mod names;
+mod namespace;
 mod notifier;
 mod numa;
 mod open;

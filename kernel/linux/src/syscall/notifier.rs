@@ -7,7 +7,9 @@ use crate::signal::{Set, UNBLOCKABLE};
 use crate::task::Task;
 use crate::{Errno, Result, errno::ensure, ids::Fd};
 use alloc::boxed::Box;
-use linux_raw_sys::general::{EFD_SEMAPHORE, O_CLOEXEC, O_NONBLOCK, O_RDWR};
+use linux_raw_sys::general::{
+    EFD_SEMAPHORE, O_CLOEXEC, O_NONBLOCK, O_RDWR, TFD_TIMER_ABSTIME, TFD_TIMER_CANCEL_ON_SET,
+};
 use unikiln_hal::sync::Shared;
 
 fn open_flags(flags: u32) -> Result<u32> {
@@ -37,4 +39,10 @@ pub fn timerfd_create(task: &Task, clock: i32, flags: u32) -> Result {
 
 pub fn timer_of(task: &Task, fd: Fd) -> Result<Shared<Timer>> {
     task.file(fd)?.as_a::<TimerFd>().map(|file| file.0.clone()).ok_or(Errno::EINVAL)
+}
+
+#[inline(always)]
+pub fn timer_to_set(task: &Task, fd: Fd, flags: u32) -> Result<Shared<Timer>> {
+    ensure(!crate::PROCESSES || flags & !(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET) == 0, Errno::EINVAL)?;
+    timer_of(task, fd)
 }

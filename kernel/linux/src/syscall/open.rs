@@ -72,6 +72,12 @@ fn open_by_rules(task: &mut Task, folder: Fd, path: usize, flags: u32, mode: u32
         super::lock::break_leases(task, &path, flags)?;
     }
     let node = path.open(flags, mode)?;
+    install(task, node, flags)
+}
+
+/// Opens what `node` stands for, and gives it a descriptor.
+#[inline(always)]
+pub(super) fn install(task: &mut Task, node: File, flags: u32) -> Outcome {
     let object: Box<dyn Object> = match node.kind() {
         _ if flags & O_PATH != 0 => Box::new(Regular),
         S_IFREG if node.is_generated() => proc::open(&node)?,
@@ -100,6 +106,7 @@ fn reopen(link: &File, flags: u32) -> Result<Shared<OpenFile>> {
     match (file.as_a::<Device>(), file.as_a::<PipeEnd>()) {
         (Some(&device), _) => Ok(OpenFile::new(Box::new(device), flags, None)),
         (_, Some(end)) => Ok(end.pipe.open(flags, None)),
+        _ if file.as_a::<crate::namespace::Namespace>().is_some() => Ok(file.clone()),
         _ => Err(Errno::ENXIO),
     }
 }
@@ -132,7 +139,7 @@ fn open_named_pipe(task: &mut Task, node: File, flags: u32) -> Outcome {
 }
 
 /// Waits until more than `before` partners have ever opened a named pipe, even if they close it again at once.
-fn await_partner(task: &mut Task, file: Shared<OpenFile>, flags: u32, before: usize) -> Outcome {
+pub(super) fn await_partner(task: &mut Task, file: Shared<OpenFile>, flags: u32, before: usize) -> Outcome {
     let ticket = file.ticket();
     if file.as_a::<PipeEnd>().is_none_or(|end| partners(end.pipe.ends().1, flags) != before) {
         return Ok(task.process.install(file, flags)?);

@@ -103,13 +103,20 @@ fn each_shared_part(
     Ok(())
 }
 
-pub fn membarrier(command: u32, flags: u32) -> Result<u32> {
+pub fn membarrier(task: &Task, command: u32, flags: u32) -> Result<u32> {
     const COMMANDS: u32 = 0x7f;
     ensure(!PROCESSES || flags == 0, Errno::EINVAL)?;
     if command == 0 {
         return Ok(COMMANDS);
     }
     ensure(command.is_power_of_two() && command & COMMANDS != 0, Errno::EINVAL)?;
+    if PROCESSES {
+        /// The private barriers. The next bit up is the command that registers for each.
+        const PRIVATE: u32 = 0x28;
+        let registered = &mut *task.memory.lock().barriers;
+        ensure(command & PRIVATE == 0 || *registered & command << 1 != 0, Errno::EPERM)?;
+        *registered |= command;
+    }
     smp::synchronize();
     Ok(0)
 }

@@ -148,6 +148,7 @@ pub fn pidfd_send_signal(task: &mut Task, fd: Fd, signal: u32, info_at: usize, f
     ensure(flags == 0, Errno::EINVAL)?;
     // A process's folder in `/proc` serves too.
     let process = match task.file(fd)?.node().and_then(|node| crate::proc::process_of_folder(node)) {
+        Some(Pid::INIT) => return kill(task, 1, signal, None),
         Some(pid) => find_process(pid)?,
         None => super::wait::process_of(task, fd)?,
     };

@@ -1,6 +1,7 @@
 //! What a file is, and who may use it.
 
 use crate::file::{Kind, OpenFile, device::Device};
+use crate::gated::Gated;
 use crate::{Errno, PROCESSES, Result, errno::ensure, ids::Fd, mounts, path, proc, task::Task};
 use linux_raw_sys::general::*;
 use unikiln_fs::{At, Location, NAME_MAX, Stat, Time};
@@ -21,18 +22,24 @@ fn of_file(task: &Task, file: &OpenFile) -> Stat {
     Stat { device: NO_FILESYSTEM, links: 1, uid, gid, ..Stat::blank(file.number(), mode, Time::default()) }
 }
 
-fn of_path(task: &mut Task, folder: Fd, path: usize, flags: u32) -> Result<Stat> {
+/// The id of the mount that a file was found in, if any.
+type MountId = Gated<Option<u32>>;
+
+fn of_path(task: &mut Task, folder: Fd, path: usize, flags: u32, mount: &mut MountId) -> Result<Stat> {
     ensure(
         flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE) == 0,
         Errno::EINVAL,
     )?;
     if flags & AT_EMPTY_PATH != 0 && folder != Fd::CWD && task.read::<u8>(path)? == 0 {
-        return Ok(of_file(task, &*task.process.descriptors.file_or_path(folder)?));
+        let file = task.process.descriptors.file_or_path(folder)?;
+        *mount = Gated::new(|| file.node().map(|node| node.mount().id()));
+        return Ok(of_file(task, &file));
     }
     let found = task.lookup(folder, path, flags)?;
     if PROCESSES && found.kind() == S_IFLNK && flags & AT_SYMLINK_NOFOLLOW == 0 {
         return proc::file_behind(&found).map(|file| of_file(task, &file)).ok_or(Errno::ENOENT);
     }
+    *mount = Gated::new(|| Some(found.mount().id()));
     Ok(found.stat())
 }
 
@@ -65,12 +72,15 @@ pub fn fstat(task: &mut Task, fd: Fd, address: usize) -> Result<()> {
 }
 
 pub fn fstatat(task: &mut Task, folder: Fd, path: usize, address: usize, flags: u32) -> Result<()> {
-    let stat = of_path(task, folder, path, flags)?;
+    let stat = of_path(task, folder, path, flags, &mut MountId::default())?;
     write_stat(task, address, &stat)
 }
 
-pub fn statx(task: &mut Task, folder: Fd, path: usize, flags: u32, address: usize) -> Result<()> {
-    let stat = of_path(task, folder, path, flags)?;
+pub fn statx(task: &mut Task, folder: Fd, path: usize, flags: u32, mask: u32, address: usize) -> Result<()> {
+    let is_valid = mask & STATX__RESERVED == 0 && flags & AT_STATX_SYNC_TYPE != AT_STATX_SYNC_TYPE;
+    ensure(!PROCESSES || is_valid, Errno::EINVAL)?;
+    let mut mount = MountId::default();
+    let stat = of_path(task, folder, path, flags, &mut mount)?;
     let device = |number| {
         let [major, minor] = unikiln_fs::split_device(number);
         halves(major, minor)
@@ -87,6 +97,10 @@ pub fn statx(task: &mut Task, folder: Fd, path: usize, flags: u32, address: usiz
         time(stat.mtime),
         [device(stat.rdev), device(stat.device)],
     ]);
+    if let Some(&Some(mount)) = mount.get() {
+        words[0][0] |= u64::from(STATX_MNT_ID);
+        words[9][0] = mount.into();
+    }
     task.write(address, words)
 }
 

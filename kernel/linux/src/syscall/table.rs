@@ -81,7 +81,7 @@ calls! { t;
     __NR_dup(fd) => descriptor::dup(t, fd, 0, 0),
     __NR_dup2(old, new) => descriptor::dup2(t, old, new),
     __NR_dup3(old, new, flags) => descriptor::dup3(t, old, new, flags),
-    // Partial: no `F_NOTIFY`. `SIGIO` tells of room to write only for a pipe.
+    // Partial: `SIGIO` tells of room to write only for a pipe.
     __NR_fcntl(fd, command, argument) => descriptor::fcntl(t, fd, command, argument),
     // Partial: a terminal has no flow control or packet mode, and takes any `VMIN` above 0 as 1.
     __NR_ioctl(fd, request, argument) => descriptor::ioctl(t, fd, request, argument),
@@ -92,6 +92,10 @@ calls! { t;
     // Partial: `RESOLVE_CACHED` always gives `EAGAIN` on a volume.
     __NR_openat2(folder, path, how_at, len) if PROCESSES => open::openat2(t, folder, path, how_at, len),
     __NR_creat(path, mode) => open::openat(t, Fd::CWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode),
+    // Partial: only for files in memory and in the image.
+    #[cfg(feature = "processes")] __NR_name_to_handle_at(folder, path, at, mount_at, flags) => handle::of_name(t, folder, path, at, mount_at, flags),
+    // Partial: as `name_to_handle_at`.
+    #[cfg(feature = "processes")] __NR_open_by_handle_at(fd, at, flags) => handle::open(t, fd, at, flags),
     __NR_memfd_create(name, flags) => open::memfd_create(t, name, flags),
     __NR_pipe(fds_at) => open::pipe2(t, fds_at, 0),
     __NR_pipe2(fds_at, flags) => open::pipe2(t, fds_at, flags),
@@ -100,7 +104,7 @@ calls! { t;
     __NR_lstat(path, at) => stat::fstatat(t, Fd::CWD, path, at, AT_SYMLINK_NOFOLLOW),
     __NR_fstat(fd, at) => stat::fstat(t, fd, at),
     __NR_newfstatat(folder, path, at, flags) => stat::fstatat(t, folder, path, at, flags),
-    __NR_statx(folder, path, flags, _, at) => stat::statx(t, folder, path, flags, at),
+    __NR_statx(folder, path, flags, mask, at) => stat::statx(t, folder, path, flags, mask, at),
     __NR_statfs(path, at) => stat::statfs(t, path, at),
     __NR_fstatfs(fd, at) => stat::fstatfs(t, fd, at),
     __NR_access(path, mode) => stat::faccessat(t, Fd::CWD, path, mode, 0),
@@ -185,7 +189,7 @@ calls! { t;
     __NR_signalfd(fd, set_at, set_bytes) => notifier::signalfd(t, fd, set_at, set_bytes, 0),
     __NR_signalfd4(fd, set_at, set_bytes, flags) => notifier::signalfd(t, fd, set_at, set_bytes, flags),
     __NR_timerfd_create(clock, flags) => notifier::timerfd_create(t, clock, flags),
-    __NR_timerfd_settime(fd, flags, new_at, old_at) => timer::set(t, notifier::timer_of(t, fd), flags, [new_at, old_at], Nanoseconds),
+    __NR_timerfd_settime(fd, flags, new_at, old_at) => timer::set(t, notifier::timer_to_set(t, fd, flags), flags, [new_at, old_at], Nanoseconds),
     __NR_timerfd_gettime(fd, at) => timer::get(t, notifier::timer_of(t, fd), at, Nanoseconds),
 
     // Partial: see [io_uring and AIO](rings.md#departures-from-linux).
@@ -224,12 +228,15 @@ calls! { t;
     // Partial: the minimal kernel gives `ENOSYS`, and does not report it. C libraries try it at every start.
     __NR_rseq(at, len, flags, signature) => if PROCESSES { t.register_sequences(at, len, flags, signature) } else { Err(Errno::ENOSYS) },
     // Partial: no `MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ`.
-    __NR_membarrier(command, flags) => pages::membarrier(command, flags),
+    __NR_membarrier(command, flags) => pages::membarrier(t, command, flags),
 
     // Partial: no namespaces, and a new process can share only its memory.
     __NR_clone(flags, stack, parent_tid_at, child_tid_at, tls) => clone::clone(t, flags, stack, parent_tid_at, child_tid_at, tls),
     // Partial: as `clone`.
     __NR_clone3(at, len) => clone::clone3(t, at, len),
+    // Partial: no namespaces, and a thread cannot part from the others of its process.
+    __NR_unshare(flags) if PROCESSES => namespace::unshare(t, flags),
+    __NR_setns(fd, kinds) if PROCESSES => namespace::setns(t, fd, kinds),
     __NR_exit(code) => t.thread.exit(code),
     __NR_exit_group(code) => clone::exit_group(t, code),
     __NR_fork() if PROCESSES => clone::clone(t, SIGCHLD, 0, 0, 0, 0),
@@ -267,6 +274,8 @@ calls! { t;
     __NR_getsid(pid) => session::getsid(pid),
     __NR_setpgid(pid, group) if PROCESSES => session::setpgid(t, pid, group),
     __NR_setsid() if PROCESSES => session::setsid(t),
+    // Partial: the session loses its terminal, but descriptors that are open on it still work.
+    __NR_vhangup() if PROCESSES => session::vhangup(t),
 
     __NR_shmget(key, len, flags) if PROCESSES => shared_memory::shmget(t, key, len, flags),
     __NR_shmat(id, at, flags) if PROCESSES => shared_memory::shmat(t, id, at, flags),
@@ -342,7 +351,7 @@ calls! { t;
     __NR_setitimer(which, new_at, old_at) => timer::set(t, timer::interval(t, which), 0, [new_at, old_at], Microseconds),
     __NR_getitimer(which, at) => timer::get(t, timer::interval(t, which), at, Microseconds),
     __NR_timer_create(clock, event_at, id_at) => timer::create(t, clock, event_at, id_at),
-    __NR_timer_settime(id, flags, new_at, old_at) => timer::set(t, timer::posix(t, id), flags, [new_at, old_at], Nanoseconds),
+    __NR_timer_settime(id, flags, new_at, old_at) => timer::set(t, timer::posix_to_set(t, id, new_at), flags, [new_at, old_at], Nanoseconds),
     __NR_timer_gettime(id, at) => timer::get(t, timer::posix(t, id), at, Nanoseconds),
     __NR_timer_getoverrun(id) => timer::posix(t, id).map(|timer| timer.overruns.load()),
     __NR_timer_delete(id) => timer::delete(t, id),
@@ -366,6 +375,12 @@ calls! { t;
     __NR_capget(header, sets_at) if PROCESSES => capabilities::capget(t, header, sets_at),
     // Partial: capabilities belong to the process, and the filesystem goes by the user's id alone.
     __NR_capset(header, sets_at) if PROCESSES => capabilities::capset(t, header, sets_at),
+    // Partial: the types are `user`, `logon` and `keyring`.
+    __NR_add_key(kind, description, at, len, keyring) if PROCESSES => keys::add_key(t, kind, description, [at, len], keyring),
+    // Partial: no program is run to make a key that is not found.
+    __NR_request_key(kind, description, callout, keyring) if PROCESSES => keys::request_key(t, kind, description, callout, keyring),
+    // Partial: no operations for a key's maker, for public keys, or for moving, restricting or watching a keyring.
+    __NR_keyctl(operation, first, second, third, fourth) if PROCESSES => keys::keyctl(t, operation, [first, second, third, fourth]),
     __NR_getrlimit(resource, at) => limits::prlimit(t, Pid::ZERO, resource, 0, at),
     __NR_setrlimit(resource, at) => limits::prlimit(t, Pid::ZERO, resource, at, 0),
     // Partial: `RLIMIT_RTTIME` is not enforced.
@@ -373,6 +388,13 @@ calls! { t;
     __NR_uname(at) => system::uname(t, at),
     __NR_sethostname(at, len) => system::set_name(t, &HOST_NAME, at, len),
     __NR_setdomainname(at, len) if PROCESSES => system::set_name(t, &DOMAIN_NAME, at, len),
+    #[cfg(feature = "processes")] __NR_syslog(action, at, len) => machine::syslog(t, action, at, len),
+    // Partial: a restart only ends the guest.
+    #[cfg(feature = "processes")] __NR_reboot(first, second, command) => machine::reboot(t, [first, second], command),
+    // Partial: a record has no terminal or flags, and no counts of input and output.
+    #[cfg(feature = "processes")] __NR_acct(path) => machine::acct(t, path),
+    #[cfg(feature = "processes")] __NR_sysfs(option, argument, at) => machine::sysfs(t, option, argument, at),
+    #[cfg(feature = "processes")] __NR_ustat(device, at) => machine::ustat(t, device, at),
     __NR_sysinfo(at) => system::sysinfo(t, at),
     __NR_getrandom(at, len, flags) => system::getrandom(t, at, len, flags),
 

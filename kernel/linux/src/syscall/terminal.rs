@@ -14,6 +14,16 @@ use zerocopy::IntoBytes;
 /// `struct termios`, which has no speeds.
 const OLD_MODES_BYTES: usize = 36;
 
+/// `struct termio`, which has the low half of each set of flags, the discipline and eight special characters.
+const OLDEST_MODES_BYTES: usize = 18;
+/// Where each of its bytes lies in a `struct termios`. The last is padding.
+const OLDEST_PLACES: [usize; OLDEST_MODES_BYTES - 1] =
+    [0, 1, 4, 5, 8, 9, 12, 13, 16, 17, 18, 19, 20, 21, 22, 23, 24];
+
+fn oldest_modes(modes: &[u8]) -> [u8; OLDEST_MODES_BYTES] {
+    core::array::from_fn(|at| OLDEST_PLACES.get(at).map_or(0, |&place| modes[place]))
+}
+
 pub fn ioctl(task: &mut Task, end: &TerminalEnd, request: u32, argument: usize) -> Outcome {
     let (terminal, side) = (&end.terminal, end.side);
     ensure(terminal.has_master(), Errno::EIO)?;
@@ -27,6 +37,16 @@ pub fn ioctl(task: &mut Task, end: &TerminalEnd, request: u32, argument: usize) 
             terminal.require_foreground(&task.thread, SIGTTOU)?;
             task.read_bytes(argument, &mut modes.as_mut_bytes()[..modes_bytes])?;
             if matches!(request, TCSETSF | TCSETSF2) {
+                terminal.flush_input(Side::Slave);
+            }
+            terminal.set_modes(modes);
+        }
+        (TCGETA, _) => task.write(argument, oldest_modes(modes.as_bytes()))?,
+        (TCSETA | TCSETAW | TCSETAF, _) => {
+            terminal.require_foreground(&task.thread, SIGTTOU)?;
+            let given: [u8; OLDEST_MODES_BYTES] = task.read(argument)?;
+            OLDEST_PLACES.iter().zip(given).for_each(|(&at, byte)| modes.as_mut_bytes()[at] = byte);
+            if request == TCSETAF {
                 terminal.flush_input(Side::Slave);
             }
             terminal.set_modes(modes);

@@ -48,6 +48,12 @@ pub fn posix(task: &Task, id: u32) -> Found {
     task.process.timers.get(FIRST_POSIX + id as usize)
 }
 
+#[inline(always)]
+pub fn posix_to_set(task: &Task, id: u32, setting_at: usize) -> Found {
+    ensure(!crate::PROCESSES || setting_at != 0, Errno::EINVAL)?;
+    posix(task, id)
+}
+
 pub fn delete(task: &Task, id: u32) -> Result<()> {
     task.process.timers.delete(FIRST_POSIX + id as usize)
 }

@@ -89,6 +89,7 @@ impl Task {
         (self.clear_tid_at, self.signals.stack) = (0, Default::default());
         self.thread.robust_list.store(0);
         (self.rseq, self.work) = Default::default();
+        (*self.keyring, self.process.keyrings.lock().process) = (None, None);
         let former_tid = self.thread.tid();
         if former_tid != self.process.pid {
             let mut control = control::lock();

@@ -97,6 +97,7 @@ fn finish_crash(thread: &Thread) {
 
 fn dismantle(process: &Process) {
     process.replace_memory(None);
+    crate::accounting::note_end(process);
     process.timers.delete_from(0);
     locks::release_for_process(process.pid, None);
     process.descriptors.clear();

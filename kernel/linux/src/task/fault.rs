@@ -78,6 +78,6 @@ fn kill_for_memory() {
     let first = || crate::volumes::is_any_mounted().then(|| Process::first().clone());
     let Some(victim) = victim.filter(|_| !is_first_to_blame()).or_else(first) else { hal::out_of_memory() };
     console::report(format_args!(r#"{{"event":"out_of_memory"}}"#));
-    console::log(format_args!("Process {} was killed: the guest is out of memory.", victim.pid));
+    crate::kernel_log::write(format_args!("Process {} was killed: the guest is out of memory.", victim.pid));
     victim.end(WaitStatus::Killed(SIGKILL as u8));
 }

@@ -46,6 +46,7 @@ pub struct Task {
     pub habit: run_queue::Habit,
     pub rseq: Gated<rseq::Registration>,
     pub work: Gated<work::State>,
+    pub keyring: Gated<Option<Shared<crate::keys::Anchor>>>,
     #[cfg(feature = "network")]
     pub batch: wait::Batch,
     /// Stale while the CPU's own registers hold the state.
@@ -71,6 +72,7 @@ impl Task {
             habit: run_queue::Habit::default(),
             rseq: Gated::default(),
             work: Gated::default(),
+            keyring: Gated::default(),
             #[cfg(feature = "network")]
             batch: wait::Batch::default(),
             vectors: VectorState::default(),

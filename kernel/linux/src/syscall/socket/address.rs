@@ -79,7 +79,9 @@ pub fn write_for(
 #[inline]
 pub fn write_truncated(task: &mut Task, bytes: &[u8], address: usize, len_at: usize) -> Result<()> {
     let room = usize::try_from(task.read::<i32>(len_at)?).map_err(|_| Errno::EINVAL)?;
-    task.write_bytes(address, &bytes[..bytes.len().min(room)])?;
+    if room > 0 && !bytes.is_empty() {
+        task.write_bytes(address, &bytes[..bytes.len().min(room)])?;
+    }
     task.write(len_at, bytes.len() as u32)
 }
 

@@ -92,7 +92,7 @@ pub fn call(context: &mut Context, request: &mut Request) -> Result<Step> {
         let other = Fd(len.cast_signed());
         let subject = if file.is_some() { Subject::Descriptor(fd) } else { Subject::Path(sqe.address3) };
         match () {
-            () if sqe.is(IORING_OP_STATX) => stat::statx(task, fd, first, flags, second).encode(),
+            () if sqe.is(IORING_OP_STATX) => stat::statx(task, fd, first, flags, len, second).encode(),
             () if sqe.is(IORING_OP_UNLINKAT) => folder::unlinkat(task, fd, first, flags).encode(),
             () if sqe.is(IORING_OP_MKDIRAT) => folder::mkdirat(task, fd, first, len).encode(),
             () if sqe.is(IORING_OP_SYMLINKAT) => folder::symlinkat(task, first, fd, second).encode(),
