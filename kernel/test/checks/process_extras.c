@@ -125,6 +125,7 @@ CHECK(errors_of_timers_clones_and_other_processes) {
   OK(syscall(SYS_timer_delete, timer));
   FAILS(syscall(SYS_timerfd_settime, fd, -1, &(struct itimerspec){0}, NULL), EINVAL);
   FAILS(syscall(SYS_clone3, (uint64_t[32]){[31] = 1}, 32 * 8), E2BIG);
+  OK(syscall(SYS_capget, (int[]){0x20080522, 1}, (int[6]){0}));
   FAILS(syscall(SYS_capget, (int[]){0x20080522, -1}, (int[6]){0}), EINVAL);
   FAILS(syscall(SYS_capget, (int[]){0x20080522, 4000000}, (int[6]){0}), ESRCH);
   FAILS(syscall(SYS_sched_getparam, -1, &(int){0}), EINVAL);

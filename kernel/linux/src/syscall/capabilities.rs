@@ -25,9 +25,14 @@ pub fn capget(task: &mut Task, header: usize, sets_at: usize) -> Result {
         result => result?,
     };
     ensure(!pid.is_negative(), Errno::EINVAL)?;
-    let own = find_process(pid)?.credentials().capabilities;
+    let whole = if pid == Pid::INIT {
+        [ALL_CAPABILITIES, ALL_CAPABILITIES, 0]
+    } else {
+        let own = find_process(pid)?.credentials().capabilities;
+        [own.effective, own.permitted, own.inheritable]
+    };
     for half in 0..halves {
-        let sets = [own.effective, own.permitted, own.inheritable].map(|set| (set >> (32 * half)) as u32);
+        let sets = whole.map(|set| (set >> (32 * half)) as u32);
         task.write(sets_at.wrapping_add(half * size_of_val(&sets)), sets)?;
     }
     Ok(0)
