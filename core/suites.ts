@@ -11,11 +11,13 @@ export interface SuiteFacts {
   ranks?: "any kernel" | "own kernels";
   /** Whether it keeps a server under load for a time, and so takes the settings for connections, duration and warm-up. */
   loadsServer?: boolean;
+  /** Whether it has no count of instructions, so that the pages offer none. */
+  isUncounted?: boolean;
 }
 
 const FACTS = {
   boot: { description: "time to start", ranks: "own kernels" },
-  restore: { description: "first answer from a snapshot", ranks: "own kernels" },
+  restore: { description: "first answer from a snapshot", ranks: "own kernels", isUncounted: true },
   run: { description: "time to its end", ranks: "own kernels" },
   http: { description: "requests per second", ranks: "any kernel", loadsServer: true },
   "http-churn": { description: "a connection a request", ranks: "any kernel", loadsServer: true },
@@ -28,10 +30,10 @@ const FACTS = {
   command: { description: "figures from a load of your own", loadsServer: true },
   sqlite: { description: "inserts into a file" },
   disk: { description: "reads and writes on a volume, from fio" },
-  memory: { description: "the least that serves" },
+  memory: { description: "the least that serves", isUncounted: true },
   micro: { description: "calls and page faults" },
   stream: { description: "memory bandwidth" },
-  scaling: { description: "kernel work on two vCPUs" },
+  scaling: { description: "kernel work on two vCPUs", isUncounted: true },
   concurrency: { description: "up to 15,000 connections", ranks: "any kernel", loadsServer: true },
   firewall: { description: "a router with up to 5,000 rules" },
 } satisfies Record<string, SuiteFacts>;

@@ -3,6 +3,9 @@ import type { Share } from "../../core/inspection.ts";
 import { formatBytes } from "../../core/summary.ts";
 import styles from "./build.module.css";
 
+/** What the longest bar leaves for its figure. */
+const FIGURE_ROOM = "5rem";
+
 /** A bar chart that is also a table, largest first. */
 export function SizeChart({ label, bars }: { label: string; bars: Share[] }): ReactNode {
   const sorted = bars.toSorted((a, b) => b.bytes - a.bytes);
@@ -25,7 +28,7 @@ export function SizeChart({ label, bars }: { label: string; bars: Share[] }): Re
               <span
                 className={styles.bar}
                 data-kernel={isKernel}
-                style={{ width: `${(70 * bytes) / largest}%` }}
+                style={{ width: `calc((100% - ${FIGURE_ROOM}) * ${bytes / largest})` }}
               />
               {formatBytes(bytes)}
             </td>

@@ -2,6 +2,7 @@
 import type { ResultSummary, Run } from "../../core/api.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { RUN_SETTINGS } from "../../core/settings/index.ts";
+import { SUITE_FACTS, SuiteName } from "../../core/suites.ts";
 import type { Draft } from "./draft.ts";
 
 export interface Offer {
@@ -21,9 +22,13 @@ export const OFFERS: Offer[] = [
   {
     field: "measure",
     label: "Count instructions: program and kernel",
-    apply: typing("measure", "instructions"),
+    apply({ text, values }) {
+      const suite = SuiteName.safeParse(text.suite ?? values.suite).data;
+      const automatic = suite && SUITE_FACTS[suite].isUncounted && { suite: "" };
+      return { text: { ...text, ...automatic, measure: "instructions" } };
+    },
     isMissingFrom: ({ suite, metrics }) =>
-      suite !== "memory" && metrics.every(({ name }) => name !== COUNT_METRIC),
+      !SUITE_FACTS[suite].isUncounted && metrics.every(({ name }) => name !== COUNT_METRIC),
   },
   {
     field: "requests",

@@ -14,9 +14,19 @@ export interface Boot {
   volume: string | undefined;
 }
 
+const stemOf = (file: string): string => file.replace(/\.img$/, "");
+
+/** The volume is named after the image, so that no two programs share one. */
 export function unikilnCommand({ file, port, volume }: Boot): string {
-  const mount = volume ? ["-v", `data:${volume}`] : [];
+  const mount = volume ? ["-v", `${stemOf(file)}-data:${volume}`] : [];
   return join(["unikiln", "run", file, ...(port ? ["-p", `${HOST_PORT}:${port}`] : []), ...mount]);
+}
+
+/** With no volume, since a snapshot whose volume has changed cannot be run again. */
+export function snapshotCommands(boot: Boot): string {
+  const file = `${stemOf(boot.file)}.snapshot`;
+  const save = join(["unikiln", "snapshot", boot.file, "-o", file]);
+  return `${save}\n${unikilnCommand({ ...boot, file, volume: undefined })}`;
 }
 
 export function qemuCommand({ file, port, memoryMib = DEFAULT_MEMORY_MIB }: Boot): string {

@@ -6,7 +6,7 @@ import { EXPORT_FORMATS, ExportFormat } from "../../formats/disk/index.ts";
 import { client } from "../lib/client.ts";
 import { protocolOf } from "../lib/serving.ts";
 import { Command } from "../ui/terminal.tsx";
-import { type Boot, HOST_PORT, qemuCommand, unikilnCommand } from "./boot-commands.ts";
+import { type Boot, HOST_PORT, qemuCommand, snapshotCommands, unikilnCommand } from "./boot-commands.ts";
 import styles from "./run.module.css";
 
 export function DownloadImage({ build }: { build: Build }): ReactNode {
@@ -53,6 +53,9 @@ export function BootCommands({ build, run }: { build: Build; run: Run | undefine
   return (
     <>
       <Command label="Boot it with Unikiln (in a checkout, bin/unikiln)" text={unikilnCommand(boot)} />
+      {run?.result?.suite === "restore" && (
+        <Command label="Or save it once it serves, and restore that" text={snapshotCommands(boot)} />
+      )}
       <Command label="Or with plain QEMU (Ctrl-A, then X, ends it)" text={qemuCommand(boot)} />
       {run && boot.port && (
         <p className="muted small">
