@@ -97,6 +97,20 @@ describe.each(TARGETS)("on %s", (target) => {
   });
 });
 
+test("input reaches a guest whose console is on PCI", async () => {
+  const finished = await feeding(
+    "a\n".repeat(100_000),
+    "run",
+    image,
+    "--hypervisor",
+    "qemu-q35",
+    "--",
+    "wc",
+    "-l",
+  );
+  expect(finished).toMatchObject({ exitCode: 0, stdout: "100000\n" });
+});
+
 test("--as-built has no agent, and says that input is lost", async () => {
   const finished = await feeding("a\n", "run", image, "--as-built", "--", "sh", "-c", "wc -l; sleep 1");
   expect(finished).toMatchObject({ stdout: "0\n", stderr: expect.stringContaining("Leave out --as-built") });
