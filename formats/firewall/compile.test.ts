@@ -45,6 +45,7 @@ test.each([
   [iptables("-A FORWARD -j ACCEPT --to-ports 1"), '"--to-ports" is not supported'],
   [iptables("-I FORWARD 2 -j DROP"), "no such rule"],
   [iptables("-D FORWARD -j DROP"), "no such rule"],
+  [iptables("-6 -A INPUT -j DROP"), "this table is for IPv4"],
   [iptables("-P a DROP"), "only a built-in chain"],
   ["\n\n\niptables -A INPUT -s $LAN -j DROP", '"$LAN" is not supported'],
   [iptables("-A FORWARD --dport 22 -j DROP"), "needs a protocol"],

@@ -159,18 +159,30 @@ const hopLimit = (name: string): Extension => {
   });
 };
 
+/** In IPv6 a type is several tests at once, and `UNICAST` holds for our own addresses and unreachable ones too. */
+function addressTypes(list: string, { family }: Section): Ranges {
+  const types = listed(list, ADDRESS_TYPES);
+  if (family === 4) return only(...types);
+  const [unicast, multicast, ...routed] = listed(
+    "unicast,multicast,local,anycast,unreachable",
+    ADDRESS_TYPES,
+  );
+  if (types.some((type) => ![unicast, multicast, ...routed].includes(type))) throw unsupported(list);
+  return bytesWhere(
+    (type) =>
+      types.every((wanted) => wanted !== (type === multicast ? unicast : multicast)) &&
+      (types.includes(type) || !types.some((wanted) => routed.includes(wanted))),
+  );
+}
+
 const addrtype: Extension = {
   options: "!src-type= !dst-type= limit-iface-in",
-  apply(options, draft) {
+  apply(options, draft, section) {
     const isOnInput = !!options.get("limit-iface-in");
     if (isOnInput && options.get("src-type")) throw unsupported("--src-type with --limit-iface-in");
     const destination = isOnInput ? "destinationTypeOnInput" : "destinationType";
     for (const { name, value, not } of options.all.filter((it) => it.value))
-      draft.test(
-        name === "src-type" ? "sourceType" : destination,
-        only(...listed(value, ADDRESS_TYPES)),
-        not,
-      );
+      draft.test(name === "src-type" ? "sourceType" : destination, addressTypes(value, section), not);
   },
 };
 

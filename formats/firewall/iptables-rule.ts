@@ -93,7 +93,8 @@ class RuleReader {
       return;
     }
     if (option === "-4" || option === "-6") {
-      narrow(draft.first, "family", Number(option[1]));
+      if (option !== `-${section.family}`)
+        throw new Refusal(`this table is for IPv${section.family}. Give each family a table of its own.`);
       return;
     }
     const value = words.next();

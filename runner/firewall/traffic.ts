@@ -20,7 +20,7 @@ const WARM_UP_PACKETS = 100;
 const CONNECT_MS = 20_000;
 const SMALL_PACKETS: Command = ["--udp", "--bitrate", "0", "--length", `${UDP_BYTES}`];
 /** For a count: how many packets make a batch, and how many may wait for the guest. */
-const [BATCH, LONGEST_QUEUE] = [1000, 2 ** 16];
+const [BATCH, LONGEST_QUEUE] = [1000, 2 ** 14];
 
 /** With no rules, the probe that they would block must pass. */
 export async function checkBlocking(guest: Guest, { kind, count }: Point): Promise<void> {
@@ -137,7 +137,7 @@ export async function packets(
   return {
     batch: BATCH,
     // It keeps a window within the queue.
-    bytesEach: 8192,
+    bytesEach: 2 ** 15,
     async perform(count) {
       const before = arrivals(path.far).packets;
       const output = await iperf(guest, path, cpus, [...SMALL_PACKETS, "--blockcount", `${count}`]);

@@ -59,8 +59,8 @@ impl<'a> Passage<'a> {
     /// From the transport header on.
     #[inline]
     pub fn segment(&self) -> &[u8] {
-        let ip = self.ip();
-        &ip[self.packet.start..ip.len().min(self.packet.len)]
+        let rest = &self.ip()[self.packet.start..];
+        &rest[..rest.len().min(self.packet.transport_len)]
     }
 
     /// For TCP, UDP and ICMP.
@@ -140,5 +140,19 @@ impl<'a> Passage<'a> {
         if self.packet.is_v4() {
             adjust(&mut ip[10..], old, new);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_datagram_shorter_than_its_fragment_header_keeps_its_bytes() {
+        let header = [0x86, 0xdd, 0x60, 0, 0, 0, 0, 11, 44, 64];
+        let fragment = [253, 0, 0, 0, 0, 0, 0, 1, 7, 8, 9];
+        let mut frame = [&[0; 12], &header[..], &[0xfd; 32], &fragment].concat();
+        let whole = Packet::from_frame(&frame).unwrap().reassembled(&frame[ETHERNET_LEN..], 3);
+        assert_eq!(Passage::incoming(&mut frame, whole, 0, Checksum::Trusted).segment(), [7, 8, 9]);
     }
 }

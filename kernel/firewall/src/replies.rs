@@ -37,7 +37,7 @@ fn frame(source: Ip, to: &Packet, protocol: u8, header: &[u8], rest: &[u8]) -> V
 
 pub fn echo(source: Ip, request: &Packet, ip: &[u8]) -> Vec<u8> {
     let header = [if request.is_v4() { 0 } else { 129 }, 0, 0, 0];
-    frame(source, request, request.protocol, &header, &ip[request.start + 4..request.len])
+    frame(source, request, request.protocol, &header, &ip[request.start..][4..request.transport_len])
 }
 
 /// RFC 9293, 3.5.2.

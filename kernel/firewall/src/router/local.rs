@@ -31,8 +31,7 @@ impl Router {
         let (port, destination) = (usize::from(passage.ports[0]), passage.packet.destination);
         let (interface, is_unicast) = (&self.network.ports[port].interface, self.network.owns(destination));
         let is_heard = is_unicast || interface.is_broadcast(destination) || interface.ipv6.is_in(destination);
-        let is_whole = passage.packet.fragment.is_none() && passage.ip().len() == passage.packet.len;
-        (is_heard && is_whole).then_some(())?;
+        (is_heard && passage.packet.fragment.is_none()).then_some(())?;
         let verdict = self.filter.finish(Hook::Input, passage, &self.network, self.now);
         self.obey(verdict, passage)?;
         let (packet, kind) = (passage.packet, passage.packet.icmp());
@@ -46,6 +45,8 @@ impl Router {
                 self.originate(reset, port as u8, None)
             }
             UDP if is_unicast => self.report(passage, PORT_UNREACHABLE),
+            // It came in fragments, and this is only the first.
+            _ if passage.segment().len() < packet.transport_len => None,
             _ if is_unicast && kind == Some([if packet.is_v4() { 8 } else { 128 }, 0]) => {
                 self.originate(replies::echo(destination, &packet, passage.ip()), port as u8, None)
             }
