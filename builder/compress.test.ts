@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { runChild } from "../host/child.ts";
 import { withImage } from "../runner/image.ts";
-import { withGuest } from "../runner/index.ts";
+import { runImage, withGuest } from "../runner/index.ts";
 import { readNamer } from "../runner/profile/symbols.ts";
 import { openRootFile } from "../runner/root-file.ts";
 import { folder, imageOf, program } from "../runner/test/fixtures.ts";
@@ -121,14 +121,14 @@ test("debugging sections go, and the names of functions stay", async () => {
   const types = Array.from({ length: 500 }, (_, n) => `struct type_${n} { int field_${n}; };`).join("\n");
   writeFileSync(
     source,
-    `${types}\nint named_function(void) { return 5; }\nint main(void) { return named_function(); }`,
+    `${types}\nint named_function(void) { __builtin_trap(); }\nint main(void) { return named_function(); }`,
   );
   execFileSync("gcc", ["-g", "-fno-eliminate-unused-debug-types", source, "-o", path]);
   // As a packer leaves it.
   copyFileSync(path, packed);
   appendFileSync(packed, "payload");
   const image = await imageOf({ path }, { compress: true }, [{ host: packed, guest: "/packed" }]);
-  expect(await outputOf({ image })).toMatchObject({ exitCode: 5 });
+  expect((await runImage({ image, timeoutSeconds: 60 })).reason).toMatch(/SIGILL.* in named_function /);
   expect((await fileIn(image, "/packed")).equals(readFileSync(packed))).toBe(true);
 
   await withImage(image, async (opened) => {

@@ -48,6 +48,15 @@ test("a handler of a known length is the program's part on both targets, counted
   }
 });
 
+test("a compressed image's profile has its names", async () => {
+  const { input, settings } = subject("serve-spinning", `${SPIN}`);
+  const build = { input, settings: { ...settings, compress: true } };
+  const [[, profile] = []] = profilesOf(
+    await sampleOf(build, { measure: "instructions", port: PORT, profile: true }),
+  );
+  expect(hottest(profile)[0]?.[0]).toMatch(/^(spin|converse)$/);
+});
+
 test("nginx executes about as much of its own on either kernel as callgrind counts on a host", async () => {
   const result = await sampleOf("nginx", COUNTED);
   const [ours, theirs] = TARGETS.map((target) => figure(result, "program_instructions", target));
