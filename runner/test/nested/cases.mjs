@@ -5,6 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { runChecked, startChild } from "../../../dist/js/host/child.js";
 import { volumeToolPath } from "../../../dist/js/host/paths.js";
 import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
+import { saveAndRestore } from "./snapshots.mjs";
 
 const LIMIT_SECONDS = 600;
 /** How stopping.c ends its greeting. */
@@ -134,6 +135,7 @@ const ACTIONS = {
     const { console: after } = await ACTIONS.run({ ...on(source), image: `/opt/images/${reader}` });
     return { before, after, state: await runChecked([volumeToolPath, source, "check"]) };
   },
+  saveAndRestore,
   domains: () => runChecked(["sh", "-c", "xl list; losetup --list"]),
 };
 
