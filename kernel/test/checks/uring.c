@@ -162,6 +162,9 @@ CHECK(a_linked_timeout_limits_the_request_before_it) {
     SAME(results(ring, 3),
          has_data ? text_of("1 %d 0", -ECANCELED) : text_of("%d %d %d", -ECANCELED, -ETIME, -ECANCELED));
   }
+  ADD(ring, 1, READ, .fd = pipe.in, BYTES(byte), .flags = IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS);
+  ADD(ring, 2, LINK_TIMEOUT, TIME_MS(1));
+  SAME(results(ring, 2), text_of("%d %d", -ECANCELED, -ETIME));
   EQ(RUN(ring, LINK_TIMEOUT, TIME_MS(1)), -EINVAL);
 }
 

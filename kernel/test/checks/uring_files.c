@@ -86,6 +86,7 @@ CHECK(names_are_made_moved_and_removed) {
   EQ(RUN(ring, FSETXATTR, .fd = fd, .addr = AT("trusted.a"), .addr2 = AT("abc"), .len = 3), 0);
   EQ(RUN(ring, GETXATTR, .addr3 = AT("b"), .addr = AT("trusted.a"), .addr2 = AT(value), .len = 8), 3);
   SAME(value, "abc");
+  EQ(RUN(ring, FSETXATTR, .fd = fd, .addr = AT("trusted.empty"), .addr2 = AT("")), 0);
   EQ(RUN(ring, CLOSE, .fd = fd), 0);
   EQ(RUN(ring, CLOSE, .fd = fd), -EBADF);
   EQ(RUN(ring, CLOSE, .fd = ring->fd), -EBADF);

@@ -90,7 +90,8 @@ pub struct State {
 impl State {
     /// `None` unless `address` is that of saved arguments.
     pub(super) fn saved_from(&mut self, address: usize) -> Option<&mut [u8]> {
-        self.saved.get_mut(address.checked_sub(SAVED_AT)?..).filter(|rest| !rest.is_empty())
+        let offset = address.checked_sub(SAVED_AT).filter(|_| !self.saved.is_empty())?;
+        self.saved.get_mut(offset..)
     }
 }
 

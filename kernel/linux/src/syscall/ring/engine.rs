@@ -143,10 +143,11 @@ fn follow_link(ring: &Ring, Chain { head, rest }: &mut Chain, ending: Ending) ->
     // A request that reports only its failure reports it for the whole chain.
     let is_silent = ending.is_failure && head.sqe.has(flag::SKIP_SUCCESS);
     if let Some(limit) = rest.pop_front_if(|next| timeout::is_linked(next))
-        && !is_silent
+        && (!is_silent || timeout::has_fired(&limit))
         && !limit.sqe.has(flag::SKIP_SUCCESS)
     {
-        ring.post(&limit, timeout::ending_of_limit(&limit));
+        let error = if timeout::has_fired(&limit) { Errno::ETIME } else { Errno::ECANCELED };
+        ring.post(&limit, Ending::of(Err(error)));
     }
     if ending.is_failure && !head.sqe.has(flag::HARD_LINK) {
         rest.iter().filter(|_| !is_silent).for_each(|request| ring.post(request, Ending::CANCELLED));

@@ -124,7 +124,11 @@ impl Request {
     }
 
     pub fn save_from(&mut self, task: &mut Task, address: usize, len: usize) -> Result {
-        self.save(&task.read_array::<u8>(address, len)?)
+        let saved = &mut self.extra().saved;
+        let start = saved.len();
+        saved.try_reserve_exact(len)?;
+        saved.resize(start + len, 0);
+        task.read_bytes(address, &mut saved[start..]).and(Ok(SAVED_AT + start))
     }
 
     pub fn save_path(&mut self, task: &mut Task, address: usize) -> Result {

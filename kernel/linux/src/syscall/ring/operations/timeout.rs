@@ -84,8 +84,8 @@ pub fn limit_of(chain: &mut Chain) -> Result<u64> {
     Ok(until)
 }
 
-pub fn ending_of_limit(limit: &Request) -> Ending {
-    if limit.sqe.op_flags & HAS_FIRED == 0 { Ending::CANCELLED } else { Ending::of(Err(Errno::ETIME)) }
+pub fn has_fired(limit: &Request) -> bool {
+    limit.sqe.op_flags & HAS_FIRED != 0
 }
 
 pub fn prepare_update(context: &mut Context, Request { sqe, .. }: &mut Request) -> Result<()> {

@@ -67,10 +67,14 @@ fn start(context: &mut Context, request: &mut Request, events: u32, transfer: Di
     if is_direct {
         return Ok(Step::Disk(transfer));
     }
-    if is_on_disk && may_park(request, file, events) {
-        ensure(flags & RWF_NOWAIT == 0, Errno::EAGAIN)?;
+    if is_on_disk {
+        let syncs = events == OUT && (file.has_flag(O_DSYNC) || flags & (RWF_DSYNC | RWF_SYNC) != 0);
+        let may_park = syncs || !is_cached(request, file);
+        ensure(!may_park || flags & RWF_NOWAIT == 0, Errno::EAGAIN)?;
+        // A job could be overtaken by a later request that finds its pages in the cache.
+        let needs_order = request.sqe.offset == OWN_POSITION || events == OUT && file.has_flag(O_APPEND);
         // As on Linux, AIO through the cache ends before `io_submit` does.
-        if context.ring.queues().is_some() {
+        if may_park && (syncs || !needs_order) && context.ring.queues().is_some() {
             return Ok(Step::Disk(transfer));
         }
     }
@@ -85,19 +89,13 @@ fn is_on_disk(file: &OpenFile) -> bool {
     VOLUMES && file.node().is_some_and(|node| node.is_on_disk()) && file.regular().is_some()
 }
 
-/// Whether a transfer through the cache is likely to wait for the disk.
-fn may_park(request: &Request, file: &OpenFile, events: u32) -> bool {
+fn is_cached(request: &Request, file: &OpenFile) -> bool {
     let start = match request.sqe.offset {
         OWN_POSITION => file.position.try_lock().map(|position| *position),
         offset => Some(offset as u64),
     };
-    let syncs =
-        events == OUT && (file.has_flag(O_DSYNC) || request.sqe.op_flags & (RWF_DSYNC | RWF_SYNC) != 0);
-    let is_cached = |start: u64| {
-        file.node()
-            .is_some_and(|node| node.is_cached(start..start.saturating_add(request.bytes_left() as u64)))
-    };
-    syncs || !start.is_some_and(is_cached)
+    let bytes = start.map(|start| start..start.saturating_add(request.bytes_left() as u64));
+    file.node().zip(bytes).is_some_and(|(node, bytes)| node.is_cached(bytes))
 }
 
 #[inline(always)]
