@@ -134,7 +134,7 @@ static long filter(void) {
 
 long ptrace_request(void) { return below(2) ? below(34) : 0x4200 + below(16); }
 
-static long argument(char kind) {
+long argument(char kind) {
   switch (kind) {
   case 'a': return address();
   case 'b': return buffer();
@@ -165,6 +165,8 @@ static long argument(char kind) {
     return PICK(0, SIGCHLD, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD) | 1L << below(32) |
            below(2) << below(32);
   case 'x': return PICK(IPC_CREAT | 0666, IPC_NOWAIT, 0);
+  case 'y': return (long)memcpy((long *)ARENA, (long[3]){argument('o'), 0, below(64)}, 3 * sizeof(long));
+  case 'z': return PICK(24, 24, 24, 32, any_value());
   case '0' ... '9': return kind - '0';
   default: return any_value();
   }
@@ -179,7 +181,7 @@ static const char *confined[512] = {
     [SYS_exit] = NEVER,         [SYS_exit_group] = NEVER, [SYS_clone] = NEVER,     [SYS_clone3] = NEVER,
     [SYS_fork] = NEVER,         [SYS_vfork] = NEVER,      [SYS_execve] = NEVER,    [SYS_execveat] = NEVER,
     [SYS_rt_sigreturn] = NEVER, [SYS_arch_prctl] = NEVER, [SYS_reboot] = NEVER,    [SYS_brk] = NEVER,
-    [SYS_shmat] = "sm",         [SYS_seccomp] = NEVER,
+    [SYS_shmat] = "sm",         [SYS_seccomp] = NEVER,  [SYS_io_submit] = NEVER, [SYS_io_uring_enter] = NEVER,
 };
 static const char *likely[512] = {
     [SYS_read] = "db",
@@ -199,6 +201,7 @@ static const char *likely[512] = {
     [SYS_sendfile] = "dd",
     [SYS_open] = "po",
     [SYS_openat] = "cpo",
+    [SYS_openat2] = "cpyz",
     [SYS_mkdir] = "p",
     [SYS_rmdir] = "p",
     [SYS_unlink] = "p",
@@ -295,6 +298,7 @@ static Call shaped(long number, const char *shape) {
 }
 
 Call random_call(void) {
+  if (below(5) == 0) return random_ring_call();
   for (bool wants_shape = below(3);;) {
     long number = below(COUNT(confined));
     const char *shape = confined[number] ?: wants_shape ? likely[number] : "";

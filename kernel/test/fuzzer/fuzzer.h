@@ -21,7 +21,10 @@ extern _Thread_local uint64_t random_state;
 uint64_t below(uint64_t limit);
 long any_value(void);
 long ptrace_request(void);
+// A value of the kind that a letter names.
+long argument(char kind);
 Call random_call(void);
+Call random_ring_call(void);
 // One of the calls that `random_call` confines or leaves out, since they could end the caller.
 Call random_process_call(void);
 void unleash_processes(long calls);
