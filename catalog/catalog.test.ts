@@ -13,13 +13,16 @@ describe.each(["linux", "unikernel"])("on %s", (target) => {
     expect(outcome).toMatchObject({ status: 0, console: expect.stringContaining("Hello, world!\n") });
   });
 
-  test.each(["go-http", "rust-http"])("%s answers on the port that it declares", async (name) => {
-    const { path, run } = await build(name);
-    const reply = await withGuest({ image: path, target }, (guest) =>
-      awaitAnswer(guest, { port: run.port, path: "/" }, 60),
-    );
-    expect(reply).toMatchObject({ status: 200 });
-  });
+  test.each(["go-http", "rust-http", "uring-http"])(
+    "%s answers on the port that it declares",
+    async (name) => {
+      const { path, run } = await build(name);
+      const reply = await withGuest({ image: path, target }, (guest) =>
+        awaitAnswer(guest, { port: run.port, path: "/" }, 60),
+      );
+      expect(reply).toMatchObject({ status: 200 });
+    },
+  );
 });
 
 test("hello is under 190 kB, and the kernel with a network under 1.2 MB", async () => {

@@ -77,6 +77,12 @@ const ENTRIES = {
       copyFileSync(built, join(folder, name));
     },
   },
+  "uring-http": {
+    make(...paths) {
+      installPackages({ "liburing-dev": ["/usr/include/liburing.h"] });
+      gcc("-static", "-luring")?.(...paths);
+    },
+  },
   nginx: {
     files: ["nginx.conf", "www", "passwd", "group"],
     make(_, folder) {
