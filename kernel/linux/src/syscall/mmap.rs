@@ -162,7 +162,7 @@ fn file_view(file: &OpenFile, offset: u64, flags: u32, protection: Protection) -
         }
         Some(node) => Ok(Some(FileView { file: node.clone(), offset, sharing })),
         #[cfg(all(feature = "network", feature = "processes"))]
-        None if let Some(view) = super::ring::uring::mapping(&file, offset) => view.map(Some),
+        None if let Some(view) = super::ring::uring::mapping(file, offset) => view.map(Some),
         None => ensure(file.as_a() == Some(&Device::Zero), Errno::ENODEV).map(|()| None),
     }
 }
