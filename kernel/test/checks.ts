@@ -21,7 +21,7 @@ export function areasIn(folder: string): Area[] {
     const source = readFileSync(path, "utf8");
     const area = basename(path, ".c");
     const titles = [...source.matchAll(/^CHECK\((\w+)\)/gm)].map(([, name]) => `${area} ${name}`);
-    return { area, path, titles, isMinimal: !/harness\/(sockets|processes|uring)\.h/.test(source) };
+    return { area, path, titles, isMinimal: !/harness\/(sockets|processes|tracing|uring)\.h/.test(source) };
   });
 }
 

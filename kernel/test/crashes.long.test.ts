@@ -68,7 +68,7 @@ test(
     );
     const dumped = await crashOf({ image, env: { GOTRACEBACK: "crash" } });
     expect(dumped.reason).toMatch(/SIGABRT, in main\.parseOrder \(nil_order\.go:\d+\)/);
-    expect(dumped.stack).toMatch(/runtime\.raise.* main\.main /);
+    expect(dumped.stack).toMatch(/^runtime\.raise\S* runtime\.dieFromSignal /);
   },
   PATIENCE_MS,
 );

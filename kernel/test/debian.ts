@@ -8,7 +8,7 @@ import { packageRoot } from "../../host/paths.ts";
 export const testDir: string = join(packageRoot, "kernel", "test");
 const ENV = { PATH: "/usr/sbin:/usr/bin:/sbin:/bin", HOME: "/root", LANG: "C.UTF-8" };
 
-export async function debianRoot(name: "base" | "servers" | "stress" | "io"): Promise<string> {
+export async function debianRoot(name: "base" | "servers" | "stress" | "io" | "tracers"): Promise<string> {
   await runChecked([process.execPath, join(packageRoot, "scripts", "setup.mjs"), `debian-${name}`]);
   return join(packageRoot, "dist", "debian", name);
 }

@@ -42,6 +42,7 @@ const ROOTS = {
   },
   servers: { packages: ["postgresql-15", "nodejs", "openjdk-17-jre-headless", "util-linux"] },
   stress: { packages: ["stress-ng", "procps", "iproute2", "libnuma1", "libaio1", "gzip"] },
+  tracers: { packages: ["strace", "openssh-server", "php8.2-fpm", "libfcgi-bin"] },
   io: { packages: ["strace", "fio"] },
 };
 

@@ -68,6 +68,7 @@ const STEPS = {
   },
   "debian-base": { run: () => ensureDebianRoot("base") },
   "debian-servers": { run: () => ensureDebianRoot("servers") },
+  "debian-tracers": { run: () => ensureDebianRoot("tracers") },
   "debian-stress": { run: () => ensureDebianRoot("stress") },
   "debian-io": { run: () => ensureDebianRoot("io") },
   nested: { run: ensureNestedRoot },

@@ -79,7 +79,7 @@ impl Dump<'_> {
             pending: thread.pending,
             blocked: thread.context.blocked,
             ids: self.ids(thread.tid),
-            times: times.map(|time| zerocopy::transmute!(Unit::Microseconds.encode(time))),
+            times: times.map(|time| Unit::Microseconds.encode(time)),
             registers: thread.context.general,
             has_vector_note: 1,
         }

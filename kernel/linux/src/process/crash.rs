@@ -102,7 +102,8 @@ impl Process {
         let Some(crash) = state.crash.as_mut() else { return };
         let (has_crashed, last) = (thread.tid == crash.tid, crash.threads.len());
         let wants_all = crash.is_for_file || crash.for_host == Some(Extent::Whole);
-        if (has_crashed || wants_all) && budget::push(&mut crash.threads, thread).is_ok() && has_crashed {
+        let is_added = (has_crashed || wants_all) && budget::push(&mut crash.threads, thread).is_ok();
+        if is_added && has_crashed {
             crash.threads.swap(0, last);
         }
     }
