@@ -101,7 +101,7 @@ test(
     await review(page, "compare");
     await button(page, "Measure both in one run").click();
     await page.waitForURL(/\/runs\//);
-    expect(await waitForEnd(page, BENCHMARK_MS)).toMatch(/app at 2222bbbb.*slower than.*app at 1111aaaa/);
+    expect(await waitForEnd(page, BENCHMARK_MS)).toMatch(/app at 2222bbbb.*% worse than.*app at 1111aaaa/);
 
     await page.getByRole("link", { name: "Trends" }).click();
     await expectText(main(page), /1 regression in its last 3 runs.*2222bbbb on main.*Regression/s);
