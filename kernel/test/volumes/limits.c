@@ -59,6 +59,8 @@ ROLE(more_files_than_memory) {
       EQ(held, number);
       OK(close(fd));
       if (is_reading && number % 2) OK(unlink(name));
+      // A guest that stays silent is taken to hang.
+      if (number % 1000 == 0) dprintf(1, "%ld\n", number);
     }
   return 0;
 }
