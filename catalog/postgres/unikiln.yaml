@@ -4,6 +4,8 @@ files:
   - usr:/usr
   - cluster:/srv/cluster
   - /bin/cp
+  - /bin/mv
+  - /bin/sync
 user: postgres
 protocol: postgres
 port: 5432
