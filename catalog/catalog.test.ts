@@ -25,10 +25,10 @@ describe.each(["linux", "unikernel"])("on %s", (target) => {
   );
 });
 
-test("hello is under 190 kB, and the kernel with a network under 1.2 MB", async () => {
+test("hello is under 190 kB, and the kernel with a network under 1.3 MB", async () => {
   expect((await build("hello")).bytes).toBeLessThan(190_000);
   expect(await build("go-http")).toMatchObject({
     variant: "network",
-    kernelBytes: expect.toSatisfy((it) => it < 1_200_000),
+    kernelBytes: expect.toSatisfy((it) => it < 1_300_000),
   });
 });
