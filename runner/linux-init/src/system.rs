@@ -34,7 +34,7 @@ const SYSCTLS: &[(&str, &str)] = &[
     ("net/ipv4/ip_unprivileged_port_start", "0"),
     ("net/ipv4/tcp_slow_start_after_idle", "0"),
     ("net/ipv4/tcp_tw_reuse", "1"),
-    // The unikernel's, which takes fewer instructions than CUBIC.
+    // It takes fewer instructions than CUBIC, and a benchmark's network loses nothing.
     ("net/ipv4/tcp_congestion_control", "reno"),
 ];
 
