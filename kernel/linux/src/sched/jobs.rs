@@ -7,11 +7,12 @@ use super::cpu;
 use crate::{Result, VOLUMES};
 use alloc::{boxed::Box, collections::VecDeque};
 use unikiln_hal::sync::{AtomicBool, PerCpu, Rank, Sendable, SpinLock};
-use unikiln_hal::{memory_use, per_cpu};
+use unikiln_hal::{memory_use, per_cpu, smp};
 
-/// Jobs take at most half of a CPU's spare stacks, which leaves the rest to calls.
+/// For each CPU.
 const MAX_RUNNING: usize = 32;
-const PAGES_FOR_A_JOB: usize = 2048;
+/// Twice what a spare stack needs, so that jobs leave half of those to calls.
+const PAGES_FOR_A_JOB: usize = 512;
 
 trait Job: FnOnce() + Sendable {}
 impl<T: FnOnce() + Sendable> Job for T {}
@@ -32,7 +33,8 @@ static JOBS: PerCpu<Jobs> = per_cpu!(Jobs {
 });
 
 fn change<R>(action: impl FnOnce(&mut List) -> R) -> R {
-    let (own, most) = (JOBS.get(), (memory_use().total_pages / PAGES_FOR_A_JOB).clamp(1, MAX_RUNNING));
+    let (own, most) =
+        (JOBS.get(), (memory_use().total_pages / PAGES_FOR_A_JOB / smp::cpu_count()).clamp(1, MAX_RUNNING));
     let mut list = own.list.lock();
     let result = action(&mut list);
     own.is_due.store(!list.queued.is_empty() && list.running < most);
