@@ -113,8 +113,8 @@ export const CASES: Case[] = [
   },
   sized("hello", { least_memory: 2 * MIB, image_size: 184 * 1024 }),
   sized("sqlite"),
-  sized("nginx"),
-  sized("redis"),
+  sized("nginx", { least_memory: 9 * MIB }),
+  sized("redis", { least_memory: 12 * MIB }),
   compressed("nginx", 9, 5.5),
   compressed("redis", 12, 8),
   of(

@@ -23,6 +23,8 @@ pub type ReadBlocks = fn(u64, &mut [Page]) -> bool;
 
 /// A request costs far more than a page, so this many around the wanted one come with it, while memory is plentiful.
 const MAX_AROUND_PAGES: u64 = 32;
+/// With fewer free pages than this, 16 MiB, memory is short.
+const SHORT_PAGES: u64 = 4096;
 /// Of a long read, this many come in at once.
 const MAX_RUN_PAGES: u64 = 64;
 
@@ -60,9 +62,10 @@ pub struct Paged {
 }
 
 /// The absent pages to bring in, within `bounds`, for a use of `count` from `index` on. A guess takes at most a
-/// thousandth of the free memory.
+/// thousandth of the free memory, and none is made when memory is short, since a wrong one is never given back.
 fn choose(table: &Table, index: u64, count: u64, bounds: Range<u64>) -> Range<u64> {
-    let around = 1 << (memory_use().free_pages as u64 / 1024).clamp(1, MAX_AROUND_PAGES).ilog2();
+    let free = memory_use().free_pages as u64;
+    let around = if free < SHORT_PAGES { 1 } else { 1 << (free / 1024).min(MAX_AROUND_PAGES).ilog2() };
     let start = (index / around * around).max(bounds.start);
     let end = (index + count.clamp(1, MAX_RUN_PAGES)).next_multiple_of(around).min(bounds.end);
     let is_present = |index: &u64| !table.run(*index).is_empty();
