@@ -158,6 +158,8 @@ impl Waker {
         self.policy.store(zerocopy::transmute!(policy));
         if PROCESSES {
             priority::start_using();
+            // A running thread's turn begins now, though it may not pass through a queue.
+            self.turn.goes_on.store(true);
             run_queue::sort_in(self);
             cpu::preempt(self.cpu());
         }
