@@ -70,10 +70,12 @@ impl Task {
 
     /// For a thread that is alone in its process.
     pub fn enter_program(&mut self, Image { loaded, credentials, path }: Image) {
-        let control = Gated::new(control::lock);
-        self.process.replace_memory(Some(loaded.memory.clone()));
-        self.process.change_credentials(|own| *own = credentials);
-        drop(control);
+        {
+            // A tracer that attaches must not see the new memory with the old credentials.
+            let _control = Gated::new(control::lock);
+            self.process.replace_memory(Some(loaded.memory.clone()));
+            self.process.change_credentials(|own| *own = credentials);
+        }
         loaded.memory.activate();
         self.memory = loaded.memory;
         self.registers = Registers::default();
