@@ -35,17 +35,13 @@ CHECK(a_policy_reads_back_and_needs_privilege) {
 
 CHECK(real_time_threads_run_in_order_and_to_their_end) {
   Pipe order = new_pipe(0);
-  // The parent may sleep on a lock in the kernel, and a child then runs before it has its priority.
-  volatile int *are_all_set = shared_pages(1);
   IN_CHILD({
     keep_to_one_cpu();
     OK(set_policy(0, SCHED_FIFO, 50));
     for (int at = 0; at < 4; at++) {
-      pid_t child = CHILD(while (!*are_all_set) sched_yield();
-                          put(order.out, text_of("%d", at)); compute_for_ms(10); put(order.out, "."));
+      pid_t child = CHILD(put(order.out, text_of("%d", at)); compute_for_ms(10); put(order.out, "."));
       OK(set_policy(child, SCHED_FIFO, "\x0a\x1e\x14\x28"[at]));
     }
-    *are_all_set = 1;
     while (wait(NULL) > 0) {}
   });
   SAME(got(order.in), "3.1.2.0.");
