@@ -5,7 +5,7 @@ use alloc::{boxed::Box, vec::Vec};
 use siphasher::sip::SipHasher13;
 
 use crate::{
-    Addressing, Config, Device, Event, FlushNeed, Ipv4Config, Ready, Stats,
+    Addressing, Config, Device, Event, FlushNeed, Ipv4Config, Ready, Stats, Traffic,
     budget::Budget,
     dhcp::Dhcp,
     groups::Groups,
@@ -64,7 +64,7 @@ pub struct Stack<D> {
     shrink_at: u64,
     /// Limits the rate of ICMP errors.
     pub(crate) icmp_clock: u64,
-    pub(crate) frames_received: u64,
+    pub(crate) received: Traffic,
     pub(crate) retransmissions: u64,
 }
 
@@ -108,7 +108,7 @@ impl<D: Device> Stack<D> {
             handoffs: Vec::new(),
             shrink_at: NEVER,
             icmp_clock: 0,
-            frames_received: 0,
+            received: Traffic::default(),
             retransmissions: 0,
         }
     }
@@ -135,6 +135,7 @@ impl<D: Device> Stack<D> {
             && let Some(incoming) = self.link.device.as_mut().and_then(D::receive)
         {
             count += 1;
+            self.received.bytes += (incoming.frame.end - incoming.frame.start) as u64;
             let checksum_valid = incoming.checksum_valid;
             let mut packet = Packet::from_device(incoming);
             self.receive_frame(&mut packet, checksum_valid);
@@ -142,7 +143,7 @@ impl<D: Device> Stack<D> {
                 device.recycle(buffer);
             }
         }
-        self.frames_received += count as u64;
+        self.received.frames += count as u64;
         while let Some(index) = self.timers.pop(self.now) {
             self.run_connection_timers(index);
         }
@@ -179,7 +180,7 @@ impl<D: Device> Stack<D> {
     }
 
     pub fn frames_sent(&self) -> u64 {
-        self.link.frames_sent
+        self.link.sent.frames
     }
 
     pub fn flush_need(&self) -> FlushNeed {
@@ -212,8 +213,8 @@ impl<D: Device> Stack<D> {
             time_wait: self.flows.time_wait_count(),
             buffer_bytes: self.memory.buffer_bytes(),
             cached_bytes: self.memory.cached_bytes(),
-            frames_received: self.frames_received,
-            frames_sent: self.link.frames_sent,
+            received: self.received,
+            sent: self.link.sent,
             retransmissions: self.retransmissions,
             syn_cookies_sent: self.syn_queue.cookies_sent,
         }

@@ -148,8 +148,15 @@ pub struct Stats {
     pub buffer_bytes: usize,
     /// Empty send buffers kept for reuse.
     pub cached_bytes: usize,
-    pub frames_received: u64,
-    pub frames_sent: u64,
+    pub received: Traffic,
+    pub sent: Traffic,
     pub retransmissions: u64,
     pub syn_cookies_sent: u64,
+}
+
+/// What has passed through the device in one direction. The bytes include the Ethernet headers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub frames: u64,
+    pub bytes: u64,
 }

@@ -162,9 +162,13 @@ pub(super) fn devices(_: Node) -> Result<Vec<u8>> {
          fifo frame compressed multicast|bytes    packets errs drop fifo colls carrier compressed\n",
     );
     for device in network::devices() {
-        let counts = [total(|stats| stats.frames_received), total(|stats| stats.frames_sent)];
-        let [received, sent] = if device.mac == [0; 6] { [0; 2] } else { counts };
-        let _ = writeln!(text, "{:>6}: 0 {received} 0 0 0 0 0 0 0 {sent} 0 0 0 0 0 0", device.name);
+        let received = [total(|stats| stats.received.bytes), total(|stats| stats.received.frames)];
+        let sent = [total(|stats| stats.sent.bytes), total(|stats| stats.sent.frames)];
+        let _ = write!(text, "{:>6}:", device.name);
+        for [bytes, frames] in if device.mac == [0; 6] { [[0; 2]; 2] } else { [received, sent] } {
+            let _ = write!(text, " {bytes} {frames} 0 0 0 0 0 0");
+        }
+        text.push('\n');
     }
     Ok(text.into())
 }

@@ -139,7 +139,7 @@ pub(super) static ENTRIES: &[(&str, Content)] = &[
     ("proc/sys/kernel/version", Fixed(concat!("#1 Unikiln ", env!("CARGO_PKG_VERSION"), "\n"))),
     ("proc/sys/net", Folder),
     ("proc/sys/net/core", Folder),
-    ("proc/sys/net/core/somaxconn", Fixed("65535\n")),
+    ("proc/sys/net/core/somaxconn", Fixed("4096\n")),
     ("proc/sys/net/core/rmem_default", Fixed("212992\n")),
     ("proc/sys/net/core/rmem_max", Fixed("4194304\n")),
     ("proc/sys/net/core/wmem_default", Fixed("212992\n")),

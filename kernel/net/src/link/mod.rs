@@ -11,7 +11,7 @@ mod path_mtus;
 use alloc::collections::VecDeque;
 
 use crate::{
-    Capabilities, Device, Error, Ipv4Config, Result,
+    Capabilities, Device, Error, Ipv4Config, Result, Traffic,
     address::Ip,
     interface::Interface,
     memory::{Claim, Memory, cost, trim},
@@ -56,7 +56,7 @@ pub struct Link<D> {
     next_id: u32,
     /// Where a segment's headers are put together. It is kept so that it need not be cleared each time.
     headers: [u8; output::SEGMENT_HEADERS_LEN],
-    pub frames_sent: u64,
+    pub sent: Traffic,
 }
 
 impl<D: Device> Link<D> {
@@ -78,7 +78,7 @@ impl<D: Device> Link<D> {
             parked: VecDeque::new(),
             next_id: 0,
             headers: [0; _],
-            frames_sent: 0,
+            sent: Traffic::default(),
         }
     }
 

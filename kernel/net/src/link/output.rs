@@ -9,7 +9,7 @@ use smoltcp::wire::{
 
 use super::{Blocked, Datagram, Extent, Link, Route, header::FRAGMENT_HEADER_LEN};
 use crate::{
-    Device, Outgoing, PartialChecksum, Payload, RingFull,
+    Device, Outgoing, PartialChecksum, Payload, RingFull, Traffic,
     address::Ip,
     interface::group_mac,
     memory::{self, Memory},
@@ -72,7 +72,7 @@ impl<D: Device> Link<D> {
             segment_size: (payload.byte_len() > mss as usize).then_some(mss as u16),
             payload,
         };
-        transmit(&mut self.device, &mut self.frames_sent, frame).map_err(|RingFull| Blocked::RingFull)
+        transmit(&mut self.device, &mut self.sent, frame).map_err(|RingFull| Blocked::RingFull)
     }
 
     /// Sends one TCP segment to this machine. A flush delivers it before it asks for the next.
@@ -153,19 +153,20 @@ impl<D: Device> Link<D> {
 
     fn transmit_whole(&mut self, header: &[u8]) -> Result<(), RingFull> {
         let frame = Outgoing { header, payload: Payload::default(), checksum: None, segment_size: None };
-        transmit(&mut self.device, &mut self.frames_sent, frame)
+        transmit(&mut self.device, &mut self.sent, frame)
     }
 }
 
 #[inline(always)]
 fn transmit<D: Device>(
     device: &mut Option<D>,
-    frames_sent: &mut u64,
+    sent: &mut Traffic,
     frame: Outgoing<'_>,
 ) -> Result<(), RingFull> {
     if let Some(device) = device {
+        let bytes = frame.header.len() + frame.payload.byte_len();
         device.transmit(frame)?;
-        *frames_sent += 1;
+        (sent.frames, sent.bytes) = (sent.frames + 1, sent.bytes + bytes as u64);
     }
     Ok(())
 }

@@ -44,6 +44,22 @@ fn an_ack_waits_only_for_a_program_that_answers() {
 }
 
 #[test]
+fn frames_are_counted_with_their_headers() {
+    const HEADERS: u64 = 14 + 20 + 20;
+    let (mut script, socket) = Script::connected();
+    let before = script.host.stats();
+    script.data(1, 1, b"GET");
+    script.write(socket, 5);
+    let after = script.host.stats();
+    assert_eq!(
+        [after.received.frames - before.received.frames, after.sent.frames - before.sent.frames],
+        [1, 1]
+    );
+    assert_eq!(after.received.bytes - before.received.bytes, HEADERS + 3);
+    assert_eq!(after.sent.bytes - before.sent.bytes, HEADERS + 5);
+}
+
+#[test]
 fn speaking_first_is_no_answer() {
     let (mut script, socket) = Script::connected();
     assert_eq!(script.write(socket, 5), ["1+5 ack 1"]);

@@ -106,7 +106,7 @@ fn segmentation_offload_takes_large_frames() {
     let mut net = Net::between(host(1), server, 0, Faults::default());
     let sockets = net.connect();
     exchange(&mut net, sockets, 1, 0, 8 << 20);
-    assert!(net.server.stats().frames_sent < 250, "{:?}", net.server.stats());
+    assert!(net.server.stats().sent.frames < 250, "{:?}", net.server.stats());
 }
 
 #[test]
