@@ -10,13 +10,20 @@
 #define CRASHER(...) CHILD(set_limit(RLIMIT_CORE, RLIM_INFINITY); __VA_ARGS__; *(volatile char *)BAD = 0)
 
 static char *core;
+static size_t core_bytes;
 
 static void open_core(const char *path) {
   int fd = OK(open(path, O_RDONLY));
   EQ(stat_of(fd).st_mode, S_IFREG | 0600);
-  core = (char *)OK(mmap(NULL, stat_of(fd).st_size, PROT_READ, MAP_PRIVATE, fd, 0));
+  core_bytes = stat_of(fd).st_size;
+  core = (char *)OK(mmap(NULL, core_bytes, PROT_READ, MAP_PRIVATE, fd, 0));
+  close(fd);
+  OK(unlink(path));
   EQ(((Elf64_Ehdr *)core)->e_type, ET_CORE);
 }
+
+// A dump holds all that earlier checks have left in this process, and the guest has no memory for several.
+static void discard_core(void) { OK(munmap(core, core_bytes)); }
 
 static Elf64_Phdr *segments(void) { return (Elf64_Phdr *)(core + ((Elf64_Ehdr *)core)->e_phoff); }
 
@@ -63,6 +70,7 @@ CHECK(a_dump_has_every_thread_with_the_crashed_one_first) {
   EQ(((siginfo_t *)note(NT_SIGINFO, 0))->si_addr, BAD);
   long *files = note(NT_FILE, 0);
   SAME((char *)(files + 2 + 3 * files[0]), SELF);
+  discard_core();
 }
 
 CHECK(a_dump_has_what_the_program_wrote_and_did_not_hide) {
@@ -80,11 +88,13 @@ CHECK(a_dump_has_what_the_program_wrote_and_did_not_hide) {
   SAME(dumped(shared), "shared");
   SAME(dumped(changed), "From a file");
   TRUE(!dumped(own + 2 * PAGE) && !dumped(clean));
+  discard_core();
   SAME(contents_of("/proc/self/coredump_filter"), "00000033\n");
   DIES(CRASHER(put(OK(open("/proc/self/coredump_filter", O_WRONLY)), "0x5")), SIGSEGV);
   open_core("core");
   SAME(dumped(clean), "from a file");
   TRUE(!dumped(shared));
+  discard_core();
 }
 
 CHECK(only_some_signals_dump_and_only_where_allowed) {
@@ -106,9 +116,11 @@ CHECK(the_pattern_names_the_file_and_no_link_is_followed) {
   OK(symlink("precious", "core"));
   DIES(CRASHER(), SIGSEGV);
   SAME(contents_of("precious"), "kept");
+  OK(unlink("core"));
   set_pattern("%e-%p-%s-%u%%\n");
   pid_t pid = CRASHER(prctl(PR_SET_NAME, "../up"));
   DIES(pid, SIGSEGV);
   set_pattern("core\n");
   open_core(text_of("..!up-%d-11-0%%", pid));
+  discard_core();
 }
