@@ -129,6 +129,19 @@ test("Google Cloud's archive is GNU tar with a disk.raw of whole GiB, which boot
   expect(await bootAndStop(flags, LEGACY)).toContain("up at 10.0.2.15\nsignal 15\n");
 });
 
+test("an executable for Solo5 has its two notes, and lies in whole pages from 1 MiB on", async () => {
+  const path = join(folder, "hello.hvt");
+  await runChecked([cliPath, "export", await imageOf({ catalog: "hello" }), "--format=solo5", "-o", path]);
+  const listing = await runChecked(["readelf", "--wide", "--segments", "--notes", path]);
+  expect(listing.match(/^\s+Solo5\s+0x\w+/gm)?.map((it) => Number(it.split(/\s+/)[2]))).toEqual([16, 116]);
+  let end = 1 << 20;
+  for (const [, address, bytes] of listing.matchAll(/LOAD +\w+ (\w+) \w+ \w+ (\w+)/g)) {
+    expect([Number(address), Number(bytes) % 4096]).toEqual([end, 0]);
+    end += Number(bytes);
+  }
+  expect(Number(/Entry point (\w+)/.exec(listing)?.[1])).toSatisfy((entry) => entry > 1 << 20 && entry < end);
+});
+
 test("bad input is refused, and the output keeps what it held", async () => {
   const output = join(folder, "kept");
   writeFileSync(output, "before");
@@ -136,6 +149,8 @@ test("bad input is refused, and the output keeps what it held", async () => {
     [[program("stopping"), "-o", output], "not a Unikiln image"],
     [[image, "-o", output, "--format", "vhd"], "raw, qcow2, gce, vmdk, ova"],
     [[image, "-o", output, "--parameter", "env.A=it's"], "a quote"],
+    [[image, "-o", output, "--format", "solo5"], "This needs the network kernel"],
+    [[image, "-o", output, "--format", "solo5", "--parameter", "ip=off"], "after the file"],
     [[image, "-o", image], "would overwrite"],
   ]) {
     const { exitCode, stderr } = await runChild([cliPath, "export", ...args]);

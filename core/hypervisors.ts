@@ -3,7 +3,10 @@ import { z } from "zod";
 
 export interface HypervisorFacts {
   label: string;
-  /** Whether a run "on every hypervisor" has a row for it. One that picks its accelerator would repeat another row. */
+  /**
+   * Whether a run "on every hypervisor" has a row for it. One that picks its accelerator would repeat another row,
+   * and Solo5 boots no Linux to compare with.
+   */
   isInMatrix?: boolean;
 }
 
@@ -16,6 +19,7 @@ const FACTS = {
   firecracker: { label: "Firecracker", isInMatrix: true },
   "xen-hvm": { label: "Xen HVM", isInMatrix: true },
   "xen-pvh": { label: "Xen PVH", isInMatrix: true },
+  "solo5-hvt": { label: "Solo5 hvt" },
 } satisfies Record<string, HypervisorFacts>;
 
 export type HypervisorName = keyof typeof FACTS;

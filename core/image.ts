@@ -29,6 +29,9 @@ const FIRST_ENTRY = `unikiln-manifest=${FORMAT_VERSION}`;
 /** Those for a program, smallest first, then the one for none. */
 export const KernelVariant = z.enum(["minimal", "network", "volumes", "full", "router"]);
 export type KernelVariant = z.infer<typeof KernelVariant>;
+/** Every kernel that is compiled. That for Solo5 is in no image: it stands in for `minimal` there. */
+export const KERNEL_FILES = [...KernelVariant.options, "solo5"] as const;
+export type KernelFile = (typeof KERNEL_FILES)[number];
 
 const text = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 

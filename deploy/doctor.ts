@@ -9,7 +9,7 @@ import { listCatalog } from "../builder/index.ts";
 import { Sandbox } from "../builder/sandbox/index.ts";
 import { readLimits } from "../builder/sandbox/limits.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { KernelVariant } from "../core/image.ts";
+import { KERNEL_FILES } from "../core/image.ts";
 import { runChild } from "../host/child.ts";
 import { checkEnvironment, environment } from "../host/environment.ts";
 import { checkNamespaces, Namespace } from "../host/namespace.ts";
@@ -95,8 +95,7 @@ async function dockerfiles(): Promise<Found> {
 
 const CHECKS: Record<string, Check> = {
   ...Object.fromEntries(Object.keys(TOOLS).map((tool) => [tool, () => requireTool(tool as Tool)])),
-  kernel: () =>
-    KernelVariant.options.filter((variant) => requireBuilt(kernelPath(variant), "The kernel")).join(", "),
+  kernel: () => KERNEL_FILES.filter((variant) => requireBuilt(kernelPath(variant), "The kernel")).join(", "),
   catalog: async () => (await listCatalog()).map(({ name }) => name).join(", "),
   pages: () => requireBuilt(join(webDir, ".next", "BUILD_ID"), "The pages' build") && webDir,
   linux: linuxBaseline,

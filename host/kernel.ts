@@ -12,13 +12,13 @@ import {
   readSegments,
 } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
-import { type KernelVariant, PAGE_BYTES, roundUp } from "../core/image.ts";
+import { type KernelFile, PAGE_BYTES, roundUp } from "../core/image.ts";
 import { kernelPath, setupCommand } from "./paths.ts";
 import { requireBuilt } from "./tools.ts";
 
 const PF_READ = 4;
 
-async function readKernel(variant: KernelVariant): Promise<{ path: string; kernel: Buffer; parts: Part[] }> {
+async function readKernel(variant: KernelFile): Promise<{ path: string; kernel: Buffer; parts: Part[] }> {
   const path = requireBuilt(kernelPath(variant), "The kernel");
   const kernel = await readFile(path);
   const read: ReadAt = async (offset, length) => kernel.subarray(offset, offset + length);
@@ -28,7 +28,7 @@ async function readKernel(variant: KernelVariant): Promise<{ path: string; kerne
 }
 
 /** A digest of the loaded bytes. A runner takes the same from an image, for a result's `versions.kernel`. */
-export async function kernelVersion(variant: KernelVariant): Promise<string> {
+export async function kernelVersion(variant: KernelFile): Promise<string> {
   const hash = createHash("sha256");
   for (const { type, bytes } of (await readKernel(variant)).parts) if (type === PT_LOAD) hash.update(bytes);
   return hash.digest("hex").slice(0, 12);
@@ -39,7 +39,7 @@ function physicalEnd(part: Part): number {
 }
 
 /** Everything in the image before the payload: the kernel without its symbols, whose last segment is one of `payloadBytes`. */
-export async function kernelHead(variant: KernelVariant, payloadBytes: number): Promise<Uint8Array> {
+export async function kernelHead(variant: KernelFile, payloadBytes: number): Promise<Uint8Array> {
   const { path, kernel, parts } = await readKernel(variant);
   const [last] = parts.filter(({ type }) => type === PT_LOAD).sort((a, b) => physicalEnd(b) - physicalEnd(a));
   if (!last) {

@@ -3,7 +3,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { KernelVariant } from "../core/image.ts";
+import type { KernelFile } from "../core/image.ts";
 import { cacheHome, environment, userDataFolder } from "./environment.ts";
 
 function findPackageRoot(folder: string): string {
@@ -86,7 +86,7 @@ export const bootLoaderPath: string = join(dirname(linuxDir), "boot", "loader");
 /** The catalog's entries that are made from the machine's own packages. */
 export const machineCatalogDir: string = join(dirname(linuxDir), "machine-catalog");
 
-export function kernelPath(variant: KernelVariant): string {
+export function kernelPath(variant: KernelFile): string {
   return resolve(packageRoot, environment.UNIKILN_KERNEL_DIR, `${variant}.elf`);
 }
 

@@ -141,15 +141,15 @@ export function requireTarget(
   target: Target,
   name: string,
 ): void {
-  const obstacle = volumes.length > 0 && volumeObstacle(image, target, name);
+  const obstacle =
+    hypervisor.obstacle?.(image.manifest) ?? (volumes.length > 0 && volumeObstacle(image, target, name));
   if (obstacle) throw new UnikilnError("invalid_config", obstacle);
   const { targets } = hypervisor;
   if (targets && (machine.routed || !targets.some((it) => TARGETS[it] === target))) {
-    const what = machine.routed ? "a router" : `the ${name} target`;
-    throw new UnikilnError(
-      "invalid_config",
-      `The runner cannot boot ${what} on ${hypervisor.name}. Use QEMU.`,
-    );
+    const what = machine.routed
+      ? `a router on ${hypervisor.name}. Use QEMU.`
+      : `the ${name} target on ${hypervisor.name}, only ${targets.join(", ")}. Choose among those targets, or use QEMU.`;
+    throw new UnikilnError("invalid_config", `The runner cannot boot ${what}`);
   }
   target.check?.();
   // QEMU loads a kernel that overflows the guest's memory without a word.

@@ -2,6 +2,7 @@
 import { readKernelFacts } from "../core/inspection.ts";
 import type { Metric, RunEnvironment } from "../core/result.ts";
 import { cpuModel } from "../host/cpus.ts";
+import { kernelVersion } from "../host/kernel.ts";
 import { packageVersion } from "../host/paths.ts";
 import { readerOf } from "../host/read-at.ts";
 import type { Rig } from "./boot.ts";
@@ -16,7 +17,9 @@ export async function environmentOf(
 ): Promise<RunEnvironment> {
   const versions = {
     unikiln: packageVersion,
-    kernel: (await readKernelFacts(readerOf(image.file))).kernelVersion,
+    kernel: hypervisor.ownKernel
+      ? await kernelVersion(hypervisor.ownKernel)
+      : (await readKernelFacts(readerOf(image.file))).kernelVersion,
     [hypervisor.name]: await hypervisor.version(),
   };
   for (const part of [...entrants.map(({ target }) => target), suite])

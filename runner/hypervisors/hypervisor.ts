@@ -1,5 +1,6 @@
 /** What a hypervisor must say of itself, and what it is given to start a guest. */
 import type { FileHandle } from "node:fs/promises";
+import type { KernelFile, Manifest } from "../../core/image.ts";
 import type { TargetName } from "../../core/targets.ts";
 import { type Child, type Command, FIRST_EXTRA_FD } from "../../host/child.ts";
 import type { Namespace } from "../../host/namespace.ts";
@@ -126,6 +127,10 @@ export interface Hypervisor {
   forForeign?: Hypervisor;
   /** The targets that it can boot. By default all, with routers and other systems' images. */
   targets?: TargetName[];
+  /** The kernel that it boots in place of the image's. */
+  ownKernel?: KernelFile;
+  /** Why it cannot boot that image, in sentences. */
+  obstacle?(manifest: Manifest): string | undefined;
   /** Why this machine cannot run it, with the remedy. The accelerator is checked apart. */
   lacks?(): Promise<string | undefined>;
   /** Whether it is itself in a virtual machine. By default, if it uses KVM and the processor says so. */

@@ -4,6 +4,7 @@ import { firecracker } from "./firecracker.ts";
 import type { Hypervisor } from "./hypervisor.ts";
 import { qemuMicrovm } from "./qemu-microvm.ts";
 import { qemuQ35 } from "./qemu-q35.ts";
+import { solo5Hvt } from "./solo5-hvt.ts";
 import { xenHvm } from "./xen-hvm.ts";
 import { xenPvh } from "./xen-pvh.ts";
 
@@ -15,6 +16,7 @@ export const HYPERVISORS: Record<HypervisorName, Hypervisor> = {
   firecracker,
   "xen-hvm": xenHvm,
   "xen-pvh": xenPvh,
+  "solo5-hvt": solo5Hvt,
 };
 
 /** Only a PC has the firmware to boot a disk. */

@@ -7,7 +7,7 @@ import { root, run, say } from "../lib/system.mjs";
 import { goBuild, goVersion, rustVersion } from "./toolchains.mjs";
 
 export function buildKernel() {
-  const outputs = ["minimal", "network", "volumes", "full", "router"].map(
+  const outputs = ["minimal", "network", "volumes", "full", "router", "solo5"].map(
     (variant) => `dist/kernel/${variant}.elf`,
   );
   whenStale({ stamp: "dist/stamps/kernel", inputs: ["kernel"], outputs, toolchain: rustVersion() }, () => {

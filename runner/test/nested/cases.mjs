@@ -2,7 +2,7 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
-import { runChecked, startChild } from "../../../dist/js/host/child.js";
+import { runChecked, runChild, startChild } from "../../../dist/js/host/child.js";
 import { volumeToolPath } from "../../../dist/js/host/paths.js";
 import { benchmark, offeredHypervisors, runImage, withGuest } from "../../../dist/js/runner/index.js";
 import { saveAndRestore } from "./snapshots.mjs";
@@ -105,6 +105,8 @@ const ACTIONS = {
     });
     return { ...(await child.exited), output };
   },
+  tender: ({ image, parameters }) =>
+    runChild(["solo5-hvt", "--mem=16", image, ...parameters], { timeoutMs: 300_000 }),
   /** Runs an image twice on a copy of a volume. */
   async keep({ volume, ...options }) {
     const source = `/tmp/${volume}`;

@@ -9,7 +9,7 @@ share root /lower loose
 mount -t tmpfs layer /layer
 mkdir /layer/upper /layer/work
 mount -t overlay -o lowerdir=/lower,upperdir=/layer/upper,workdir=/layer/work root /new
-for name in unikiln node firecracker images; do share $name /new/opt/$name loose; done
+for name in unikiln node firecracker solo5 images; do share $name /new/opt/$name loose; done
 share work /new/opt/work none
 mount -t devtmpfs dev /new/dev
 mount -t proc proc /new/proc

@@ -85,12 +85,13 @@ export async function runNested(kind, folder, cases, timeoutMs) {
   const work = mkdtempSync(join(folder, `${kind}-`));
   writeFileSync(join(work, "cases.json"), JSON.stringify(cases));
   mkdirSync(join(work, "none"));
-  const firecracker = findTool("firecracker");
+  const folderOf = (tool) => (findTool(tool) ? dirname(realpathSync(findTool(tool))) : join(work, "none"));
   const shares = {
     root: ROOT,
     unikiln: packageRoot,
     node: dirname(realpathSync(process.execPath)),
-    firecracker: firecracker ? dirname(realpathSync(firecracker)) : join(work, "none"),
+    firecracker: folderOf("firecracker"),
+    solo5: folderOf("solo5-hvt"),
     images: folder,
     work,
   };

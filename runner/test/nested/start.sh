@@ -1,5 +1,5 @@
 # Starts what a host with KVM or Xen has, and then the cases.
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/node:/opt/firecracker:/usr/lib/xen-4.17/bin HOME=/root
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/node:/opt/firecracker:/opt/solo5:/usr/lib/xen-4.17/bin HOME=/root
 export UNIKILN_BOOT_SECONDS=600
 mkdir -p /dev/pts /dev/shm /run/xen /run/xenstored /run/lock /var/lib/xen /var/lib/xenstored /var/log/xen
 mount -t devpts pts /dev/pts

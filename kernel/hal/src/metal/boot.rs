@@ -2,6 +2,7 @@
 
 use super::memory::{self, kernel_map};
 use super::platform::{acpi::Tables, apic, power, start_info::StartInfo};
+use super::solo5::{self, SOLO5};
 use super::virtio::discovery;
 use super::{console, cpu, random, start_failed, time, xen};
 use crate::Boot;
@@ -22,7 +23,8 @@ extern "C" fn start(start_info: usize) -> ! {
     // SAFETY: this is the first processor, and its first step.
     unsafe { cpu::init(0) };
     // SAFETY: the boot loader passed this address, and no memory has been handed out yet.
-    let info = unsafe { StartInfo::read(start_info) };
+    let (info, tsc_khz) =
+        unsafe { if SOLO5 { solo5::start_info(start_info) } else { (StartInfo::read(start_info), None) } };
     let payload_start = kernel_map::kernel_range().end;
     // SAFETY: the boot tables map the first GiB, and nothing writes to the payload.
     let layout = Layout::parse(unsafe { memory::bytes(payload_start..payload_start + HEADER_BYTES) });
@@ -34,16 +36,12 @@ extern "C" fn start(start_info: usize) -> ! {
     );
 
     let command_line = reserved(info.command_line.clone());
-    let tables = Tables::find(info.rsdp.start);
-    xen::init();
-    power::init(&tables);
-    apic::init(&tables);
-    #[cfg(feature = "network")]
-    super::platform::button::init(&tables);
-    #[cfg(feature = "smp")]
-    super::smp::find_cpus(&tables);
-    time::init(CommandLine::new(command_line).number(b"tsc_early_khz"));
-    discovery::init(&tables, CommandLine::new(command_line));
+    let tables = if SOLO5 { Tables::default() } else { Tables::find(info.rsdp.start) };
+    if SOLO5 {
+        time::init(tsc_khz);
+    } else {
+        init_platform(&tables, CommandLine::new(command_line));
+    }
     console::init(CommandLine::new(command_line));
     random::init(&tables);
 
@@ -73,6 +71,20 @@ extern "C" fn start(start_info: usize) -> ! {
         root = unsafe { prefer_disk(&info, CommandLine::new(command_line), root) };
     }
     unikiln_main(Boot { command_line, manifest, root })
+}
+
+/// Readies the interrupt controllers and the clocks, and finds the devices.
+#[inline(always)]
+fn init_platform(tables: &Tables, command_line: CommandLine) {
+    xen::init();
+    power::init(tables);
+    apic::init(tables);
+    #[cfg(feature = "network")]
+    super::platform::button::init(tables);
+    #[cfg(feature = "smp")]
+    super::smp::find_cpus(tables);
+    time::init(command_line.number(b"tsc_early_khz"));
+    discovery::init(tables, command_line);
 }
 
 /// Gives an empty root if the filesystem is to be read from a disk. An exported disk's boot loader cannot tell whether

@@ -1,8 +1,9 @@
-//! Output. It goes as records over the virtio console where there is one. Otherwise it goes to Xen's console or the
+//! Output. It goes as records over the virtio console where there is one. Otherwise it goes to Xen's console, Solo5's or the
 //! first serial port: as plain text, unless the command line asks for records.
 
 use super::lock::Lock;
 use super::platform::{pvpanic, serial};
+use super::solo5::{self, SOLO5};
 use super::{virtio, xen};
 use core::fmt::{self, Arguments, Write};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,6 +18,9 @@ static HOLDS: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn init(command_line: CommandLine) {
     IS_FRAMED.store(command_line.settings(b"unikiln.records=").next().is_some(), Relaxed);
+    if SOLO5 {
+        return;
+    }
     HOLDS.store(command_line.settings(b"unikiln.hold=").next().is_some(), Relaxed);
     let port = virtio::console::Port::open(
         #[cfg(feature = "channel")]
@@ -43,7 +47,9 @@ pub fn send(kind: Kind, body: &[u8]) {
         Kind::Started | Kind::Exit | Kind::Report | Kind::Channel | Kind::Core => return,
     };
     for part in parts {
-        if XEN.try_with(|xen| xen.as_ref().map(|xen| xen.write(part))).flatten().is_none() {
+        if SOLO5 {
+            solo5::write(part);
+        } else if XEN.try_with(|xen| xen.as_ref().map(|xen| xen.write(part))).flatten().is_none() {
             serial::write(part);
         }
     }

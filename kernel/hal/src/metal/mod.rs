@@ -21,6 +21,7 @@ mod restore;
 #[cfg_attr(feature = "smp", path = "smp/mod.rs")]
 #[cfg_attr(not(feature = "smp"), path = "smp/absent.rs")]
 pub mod smp;
+mod solo5;
 mod stop;
 pub mod time;
 mod virtio;

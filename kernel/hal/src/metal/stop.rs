@@ -1,5 +1,6 @@
 //! Every way in which the machine stops. None of them allocates.
 
+use super::solo5::{self, SOLO5};
 use super::{console, platform::power};
 use core::fmt::Arguments;
 use core::panic::PanicInfo;
@@ -10,8 +11,14 @@ const SIGKILL: u8 = 9;
 /// Sends the exit record and powers off.
 pub fn exit(code: u8, signal: u8) -> ! {
     console::send(Kind::Exit, &[code, signal]);
+    power_off(if signal == 0 { code } else { 128 + signal })
+}
+
+/// Only Solo5 can pass on the status, which is as a shell gives it.
+#[inline(always)]
+fn power_off(status: u8) -> ! {
     console::drain();
-    power::off()
+    if SOLO5 { solo5::halt(status) } else { power::off() }
 }
 
 pub fn out_of_memory() -> ! {
@@ -52,8 +59,7 @@ fn panic(info: &PanicInfo) -> ! {
         );
         log_callers();
     }
-    console::drain();
-    power::off()
+    power_off(u8::MAX)
 }
 
 /// The words on the stack that are addresses of code, innermost first. There are no frame pointers, so some are stale.

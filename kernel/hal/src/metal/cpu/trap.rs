@@ -2,6 +2,7 @@
 //! it returns from those two, which note the interrupt for this CPU's `take_interrupts`.
 
 use super::descriptors::{RING_0_STACK_AT, TABLES, Tables, USER_CODE, USER_DATA, tables};
+use crate::metal::solo5::{self, SOLO5};
 use crate::metal::{platform::apic, smp};
 use crate::sync::{AtomicU32, PerCpu};
 use crate::{Access, Interrupts, MAX_CPUS, Registers, Trap, USER_END};
@@ -100,6 +101,10 @@ unsafe fn enter(registers: &mut Registers, tables: *mut Tables, needs_iret: usiz
 
 #[inline(always)]
 pub fn run_user(registers: &mut Registers) -> Trap {
+    if SOLO5 && solo5::take_timer() {
+        fire(TIMER);
+        return Trap::Interrupt;
+    }
     let Registers { rip, rcx, r11, rflags, .. } = *registers;
     // After most system calls nothing has changed, which one test can tell.
     let needs_iret = (rcx ^ rip)
@@ -142,6 +147,10 @@ fn page_fault(error: usize) -> Trap {
 
 /// Sleeps until an interrupt arrives.
 pub fn idle() {
+    if SOLO5 {
+        solo5::sleep();
+        return fire(TIMER);
+    }
     #[cfg(feature = "smp")]
     note_interrupt(smp::halt());
     #[cfg(not(feature = "smp"))]

@@ -54,10 +54,9 @@ impl StartInfo {
             }
         }
 
-        let line_bytes =
-            at(line, MAX_COMMAND_LINE_BYTES).iter().take_while(|&&byte| line != 0 && byte != 0).count();
-        let mut info =
-            Self { command_line: line..line + line_bytes, module, rsdp: rsdp..rsdp + 36, ..Self::default() };
+        // SAFETY: passed on to the caller.
+        let command_line = unsafe { text_at(line) };
+        let mut info = Self { command_line, module, rsdp: rsdp..rsdp + 36, ..Self::default() };
         // Both protocols' entries are alike.
         for (range, entry) in
             info.ram.iter_mut().zip(map.chunks(24).filter(|entry| field(entry, 16, 4) == RAM))
@@ -67,7 +66,28 @@ impl StartInfo {
         info
     }
 
+    /// For a machine with one run of memory, and no firmware or module.
+    ///
+    /// # Safety
+    /// As for `read`, of the command line's address.
+    pub unsafe fn plain(memory_bytes: usize, command_line: usize) -> Self {
+        // SAFETY: passed on to the caller.
+        let mut info = Self { command_line: unsafe { text_at(command_line) }, ..Self::default() };
+        info.ram[0] = crate::PAGE_BYTES..memory_bytes;
+        info
+    }
+
     pub fn ram(&self) -> &[Range<usize>] {
         &self.ram
     }
+}
+
+/// Where the command line that starts at `start` lies, without its NUL. At address 0 it is empty.
+///
+/// # Safety
+/// It must be intact and in the first GiB.
+unsafe fn text_at(start: usize) -> Range<usize> {
+    // SAFETY: passed on to the caller.
+    let most = unsafe { bytes(start..start + MAX_COMMAND_LINE_BYTES) };
+    start..start + most.iter().take_while(|&&byte| start != 0 && byte != 0).count()
 }

@@ -10,6 +10,7 @@ mod wall;
 use super::cpu::instructions::read_tsc;
 use super::cpu::trap::idle;
 use super::platform::apic;
+use super::solo5::{self, SOLO5};
 pub use crate::realtime::*;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub use vdso::vdso;
@@ -23,13 +24,17 @@ static TSC_KHZ: AtomicU64 = AtomicU64::new(0);
 static SCALE: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn init(given_khz: Option<u64>) {
-    paravirtual::init();
+    if !SOLO5 {
+        paravirtual::init();
+    }
     let khz = given_khz.filter(|&khz| khz >= 1000);
     let khz = khz.or_else(|| Some(paravirtual::read()?.tsc_khz)).unwrap_or_else(calibrate);
     let scale = (1_000_000 << 32) / khz;
     TSC_KHZ.store(khz, Relaxed);
     SCALE.store(scale, Relaxed);
-    apic::prefer_deadline_mode();
+    if !SOLO5 {
+        apic::prefer_deadline_mode();
+    }
     vdso::init(scale);
     wall::compare_with_host();
 }
@@ -69,6 +74,9 @@ pub fn tsc_khz() -> u64 {
 
 /// Replaces the timer's deadline. One that is over a second away interrupts early.
 pub fn set_timer(deadline: u64) {
+    if SOLO5 {
+        return solo5::set_timer(deadline.min(now() + 1_000_000_000));
+    }
     let tsc = read_tsc();
     let wait = deadline.saturating_sub(to_nanoseconds(tsc)).min(1_000_000_000);
     apic::start_timer(wait, tsc + 1 + wait * TSC_KHZ.load(Relaxed) / 1_000_000);

@@ -5,6 +5,7 @@
 
 use super::{now, paravirtual, rtc, vdso};
 use crate::metal::lock::Lock;
+use crate::metal::solo5::{self, SOLO5};
 use crate::sync::{AtomicU64, fence};
 use crate::wall_clock::{Course, WallClock};
 
@@ -73,7 +74,11 @@ pub(super) fn compare_with_host() -> bool {
     CLOCK.with(|clock| {
         // The host may stop this vCPU at any moment, so its reading is only known to lie between two of ours.
         let before = now();
-        let reading = paravirtual::read().map(|clock| (clock.realtime, 0)).or_else(rtc::read);
+        let reading = if SOLO5 {
+            Some((solo5::wall_time(), 0))
+        } else {
+            paravirtual::read().map(|clock| (clock.realtime, 0)).or_else(rtc::read)
+        };
         let after = now();
         let has_stepped = reading.is_some_and(|(time, resolution)| {
             update(clock, |clock| clock.follow(time - after as i64..=time + resolution - before as i64))
