@@ -36,10 +36,11 @@ describe.each(TARGETS)("on %s", (target) => {
   test("-t is a terminal of the window's size, on which Ctrl-C is a key", async () => {
     const script = `stty size; tty; read line; echo got $line >&2; trap "exit 5" INT; echo ready; while :; do sleep 1; done`;
     const command = [cliPath, ...sh(script, "-t")].map((word) => `'${word}'`).join(" ");
+    // `script` may drop the last lines of a command that has ended, so this one stays.
     const terminal = [
       "script",
       "-qec",
-      `stty rows 31 cols 101; ${command}; echo status $?; stty -a`,
+      `stty rows 31 cols 101; ${command}; echo status $?; stty -a; read _`,
       "/dev/null",
     ];
     const { child, said, says } = watch(terminal);
