@@ -45,12 +45,16 @@ export function formatLimit({ limits }: Case, metric: Metric): string {
   return `${formatValue(limit, metric.unit)}, ${bytes <= limit ? "met" : "not met"}`;
 }
 
-/** Goals are for the unikernel against Debian's Linux or the tuned one, under emulation. Any other comparison gets no text. */
+/**
+ * Goals are for the unikernel against Debian's Linux or the tuned one, under emulation. A router's are against each of
+ * Linux's filters. Any other comparison gets no text.
+ */
 export function formatGoal(it: Case, result: ResultSummary, metric: Metric, baseline: string): string {
-  const goal = { linux: it.rows, "linux-tuned": it.tunedGoals }[baseline]?.[metric.name];
+  const goals = result.suite === "firewall" ? it.rows : { linux: it.rows, "linux-tuned": it.tunedGoals }[baseline];
+  const goal = goals?.[metric.name];
   const applies = result.targets[0] === "unikernel" && result.environment.accelerator === "tcg";
   const found = metric.comparisons.find((comparison) => comparison.baseline === baseline);
-  const over = baseline === "linux" ? "" : " over tuned Linux";
+  const over = baseline === "linux-tuned" ? " over tuned Linux" : "";
   return goal && applies ? `${goal}×${over}, ${judgeGoal(goal, found)}` : formatLimit(it, metric);
 }
 
@@ -83,7 +87,7 @@ function caseRows(it: Case, saved: Saved): string[][] {
   return metrics.flatMap((metric) => metricRows(it, result, metric));
 }
 
-function sweepTable(name: string, { sweep, environment }: ResultSummary): string[] {
+export function sweepTable(name: string, { sweep, environment }: ResultSummary): string[] {
   if (!sweep) return [];
   const levels = sweepLevels(sweep);
   const rows = sweep.map((curve) => [curveLabel(curve), ...levels.map((level) => formatPoint(curve, level))]);

@@ -8,7 +8,7 @@ import { formatComparison, formatMedian, metricLabel, targetLabel } from "../../
 import { SUITES } from "../suites/index.ts";
 import { versionOf } from "../suites/suite.ts";
 import { CASES, type Case } from "./cases.ts";
-import { formatGoal, formatLimit, formatNotes, restoreTable, shareTable, table } from "./markdown.ts";
+import { formatGoal, formatLimit, formatNotes, restoreTable, shareTable, sweepTable, table } from "./markdown.ts";
 import { resultOf, type Saved } from "./saved.ts";
 
 const SPEED_HEADING = [
@@ -40,12 +40,21 @@ function overBaseline({ samples, comparisons }: Metric, baseline: string): strin
 }
 
 /** Of several baselines, the one that leaves the least speed-up. One with no verdict might be that one. */
-function overStrongest(metric: Metric, baselines: string[]): string {
-  if (baselines.length < 2) return "";
+function strongestOf(metric: Metric, baselines: string[]): string {
   const speedupOver = (baseline: string): number =>
     metric.comparisons.find((it) => it.baseline === baseline)?.speedup ?? 0;
-  const strongest = baselines.reduce((a, b) => (speedupOver(b) < speedupOver(a) ? b : a));
+  return baselines.reduce((a, b) => (speedupOver(b) < speedupOver(a) ? b : a), baselines[0] ?? "");
+}
+
+function overStrongest(metric: Metric, baselines: string[]): string {
+  if (baselines.length < 2) return "";
+  const strongest = strongestOf(metric, baselines);
   return `${targetLabel(strongest)}: ${overBaseline(metric, strongest)}`;
+}
+
+function goalBaseline({ tunedGoals }: Case, metric: Metric, baselines: string[]): string {
+  if (tunedGoals?.[metric.name]) return "linux-tuned";
+  return baselines.includes("linux") ? "linux" : strongestOf(metric, baselines);
 }
 
 function speedRows(it: Case, result: ResultSummary | undefined): string[][] {
@@ -56,7 +65,7 @@ function speedRows(it: Case, result: ResultSummary | undefined): string[][] {
     metricLabel(metric),
     `${formatMedian(metric, target)}${target === "unikernel" ? "" : ` (${targetLabel(target)})`}`,
     overBaseline(metric, "linux"),
-    formatGoal(it, result, metric, it.tunedGoals?.[metric.name] ? "linux-tuned" : "linux"),
+    formatGoal(it, result, metric, goalBaseline(it, metric, baselines)),
     overStrongest(metric, baselines),
     String(metric.samples[target]?.length ?? 0),
   ]);
@@ -89,7 +98,7 @@ export function formatPage(saved: Saved): string {
     ),
     ...cases.flatMap((it) => {
       const result = resultOf(saved, it.name);
-      return result ? shareTable(it, result) : [];
+      return result ? [...sweepTable(it.name, result), ...shareTable(it, result)] : [];
     }),
     ...restoreTable(cases, saved),
     ...(missing.length > 0 ? [`Not measured with today's suites: ${missing.join(", ")}.`] : []),

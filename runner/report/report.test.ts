@@ -113,6 +113,20 @@ test("the page gives a case's headline over Debian's Linux and over the stronges
   expect(nginxOver({ linux: 4, "linux-tuned": undefined })).toMatch(/\| Tuned Linux: no verdict/);
 });
 
+test("a router's goal is judged against the strongest of Linux's filters", () => {
+  const speedups = { "linux-iptables": 4, "linux-nftables-sets": 1.2 };
+  const comparisons = Object.entries(speedups).map(([baseline, speedup]) => {
+    return { baseline, speedup, low: speedup - 0.1, high: speedup + 0.1, verdict: "better" };
+  });
+  const targets = ["unikernel", ...Object.keys(speedups)];
+  const samples = Object.fromEntries(targets.map((target) => [target, [100, 100]]));
+  const metrics = [{ name: "packets_nat", label: "NAT", unit: "1/s", better: "higher", samples, comparisons }];
+  const [suiteVersion, environment] = [versionOf(SUITES.firewall), { accelerator: "tcg", versions: {} }];
+  const saved = { "nat/firewall": { suite: "firewall", suiteVersion, targets, metrics, environment, warnings: [] } };
+  expect(formatPage(saved)).toMatch(/2×, not met +\| nftables sets: 1\.20× /);
+  expect(formatCases(saved)).toMatch(/iptables.*2×, met.*nftables sets.*2×, not met/s);
+});
+
 test("the page shows no figure against an earlier baseline", () => {
   const page = nginxOver({ linux: 4 }, 1);
   expect(page).not.toContain("4.0×");
