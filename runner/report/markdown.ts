@@ -50,7 +50,8 @@ export function formatLimit({ limits }: Case, metric: Metric): string {
  * Linux's filters. Any other comparison gets no text.
  */
 export function formatGoal(it: Case, result: ResultSummary, metric: Metric, baseline: string): string {
-  const goals = result.suite === "firewall" ? it.rows : { linux: it.rows, "linux-tuned": it.tunedGoals }[baseline];
+  const goals =
+    result.suite === "firewall" ? it.rows : { linux: it.rows, "linux-tuned": it.tunedGoals }[baseline];
   const goal = goals?.[metric.name];
   const applies = result.targets[0] === "unikernel" && result.environment.accelerator === "tcg";
   const found = metric.comparisons.find((comparison) => comparison.baseline === baseline);

@@ -8,7 +8,15 @@ import { formatComparison, formatMedian, metricLabel, targetLabel } from "../../
 import { SUITES } from "../suites/index.ts";
 import { versionOf } from "../suites/suite.ts";
 import { CASES, type Case } from "./cases.ts";
-import { formatGoal, formatLimit, formatNotes, restoreTable, shareTable, sweepTable, table } from "./markdown.ts";
+import {
+  formatGoal,
+  formatLimit,
+  formatNotes,
+  restoreTable,
+  shareTable,
+  sweepTable,
+  table,
+} from "./markdown.ts";
 import { resultOf, type Saved } from "./saved.ts";
 
 const SPEED_HEADING = [

@@ -120,9 +120,13 @@ test("a router's goal is judged against the strongest of Linux's filters", () =>
   });
   const targets = ["unikernel", ...Object.keys(speedups)];
   const samples = Object.fromEntries(targets.map((target) => [target, [100, 100]]));
-  const metrics = [{ name: "packets_nat", label: "NAT", unit: "1/s", better: "higher", samples, comparisons }];
+  const metrics = [
+    { name: "packets_nat", label: "NAT", unit: "1/s", better: "higher", samples, comparisons },
+  ];
   const [suiteVersion, environment] = [versionOf(SUITES.firewall), { accelerator: "tcg", versions: {} }];
-  const saved = { "nat/firewall": { suite: "firewall", suiteVersion, targets, metrics, environment, warnings: [] } };
+  const saved = {
+    "nat/firewall": { suite: "firewall", suiteVersion, targets, metrics, environment, warnings: [] },
+  };
   expect(formatPage(saved)).toMatch(/2×, not met +\| nftables sets: 1\.20× /);
   expect(formatCases(saved)).toMatch(/iptables.*2×, met.*nftables sets.*2×, not met/s);
 });
