@@ -42,7 +42,10 @@ pub use memory::frame::{has_room, has_room_for, memory_use};
 pub use memory::page_table::PageTable;
 pub use memory::root::TableHandle;
 pub use memory::run::Run;
-pub use memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
+pub use memory::user::{
+    compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32, try_value_from_user,
+    try_value_to_user,
+};
 #[cfg(feature = "network")]
 pub use nic::Nic;
 pub use stop::{exit, out_of_memory, start_failed};

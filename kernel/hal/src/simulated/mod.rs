@@ -16,6 +16,7 @@ pub use disk::{Disk, FramePart, crc32c};
 pub use frame::{Frame, has_room, has_room_for, memory_use};
 pub use page_table::{
     PageTable, TableHandle, compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32,
+    try_value_from_user, try_value_to_user,
 };
 pub use run::Run;
 

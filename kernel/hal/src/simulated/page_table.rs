@@ -168,6 +168,14 @@ pub fn copy_to_user(address: usize, from: &[u8]) -> Result<(), Fault> {
     })
 }
 
+pub fn try_value_from_user(address: usize, to: &mut [u8]) -> bool {
+    copy_from_user(address, to).is_ok()
+}
+
+pub fn try_value_to_user(address: usize, from: &[u8]) -> bool {
+    copy_to_user(address, from).is_ok()
+}
+
 pub fn load_user_u32(address: usize) -> Result<u32, Fault> {
     let mut bytes = [0; 4];
     copy_from_user(address, &mut bytes).map(|()| u32::from_le_bytes(bytes))

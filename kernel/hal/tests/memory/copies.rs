@@ -1,7 +1,10 @@
 //! The copies in assembly. They are this test program's `memcpy`, `memmove` and `memset` as well.
 
 use crate::metal::memory::machine;
-use crate::metal::memory::user::{compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32};
+use crate::metal::memory::user::{
+    compare_exchange_user_u32, copy_from_user, copy_to_user, load_user_u32, try_value_from_user,
+    try_value_to_user,
+};
 use crate::{Fault, Frame, PAGE_BYTES, USER_END};
 use std::arch::asm;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -25,10 +28,25 @@ fn a_copy_moves_exactly_its_bytes() {
 }
 
 #[test]
+fn a_value_is_copied_whole_or_not_at_all() {
+    let source: Vec<u8> = (0..24).map(pattern).collect();
+    for len in 0..24 {
+        let (mut written, mut read) = ([0; 24], [0; 24]);
+        let has_routine = [4, 8, 12, 16].contains(&len);
+        assert_eq!(try_value_to_user(written.as_mut_ptr().expose_provenance(), &source[..len]), has_routine);
+        assert_eq!(try_value_from_user(source.as_ptr().expose_provenance(), &mut read[..len]), has_routine);
+        let expected =
+            core::array::from_fn(|index| if has_routine && index < len { pattern(index) } else { 0 });
+        assert_eq!((written, read), (expected, expected), "{len} bytes");
+    }
+}
+
+#[test]
 fn no_access_reaches_the_upper_half() {
     let refusal = Fault { address: USER_END, end: USER_END };
     for address in [USER_END - 3, usize::MAX - 1, 0xffff_8000_0000_0000] {
         assert_eq!(copy_to_user(address, &[0; 4]), Err(refusal));
+        assert!(!try_value_to_user(address, &[0; 4]) && !try_value_from_user(address, &mut [0; 4]));
         assert_eq!(load_user_u32(address), Err(refusal));
         assert_eq!(compare_exchange_user_u32(address, 0, 1), Err(refusal));
     }

@@ -5,7 +5,9 @@ use crate::file::buffers::Span;
 use crate::time::Unit;
 use crate::{Errno, PROCESSES, Result, budget, errno::ensure};
 use alloc::vec::Vec;
-use unikiln_hal::{Access, Fault, PAGE_BYTES, copy_from_user, copy_to_user};
+use unikiln_hal::{
+    Access, Fault, PAGE_BYTES, copy_from_user, copy_to_user, try_value_from_user, try_value_to_user,
+};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// `IOV_MAX`.
@@ -75,12 +77,17 @@ impl Task {
     #[inline]
     pub fn read<T: FromBytes + IntoBytes>(&mut self, address: usize) -> Result<T> {
         let mut value = T::new_zeroed();
-        self.read_bytes(address, value.as_mut_bytes())?;
+        if !(PROCESSES && try_value_from_user(address, value.as_mut_bytes())) {
+            self.read_bytes(address, value.as_mut_bytes())?;
+        }
         Ok(value)
     }
 
     #[inline]
     pub fn write<T: IntoBytes + Immutable>(&mut self, address: usize, value: T) -> Result<()> {
+        if PROCESSES && try_value_to_user(address, value.as_bytes()) {
+            return Ok(());
+        }
         self.write_bytes(address, value.as_bytes())
     }
 

@@ -4,7 +4,14 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static FAST_STRINGS_FROM: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-core::arch::global_asm!(include_str!("copy.s"), fast_strings_from = sym FAST_STRINGS_FROM);
+/// The smallest kernel has no room for them.
+const HAS_VALUE_COPIES: bool = cfg!(any(feature = "network", test));
+
+core::arch::global_asm!(
+    include_str!("copy.s"),
+    fast_strings_from = sym FAST_STRINGS_FROM,
+    has_value_copies = const HAS_VALUE_COPIES as u8,
+);
 
 /// What an access to a program's memory returns in place of the address of a page fault.
 pub(super) const NO_FAULT: usize = usize::MAX;
@@ -32,6 +39,31 @@ pub(super) unsafe fn user_copy(to: *mut u8, from: *const u8, bytes: usize) -> us
         )
     };
     fault
+}
+
+/// As `user_copy`, with no test of the length at run time. False after a fault, and for a length that has no routine.
+///
+/// # Safety
+/// As for `user_copy`.
+#[inline(always)]
+pub(super) unsafe fn user_copy_value(to: *mut u8, from: *const u8, bytes: usize) -> bool {
+    let mut fault = NO_FAULT;
+    macro_rules! call {
+        ($routine:literal) => {
+            // SAFETY: passed on to the caller.
+            unsafe { core::arch::asm!(concat!("call ", $routine), in("rdi") to, in("rsi") from, inout("rax") fault, out("rcx") _) }
+        };
+    }
+    match bytes {
+        _ if !HAS_VALUE_COPIES => return false,
+        4 => call!("user_copy_4"),
+        8 => call!("user_copy_8"),
+        12 => call!("user_copy_12"),
+        16 => call!("user_copy_16"),
+        _ => return false,
+    }
+    crate::counts::BYTES_COPIED.add(bytes);
+    fault == NO_FAULT
 }
 
 /// For a processor that has fast string instructions.

@@ -71,6 +71,11 @@
 7:  ret
 .endm
 
+.macro copy_word at, register
+    mov \register, [rsi + \at]
+    mov [rdi + \at], \register
+.endm
+
 .macro copy_part bytes, register
     test dl, \bytes
     jz 4f
@@ -113,6 +118,24 @@ user_copy:
 9:  mov ecx, [rsi]
     mov [rdi], ecx
     ret
+.if {has_value_copies}
+// These keep rax, unless they fault.
+.global user_copy_4, user_copy_8, user_copy_12, user_copy_16
+user_copy_4:
+    copy_word 0, ecx
+    ret
+user_copy_8:
+    copy_word 0, rcx
+    ret
+user_copy_12:
+    copy_word 0, rcx
+    copy_word 8, ecx
+    ret
+user_copy_16:
+    copy_word 0, rcx
+    copy_word 8, rcx
+    ret
+.endif
 user_compare_exchange:
     mov eax, [rsi]
     lock cmpxchg [rdi], edx

@@ -2,7 +2,7 @@
 //!
 //! A copy stores each byte once, lowest first, and one of 1, 2, 4 or 8 bytes is a single access.
 
-use super::copy::{NO_FAULT, user_compare_exchange, user_copy};
+use super::copy::{NO_FAULT, user_compare_exchange, user_copy, user_copy_value};
 use crate::{Fault, USER_END};
 
 #[inline]
@@ -15,6 +15,22 @@ pub fn copy_from_user(address: usize, to: &mut [u8]) -> Result<(), Fault> {
 pub fn copy_to_user(address: usize, from: &[u8]) -> Result<(), Fault> {
     // SAFETY: the slice is readable.
     unsafe { write(address, from.as_ptr(), from.len()) }
+}
+
+/// A short cut for a few words whose length the compiler knows. If it gives false, use `copy_from_user`.
+#[inline(always)]
+pub fn try_value_from_user(address: usize, to: &mut [u8]) -> bool {
+    // SAFETY: the slice is writable, and the other side lies in the lower half.
+    address <= USER_END.saturating_sub(to.len())
+        && unsafe { user_copy_value(to.as_mut_ptr(), address as *const u8, to.len()) }
+}
+
+/// The same for `copy_to_user`.
+#[inline(always)]
+pub fn try_value_to_user(address: usize, from: &[u8]) -> bool {
+    // SAFETY: the slice is readable, and the other side lies in the lower half.
+    address <= USER_END.saturating_sub(from.len())
+        && unsafe { user_copy_value(address as *mut u8, from.as_ptr(), from.len()) }
 }
 
 #[inline]
