@@ -25,7 +25,7 @@ test("each thing that is missing is named with its remedy", async () => {
   expect(checks).toContainEqual({
     name: "kernel",
     status: "ok",
-    detail: "minimal, network, volumes, full, router",
+    detail: "minimal, network, volumes, full, router, solo5",
   });
 });
 

@@ -12,7 +12,7 @@ const named = async (...args) => basename(await imageOf(...args));
 
 if (!findTool("solo5-hvt")) test("solo5-hvt", ({ skip }) => skip("needs solo5-hvt on the PATH"));
 
-describe.runIf(findTool("solo5-hvt"))("solo5-hvt", () => {
+describe.each(findTool("solo5-hvt") ? ["solo5-hvt"] : [])("%s", () => {
   let results = {};
 
   beforeAll(async () => {
