@@ -80,11 +80,19 @@ static struct io_uring_sqe random_entry(void) {
   };
 }
 
+// Another thread may at any moment put a file in place of a low descriptor, and a short file's mapping gives SIGBUS.
+static int ring_out_of_reach(struct io_uring_params *params) {
+  int low = syscall(SYS_io_uring_setup, ENTRIES, params), high = fcntl(low, F_DUPFD, FIRST_FD + RINGS);
+  close(low);
+  if (syscall(SYS_io_uring_enter, high, 0, 0, 0, NULL, 0) == 0) return high;
+  return close(high), -1;
+}
+
 // Takes the place of the ring before it, with whatever that had under way.
 static void new_ring(int ring) {
   struct io_uring_params params = {
       .flags = rarely(PICK(IORING_SETUP_SQPOLL, IORING_SETUP_SUBMIT_ALL, IORING_SETUP_CQE32))};
-  int fd = syscall(SYS_io_uring_setup, ENTRIES, &params), both = PROT_READ | PROT_WRITE;
+  int fd = ring_out_of_reach(&params), both = PROT_READ | PROT_WRITE;
   if (fd < 0) return;
   sq = params.sq_off, cq = params.cq_off;
   char *queues = mmap((void *)PAGES_OF(ring), PAGE, both, MAP_SHARED | MAP_FIXED, fd, IORING_OFF_SQ_RING);
