@@ -105,7 +105,8 @@ test(
 
     await page.getByRole("link", { name: "Trends" }).click();
     await expectText(main(page), /1 regression in its last 3 runs.*2222bbbb on main.*Regression/s);
-    await page.locator('svg path[fill="var(--bad)"]').waitFor();
+    // Both runs of the slower commit are marked, and count as one regression.
+    await page.locator('svg path[fill="var(--bad)"]').nth(1).waitFor();
     await review(page, "trends");
   },
   BENCHMARK_MS,
