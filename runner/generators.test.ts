@@ -97,6 +97,20 @@ test("at a fixed rate, a stall is charged to every request that it holds up", as
   expect(load.p50).toBeGreaterThan(450_000);
 });
 
+test("of a fixed number of requests, a connection that the server neglects leaves its share to the others", async () => {
+  const sockets = [];
+  let release = null;
+  const underLoad = (reply) => {
+    sockets.push(reply.socket);
+    if (sockets.length === 1) release = () => reply.end("right");
+    else reply.end("right");
+    if (sockets.length === 40) release();
+  };
+  const load = await measure(strict({ keepAlive: true, requests: 40 }), underLoad, { connections: 4 });
+  expect(load.replies).toBe(40);
+  expect(sockets.filter((it) => it === sockets[0])).toHaveLength(1);
+});
+
 describe("requests that vary", () => {
   /** Takes a server that refuses a key twice through all that a sample asks of it. */
   async function sample(workload, { isGood = (_count: number) => true } = {}) {

@@ -2,7 +2,7 @@
  * A QEMU plugin with two jobs. The guest cannot see it, and executes nothing for it.
  *
  * - It counts the instructions that the guest executes in the lower half of its address space. Linux and the unikernel
- *   both keep that half for programs.
+ *   both keep that half for programs. It also gives the total at the end of each turn, when QEMU's own is out of date.
  * - On request, it holds the guest at the end of each turn: after a million instructions, or before a HLT, which is
  *   where a kernel goes idle. A guest that is held is not idle to QEMU, so its clock stands still. See lock-step.ts.
  *
@@ -45,7 +45,7 @@ __attribute__((constructor)) static void choose_version(void) {
 #define TURN_INSTRUCTIONS 1000000
 
 static struct state {
-    uint64_t program_instructions;
+    uint64_t program_instructions, instructions_in_past_turns;
     /* The runner sets this. */
     volatile uint64_t takes_turns;
 } *state;
@@ -55,6 +55,7 @@ static uint64_t instructions_in_turn;
 
 static void end_turn(unsigned vcpu, void *unused) {
     (void)vcpu, (void)unused;
+    state->instructions_in_past_turns += instructions_in_turn;
     instructions_in_turn = 0;
     char byte = 0;
     if (!state->takes_turns || write(turns, &byte, 1) != 1) return;

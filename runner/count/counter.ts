@@ -7,7 +7,7 @@ import { descriptorPath, shareCopy, shareFile } from "../../host/sandbox.ts";
 import { FD, type Own } from "../hypervisors/hypervisor.ts";
 
 /** The layout of `struct state`. */
-const STATE = { programInstructions: 0, takesTurns: 8, bytes: 16 };
+const STATE = { program: 0, instructions: 8, takesTurns: 16, bytes: 24 };
 const TRIAL_TIMEOUT_MS = 30_000;
 
 export interface Counter {
@@ -15,8 +15,8 @@ export interface Counter {
   args: string[];
   /** By the descriptor that each is to have. */
   files: Record<number, FileHandle>;
-  /** How many instructions the guest has executed outside its kernel, since the reset. */
-  programInstructions(): Promise<number>;
+  /** What the guest has executed since the reset: in all, up to the end of its last turn, and outside its kernel. */
+  read(): Promise<{ instructions: number; program: number }>;
   /** Whether the guest is to wait at the end of each turn. It then sends a byte on `FD.turns`, and needs one in return. */
   takeTurns(isOn: boolean): Promise<void>;
 }
@@ -61,9 +61,10 @@ export async function openCounter(qemu: string, cpus: number, own: Own): Promise
   return {
     args: pluginArgs(descriptorPath(FD.plugin), descriptorPath(FD.pluginState)),
     files: { [FD.plugin]: own(await shareFile(counterPath)), [FD.pluginState]: state },
-    async programInstructions() {
+    async read() {
       const { buffer } = await state.read(Buffer.alloc(STATE.bytes), 0, STATE.bytes, 0);
-      return Number(buffer.readBigUInt64LE(STATE.programInstructions));
+      const at = (offset: number): number => Number(buffer.readBigUInt64LE(offset));
+      return { instructions: at(STATE.instructions), program: at(STATE.program) };
     },
     async takeTurns(isOn) {
       await state.write(Buffer.of(Number(isOn)), 0, 1, STATE.takesTurns);

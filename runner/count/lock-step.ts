@@ -6,6 +6,7 @@
  * on. So the guest never sees how long they took: it takes no timer interrupt for that time, and finds the same requests
  * waiting in every boot. If they sent nothing, it is waiting for a timer of its own, and goes idle as usual.
  */
+import type { FileHandle } from "node:fs/promises";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Child } from "../../host/child.ts";
@@ -15,6 +16,7 @@ import type { Machine } from "../machine.ts";
 import type { Counter } from "./counter.ts";
 import { DELIVERY_MICROSECONDS, deliverFrames, setDeliveryInterval } from "./frames.ts";
 import { startRotation } from "./rotation.ts";
+import type { Reading } from "./taper.ts";
 
 export interface CountedQemu {
   pid: number;
@@ -41,6 +43,7 @@ export class LockStep {
   #turn = Promise.resolve();
   /** Absent with one vCPU. */
   readonly #rotate: (() => Promise<unknown>) | undefined;
+  #afterTurn: (() => Promise<void>) | undefined;
   #isOn = false;
   #isPausing = false;
   #turnsOutOfPatience = 0;
@@ -95,6 +98,23 @@ export class LockStep {
     }
   }
 
+  /** Takes a reading after each turn of a load, which is to add a byte to `tally` for each operation that it completes. */
+  async record<T>(tally: FileHandle, load: () => Promise<T>): Promise<[T, Reading[]]> {
+    const readings: Reading[] = [];
+    const read = async (): Promise<void> => {
+      const [executed, { size }] = await Promise.all([this.#qemu.counter.read(), tally.stat()]);
+      readings.push({ ...executed, operations: size });
+    };
+    await read();
+    // The files are closed if the guest has ended, and the load's own outcome reports that.
+    this.#afterTurn = () => read().catch(() => {});
+    const outcome = await load().finally(() => {
+      this.#afterTurn = undefined;
+    });
+    await read();
+    return [outcome, readings];
+  }
+
   async #pause(): Promise<void> {
     this.#isPausing = true;
     await this.#turn;
@@ -116,7 +136,7 @@ export class LockStep {
       if (this.#isOn) {
         await this.#awaitOthers();
         // A paused guest's device takes no frames. QEMU keeps them, and hands them over as it resumes.
-        await deliverFrames(this.#qemu.monitor);
+        await Promise.all([deliverFrames(this.#qemu.monitor), this.#afterTurn?.()]);
       }
       await this.#rotate?.();
       await resumeGuest();

@@ -17,8 +17,14 @@ export interface Tool<Figures extends { perSecond: number } = { perSecond: numbe
   connections: number;
   /** It is asked only for multiples of this many operations. */
   batch: number;
+  /** Whether it writes a byte to `tallyFd` for each operation that completes. */
+  tallies?: boolean;
   /** `round` counts the bursts from 1. */
-  call(operations: number, round: number): { command: Command } & Pick<RunOptions, "env" | "input" | "extra">;
+  call(
+    operations: number,
+    round: number,
+    tallyFd?: number,
+  ): { command: Command } & Pick<RunOptions, "env" | "input" | "extra">;
   /** Its figures, or else why there are none. Any operation that failed is a reason. */
   read(finished: Finished, operations: number): Figures | string;
 }
@@ -54,7 +60,7 @@ export class Bursts<Figures extends { perSecond: number } = { perSecond: number 
   }
 
   /** Does that many operations, rounded up to whole batches. Throws unless all succeed. */
-  async run(wanted: number): Promise<Burst<Figures>> {
+  async run(wanted: number, tallyFd?: number): Promise<Burst<Figures>> {
     const { guest, tool } = this;
     const { timeoutSeconds, cpus } = servedBy(this.workload);
     const operations = Math.max(1, Math.ceil(wanted / tool.batch)) * tool.batch;
@@ -62,7 +68,7 @@ export class Bursts<Figures extends { perSecond: number } = { perSecond: number 
     const limitSeconds = Math.ceil(
       timeoutSeconds + PATIENCE * (last ? operations / last.perSecond : timeoutSeconds),
     );
-    const { command, env, ...options } = tool.call(operations, this.done.length + 1);
+    const { command, env, ...options } = tool.call(operations, this.done.length + 1, tallyFd);
     const limited = [requireTool("prlimit"), `--nofile=${tool.connections + SPARE_FILES}:`, ...command];
     // Each tool has one thread, so one core shows how busy it is.
     const finished = await runGenerator(guest, limited, cpus.slice(-1), {
@@ -102,12 +108,13 @@ export class Bursts<Figures extends { perSecond: number } = { perSecond: number 
   }
 
   /** The part of a suite's client that is the load. */
-  asClient(metric: string): Pick<Client, "warmUp" | "measure" | "batch" | "perform"> {
+  asClient(metric: string): Pick<Client, "warmUp" | "measure" | "batch" | "tallies" | "perform"> {
     return {
       warmUp: (seconds) => this.warmUp(seconds),
       measure: (seconds) => this.measure(metric, seconds),
       batch: this.tool.batch,
-      perform: async (operations) => (await this.run(operations)).operations,
+      tallies: this.tool.tallies,
+      perform: async (operations, tallyFd) => (await this.run(operations, tallyFd)).operations,
     };
   }
 

@@ -92,7 +92,8 @@ export function h2load({ server, connections, request, bodyFd, ...checks }: H2lo
   return {
     connections,
     batch: connections * STREAMS,
-    call: (requests) => ({
+    tallies: true,
+    call: (requests, _round, tallyFd) => ({
       command: [
         [
           "/bin/sh",
@@ -110,7 +111,8 @@ export function h2load({ server, connections, request, bodyFd, ...checks }: H2lo
       input: Object.entries(request.headers)
         .map(([name, value]) => `${name}: ${value}\n`)
         .join(""),
-      extra: [bodyFd],
+      extra: [bodyFd, tallyFd ?? "ignore"],
+      env: tallyFd ? { UNIKILN_TALLY_FD: `${FIRST_EXTRA_FD + 1}` } : {},
     }),
     read: (finished, requests) => readH2load(finished, requests, checks),
   };

@@ -90,6 +90,8 @@ export class Guest {
   /** The hypervisor's command, then each that was run beside it. */
   readonly commands: Command[];
   readonly launchedAtMs: number;
+  /** Only a counted guest has it. */
+  readonly lockStep: LockStep | undefined;
   readonly #parts: GuestParts;
   /** Aborts when the program has ended, the hypervisor has gone or the run is cancelled. */
   readonly #stopped = new AbortController();
@@ -103,7 +105,6 @@ export class Guest {
   #isSuspended = false;
   /** From a suspension until the guest runs again: whether its power button is then to be pressed. */
   #held: { isPressed: boolean } | undefined;
-  readonly #lockStep: LockStep | undefined;
   /** The state in which the hypervisor has paused the guest, if it has. */
   #pausedIn: string | undefined;
 
@@ -126,7 +127,7 @@ export class Guest {
     const { counter, machine, servicePids = [] } = parts;
     if (this.#monitor && counter) {
       const qemu = { pid: child.pid, machine, monitor: this.#monitor, counter, turns: child.pipe(FD.turns) };
-      this.#lockStep = new LockStep(qemu, servicePids);
+      this.lockStep = new LockStep(qemu, servicePids);
     }
     void process.onLaunch?.({ child, monitor: this.#monitor, console });
     this.launchedAtMs = performance.now();
@@ -225,7 +226,7 @@ export class Guest {
           options.onStart?.(child);
         },
       });
-    const running = this.#lockStep?.run(start) ?? start();
+    const running = this.lockStep?.run(start) ?? start();
     return running.finally(() => this.throwIfStopped());
   }
 
@@ -237,13 +238,13 @@ export class Guest {
 
   /** A clock that runs while the guest waits, as for a timer or a companion, and not while it waits for a core. */
   idleMs(): number {
-    return performance.now() - awakeMs(this.pid) - (this.#lockStep?.overheadMs() ?? 0);
+    return performance.now() - awakeMs(this.pid) - (this.lockStep?.overheadMs() ?? 0);
   }
 
   /** How many instructions a counted machine has executed since its reset. */
   async instructions(): Promise<Executed> {
     const instructions = await this.#monitor?.instructions();
-    const program = this.offers("split") ? await this.#parts.counter?.programInstructions() : undefined;
+    const program = this.offers("split") ? (await this.#parts.counter?.read())?.program : undefined;
     if (instructions !== undefined) return { instructions, program };
     await this.until(() => undefined, PAUSE_TIMEOUT_MS);
     throw new UnikilnError("internal", "The hypervisor gave no count of instructions.");
@@ -259,7 +260,7 @@ export class Guest {
   async idle(): Promise<boolean> {
     let seen = 0;
     for (let tries = 0; seen < IDLE.sightings && tries < IDLE.mostTries; tries++) {
-      const isIdle = await (this.#lockStep?.isIdleFor(IDLE.everyMs) ??
+      const isIdle = await (this.lockStep?.isIdleFor(IDLE.everyMs) ??
         sleep(IDLE.everyMs, isAsleep(this.pid)));
       seen = isIdle ? seen + 1 : 0;
     }

@@ -27,8 +27,10 @@ export function httpClient(
     warmUp: server.loader(generator, connections, isPaced ? "latency" : "rate"),
     batch: connections,
     bytesEach: server.first.bytes,
+    tallies: true,
     // wrk cannot stop at a number of requests.
-    perform: async (requests) => (await server.load(strict({ keepAlive, requests }), connections, 0)).replies,
+    perform: async (requests, tallyFd) =>
+      (await server.load(strict({ keepAlive, requests, tallyFd }), connections, 0)).replies,
     finish: () => server.finish(),
   };
 }

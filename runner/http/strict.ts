@@ -1,5 +1,6 @@
 /** Load from runner/load, which checks that every connection is served, and can send a mix or keep to a rate or a count. */
 import { partsOf } from "../../core/placeholders.ts";
+import { FIRST_EXTRA_FD } from "../../host/child.ts";
 import { loadPath } from "../../host/paths.ts";
 import { requireBuilt } from "../../host/tools.ts";
 import { runGenerator } from "../guest/generator.ts";
@@ -11,14 +12,16 @@ export interface StrictOptions {
   keepAlive: boolean;
   /** Requests a second in all. By default, as many as the server takes. */
   rate?: number;
-  /** Makes this many, shared evenly among the connections, however long that takes. */
+  /** Makes this many, and at least one on each connection, however long that takes. */
   requests?: number;
+  /** Gets a byte for each reply. */
+  tallyFd?: number;
 }
 
 const GRACE_SECONDS = 30;
 const LONGEST_SECONDS = 3 * 3600;
 
-export function strict({ keepAlive, rate, requests: count }: StrictOptions): Generator {
+export function strict({ keepAlive, rate, requests: count, tallyFd }: StrictOptions): Generator {
   return async (guest, { endpoint, connections, seconds, timeoutSeconds, cpus, usual }) => {
     const address = `${guest.address}:${endpoint.port}`;
     const counter = counterOf(guest);
@@ -36,11 +39,13 @@ export function strict({ keepAlive, rate, requests: count }: StrictOptions): Gen
       round: roundOf(requestsOf(endpoint)),
       lastNumber: counter.last,
       usual: usual?.toString("base64"),
+      tallyFd: tallyFd && FIRST_EXTRA_FD,
     };
     const rounds = count ? Math.ceil(count / connections) : 2;
     const command = [requireBuilt(loadPath, "The load generator")];
     const { stdout, stderr, usage } = await runGenerator(guest, command, cpus, {
       input: JSON.stringify(plan),
+      extra: tallyFd ? [tallyFd] : [],
       // One more thread than processors, since the one that keeps the pace sleeps in a system call.
       env: { GOMAXPROCS: `${cpus.length + (rate ? 1 : 0)}`, GOGC: "400" },
       timeoutMs: Math.min(seconds + rounds * timeoutSeconds + GRACE_SECONDS, LONGEST_SECONDS) * 1000,

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -26,7 +27,7 @@ type Plan struct {
 	KeepAlive   bool
 	Connections int
 	Seconds     float64
-	// Requests in all, shared evenly among the connections. If set, they are made however long that takes.
+	// Requests in all, and at least one for each connection. If set, they are made however long that takes.
 	Count int
 	// Requests a second in all. With 0, each connection asks again as soon as it is answered.
 	Rate float64
@@ -34,6 +35,8 @@ type Plan struct {
 	TimeoutSeconds float64
 	// What each body is compared with.
 	Usual []byte
+	// If set, this descriptor gets a byte for each reply.
+	TallyFd int
 }
 
 // Of all requests, or of one. Latencies are in microseconds.
@@ -126,13 +129,14 @@ func measure(plan *Plan, clients []client) {
 }
 
 // Every request counts, even the one that opens a connection. Each may take the whole timeout.
+//
+// After its first, a connection takes whichever request is next, so all stay busy to the end. With a share each, those
+// that the server favours would finish early, and the rest would be a lighter load of a different cost.
 func makeRequests(plan *Plan, clients []client) {
-	rounds := (plan.Count + len(clients) - 1) / len(clients)
+	var left atomic.Int64
+	left.Store(int64(plan.Count - len(clients)))
 	each(clients, func(it *client) {
-		for range rounds {
-			if now := time.Now(); !it.exchange(now, now.Add(seconds(plan.TimeoutSeconds))) {
-				return
-			}
+		for it.exchange(time.Now(), time.Now().Add(seconds(plan.TimeoutSeconds))) && left.Add(-1) >= 0 {
 		}
 	})
 }

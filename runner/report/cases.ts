@@ -67,6 +67,7 @@ export const CASES: Case[] = [
   counted("http", "uring-http", 1),
   counted("redis", "redis", null),
   { ...counted("http-churn", "nginx", null), name: "instructions/nginx-churn" },
+  counted("grpc", "go-grpc", null),
   { ...counted("http", "node-http", null), isExtra: true },
   { ...counted("postgres", "postgres", null), isExtra: true },
   of("boot", "hello", { launch_to_start: 22, guest_boot: null }),

@@ -8,6 +8,8 @@ export interface Size {
   warmUp: number[];
   window: number;
   isSteady: boolean;
+  /** Whether the cost of an operation hardly varied from one window to the next. */
+  isLevel: boolean;
 }
 
 /** What a window of load took. */
@@ -71,6 +73,7 @@ export async function findSize(
         warmUp: windows.slice(0, -warm).map((window) => window.batches),
         window: Math.max(FIRST_WINDOW, Math.min(enough, batches)),
         isSteady: warm > 1 || windows.length === 1,
+        isLevel: settled === LEVEL,
       };
     }
     batches = next;

@@ -5,6 +5,8 @@
 import { UnikilnError } from "../../core/errors.ts";
 import { COUNT_METRIC } from "../../core/result.ts";
 import { KERNEL_METRIC, PROGRAM_METRIC } from "../../core/split.ts";
+import { shareCopy } from "../../host/sandbox.ts";
+import { taperedShares } from "../count/taper.ts";
 import type { Executed, Guest } from "../guest/guest.ts";
 import { findSize, type Size } from "./count-size.ts";
 import type { Counting, Measurement, Workload } from "./suite.ts";
@@ -18,8 +20,13 @@ export interface Operations {
   batch?: number;
   /** The data that one moves, where that may be large. It takes the host much time and the guest few instructions. */
   bytesEach?: number;
-  /** Does about that many, as fast as the server takes them. Gives the number that completed. */
-  perform(operations: number): Promise<number>;
+  /** Whether it heeds `tallyFd`. Its operations must then be of one mix from first to last. */
+  tallies?: boolean;
+  /**
+   * Does about that many, as fast as the server takes them. Gives the number that completed.
+   * It writes a byte to `tallyFd` as each completes.
+   */
+  perform(operations: number, tallyFd?: number): Promise<number>;
   /** Checks that the server is still well, and gives what the load printed and the server answered. */
   finish(): Promise<Omit<Measurement, "values">>;
 }
@@ -44,10 +51,10 @@ function valuesOf({ instructions, program = 0 }: Executed, operations = 1): Meas
   return { [COUNT_METRIC]: instructions / operations, ...(program > 0 && program < instructions && parts) };
 }
 
-async function workOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
+async function workOf(guest: Guest, load: Operations, batches: number, tallyFd?: number): Promise<Work> {
   const before = await guest.instructionsWhenIdle();
   const idleBefore = guest.idleMs();
-  const operations = await load.perform(batches * (load.batch ?? 1));
+  const operations = await load.perform(batches * (load.batch ?? 1), tallyFd);
   const idleMs = guest.idleMs() - idleBefore;
   return { ...minus(await guest.instructionsWhenIdle(), before), operations, idleMs };
 }
@@ -67,9 +74,26 @@ async function windowOf(guest: Guest, load: Operations, batches: number): Promis
   };
 }
 
+/** The same with its edges tapered, for a server whose cost varies. It needs a load that shows how far it has come. */
+async function taperedWindowOf(guest: Guest, load: Operations, batches: number): Promise<Work> {
+  const { lockStep } = guest;
+  if (!lockStep || !load.tallies || !load.batch) return windowOf(guest, load, batches);
+  const tally = guest.own(await shareCopy(Buffer.alloc(0)));
+  const [work, readings] = await lockStep.record(tally, () => workOf(guest, load, batches + 2, tally.fd));
+  const shares = taperedShares(readings, load.batch);
+  const operations = batches * load.batch;
+  const scale = operations / (work.operations * shares.operations);
+  return {
+    ...work,
+    operations,
+    instructions: Math.round(work.instructions * shares.instructions * scale),
+    program: work.program && Math.round(work.program * shares.program * scale),
+  };
+}
+
 /** In one window. */
 const MOST_BYTES = 256 * 2 ** 20;
-const OWN_SIZE: Size = { warmUp: [], window: 1, isSteady: true };
+const OWN_SIZE: Size = { warmUp: [], window: 1, isSteady: true, isLevel: true };
 const UNSTEADY =
   "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
 
@@ -99,7 +123,7 @@ export function countPerOperation(
         async measure(guest, workload) {
           const load = await connect(guest, workload);
           for (const operations of warmUps) await load.perform(operations);
-          const work = await windowOf(guest, load, size.window);
+          const work = await (size.isLevel ? windowOf : taperedWindowOf)(guest, load, size.window);
           const { output = "", ...evidence } = await load.finish();
           return {
             ...evidence,
