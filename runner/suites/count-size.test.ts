@@ -2,8 +2,25 @@ import { expect, test } from "vitest";
 import { findSize } from "./count-size.ts";
 
 test.each<[string, (done: number) => number, number, object]>([
-  ["is level at once", () => 1e6, 0, { warmUp: 12, window: 50, isSteady: true }],
-  ["collects garbage", (done) => (done % 50 ? 1e6 : 3e6), 0, { warmUp: 124, window: 289, isSteady: true }],
+  ["is level at once", () => 1e6, 0, { warmUp: 12, window: 50, isSteady: true, isTapered: false }],
+  [
+    "collects garbage",
+    (done) => (done % 50 ? 1e6 : 3e6),
+    0,
+    { warmUp: 124, window: 289, isSteady: true, isTapered: true },
+  ],
+  [
+    "collects garbage in long batches",
+    (done) => (done % 10 ? 6e6 : 9e6),
+    0,
+    { window: 100, isTapered: true },
+  ],
+  [
+    "collects garbage in very long ones",
+    (done) => (done % 10 ? 2e7 : 3e7),
+    0,
+    { window: 15, isTapered: false },
+  ],
   ["speeds up for 200 batches", (done) => Math.max(1e5, 1e6 - 4500 * done), 0, { warmUp: 252, window: 500 }],
   [
     "compiles for 100 batches",

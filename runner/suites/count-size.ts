@@ -8,8 +8,8 @@ export interface Size {
   warmUp: number[];
   window: number;
   isSteady: boolean;
-  /** Whether the cost of an operation hardly varied from one window to the next. */
-  isLevel: boolean;
+  /** Whether the window's edges are to be tapered, where the load allows. */
+  isTapered: boolean;
 }
 
 /** What a window of load took. */
@@ -27,6 +27,11 @@ const IN_A_ROW = 3;
 const LEVEL = { share: 0.005, instructions: 50e6 };
 /** A server with a garbage collector agrees only this well, and needs a window that holds several of its cycles. */
 const WARM = { share: 0.05, instructions: 300e6 };
+/**
+ * Unless they are level, they are tapered, if this many batches take no more than this. At a tapered edge a batch is in
+ * flight and partly done, so a shorter window would gain more error than it lost.
+ */
+const TAPERED = { batches: 100, instructions: 700e6 };
 /** The search ends once its windows add up to this, whatever they show. The time is for a server that mostly waits. */
 const LIMIT = { instructions: 3000e6, idleMs: 2500 };
 
@@ -69,11 +74,17 @@ export async function findSize(
     if (settled || isAtLimit) {
       const enough = Math.ceil((batches * (settled ?? WARM).instructions) / instructions);
       const warm = Math.min(agreeing(windows, WARM.share).length, IN_A_ROW);
+      const scale = TAPERED.batches / batches;
+      const isTapered =
+        settled !== LEVEL &&
+        TAPERED.batches <= most &&
+        scale * instructions <= TAPERED.instructions &&
+        scale * spent.idleMs <= LIMIT.idleMs;
       return {
         warmUp: windows.slice(0, -warm).map((window) => window.batches),
-        window: Math.max(FIRST_WINDOW, Math.min(enough, batches)),
+        window: Math.max(isTapered ? TAPERED.batches : FIRST_WINDOW, Math.min(enough, batches)),
         isSteady: warm > 1 || windows.length === 1,
-        isLevel: settled === LEVEL,
+        isTapered,
       };
     }
     batches = next;

@@ -93,7 +93,7 @@ async function taperedWindowOf(guest: Guest, load: Operations, batches: number):
 
 /** In one window. */
 const MOST_BYTES = 256 * 2 ** 20;
-const OWN_SIZE: Size = { warmUp: [], window: 1, isSteady: true, isLevel: true };
+const OWN_SIZE: Size = { warmUp: [], window: 1, isSteady: true, isTapered: false };
 const UNSTEADY =
   "The count for each operation was still changing after the warm-up, as it does while a JIT compiler works. Every boot had the same load, so the counts compare, but they may be lower later.";
 
@@ -123,7 +123,7 @@ export function countPerOperation(
         async measure(guest, workload) {
           const load = await connect(guest, workload);
           for (const operations of warmUps) await load.perform(operations);
-          const work = await (size.isLevel ? windowOf : taperedWindowOf)(guest, load, size.window);
+          const work = await (size.isTapered ? taperedWindowOf : windowOf)(guest, load, size.window);
           const { output = "", ...evidence } = await load.finish();
           return {
             ...evidence,
