@@ -1,12 +1,13 @@
 // Measures on real boots how often the gate is right. Every trial is one `unikiln bench`, and none is dropped.
 //
-//   node scripts/gate-trials/main.mjs [--trials 20] [--only slower,equal,timed] [--idle] [-- FLAGS FOR BENCH]
+//   node scripts/gate-trials/main.mjs [--trials 20] [--only slower,equal,timed] [--jobs 1] [--idle] [-- FLAGS FOR BENCH]
 //
 // slower  A build with 3% more work against its base, at a threshold of 1%. It should fail.
 // equal   Two equal builds, at the same threshold. They should pass, with a verdict.
 // timed   Linux against Linux, by time alone. It should never be better or worse.
 //
-// Unless --idle is given, a process spins on every core throughout.
+// Unless --idle is given, a process spins on every core throughout. With --jobs, several trials run at once, and so
+// disturb each other as the jobs of a shared CI machine do.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -28,6 +29,7 @@ const { values: options, positionals: benchFlags } = parseArgs({
   options: {
     trials: { type: "string", default: "20" },
     only: { type: "string", default: "slower,equal,timed" },
+    jobs: { type: "string", default: "1" },
     idle: { type: "boolean", default: false },
   },
 });
@@ -101,8 +103,9 @@ function occupyCores() {
 
 const spinners = options.idle ? [] : occupyCores();
 try {
-  const [kinds, count] = [options.only.split(","), Number(options.trials)];
-  if (!Number.isInteger(count) || count < 1) throw new Error("--trials must be a whole number above 0.");
+  const [kinds, count, jobs] = [options.only.split(","), Number(options.trials), Number(options.jobs)];
+  if (![count, jobs].every((it) => Number.isInteger(it) && it > 0))
+    throw new Error("--trials and --jobs must be whole numbers above 0.");
   console.log(
     `${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "with no load added" : "all kept busy"}.`,
   );
@@ -114,8 +117,13 @@ try {
     series.push({ kind, trial: await prepare(base), outcomes: /** @type {string[]} */ ([]) });
   }
   // The kinds take turns, so that a run that is cut short has some of each.
-  for (let number = 1; number <= count; number++) {
-    for (const { kind, trial, outcomes } of series) {
+  const waiting = Array.from({ length: count }, (_, index) =>
+    series.map((it) => ({ ...it, number: index + 1 })),
+  )
+    .flat()
+    .values();
+  const work = async () => {
+    for (const { kind, number, trial, outcomes } of waiting) {
       const startMs = performance.now();
       const [outcome, detail] = await trial();
       outcomes.push(outcome);
@@ -123,7 +131,8 @@ try {
         `${kind} ${number}: ${outcome} (${Math.round((performance.now() - startMs) / 1000)} s, load average ${loadavg()[0]?.toFixed(1)}). ${detail}`,
       );
     }
-  }
+  };
+  await Promise.all(Array.from({ length: jobs }, work));
   for (const { kind, outcomes } of series) {
     const tally = [...new Set(outcomes)].map((it) => `${outcomes.filter((one) => one === it).length} ${it}`);
     console.log(`${kind}, of ${count}: ${tally.join(", ")}.`);
