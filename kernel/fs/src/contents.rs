@@ -75,6 +75,28 @@ impl Contents {
         self.pages.get(index).ok_or(Errno(ENOSPC))
     }
 
+    /// Has `fetch` write `part` of a page. One that it replaces whole is neither read nor cleared first.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        index: u64,
+        part: &Range<usize>,
+        quota: &Quota,
+        fetch: impl FnOnce(&Frame) -> Result<()>,
+    ) -> Result<()> {
+        match self.pages.get(index) {
+            Some(frame) if crate::MOUNTS => return fetch(frame),
+            None if crate::MOUNTS && part.len() == PAGE_BYTES => {}
+            _ => return self.writable(index, quota).and_then(fetch),
+        }
+        ensure_room()?;
+        let frame = Frame::unwritten().map_err(|_| Errno(ENOSPC))?;
+        fetch(&frame)?;
+        quota.take_one()?;
+        self.pages.insert(index, frame);
+        Ok(())
+    }
+
     /// How many of these pages are not in memory.
     pub fn count_absent(&mut self, indices: Range<u64>) -> u64 {
         let mut absent = indices.end.saturating_sub(indices.start);

@@ -180,7 +180,7 @@ impl Inode {
             crate::balance();
             let (part, state) = (first_part(at..end), &mut *self.state());
             let inside_file = state.stat.size.saturating_sub(at).min(part.len() as u64) as usize;
-            let outcome = state.contents.writable(at / PAGE, &self.superblock.pages).and_then(|frame| {
+            let outcome = state.contents.write(at / PAGE, &part, &self.superblock.pages, |frame| {
                 let fetched = source.fetch_frame((at - start) as usize, frame, part.clone());
                 fetched.inspect_err(|_| frame.fill(part.start + inside_file..part.end, 0))
             });
@@ -212,9 +212,21 @@ impl Inode {
             state.contents.load(index, 1)?;
             return Ok(state.contents.page(index));
         }
+        if let Some(frame) = state.contents.pages.get(index).filter(|_| MOUNTS) {
+            return Ok(FilePage::Writable(frame.clone()));
+        }
         let (quota, has_name) = (&self.superblock.pages, state.stat.links > 0);
         let page = state.contents.writable(index, quota).cloned().map(FilePage::Writable);
         page.map_err(|_| Errno(if MOUNTS && has_name && quota.free() == 0 { ENOSPC } else { ENOMEM }))
+    }
+
+    /// A copy of a page for a private mapping to write to, if memory is short and [`Self::page`] would first bring in
+    /// the image's own, which would stay for good.
+    pub fn unshared_page(&self, index: u64) -> Option<Frame> {
+        let mut state = self.state();
+        state.is_mapped = true;
+        let contents = &state.contents;
+        if contents.pages.get(index).is_some() { None } else { contents.lower.copy_absent(index) }
     }
 
     /// Makes a page that was [`FilePage::OnDisk`] ready for `purpose`. It may park.

@@ -2,7 +2,7 @@
 
 use super::paged::Paged;
 use crate::types::{PAGE, Result};
-use unikiln_hal::PAGE_BYTES;
+use unikiln_hal::{Frame, PAGE_BYTES};
 
 /// Whole blocks, then at most one block's worth that may lie elsewhere.
 ///
@@ -35,6 +35,12 @@ impl Extent {
     #[inline(always)]
     pub fn load(&self, index: u64, count: u64) -> Result<()> {
         self.paged.map_or(Ok(()), |paged| paged.load(index, count))
+    }
+
+    /// While memory is short, reads a whole block that has not been loaded into a frame, and leaves it so.
+    #[inline(always)]
+    pub fn copy_absent(&self, index: u64) -> Option<Frame> {
+        self.paged?.copy_absent(index)
     }
 
     /// The block, if all of it is data and it is aligned.

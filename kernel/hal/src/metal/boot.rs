@@ -36,12 +36,14 @@ extern "C" fn start(start_info: usize) -> ! {
     );
 
     let command_line = reserved(info.command_line.clone());
-    let tables = if SOLO5 { Tables::default() } else { Tables::find(info.rsdp.start) };
-    if SOLO5 {
+    let tables = if SOLO5 {
         time::init(tsc_khz);
+        Tables::default()
     } else {
+        let tables = Tables::find(info.rsdp.start);
         init_platform(&tables, CommandLine::new(command_line));
-    }
+        tables
+    };
     console::init(CommandLine::new(command_line));
     random::init(&tables);
 

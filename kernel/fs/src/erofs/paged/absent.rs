@@ -1,7 +1,7 @@
 //! The stand-in for paging in a kernel whose image is all in memory, and is never compressed.
 
 use crate::types::Result;
-use unikiln_hal::PAGE_BYTES;
+use unikiln_hal::{Frame, PAGE_BYTES};
 
 #[derive(Clone, Copy)]
 pub enum Paged {}
@@ -12,6 +12,10 @@ impl Paged {
     }
 
     pub fn load(self, _index: u64, _count: u64) -> Result<()> {
+        match self {}
+    }
+
+    pub fn copy_absent(self, _index: u64) -> Option<Frame> {
         match self {}
     }
 

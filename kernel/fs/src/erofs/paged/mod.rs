@@ -14,7 +14,7 @@ use core::ops::Range;
 use linux_raw_sys::errno::{EIO, ENOMEM};
 use table::Table;
 use unikiln_hal::sync::{Rank, SpinLock};
-use unikiln_hal::{PAGE_BYTES, Run, has_room, memory_use};
+use unikiln_hal::{Frame, PAGE_BYTES, Run, has_room, memory_use};
 
 type Page = [u8; PAGE_BYTES];
 
@@ -222,6 +222,26 @@ impl Paged {
                 Ok(())
             },
         )
+    }
+
+    /// See `Extent::copy_absent`. After a failure, loading the page finds the error.
+    pub fn copy_absent(self, index: u64) -> Option<Frame> {
+        let is_short = (memory_use().free_pages as u64) < SHORT_PAGES;
+        if !is_short || index >= self.bytes() / PAGE || !self.run(index).is_empty() {
+            return None;
+        }
+        let mut frame = Frame::unwritten().ok()?;
+        let (page, scratch) = (frame.bytes_mut()?, &mut self.pager.state.lock().scratch);
+        match self.file {
+            Some(file) => {
+                let (start, decoded) = file.index.decode(self.pager, scratch, index).ok()?;
+                *page = decoded[(index - start) as usize];
+            }
+            None => {
+                self.pager.copy_blocks(u64::from(self.first) + index, core::slice::from_mut(page)).ok()?
+            }
+        }
+        Some(frame)
     }
 
     /// Those from `index` on that are all data, are in memory and lie side by side.

@@ -36,6 +36,9 @@ pub fn try_value_to_user(address: usize, from: &[u8]) -> bool {
 #[inline]
 pub fn load_user_u32(address: usize) -> Result<u32, Fault> {
     let mut bytes = [0; 4];
+    if try_value_from_user(address, &mut bytes) {
+        return Ok(u32::from_le_bytes(bytes));
+    }
     copy_from_user(address, &mut bytes).map(|()| u32::from_le_bytes(bytes))
 }
 

@@ -21,8 +21,6 @@ const PUTS: u16 = 2;
 const POLL: u16 = 3;
 const HALT: u16 = 8;
 
-const LONGEST_SLEEP_NANOSECONDS: u64 = 1_000_000_000;
-
 static DEADLINE: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Reads `hvt_boot_info`, which also has the TSC's rate in kHz.
@@ -84,7 +82,7 @@ pub fn take_timer() -> bool {
 
 /// Returns once the timer has run out, or after a second if it is not set.
 pub fn sleep() {
-    let nanoseconds = DEADLINE.load().saturating_sub(time::now()).min(LONGEST_SLEEP_NANOSECONDS);
+    let nanoseconds = DEADLINE.load().saturating_sub(time::now()).min(time::LONGEST_WAIT_NANOSECONDS);
     // SAFETY: it takes the timeout, and two words for the answer.
     unsafe { hypercall(POLL, [nanoseconds, 0, 0]) };
     DEADLINE.store(u64::MAX);

@@ -17,6 +17,7 @@ pub use vdso::vdso;
 pub use wall::follow_host;
 pub(crate) use wall::{now_and_offset, update_wall_clock};
 
+pub(super) const LONGEST_WAIT_NANOSECONDS: u64 = 1_000_000_000;
 const CALIBRATION_NANOSECONDS: u32 = 4_000_000;
 
 static TSC_KHZ: AtomicU64 = AtomicU64::new(0);
@@ -75,10 +76,10 @@ pub fn tsc_khz() -> u64 {
 /// Replaces the timer's deadline. One that is over a second away interrupts early.
 pub fn set_timer(deadline: u64) {
     if SOLO5 {
-        return solo5::set_timer(deadline.min(now() + 1_000_000_000));
+        return solo5::set_timer(deadline.min(now() + LONGEST_WAIT_NANOSECONDS));
     }
     let tsc = read_tsc();
-    let wait = deadline.saturating_sub(to_nanoseconds(tsc)).min(1_000_000_000);
+    let wait = deadline.saturating_sub(to_nanoseconds(tsc)).min(LONGEST_WAIT_NANOSECONDS);
     apic::start_timer(wait, tsc + 1 + wait * TSC_KHZ.load(Relaxed) / 1_000_000);
 }
 
