@@ -101,6 +101,35 @@ export async function readParts(read: ReadAt, segments: Segment[]): Promise<Part
   return parts;
 }
 
+/** An image, taken apart for a loader that knows only physical addresses. */
+export interface SplitImage {
+  header: Uint8Array;
+  physicalEntry: bigint;
+  /** The kernel's. */
+  parts: Part[];
+  /** The last loadable segment, whose bytes are not read. */
+  payload: Segment;
+}
+
+/** `undefined` if the image is damaged. */
+export async function splitImage(read: ReadAt): Promise<SplitImage | undefined> {
+  const header = await read(0, ELF_HEADER_BYTES);
+  const decoded = decodeElfHeader(header);
+  const segments = (decoded && (await readSegments(read, decoded))) ?? [];
+  const payload = segments.findLast(({ type }) => type === PT_LOAD);
+  const parts = await readParts(
+    read,
+    segments.filter((segment) => segment !== payload),
+  );
+  if (!decoded || !payload || !parts) return undefined;
+  return {
+    header,
+    physicalEntry: decoded.entry - payload.virtualAddress + payload.physicalAddress,
+    parts,
+    payload,
+  };
+}
+
 /**
  * An ELF file for a boot loader, which copies segments and never maps them, so they need no padding. The bytes
  * of `last` are left for the caller to append, at a multiple of its alignment.

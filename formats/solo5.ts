@@ -1,15 +1,12 @@
 // An image as Solo5's `hvt` tender loads it: at virtual addresses that are physical, in whole pages, with two notes.
 
 import {
-  decodeElfHeader,
   type Part,
   PT_LOAD,
   PT_NOTE,
   packExecutable,
-  type ReadAt,
-  readParts,
-  readSegments,
   type Segment,
+  splitImage,
   viewOf,
 } from "../core/elf.ts";
 import { UnikilnError } from "../core/errors.ts";
@@ -49,21 +46,12 @@ function inPlace<S extends Pick<Segment, "physicalAddress" | "memoryBytes">>(seg
 
 /** Takes all of an image that comes before its payload, and gives the same for the tender. */
 export async function solo5Head(head: Uint8Array): Promise<Uint8Array> {
-  const read: ReadAt = async (offset, length) => head.subarray(offset, offset + length);
-  const header = decodeElfHeader(head);
-  const loaded = ((header && (await readSegments(read, header))) ?? []).filter(
-    ({ type }) => type === PT_LOAD,
-  );
-  const payload = loaded.pop();
-  const parts = await readParts(read, loaded);
-  if (!header || !payload || !parts) throw new UnikilnError("internal", "The kernel for Solo5 is damaged.");
+  const image = await splitImage(async (offset, length) => head.subarray(offset, offset + length));
+  if (!image) throw new UnikilnError("internal", "The kernel for Solo5 is damaged.");
 
+  const parts = image.parts.filter(({ type }) => type === PT_LOAD);
   const notes = [note("ABI1", Uint32Array.of(HVT_TARGET, HVT_VERSION, 0, 0)), note("MFT1", noDevices())];
-  const packed = packExecutable(head, [...notes, ...parts.map(inPlace)], inPlace(payload));
-  viewOf(packed).setBigUint64(
-    ENTRY_AT,
-    header.entry - payload.virtualAddress + payload.physicalAddress,
-    true,
-  );
+  const packed = packExecutable(head, [...notes, ...parts.map(inPlace)], inPlace(image.payload));
+  viewOf(packed).setBigUint64(ENTRY_AT, image.physicalEntry, true);
   return packed;
 }

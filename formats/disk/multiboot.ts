@@ -1,15 +1,7 @@
 // An image as Multiboot 2 loads it. The root filesystem becomes a module, which the loader may put anywhere:
 // UEFI firmware keeps some memory at 8 MiB for itself, so a whole image would not fit at its own address.
 
-import {
-  decodeElfHeader,
-  ELF_HEADER_BYTES,
-  PT_LOAD,
-  packExecutable,
-  type ReadAt,
-  readParts,
-  readSegments,
-} from "../../core/elf.ts";
+import { packExecutable, type ReadAt, splitImage } from "../../core/elf.ts";
 import { UnikilnError } from "../../core/errors.ts";
 import { encodePayloadHead, isPaged, type Manifest, readImageLayout } from "../../core/image.ts";
 import { joined, literal, range } from "./content.ts";
@@ -50,24 +42,21 @@ export async function multibootOf(
   manifest?: Manifest,
 ): Promise<Pick<GrubEntry, "protocol" | "kernel" | "module">> {
   const layout = await readImageLayout(read);
-  const headerBytes = await read(0, ELF_HEADER_BYTES);
-  const header = decodeElfHeader(headerBytes);
-  const segments = (header && (await readSegments(read, header))) ?? [];
-  const payload = segments.findLast(({ type }) => type === PT_LOAD);
-  const parts = await readParts(
-    read,
-    segments.filter((segment) => segment !== payload),
-  );
-  if (!header || !payload || !parts)
-    throw new UnikilnError("invalid_image", "This image is damaged. Build it again.");
+  const image = await splitImage(read);
+  if (!image) throw new UnikilnError("invalid_image", "This image is damaged. Build it again.");
 
-  const entry = Number(header.entry - payload.virtualAddress + payload.physicalAddress);
+  const { header, physicalEntry, parts, payload } = image;
   const head = encodePayloadHead(manifest ?? layout.manifest, 0);
-  const marker = { ...payload, type: PT_NULL, memoryBytes: 0n, bytes: multibootHeader(entry) };
+  const marker = {
+    ...payload,
+    type: PT_NULL,
+    memoryBytes: 0n,
+    bytes: multibootHeader(Number(physicalEntry)),
+  };
   const last = { ...payload, fileBytes: head.length, memoryBytes: BigInt(head.length) };
   return {
     protocol: "multiboot2",
-    kernel: joined(literal(packExecutable(headerBytes, [marker, ...parts], last)), literal(head)),
+    kernel: joined(literal(packExecutable(header, [marker, ...parts], last)), literal(head)),
     module: layout.root.bytes > 0 ? range(read, layout.root.offset, layout.root.bytes) : undefined,
   };
 }
