@@ -7,7 +7,7 @@ test.each<[string, (done: number) => number, number, object]>([
     "collects garbage",
     (done) => (done % 50 ? 1e6 : 3e6),
     0,
-    { warmUp: 124, window: 482, isSteady: true, isTapered: true },
+    { warmUp: 124, window: 289, isSteady: true, isTapered: true },
   ],
   [
     "collects garbage in long batches",

@@ -28,10 +28,10 @@ const LEVEL = { share: 0.005, instructions: 50e6 };
 /** A server with a garbage collector agrees only this well, and needs a window that holds several of its cycles. */
 const WARM = { share: 0.05, instructions: 300e6 };
 /**
- * Unless they are level, a longer window with tapered edges is taken, if it can have this many batches. At such an edge a
- * batch is in flight and partly done, so a window of few batches would gain more error than it lost.
+ * Unless they are level, they are tapered, if this many batches take no more than this. At a tapered edge a batch is in
+ * flight and partly done, so a shorter window would gain more error than it lost.
  */
-const TAPERED = { batches: 100, instructions: 500e6, mostInstructions: 700e6 };
+const TAPERED = { batches: 100, instructions: 700e6 };
 /** The search ends once its windows add up to this, whatever they show. The time is for a server that mostly waits. */
 const LIMIT = { instructions: 3000e6, idleMs: 2500 };
 
@@ -74,15 +74,15 @@ export async function findSize(
     if (settled || isAtLimit) {
       const enough = Math.ceil((batches * (settled ?? WARM).instructions) / instructions);
       const warm = Math.min(agreeing(windows, WARM.share).length, IN_A_ROW);
-      const tapered = Math.max(TAPERED.batches, Math.ceil((batches * TAPERED.instructions) / instructions));
+      const scale = TAPERED.batches / batches;
       const isTapered =
         settled !== LEVEL &&
-        tapered <= most &&
-        (tapered / batches) * instructions <= TAPERED.mostInstructions &&
-        (tapered / batches) * spent.idleMs <= LIMIT.idleMs;
+        TAPERED.batches <= most &&
+        scale * instructions <= TAPERED.instructions &&
+        scale * spent.idleMs <= LIMIT.idleMs;
       return {
         warmUp: windows.slice(0, -warm).map((window) => window.batches),
-        window: isTapered ? tapered : Math.max(FIRST_WINDOW, Math.min(enough, batches)),
+        window: Math.max(isTapered ? TAPERED.batches : FIRST_WINDOW, Math.min(enough, batches)),
         isSteady: warm > 1 || windows.length === 1,
         isTapered,
       };
