@@ -136,26 +136,6 @@ CHECK(a_system_call_keeps_its_argument_registers) {
   TRUE(rax == 0 && rdi == 1 && rsi == 2 && rdx == 3 && r8 == 8 && r9 == 9 && r10 == 10 && vector == 1.5);
 }
 
-static long read_holding_vector(int fd, void *to, long bytes) {
-  long result = SYS_pread64, after[2];
-  register long offset __asm__("r10") = 0;
-  __asm__ volatile("movups %[before], %%xmm0; syscall; movups %%xmm0, %[after]"
-                   : "+a"(result), [after] "=m"(after)
-                   : "D"(fd), "S"(to), "d"(bytes), "r"(offset), [before] "m"((long[2]){17, 18})
-                   : "rcx", "r11", "xmm0", "memory");
-  TRUE(after[0] == 17 && after[1] == 18);
-  return result;
-}
-
-CHECK(a_copy_keeps_the_vectors_even_if_it_faults) {
-  int fd = new_file("long", "");
-  char *untouched = map_pages(2, READ_WRITE);
-  EQ(write(fd, memset(map_pages(1, READ_WRITE), 'x', PAGE), PAGE), PAGE);
-  EQ(read_holding_vector(fd, untouched + PAGE / 2, PAGE), PAGE);
-  EQ(read_holding_vector(fd, untouched, PAGE), PAGE);
-  EQ(read_holding_vector(fd, map_pages(1, PROT_READ), PAGE), -EFAULT);
-}
-
 static void note_step(int signal, siginfo_t *info, void *context) {
   if (++caught[signal] == 5) ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~0x100;
 }

@@ -76,13 +76,7 @@ trap_common:
     cmp qword ptr [rsp + 16], offset user_copy_failed
     jae 3f
     add rsp, 16
-    cmp qword ptr [rsp], offset user_copy_borrowed
-    jb 4f
-    cmp qword ptr [rsp], offset user_copy_returned
-    jae 4f
-    mov qword ptr [rsp], offset user_vector_copy_failed
-    iretq
-4:  mov qword ptr [rsp], offset user_copy_failed
+    mov qword ptr [rsp], offset user_copy_failed
     iretq
 
 3:  mov rdi, [rsp]

@@ -1,36 +1,22 @@
-// xmm0 holds some program's value, which is kept on the stack meanwhile.
-.macro borrow_vector
-    sub rsp, 16
-    movups [rsp], xmm0
-.endm
-
-.macro return_vector
-    movups xmm0, [rsp]
-    add rsp, 16
-.endm
-
 // Copies rdx bytes from rsi to rdi, lowest first, and keeps rax. Long runs use `rep movsb` where that is fast.
-// `tail` copies the last 31 bytes or fewer, and returns. The vector is borrowed from `name`_borrowed to `name`_returned.
-.macro copy_forward name, tail
+// A vector register would halve the instructions of the others, but take an emulator nearly three times as long.
+// `tail` copies the last 31 bytes or fewer, and returns.
+.macro copy_forward tail
     cmp rdx, 32
     jb 3f
     cmp rdx, [rip + {fast_strings_from}]
     jae 8f
     cmp rdx, 128
     jb 2f
-    borrow_vector
-\name\()_borrowed:
-1:  .irp at, 0, 16, 32, 48, 64, 80, 96, 112
-    movups xmm0, [rsi + \at]
-    movups [rdi + \at], xmm0
+1:  .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
+    mov rcx, [rsi + \at]
+    mov [rdi + \at], rcx
     .endr
     add rsi, 128
     add rdi, 128
     sub rdx, 128
     cmp rdx, 128
     jae 1b
-    return_vector
-\name\()_returned:
     cmp rdx, 32
     jb 3f
 2:  .irp at, 0, 8, 16, 24
@@ -122,16 +108,14 @@
 
 .pushsection .text.hot, "ax"
 .global memcpy, memmove, memset, move_shared, fill_shared, user_copy, user_compare_exchange, user_copy_failed
-.global user_copy_borrowed, user_copy_returned, user_vector_copy_failed
 
-// These two return -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`, or while
-// the vector is borrowed to `user_vector_copy_failed`.
+// These two return -1, or the address of the page fault: `trap.s` sends those to `user_copy_failed`.
 // `user_copy` changes only its arguments, rax and rcx.
 user_copy:
     mov rax, -1
     cmp rdx, 4
     je user_copy_4
-    copy_forward user_copy, exact_tail
+    copy_forward exact_tail
 // These keep rax, unless they fault.
 user_copy_4:
     copy_word 0, ecx
@@ -156,8 +140,6 @@ user_compare_exchange:
     mov [rsi], eax
     mov rax, -1
     ret
-user_vector_copy_failed:
-    return_vector
 user_copy_failed:
     mov rax, cr2
     ret
@@ -170,7 +152,7 @@ memmove:
     jb move_backward
 memcpy:
     mov rax, rdi
-    copy_forward memcpy, overlapping_tail
+    copy_forward overlapping_tail
 
 move_backward:
     mov rax, rdi
@@ -197,16 +179,12 @@ memset:
     imul rax, rcx
     add rdx, -128
     jnc 7f
-    borrow_vector
-    movq xmm0, rax
-    punpcklqdq xmm0, xmm0
-2:  .irp at, 0, 16, 32, 48, 64, 80, 96, 112
-    movups [rdi + \at], xmm0
+2:  .irp at, 0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120
+    mov [rdi + \at], rax
     .endr
     sub rdi, -128
     add rdx, -128
     jc 2b
-    return_vector
 7:  sub rdx, -128
 3:  cmp rdx, 8
     jb 4f
