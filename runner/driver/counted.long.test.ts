@@ -28,6 +28,17 @@ test.each([
   expect(figure(result, "instructions", result.targets[0])).toBeGreaterThan(entry === "firewall" ? 200 : 500);
 });
 
+test.each([
+  ["go-http", 20_000],
+  ["go-grpc", 50_000],
+])("%s, which collects garbage, is counted in a tapered window", async (entry, least) => {
+  const result = await sampleOf(entry, counted);
+  const [all, own] = ["instructions", "program_instructions"].map((name) => figure(result, name));
+  expect(result.raw[0].output).toContain("in a tapered window");
+  expect(own).toBeGreaterThan(least);
+  expect(all / own).toSatisfy((ratio) => ratio > 1 && ratio < 1.2);
+});
+
 test.each(TARGETS)("%s is counted on two vCPUs", async (target) => {
   const count = async (catalog: string, suite: string) => {
     const settings = { ...counted, suite, targets: [target] };

@@ -34,6 +34,8 @@ export interface Operations {
 interface Work extends Executed {
   operations: number;
   idleMs: number;
+  /** The counts are then weighted, and scaled to that many operations. */
+  isTapered?: boolean;
 }
 
 function minus(more: Executed, less: Executed): Executed {
@@ -81,10 +83,13 @@ async function taperedWindowOf(guest: Guest, load: Operations, batches: number):
   const tally = guest.own(await shareCopy(Buffer.alloc(0)));
   const [work, readings] = await lockStep.record(tally, () => workOf(guest, load, batches + 2, tally.fd));
   const shares = taperedShares(readings, load.batch);
+  // An h2load that has libnghttp2 linked in gives no tally.
+  if (!(shares.operations > 0)) return windowOf(guest, load, batches);
   const operations = batches * load.batch;
   const scale = operations / (work.operations * shares.operations);
   return {
     ...work,
+    isTapered: true,
     operations,
     instructions: Math.round(work.instructions * shares.instructions * scale),
     program: work.program && Math.round(work.program * shares.program * scale),
@@ -128,7 +133,7 @@ export function countPerOperation(
           return {
             ...evidence,
             values: valuesOf(work, work.operations),
-            output: `${output}\nCounted ${work.instructions} instructions for ${work.operations} operations.\n`,
+            output: `${output}\nCounted ${work.instructions} instructions for ${work.operations} operations${work.isTapered ? ", in a tapered window" : ""}.\n`,
           };
         },
       };
