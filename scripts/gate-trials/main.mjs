@@ -110,11 +110,12 @@ try {
     `${availableParallelism()} cores of ${cpus()[0]?.model}, ${options.idle ? "with no load added" : "all kept busy"}.`,
   );
   const base = compile("base");
+  /** @type {{ kind: string, trial: Trial, outcomes: string[] }[]} */
   const series = [];
   for (const kind of kinds) {
     const prepare = KINDS[kind];
     if (!prepare) throw new Error(`--only takes ${Object.keys(KINDS).join(", ")}.`);
-    series.push({ kind, trial: await prepare(base), outcomes: /** @type {string[]} */ ([]) });
+    series.push({ kind, trial: await prepare(base), outcomes: [] });
   }
   // The kinds take turns, so that a run that is cut short has some of each.
   const waiting = Array.from({ length: count }, (_, index) =>
